@@ -1,0 +1,100 @@
+//! `haft doctor`
+
+use std::{io, path::Path, process::Command};
+
+use haft::{Runtime, policy::Mode};
+
+use crate::{Failure, Result, Setup, options::secrets, show, usage};
+
+pub(crate) fn run(setup: &Setup) -> Result {
+    let runtime = setup.builder()?.call_unlisted(true).build().map_err(usage)?;
+    let (rules, git) = (runtime.rules(), git_version());
+    let config = match (setup.config(), &setup.user_config) {
+        (Some(file), _) => file.display().to_string(),
+        (None, Some(file)) => format!("none (it would be {})", file.display()),
+        (None, None) => "none".to_owned(),
+    };
+    let lines = |items: Vec<String>, between| {
+        if items.is_empty() { "none".to_owned() } else { items.join(between) }
+    };
+    let state_dir = setup.state_dir.as_ref().map(|dir| dir.display().to_string());
+    let rows = [
+        ("version", env!("CARGO_PKG_VERSION").to_owned()),
+        ("workspace", runtime.cwd().display().to_string()),
+        ("config", config),
+        ("state", state_dir.unwrap_or("in memory, since there is no home folder".to_owned())),
+        ("mode", rules.mode().to_string()),
+        ("rules", lines(rules.to_string().lines().map(str::to_owned).collect(), "\n")),
+        ("tools", lines(runtime.tools().map(|spec| spec.name().to_owned()).collect(), ", ")),
+        ("masked", lines(secrets().map(|(name, _)| name).collect(), ", ")),
+        ("telemetry", if setup.telemetry.is_some() { "OTLP over HTTP" } else { "off" }.to_owned()),
+        ("files", "path rules are enforced, through directory handles".to_owned()),
+        ("git", git.clone().unwrap_or("not found".to_owned())),
+    ];
+    let mut text = String::new();
+    text.extend(rows.map(|(name, value)| {
+        format!("{name:<11}{}\n", value.replace('\n', &format!("\n{:11}", "")))
+    }));
+    text.extend(
+        warnings(setup, &runtime, git.is_some())
+            .iter()
+            .map(|warning| format!("\nwarning: {warning}\n")),
+    );
+    show(io::stdout(), &text)
+}
+
+fn git_version() -> Option<String> {
+    let output = Command::new("git").arg("--version").output().ok()?;
+    Some(
+        String::from_utf8_lossy(&output.stdout)
+            .trim()
+            .trim_start_matches("git version ")
+            .to_owned(),
+    )
+}
+
+fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
+    let (mut warnings, rules) = (Vec::new(), runtime.rules());
+    if let Err(Failure::Usage(problem)) = setup.check_root() {
+        warnings.push(problem);
+    }
+    if rules.mode() == Mode::Unrestricted {
+        warnings.push(
+            "In unrestricted mode, tools can reach every file that you can, secret ones too."
+                .into(),
+        );
+    }
+    let stray = runtime.cwd().join("haft.toml");
+    if stray.exists()
+        && setup.config().and_then(|file| file.canonicalize().ok()) != stray.canonicalize().ok()
+    {
+        warnings.push(
+            "The workspace has a haft.toml, which is not read unless you pass it with --config."
+                .into(),
+        );
+    }
+    for (_, rule) in rules.iter() {
+        let name = rule.strip_prefix("tool(").and_then(|rest| rest.strip_suffix(')'));
+        if name.is_some_and(|name| {
+            !name.contains(['*', '?', '[', '{']) && runtime.tool(&name.to_lowercase()).is_none()
+        }) {
+            warnings.push(format!("The rule `{rule}` names no tool."));
+        }
+    }
+    if !has_git {
+        warnings.push("Without git, tracked files such as test.pem count as secret, and hooks outside .git are not protected.".into());
+    }
+    if let Some(Err(error)) = setup.state_dir.as_deref().map(check_writable) {
+        warnings.push(format!(
+            "The state folder cannot be written, so long output cannot be saved: {error}."
+        ));
+    }
+    warnings
+}
+
+/// Tries the folder, or the nearest one above it that exists, and leaves nothing behind.
+fn check_writable(folder: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    tempfile::tempfile_in(folder.ancestors().find(|folder| folder.exists()).unwrap_or(&folder))
+        .map(drop)
+}

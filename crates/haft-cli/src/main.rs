@@ -1,0 +1,135 @@
+//! The `haft` command.
+
+mod call;
+mod doctor;
+mod explain;
+mod options;
+mod request;
+mod serve;
+mod tools;
+
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::options::{Options, Setup};
+
+/// Runs an LLM agent's tool calls: checked, confined and bounded.
+#[derive(Parser)]
+#[command(name = "haft", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the tools to an MCP client, on standard input and output
+    Serve,
+    /// Run one tool call
+    Call(request::Request),
+    /// List the tools, or print their definitions for a model
+    Tools(tools::Tools),
+    /// Show what a call would do and why it is allowed or not, without running it
+    Explain(request::Request),
+    /// Show what is configured and what this machine can enforce
+    Doctor,
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    /// The call or the run failed, and the user has been told.
+    Reported,
+    Failed(String),
+    /// The usage or the configuration is wrong.
+    Usage(String),
+}
+
+type Result<T = ()> = std::result::Result<T, Failure>;
+
+fn usage(error: impl ToString) -> Failure {
+    Failure::Usage(error.to_string())
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        Failure::Failed(error.to_string())
+    }
+}
+
+fn main() -> ExitCode {
+    let (code, message) = match run(Cli::parse()) {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Reported) => return ExitCode::FAILURE,
+        Err(Failure::Failed(message)) => (1, message),
+        Err(Failure::Usage(message)) => (2, message),
+    };
+    _ = show(io::stderr(), &format!("haft: {message}"));
+    ExitCode::from(code)
+}
+
+fn run(cli: Cli) -> Result {
+    if let Command::Completions { shell } = cli.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "haft", &mut script);
+        return show(io::stdout(), &String::from_utf8_lossy(&script));
+    }
+    let setup = Setup::new(cli.options)?;
+    // On one thread, calls take their places in the order in which they arrived. Their work on
+    // files has threads of its own.
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = executor.block_on(async {
+        match cli.command {
+            Command::Serve => serve::run(&setup).await,
+            Command::Call(request) => call::run(&setup, &request).await,
+            Command::Tools(tools) => tools.run(&setup),
+            Command::Explain(request) => explain::run(&setup, &request).await,
+            Command::Doctor => doctor::run(&setup),
+            Command::Completions { .. } => Ok(()),
+        }
+    });
+    // A change to files that has begun gets time to end.
+    executor.shutdown_timeout(Duration::from_secs(30));
+    setup.finish();
+    result
+}
+
+/// Takes over Ctrl-C, `kill` and a closed terminal. The future ends at the first of them.
+fn interruption() -> Result<impl Future<Output = ()>> {
+    let [interrupt, terminate, hangup] =
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Prints whole lines. On a terminal, no character in them can act as a command to it.
+fn show(mut stream: impl Write + IsTerminal, text: &str) -> Result {
+    let safe =
+        stream.is_terminal().then(|| haft::printable(&text.replace("\r\n", "\n")).into_owned());
+    let ending = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    match write!(stream, "{}{ending}", safe.as_deref().unwrap_or(text))
+        .and_then(|()| stream.flush())
+    {
+        // Whoever was reading has seen enough, as `head` does.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
+    }
+}

@@ -1,0 +1,186 @@
+//! The flags that every sub-command takes, and the runtime that they describe.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use etcetera::BaseStrategy;
+use haft::{Builder, Config, Runtime, Telemetry, policy::Mode};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
+
+use crate::{Result, usage};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub(crate) struct Options {
+    /// The workspace [default: the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// The config file [default: haft/haft.toml in your config folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where haft keeps its own files [default: haft in your state folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// What is allowed where no rule matches: read-only, ask, workspace (the default) or unrestricted
+    #[arg(long, global = true)]
+    mode: Option<Mode>,
+    /// Allow what a rule matches, such as 'read(~/notes/**)'
+    #[arg(long, global = true, value_name = "RULE")]
+    allow: Vec<String>,
+    /// Ask about what a rule matches, such as 'write(Cargo.toml)'
+    #[arg(long, global = true, value_name = "RULE")]
+    ask: Vec<String>,
+    /// Refuse what a rule matches, such as 'tool(delete)'
+    #[arg(long, global = true, value_name = "RULE")]
+    deny: Vec<String>,
+    /// Offer only these tools: names, groups, base or all, with commas between
+    #[arg(long, global = true, value_name = "LIST")]
+    tools: Vec<String>,
+    /// Leave out these tools
+    #[arg(long, global = true, value_name = "LIST")]
+    exclude_tools: Vec<String>,
+    /// Log calls to standard error, as lines of JSON: off, warn, info, debug or trace
+    #[arg(long, global = true, value_name = "LEVEL", env = "HAFT_LOG")]
+    log: Option<LevelFilter>,
+}
+
+/// The options, and what the environment adds to them.
+pub(crate) struct Setup {
+    options: Options,
+    /// Where the user's own config file would be.
+    pub(crate) user_config: Option<PathBuf>,
+    pub(crate) state_dir: Option<PathBuf>,
+    pub(crate) telemetry: Option<Telemetry>,
+}
+
+impl Setup {
+    pub(crate) fn new(options: Options) -> Result<Setup> {
+        if let Some(level) = options.log {
+            // Only our own events: the libraries below us would log arguments unmasked.
+            let lines = tracing_subscriber::fmt::layer()
+                .json()
+                .with_span_list(false)
+                .with_writer(std::io::stderr);
+            tracing_subscriber::registry()
+                .with(lines)
+                .with(Targets::new().with_target("haft", level))
+                .init();
+        }
+        let folders = etcetera::choose_base_strategy().ok();
+        let state = folders
+            .as_ref()
+            .map(|folders| folders.state_dir().unwrap_or_else(|| folders.data_dir()));
+        let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+        let exports = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+            .into_iter()
+            .any(is_set)
+            && !env::var("OTEL_SDK_DISABLED").is_ok_and(|value| value.eq_ignore_ascii_case("true"));
+        Ok(Setup {
+            user_config: folders.map(|folders| folders.config_dir().join("haft/haft.toml")),
+            state_dir: options
+                .state_dir
+                .as_deref()
+                .map(with_home)
+                .or(state.map(|state| state.join("haft"))),
+            telemetry: exports.then(Telemetry::from_env).transpose().map_err(usage)?,
+            options,
+        })
+    }
+
+    pub(crate) fn root(&self) -> PathBuf {
+        self.options.root.as_deref().map_or(".".into(), with_home)
+    }
+
+    /// Refuses a workspace that nobody chose and that holds everything.
+    pub(crate) fn check_root(&self) -> Result {
+        let cwd = env::current_dir()
+            .map_err(|error| usage(format!("The current folder is unusable: {error}.")));
+        if self.options.root.is_some() {
+            return Ok(());
+        }
+        let (cwd, home) = (cwd?, env::home_dir().and_then(|home| home.canonicalize().ok()));
+        if cwd.parent().is_none() || home.is_some_and(|home| home.starts_with(&cwd)) {
+            return Err(usage(format!(
+                "The current folder, {}, holds your whole home folder or more. Name a project with --root DIR.",
+                cwd.display()
+            )));
+        }
+        Ok(())
+    }
+
+    /// The config file in use.
+    pub(crate) fn config(&self) -> Option<PathBuf> {
+        let own = self.user_config.clone().filter(|file| file.symlink_metadata().is_ok());
+        self.options.config.as_deref().map(with_home).or(own)
+    }
+
+    /// The runtime's builder: the config file first, then the flags.
+    pub(crate) fn builder(&self) -> Result<Builder> {
+        let (options, root) = (&self.options, self.root());
+        let mut builder = Runtime::builder().workspace(&root).tools(haft::tools::all());
+        if let Some(file) = self.config() {
+            builder = Config::load(file, &root).map_err(usage)?.apply(builder);
+        }
+        // Even when it is not in use or not there, since the next start would read it.
+        builder = self.user_config.iter().fold(builder, Builder::seal);
+        builder = self.state_dir.iter().fold(builder, Builder::state_dir);
+        builder = options.mode.into_iter().fold(builder, Builder::mode);
+        builder = options.allow.iter().fold(builder, Builder::allow);
+        builder = options.ask.iter().fold(builder, Builder::ask);
+        builder = options.deny.iter().fold(builder, Builder::deny);
+        builder = self.telemetry.iter().cloned().fold(builder, Builder::listener);
+        builder = secrets().fold(builder, |builder, (name, value)| builder.secret(name, value));
+        if !options.tools.is_empty() {
+            let chosen = names(&options.tools);
+            if chosen.is_empty() {
+                return Err(usage("--tools names no tool. Give names, groups, base or all."));
+            }
+            builder = builder.include(chosen);
+        }
+        Ok(builder.exclude(names(&options.exclude_tools)))
+    }
+
+    pub(crate) fn finish(self) {
+        if let Some(Err(error)) = self.telemetry.map(|telemetry| telemetry.shutdown()) {
+            _ = crate::show(std::io::stderr(), &format!("haft: {error}"));
+        }
+    }
+}
+
+fn names(lists: &[String]) -> Vec<&str> {
+    lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty()).collect()
+}
+
+/// A client starts its servers with no shell, so nothing else would expand `~`.
+fn with_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .zip(env::home_dir())
+        .map_or(path.to_owned(), |(rest, home)| home.join(rest))
+}
+
+/// The environment variables that look like credentials, by their names and their values.
+pub(crate) fn secrets() -> impl Iterator<Item = (String, String)> {
+    const WORDS: [&str; 9] =
+        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "KEY", "APIKEY", "CREDENTIALS"];
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    variables.filter(|(name, value)| {
+        let (name, value) = (name.to_uppercase(), value.trim());
+        let words: Vec<&str> = name.split('_').collect();
+        let about_one =
+            matches!(words.last(), Some(&("FILE" | "PATH" | "DIR" | "NAME" | "URL" | "ID")))
+                || name.starts_with("GIT_CONFIG_KEY");
+        // Masking a plain word, such as the password `postgres`, would garble every file that has it.
+        let distinct =
+            value.len() >= 12 || (value.len() >= 8 && !value.chars().all(char::is_alphabetic));
+        let named = words.iter().any(|word| WORDS.contains(word) || word.ends_with("PASSWORD"));
+        named && !about_one && distinct && !(value.starts_with('/') && Path::new(value).exists())
+    })
+}

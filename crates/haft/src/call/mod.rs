@@ -1,0 +1,92 @@
+//! The plain data that goes into and comes out of the runtime.
+
+mod cancel;
+mod outcome;
+mod output;
+mod schema;
+mod spec;
+
+use serde_json::Value;
+
+pub use self::{
+    cancel::Cancel,
+    outcome::Outcome,
+    output::{Content, Output},
+    spec::Spec,
+};
+
+/// The caller of a call that names none.
+pub(crate) const DEFAULT_CALLER: &str = "local";
+
+/// A request to run one tool.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub(crate) id: String,
+    pub(crate) tool: String,
+    pub(crate) arguments: Value,
+    pub(crate) caller: Option<String>,
+    pub(crate) cancel: Option<Cancel>,
+    pub(crate) timeout: Option<std::time::Duration>,
+}
+
+impl Call {
+    /// A call to `tool`, with a random id.
+    ///
+    /// The arguments are a JSON object, a string that holds one (as some providers send them),
+    /// or a bare string for the tool's main argument.
+    pub fn new(tool: impl Into<String>, arguments: impl Into<Value>) -> Call {
+        Call {
+            id: random_id(),
+            tool: tool.into(),
+            arguments: arguments.into(),
+            caller: None,
+            cancel: None,
+            timeout: None,
+        }
+    }
+
+    /// Sets the id that the [`Outcome`] will carry, such as the one that a model gave.
+    pub fn with_id(mut self, id: impl Into<String>) -> Call {
+        self.id = id.into();
+        self
+    }
+
+    /// Names the caller, which is `local` otherwise. What a caller has read, the approvals
+    /// remembered for it and its saved output are kept apart from those of other callers.
+    pub fn with_caller(mut self, caller: impl Into<String>) -> Call {
+        self.caller = Some(caller.into());
+        self
+    }
+
+    /// Lets `cancel` stop this call. One handle can serve many calls.
+    pub fn with_cancel(mut self, cancel: &Cancel) -> Call {
+        self.cancel = Some(cancel.clone());
+        self
+    }
+
+    /// Sets how long the tool may run, in place of its own or the runtime's limit.
+    pub fn with_timeout(mut self, timeout: std::time::Duration) -> Call {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// The call's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The name of the tool.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// The arguments, as given.
+    pub fn arguments(&self) -> &Value {
+        &self.arguments
+    }
+}
+
+/// Twelve hex digits: short enough to type, and not meant to be hard to guess.
+pub(crate) fn random_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}

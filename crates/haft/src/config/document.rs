@@ -1,0 +1,153 @@
+//! From the text of a config file to its sections, keeping track of lines.
+
+use std::{ops::Range, path::Path};
+
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue, Deserializer},
+};
+
+use super::Section;
+use crate::{Error, Result, path, wording};
+
+pub(super) struct Document<'a> {
+    pub(super) file: &'a Path,
+    pub(super) text: &'a str,
+}
+
+/// Names of tools, each with the place where the file has it.
+type References = Vec<(String, String)>;
+
+impl<'a> Document<'a> {
+    /// Checks every section, and gives those that apply to `workspace`.
+    pub(super) fn read(&self, workspace: &Path) -> Result<(Vec<Section>, References)> {
+        let mut top = DeTable::parse(self.text)
+            .map_err(|error| self.error(error.span(), "", error.message()))?;
+        let projects = top.get_mut().remove("project");
+        let mut applying = vec![(0, String::new(), top)];
+        let not_tables =
+            |span| self.error(Some(span), "project", "write `[project.\"/path/to/it\"]`");
+        let projects =
+            projects.map(|projects| self.table(projects).map_err(not_tables)).transpose()?;
+
+        for (name, section) in projects.map(Spanned::into_inner).into_iter().flatten() {
+            let key = format!("project.{:?}.", name.get_ref());
+            let mut section = self.table(section).map_err(not_tables)?;
+            let folder = expand(name.get_ref())
+                .map_err(|problem| self.error(Some(name.span()), &key, &problem))?;
+            if !folder.starts_with(['/', '~']) {
+                return Err(self.error(
+                    Some(name.span()),
+                    &key,
+                    "a project's path starts with `/` or `~/`",
+                ));
+            }
+            let folder = path::real(&path::absolute(workspace, folder.as_ref())?);
+            if path::within(&folder, workspace) {
+                applying.push((folder.components().count(), key, section));
+            } else if self.expand_all(section.get_mut(), &key).is_ok() {
+                // Another project's variables need not be set here.
+                section.get_mut().remove("secrets");
+                self.section(section, &key)?;
+            }
+        }
+        applying.sort_by_key(|(depth, ..)| *depth);
+
+        let (mut sections, mut references) = (Vec::new(), Vec::new());
+        for (_, key, mut table) in applying {
+            self.expand_all(table.get_mut(), &key)?;
+            let section = self.section(table, &key)?;
+            references.extend(section.references().map(|(list, name)| {
+                (name.get_ref().clone(), self.place(Some(name.span()), &format!("{key}{list}")))
+            }));
+            sections.push(section);
+        }
+        Ok((sections, references))
+    }
+
+    fn table(&self, value: Spanned<DeValue<'a>>) -> Result<Spanned<DeTable<'a>>, Range<usize>> {
+        match (value.span(), value.into_inner()) {
+            (span, DeValue::Table(table)) => Ok(Spanned::new(span, table)),
+            (span, _) => Err(span),
+        }
+    }
+
+    fn section(&self, table: Spanned<DeTable<'a>>, prefix: &str) -> Result<Section> {
+        serde_path_to_error::deserialize(Deserializer::from(table)).map_err(|error| {
+            let key =
+                error.path().iter().map(ToString::to_string).filter(|name| !name.starts_with('$'));
+            let key = key.collect::<Vec<_>>().join(".").replace(".[", "[");
+            let (span, message) = (error.inner().span(), error.inner().message());
+            // serde's own message lists the keys, each in backquotes, after the unknown one.
+            let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+            match names.split_first().filter(|_| message.starts_with("unknown field")) {
+                Some((wrong, known)) => self.error(
+                    span,
+                    &format!("{prefix}{key}"),
+                    &wording::unknown("key", wrong, known),
+                ),
+                None => self.error(span, &format!("{prefix}{key}"), message),
+            }
+        })
+    }
+
+    fn expand_all(&self, table: &mut DeTable<'a>, prefix: &str) -> Result<()> {
+        table.iter_mut().try_for_each(|(name, value)| {
+            self.expand_value(value, &format!("{prefix}{}", name.get_ref()))
+        })
+    }
+
+    fn expand_value(&self, value: &mut Spanned<DeValue<'a>>, key: &str) -> Result<()> {
+        let span = value.span();
+        match value.get_mut() {
+            DeValue::String(text) => {
+                *text =
+                    expand(text).map_err(|problem| self.error(Some(span), key, &problem))?.into()
+            }
+            DeValue::Array(items) => {
+                items.iter_mut().try_for_each(|item| self.expand_value(item, key))?
+            }
+            DeValue::Table(table) => self.expand_all(table, &format!("{key}."))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn place(&self, span: Option<Range<usize>>, key: &str) -> String {
+        let before =
+            &self.text.as_bytes()[..span.map_or(0, |span| span.start).min(self.text.len())];
+        let line = memchr::memchr_iter(b'\n', before).count() + 1;
+        match key.trim_end_matches('.') {
+            "" => format!("{}, line {line}", self.file.display()),
+            key => format!("{}, line {line}, `{key}`", self.file.display()),
+        }
+    }
+
+    fn error(&self, span: Option<Range<usize>>, key: &str, problem: &str) -> Error {
+        Error::invalid(format!(
+            "{}: {}.",
+            self.place(span, key),
+            problem.trim_end().trim_end_matches('.')
+        ))
+    }
+}
+
+/// Replaces each `${NAME}` with that environment variable. `$${` stands for `${`.
+fn expand(text: &str) -> Result<String, String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        if let Some(before) = before.strip_suffix('$') {
+            expanded.extend([before, "${"]);
+            rest = after;
+            continue;
+        }
+        let (name, after) = after.split_once('}').ok_or("`${` has no closing `}`")?;
+        expanded.extend([before, &variable(name)?]);
+        rest = after;
+    }
+    Ok(expanded + rest)
+}
+
+pub(super) fn variable(name: &str) -> Result<String, String> {
+    std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))
+}

@@ -1,0 +1,103 @@
+//! `haft.toml`.
+
+mod document;
+mod section;
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use self::{document::Document, section::Section};
+use crate::{Builder, Error, Result, path, policy::Verdict, wording::size};
+
+/// The largest config file that is read.
+const MAX_BYTES: u64 = 1 << 20;
+
+/// The settings in a `haft.toml` that apply to one workspace.
+///
+/// Never load one from the workspace unasked: a repository that was just cloned could loosen the
+/// rules with it.
+///
+/// ```no_run
+/// let config = haft::Config::load("/etc/my-agent/haft.toml", ".")?;
+/// let runtime = config.apply(haft::Runtime::builder().workspace(".")).build()?;
+/// # haft::Result::Ok(())
+/// ```
+pub struct Config {
+    file: PathBuf,
+    /// The top of the file, then each `[project]` that holds the workspace, outermost first.
+    sections: Vec<Section>,
+    references: Vec<(String, String)>,
+}
+
+impl Config {
+    /// Reads `file`, with those of its `[project."/path"]` sections that hold `workspace`.
+    ///
+    /// An error names the file, the line and the key.
+    pub fn load(file: impl AsRef<Path>, workspace: impl AsRef<Path>) -> Result<Config> {
+        let file = file.as_ref();
+        let read = || {
+            let mut bytes = Vec::new();
+            std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+            if bytes.len() as u64 > MAX_BYTES {
+                return Err(Error::limit(format!(
+                    "a config file can be {} at most.",
+                    size(MAX_BYTES)
+                )));
+            }
+            String::from_utf8(bytes)
+                .map_err(|_| Error::invalid("TOML must be saved as UTF-8, and this is not."))
+        };
+        let text = read().map_err(|error| error.about(file.display()))?;
+        let document = Document { file, text: text.trim_start_matches('\u{feff}') };
+        let (sections, references) = document.read(&path::real(workspace.as_ref()))?;
+        Ok(Config { file: file.to_owned(), sections, references })
+    }
+
+    /// Adds the settings to `builder`, and [seals](Builder::seal) the file. Rules are added to any
+    /// that it has, and other settings replace its own.
+    pub fn apply(self, mut builder: Builder) -> Builder {
+        builder.references.extend(self.references);
+        for section in self.sections {
+            let Section { mode, strict_paths, tools, exclude_tools, secrets, policy, limits } =
+                section;
+            if let Some(mode) = mode {
+                builder = builder.mode(mode.0);
+            }
+            if let Some(strict) = strict_paths {
+                builder = builder.strict_paths(strict);
+            }
+            if let Some(tools) = tools {
+                builder = builder.include(tools.into_iter().map(toml::Spanned::into_inner));
+            }
+            builder = builder.exclude(exclude_tools.into_iter().map(toml::Spanned::into_inner));
+            builder = secrets
+                .into_iter()
+                .fold(builder, |builder, secret| builder.secret(secret.name, secret.value));
+            limits.apply(&mut builder.limits);
+
+            let mut rules = std::mem::take(&mut builder.rules);
+            rules.defaults.extend(policy.default.iter());
+            rules
+                .need_approval
+                .extend(policy.require_approval.into_iter().map(toml::Spanned::into_inner));
+            for (verdict, list) in [
+                (Verdict::Allow, policy.allow),
+                (Verdict::Ask, policy.ask),
+                (Verdict::Deny, policy.deny),
+            ] {
+                rules.list.extend(list.into_iter().map(|rule| (verdict, rule.0)));
+            }
+            builder = builder.rules(rules);
+        }
+        builder.seal(self.file)
+    }
+}
+
+impl std::fmt::Debug for Config {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The values may have come from secret variables.
+        f.debug_struct("Config").field("file", &self.file).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,75 @@
+//! haft runs an LLM agent's tool calls. Every call is checked, confined and bounded.
+//!
+//! A call declares its [`Effects`] before it runs, and gets a [`Cx`] that allows only those. The
+//! [policy]'s decision, the approval prompt and the order in which calls run all follow from that
+//! declaration.
+//!
+//! ```
+//! use haft::{Call, Runtime};
+//! /// Adds two integers.
+//! #[haft::tool(effects = none)]
+//! async fn add(left: i64, right: i64) -> i64 { left + right }
+//! #[tokio::main]
+//! async fn main() -> haft::Result<()> {
+//!     let runtime = Runtime::builder().workspace(".").tools(haft::tools::base()).tool(add).build()?;
+//!     let outcome = runtime.call(Call::new("add", r#"{"left": 2, "right": 3}"#)).await;
+//!     Ok(assert_eq!(outcome.text(), "5"))
+//! }
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `files` | yes | The ten file tools in [`tools`] |
+//! | `mcp` | yes | The MCP server |
+//! | `config` | yes | Reading `haft.toml` |
+//! | `otel` | no | Export to OpenTelemetry |
+
+#![cfg_attr(
+    not(all(feature = "files", feature = "mcp", feature = "config")),
+    allow(unused, reason = "the core has parts that only a feature uses")
+)]
+
+// So that the macro's paths also work in this crate.
+extern crate self as haft;
+
+mod call;
+#[cfg(feature = "config")]
+mod config;
+mod effect;
+mod error;
+mod limits;
+#[doc(hidden)]
+pub mod macro_support;
+mod mask;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+#[cfg(feature = "otel")]
+mod otel;
+mod path;
+pub mod policy;
+mod rules;
+mod runtime;
+pub mod store;
+mod tool;
+pub mod tools;
+mod wording;
+mod workspace;
+
+pub use haft_macros::tool;
+
+#[cfg(feature = "config")]
+pub use crate::config::Config;
+#[cfg(feature = "otel")]
+pub use crate::otel::Telemetry;
+pub use crate::{
+    call::{Call, Cancel, Content, Outcome, Output, Spec},
+    effect::{Effect, Effects, Extent},
+    error::{Error, ErrorKind, Result},
+    limits::Limits,
+    runtime::{Builder, Event, Explanation, Listener, Runtime, Stage, Stat},
+    tool::{Cx, DynamicTool, SharedTool, Tool},
+    wording::printable,
+    workspace::{Files, Plan},
+};

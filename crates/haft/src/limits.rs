@@ -1,0 +1,89 @@
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+
+/// The sizes, counts and times that bound a call.
+///
+/// ```
+/// let mut limits = haft::Limits::default();
+/// limits.output_bytes = 8_000;
+/// let builder = haft::Runtime::builder().limits(limits);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes of text in a result, notes included: 50,000. The rest is saved to a file.
+    pub output_bytes: usize,
+    /// Lines of text in a result, not counting notes: 2,000.
+    pub output_lines: usize,
+    /// Characters that `read` shows of one line: 2,000.
+    pub line_chars: usize,
+    /// Bytes of one image, sound or other attachment in a result: 5 MiB.
+    pub media_bytes: usize,
+    /// Bytes of text in a call's arguments: 32 MiB.
+    pub argument_bytes: usize,
+    /// Bytes that one call may add to a file: 10 MiB. Copying is not limited.
+    pub write_bytes: usize,
+    /// Bytes of a file that is loaded whole, as for an edit: 256 MiB.
+    pub file_bytes: usize,
+    /// Entries that one call may list, find, copy, move or delete: 1,000,000.
+    pub entries: usize,
+    /// Bytes of saved output kept for each caller, after which the oldest goes: 128 MiB.
+    pub saved_bytes: usize,
+    /// How long a tool may run, and how long a call may wait for earlier ones: 2 minutes.
+    pub timeout: Duration,
+    /// How long a reviewer has to answer: 10 minutes.
+    pub approval_timeout: Duration,
+    /// Calls that run at once: 64. The rest wait.
+    pub concurrent_calls: usize,
+    /// Calls that may be running or waiting: 10,000. More are refused.
+    pub pending_calls: usize,
+    /// How deep calls may nest through [`Cx::call`](crate::Cx::call): 16.
+    pub call_depth: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits {
+            output_bytes: 50_000,
+            output_lines: 2_000,
+            line_chars: 2_000,
+            media_bytes: 5 * MIB,
+            argument_bytes: 32 * MIB,
+            write_bytes: 10 * MIB,
+            file_bytes: 256 * MIB,
+            entries: 1_000_000,
+            saved_bytes: 128 * MIB,
+            timeout: Duration::from_secs(120),
+            approval_timeout: Duration::from_secs(600),
+            concurrent_calls: 64,
+            pending_calls: 10_000,
+            call_depth: 16,
+        }
+    }
+}
+
+impl Limits {
+    /// Refuses limits under which no call could work.
+    pub(crate) fn check(&self) -> crate::Result<()> {
+        let floors = [
+            // A cut must leave room for the note that announces it.
+            ("output_bytes", self.output_bytes, 1000),
+            ("output_lines", self.output_lines, 1),
+            ("line_chars", self.line_chars, 1),
+            ("concurrent_calls", self.concurrent_calls, 1),
+            ("pending_calls", self.pending_calls, 1),
+        ];
+        match floors.into_iter().find(|&(_, value, floor)| value < floor) {
+            Some((name, _, floor)) => {
+                Err(crate::Error::invalid(format!("The limit `{name}` must be at least {floor}.")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The bytes of text that a tool can return with room left for its notes.
+    pub(crate) fn body_bytes(&self) -> usize {
+        self.output_bytes - (self.output_bytes / 2).min(800)
+    }
+}

@@ -1,0 +1,83 @@
+//! An ask as a form for the client's user, and the filled form as an answer.
+
+use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    policy::{Answer, Ask},
+    printable, wording,
+};
+
+pub(super) fn form(ask: &Ask) -> Option<ElicitRequestParams> {
+    let message = format!("{}\n\n{}", ask.reasons().join("\n"), ask.preview());
+    let rules = wording::list(ask.rules(), 20);
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "decision": {
+                "type": "string",
+                "title": "Decision",
+                "description": format!(
+                    "`remember` also allows {rules} until the server stops. `stop` ends the whole run."
+                ),
+                "enum": ["approve", "remember", "edit", "refuse", "stop"],
+                "default": "approve",
+            },
+            "arguments": {
+                "type": "string",
+                "title": "Edited arguments",
+                "description": "For `edit`: a JSON object with the arguments to change.",
+            },
+            "reason": {
+                "type": "string",
+                "title": "Reason",
+                "description": "For `refuse`: what to tell the model.",
+            },
+        },
+    });
+    let (message, requested_schema) =
+        (printable(&message).into_owned(), serde_json::from_value(schema).ok()?);
+    Some(ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Filled {
+    decision: Option<String>,
+    arguments: Option<String>,
+    reason: Option<String>,
+}
+
+/// Anything that is not clearly a yes is a no.
+pub(super) fn answer(ask: &Ask, reply: &ElicitResult) -> Answer {
+    let content = reply.content.clone().filter(|content| !content.is_null()).unwrap_or(json!({}));
+    match (&reply.action, serde_json::from_value::<Filled>(content)) {
+        (ElicitationAction::Accept, Ok(filled)) => filled.answer(ask).unwrap_or(Answer::Unanswered),
+        (ElicitationAction::Decline, filled) => {
+            Answer::refuse(filled.ok().and_then(|f| f.reason).unwrap_or_default())
+        }
+        _ => Answer::Unanswered,
+    }
+}
+
+impl Filled {
+    fn answer(self, ask: &Ask) -> Option<Answer> {
+        let given = |field: Option<String>| field.filter(|text| !text.trim().is_empty());
+        let decision = self.decision.unwrap_or("approve".into()).trim().to_lowercase();
+        match (&*decision, given(self.arguments), given(self.reason)) {
+            ("stop", ..) => Some(Answer::Stop),
+            ("refuse", _, reason) => Some(Answer::refuse(reason.unwrap_or_default())),
+            // Whoever typed an edit does not want the original, whatever the first field says.
+            ("edit" | "approve" | "remember", Some(changes), _) => {
+                let changes: Map<String, Value> = serde_json::from_str(&changes).ok()?;
+                let mut arguments = ask.arguments().clone();
+                arguments.as_object_mut()?.extend(changes);
+                Some(Answer::edit(arguments))
+            }
+            ("approve", None, _) => Some(Answer::Approve),
+            ("remember", None, _) => Some(Answer::Remember),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Answering the protocol's requests.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use rmcp::{
+    ErrorData, Peer, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+        PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
+        ServerConfig, Tool,
+    },
+    service::RequestContext,
+};
+use tokio::sync::watch;
+
+use super::{Server, form, rounds::Rounds, wire};
+use crate::{
+    Call, Cancel, Event, Outcome, Result, Stage,
+    policy::{Answer, Approver, Ask},
+    runtime::Hooks,
+};
+
+type Context = RequestContext<RoleServer>;
+
+pub(super) struct Handler {
+    server: Server,
+    rounds: Rounds,
+}
+
+impl Handler {
+    pub(super) fn new(server: Server) -> Result<Handler> {
+        Ok(Handler { rounds: Rounds::new(server.runtime.limits().approval_timeout)?, server })
+    }
+
+    /// Runs a call, and passes its progress on if the client asked for that.
+    async fn run(&self, call: Call, mut hooks: Hooks, context: &Context) -> Outcome {
+        let runtime = &self.server.runtime;
+        let Some(token) = context.meta.get_progress_token() else {
+            return runtime.call_with(call, hooks).await;
+        };
+        // A slow client gets the latest message, and holds nothing up.
+        let (report, mut reports) = watch::channel((0u32, String::new()));
+        hooks.listener = Some(Arc::new(move |event: &Event<'_>| {
+            if let Stage::Progress { message } = event.stage() {
+                report.send_modify(|latest| *latest = (latest.0 + 1, message.to_owned()));
+            }
+        }));
+        let mut outcome = pin!(runtime.call_with(call, hooks));
+        let relay = async {
+            while reports.changed().await.is_ok() {
+                let (step, message) = reports.borrow_and_update().clone();
+                let progress = ProgressNotificationParam::new(token.clone(), step.into())
+                    .with_message(message);
+                _ = context.peer.notify_progress(progress).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = &mut outcome => outcome,
+            () = relay => outcome.await,
+        }
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let Server { runtime, name, version } = &self.server;
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(name, version))
+            .with_instructions(runtime.guidance())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.server.runtime.tools().map(wire::tool).collect()))
+    }
+
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.server.runtime.tool(name).map(wire::tool)
+    }
+
+    async fn call_tool(
+        &self,
+        mut request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let runtime = &self.server.runtime;
+        let Some(spec) = runtime.tool(&request.name) else {
+            return Err(ErrorData::invalid_params(
+                runtime.unknown_tool(&request.name).to_string(),
+                None,
+            ));
+        };
+        let forms = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+        let can_ask = forms.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
+        let in_rounds = context
+            .protocol_version()
+            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
+
+        let arguments =
+            if can_ask && in_rounds { request.arguments.clone() } else { request.arguments.take() };
+        let call = Call::new(&*request.name, arguments).with_cancel(&Cancel(context.ct.clone()));
+        let replay = match self.rounds.resume(&request) {
+            Ok(replay) => Arc::new(replay),
+            Err(error) => return Ok(wire::result(&Outcome::refused(call, error), spec).into()),
+        };
+        let mut hooks = Hooks::default();
+        if can_ask && in_rounds {
+            hooks.approver = Some(replay.clone());
+        } else if can_ask {
+            let patience = runtime.limits().approval_timeout;
+            hooks.approver = Some(Arc::new(MidCall { peer: context.peer.clone(), patience }));
+        }
+
+        let outcome = self.run(call, hooks, &context).await;
+        let deferred =
+            (!outcome.is_ok()).then(|| self.rounds.defer(&replay, || Rounds::binding(&request)));
+        Ok(deferred.flatten().map_or_else(|| wire::result(&outcome, spec).into(), Into::into))
+    }
+}
+
+/// Asks with a request of the server's own, as revisions before 2026-07-28 have it.
+struct MidCall {
+    peer: Peer<RoleServer>,
+    patience: Duration,
+}
+
+impl Approver for MidCall {
+    async fn review(&self, ask: &Ask) -> Answer {
+        let Some(request) = form::form(ask) else { return Answer::Unanswered };
+        // Just before the runtime gives up, so that the client is told to close its form.
+        let patience = self.patience.saturating_sub(self.patience.min(Duration::from_secs(2)) / 20);
+        let reply = self.peer.create_elicitation_with_timeout(request, Some(patience)).await;
+        reply.map_or(Answer::Unanswered, |reply| form::answer(ask, &reply))
+    }
+}

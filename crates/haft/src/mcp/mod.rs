@@ -1,0 +1,73 @@
+//! Serving a runtime's tools over the Model Context Protocol.
+//!
+//! ```no_run
+//! # async fn example() -> haft::Result<()> {
+//! let runtime = haft::Runtime::builder().workspace(".").tools(haft::tools::files()).build()?;
+//! haft::mcp::Server::new(runtime).serve_stdio().await
+//! # }
+//! ```
+
+mod form;
+mod handler;
+mod rounds;
+mod stdio;
+mod wire;
+
+use std::io::{Read, Write};
+
+use rmcp::{ServiceExt, service::ServerInitializeError};
+
+use self::handler::Handler;
+use crate::{Error, Result, Runtime};
+
+/// An MCP server, for every revision of the protocol from 2024-11-05 to 2026-07-28.
+///
+/// Unless the runtime has an approver of its own, approvals go to the client as forms.
+#[derive(Clone, Debug)]
+pub struct Server {
+    runtime: Runtime,
+    name: String,
+    version: String,
+}
+
+impl Server {
+    /// A server for the tools that `runtime` lists.
+    pub fn new(runtime: Runtime) -> Server {
+        Server { runtime, name: "haft".into(), version: env!("CARGO_PKG_VERSION").into() }
+    }
+
+    /// Sets the name and the version that clients are told.
+    pub fn named(mut self, name: impl Into<String>, version: impl Into<String>) -> Server {
+        (self.name, self.version) = (name.into(), version.into());
+        self
+    }
+
+    /// The tools as `tools/list` gives them: a JSON array.
+    pub fn definitions(&self) -> serde_json::Value {
+        serde_json::json!(self.runtime.tools().map(wire::tool).collect::<Vec<_>>())
+    }
+
+    /// Serves one client on standard input and output, until it closes the input. Nothing else in
+    /// the process may print to standard output meanwhile.
+    pub async fn serve_stdio(self) -> Result<()> {
+        self.serve(std::io::stdin(), std::io::stdout()).await
+    }
+
+    /// Serves one client, a message to a line, until `input` ends.
+    pub async fn serve(
+        self,
+        input: impl Read + Send + 'static,
+        output: impl Write + Send + 'static,
+    ) -> Result<()> {
+        // JSON's escapes can double the size of text.
+        let max_line = self.runtime.limits().argument_bytes.saturating_mul(2).max(1 << 20);
+        let (transport, flushed) = stdio::start(input, output, max_line)?;
+        let served = match Handler::new(self)?.serve(transport).await {
+            Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        };
+        flushed.await;
+        served.map_err(|error| Error::failed(format!("The MCP session failed: {error}")))
+    }
+}

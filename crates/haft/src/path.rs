@@ -1,0 +1,82 @@
+//! Spelling, comparing and showing paths.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::{Error, Result, wording};
+
+/// Linux's own limit on a path, in bytes.
+const MAX_LEN: usize = 4096;
+
+/// Turns a path as a caller wrote it into an absolute one, with `..` still in place.
+pub(crate) fn absolute(cwd: &Path, path: &Path) -> Result<PathBuf> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    if bytes.is_empty() {
+        return Err(Error::invalid("The path is empty. Use \".\" for the working directory."));
+    }
+    if bytes.len() > MAX_LEN {
+        return Err(Error::limit(format!("The path is longer than {MAX_LEN} bytes.")));
+    }
+    if bytes.contains(&0) {
+        return Err(Error::invalid("The path contains a NUL character."));
+    }
+    // Taken literally, `~/x` would make a folder called `~`, which is dangerous to clean up.
+    let Ok(rest) = path.strip_prefix("~") else {
+        return Ok(cwd.join(path));
+    };
+    let home = std::env::home_dir();
+    home.map(|home| home.join(rest))
+        .ok_or_else(|| Error::invalid("There is no home folder for `~` to stand for."))
+}
+
+/// Removes `.` and `..` from an absolute path, as if it held no links.
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => normal.push(name),
+            Component::ParentDir => _ = normal.pop(),
+            _ => {}
+        }
+    }
+    normal
+}
+
+/// The rest of `path` below `base`, which is empty if they are equal. Both must be normal.
+///
+/// Searches call this for every file, and it is several times faster than `Path::strip_prefix`.
+pub(crate) fn below<'a>(base: &Path, path: &'a Path) -> Option<&'a Path> {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    let base = base.as_os_str().as_bytes();
+    let rest = path.as_os_str().as_bytes().strip_prefix(base)?;
+    let rest = match rest {
+        [b'/', rest @ ..] => rest,
+        _ if rest.is_empty() || base == b"/" => rest,
+        _ => return None,
+    };
+    Some(Path::new(OsStr::from_bytes(rest)))
+}
+
+/// Whether `path` is `base` or lies below it. Both must be normal.
+pub(crate) fn within(base: &Path, path: &Path) -> bool {
+    below(base, path).is_some()
+}
+
+/// Names a normal path for the model: relative to `cwd` where it lies below, and on one line.
+pub(crate) fn show(cwd: &Path, path: &Path) -> String {
+    let short = below(cwd, path).unwrap_or(path);
+    match short.to_string_lossy() {
+        name if name.is_empty() => ".".to_owned(),
+        name if short.starts_with("~") => format!("./{}", wording::one_line(&name)),
+        name => wording::one_line(&name).into_owned(),
+    }
+}
+
+/// The real path of something on this machine that need not exist yet.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = path.ancestors().find_map(|existing| {
+        Some(std::fs::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?))
+    });
+    normalize(&real.unwrap_or(path))
+}

@@ -1,0 +1,189 @@
+//! Asking a person.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Cause, Subject};
+use crate::{Effects, path::within};
+
+/// Whoever answers when a call needs approval. An async closure that takes an [`Ask`] is one.
+///
+/// ```
+/// use haft::policy::{Answer, Ask};
+///
+/// let builder = haft::Runtime::builder().approver(|ask: Ask| async move {
+///     if ask.tool() == "delete" { Answer::refuse("Not today.") } else { Answer::Approve }
+/// });
+/// ```
+pub trait Approver: Send + Sync + 'static {
+    /// Answers one ask. The future is dropped if the call is cancelled or the time is up.
+    fn review(&self, ask: &Ask) -> impl Future<Output = Answer> + Send;
+}
+
+impl<F, A> Approver for F
+where
+    F: Fn(Ask) -> A + Send + Sync + 'static,
+    A: Future<Output = Answer> + Send,
+{
+    fn review(&self, ask: &Ask) -> impl Future<Output = Answer> + Send {
+        self(ask.clone())
+    }
+}
+
+/// An [`Approver`] behind a pointer.
+pub(crate) trait AnyApprover: Send + Sync {
+    fn review<'a>(&'a self, ask: &'a Ask) -> BoxFuture<'a, Answer>;
+}
+
+impl<T: Approver> AnyApprover for T {
+    fn review<'a>(&'a self, ask: &'a Ask) -> BoxFuture<'a, Answer> {
+        Box::pin(async move { Approver::review(self, ask).await })
+    }
+}
+
+/// A call that needs approval. Secrets in it are masked.
+///
+/// An approval holds only for this caller, these arguments and effects, the rules as they are and
+/// the files as they were previewed. If any of them changes, the reviewer is asked again.
+#[derive(Clone, Debug, Serialize)]
+pub struct Ask {
+    pub(crate) id: String,
+    /// A digest of all that an approval holds for.
+    #[serde(skip)]
+    pub(crate) key: String,
+    /// Whether the call has done nothing yet, so that it could end now and be made again.
+    #[serde(skip)]
+    pub(crate) repeatable: bool,
+    pub(crate) call_id: String,
+    pub(crate) caller: Arc<str>,
+    pub(crate) tool: Arc<str>,
+    pub(crate) arguments: Arc<Value>,
+    pub(crate) effects: Effects,
+    pub(crate) reasons: Vec<String>,
+    pub(crate) preview: Arc<str>,
+    pub(crate) rules: Vec<String>,
+}
+
+impl Ask {
+    /// Tells this ask from every other.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The id of the call that waits.
+    pub fn call_id(&self) -> &str {
+        &self.call_id
+    }
+
+    /// Who makes the call.
+    pub fn caller(&self) -> &str {
+        &self.caller
+    }
+
+    /// The name of the tool.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// The arguments, under the names that the schema gives them.
+    pub fn arguments(&self) -> &Value {
+        &self.arguments
+    }
+
+    /// The effects, whose paths are absolute and free of links.
+    pub fn effects(&self) -> &Effects {
+        &self.effects
+    }
+
+    /// Why approval is needed, a sentence each.
+    pub fn reasons(&self) -> &[String] {
+        &self.reasons
+    }
+
+    /// What would happen: the real diff for a change to files, or else the arguments.
+    ///
+    /// The model chose this text. Pass it through [`printable`](crate::printable) for a terminal.
+    pub fn preview(&self) -> &str {
+        &self.preview
+    }
+
+    /// The allow rules that [`Answer::Remember`] would add for this caller.
+    pub fn rules(&self) -> &[String] {
+        &self.rules
+    }
+}
+
+/// A reviewer's answer to an [`Ask`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Run this call.
+    Approve,
+    /// Run this call, and add [`Ask::rules`] for this caller for as long as the runtime lives.
+    Remember,
+    /// Decide the call again with other arguments. Make it with [`Answer::edit`].
+    #[non_exhaustive]
+    Edit {
+        /// All the arguments, not only the changed ones.
+        arguments: Value,
+    },
+    /// Do not run this call. Make it with [`Answer::refuse`].
+    #[non_exhaustive]
+    Refuse {
+        /// What the model is told. It may be empty.
+        reason: String,
+    },
+    /// Run neither this call nor the rest of its batch: see [`Outcome::is_stop`](crate::Outcome::is_stop).
+    Stop,
+    /// Nobody answered, or not clearly. The call ends as `approval_required`.
+    Unanswered,
+}
+
+impl Answer {
+    /// Replaces the arguments. If the new call needs approval too, the reviewer sees its preview.
+    /// An edit that changes nothing approves.
+    pub fn edit(arguments: Value) -> Answer {
+        Answer::Edit { arguments }
+    }
+
+    /// Refuses the call.
+    pub fn refuse(reason: impl Into<String>) -> Answer {
+        Answer::Refuse { reason: reason.into() }
+    }
+
+    /// `approve`, `remember`, `edit`, `refuse`, `stop` or `unanswered`.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Answer::Approve => "approve",
+            Answer::Remember => "remember",
+            Answer::Edit { .. } => "edit",
+            Answer::Refuse { .. } => "refuse",
+            Answer::Stop => "stop",
+            Answer::Unanswered => "unanswered",
+        }
+    }
+}
+
+/// One thing that a reviewer is asked about, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Question {
+    pub(crate) subject: Subject,
+    pub(crate) cause: Cause,
+}
+
+impl Question {
+    /// Whether a yes to this is a yes to `other`. A yes for a folder holds for what is in it, but
+    /// not for anything there that is asked about for a reason of its own.
+    pub(crate) fn settles(&self, other: &Question) -> bool {
+        self.cause == other.cause
+            && match (&self.subject, &other.subject) {
+                (Subject::Path(access, path), Subject::Path(other_access, other_path)) => {
+                    access == other_access && within(path, other_path)
+                }
+                (subject, other_subject) => subject == other_subject,
+            }
+    }
+}

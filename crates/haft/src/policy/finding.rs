@@ -1,0 +1,190 @@
+//! What the policy found about one effect, and how to put that into words.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Judge, Mode, Question, Rule, Topic, Verdict};
+use crate::{Error, ErrorKind, path, rules, wording};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+impl Access {
+    pub(super) fn topic(self) -> Topic {
+        match self {
+            Access::Read => Topic::Read,
+            Access::Write => Topic::Write,
+        }
+    }
+}
+
+/// What a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Path(Access, PathBuf),
+    Tool(Arc<str>),
+}
+
+/// The rule or default behind a verdict.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Rule(Verdict, Arc<Rule>),
+    Default(Topic, Verdict),
+    Inside(Mode),
+    Outside(Mode),
+    UnknownEffects(Mode),
+    Offered,
+    Escaped,
+    Secret,
+    StartsPrograms,
+    NeedsApproval,
+    /// One of the host's own policies, with what it said.
+    Policy(String),
+    /// A bar that no rule lifts, with the reason.
+    Fixed(&'static str),
+    Confined(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub(crate) verdict: Verdict,
+    pub(crate) question: Question,
+}
+
+impl Subject {
+    /// The narrowest rule that matches it.
+    pub(crate) fn rule(&self, cwd: &Path) -> String {
+        match self {
+            Subject::Tool(name) => format!("tool({name})"),
+            Subject::Path(access, path) => {
+                let short = path::below(cwd, path).unwrap_or(path).to_string_lossy();
+                // Without a slash, a name would match at any depth.
+                let plain = short.contains('/') && !short.starts_with(['~', '!', ' ']);
+                let anchor = if plain { "" } else { "./" };
+                let pattern = rules::escape(&short);
+                format!("{}({anchor}{})", access.topic().as_str(), wording::one_line(&pattern))
+            }
+        }
+    }
+
+    fn phrase(&self, cwd: &Path) -> String {
+        match self {
+            Subject::Path(Access::Read, path) => format!("Reading `{}`", path::show(cwd, path)),
+            Subject::Path(Access::Write, path) => format!("Writing `{}`", path::show(cwd, path)),
+            Subject::Tool(name) => format!("Calling `{name}`"),
+        }
+    }
+}
+
+impl Cause {
+    fn phrase(&self) -> String {
+        match self {
+            Cause::Rule(verdict, rule) => format!("the {verdict} rule `{}` matches", rule.text),
+            Cause::Default(topic, verdict) => {
+                format!("the policy's default for `{}` is {verdict}", topic.as_str())
+            }
+            Cause::Inside(mode) => format!("that is the default in {mode} mode"),
+            Cause::Outside(mode) => format!("it is outside the workspace, in {mode} mode"),
+            Cause::UnknownEffects(mode) => {
+                format!("haft cannot see what it changes, in {mode} mode")
+            }
+            Cause::Offered => "the host offers it".into(),
+            Cause::Escaped => "a link leads there, out of the workspace".into(),
+            Cause::Secret => "it is a secret file, and those are closed by default".into(),
+            Cause::StartsPrograms => "it makes the user's other programs run code".into(),
+            Cause::NeedsApproval => "the tool is set to require approval".into(),
+            Cause::Policy(said) => said.trim_end_matches('.').into(),
+            Cause::Fixed(reason) => (*reason).into(),
+            Cause::Confined(folder) => {
+                format!("this tool is confined to its folder, {}", folder.display())
+            }
+        }
+    }
+
+    /// Whether an allow rule would get past it.
+    fn yields_to_a_rule(&self) -> bool {
+        !matches!(
+            self,
+            Cause::Rule(..)
+                | Cause::NeedsApproval
+                | Cause::Policy(_)
+                | Cause::Fixed(_)
+                | Cause::Confined(_)
+        )
+    }
+}
+
+impl Finding {
+    pub(crate) fn new(verdict: Verdict, subject: Subject, cause: Cause) -> Finding {
+        Finding { verdict, question: Question { subject, cause } }
+    }
+
+    /// One sentence: what, the verdict, and why.
+    pub(crate) fn sentence(&self, cwd: &Path) -> String {
+        let verdict = match self.verdict {
+            Verdict::Allow => "is allowed",
+            Verdict::Ask => "needs approval",
+            Verdict::Deny => "is denied",
+        };
+        let Question { subject, cause } = &self.question;
+        let reason = cause.phrase();
+        let stop = if reason.ends_with(['?', '!']) { "" } else { "." };
+        format!("{} {verdict}: {reason}{stop}", subject.phrase(cwd))
+    }
+}
+
+/// The error for a call whose strictest findings stop it, with nobody to ask.
+pub(crate) fn refusal(findings: &[Finding], judge: &Judge) -> Error {
+    let cwd = judge.cwd();
+    let verdict = findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Deny);
+    let mut sentences = Vec::new();
+    let mut told: Vec<&Cause> = Vec::new();
+    for finding in findings.iter().filter(|finding| finding.verdict == verdict) {
+        let cause = &finding.question.cause;
+        if told.contains(&cause) || told.len() == 5 {
+            continue;
+        }
+        told.push(cause);
+        sentences.push(finding.sentence(cwd));
+        if let Cause::Rule(_, rule) = cause {
+            sentences.extend(rule.say.clone());
+            sentences.extend(rule.instead.iter().map(|tool| format!("Use `{tool}` instead.")));
+        }
+    }
+    if verdict == Verdict::Ask {
+        sentences.push("Nobody has approved it.".into());
+    }
+    sentences.extend(remedy(findings, &judge.site.cwd));
+    let kind =
+        if verdict == Verdict::Ask { ErrorKind::ApprovalRequired } else { ErrorKind::Denied };
+    Error::new(kind, sentences.join(" "))
+}
+
+/// What the user would have to change for the call to go ahead unasked.
+pub(crate) fn remedy(findings: &[Finding], cwd: &Path) -> Option<String> {
+    let (mut add, mut remove) = (Vec::new(), Vec::new());
+    for finding in findings.iter().filter(|finding| finding.verdict != Verdict::Allow) {
+        let Question { subject, cause } = &finding.question;
+        let (list, rule) = match cause {
+            Cause::Rule(_, rule) => (&mut remove, rule.text.clone()),
+            _ if cause.yields_to_a_rule() => (&mut add, subject.rule(cwd)),
+            _ => return None,
+        };
+        let rule = format!("`{rule}`");
+        if !list.contains(&rule) {
+            list.push(rule);
+        }
+    }
+    let step = |verb: &str, rules: Vec<String>| {
+        let noun = if rules.len() == 1 { "rule" } else { "rules" };
+        (!rules.is_empty()).then(|| format!("{verb} {noun} {}", wording::list(rules, 10)))
+    };
+    let steps: Vec<String> =
+        step("removing the", remove).into_iter().chain(step("adding the allow", add)).collect();
+    Some(format!("The user can allow it by {}.", steps.join(" and ")))
+}

@@ -1,0 +1,272 @@
+//! Applying the rules and the defaults to effects.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Access, Cause, Finding, Mode, Rule, Site, Subject, Topic, Verdict, names,
+    repos::{Checkout, Checkouts},
+};
+use crate::{
+    Effect, Error, Extent, Result, Spec,
+    path::{self, within},
+    rules::{Matched, Rulebook},
+    store::{Mount, Place, Zone},
+};
+
+type Ruling = (Verdict, Cause);
+
+/// An effect whose path, if it has one, has been followed to where it really leads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Claim {
+    pub(crate) effect: Effect,
+    /// The path as the tool gave it, and where it leads.
+    pub(crate) route: Option<(PathBuf, Place)>,
+}
+
+/// The policy as it stands for one call.
+pub(crate) struct Judge {
+    pub(crate) site: Arc<Site>,
+    pub(crate) book: Arc<Rulebook>,
+    /// The folders that the tool, and the tools that called it, are confined to.
+    confined: Vec<PathBuf>,
+    /// The folder of this caller's saved output.
+    saved: Arc<Path>,
+    checkouts: Checkouts,
+}
+
+impl Judge {
+    pub(crate) fn new(
+        site: Arc<Site>,
+        book: Arc<Rulebook>,
+        confined: Vec<PathBuf>,
+        saved: Arc<Path>,
+    ) -> Judge {
+        Judge { site, book, confined, saved, checkouts: Checkouts::default() }
+    }
+
+    /// Where the call's relative paths start.
+    pub(crate) fn cwd(&self) -> &Path {
+        self.confined.last().unwrap_or(&self.site.cwd)
+    }
+
+    pub(crate) fn resolve(&self, given: &Path, follow: bool) -> Result<Place> {
+        let absolute = path::absolute(self.cwd(), given)?;
+        let rooted = given.is_absolute() || given.starts_with("~");
+        if self.site.strict_paths && rooted && !within(&self.saved, &path::normalize(&absolute)) {
+            return Err(Error::denied("Absolute paths are not accepted. Give a relative one."));
+        }
+        let place = self.site.mounts.resolve(&absolute, follow);
+        place.map_err(|error| error.about(path::show(self.cwd(), given)))
+    }
+
+    pub(crate) fn claim(&self, effect: &Effect) -> Result<Claim> {
+        let Some((given, extent)) = effect.files() else {
+            return Ok(Claim { effect: effect.clone(), route: None });
+        };
+        let place = self.resolve(given, extent != Extent::Entry)?;
+        Ok(Claim { effect: effect.at(place.path.clone()), route: Some((given.to_owned(), place)) })
+    }
+
+    /// Decides the tool itself, and each of its effects.
+    pub(crate) fn call(&self, name: &Arc<str>, spec: &Spec, claims: &[Claim]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let mut opaque = false;
+        for claim in claims {
+            match &claim.route {
+                Some((_, place)) if claim.effect.writes() => {
+                    self.place(place, Access::Write, &mut findings);
+                }
+                Some((_, place)) => self.place(place, Access::Read, &mut findings),
+                None => opaque |= claim.effect.writes(),
+            }
+        }
+        let mode = self.book.mode();
+        let (verdict, cause) = by_rules(self.book.tool(name), || {
+            self.replaced(Topic::Tool).unwrap_or(match mode {
+                _ if !opaque => (Verdict::Allow, Cause::Offered),
+                Mode::ReadOnly => (Verdict::Deny, Cause::UnknownEffects(mode)),
+                Mode::Ask => (Verdict::Ask, Cause::UnknownEffects(mode)),
+                Mode::Workspace | Mode::Unrestricted => (Verdict::Allow, Cause::Inside(mode)),
+            })
+        });
+        findings.insert(0, Finding::new(verdict, Subject::Tool(name.clone()), cause));
+        if spec.needs_confirmation()
+            || [name, spec.category()].iter().any(|name| self.book.needs_approval(name))
+        {
+            let tool = Subject::Tool(name.clone());
+            findings.push(Finding::new(Verdict::Ask, tool, Cause::NeedsApproval));
+        }
+        findings
+    }
+
+    /// Adds what the policy finds about reading or writing one place.
+    pub(crate) fn place(&self, place: &Place, access: Access, findings: &mut Vec<Finding>) {
+        let finding = |access, (verdict, cause)| {
+            Finding::new(verdict, Subject::Path(access, place.path.clone()), cause)
+        };
+        findings.push(finding(access, self.path(place, access)));
+        if access == Access::Write {
+            // What cannot be read cannot be written or moved. To be outside is asked only once.
+            match self.path(place, Access::Read) {
+                (Verdict::Allow, _) | (_, Cause::Outside(_)) => {}
+                ruling => findings.push(finding(Access::Read, ruling)),
+            }
+        }
+    }
+
+    fn path(&self, place: &Place, access: Access) -> Ruling {
+        let ruling = self.real_path(&place.path, place.is_folder, place.escaped, access);
+        // A link is a second name for its target, and a restriction on either name holds.
+        let Some(alias) = &place.alias else { return ruling };
+        match self.real_path(alias, place.is_folder, false, access) {
+            by_alias @ (verdict, Cause::Rule(..) | Cause::Secret | Cause::StartsPrograms)
+                if verdict > ruling.0 && !self.is_named(&place.path, access) =>
+            {
+                by_alias
+            }
+            by_alias @ (verdict, Cause::Rule(..)) if verdict > ruling.0 => by_alias,
+            _ => ruling,
+        }
+    }
+
+    fn is_named(&self, path: &Path, access: Access) -> bool {
+        let mount = self.site.mounts.find(path);
+        mount.is_some_and(|mount| self.matches(mount, path, false, access).named.is_some())
+    }
+
+    fn matches(&self, mount: &Mount, path: &Path, is_folder: bool, access: Access) -> Matched<'_> {
+        let rules = if access == Access::Write { &self.book.write } else { &self.book.read };
+        rules.matches(path, mount.inner(path), is_folder, mount.zone == Zone::Workspace)
+    }
+
+    /// Decides a path that holds no links. Searches call this for every file.
+    pub(crate) fn real_path(
+        &self,
+        path: &Path,
+        is_folder: bool,
+        escaped: bool,
+        access: Access,
+    ) -> Ruling {
+        let barred = |reason| (Verdict::Deny, Cause::Fixed(reason));
+        let writes = access == Access::Write;
+        let Some(mount) = self.site.mounts.find(path) else {
+            return barred("it is outside the workspace, and nothing is mounted there");
+        };
+        if mount.zone == Zone::Saved {
+            return match within(&self.saved, path) {
+                true if writes => barred("saved output is read-only"),
+                true => (Verdict::Allow, Cause::Fixed("it is this caller's saved output")),
+                false => barred("it is not this caller's saved output"),
+            };
+        }
+        if let Some(folder) = self.confined.iter().find(|folder| !within(folder, path)) {
+            return (Verdict::Deny, Cause::Confined(folder.clone()));
+        }
+        if writes && mount.read_only {
+            return barred("it is on a read-only mount");
+        }
+
+        let mut matched = self.matches(mount, path, is_folder, access);
+        let mode = self.book.mode();
+        let mut special = None;
+        if mode != Mode::Unrestricted && matched.deny.is_none() {
+            if let Some(reason) = self.seal(mount, path, writes) {
+                return barred(reason);
+            }
+            special = self.special(mount, path, is_folder, writes);
+        }
+        if special.is_some() {
+            matched.allow = matched.named;
+        }
+        by_rules(matched, || {
+            let usual = self.usual(mount, path, is_folder, escaped, access);
+            special.filter(|special| special.0 >= usual.0).unwrap_or(usual)
+        })
+    }
+
+    /// The default for an ordinary path.
+    fn usual(
+        &self,
+        mount: &Mount,
+        path: &Path,
+        is_folder: bool,
+        escaped: bool,
+        access: Access,
+    ) -> Ruling {
+        let mode = self.book.mode();
+        let reads = access == Access::Read;
+        let replaced = self.replaced(access.topic());
+        match (replaced, mount.zone, mode) {
+            // A search must get through to what the rules allow. It skips the rest.
+            (Some((Verdict::Deny, _)), Zone::Workspace, _)
+                if reads && is_folder && self.book.read.may_allow_below(path) =>
+            {
+                (Verdict::Allow, Cause::Fixed("the rules allow paths below it"))
+            }
+            (_, _, Mode::ReadOnly | Mode::Ask | Mode::Workspace) if escaped => {
+                (Verdict::Deny, Cause::Escaped)
+            }
+            (Some(replaced), ..) => replaced,
+            (None, _, Mode::Unrestricted) => (Verdict::Allow, Cause::Inside(mode)),
+            (None, _, Mode::ReadOnly) if !reads => (Verdict::Deny, Cause::Inside(mode)),
+            (None, Zone::Workspace, Mode::Ask) if !reads => (Verdict::Ask, Cause::Inside(mode)),
+            (None, Zone::Workspace, _) => (Verdict::Allow, Cause::Inside(mode)),
+            (None, ..) => (Verdict::Ask, Cause::Outside(mode)),
+        }
+    }
+
+    fn replaced(&self, topic: Topic) -> Option<Ruling> {
+        self.book.default(topic).map(|verdict| (verdict, Cause::Default(topic, verdict)))
+    }
+
+    /// Why no rule can open `path`, if that is so.
+    fn seal(&self, mount: &Mount, path: &Path, writes: bool) -> Option<&'static str> {
+        let state_dir = self.site.state_dir.as_deref().filter(|dir| !within(dir, &mount.path));
+        if state_dir.is_some_and(|dir| within(dir, path)) {
+            Some("it is in haft's own state folder")
+        } else if !writes {
+            None
+        } else if self.site.sealed.iter().any(|file| within(file, path)) {
+            Some("it is haft's own configuration, which only the user changes")
+        } else if names::is_in_git(mount.inner(path))
+            || self.checkout(mount, path).is_some_and(|checkout| checkout.is_internal(path))
+        {
+            Some("file tools never write inside `.git`")
+        } else {
+            None
+        }
+    }
+
+    /// The default for a path that only a rule with its very name opens.
+    fn special(&self, mount: &Mount, path: &Path, is_folder: bool, writes: bool) -> Option<Ruling> {
+        let (repos, inner) = (&self.site.repos, mount.inner(path));
+        let git = |says: &dyn Fn(&Checkout) -> bool| {
+            self.checkout(mount, path).is_some_and(|checkout| says(&checkout))
+        };
+        if names::is_secret(inner, is_folder) && !git(&|checkout| checkout.tracks(repos, path)) {
+            return Some((Verdict::Deny, Cause::Secret));
+        }
+        (writes && (names::starts_programs(inner) || git(&|checkout| checkout.runs(repos, path))))
+            .then_some((Verdict::Ask, Cause::StartsPrograms))
+    }
+
+    fn checkout(&self, mount: &Mount, path: &Path) -> Option<Arc<Checkout>> {
+        mount.on_disk.then(|| self.checkouts.around(&self.site.mounts, path))?
+    }
+}
+
+/// Deny beats ask, ask beats allow, and an ask rule never loosens a default that denies.
+fn by_rules(matched: Matched<'_>, default: impl FnOnce() -> Ruling) -> Ruling {
+    let by = |verdict, rule: &Arc<Rule>| (verdict, Cause::Rule(verdict, rule.clone()));
+    if let Some(rule) = matched.deny {
+        return by(Verdict::Deny, rule);
+    }
+    let otherwise = matched.allow.map_or_else(default, |rule| by(Verdict::Allow, rule));
+    match matched.ask {
+        Some(rule) if otherwise.0 != Verdict::Deny => by(Verdict::Ask, rule),
+        _ => otherwise,
+    }
+}

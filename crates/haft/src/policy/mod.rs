@@ -1,0 +1,25 @@
+//! Deciding what a call may do: [`Rules`], your own [`Policy`], and approval by a person.
+
+mod approval;
+mod broker;
+mod custom;
+mod finding;
+mod judge;
+mod names;
+mod repos;
+mod site;
+mod terminal;
+
+pub use self::{
+    approval::{Answer, Approver, Ask},
+    broker::{Broker, BrokerEvent, BrokerEvents},
+    custom::{Decision, Policy, Request},
+    terminal::Terminal,
+};
+pub(crate) use self::{
+    approval::{AnyApprover, Question},
+    finding::{Access, Cause, Finding, Subject, refusal, remedy},
+    judge::{Claim, Judge},
+    site::Site,
+};
+pub use crate::rules::{Mode, Rule, Rules, Topic, Verdict};

@@ -1,0 +1,200 @@
+//! What only git knows: which secret-looking files it tracks, and which files it runs.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ffi::OsStr,
+    io::Read,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::{Arc, OnceLock, mpsc},
+    time::{Duration, SystemTime},
+};
+
+use bstr::ByteSlice;
+use parking_lot::Mutex;
+
+use super::names;
+use crate::{
+    path,
+    store::{Mounts, git_dir::GitDir},
+};
+
+/// A repository can make git wait for ever, by naming a pipe in its config.
+const GIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Git's answers for each checkout, kept until the files that they came from change.
+#[derive(Default)]
+pub(super) struct Repos {
+    tracked: Cache<BTreeSet<PathBuf>>,
+    runnable: Cache<Vec<PathBuf>>,
+}
+
+/// One call's view of the checkouts around it, which looks at each only once.
+#[derive(Default)]
+pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Option<Arc<Checkout>>>>);
+
+pub(super) struct Checkout {
+    root: PathBuf,
+    git_dir: GitDir,
+    tracked: OnceLock<Arc<BTreeSet<PathBuf>>>,
+    runnable: OnceLock<Arc<Vec<PathBuf>>>,
+}
+
+impl Checkouts {
+    /// The innermost checkout that holds `path`.
+    pub(super) fn around(&self, mounts: &Mounts, path: &Path) -> Option<Arc<Checkout>> {
+        let mut known = self.0.lock();
+        let (mut passed, mut found) = (Vec::new(), None);
+        for folder in path.ancestors().skip(1) {
+            if let Some(known) = known.get(folder) {
+                found = known.clone();
+                break;
+            }
+            passed.push(folder.to_owned());
+            if matches!(mounts.stat(&folder.join(".git")), Ok(Some(_))) {
+                found = Some(Arc::new(Checkout {
+                    root: folder.to_owned(),
+                    git_dir: GitDir::of(mounts, folder),
+                    tracked: OnceLock::new(),
+                    runnable: OnceLock::new(),
+                }));
+                break;
+            }
+        }
+        known.extend(passed.into_iter().map(|folder| (folder, found.clone())));
+        found
+    }
+}
+
+impl Checkout {
+    /// Whether `path` is among git's own files, which need not be in a folder called `.git`.
+    pub(super) fn is_internal(&self, path: &Path) -> bool {
+        [&self.git_dir.own, &self.git_dir.common]
+            .into_iter()
+            .any(|folder| path::within(folder, path) && !path::within(folder, &self.root))
+    }
+
+    /// Whether git tracks the secret-looking file at `path`, or one in that folder.
+    pub(super) fn tracks(&self, repos: &Repos, path: &Path) -> bool {
+        let tracked = self.tracked.get_or_init(|| {
+            repos.tracked.get(&self.root, vec![self.git_dir.own.join("index")], |_| {
+                let listed = git(&self.root, &["ls-files", "-z"]);
+                let files = listed.split_str("\0").map(|name| Path::new(OsStr::from_bytes(name)));
+                let secrets = files.filter(|file| names::is_secret(file, false));
+                secrets.map(|file| self.root.join(file)).collect()
+            })
+        });
+        tracked.range(path.to_owned()..).next().is_some_and(|file| path::within(path, file))
+    }
+
+    /// Whether `path` is one of git's hooks or config files, wherever those are set to be.
+    pub(super) fn runs(&self, repos: &Repos, path: &Path) -> bool {
+        let runnable = self.runnable.get_or_init(|| {
+            let config = vec![self.git_dir.common.join("config")];
+            repos.runnable.get(&self.root, config, |sources| self.read_config(sources))
+        });
+        runnable.iter().any(|runnable| path::within(runnable, path))
+    }
+
+    fn read_config(&self, sources: &mut Vec<PathBuf>) -> Vec<PathBuf> {
+        let listed = git(&self.root, &["config", "--list", "--show-origin", "-z"]);
+        let mut fields = listed.split_str("\0");
+        let locate = |from: &Path, name: &[u8]| {
+            Some(path::real(&path::absolute(from, Path::new(OsStr::from_bytes(name))).ok()?))
+        };
+        let mut hooks = self.git_dir.common.join("hooks");
+        while let (Some(origin), Some(entry)) = (fields.next(), fields.next()) {
+            let Some(file) = origin.strip_prefix(b"file:").and_then(|f| locate(&self.root, f))
+            else {
+                continue;
+            };
+            let (key, value) = entry.split_once_str("\n").unwrap_or_default();
+            if key == b"core.hookspath" {
+                hooks = locate(&self.root, value).unwrap_or(hooks);
+            } else if key.starts_with(b"include") && key.ends_with(b".path") {
+                sources.extend(file.parent().and_then(|folder| locate(folder, value)));
+            }
+            if !sources.contains(&file) {
+                sources.push(file);
+            }
+        }
+        let mut runnable = sources.clone();
+        // A hook is often a link to a script in the checkout.
+        let scripts = std::fs::read_dir(&hooks).into_iter().flatten().flatten();
+        let links = scripts.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        runnable.extend(links.map(|entry| path::real(&entry.path())));
+        sources.push(hooks.clone());
+        // Husky's hooks are stubs in `.husky/_` that run the scripts beside that folder.
+        let husky = hooks.parent().filter(|_| hooks.ends_with(".husky/_")).map(Path::to_owned);
+        runnable.push(husky.unwrap_or_else(|| path::real(&hooks)));
+        runnable.retain(|runnable| !path::within(runnable, &self.root));
+        runnable
+    }
+}
+
+type Stamp = Option<(u64, SystemTime)>;
+
+struct Cached<T> {
+    sources: Vec<(PathBuf, Stamp)>,
+    value: Arc<T>,
+}
+
+struct Cache<T>(Mutex<HashMap<PathBuf, Cached<T>>>);
+
+impl<T> Default for Cache<T> {
+    fn default() -> Cache<T> {
+        Cache(Mutex::default())
+    }
+}
+
+impl<T> Cache<T> {
+    /// Gives the value for `root`. `load` makes it from `sources`, and may add to them.
+    fn get(
+        &self,
+        root: &Path,
+        mut sources: Vec<PathBuf>,
+        load: impl FnOnce(&mut Vec<PathBuf>) -> T,
+    ) -> Arc<T> {
+        let stamp = |file: &Path| -> Stamp {
+            let metadata = std::fs::metadata(file).ok()?;
+            Some((metadata.len(), metadata.modified().ok()?))
+        };
+        let mut cache = self.0.lock();
+        if let Some(cached) = cache.get(root)
+            && cached.sources.iter().all(|(file, then)| stamp(file) == *then)
+        {
+            return cached.value.clone();
+        }
+        // Stamped first where possible, so that a change while git runs is noticed next time.
+        let mut stamps: Vec<Stamp> = sources.iter().map(|file| stamp(file)).collect();
+        let value = Arc::new(load(&mut sources));
+        stamps.extend(sources[stamps.len()..].iter().map(|file| stamp(file)));
+        let sources = sources.into_iter().zip(stamps).collect();
+        cache.insert(root.to_owned(), Cached { sources, value: value.clone() });
+        value
+    }
+}
+
+/// Runs a git query that starts none of the repository's programs. A failure gives no output.
+fn git(root: &Path, arguments: &[&str]) -> Vec<u8> {
+    let mut command = Command::new("git");
+    command.arg("-C").arg(root).args(["-c", "core.fsmonitor=false"]).args(arguments);
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+        command.env_remove(name);
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(mut child) = command.spawn() else { return Vec::new() };
+    let (send, receive) = mpsc::channel();
+    if let Some(mut stdout) = child.stdout.take() {
+        _ = std::thread::Builder::new().spawn(move || {
+            let mut output = Vec::new();
+            _ = stdout.read_to_end(&mut output);
+            _ = send.send(output);
+        });
+    }
+    let output = receive.recv_timeout(GIT_TIMEOUT).unwrap_or_default();
+    _ = child.kill();
+    _ = child.wait();
+    output
+}

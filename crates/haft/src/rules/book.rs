@@ -1,0 +1,109 @@
+use std::{path::Path, sync::Arc};
+
+use globset::{Glob, GlobBuilder, GlobSet};
+
+use super::{
+    Mode, Rule, Rules, Topic, Verdict,
+    paths::{PathGlobs, PathRules},
+};
+use crate::{Error, Result};
+
+/// [`Rules`], compiled.
+pub(crate) struct Rulebook {
+    pub(crate) source: Rules,
+    /// Differs whenever the rules do, so that an approval cannot outlive them.
+    pub(crate) fingerprint: blake3::Hash,
+    pub(crate) read: PathRules,
+    pub(crate) write: PathRules,
+    tools: GlobSet,
+    tool_rules: Vec<(Verdict, Arc<Rule>)>,
+    need_approval: GlobSet,
+}
+
+/// The first rule of each kind that matches something.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Matched<'a> {
+    pub(crate) deny: Option<&'a Arc<Rule>>,
+    pub(crate) ask: Option<&'a Arc<Rule>>,
+    pub(crate) allow: Option<&'a Arc<Rule>>,
+    /// An allow rule that spells out the thing's name, with no wildcard.
+    pub(crate) named: Option<&'a Arc<Rule>>,
+}
+
+impl<'a> Matched<'a> {
+    pub(super) fn add(&mut self, verdict: Verdict, rule: &'a Arc<Rule>, named: bool) {
+        match verdict {
+            Verdict::Deny => self.deny.get_or_insert(rule),
+            Verdict::Ask => self.ask.get_or_insert(rule),
+            Verdict::Allow => self.allow.get_or_insert(rule),
+        };
+        if named && verdict == Verdict::Allow {
+            self.named.get_or_insert(rule);
+        }
+    }
+}
+
+impl Rulebook {
+    /// Compiles `rules`, whose relative paths start from `cwd`.
+    pub(crate) fn new(rules: Rules, cwd: &Path) -> Result<Rulebook> {
+        let (mut read, mut write) = (PathGlobs::default(), PathGlobs::default());
+        let (mut tools, mut tool_rules) = (Vec::new(), Vec::new());
+        for (verdict, rule) in &rules.list {
+            let shared = Arc::new(rule.clone());
+            let mut add = || match rule.parts()? {
+                (Topic::Read, pattern) => read.add(pattern, cwd, *verdict, &shared),
+                (Topic::Write, pattern) => write.add(pattern, cwd, *verdict, &shared),
+                (Topic::Tool, pattern) => {
+                    tools.push(tool_glob(pattern)?);
+                    tool_rules.push((*verdict, shared.clone()));
+                    Ok(())
+                }
+                (Topic::Run | Topic::Unsandboxed | Topic::Net, _) => Ok(()),
+            };
+            add().map_err(|error| error.about(format_args!("The rule `{}`", rule.text)))?;
+        }
+        let need_approval = rules.need_approval.iter().map(|name| tool_glob(name));
+        Ok(Rulebook {
+            fingerprint: blake3::hash(format!("{rules:?}").as_bytes()),
+            read: read.build()?,
+            write: write.build()?,
+            tools: glob_set(tools)?,
+            tool_rules,
+            need_approval: glob_set(need_approval.collect::<Result<_>>()?)?,
+            source: rules,
+        })
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        self.source.mode
+    }
+
+    /// What the user put in place of the mode's default.
+    pub(crate) fn default(&self, topic: Topic) -> Option<Verdict> {
+        self.source.defaults.get(&topic).copied()
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Matched<'_> {
+        let mut matched = Matched::default();
+        for (verdict, rule) in self.tools.matches(name).into_iter().map(|i| &self.tool_rules[i]) {
+            matched.add(*verdict, rule, false);
+        }
+        matched
+    }
+
+    pub(crate) fn needs_approval(&self, tool: &str) -> bool {
+        self.need_approval.is_match(tool)
+    }
+}
+
+fn tool_glob(pattern: &str) -> Result<Glob> {
+    GlobBuilder::new(pattern).case_insensitive(true).build().map_err(bad_glob)
+}
+
+pub(super) fn glob_set(globs: Vec<Glob>) -> Result<GlobSet> {
+    GlobSet::new(globs).map_err(bad_glob)
+}
+
+pub(super) fn bad_glob(error: globset::Error) -> Error {
+    Error::invalid(format!("The pattern is not a valid glob: {}.", error.kind()))
+}

@@ -1,0 +1,238 @@
+//! From declared effects to a grant: decide, wait, and ask.
+
+use std::{pin::pin, sync::Arc};
+
+use futures_util::FutureExt;
+use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{
+    guarded,
+    queue::{Footprint, Ticket},
+    review::Reviewed,
+    running::Running,
+};
+use crate::{
+    Effect, Effects, Error, ErrorKind, Files, Result,
+    policy::{Cause, Claim, Finding, Judge, Request, Subject, Verdict, refusal},
+    tool::{Bound, Host},
+    workspace::{Grant, Pins},
+};
+
+/// How many times a call goes back to the start because what it stands on has changed.
+const MAX_ROUNDS: usize = 16;
+
+/// A call's right to run now: its turn in the queue, and one of the slots.
+pub(super) struct Lease {
+    _ticket: Ticket,
+    _slot: OwnedSemaphorePermit,
+}
+
+pub(super) enum Admission {
+    Granted,
+    Edited(Value),
+}
+
+/// Where the reviewer's preview comes from.
+pub(super) enum Preview<'a> {
+    Tool(&'a dyn Bound),
+    Given((String, Pins)),
+}
+
+/// Some effects, and what the policy found about them.
+pub(super) struct Case {
+    pub(super) judge: Arc<Judge>,
+    pub(super) claims: Vec<Claim>,
+    pub(super) findings: Vec<Finding>,
+}
+
+impl Case {
+    pub(super) fn effects(&self) -> Effects {
+        self.claims.iter().fold(Effects::none(), |all, claim| all.with(claim.effect.clone()))
+    }
+
+    pub(super) fn verdict(&self) -> Verdict {
+        self.findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Allow)
+    }
+}
+
+impl Running {
+    /// Gets `effects` granted, on top of any that the call has already.
+    pub(super) async fn admit(
+        self: &Arc<Self>,
+        effects: &Effects,
+        preview: Preview<'_>,
+    ) -> Result<Admission> {
+        let mut approved = None;
+        for _ in 0..MAX_ROUNDS {
+            let mut case = self.decide(effects)?;
+            if case.verdict() == Verdict::Deny {
+                return Err(refusal(&case.findings, &case.judge));
+            }
+            let mut grant = self.granted();
+            grant.claims.extend(case.claims.iter().cloned());
+            // The calls that it waited for may have moved a link, or the host may have new rules.
+            if self.acquire(&grant.claims).await? && !self.still_stands(effects, &case)? {
+                continue;
+            }
+
+            grant.settled.extend(self.caller.remembered.lock().iter().cloned());
+            case.findings.retain(|finding| {
+                finding.verdict == Verdict::Ask && !grant.settles(&finding.question)
+            });
+            if !case.findings.is_empty() {
+                grant.settled.extend(case.findings.iter().map(|finding| finding.question.clone()));
+                match self.review(&case, &grant, &preview, approved.as_deref()).await? {
+                    Reviewed::Stands(pins) => grant.pins.extend(pins),
+                    Reviewed::Edited(arguments) => return Ok(Admission::Edited(arguments)),
+                    Reviewed::Approved(key) => {
+                        approved = Some(key);
+                        continue;
+                    }
+                }
+            }
+            let files = self.files_for(case.judge, grant);
+            self.state.lock().files = Some(files);
+            return Ok(Admission::Granted);
+        }
+        Err(Error::conflict("What the call works on keeps changing. Try again when it is quiet."))
+    }
+
+    pub(super) fn decide(&self, effects: &Effects) -> Result<Case> {
+        let (shared, tool, judge) = (&self.runtime.0, self.tool()?, self.judge());
+        let claims =
+            effects.iter().map(|effect| judge.claim(effect)).collect::<Result<Vec<_>>>()?;
+        let findings = judge.call(&tool.name, tool.tool.spec(), &claims);
+        let mut case = Case { judge, claims, findings };
+        if case.verdict() == Verdict::Deny || (shared.policies.is_empty() && shared.mask.is_empty())
+        {
+            return Ok(case);
+        }
+
+        let (arguments, effects) = (self.state.lock().arguments.clone(), case.effects());
+        if let Some(mask) =
+            shared.mask.found_in(&arguments).filter(|_| effects.iter().any(Effect::writes))
+        {
+            return Err(Error::denied(format!(
+                "The call contains `{mask}`, which stands for a secret that you cannot see. Writing \
+                 it would destroy the real value. Change only the text around it."
+            )));
+        }
+        let (caller, spec) = (&*self.caller.name, tool.tool.spec());
+        let request = Request { caller, spec, arguments: &arguments, effects: &effects };
+        for policy in &shared.policies {
+            let decision = guarded("A policy", || Ok(policy.decide(&request)))?;
+            if decision.verdict != Verdict::Allow {
+                let subject = Subject::Tool(tool.name.clone());
+                case.findings.push(Finding::new(
+                    decision.verdict,
+                    subject,
+                    Cause::Policy(decision.reason),
+                ));
+            }
+        }
+        Ok(case)
+    }
+
+    fn still_stands(&self, effects: &Effects, case: &Case) -> Result<bool> {
+        let claims =
+            effects.iter().map(|effect| case.judge.claim(effect)).collect::<Result<Vec<_>>>()?;
+        Ok(claims == case.claims && Arc::ptr_eq(&case.judge.book, &self.runtime.0.book.read()))
+    }
+
+    pub(super) fn judge(&self) -> Arc<Judge> {
+        let shared = &self.runtime.0;
+        let folders = self.lineage().filter_map(|running| running.tool.as_ref()?.folder.clone());
+        let mut confined: Vec<_> = folders.collect();
+        confined.reverse();
+        let book = shared.book.read().clone();
+        Arc::new(Judge::new(shared.site.clone(), book, confined, self.caller.saved.clone()))
+    }
+
+    pub(super) fn files_for(&self, judge: Arc<Judge>, grant: Grant) -> Files {
+        let limits = self.tool.as_ref().map_or(&self.runtime.0.limits, |tool| &tool.limits).clone();
+        let (caller, cancel) = (self.caller.clone(), self.cancel().clone());
+        Files { judge, grant: Arc::new(grant), caller, limits, cancel }
+    }
+
+    fn granted(&self) -> Grant {
+        self.state.lock().files.as_ref().map(|files| Grant::clone(&files.grant)).unwrap_or_default()
+    }
+
+    /// What the call is going to touch, as far as can be told before the calls ahead of it run.
+    pub(super) fn forecast(&self, effects: &Effects) -> Footprint {
+        let judge = self.judge();
+        self.footprint(&Vec::from_iter(
+            effects.iter().filter_map(|effect| judge.claim(effect).ok()),
+        ))
+    }
+
+    fn footprint(&self, claims: &[Claim]) -> Footprint {
+        let mut effects = Vec::new();
+        for claim in claims.iter().filter(|claim| claim.effect != Effect::Delegate) {
+            effects.push(claim.effect.clone());
+            // A call that goes through a link depends on that link too.
+            let alias = claim.route.as_ref().and_then(|(_, place)| place.alias.clone());
+            effects.extend(alias.map(|alias| claim.effect.at(alias)));
+        }
+        let exclusive =
+            self.tool.as_ref().is_some_and(|tool| !tool.tool.spec().is_parallelizable());
+        Footprint { effects, exclusive }
+    }
+
+    pub(super) fn release(&self) {
+        let lease = self.state.lock().lease.take();
+        drop(lease);
+    }
+
+    /// Takes up a place again for the effects that were granted.
+    pub(super) async fn resume(&self) -> Result<bool> {
+        self.acquire(&self.granted().claims).await
+    }
+
+    /// Waits for the call's turn, and says whether that took any waiting.
+    async fn acquire(&self, claims: &[Claim]) -> Result<bool> {
+        // Nobody waits for one place while holding another, so there can be no deadlock.
+        self.release();
+        let (shared, footprint) = (&self.runtime.0, self.footprint(claims));
+        let only_delegates =
+            !claims.is_empty() && footprint.effects.is_empty() && !footprint.exclusive;
+        if only_delegates {
+            return Ok(false);
+        }
+        let place = self.state.lock().place.clone();
+        let mut waited = false;
+        if let Some(place) = place {
+            place.widen(&footprint);
+            // The calls ahead may all have ended since this one was decided.
+            waited = true;
+            let _paused = self.clock.pause();
+            place.turn().await;
+        }
+
+        let mut wait = pin!(async {
+            let ticket = shared.queue.join(footprint);
+            ticket.turn().await;
+            let slot =
+                shared.slots.clone().acquire_owned().await.map_err(|_| Error::cancelled())?;
+            Result::Ok(Lease { _ticket: ticket, _slot: slot })
+        });
+        let lease = match (&mut wait).now_or_never() {
+            Some(lease) => lease,
+            None => {
+                waited = true;
+                let (limit, _paused) = (shared.limits.timeout, self.clock.pause());
+                tokio::time::timeout(limit, wait).await.unwrap_or_else(|_| {
+                    let message =
+                        format!("The call waited {limit:?} for earlier ones, and did not run.");
+                    Err(Error::new(ErrorKind::Timeout, message))
+                })
+            }
+        }?;
+        let mut state = self.state.lock();
+        // The end of the call cancels it first, so a lease cannot be left behind.
+        self.cancel().check()?;
+        state.lease = Some(Arc::new(lease));
+        Ok(waited)
+    }
+}

@@ -1,0 +1,161 @@
+//! Fitting a result within the limits, and saving what does not fit.
+
+use std::{
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::running::Running;
+use crate::{
+    Limits, Output, Result,
+    call::random_id,
+    store::{Expect, LocalStore, MemoryStore, Mount, Put, Zone},
+    tool::Host,
+    wording::{clip, count, size},
+};
+
+/// Where saved output is mounted when it is kept in memory.
+const IN_MEMORY: &str = "/haft/output";
+
+/// The files that hold output which was too long for a result.
+pub(super) struct Saved {
+    pub(super) mount: Mount,
+}
+
+impl Saved {
+    pub(super) fn new(state_dir: Option<&Path>) -> Saved {
+        let mount = match state_dir.map(|dir| dir.join("output")) {
+            Some(dir) => Mount { on_disk: true, ..Mount::new(&dir, LocalStore::lazy(&dir)) },
+            None => Mount::new(IN_MEMORY, MemoryStore::new()),
+        };
+        Saved { mount: mount.in_zone(Zone::Saved) }
+    }
+
+    /// A caller's own folder, which is the same for every process in one workspace.
+    pub(super) fn folder(&self, cwd: &Path, caller: &str) -> Arc<Path> {
+        let digest = blake3::hash(format!("{cwd:?} {caller:?}").as_bytes());
+        self.mount.path.join(&digest.to_hex()[..16]).into()
+    }
+
+    fn save(&self, folder: &Path, text: &str, quota: usize) -> Result<PathBuf> {
+        if self.mount.on_disk {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.mount.path)?;
+        }
+        self.mount.store.make_dir(self.mount.inner(folder))?;
+        self.prune(folder, quota.saturating_sub(text.len()));
+        let file = folder.join(format!("{}.txt", random_id()));
+        let (mut bytes, size) = (text.as_bytes(), text.len() as u64);
+        self.mount
+            .store
+            .write(self.mount.inner(&file), Put::new(&mut bytes, size, Expect::Absent))?;
+        Ok(file)
+    }
+
+    /// Removes the oldest files in `folder` until the rest fit in `quota` bytes.
+    pub(super) fn prune(&self, folder: &Path, quota: usize) {
+        let (store, folder) = (&self.mount.store, self.mount.inner(folder));
+        let paths = store.list(folder).into_iter().flatten().map(|entry| folder.join(entry.name()));
+        let mut files: Vec<_> =
+            paths.filter_map(|path| Some((store.stat(&path).ok()??, path))).collect();
+        files.sort_by_key(|(found, _)| std::cmp::Reverse(found.modified()));
+        let mut kept = 0;
+        for (found, path) in files {
+            kept += found.size();
+            if kept > quota as u64 {
+                _ = store.remove(&path, &Expect::Any);
+            }
+        }
+    }
+}
+
+impl Running {
+    /// Masks a result and cuts it to size.
+    pub(super) async fn bound(&self, mut result: Result<Output>) -> Result<Output> {
+        let (mask, limits) = (&self.runtime.0.mask, self.limits());
+        match &mut result {
+            Ok(output) => {
+                output.data.iter_mut().for_each(|data| mask.value(data));
+                output.content.iter_mut().for_each(|part| part.edit_text(|text| mask.text(text)));
+                let too_large =
+                    output.content.extract_if(.., |part| part.bytes().len() > limits.media_bytes);
+                output.notes.extend(too_large.map(|part| {
+                    let (bytes, limit) = (size(part.bytes().len()), size(limits.media_bytes));
+                    format!("An attachment of {bytes} was left out: the limit is {limit}.")
+                }));
+                self.bound_text(output).await;
+            }
+            Err(error) => {
+                let (message, data) = error.parts_mut();
+                data.iter_mut().for_each(|data| mask.value(data));
+                let mut output = Output::text(std::mem::take(message));
+                self.bound_text(&mut output).await;
+                *message = output.text;
+            }
+        }
+        result
+    }
+
+    async fn bound_text(&self, output: &mut Output) {
+        let (mask, limits) = (&self.runtime.0.mask, self.limits());
+        mask.text(&mut output.text);
+        output.notes.iter_mut().for_each(|note| mask.text(note));
+        let weigh = |notes: &[String]| notes.iter().map(|note| note.len() + 3).sum::<usize>();
+        if weigh(&output.notes) > limits.output_bytes / 2 {
+            let all = output.notes.join(" ");
+            output.notes = vec![clip(&all, limits.output_bytes / 16).into_owned()];
+        }
+        let room = limits.output_bytes - weigh(&output.notes);
+        if cut(&output.text, room, limits.output_lines) < output.text.len() {
+            let whole = Arc::new(std::mem::take(&mut output.text));
+            let saved = self.save(whole.clone(), limits).await;
+            let note = |end| announce(&whole, end, &saved, limits);
+            // The note for no text at all is as long as any, but for a few digits.
+            let end = cut(&whole, room.saturating_sub(note(0).len() + 40), limits.output_lines);
+            output.text = whole[..end].to_owned();
+            output.notes.insert(0, note(end));
+        }
+        output.fold_notes();
+    }
+
+    async fn save(&self, text: Arc<String>, limits: &Limits) -> Result<PathBuf> {
+        let (runtime, folder, quota) =
+            (self.runtime.clone(), self.caller.saved.clone(), limits.saved_bytes);
+        let save =
+            move || runtime.0.saved.save(&folder, &text[..text.floor_char_boundary(quota)], quota);
+        tokio::task::spawn_blocking(save).await.unwrap_or_else(|_| Err(crate::Error::cancelled()))
+    }
+}
+
+/// Where to end `text` so that it fits: after a whole line, unless that would waste most of the room.
+fn cut(text: &str, bytes: usize, lines: usize) -> usize {
+    if text.len() <= bytes.min(lines) {
+        return text.len();
+    }
+    let head = &text[..text.floor_char_boundary(bytes)];
+    match memchr::memchr_iter(b'\n', head.as_bytes()).nth(lines - 1) {
+        Some(end) => end + 1,
+        None if head.len() == text.len() => text.len(),
+        None => head.rfind('\n').filter(|&end| end >= bytes / 2).map_or(head.len(), |end| end + 1),
+    }
+}
+
+fn announce(whole: &str, end: usize, saved: &Result<PathBuf>, limits: &Limits) -> String {
+    let total = format!("{} ({})", count(whole.lines().count(), "line"), size(whole.len()));
+    let path = match saved {
+        Ok(path) => path.display(),
+        Err(error) => {
+            return format!("Cut from {total}. Ask for less. The rest could not be saved: {error}");
+        }
+    };
+    let line = memchr::memchr_iter(b'\n', &whole.as_bytes()[..end]).count() + 1;
+    let column = match whole[..end].rsplit('\n').next().map_or(0, |last| last.chars().count()) {
+        0 => String::new(),
+        shown => format!(", column={}", shown + 1),
+    };
+    let what = match limits.saved_bytes {
+        quota if whole.len() > quota => format!("The first {} are", size(quota)),
+        _ => "All of it is".to_owned(),
+    };
+    format!("Cut from {total}. {what} in {path}: grep it, or read it with offset={line}{column}.")
+}

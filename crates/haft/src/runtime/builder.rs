@@ -1,0 +1,291 @@
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
+
+use super::{
+    Listener, Registered, Rewrite, Runtime, Shared,
+    bound::Saved,
+    queue::{Order, Queue},
+};
+use crate::{
+    Error, Limits, Result, SharedTool,
+    mask::Mask,
+    path,
+    policy::{AnyApprover, Approver, Mode, Policy, Rule, Rules, Site},
+    rules::Rulebook,
+    store::{Mount, Mounts},
+    tool::{Validator, select},
+};
+
+/// The longest name that every provider accepts.
+const MAX_NAME: usize = 64;
+
+/// Configures a [`Runtime`]. Mistakes are reported by [`build`](Builder::build).
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    workspace: Option<PathBuf>,
+    mounts: Vec<Mount>,
+    cwd: Option<PathBuf>,
+    strict_paths: bool,
+    state_dir: Option<PathBuf>,
+    sealed: Vec<PathBuf>,
+    tools: Vec<SharedTool>,
+    include: Vec<String>,
+    exclude: Vec<String>,
+    call_unlisted: bool,
+    pub(crate) rules: Rules,
+    /// Names of tools and groups that must exist, each with the place that it was read from.
+    pub(crate) references: Vec<(String, String)>,
+    pub(crate) limits: Limits,
+    policies: Vec<Box<dyn Policy>>,
+    rewrites: Vec<Box<Rewrite>>,
+    approver: Option<Arc<dyn AnyApprover>>,
+    listeners: Vec<Box<dyn Listener>>,
+    secrets: Vec<(String, String)>,
+}
+
+impl Builder {
+    /// Mounts a local folder and makes it the working directory.
+    pub fn workspace(mut self, folder: impl Into<PathBuf>) -> Builder {
+        self.workspace = Some(folder.into());
+        self
+    }
+
+    /// Adds a mount to the workspace.
+    pub fn mount(mut self, mount: Mount) -> Builder {
+        self.mounts.push(mount);
+        self
+    }
+
+    /// Sets the working directory. By default it is the workspace folder, or else the first mount,
+    /// and a relative path starts from there.
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Builder {
+        self.cwd = Some(folder.into());
+        self
+    }
+
+    /// Sets whether absolute paths are refused, even inside the workspace. Off by default.
+    pub fn strict_paths(mut self, yes: bool) -> Builder {
+        self.strict_paths = yes;
+        self
+    }
+
+    /// Keeps haft's own files, such as saved output, in this folder instead of in memory. It is
+    /// made when first needed, and closed to tools.
+    pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Builder {
+        self.state_dir = Some(folder.into());
+        self
+    }
+
+    /// Marks a local file as your configuration, which no rule lets a call change.
+    pub fn seal(mut self, file: impl Into<PathBuf>) -> Builder {
+        self.sealed.push(file.into());
+        self
+    }
+
+    /// Adds a tool.
+    pub fn tool(mut self, tool: impl Into<SharedTool>) -> Builder {
+        self.tools.push(tool.into());
+        self
+    }
+
+    /// Adds several tools.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = SharedTool>) -> Builder {
+        self.tools.extend(tools);
+        self
+    }
+
+    /// Keeps only these of the tools added: names, categories, `base` or `all`. It replaces any
+    /// earlier list.
+    pub fn include(mut self, names: impl IntoIterator<Item: Into<String>>) -> Builder {
+        self.include = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Leaves out these of the tools added. A tool that is included by its own name stays, even if
+    /// its group is excluded.
+    pub fn exclude(mut self, names: impl IntoIterator<Item: Into<String>>) -> Builder {
+        self.exclude.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets whether tools that were left out can still be called by name. Off by default.
+    pub fn call_unlisted(mut self, yes: bool) -> Builder {
+        self.call_unlisted = yes;
+        self
+    }
+
+    /// Replaces the mode and every rule so far.
+    pub fn rules(mut self, rules: Rules) -> Builder {
+        self.rules = rules;
+        self
+    }
+
+    /// Sets the mode, which is [`Mode::Workspace`] by default.
+    pub fn mode(mut self, mode: Mode) -> Builder {
+        self.rules = self.rules.with_mode(mode);
+        self
+    }
+
+    /// Adds a rule, as [`Rules::allow`] does.
+    pub fn allow(mut self, rule: impl Into<Rule>) -> Builder {
+        self.rules = self.rules.allow(rule);
+        self
+    }
+
+    /// Adds a rule, as [`Rules::ask`] does.
+    pub fn ask(mut self, rule: impl Into<Rule>) -> Builder {
+        self.rules = self.rules.ask(rule);
+        self
+    }
+
+    /// Adds a rule, as [`Rules::deny`] does.
+    pub fn deny(mut self, rule: impl Into<Rule>) -> Builder {
+        self.rules = self.rules.deny(rule);
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Builder {
+        self.limits = limits;
+        self
+    }
+
+    /// Adds a check of your own on every call.
+    pub fn policy(mut self, policy: impl Policy) -> Builder {
+        self.policies.push(Box::new(policy));
+        self
+    }
+
+    /// Adds a function that is given the tool's name and may change the arguments, after they are
+    /// repaired and before they are validated and decided.
+    ///
+    /// It also sees arguments that a reviewer has edited, so running it twice should do no harm.
+    pub fn rewrite(
+        mut self,
+        rewrite: impl Fn(&str, &mut Map<String, Value>) + Send + Sync + 'static,
+    ) -> Builder {
+        self.rewrites.push(Box::new(rewrite));
+        self
+    }
+
+    /// Sets who is asked for approval. With nobody, such a call ends as `approval_required`.
+    pub fn approver(mut self, approver: impl Approver) -> Builder {
+        self.approver = Some(Arc::new(approver));
+        self
+    }
+
+    /// Adds a listener.
+    pub fn listener(mut self, listener: impl Listener) -> Builder {
+        self.listeners.push(Box::new(listener));
+        self
+    }
+
+    /// Shows `value` as `[secret:NAME]` in results, asks, events and logs, and refuses any call
+    /// that would write that mask somewhere. It must have four characters or more.
+    pub fn secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Builder {
+        self.secrets.push((name.into(), value.into()));
+        self
+    }
+
+    /// Opens the workspace, and checks the tools, rules and limits.
+    pub fn build(mut self) -> Result<Runtime> {
+        self.limits.check()?;
+        let limits = Arc::new(self.limits);
+        let state_dir = self.state_dir.as_deref().map(path::real);
+        let saved = Saved::new(state_dir.as_deref());
+
+        if let Some(folder) = self.workspace {
+            self.mounts.insert(0, Mount::local(folder).map_err(|e| e.about("The workspace"))?);
+        }
+        let first = self.mounts.first().map_or("/".into(), |mount| mount.path.clone());
+        self.mounts.push(saved.mount.clone());
+        let mounts = Mounts::new(self.mounts)?;
+        let cwd = match self.cwd {
+            Some(cwd) => mounts.resolve(&path::absolute(&first, &cwd)?, true)?.path,
+            None => first,
+        };
+        let site = Site::new(mounts, cwd, self.strict_paths, state_dir, &self.sealed);
+
+        self.tools.sort_by_key(|tool| std::cmp::Reverse(tool.spec().priority()));
+        let specs: Vec<_> = self.tools.iter().map(SharedTool::spec).collect();
+        for (name, origin) in self.references {
+            select(&specs, &[name], &[]).map_err(|error| error.about(origin))?;
+        }
+        // A slip here would quietly switch a safeguard off.
+        let names: Vec<&str> = specs.iter().map(|spec| spec.name()).collect();
+        let is_known = |name: &&String| {
+            name.contains(['*', '?', '[', '{']) || specs.iter().any(|spec| spec.answers_to(name))
+        };
+        if let Some(name) = self.rules.need_approval.iter().find(|name| !is_known(name)) {
+            return Err(Error::invalid(crate::wording::unknown("tool", name, &names))
+                .about("require_approval"));
+        }
+        let chosen = select(&specs, &self.include, &self.exclude)?;
+        let (mut tools, mut by_name) = (Vec::new(), HashMap::new());
+        for (tool, listed) in self.tools.into_iter().zip(chosen) {
+            let about = format!("The tool `{}`", tool.spec().name());
+            let tool = Arc::new(register(tool, &site, &limits).map_err(|e| e.about(&about))?);
+            if by_name.insert(tool.name.clone(), tool.clone()).is_some() {
+                return Err(Error::invalid("there are two of that name. Rename one.").about(about));
+            }
+            tools.extend(listed.then_some(tool));
+        }
+        if !self.call_unlisted {
+            by_name = tools.iter().map(|tool| (tool.name.clone(), tool.clone())).collect();
+        }
+
+        Ok(Runtime(Arc::new(Shared {
+            tools,
+            by_name,
+            book: Arc::new(Rulebook::new(self.rules, &site.cwd)?).into(),
+            site: Arc::new(site),
+            policies: self.policies,
+            rewrites: self.rewrites,
+            approver: self.approver,
+            listeners: self.listeners,
+            mask: Mask::new(&self.secrets)?,
+            saved,
+            callers: Default::default(),
+            queue: Arc::new(Queue::new(Order::Arrival)),
+            slots: Arc::new(Semaphore::new(limits.concurrent_calls.min(Semaphore::MAX_PERMITS))),
+            pending: Default::default(),
+            stats: Default::default(),
+            limits,
+        })))
+    }
+}
+
+fn register(tool: SharedTool, site: &Site, limits: &Arc<Limits>) -> Result<Registered> {
+    let name = tool.spec().name();
+    let portable = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_' || c == b'-');
+    if !portable || name.len() > MAX_NAME {
+        return Err(Error::invalid(format!(
+            "a name has at most {MAX_NAME} letters, digits, `_` and `-`, and starts with a letter or `_`."
+        )));
+    }
+    tool.limits.as_ref().map_or(Ok(()), Limits::check)?;
+    let locate = |folder: &Path| {
+        let folder = site.mounts.resolve(&path::absolute(&site.cwd, folder)?, true)?.path;
+        match site.mounts.find(&folder) {
+            Some(_) => Ok(folder),
+            None => {
+                Err(Error::invalid("its folder is in no mount. Set a workspace that holds it."))
+            }
+        }
+    };
+    Ok(Registered {
+        name: name.into(),
+        validator: Validator::new(tool.spec())?,
+        limits: tool.limits.clone().map_or_else(|| limits.clone(), Arc::new),
+        folder: tool.folder.as_deref().map(locate).transpose()?,
+        tool,
+    })
+}

@@ -1,0 +1,73 @@
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// Measures how long a call has run, leaving out the time that it or its children spent waiting
+/// for other calls or for a reviewer.
+pub(super) struct Clock {
+    state: Mutex<State>,
+    parent: Option<Arc<Clock>>,
+}
+
+struct State {
+    used: Duration,
+    since: Instant,
+    pauses: usize,
+}
+
+/// Keeps a clock stopped until it is dropped.
+pub(super) struct Pause<'a>(&'a Clock);
+
+impl Clock {
+    pub(super) fn start(parent: Option<Arc<Clock>>) -> Clock {
+        let state = State { used: Duration::ZERO, since: Instant::now(), pauses: 0 };
+        Clock { state: Mutex::new(state), parent }
+    }
+
+    pub(super) fn pause(&self) -> Pause<'_> {
+        self.adjust(1);
+        Pause(self)
+    }
+
+    /// Waits until the clock has run for `limit`.
+    pub(super) async fn reach(&self, limit: Duration) {
+        loop {
+            let (used, paused) = self.state.lock().read();
+            match limit.checked_sub(used) {
+                Some(left) if paused => {
+                    tokio::time::sleep(left.max(Duration::from_millis(50))).await
+                }
+                Some(left) if !left.is_zero() => tokio::time::sleep(left).await,
+                _ => return,
+            }
+        }
+    }
+
+    fn adjust(&self, pauses: isize) {
+        for clock in std::iter::successors(Some(self), |clock| clock.parent.as_deref()) {
+            let mut state = clock.state.lock();
+            let (used, _) = state.read();
+            *state = State {
+                used,
+                since: Instant::now(),
+                pauses: state.pauses.saturating_add_signed(pauses),
+            };
+        }
+    }
+}
+
+impl State {
+    fn read(&self) -> (Duration, bool) {
+        match self.pauses {
+            0 => (self.used + self.since.elapsed(), false),
+            _ => (self.used, true),
+        }
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.adjust(-1);
+    }
+}

@@ -1,0 +1,74 @@
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{
+    Hooks, Runtime,
+    admit::Preview,
+    running::{Origin, Running},
+};
+use crate::{
+    Call, Effects, Result,
+    policy::{Cause, Verdict, remedy},
+    workspace::Grant,
+};
+
+/// What would happen to a call.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The effects, whose paths are absolute and free of links.
+    pub effects: Effects,
+    /// The strictest answer to any of them.
+    pub decision: Verdict,
+    /// The answer to each, with the rule or default behind it.
+    pub reasons: Vec<String>,
+    /// What the user could change for the call to go ahead unasked.
+    pub remedy: Option<String>,
+    /// What a reviewer would see, or how the call would fail. A denied call has none.
+    pub preview: Option<String>,
+}
+
+impl Runtime {
+    /// Decides and previews a call, and runs nothing. It fails if the arguments are wrong.
+    ///
+    /// The preview is for a person: it may show files that the caller would have to ask for.
+    pub async fn explain(&self, mut call: Call) -> Result<Explanation> {
+        let arguments = call.arguments.take();
+        let running = Arc::new(Running::new(self, call, Origin::Alone(Hooks::default())));
+        let parsed = running.parse(arguments)?;
+        let mut case = running.decide(&parsed.effects)?;
+        let remembered = running.caller.remembered.lock().clone();
+        for finding in case.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask) {
+            if remembered.iter().any(|question| question.settles(&finding.question)) {
+                finding.verdict = Verdict::Allow;
+                finding.question.cause = Cause::Fixed("a reviewer approved it for good");
+            }
+        }
+
+        let (decision, cwd) = (case.verdict(), case.judge.cwd());
+        let preview = if decision == Verdict::Deny {
+            None
+        } else {
+            let questions = case.findings.iter().map(|finding| finding.question.clone());
+            let settled = questions.chain(remembered).collect();
+            let grant = Grant { claims: case.claims.clone(), settled, ..Grant::default() };
+            Some(match running.preview(&case, &grant, &Preview::Tool(&*parsed.bound)).await {
+                Ok((text, _)) => text,
+                Err(error) => running.masked(&format!("The call would fail: {error}")),
+            })
+        };
+        // That a tool is on offer goes without saying, unless there is nothing else to say.
+        let telling = case
+            .findings
+            .iter()
+            .filter(|finding| finding.question.cause != Cause::Offered || case.findings.len() == 1);
+        Ok(Explanation {
+            effects: case.effects(),
+            decision,
+            reasons: telling.map(|finding| running.masked(&finding.sentence(cwd))).collect(),
+            remedy: remedy(&case.findings, &self.0.site.cwd).filter(|_| decision != Verdict::Allow),
+            preview,
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! The one path that every call takes.
+
+mod admit;
+mod bound;
+mod builder;
+mod clock;
+mod event;
+mod explain;
+mod queue;
+mod review;
+mod running;
+mod stats;
+
+use std::{
+    collections::HashMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::{Arc, atomic::AtomicUsize},
+};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::{sync::Semaphore, task::JoinSet};
+
+pub(crate) use self::running::Hooks;
+pub use self::{
+    builder::Builder,
+    event::{Event, Listener, Stage},
+    explain::Explanation,
+    stats::Stat,
+};
+use self::{
+    queue::Queue,
+    running::{Batch, Origin, Started},
+};
+use crate::{
+    Call, Error, Limits, Outcome, Result, SharedTool, Spec,
+    mask::Mask,
+    policy::{AnyApprover, Policy, Rules, Site},
+    rules::Rulebook,
+    tool::Validator,
+    workspace::Caller,
+};
+
+type Rewrite = dyn Fn(&str, &mut serde_json::Map<String, serde_json::Value>) + Send + Sync;
+
+/// Runs tool calls. Clones share everything, and it is used from within a Tokio runtime.
+///
+/// Each call is repaired and validated, declares its effects, is decided by the policy, waits for
+/// the calls that it conflicts with, is approved if need be, runs, and has its output bounded.
+#[derive(Clone)]
+pub struct Runtime(Arc<Shared>);
+
+struct Shared {
+    /// In the order in which they are listed.
+    tools: Vec<Arc<Registered>>,
+    by_name: HashMap<Arc<str>, Arc<Registered>>,
+    site: Arc<Site>,
+    book: RwLock<Arc<Rulebook>>,
+    limits: Arc<Limits>,
+    policies: Vec<Box<dyn Policy>>,
+    rewrites: Vec<Box<Rewrite>>,
+    approver: Option<Arc<dyn AnyApprover>>,
+    listeners: Vec<Box<dyn Listener>>,
+    mask: Mask,
+    saved: bound::Saved,
+    callers: Mutex<HashMap<Arc<str>, Arc<Caller>>>,
+    queue: Arc<Queue>,
+    slots: Arc<Semaphore>,
+    pending: AtomicUsize,
+    stats: stats::Stats,
+}
+
+/// A tool as this runtime has it.
+struct Registered {
+    name: Arc<str>,
+    tool: SharedTool,
+    validator: Validator,
+    limits: Arc<Limits>,
+    /// The real path of the folder that it is confined to.
+    folder: Option<PathBuf>,
+}
+
+impl Runtime {
+    /// Starts to build a runtime, with no tools and no workspace.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Runs one call.
+    ///
+    /// It waits for earlier calls that write the files it touches or use a resource that it needs,
+    /// and for tools that are not parallelizable. Dropping the future cancels the call.
+    pub async fn call(&self, call: Call) -> Outcome {
+        self.call_with(call, Hooks::default()).await
+    }
+
+    pub(crate) async fn call_with(&self, call: Call, hooks: Hooks) -> Outcome {
+        Started::new(self, call, Origin::Alone(hooks)).finish().await
+    }
+
+    /// Runs the calls of one turn, and gives their outcomes in the same order.
+    ///
+    /// Calls that conflict run in the order given, and the rest run together. A failure does not
+    /// stop the others, but [`Answer::Stop`](crate::policy::Answer::Stop) cancels them.
+    pub async fn batch(&self, calls: impl IntoIterator<Item = Call>) -> Vec<Outcome> {
+        let batch = Arc::new(Batch::new());
+        let start = |call| Started::new(self, call, Origin::Batch(batch.clone()));
+        // All have their places before any runs.
+        let started: Vec<Started> = calls.into_iter().map(start).collect();
+        let mut outcomes: Vec<Outcome> = started.iter().map(Started::abandoned).collect();
+        let mut tasks = JoinSet::new();
+        for (index, call) in started.into_iter().enumerate() {
+            tasks.spawn(async move { (index, call.finish().await) });
+        }
+        while let Some(joined) = tasks.join_next().await {
+            if let Ok((index, outcome)) = joined {
+                outcomes[index] = outcome;
+            }
+        }
+        outcomes
+    }
+
+    /// The tools to offer a model: by falling priority, then in the order added.
+    pub fn tools(&self) -> impl ExactSizeIterator<Item = &Spec> {
+        self.0.tools.iter().map(|registered| registered.tool.spec())
+    }
+
+    /// The spec of a tool that can be called.
+    pub fn tool(&self, name: &str) -> Option<&Spec> {
+        self.0.by_name.get(name).map(|registered| registered.tool.spec())
+    }
+
+    pub(crate) fn unknown_tool(&self, name: &str) -> Error {
+        let names: Vec<&str> = self.0.tools.iter().map(|tool| &*tool.name).collect();
+        Error::not_found(crate::wording::unknown("tool", name, &names))
+    }
+
+    /// The limits, which a tool may have its own in place of.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// The working directory, where relative paths start.
+    pub fn cwd(&self) -> &Path {
+        &self.0.site.cwd
+    }
+
+    /// Advice for the system prompt: where the workspace is, then each tool's guidance.
+    pub fn guidance(&self) -> String {
+        let site = &self.0.site;
+        let mut lines = Vec::new();
+        if site.mounts.workspace().next().is_some() {
+            lines.push(match site.strict_paths {
+                true => "Give paths relative to the working directory.".to_owned(),
+                false => {
+                    format!("Paths are relative to the working directory, {}.", site.cwd.display())
+                }
+            });
+            let others = site.mounts.workspace().filter(|mount| !site.cwd.starts_with(&mount.path));
+            lines.extend(others.map(|mount| {
+                let access = if mount.read_only { ", read-only" } else { "" };
+                format!("There are more files under {}{access}.", mount.path.display())
+            }));
+        }
+        for spec in self.tools() {
+            lines.extend(
+                spec.guidance().map(|advice| format!("- {}: {}", spec.name(), advice.trim())),
+            );
+        }
+        lines.join("\n")
+    }
+
+    /// The rules in force.
+    pub fn rules(&self) -> Rules {
+        self.0.book.read().source.clone()
+    }
+
+    /// Replaces the rules, for every call that has not begun to run. A call whose approval was
+    /// asked for under other rules is asked about again.
+    pub fn set_rules(&self, rules: Rules) -> Result<()> {
+        *self.0.book.write() = Arc::new(Rulebook::new(rules, self.cwd())?);
+        Ok(())
+    }
+
+    /// The number and duration of finished calls, by tool, caller and outcome.
+    pub fn stats(&self) -> Vec<Stat> {
+        self.0.stats.read()
+    }
+
+    /// Drops what is kept for a caller: remembered approvals, the versions of the files that it
+    /// read, its saved output and its statistics. Call it when a conversation has ended.
+    pub fn forget(&self, caller: &str) {
+        self.0.stats.forget(caller);
+        let known = self.0.callers.lock().remove(caller);
+        if let Some(caller) = known {
+            self.0.saved.prune(&caller.saved, 0);
+        }
+    }
+}
+
+impl Shared {
+    fn caller(&self, name: &str) -> Arc<Caller> {
+        let mut callers = self.callers.lock();
+        if let Some(caller) = callers.get(name) {
+            return caller.clone();
+        }
+        let caller = Arc::new(Caller::new(name.into(), self.saved.folder(&self.site.cwd, name)));
+        callers.insert(caller.name.clone(), caller.clone());
+        caller
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tools: Vec<&str> = self.tools().map(Spec::name).collect();
+        f.debug_struct("Runtime").field("cwd", &self.cwd()).field("tools", &tools).finish()
+    }
+}
+
+/// Runs somebody else's code, and turns a panic in it into an error.
+fn guarded<T>(who: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|payload| Err(Error::panicked(who, &*payload)))
+}
+
+/// Like [`guarded`], for a future.
+async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    use futures_util::FutureExt;
+
+    let caught = std::panic::AssertUnwindSafe(work).catch_unwind().await;
+    caught.unwrap_or_else(|payload| Err(Error::panicked(who, &*payload)))
+}

@@ -1,0 +1,179 @@
+//! Putting a call before a reviewer.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    Stage,
+    admit::{Case, Preview},
+    guarded_async,
+    running::Running,
+};
+use crate::{
+    Cx, Error, ErrorKind, Output, Result,
+    call::random_id,
+    policy::{Access, Answer, Ask, Verdict, refusal},
+    wording::{clip, size},
+    workspace::{Grant, Pins},
+};
+
+/// Nobody reads more than this, and no client would show it.
+const MAX_PREVIEW: usize = 1 << 20;
+
+pub(super) enum Reviewed {
+    /// The reviewer said yes to the ask with this key. It remains to see that it still stands.
+    Approved(String),
+    /// Nothing has changed since the reviewer said yes.
+    Stands(Pins),
+    Edited(Value),
+}
+
+impl Running {
+    /// Asks about the findings of `case`, unless `approved` is the key of just this ask.
+    pub(super) async fn review(
+        self: &Arc<Self>,
+        case: &Case,
+        grant: &Grant,
+        preview: &Preview<'_>,
+        approved: Option<&str>,
+    ) -> Result<Reviewed> {
+        let Some(approver) = self.runtime.0.approver.as_ref().or(self.hooks.approver.as_ref())
+        else {
+            return Err(refusal(&case.findings, &case.judge));
+        };
+        let (text, pins) = self.preview(case, grant, preview).await?;
+        let ask = self.ask(case, text, &pins)?;
+        if approved == Some(&ask.key) {
+            return Ok(Reviewed::Stands(pins));
+        }
+
+        self.release();
+        self.emit(Stage::Asked { ask: &ask });
+        let answer = {
+            let _paused = self.clock.pause();
+            let review = guarded_async("The approver", async { Ok(approver.review(&ask).await) });
+            let answer = tokio::time::timeout(self.runtime.0.limits.approval_timeout, review).await;
+            answer.ok().and_then(Result::ok).unwrap_or(Answer::Unanswered)
+        };
+        self.emit(Stage::Answered { ask: &ask, answer: &self.masked_answer(&answer) });
+
+        match answer {
+            Answer::Approve => Ok(Reviewed::Approved(ask.key)),
+            Answer::Remember => {
+                let questions = case.findings.iter().map(|finding| finding.question.clone());
+                self.caller.remembered.lock().extend(questions);
+                Ok(Reviewed::Approved(ask.key))
+            }
+            Answer::Edit { arguments } if arguments == *ask.arguments => {
+                Ok(Reviewed::Approved(ask.key))
+            }
+            Answer::Edit { arguments } => Ok(Reviewed::Edited(arguments)),
+            Answer::Refuse { reason } => Err(Error::denied(match reason.trim() {
+                "" => "The user refused this call. Do not repeat it or work round it.".to_owned(),
+                reason => format!("The user refused this call, and said: {reason}"),
+            })),
+            Answer::Stop => {
+                self.stop();
+                Err(Error::denied(
+                    "The user refused this call and stopped the run. Make no more calls.",
+                ))
+            }
+            Answer::Unanswered => Err(refusal(&case.findings, &case.judge)),
+        }
+    }
+
+    pub(super) async fn preview(
+        self: &Arc<Self>,
+        case: &Case,
+        grant: &Grant,
+        preview: &Preview<'_>,
+    ) -> Result<(String, Pins)> {
+        let (mut text, pins) = match preview {
+            Preview::Given(given) => given.clone(),
+            Preview::Tool(bound) => {
+                let cx = Cx::for_preview(
+                    self.clone(),
+                    self.files_for(case.judge.clone(), grant.clone()),
+                );
+                match guarded_async("The tool", bound.preview(&cx)).await {
+                    Ok(output) => (output.text, cx.pins()),
+                    // Nobody need be asked about a call that would fail.
+                    Err(error) if may_read(case) || error.kind() == ErrorKind::Cancelled => {
+                        return Err(error);
+                    }
+                    Err(error) => (format!("The call would fail: {error}"), Pins::new()),
+                }
+            }
+        };
+        if text.is_empty() {
+            text = serde_json::to_string_pretty(&*self.masked_arguments())?;
+        }
+        self.runtime.0.mask.text(&mut text);
+        if text.len() > MAX_PREVIEW {
+            let hidden = size(text.len() - MAX_PREVIEW);
+            text.truncate(text.floor_char_boundary(MAX_PREVIEW));
+            text +=
+                &format!("\n… WARNING: the change goes on for {hidden} that is not shown here.\n");
+        }
+        Ok((text, pins))
+    }
+
+    fn ask(&self, case: &Case, preview: String, pins: &Pins) -> Result<Ask> {
+        let (tool, cwd) = (self.tool()?.name.clone(), case.judge.cwd());
+        let findings = case.findings.iter();
+        let reasons: Vec<_> =
+            findings.clone().map(|finding| self.masked(&finding.sentence(cwd))).collect();
+        let mut rules: Vec<_> =
+            findings.map(|finding| finding.question.subject.rule(&case.judge.site.cwd)).collect();
+        rules.dedup();
+
+        let mut arguments = Value::clone(&self.state.lock().arguments);
+        arguments.sort_all_objects();
+        let (caller, effects) = (self.caller.name.clone(), case.effects());
+        let mut key = blake3::Hasher::new();
+        key.update(case.judge.book.fingerprint.as_bytes());
+        key.update(format!("{pins:?}").as_bytes());
+        serde_json::to_writer(&mut key, &(&caller, &tool, &arguments, &effects, &reasons))?;
+        Ok(Ask {
+            id: random_id(),
+            key: key.finalize().to_string(),
+            repeatable: self.lineage().all(|running| !running.state.lock().acted),
+            call_id: self.id.clone(),
+            arguments: self.masked_arguments(),
+            preview: preview.into(),
+            caller,
+            tool,
+            effects,
+            reasons,
+            rules,
+        })
+    }
+
+    fn masked_answer(&self, answer: &Answer) -> Answer {
+        let mut answer = answer.clone();
+        match &mut answer {
+            Answer::Edit { arguments } => self.runtime.0.mask.value(arguments),
+            Answer::Refuse { reason } => self.runtime.0.mask.text(reason),
+            _ => {}
+        }
+        answer
+    }
+
+    /// Tells the model that what ran is not quite what it asked for.
+    pub(super) fn mention_edit(&self, result: Result<Output>) -> Result<Output> {
+        let arguments = self.masked_arguments().to_string();
+        let note = format!("The user edited the call before it ran, to: {}", clip(&arguments, 600));
+        result.map(|output| output.with_note(&note)).map_err(|error| error.advise(&note))
+    }
+}
+
+/// Whether the caller could read the files of a call without asking. If not, even the way in which
+/// the call would fail is none of its business.
+fn may_read(case: &Case) -> bool {
+    let mut findings = Vec::new();
+    for (_, place) in case.claims.iter().filter_map(|claim| claim.route.as_ref()) {
+        case.judge.place(place, Access::Read, &mut findings);
+    }
+    findings.iter().all(|finding| finding.verdict == Verdict::Allow)
+}

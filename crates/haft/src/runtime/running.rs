@@ -1,0 +1,479 @@
+//! One call, from its arrival to its outcome.
+
+use std::{
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tracing::Instrument;
+
+use super::{
+    Event, Listener, Registered, Runtime, Stage,
+    admit::{Admission, Lease, Preview},
+    clock::Clock,
+    guarded, guarded_async,
+    queue::{Order, Queue, Ticket},
+};
+use crate::{
+    Call, Cancel, Cx, Effect, Effects, Error, ErrorKind, Files, Limits, Outcome, Output, Result,
+    call::DEFAULT_CALLER,
+    policy::AnyApprover,
+    tool::{Bound, Hold, Host, repair},
+    wording::clip,
+    workspace::{Caller, Pins},
+};
+
+/// How many times a reviewer may edit one call.
+const MAX_EDITS: usize = 32;
+
+/// An approver and a listener for one call and its children, as an MCP request brings.
+#[derive(Clone, Default)]
+pub(crate) struct Hooks {
+    /// Used if the runtime has none.
+    pub(crate) approver: Option<Arc<dyn AnyApprover>>,
+    pub(crate) listener: Option<Arc<dyn Listener>>,
+}
+
+pub(super) struct Batch {
+    queue: Arc<Queue>,
+    members: Mutex<Vec<Cancel>>,
+}
+
+impl Batch {
+    pub(super) fn new() -> Batch {
+        Batch { queue: Arc::new(Queue::new(Order::Batch)), members: Mutex::default() }
+    }
+}
+
+pub(super) enum Origin {
+    Alone(Hooks),
+    Batch(Arc<Batch>),
+    Nested(Arc<Running>),
+}
+
+/// What the steps of a call, and its [`Cx`], share.
+pub(super) struct Running {
+    pub(super) runtime: Runtime,
+    pub(super) id: String,
+    name: String,
+    pub(super) tool: Option<Arc<Registered>>,
+    pub(super) caller: Arc<Caller>,
+    pub(super) parent: Option<Arc<Running>>,
+    pub(super) hooks: Hooks,
+    batch: Option<Arc<Batch>>,
+    cancel: Cancel,
+    pub(super) clock: Arc<Clock>,
+    /// Read-locked while files are being changed.
+    commits: Arc<tokio::sync::RwLock<()>>,
+    pub(super) state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) arguments: Arc<Value>,
+    /// The place in the batch, which children share.
+    pub(super) place: Option<Arc<Ticket>>,
+    pub(super) files: Option<Files>,
+    pub(super) lease: Option<Arc<Lease>>,
+    /// Children that are running. The call holds no lease meanwhile.
+    children: usize,
+    /// Arguments that a reviewer gave in the middle of the run, to start again with.
+    pub(super) restart: Option<Value>,
+    /// Whether starting again would repeat something.
+    pub(super) acted: bool,
+    stopped: bool,
+    finished: bool,
+}
+
+/// A tool with valid arguments, and the effects that it declared for them.
+pub(super) struct Parsed {
+    pub(super) bound: Box<dyn Bound>,
+    pub(super) effects: Effects,
+}
+
+/// A call that listeners have heard of. They hear of its end even if it is dropped.
+pub(super) struct Started {
+    running: Arc<Running>,
+    parsed: Option<Result<Parsed>>,
+    cancel: Option<Cancel>,
+    timeout: Option<Duration>,
+    began: Instant,
+    span: tracing::Span,
+}
+
+impl Started {
+    pub(super) fn new(runtime: &Runtime, mut call: Call, origin: Origin) -> Started {
+        let began = Instant::now();
+        let (arguments, cancel, timeout) =
+            (call.arguments.take(), call.cancel.clone(), call.timeout);
+        let running = Arc::new(Running::new(runtime, call, origin));
+        let span = tracing::info_span!(
+            "execute_tool",
+            gen_ai.tool.name = running.name,
+            gen_ai.tool.call.id = running.id,
+            caller = &*running.caller.name,
+        );
+
+        let (shared, entered) = (&runtime.0, span.enter());
+        let mut parsed = running.parse(arguments);
+        if shared.pending.fetch_add(1, Ordering::Relaxed) >= shared.limits.pending_calls {
+            let most = shared.limits.pending_calls;
+            parsed = Err(Error::limit(format!("{most} calls are pending. Wait for some to end.")));
+        }
+        if let (Some(batch), None, Ok(parsed)) = (&running.batch, &running.parent, &parsed) {
+            batch.members.lock().push(running.cancel.clone());
+            let place = batch.queue.join(running.forecast(&parsed.effects));
+            running.state.lock().place = Some(Arc::new(place));
+        }
+        running.emit(Stage::Started);
+        drop(entered);
+        Started { running, parsed: Some(parsed), cancel, timeout, began, span }
+    }
+
+    pub(super) async fn finish(mut self) -> Outcome {
+        let (parsed, span) = (self.parsed.take(), self.span.clone());
+        let work = async {
+            let result = match parsed {
+                Some(Ok(parsed)) => self.supervise(parsed).await,
+                Some(Err(error)) => Err(error),
+                None => Err(Error::cancelled()),
+            };
+            self.running.release();
+            self.conclude(self.running.bound(result).await)
+        };
+        work.instrument(span).await
+    }
+
+    /// The outcome that the call has if it never gets to finish.
+    pub(super) fn abandoned(&self) -> Outcome {
+        self.outcome(Err(Error::cancelled()))
+    }
+
+    /// Drives the call until it ends, is cancelled or runs out of time.
+    async fn supervise(&self, parsed: Parsed) -> Result<Output> {
+        let running = &self.running;
+        let (own, spec) = (self.cancel.as_ref(), running.tool()?.tool.spec());
+        running.cancel.check()?;
+        own.map_or(Ok(()), Cancel::check)?;
+        let limit = self.timeout.or(spec.timeout()).unwrap_or(running.limits().timeout);
+
+        let mut work = pin!(running.drive(parsed));
+        let stop = tokio::select! {
+            biased;
+            result = &mut work => return result,
+            () = running.cancel.cancelled() => Error::cancelled(),
+            Some(()) = async { own?.cancelled().await; Some(()) } => Error::cancelled(),
+            () = running.clock.reach(limit) => Error::new(
+                ErrorKind::Timeout,
+                format!("The call was stopped after {limit:?}. Try a smaller piece of the work."),
+            ),
+        };
+        running.cancel.cancel();
+        // A change that has begun is seen through, so that the outcome tells the truth about it.
+        tokio::select! {
+            biased;
+            result = &mut work => result.map_err(|error| match error.kind() {
+                ErrorKind::Cancelled => stop,
+                _ => error,
+            }),
+            _ = running.commits.write() => Err(stop),
+        }
+    }
+
+    fn outcome(&self, result: Result<Output>) -> Outcome {
+        let Running { id, name, state, .. } = &*self.running;
+        let (duration, stopped) = (self.began.elapsed(), state.lock().stopped);
+        Outcome { id: id.clone(), tool: name.clone(), result, duration, stopped }
+    }
+
+    fn conclude(&self, result: Result<Output>) -> Outcome {
+        let (running, outcome) = (&self.running, self.outcome(result));
+        running.cancel.cancel();
+        {
+            let mut state = running.state.lock();
+            (state.finished, state.lease, state.place) = (true, None, None);
+        }
+        let shared = &running.runtime.0;
+        shared.pending.fetch_sub(1, Ordering::Relaxed);
+        let tool = running.tool.as_ref().map_or_else(|| "?".into(), |tool| tool.name.clone());
+        let kind = outcome.error().map(Error::kind);
+        shared.stats.record((tool, running.caller.name.clone(), kind), outcome.duration);
+        running.emit(Stage::Finished { outcome: &outcome });
+        outcome
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if !self.running.state.lock().finished {
+            self.span.in_scope(|| _ = self.conclude(Err(Error::cancelled())));
+        }
+    }
+}
+
+impl Running {
+    pub(super) fn new(runtime: &Runtime, call: Call, origin: Origin) -> Running {
+        let (parent, hooks, batch) = match origin {
+            Origin::Alone(hooks) => (None, hooks, None),
+            Origin::Batch(batch) => (None, Hooks::default(), Some(batch)),
+            Origin::Nested(parent) => {
+                (Some(parent.clone()), parent.hooks.clone(), parent.batch.clone())
+            }
+        };
+        let caller = || runtime.0.caller(call.caller.as_deref().unwrap_or(DEFAULT_CALLER));
+        let cancel = parent.as_ref().map(|parent| &parent.cancel).or(call.cancel.as_ref());
+        let place = parent.as_ref().and_then(|parent| parent.state.lock().place.clone());
+        Running {
+            runtime: runtime.clone(),
+            tool: runtime.0.by_name.get(&*call.tool).cloned(),
+            caller: parent.as_ref().map_or_else(caller, |parent| parent.caller.clone()),
+            cancel: cancel.map_or_else(Cancel::new, Cancel::child),
+            clock: Arc::new(Clock::start(parent.as_ref().map(|parent| parent.clock.clone()))),
+            commits: Arc::default(),
+            state: Mutex::new(State { place, ..State::default() }),
+            id: call.id,
+            name: call.tool,
+            parent,
+            hooks,
+            batch,
+        }
+    }
+
+    pub(super) fn tool(&self) -> Result<&Registered> {
+        self.tool.as_deref().ok_or_else(|| self.runtime.unknown_tool(&self.name))
+    }
+
+    /// This call, then the one that made it, and so on.
+    pub(super) fn lineage(&self) -> impl Iterator<Item = &Running> {
+        std::iter::successors(Some(self), |running| running.parent.as_deref())
+    }
+
+    pub(super) fn parse(&self, mut arguments: Value) -> Result<Parsed> {
+        let parsed = self.tool().and_then(|tool| {
+            let spec = tool.tool.spec();
+            repair(spec, &mut arguments, tool.limits.argument_bytes)?;
+            for rewrite in &self.runtime.0.rewrites {
+                let map = arguments.as_object_mut();
+                guarded("A rewrite", || Ok(map.map(|map| rewrite(&tool.name, map))))?;
+            }
+            tool.validator.check(spec, &arguments)?;
+            guarded("The tool", || {
+                let bound = tool.tool.bind(&arguments)?;
+                Ok(Parsed { effects: bound.effects()?, bound })
+            })
+        });
+        self.state.lock().arguments = Arc::new(arguments);
+        parsed
+    }
+
+    async fn drive(self: &Arc<Running>, mut parsed: Parsed) -> Result<Output> {
+        for edits in 0..=MAX_EDITS {
+            let edited = match self.admit(&parsed.effects, Preview::Tool(&*parsed.bound)).await? {
+                Admission::Edited(arguments) => arguments,
+                Admission::Granted => {
+                    let cx = Cx::new(self.clone());
+                    let result = guarded_async("The tool", parsed.bound.run(&cx)).await;
+                    match self.state.lock().restart.take() {
+                        Some(arguments) => arguments,
+                        None if edits == 0 => return result,
+                        None => return self.mention_edit(result),
+                    }
+                }
+            };
+            self.state.lock().files = None;
+            parsed = self.parse(edited).map_err(|error| error.about("The reviewer's edit"))?;
+        }
+        Err(Error::limit(format!("The reviewer edited the call more than {MAX_EDITS} times.")))
+    }
+
+    /// Ends the whole run, at a reviewer's word.
+    pub(super) fn stop(&self) {
+        self.lineage().for_each(|running| running.state.lock().stopped = true);
+        let top = self.lineage().last().unwrap_or(self);
+        let members = self.batch.iter().flat_map(|batch| batch.members.lock().clone());
+        members.chain([top.cancel.clone()]).for_each(|cancel| cancel.cancel());
+    }
+
+    /// The arguments as outsiders may see them.
+    pub(super) fn masked_arguments(&self) -> Arc<Value> {
+        let mut arguments = self.state.lock().arguments.clone();
+        if !self.runtime.0.mask.is_empty() {
+            self.runtime.0.mask.value(Arc::make_mut(&mut arguments));
+        }
+        arguments
+    }
+
+    pub(super) fn emit(&self, stage: Stage<'_>) {
+        self.log(stage);
+        let own = self.runtime.0.listeners.iter().map(|listener| &**listener);
+        let mut listeners = own.chain(self.hooks.listener.as_deref()).peekable();
+        if listeners.peek().is_none() {
+            return;
+        }
+        let event = Event {
+            id: &self.id,
+            parent: self.parent.as_ref().map(|parent| &*parent.id),
+            serials: (
+                std::ptr::from_ref(self).addr(),
+                self.parent.as_ref().map(|p| Arc::as_ptr(p).addr()),
+            ),
+            tool: &self.name,
+            caller: &self.caller.name,
+            arguments: &self.masked_arguments(),
+            stage,
+        };
+        for listener in listeners {
+            let told = guarded("A listener", || {
+                listener.on_event(&event);
+                Ok(())
+            });
+            if let Err(error) = told {
+                tracing::warn!(target: "haft", "{}", self.masked(error.message()));
+            }
+        }
+    }
+
+    pub(super) fn masked(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.runtime.0.mask.text(&mut text);
+        text
+    }
+
+    fn log(&self, stage: Stage<'_>) {
+        let short = |text: &str| clip(text, 2000).into_owned();
+        match stage {
+            Stage::Started => {
+                tracing::debug!(target: "haft", arguments = short(&self.masked_arguments().to_string()), "started");
+            }
+            Stage::Asked { ask } => {
+                tracing::info!(target: "haft", reasons = ask.reasons.join(" "), "asked")
+            }
+            Stage::Answered { answer, .. } => {
+                tracing::info!(target: "haft", answer = answer.as_str(), "answered")
+            }
+            Stage::Progress { message } => {
+                tracing::trace!(target: "haft", progress = short(message), "working")
+            }
+            Stage::Finished { outcome } => tracing::info!(
+                target: "haft",
+                outcome = outcome.error().map_or("ok", |error| error.kind().as_str()),
+                duration_us = outcome.duration.as_micros() as u64,
+                error = outcome.error().map(|error| short(error.message())),
+                "finished",
+            ),
+        }
+    }
+}
+
+impl Host for Running {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn caller(&self) -> &str {
+        &self.caller.name
+    }
+
+    fn limits(&self) -> &Limits {
+        self.tool.as_ref().map_or(&self.runtime.0.limits, |tool| &tool.limits)
+    }
+
+    fn cancel(&self) -> &Cancel {
+        &self.cancel
+    }
+
+    fn files(&self) -> Files {
+        let files = self.state.lock().files.clone();
+        files.unwrap_or_else(|| self.files_for(self.judge(), Default::default()))
+    }
+
+    fn lease(&self) -> Hold {
+        let state = self.state.lock();
+        Box::new((state.lease.clone(), state.place.clone()))
+    }
+
+    fn begin_commit(&self) -> Result<Hold> {
+        let holds = self.lineage().map(|running| running.commits.clone().try_read_owned().ok());
+        let holds: Vec<_> = holds.collect::<Option<_>>().ok_or_else(Error::cancelled)?;
+        self.cancel.check()?;
+        Ok(Box::new(holds))
+    }
+
+    fn committed(&self) {
+        let mut state = self.state.lock();
+        state.acted = true;
+        if let Some(files) = state.files.as_mut().filter(|files| !files.grant.pins.is_empty()) {
+            Arc::make_mut(&mut files.grant).pins.clear();
+        }
+    }
+
+    fn progress(&self, message: &str) {
+        if !self.cancel.is_cancelled() {
+            self.emit(Stage::Progress { message: &self.masked(message) });
+        }
+    }
+
+    fn request(
+        self: Arc<Self>,
+        effects: Effects,
+        preview: (String, Pins),
+    ) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move {
+            self.cancel.check()?;
+            let admitted = self.admit(&effects, Preview::Given(preview)).await;
+            if let Ok(Admission::Granted) = admitted {
+                return Ok(());
+            }
+            // The tool may carry on with what it had.
+            _ = self.resume().await;
+            let Admission::Edited(arguments) = admitted? else { return Ok(()) };
+            let mut state = self.state.lock();
+            if state.acted {
+                let wanted = self.masked(&clip(&arguments.to_string(), 2000));
+                return Err(Error::denied(format!(
+                    "The reviewer wants this call instead: {wanted}"
+                )));
+            }
+            state.restart = Some(arguments);
+            Err(Error::denied("The reviewer edited the call, which starts again."))
+        })
+    }
+
+    fn call(self: Arc<Self>, call: Call) -> BoxFuture<'static, Outcome> {
+        struct Child<'a>(&'a Running);
+        impl Drop for Child<'_> {
+            fn drop(&mut self) {
+                self.0.state.lock().children -= 1;
+            }
+        }
+
+        Box::pin(async move {
+            let (grant, depth) = (self.files().grant, self.runtime.0.limits.call_depth);
+            if !grant.has(&Effect::Delegate) && !grant.has(&Effect::Unknown) {
+                let message = "The tool tried to call another, which is not among its effects.";
+                return Outcome::refused(call, Error::denied(message));
+            }
+            if self.lineage().count() > depth {
+                let message = format!("Calls nest more than {depth} deep.");
+                return Outcome::refused(call, Error::limit(message));
+            }
+            {
+                let mut state = self.state.lock();
+                (state.children, state.acted, state.lease) = (state.children + 1, true, None);
+            }
+            let child = Child(&self);
+            let outcome =
+                Started::new(&self.runtime, call, Origin::Nested(self.clone())).finish().await;
+            drop(child);
+            if self.state.lock().children == 0 {
+                // Without its place the call goes on all the same: stores check versions too.
+                _ = self.resume().await;
+            }
+            outcome
+        })
+    }
+}

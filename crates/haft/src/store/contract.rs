@@ -1,0 +1,176 @@
+//! What every writable store must do, as one suite that runs against each.
+
+use std::{
+    io::{Read, Seek, SeekFrom},
+    path::Path,
+};
+
+use super::*;
+use crate::ErrorKind;
+
+macro_rules! suite {
+    ($($case:ident),* $(,)?) => {
+        mod local {
+            $(#[test]
+            fn $case() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$case(&super::LocalStore::open(folder.path()).unwrap());
+            })*
+        }
+        mod memory {
+            $(#[test]
+            fn $case() {
+                super::$case(&super::MemoryStore::new());
+            })*
+        }
+    };
+}
+
+suite![
+    starts_as_an_empty_folder,
+    reads_back_what_was_written,
+    tells_files_from_folders,
+    writes_only_what_is_expected,
+    a_failed_write_changes_nothing,
+    keeps_the_mode_unless_given_one,
+    removes_only_what_is_expected,
+    renames_files_and_folders,
+    racing_writers_lose_nothing,
+];
+
+fn put(store: &dyn Store, path: &str, content: &str, expect: Expect) -> Result<()> {
+    store.write(path.as_ref(), Put::new(&mut content.as_bytes(), content.len() as u64, expect))
+}
+
+fn text(store: &dyn Store, path: &str) -> String {
+    String::from_utf8(store.load(path.as_ref(), usize::MAX).unwrap().bytes).unwrap()
+}
+
+fn current(store: &dyn Store, path: &str) -> Expect {
+    Expect::Version(store.load(path.as_ref(), usize::MAX).unwrap().version)
+}
+
+fn names(store: &dyn Store, path: &str) -> Vec<(String, Kind)> {
+    let entries = store.list(path.as_ref()).unwrap().into_iter();
+    let mut names: Vec<_> = entries.map(|e| (e.name.into_string().unwrap(), e.kind)).collect();
+    names.sort_by(|a, b| a.0.cmp(&b.0));
+    names
+}
+
+fn failure<T>(result: Result<T>) -> Option<ErrorKind> {
+    result.err().map(|error| error.kind())
+}
+
+fn starts_as_an_empty_folder(store: &dyn Store) {
+    assert_eq!(store.stat("".as_ref()).unwrap().unwrap().kind(), Kind::Folder);
+    assert_eq!(names(store, ""), []);
+    assert!(store.stat("a/b".as_ref()).unwrap().is_none());
+    assert_eq!(failure(store.open("a".as_ref())), Some(ErrorKind::NotFound));
+    assert_eq!(failure(store.list("a".as_ref())), Some(ErrorKind::NotFound));
+    assert_eq!(failure(put(store, "a/b", "", Expect::Any)), Some(ErrorKind::NotFound));
+}
+
+fn reads_back_what_was_written(store: &dyn Store) {
+    put(store, "naïve name", "0123456", Expect::Absent).unwrap();
+    let path = Path::new("naïve name");
+    store.append(path, b"789").unwrap();
+    assert_eq!(store.stat(path).unwrap().unwrap().size(), 10);
+    assert_eq!(failure(store.load(path, 9)), Some(ErrorKind::Limit));
+
+    let mut reader = store.open(path).unwrap();
+    let mut range = [0; 3];
+    reader.seek(SeekFrom::Start(5)).unwrap();
+    reader.read_exact(&mut range).unwrap();
+    assert_eq!(&range, b"567");
+}
+
+fn tells_files_from_folders(store: &dyn Store) {
+    store.make_dir("d".as_ref()).unwrap();
+    store.make_dir("d".as_ref()).unwrap();
+    put(store, "d/f", "x", Expect::Absent).unwrap();
+    put(store, "d.txt", "x", Expect::Absent).unwrap();
+
+    assert_eq!(names(store, ""), [("d".into(), Kind::Folder), ("d.txt".into(), Kind::File)]);
+    assert_eq!(names(store, "d"), [("f".into(), Kind::File)]);
+    assert!(store.stat("d/f/below".as_ref()).unwrap().is_none());
+    assert_eq!(failure(store.open("d".as_ref())), Some(ErrorKind::InvalidArguments));
+    assert_eq!(failure(store.list("d/f".as_ref())), Some(ErrorKind::InvalidArguments));
+    assert_eq!(failure(put(store, "d", "", Expect::Any)), Some(ErrorKind::InvalidArguments));
+    assert_eq!(failure(store.make_dir("d/f".as_ref())), Some(ErrorKind::Conflict));
+}
+
+fn writes_only_what_is_expected(store: &dyn Store) {
+    put(store, "f", "one", Expect::Absent).unwrap();
+    let first = current(store, "f");
+    assert_eq!(failure(put(store, "f", "no", Expect::Absent)), Some(ErrorKind::Conflict));
+    put(store, "f", "two", first.clone()).unwrap();
+    assert_eq!(failure(put(store, "f", "no", first.clone())), Some(ErrorKind::Conflict));
+    assert_eq!(failure(put(store, "gone", "no", first)), Some(ErrorKind::Conflict));
+    assert_eq!(text(store, "f"), "two");
+    assert_eq!(names(store, "").len(), 1);
+}
+
+fn a_failed_write_changes_nothing(store: &dyn Store) {
+    struct Broken;
+    impl Read for Broken {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::other("broken"))
+        }
+    }
+    put(store, "f", "old", Expect::Absent).unwrap();
+    for path in ["f", "new"] {
+        let content = &mut b"half".chain(Broken);
+        assert!(store.write(path.as_ref(), Put::new(content, 8, Expect::Any)).is_err());
+    }
+    assert_eq!(text(store, "f"), "old");
+    assert_eq!(names(store, "").len(), 1);
+}
+
+fn keeps_the_mode_unless_given_one(store: &dyn Store) {
+    let path = Path::new("f");
+    store.write(path, Put::new(&mut &b""[..], 0, Expect::Absent).with_mode(Some(0o751))).unwrap();
+    put(store, "f", "new", Expect::Any).unwrap();
+    assert_eq!(store.stat(path).unwrap().unwrap().mode(), Some(0o751));
+}
+
+fn removes_only_what_is_expected(store: &dyn Store) {
+    store.make_dir("d".as_ref()).unwrap();
+    put(store, "d/f", "one", Expect::Absent).unwrap();
+    let stale = current(store, "d/f");
+    put(store, "d/f", "two", Expect::Any).unwrap();
+
+    assert_eq!(failure(store.remove("d".as_ref(), &Expect::Any)), Some(ErrorKind::Conflict));
+    assert_eq!(failure(store.remove("d/f".as_ref(), &stale)), Some(ErrorKind::Conflict));
+    store.remove("d/f".as_ref(), &current(store, "d/f")).unwrap();
+    store.remove("d".as_ref(), &Expect::Any).unwrap();
+    assert_eq!(failure(store.remove("d".as_ref(), &Expect::Any)), Some(ErrorKind::NotFound));
+}
+
+fn renames_files_and_folders(store: &dyn Store) {
+    let rename = |from: &str, to: &str, expect| store.rename(from.as_ref(), to.as_ref(), &expect);
+    store.make_dir("d".as_ref()).unwrap();
+    put(store, "d/a", "a", Expect::Absent).unwrap();
+    put(store, "b", "b", Expect::Absent).unwrap();
+
+    assert!(rename("d", "e", Expect::Absent).unwrap());
+    assert_eq!(failure(rename("b", "e/a", Expect::Absent)), Some(ErrorKind::Conflict));
+    assert_eq!(text(store, "e/a"), "a");
+    assert!(rename("b", "e/a", Expect::Any).unwrap());
+    assert_eq!(text(store, "e/a"), "b");
+    assert_eq!(names(store, ""), [("e".into(), Kind::Folder)]);
+}
+
+fn racing_writers_lose_nothing(store: &dyn Store) {
+    put(store, "n", "0", Expect::Absent).unwrap();
+    let increment = || {
+        let old = store.load("n".as_ref(), 100).unwrap();
+        let n: u32 = str::from_utf8(&old.bytes).unwrap().parse().unwrap();
+        put(store, "n", &(n + 1).to_string(), Expect::Version(old.version))
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..100 {
+            scope.spawn(|| while failure(increment()) == Some(ErrorKind::Conflict) {});
+        }
+    });
+    assert_eq!(text(store, "n"), "100");
+}

@@ -1,0 +1,30 @@
+//! Where git keeps a checkout's own files.
+
+use std::path::{Path, PathBuf};
+
+use super::Mounts;
+use crate::path::normalize;
+
+/// The folders behind a checkout's `.git`.
+pub(crate) struct GitDir {
+    /// Holds what belongs to this checkout alone, such as the index.
+    pub(crate) own: PathBuf,
+    /// Holds what linked worktrees share, such as the config. Usually the same folder.
+    pub(crate) common: PathBuf,
+}
+
+impl GitDir {
+    /// Follows `checkout/.git`, which is a file in a submodule or a linked worktree.
+    pub(crate) fn of(mounts: &Mounts, checkout: &Path) -> GitDir {
+        let pointer = |file: &Path, prefix: &str| {
+            let text = String::from_utf8(mounts.open(file).ok()?.read_all(8192).ok()?).ok()?;
+            let target = file.parent()?.join(text.strip_prefix(prefix)?.trim());
+            Some(mounts.resolve(&target, true).map_or_else(|_| normalize(&target), |to| to.path))
+        };
+        let dot_git = checkout.join(".git");
+        let dot_git = mounts.resolve(&dot_git, true).map_or(dot_git, |place| place.path);
+        let own = pointer(&dot_git, "gitdir:").unwrap_or(dot_git);
+        let common = pointer(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+        GitDir { own, common }
+    }
+}

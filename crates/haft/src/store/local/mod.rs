@@ -1,0 +1,218 @@
+//! The store for a folder on this machine.
+//!
+//! Every operation starts from a handle on the root and follows no link on the way down. The
+//! workspace has resolved links before the policy decides, so meeting one here means that the
+//! tree changed in between, and the operation fails instead of going somewhere undecided.
+
+mod handles;
+mod replace;
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::File,
+    io::Write,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::ffi::{OsStrExt, OsStringExt},
+    },
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::{Duration, SystemTime},
+};
+
+use rustix::{
+    fs::{self, AtFlags, FileType, Mode, OFlags, Stat},
+    io::Errno,
+};
+
+use self::{
+    handles::{FOLDER, beneath, explain},
+    replace::Locked,
+};
+use super::{Entry, Expect, Kind, Metadata, Put, Reader, Store, already_there, not_a_file};
+use crate::Result;
+
+pub(crate) struct LocalStore {
+    path: PathBuf,
+    root: OnceLock<OwnedFd>,
+}
+
+impl LocalStore {
+    /// Opens an existing folder.
+    pub(crate) fn open(path: &Path) -> Result<LocalStore> {
+        let store = LocalStore::lazy(path);
+        store.root()?;
+        Ok(store)
+    }
+
+    /// A store whose folder is opened on first use, so it need not exist yet.
+    pub(crate) fn lazy(path: &Path) -> LocalStore {
+        LocalStore { path: path.to_owned(), root: OnceLock::new() }
+    }
+
+    fn root(&self) -> Result<BorrowedFd<'_>> {
+        if let Some(root) = self.root.get() {
+            return Ok(root.as_fd());
+        }
+        let root =
+            fs::open(&self.path, FOLDER | OFlags::CLOEXEC, Mode::empty()).map_err(explain)?;
+        Ok(self.root.get_or_init(|| root).as_fd())
+    }
+
+    /// Opens the folder that holds `path`, and gives the name within it.
+    fn parent<'a>(&self, path: &'a Path) -> Result<(OwnedFd, &'a OsStr)> {
+        let (folder, name) = split(path);
+        Ok((beneath(self.root()?, folder, FOLDER).map_err(explain)?, name))
+    }
+}
+
+fn split(path: &Path) -> (&Path, &OsStr) {
+    (path.parent().unwrap_or(path), path.file_name().unwrap_or(".".as_ref()))
+}
+
+/// Opens a regular file. Nothing here can block, even if `path` is a pipe.
+fn open_file(from: BorrowedFd<'_>, path: &Path, flags: OFlags) -> Result<(File, Stat)> {
+    let file = beneath(from, path, flags | OFlags::NONBLOCK | OFlags::NOCTTY).map_err(explain)?;
+    let stat = fs::fstat(&file).map_err(explain)?;
+    match kind_of(&stat) {
+        Kind::File => Ok((file.into(), stat)),
+        other => Err(not_a_file(other)),
+    }
+}
+
+fn kind_of(stat: &Stat) -> Kind {
+    kind(FileType::from_raw_mode(stat.st_mode))
+}
+
+fn kind(file_type: FileType) -> Kind {
+    match file_type {
+        FileType::RegularFile => Kind::File,
+        FileType::Directory => Kind::Folder,
+        FileType::Symlink => Kind::Link,
+        _ => Kind::Other,
+    }
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between systems")]
+fn metadata(stat: &Stat) -> Metadata {
+    let since_epoch = Duration::new(stat.st_mtime.max(0) as u64, stat.st_mtime_nsec as u32);
+    Metadata::new(kind_of(stat), stat.st_size as u64)
+        .with_mode(stat.st_mode as u32 & 0o7777)
+        .with_modified(SystemTime::UNIX_EPOCH + since_epoch)
+}
+
+impl Store for LocalStore {
+    fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
+        let (folder, name) = split(path);
+        let look = |folder: BorrowedFd<'_>| {
+            let mut found = metadata(&fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?);
+            if found.kind == Kind::Link {
+                let target = fs::readlinkat(folder, name, Vec::new())?;
+                found.target = Some(OsString::from_vec(target.into_bytes()).into());
+            }
+            Ok(found)
+        };
+        let root = self.root()?;
+        let found = if folder.as_os_str().is_empty() {
+            look(root)
+        } else {
+            beneath(root, folder, FOLDER).and_then(|folder| look(folder.as_fd()))
+        };
+        match found {
+            Ok(found) => Ok(Some(found)),
+            Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+            Err(errno) => Err(explain(errno)),
+        }
+    }
+
+    fn list(&self, path: &Path) -> Result<Vec<Entry>> {
+        let folder = beneath(self.root()?, path, OFlags::RDONLY | OFlags::DIRECTORY);
+        let mut folder = folder.and_then(fs::Dir::new).map_err(explain)?;
+        let mut entries = Vec::new();
+        while let Some(entry) = folder.read() {
+            let entry = entry.map_err(explain)?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name == "." || name == ".." || replace::is_temporary(name) {
+                continue;
+            }
+            let kind = match entry.file_type() {
+                // Some file systems do not say, and the entry may be gone by the time we ask.
+                FileType::Unknown => folder
+                    .fd()
+                    .and_then(|folder| fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW))
+                    .map_or(Kind::Other, |stat| kind_of(&stat)),
+                known => kind(known),
+            };
+            entries.push(Entry::new(name, kind));
+        }
+        Ok(entries)
+    }
+
+    fn open(&self, path: &Path) -> Result<Reader> {
+        let (file, stat) = open_file(self.root()?, path, OFlags::RDONLY)?;
+        Ok(Reader::new(file, metadata(&stat)))
+    }
+
+    fn write(&self, path: &Path, put: Put<'_>) -> Result<()> {
+        let (folder, name) = self.parent(path)?;
+        replace::write(folder.as_fd(), name, put)
+    }
+
+    fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let (folder, name) = self.parent(path)?;
+        let locked = Locked::acquire(folder.as_fd(), name)?.ok_or_else(super::missing)?;
+        let mut file = locked.reopen(OFlags::WRONLY | OFlags::APPEND)?;
+        // A full disk must not leave half a line behind.
+        file.write_all(bytes).inspect_err(|_| _ = file.set_len(locked.size()))?;
+        Ok(())
+    }
+
+    fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
+        let (folder, name) = self.parent(path)?;
+        let _lock = match expect {
+            Expect::Any => None,
+            _ => Locked::expecting(folder.as_fd(), name, expect)?,
+        };
+        let stat = fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).map_err(explain)?;
+        let is_folder = kind_of(&stat) == Kind::Folder;
+        let flags = if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        fs::unlinkat(&folder, name, flags).map_err(explain)
+    }
+
+    fn make_dir(&self, path: &Path) -> Result<()> {
+        let (folder, name) = self.parent(path)?;
+        match fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
+            Err(Errno::EXIST) => match self.stat(path)? {
+                Some(found) if found.kind == Kind::Folder => Ok(()),
+                _ => Err(already_there()),
+            },
+            result => result.map_err(explain),
+        }
+    }
+
+    fn make_link(&self, path: &Path, target: &Path) -> Result<()> {
+        let (folder, name) = self.parent(path)?;
+        fs::symlinkat(target, &folder, name).map_err(explain)
+    }
+
+    fn rename(&self, from: &Path, to: &Path, expect: &Expect) -> Result<bool> {
+        let (from_folder, from) = self.parent(from)?;
+        let (to_folder, to) = self.parent(to)?;
+        let renamed = match expect {
+            Expect::Any => fs::renameat(&from_folder, from, &to_folder, to),
+            _ => handles::rename_new(from_folder.as_fd(), from, to_folder.as_fd(), to),
+        };
+        match renamed {
+            Err(Errno::XDEV) => return Ok(false),
+            renamed => renamed.map_err(explain)?,
+        }
+        // Between two names of one file, `rename` succeeds and does nothing.
+        let identity = |folder, name| {
+            let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            (kind_of(&stat) == Kind::File && stat.st_nlink > 1)
+                .then_some((stat.st_dev, stat.st_ino))
+        };
+        let left = identity(&from_folder, from);
+        Ok(left.is_none() || left != identity(&to_folder, to))
+    }
+}

@@ -1,0 +1,217 @@
+//! Giving a file new content without losing anything else about it.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::{File, TryLockError},
+    io::{self, BufReader},
+    os::fd::BorrowedFd,
+    time::{Duration, Instant},
+};
+
+use rustix::fs::{self, Access, AtFlags, Gid, Mode, OFlags, Stat, Uid};
+
+use super::{
+    handles::{explain, rename_new},
+    open_file,
+};
+use crate::{
+    Error, ErrorKind, Result,
+    call::random_id,
+    store::{Expect, Put, Version, changed},
+};
+
+const TEMPORARY: &str = ".haft-tmp-";
+
+/// How long to wait for a lock that some other program holds on a file.
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+
+pub(super) fn is_temporary(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(TEMPORARY.as_bytes())
+}
+
+/// Writes a new file beside the old one and renames it into place, so that no reader and no crash
+/// sees half of it. Where that would change the file's identity, it is overwritten in place.
+pub(super) fn write(folder: BorrowedFd<'_>, name: &OsStr, mut put: Put<'_>) -> Result<()> {
+    let old = match put.expect {
+        Expect::Absent => None,
+        _ => Locked::expecting(folder, name, &put.expect)?,
+    };
+    let Some(old) = old else {
+        let mode = Mode::from_raw_mode(put.mode.map_or(0o666, |_| 0o600));
+        let mut new = Temporary::create(folder, mode)?;
+        fill(&mut new.file, &mut put)?;
+        set_mode(&new.file, put.mode);
+        return new.keep(|temporary| rename_new(folder, temporary, folder, name));
+    };
+
+    old.require_writable()?;
+    let new = (old.stat.st_nlink == 1).then(|| old.successor()).transpose()?.flatten();
+    let Some(mut new) = new else {
+        return old.overwrite(put);
+    };
+    fill(&mut new.file, &mut put)?;
+    // Last, because writing to a file clears its set-user-id bit.
+    set_mode(&new.file, put.mode.or(super::metadata(&old.stat).mode));
+    new.keep(|temporary| fs::renameat(folder, temporary, folder, name))
+}
+
+fn fill(file: &mut File, put: &mut Put<'_>) -> io::Result<u64> {
+    let buffer = put.size.clamp(8 << 10, 1 << 20) as usize;
+    io::copy(&mut BufReader::with_capacity(buffer, put), file)
+}
+
+/// A failure is ignored, since some file systems have no modes.
+fn set_mode(file: &File, mode: Option<u32>) {
+    if let Some(mode) = mode {
+        _ = fs::fchmod(file, Mode::from_raw_mode(mode as _));
+    }
+}
+
+/// An existing file that no other haft process can change until this is dropped.
+pub(super) struct Locked<'a> {
+    folder: BorrowedFd<'a>,
+    name: &'a OsStr,
+    file: File,
+    stat: Stat,
+}
+
+impl<'a> Locked<'a> {
+    pub(super) fn acquire(folder: BorrowedFd<'a>, name: &'a OsStr) -> Result<Option<Locked<'a>>> {
+        let deadline = Instant::now() + LOCK_WAIT;
+        while Instant::now() < deadline {
+            let (file, opened) = match open_file(folder, name.as_ref(), OFlags::RDONLY) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+                opened => opened?,
+            };
+            // Any other error means that this file system has no locks.
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                std::thread::sleep(Duration::from_micros(fastrand::u64(100..2000)));
+                continue;
+            }
+            // The last holder may have renamed another file over the one that we opened.
+            match fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+                Ok(stat) if same_file(&stat, &opened) => {
+                    return Ok(Some(Locked { folder, name, file, stat }));
+                }
+                _ => continue,
+            }
+        }
+        Err(Error::new(ErrorKind::Timeout, "another program keeps it locked. Try again later."))
+    }
+
+    pub(super) fn expecting(
+        folder: BorrowedFd<'a>,
+        name: &'a OsStr,
+        expect: &Expect,
+    ) -> Result<Option<Locked<'a>>> {
+        let locked = Locked::acquire(folder, name)?;
+        if *expect != Expect::Any {
+            expect.check(locked.as_ref().map(Locked::version).transpose()?.as_ref())?;
+        }
+        Ok(locked)
+    }
+
+    /// Goes by content: an editor can change a file twice within one tick of its timestamp.
+    fn version(&self) -> Result<Version> {
+        Ok(Version::hashed(blake3::Hasher::new().update_reader(&self.file)?.finalize()))
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.stat.st_size as u64
+    }
+
+    /// A rename would replace a read-only file without complaint, and so would anything root does.
+    fn require_writable(&self) -> Result<()> {
+        let allowed = fs::accessat(self.folder, self.name, Access::WRITE_OK, AtFlags::EACCESS);
+        if self.stat.st_mode & 0o222 == 0 || allowed == Err(rustix::io::Errno::ACCESS) {
+            return Err(Error::failed(
+                "its permissions make it read-only. Ask the user to allow it.",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn reopen(&self, flags: OFlags) -> Result<File> {
+        self.require_writable()?;
+        let (file, stat) = open_file(self.folder, self.name.as_ref(), flags)?;
+        if same_file(&stat, &self.stat) { Ok(file) } else { Err(changed()) }
+    }
+
+    /// Makes an empty file with this one's owner and attributes, if we are allowed to.
+    fn successor(&self) -> Result<Option<Temporary<'a>>> {
+        if fs::accessat(self.folder, ".", Access::WRITE_OK, AtFlags::EACCESS).is_err() {
+            return Ok(None);
+        }
+        let new = Temporary::create(self.folder, Mode::from_raw_mode(0o600))?;
+        let made = fs::fstat(&new.file).map_err(explain)?;
+        let (uid, gid) = (self.stat.st_uid, self.stat.st_gid);
+        let owned = (made.st_uid, made.st_gid) == (uid, gid)
+            || fs::fchown(&new.file, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid))).is_ok();
+        // A file that is mounted by itself, as containers do, cannot be renamed over.
+        let alike = owned && made.st_dev == self.stat.st_dev;
+        Ok((alike && copy_attributes(&self.file, &new.file).is_ok()).then_some(new))
+    }
+
+    fn overwrite(&self, mut put: Put<'_>) -> Result<()> {
+        let mut file = self.reopen(OFlags::WRONLY)?;
+        // Claim the space first, so that a full disk fails before any byte has changed.
+        #[cfg(target_os = "linux")]
+        if let Err(full @ (rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT)) =
+            fs::fallocate(&file, fs::FallocateFlags::KEEP_SIZE, 0, put.size)
+        {
+            return Err(explain(full));
+        }
+        let size = fill(&mut file, &mut put)?;
+        file.set_len(size)?;
+        set_mode(&file, put.mode);
+        Ok(())
+    }
+}
+
+fn same_file(a: &Stat, b: &Stat) -> bool {
+    (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino)
+}
+
+/// Copies extended attributes, which is where access control lists and security labels live.
+fn copy_attributes(from: &File, to: &File) -> rustix::io::Result<()> {
+    let Ok(len @ 1..) = fs::flistxattr(from, &mut [0u8; 0]) else { return Ok(()) };
+    let mut names = vec![0u8; len];
+    let len = fs::flistxattr(from, &mut names[..])?;
+    let mut value = vec![0u8; 64 << 10];
+    for name in names[..len].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        let len = fs::fgetxattr(from, name, &mut value[..])?;
+        fs::fsetxattr(to, name, &value[..len], fs::XattrFlags::empty())?;
+    }
+    Ok(())
+}
+
+/// A file that is removed again unless it is kept.
+struct Temporary<'a> {
+    folder: BorrowedFd<'a>,
+    name: OsString,
+    file: File,
+    kept: bool,
+}
+
+impl<'a> Temporary<'a> {
+    fn create(folder: BorrowedFd<'a>, mode: Mode) -> Result<Temporary<'a>> {
+        let name = OsString::from(format!("{TEMPORARY}{}", random_id()));
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = fs::openat(folder, &name, flags, mode).map_err(explain)?.into();
+        Ok(Temporary { folder, name, file, kept: false })
+    }
+
+    fn keep(mut self, rename: impl FnOnce(&OsStr) -> rustix::io::Result<()>) -> Result<()> {
+        rename(&self.name).map_err(explain)?;
+        self.kept = true;
+        Ok(())
+    }
+}
+
+impl Drop for Temporary<'_> {
+    fn drop(&mut self) {
+        if !self.kept {
+            _ = fs::unlinkat(self.folder, &self.name, AtFlags::empty());
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! One namespace over many stores.
+
+use std::{
+    ffi::OsString,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Entry, Kind, LocalStore, Metadata, Reader, Store};
+use crate::{
+    Error, ErrorKind, Result,
+    path::{below, normalize, within},
+};
+
+/// How many links one path may lead through, as on Linux.
+const MAX_LINKS: usize = 40;
+
+/// A store, and the path at which a workspace shows it.
+#[derive(Clone)]
+pub struct Mount {
+    pub(crate) path: PathBuf,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) read_only: bool,
+    /// Whether the store is this machine's folder of the same name.
+    pub(crate) on_disk: bool,
+    pub(crate) zone: Zone,
+}
+
+/// What a mount is to the policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Zone {
+    Workspace,
+    /// The rest of this machine.
+    Outside,
+    /// Output that was too long for a result.
+    Saved,
+}
+
+impl Mount {
+    /// Shows `store` at `path`, which is taken as absolute.
+    pub fn new(path: impl AsRef<Path>, store: impl Store) -> Mount {
+        let path = normalize(path.as_ref());
+        Mount {
+            path,
+            store: Arc::new(store),
+            read_only: false,
+            on_disk: false,
+            zone: Zone::Workspace,
+        }
+    }
+
+    /// Shows a folder of this machine at its real path, so that tools, commands and the user all
+    /// call a file by one name.
+    pub fn local(folder: impl AsRef<Path>) -> Result<Mount> {
+        let folder = folder.as_ref();
+        let open = || {
+            let path = std::fs::canonicalize(folder)?;
+            let store = LocalStore::open(&path)?;
+            Ok(Mount { on_disk: true, ..Mount::new(path, store) })
+        };
+        open().map_err(|error: Error| error.about(folder.display()))
+    }
+
+    /// Refuses every change to the mount, whatever the policy says.
+    pub fn read_only(mut self) -> Mount {
+        self.read_only = true;
+        self
+    }
+
+    pub(crate) fn in_zone(mut self, zone: Zone) -> Mount {
+        self.zone = zone;
+        self
+    }
+
+    /// The store's own name for `path`, which must lie in this mount.
+    pub(crate) fn inner<'a>(&self, path: &'a Path) -> &'a Path {
+        below(&self.path, path).expect("the path lies in this mount")
+    }
+}
+
+/// Where a path really leads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    /// Absolute, normal and free of links.
+    pub(crate) path: PathBuf,
+    /// The path as it was spelled, if it led through a link.
+    pub(crate) alias: Option<PathBuf>,
+    /// Whether a link in the workspace led out of it.
+    pub(crate) escaped: bool,
+    /// Whether it is known to be a folder.
+    pub(crate) is_folder: bool,
+}
+
+impl Place {
+    pub(crate) fn plain(path: PathBuf, is_folder: bool) -> Place {
+        Place { path, alias: None, escaped: false, is_folder }
+    }
+}
+
+/// The mount table. Its paths are absolute and normal.
+pub(crate) struct Mounts {
+    /// Deepest first, so that the first one to contain a path is the one that holds it.
+    mounts: Vec<Mount>,
+}
+
+impl Mounts {
+    pub(crate) fn new(mut mounts: Vec<Mount>) -> Result<Mounts> {
+        for (index, mount) in mounts.iter().enumerate() {
+            if mounts[..index].iter().any(|earlier| earlier.path == mount.path) {
+                let path = mount.path.display();
+                return Err(Error::invalid(format!("Two stores are mounted at {path}.")));
+            }
+        }
+        // A workspace with no local folder must never fall through to the local disk.
+        if mounts.iter().any(|mount| mount.on_disk && mount.zone == Zone::Workspace) {
+            mounts.push(Mount::local("/")?.in_zone(Zone::Outside));
+        }
+        mounts.sort_by_key(|mount| std::cmp::Reverse(mount.path.components().count()));
+        Ok(Mounts { mounts })
+    }
+
+    pub(crate) fn workspace(&self) -> impl Iterator<Item = &Mount> {
+        self.mounts.iter().filter(|mount| mount.zone == Zone::Workspace)
+    }
+
+    pub(crate) fn find(&self, path: &Path) -> Option<&Mount> {
+        self.mounts.iter().find(|mount| within(&mount.path, path))
+    }
+
+    /// The store that holds `path`, and its own name for it.
+    pub(crate) fn store<'a>(&self, path: &'a Path) -> Result<(&dyn Store, &'a Path)> {
+        let mount = self.find(path).ok_or_else(super::missing)?;
+        Ok((&*mount.store, mount.inner(path)))
+    }
+
+    /// A mount whose root is `path` or lies below it.
+    pub(crate) fn rooted_in(&self, path: &Path) -> Option<&Mount> {
+        self.mounts.iter().find(|mount| within(path, &mount.path))
+    }
+
+    /// The names in `folder` that are workspace mounts, or lead to one.
+    fn leading_from(&self, folder: &Path) -> impl Iterator<Item = &std::ffi::OsStr> {
+        self.workspace().filter_map(move |mount| below(folder, &mount.path)?.iter().next())
+    }
+
+    pub(crate) fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
+        let found = match self.find(path) {
+            Some(mount) => mount.store.stat(mount.inner(path))?,
+            None => None,
+        };
+        Ok(found.or_else(|| self.leading_from(path).next().map(|_| Metadata::new(Kind::Folder, 0))))
+    }
+
+    pub(crate) fn list(&self, path: &Path) -> Result<Vec<Entry>> {
+        let mut mounted = self.leading_from(path).peekable();
+        let mut entries = match self.store(path).and_then(|(store, inner)| store.list(inner)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && mounted.peek().is_some() => vec![],
+            listed => listed?,
+        };
+        for name in mounted {
+            entries.retain(|entry| entry.name != name);
+            entries.push(Entry::new(name, Kind::Folder));
+        }
+        Ok(entries)
+    }
+
+    pub(crate) fn open(&self, path: &Path) -> Result<Reader> {
+        let (store, inner) = self.store(path)?;
+        store.open(inner)
+    }
+
+    /// Follows the links in an absolute path as the kernel would, the last only if `follow`.
+    ///
+    /// What does not exist is taken at its word, and so is what cannot be looked at: the policy
+    /// has not decided yet, so not even an error may tell the caller what is there.
+    pub(crate) fn resolve(&self, absolute: &Path, follow: bool) -> Result<Place> {
+        // The root of a mount is known to hold no links, so there is no need to start above it.
+        let start = self
+            .mounts
+            .iter()
+            .find_map(|mount| Some((mount.path.clone(), absolute.strip_prefix(&mount.path).ok()?)));
+        let (mut path, rest) = start.unwrap_or_else(|| ("/".into(), absolute));
+        let mut pending = steps(rest);
+        let (mut links, mut left_from_workspace, mut is_folder) = (0, false, true);
+
+        while let Some(step) = pending.pop() {
+            let Some(name) = step else {
+                path.pop();
+                is_folder = true;
+                continue;
+            };
+            path.push(name);
+            let mount = self.find(&path).filter(|mount| mount.on_disk);
+            let found = mount.and_then(|mount| mount.store.stat(mount.inner(&path)).ok()?);
+            is_folder = found.as_ref().is_some_and(|found| found.kind == Kind::Folder);
+            let Some(target) = found.and_then(|found| found.target) else { continue };
+            if pending.is_empty() && !follow {
+                break;
+            }
+            links += 1;
+            if links > MAX_LINKS {
+                return Err(Error::invalid("the path leads through a loop of links."));
+            }
+            left_from_workspace |= mount.is_some_and(|mount| mount.zone == Zone::Workspace);
+            path.pop();
+            if target.is_absolute() {
+                path = "/".into();
+            }
+            is_folder = true;
+            pending.extend(steps(&target));
+        }
+
+        let inside = self.find(&path).is_some_and(|mount| mount.zone == Zone::Workspace);
+        let alias = (links > 0).then(|| normalize(absolute));
+        Ok(Place { path, alias, escaped: left_from_workspace && !inside, is_folder })
+    }
+}
+
+/// The names in `path`, last first, with `None` for `..`.
+fn steps(path: &Path) -> Vec<Option<OsString>> {
+    let steps = path.components().rev().filter_map(|component| match component {
+        Component::Normal(name) => Some(Some(name.to_owned())),
+        Component::ParentDir => Some(None),
+        _ => None,
+    });
+    steps.collect()
+}

@@ -1,0 +1,257 @@
+use std::{
+    any::Any,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+
+use crate::{
+    Call, Cancel, Effects, Error, ErrorKind, Files, Limits, Outcome, Output, Plan, Result,
+    workspace::Pins,
+};
+
+/// How long a change is planned again and again while another process keeps getting in first.
+const CONTENTION: Duration = Duration::from_secs(5);
+
+/// How many times one change may turn out to need more effects.
+const MAX_REQUESTS: usize = 8;
+
+/// Something that keeps its effect until it is dropped.
+pub(crate) type Hold = Box<dyn Any + Send + Sync>;
+
+/// The way from a running tool back into the runtime.
+pub(crate) trait Host: Send + Sync {
+    fn id(&self) -> &str;
+    fn caller(&self) -> &str;
+    fn limits(&self) -> &Limits;
+    fn cancel(&self) -> &Cancel;
+    /// The files, under what has been granted so far.
+    fn files(&self) -> Files;
+    /// Keeps the call's place in the queue for a thread that may outlive its future.
+    fn lease(&self) -> Hold;
+    /// Passes the point after which a timeout or cancellation has to wait for the result.
+    fn begin_commit(&self) -> Result<Hold>;
+    /// Spends the approval of the versions that were previewed.
+    fn committed(&self);
+    fn progress(&self, message: &str);
+    fn request(
+        self: Arc<Self>,
+        effects: Effects,
+        preview: (String, Pins),
+    ) -> BoxFuture<'static, Result<()>>;
+    fn call(self: Arc<Self>, call: Call) -> BoxFuture<'static, Outcome>;
+}
+
+/// A running call's only way to the workspace and to other tools.
+///
+/// It allows what the call's [`Effects`] declare and the policy permits. If the effects are
+/// unknown, each file is requested as it is used. Clones stop working when the call ends.
+///
+/// It cannot confine Rust code that goes round it, such as a call to `std::fs`.
+#[derive(Clone)]
+pub struct Cx {
+    host: Arc<dyn Host>,
+    preview: Option<Arc<Previewing>>,
+}
+
+/// A preview runs before the grant exists, so it brings its own.
+struct Previewing {
+    files: Files,
+    pins: Mutex<Pins>,
+}
+
+/// How far one try at a change got.
+enum Attempt<T> {
+    Done(Result<T>, Hold),
+    Wants(Effects, (String, Pins)),
+}
+
+impl Cx {
+    pub(crate) fn new(host: Arc<dyn Host>) -> Cx {
+        Cx { host, preview: None }
+    }
+
+    pub(crate) fn for_preview(host: Arc<dyn Host>, files: Files) -> Cx {
+        Cx { host, preview: Some(Arc::new(Previewing { files, pins: Mutex::default() })) }
+    }
+
+    /// The versions of the files that were previewed.
+    pub(crate) fn pins(&self) -> Pins {
+        self.preview.as_ref().map(|preview| preview.pins.lock().clone()).unwrap_or_default()
+    }
+
+    /// The id of the call.
+    pub fn id(&self) -> &str {
+        self.host.id()
+    }
+
+    /// Who made the call.
+    pub fn caller(&self) -> &str {
+        self.host.caller()
+    }
+
+    /// The limits that apply to this tool.
+    pub fn limits(&self) -> &Limits {
+        self.host.limits()
+    }
+
+    /// Whether the call has been cancelled, has run out of time or has ended. Long work on a
+    /// blocking thread should look now and then.
+    pub fn is_cancelled(&self) -> bool {
+        self.host.cancel().is_cancelled()
+    }
+
+    /// Tells listeners, and an MCP client that asked, how the work is going.
+    pub fn progress(&self, message: impl AsRef<str>) {
+        self.host.progress(message.as_ref());
+    }
+
+    /// Asks for more effects, which are decided and scheduled like the declared ones.
+    ///
+    /// Call it before the first side effect: if a reviewer edits the arguments, or answers in a
+    /// later request, the tool runs again from its start. Pass any error on with `?`.
+    pub async fn request(&self, effects: Effects) -> Result<()> {
+        self.forbid_in_preview()?;
+        self.host.clone().request(effects, Default::default()).await
+    }
+
+    /// Calls another tool for the same caller, through the same checks as any call. The effects
+    /// must include [`delegate`](Effects::delegate), or be unknown.
+    pub async fn call(&self, call: Call) -> Outcome {
+        match self.forbid_in_preview() {
+            Ok(()) => self.host.clone().call(call).await,
+            Err(error) => Outcome::refused(call, error),
+        }
+    }
+
+    /// Runs `work` on a thread where it may block.
+    pub async fn files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Files) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (files, lease) = (self.current_files(), self.host.lease());
+        let span = tracing::Span::current();
+        let thread = tokio::task::spawn_blocking(move || {
+            let _held = (lease, span.enter());
+            files.cancel.check()?;
+            work(&files)
+        });
+        thread.await.unwrap_or_else(|error| match error.try_into_panic() {
+            Ok(payload) => Err(Error::panicked("The tool", &*payload)),
+            Err(_) => Err(Error::cancelled()),
+        })
+    }
+
+    /// Reads a whole file.
+    pub async fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
+        let path = path.as_ref().to_owned();
+        if let Some(effects) = self.current_files().needs_to_read(&path)? {
+            self.request(effects).await?;
+        }
+        self.files(move |files| files.read(path)).await
+    }
+
+    /// Reads a whole UTF-8 file, less any byte-order mark.
+    pub async fn read_to_string(&self, path: impl AsRef<Path>) -> Result<String> {
+        let mut text = String::from_utf8(self.read(&path).await?).map_err(|_| {
+            Error::invalid("the file is not UTF-8 text.").about(path.as_ref().display())
+        })?;
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Ok(text)
+    }
+
+    /// Creates or replaces a file, and makes the folders that lead to it.
+    pub async fn write(&self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
+        let (path, content) = (path.as_ref().to_owned(), content.into());
+        self.change(move |plan| plan.write(&path, content.clone())).await
+    }
+
+    /// Makes the changes that `plan` describes, all or none.
+    ///
+    /// `plan` runs on a thread where it may block, and runs again if another process changes one
+    /// of the files first. So it should do nothing but fill in the [`Plan`].
+    pub async fn change<T: Send + 'static>(
+        &self,
+        plan: impl Fn(&mut Plan<'_>) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        self.forbid_in_preview()?;
+        let plan = Arc::new(plan);
+        for _ in 0..MAX_REQUESTS {
+            let (host, plan) = (self.host.clone(), plan.clone());
+            match self.files(move |files| attempt(&*host, files, &*plan)).await? {
+                // The hold ends here, in the same poll that lets the tool return its result.
+                Attempt::Done(result, _hold) => return result,
+                Attempt::Wants(effects, preview) => {
+                    self.host.clone().request(effects, preview).await?
+                }
+            }
+        }
+        Err(Error::conflict("The change keeps reaching new paths. Call again."))
+    }
+
+    /// Gives the diff of the changes that `plan` describes, and makes none. Used in
+    /// [`Tool::preview`](crate::Tool::preview), it binds the approval to the files as they are.
+    pub async fn preview<T>(
+        &self,
+        plan: impl FnOnce(&mut Plan<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<Output> {
+        let previewed = self.files(move |files| {
+            let mut draft = Plan::new(files);
+            plan(&mut draft)?;
+            Ok(draft.preview())
+        });
+        let (text, pins) = previewed.await?;
+        if let Some(preview) = &self.preview {
+            preview.pins.lock().extend(pins);
+        }
+        Ok(Output::text(text))
+    }
+
+    fn current_files(&self) -> Files {
+        self.preview.as_ref().map_or_else(|| self.host.files(), |preview| preview.files.clone())
+    }
+
+    fn forbid_in_preview(&self) -> Result<()> {
+        match self.preview {
+            Some(_) => Err(Error::denied("A preview can only read what its call declared.")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn attempt<T>(
+    host: &dyn Host,
+    files: &Files,
+    fill: &dyn Fn(&mut Plan<'_>) -> Result<T>,
+) -> Result<Attempt<T>> {
+    let deadline = Instant::now() + CONTENTION;
+    loop {
+        let mut plan = Plan::new(files);
+        let planned = fill(&mut plan);
+        // Even an error tells something about a file, so it waits for the decision on that file.
+        let refused = planned
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::Denied | ErrorKind::Limit));
+        if let Some(effects) = plan.wanted().filter(|_| !refused) {
+            return Ok(Attempt::Wants(effects, plan.preview()));
+        }
+        let value = planned?;
+        plan.check_pins()?;
+        let hold = host.begin_commit()?;
+        match plan.commit() {
+            Err(error) if error.kind() == ErrorKind::Conflict && Instant::now() < deadline => {
+                drop(hold);
+                std::thread::sleep(Duration::from_micros(fastrand::u64(..5000)));
+            }
+            result => {
+                host.committed();
+                return Ok(Attempt::Done(result.map(|()| value), hold));
+            }
+        }
+    }
+}

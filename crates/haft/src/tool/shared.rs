@@ -1,0 +1,124 @@
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use crate::{Cx, Effects, Error, Limits, Output, Result, Spec, Tool, wording::clip};
+
+/// Any [`Tool`], behind a pointer. Clones share the tool, so it can serve several runtimes, each
+/// with settings of its own.
+///
+/// ```
+/// use haft::tools;
+///
+/// let runtime = haft::Runtime::builder()
+///     .workspace(".")
+///     .tool(tools::read().confined_to("data"))
+///     .tool(tools::write().confined_to("output").require_approval())
+///     .build()?;
+/// # haft::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct SharedTool {
+    tool: Arc<dyn Erased>,
+    pub(crate) spec: Arc<Spec>,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) limits: Option<Limits>,
+}
+
+impl SharedTool {
+    /// Wraps `tool`.
+    pub fn new(tool: impl Tool) -> SharedTool {
+        SharedTool { spec: Arc::new(tool.spec()), tool: Arc::new(tool), folder: None, limits: None }
+    }
+
+    /// What the tool says about itself.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Gives the tool another name.
+    pub fn named(mut self, name: impl Into<String>) -> SharedTool {
+        Arc::make_mut(&mut self.spec).name = name.into();
+        self
+    }
+
+    /// Makes `folder` the tool's working directory, and denies it, and any tool that it calls,
+    /// every path outside. The policy still applies inside.
+    pub fn confined_to(mut self, folder: impl Into<PathBuf>) -> SharedTool {
+        self.folder = Some(folder.into());
+        self
+    }
+
+    /// Gives the tool its own limits, in place of the runtime's.
+    pub fn with_limits(mut self, limits: Limits) -> SharedTool {
+        self.limits = Some(limits);
+        self
+    }
+
+    /// Makes every call need a person's approval, in any mode.
+    pub fn require_approval(mut self) -> SharedTool {
+        self.spec = Arc::new(Spec::clone(&self.spec).with_confirmation(true));
+        self
+    }
+
+    pub(crate) fn bind(&self, arguments: &Value) -> Result<Box<dyn Bound>> {
+        self.tool.clone().bind(arguments)
+    }
+}
+
+impl<T: Tool> From<T> for SharedTool {
+    fn from(tool: T) -> SharedTool {
+        SharedTool::new(tool)
+    }
+}
+
+impl fmt::Debug for SharedTool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SharedTool").field(&self.spec.name).finish()
+    }
+}
+
+trait Erased: Send + Sync {
+    fn bind(self: Arc<Self>, arguments: &Value) -> Result<Box<dyn Bound>>;
+}
+
+/// A tool together with the arguments of one call.
+pub(crate) trait Bound: Send + Sync {
+    fn effects(&self) -> Result<Effects>;
+    fn preview<'a>(&'a self, cx: &'a Cx) -> BoxFuture<'a, Result<Output>>;
+    fn run(self: Box<Self>, cx: &Cx) -> BoxFuture<'_, Result<Output>>;
+}
+
+impl<T: Tool> Erased for T {
+    fn bind(self: Arc<T>, arguments: &Value) -> Result<Box<dyn Bound>> {
+        let args = serde_path_to_error::deserialize(arguments).map_err(|error| {
+            let problem = error.inner().to_string();
+            Error::invalid(match error.path().iter().next() {
+                Some(_) => format!("`{}` is wrong: {}.", error.path(), clip(&problem, 300)),
+                None => format!("The arguments are wrong: {}.", clip(&problem, 300)),
+            })
+        })?;
+        Ok(Box::new(Binding { tool: self, args }))
+    }
+}
+
+struct Binding<T: Tool> {
+    tool: Arc<T>,
+    args: T::Args,
+}
+
+impl<T: Tool> Bound for Binding<T> {
+    fn effects(&self) -> Result<Effects> {
+        self.tool.effects(&self.args)
+    }
+
+    fn preview<'a>(&'a self, cx: &'a Cx) -> BoxFuture<'a, Result<Output>> {
+        Box::pin(self.tool.preview(&self.args, cx))
+    }
+
+    fn run(self: Box<Self>, cx: &Cx) -> BoxFuture<'_, Result<Output>> {
+        let Binding { tool, args } = *self;
+        Box::pin(async move { tool.run(args, cx).await })
+    }
+}

@@ -1,0 +1,252 @@
+use std::path::Path;
+
+use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    changing::Change,
+    text::{self, Document, Found, Span, View, endings},
+    write::Write,
+};
+use crate::{Effects, Error, ErrorKind, Output, Plan, Result, Spec, wording::count};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Edit {
+    path: String,
+    /// The exact text to replace. It must match once, unless `all`.
+    old: Option<String>,
+    /// What takes its place. Empty deletes.
+    new: String,
+    /// Replace every match.
+    #[serde(default)]
+    all: bool,
+    /// `old` is a regular expression, and `new` may use `$1`.
+    #[serde(default)]
+    regex: bool,
+    /// Instead of `old`: the first line to replace, from 1.
+    #[schemars(range(min = 1))]
+    start_line: Option<usize>,
+    /// The last line to replace. With `start_line - 1`, `new` is inserted.
+    end_line: Option<usize>,
+    /// For a file that is not UTF-8, such as `latin1`.
+    encoding: Option<String>,
+    command: Option<Command>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Command {
+    FindReplace,
+    ReplaceLines,
+    Write,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    Text,
+    Lines(usize, usize),
+    Whole,
+}
+
+impl Change for Edit {
+    fn spec() -> Spec {
+        let description = "Replaces text, or a range of lines, in one file. Line endings and every \
+                           other byte are kept. Returns a short diff.";
+        super::spec::<Edit>("edit", description)
+            .with_guidance("Copy `old` from the file, with enough lines to be unique.")
+            .with_aliases("old", &["old_string", "old_str", "old_text", "find", "search"])
+            .with_aliases(
+                "new",
+                &["new_string", "new_str", "new_text", "content", "replace", "replacement"],
+            )
+            .with_aliases("all", &["replace_all"])
+            .with_unlisted(&["command"])
+    }
+
+    fn effects(&self) -> Result<Effects> {
+        self.target()?;
+        Ok(Effects::none().write(&self.path))
+    }
+
+    fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
+        let (path, target) = (Path::new(&self.path), self.target()?);
+        match target {
+            Target::Text => {}
+            Target::Lines(..) => plan.require_unchanged(path)?,
+            Target::Whole => {
+                let (path, content, encoding) =
+                    (self.path.clone(), self.new.clone(), self.encoding.clone());
+                return Write { path, content, append: false, encoding }.plan(plan);
+            }
+        }
+        let name = plan.name(path);
+        let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
+        let (after, places, note) =
+            self.apply(&before, target, plan).map_err(|e| e.about(&name))?;
+        if after == *before {
+            return Ok(format!("Nothing changed: {name} already has that text.").into());
+        }
+        plan.write(path, after)?;
+        let places =
+            if places > 1 { format!(" in {}", count(places, "place")) } else { String::new() };
+        Ok(Output::text(format!("Edited {name}{places}.\n{}", plan.short_diff())).with_notes(note))
+    }
+}
+
+impl Edit {
+    fn target(&self) -> Result<Target> {
+        let lines = self.start_line.is_some() || self.end_line.is_some();
+        let old = self.old.as_deref().filter(|old| !(lines && old.is_empty()));
+        let problem = match (self.command, old, self.start_line, self.end_line) {
+            (Some(Command::Write), None, None, None) => return Ok(Target::Whole),
+            (Some(Command::Write), ..) => "The command `write` takes only `path` and `content`.",
+            (_, Some(""), ..) => {
+                "`old` is empty. To insert, include a line nearby. For a new file, use write."
+            }
+            (_, Some(_), ..) if lines => {
+                "Give either `old`, or `start_line` and `end_line`, not both."
+            }
+            (None | Some(Command::FindReplace), Some(_), ..) => return Ok(Target::Text),
+            (None | Some(Command::ReplaceLines), _, Some(start), Some(end)) => {
+                match end >= start - 1 {
+                    true => return Ok(Target::Lines(start, end)),
+                    false => "`end_line` comes before `start_line`.",
+                }
+            }
+            _ if lines || self.command == Some(Command::ReplaceLines) => {
+                "Give both `start_line` and `end_line`."
+            }
+            _ => "Give `old`, the text to replace, or else `start_line` and `end_line`.",
+        };
+        Err(Error::invalid(problem))
+    }
+
+    fn apply(
+        &self,
+        before: &[u8],
+        target: Target,
+        plan: &Plan<'_>,
+    ) -> Result<(Vec<u8>, usize, Option<String>)> {
+        let Document { codec, body } = Document::decode(before, self.encoding.as_deref())?;
+        let old = self.old.as_deref().unwrap_or_default();
+        // The mark is no part of the text, though a model that has seen it may copy it.
+        let marked = !codec.bom.is_empty() && old.starts_with('\u{feff}') && old.len() > 3;
+        let [old, new] = [old, &self.new]
+            .map(|text| text.strip_prefix('\u{feff}').filter(|_| marked).unwrap_or(text));
+        codec.check_mixing(&body, &[old, new])?;
+
+        let replaced = match target {
+            Target::Lines(start, end) => {
+                replace_lines(&body, start, end, new, plan).map(|text| (text, 1, None))
+            }
+            _ if self.regex => self.replace_pattern(&body, old, new, plan),
+            _ => text::replace(&body, old, new, self.all, Span::Anything, plan),
+        };
+        let (text, places, note) = replaced.map_err(|mut error| {
+            if error.kind() == ErrorKind::InvalidArguments && !self.all {
+                let (message, _) = error.parts_mut();
+                *message = message.replacen("that you mean.", "that you mean, or pass `all`.", 1);
+            }
+            error
+        })?;
+        Ok((codec.encode(text)?, places, note))
+    }
+
+    fn replace_pattern(
+        &self,
+        body: &[u8],
+        old: &str,
+        new: &str,
+        plan: &Plan<'_>,
+    ) -> Result<(Vec<u8>, usize, Option<String>)> {
+        let pattern = RegexBuilder::new(&old.replace("\\r\\n", "\\r?\\n")).multi_line(true).build();
+        let pattern = pattern
+            .map_err(|error| Error::invalid(format!("`old` is not a valid regex: {error}")))?;
+        let (view, template) = (View::new(body), template(&pattern, new)?);
+        if !self.all {
+            let starts = pattern.find_iter(&view.bytes).take(101);
+            let found: Vec<_> =
+                starts.map(|at| Found { range: at.range(), new: Vec::new(), note: None }).collect();
+            if found.len() > 1 {
+                return Err(text::ambiguous(&view, &found));
+            }
+        }
+        let mut places = 0;
+        let matches =
+            pattern.captures_iter(&view.bytes).take_while(|_| !plan.files.cancel.is_cancelled());
+        let edits = matches.map(|groups| {
+            let mut new = Vec::new();
+            groups.expand(template.as_bytes(), &mut new);
+            places += 1;
+            (groups.get_match().range(), new)
+        });
+        match (view.splice(edits, plan)?, places) {
+            (_, 0) => Err(Error::not_found("the pattern matches nothing. Try it with grep.")),
+            (text, places) => Ok((text, places, None)),
+        }
+    }
+}
+
+/// Rewrites a replacement so that `$1st` is group 1 and `st`, and `$HOME` is not silently dropped.
+fn template(pattern: &Regex, new: &str) -> Result<String> {
+    let mut template = String::new();
+    let mut parts = new.split("$$").peekable();
+    while let Some(part) = parts.next() {
+        let mut pieces = part.split('$');
+        template += pieces.next().unwrap_or_default();
+        for piece in pieces {
+            let run = |fits: fn(char) -> bool| {
+                piece.split_at(piece.find(|c| !fits(c)).unwrap_or(piece.len()))
+            };
+            let (group, rest) = match piece.strip_prefix('{').and_then(|rest| rest.split_once('}'))
+            {
+                Some(braced) => braced,
+                None if piece.starts_with(|c: char| c.is_ascii_digit()) => {
+                    run(|c| c.is_ascii_digit())
+                }
+                None => run(|c| c.is_alphanumeric() || c == '_'),
+            };
+            match group.parse::<usize>() {
+                Ok(index) if index >= pattern.captures_len() => {
+                    return Err(Error::invalid(format!(
+                        "`new` uses `${index}`, but the pattern has no such group. Write `$$` for a dollar sign."
+                    )));
+                }
+                Err(_) if !pattern.capture_names().flatten().any(|name| name == group) => {
+                    template.extend(["$$", piece]);
+                }
+                _ => template.extend(["${", group, "}", rest]),
+            }
+        }
+        template += parts.peek().map_or("", |_| "$$");
+    }
+    Ok(template)
+}
+
+fn replace_lines(
+    body: &[u8],
+    start: usize,
+    end: usize,
+    new: &str,
+    plan: &Plan<'_>,
+) -> Result<Vec<u8>> {
+    let open_ended = body.last().is_some_and(|&last| last != endings::terminator(body));
+    let closed =
+        [body, if open_ended { endings::last(body).unwrap_or(b"\n") } else { b"" }].concat();
+    let view = View::new(&closed);
+    let (Some(from), Some(to)) = (view.line_start(start), view.line_start(end.saturating_add(1)))
+    else {
+        let lines = count(view.line_number(view.bytes.len()) - 1, "line");
+        return Err(Error::invalid(format!(
+            "lines {start} to {end} are not all there: it has {lines}."
+        )));
+    };
+    let new = if new.is_empty() || new.ends_with(['\n', '\r']) {
+        new.to_owned()
+    } else {
+        format!("{new}\n")
+    };
+    let text = view.splice([(from..to, new)], plan)?;
+    Ok(if open_ended { text::reopen(text) } else { text })
+}

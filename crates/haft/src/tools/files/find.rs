@@ -1,0 +1,158 @@
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    folder_or_cwd,
+    search::{Pattern, Skipped, path_order},
+};
+use crate::{
+    Cx, Effects, Error, Files, Output, Result, Spec, Tool,
+    path::below,
+    store::{
+        Kind, Mount,
+        walk::{Visitor, walk},
+    },
+};
+
+pub(super) struct Find;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    /// A glob such as `*.rs` or `src/**/*.{ts,tsx}`. Without a slash it matches names at any depth.
+    pattern: String,
+    /// The folder to search, by default the working directory.
+    path: Option<String>,
+    /// `modified` puts the newest first.
+    sort: Option<Sort>,
+    #[serde(default)]
+    ignore_case: bool,
+    /// Also search what ignore files leave out.
+    #[serde(default)]
+    include_ignored: bool,
+    /// The most paths to return, 200 by default.
+    limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Sort {
+    Name,
+    Modified,
+}
+
+impl Tool for Find {
+    type Args = Args;
+
+    fn spec(&self) -> Spec {
+        let description = "Finds files by name. It skips `.git` and what `.gitignore` lists.";
+        super::reading_spec::<Args>("find", description)
+            .with_aliases("pattern", &["glob", "name", "glob_pattern"])
+            .with_aliases("path", &["directory", "dir", "dir_path", "folder"])
+            .with_aliases("ignore_case", &["case_insensitive"])
+            .with_aliases("limit", &["max_results", "head_limit"])
+    }
+
+    fn effects(&self, args: &Args) -> Result<Effects> {
+        Ok(Effects::none().read_tree(folder_or_cwd(args.path.as_deref())))
+    }
+
+    async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
+        cx.files(move |files| find(&args, files)).await
+    }
+}
+
+fn find(args: &Args, files: &Files) -> Result<Output> {
+    let root = &files.readable(folder_or_cwd(args.path.as_deref()).as_ref())?;
+    if args.pattern.is_empty() {
+        return Err(Error::invalid("`pattern` is empty. Use `*` for every file."));
+    }
+    let pattern = &Pattern::new(&args.pattern, root, args.ignore_case)?;
+    let found = files.mounts().stat(root).map_err(|error| files.blame(root, error))?;
+    if found.ok_or_else(|| files.missing(root))?.kind() != Kind::Folder {
+        return Err(
+            files.blame(root, Error::invalid("this is a file, and `path` must be a folder."))
+        );
+    }
+    let limit = Some(args.limit.unwrap_or(200)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+    let limit = limit.min(files.limits.entries);
+    let by_time = args.sort == Some(Sort::Modified);
+
+    let start = || Finder {
+        files,
+        root,
+        pattern,
+        by_time,
+        limit,
+        best: Vec::new(),
+        total: 0,
+        skipped: Skipped::default(),
+    };
+    let mut all = start();
+    for finder in walk(files.mounts(), root, !args.include_ignored, &files.cancel, start) {
+        all.best.extend(finder.best);
+        all.total += finder.total;
+        all.skipped.add(&finder.skipped);
+    }
+    files.cancel.check()?;
+    all.prune();
+
+    let paths: Vec<String> = all.best.iter().map(|(_, path)| files.show(path)).collect();
+    let text =
+        if paths.is_empty() { "No files match.".to_owned() } else { paths.join("\n") + "\n" };
+    let (shown, total) = (paths.len(), all.total);
+    let cut = (shown < total).then(|| {
+        format!("The first {shown} of {total} files. Narrow the pattern, or raise `limit`.")
+    });
+    let data = json!({"paths": paths, "total": total});
+    Ok(Output::text(text).with_data(data).with_notes(cut).with_notes(all.skipped.notes()))
+}
+
+struct Finder<'a> {
+    files: &'a Files,
+    root: &'a Path,
+    pattern: &'a Pattern,
+    by_time: bool,
+    limit: usize,
+    best: Vec<(Option<SystemTime>, PathBuf)>,
+    total: usize,
+    skipped: Skipped,
+}
+
+impl Finder<'_> {
+    /// Sorts what has been found, and keeps no more than can be returned.
+    fn prune(&mut self) {
+        self.best.sort_by(|a, b| b.0.cmp(&a.0).then_with(|| path_order(&a.1, &b.1)));
+        self.best.truncate(self.limit);
+    }
+}
+
+impl Visitor for Finder<'_> {
+    fn enter(&mut self, folder: &Path) -> bool {
+        self.pattern.may_match_in(below(self.root, folder).unwrap_or(folder))
+            && self.skipped.admit(self.files, folder, true)
+    }
+
+    fn file(&mut self, path: &Path, mount: &Mount) {
+        if !self.pattern.matches(below(self.root, path).unwrap_or(path))
+            || !self.skipped.admit(self.files, path, false)
+        {
+            return;
+        }
+        let modified = self.by_time.then(|| mount.store.stat(mount.inner(path)).ok()??.modified());
+        self.total += 1;
+        self.best.push((modified.flatten(), path.to_owned()));
+        if self.best.len() >= self.limit.saturating_mul(2).max(1024) {
+            self.prune();
+        }
+    }
+
+    fn unreadable(&mut self) {
+        self.skipped.unreadable += 1;
+    }
+}

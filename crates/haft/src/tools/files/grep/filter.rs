@@ -1,0 +1,77 @@
+//! Which files `glob` and `type` let through.
+
+use std::path::Path;
+
+use ignore::types::{Types, TypesBuilder};
+
+use super::Args;
+use crate::{Error, Result, path::below, tools::files::search::Pattern, wording};
+
+pub(super) struct Filter<'a> {
+    root: &'a Path,
+    cwd: &'a Path,
+    /// The glob, and whether it excludes.
+    glob: Option<(Pattern, bool)>,
+    types: Option<Types>,
+}
+
+impl<'a> Filter<'a> {
+    pub(super) fn new(args: &Args, root: &'a Path, cwd: &'a Path) -> Result<Filter<'a>> {
+        let glob = args.glob.as_deref().filter(|glob| !glob.is_empty()).map(|glob| {
+            let (glob, excludes) =
+                glob.strip_prefix('!').map_or((glob, false), |rest| (rest, true));
+            // `*.c,*.h` is a list, and no file is called that.
+            let listed = glob.contains(",*") && !glob.contains('{');
+            let glob = if listed { format!("{{{glob}}}") } else { glob.to_owned() };
+            Pattern::new(&glob, root, false).map(|glob| (glob, excludes))
+        });
+        let types = args.r#type.as_deref().filter(|name| !name.is_empty()).map(types);
+        Ok(Filter { root, cwd, glob: glob.transpose()?, types: types.transpose()? })
+    }
+
+    pub(super) fn enters(&self, folder: &Path) -> bool {
+        match &self.glob {
+            Some((glob, true)) => !self.spellings(folder).any(|folder| glob.matches(folder)),
+            Some((glob, false)) => self.spellings(folder).any(|folder| glob.may_match_in(folder)),
+            None => true,
+        }
+    }
+
+    pub(super) fn takes(&self, file: &Path) -> bool {
+        let by_glob = |(glob, excludes): &(Pattern, bool)| {
+            self.spellings(file).any(|file| glob.matches(file)) != *excludes
+        };
+        self.glob.as_ref().is_none_or(by_glob)
+            && self.types.as_ref().is_none_or(|types| types.matched(file, false).is_whitelist())
+    }
+
+    /// A glob may be meant from the folder that is searched or, as ripgrep takes it, from the
+    /// working directory.
+    fn spellings<'p>(&self, path: &'p Path) -> impl Iterator<Item = &'p Path> {
+        below(self.root, path)
+            .into_iter()
+            .chain(below(self.cwd, path).filter(|_| self.cwd != self.root))
+    }
+}
+
+fn types(name: &str) -> Result<Types> {
+    let mut builder = TypesBuilder::new();
+    let known = builder.add_defaults().definitions();
+    let wanted = name.trim_start_matches(['*', '.']).to_lowercase();
+    let extension = format!("*.{wanted}");
+    if !known.iter().any(|known| known.name() == wanted) {
+        // An extension such as `rs` or `tsx` is as good as the name of a type.
+        if !known.iter().any(|known| known.globs().contains(&extension))
+            || builder.add(&wanted, &extension).is_err()
+        {
+            let nearest = wording::nearest(&wanted, known.iter().map(|known| known.name()));
+            let hint =
+                nearest.map_or(String::new(), |nearest| format!(" Did you mean `{nearest}`?"));
+            let name = wording::clip(name, 40);
+            return Err(Error::invalid(format!(
+                "Unknown type `{name}`.{hint} You can also use `glob`."
+            )));
+        }
+    }
+    builder.select(&wanted).build().map_err(|error| Error::invalid(error.to_string()))
+}

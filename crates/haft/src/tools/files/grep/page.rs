@@ -1,0 +1,243 @@
+//! The rows that one call returns.
+
+use std::{io, path::Path};
+
+use bstr::ByteSlice;
+use grep_matcher::Matcher;
+use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
+use serde_json::json;
+
+use super::{
+    Args, Mode,
+    scan::{Query, Scanner},
+};
+use crate::{Error, Files, Output, Result, tools::files::search::Skipped, wording::count};
+
+/// How many bytes of a line a row shows, and how many of those come before the match.
+const WIDTH: usize = 400;
+const LEAD: usize = 100;
+
+pub(super) struct Page<'a> {
+    files: &'a Files,
+    query: &'a Query,
+    mode: Mode,
+    offset: usize,
+    limit: usize,
+    separate: bool,
+    text: String,
+    lines: usize,
+    /// Rows that are on the page, and rows that have been met so far.
+    shown: usize,
+    total: usize,
+    matching_files: usize,
+    full: bool,
+    clipped: bool,
+    invalid: bool,
+}
+
+impl<'a> Page<'a> {
+    pub(super) fn new(args: &Args, query: &'a Query, files: &'a Files) -> Page<'a> {
+        Page {
+            files,
+            query,
+            mode: args.output_mode.unwrap_or(Mode::Content),
+            offset: args.offset.unwrap_or(0),
+            limit: Some(args.limit.unwrap_or(100)).filter(|&limit| limit > 0).unwrap_or(usize::MAX),
+            separate: [args.context, args.before_context, args.after_context]
+                .iter()
+                .any(|n| n > &Some(0)),
+            text: String::new(),
+            lines: 0,
+            shown: 0,
+            total: 0,
+            matching_files: 0,
+            full: false,
+            clipped: false,
+            invalid: false,
+        }
+    }
+
+    /// Adds the next file in path order, in which the first pass counted `lines` matches.
+    pub(super) fn add(&mut self, path: &Path, lines: usize) {
+        let before = self.total;
+        let rows = if self.mode == Mode::Content { lines } else { 1 };
+        if !self.full && before + rows > self.offset {
+            match self.mode {
+                // If the file has just gone, so have its rows.
+                Mode::Content => _ = self.read_rows(path, true),
+                Mode::Count => self.row(format!("{}:{lines}\n", self.files.show(path))),
+                Mode::FilesWithMatches => self.row(self.files.show(path) + "\n"),
+            }
+        }
+        (self.total, self.matching_files) = (before + rows, self.matching_files + 1);
+    }
+
+    /// Adds a file that was named by itself, in one pass.
+    pub(super) fn add_only_file(&mut self, path: &Path) -> Result<()> {
+        let mode = std::mem::replace(&mut self.mode, Mode::Content);
+        self.full = mode != Mode::Content;
+        if self.read_rows(path, false)? {
+            return Err(Error::invalid(
+                "this is a binary file. If it is UTF-16 text, pass `encoding`.",
+            ));
+        }
+        self.matching_files = self.total.min(1);
+        if mode != Mode::Content {
+            let lines = std::mem::take(&mut self.total);
+            (self.mode, self.full, self.matching_files) = (mode, false, 0);
+            (lines > 0).then(|| self.add(path, lines));
+        }
+        Ok(())
+    }
+
+    /// Searches a file for its rows, and says whether it turned out to be binary.
+    fn read_rows(&mut self, path: &Path, counted: bool) -> Result<bool> {
+        let (files, query) = (self.files, self.query);
+        let (name, file) = (files.show(path), files.mounts().open(path)?);
+        let mut rows = Rows {
+            page: self,
+            name,
+            counted,
+            before: Vec::new(),
+            last: None,
+            open: false,
+            binary: false,
+        };
+        Scanner::new(query, true).search(file, &files.cancel, &mut rows)?;
+        Ok(rows.binary)
+    }
+
+    fn has_room(&self, bytes: usize, lines: usize) -> bool {
+        let limits = &self.files.limits;
+        self.text.len() + bytes <= limits.body_bytes() && self.lines + lines <= limits.output_lines
+    }
+
+    /// Adds one row, along with any lines that lead up to it.
+    fn row(&mut self, text: String) {
+        let lines = text.lines().count();
+        self.full = self.shown > 0 && !self.has_room(text.len(), lines);
+        if !self.full {
+            self.text += &text;
+            (self.lines, self.shown) = (self.lines + lines, self.shown + 1);
+            self.full = self.shown == self.limit;
+        }
+    }
+
+    pub(super) fn finish(self, skipped: &Skipped) -> Output {
+        let Page { offset, shown, total, .. } = self;
+        let found = match self.mode {
+            Mode::Content => format!(
+                "{} in {}",
+                count(total, "matching line"),
+                count(self.matching_files, "file")
+            ),
+            _ => count(total, "file"),
+        };
+        let next = Some(offset.saturating_add(shown)).filter(|&next| next < total);
+        let data = json!({"total": total, "files": self.matching_files, "next_offset": next});
+        let text = match (total, shown) {
+            (0, _) => "No matches.".to_owned(),
+            (_, 0) => format!("`offset` is past the last row: the search found {found}."),
+            _ => self.text,
+        };
+        let notes = [
+            next.map(|next| {
+                format!("Rows {} to {next} of {found}. Continue with offset={next}.", offset + 1)
+            }),
+            self.clipped.then(|| "Long lines are cut at `…`. Use read for the rest.".to_owned()),
+            self.invalid.then(|| {
+                "Some lines are not valid UTF-8. Pass `encoding`, such as \"latin1\".".to_owned()
+            }),
+        ];
+        Output::text(text)
+            .with_data(data)
+            .with_notes(notes.into_iter().flatten())
+            .with_notes(skipped.notes())
+    }
+}
+
+/// Takes the matches of one file to the page.
+struct Rows<'p, 'a> {
+    page: &'p mut Page<'a>,
+    name: String,
+    /// Whether the total is known, so that the search can stop once the page is full.
+    counted: bool,
+    /// Context that is shown only if the match after it is.
+    before: Vec<(u64, String)>,
+    /// The number of the last line that was shown.
+    last: Option<u64>,
+    /// Whether the latest match was shown, so that the context after it is too.
+    open: bool,
+    binary: bool,
+}
+
+impl Rows<'_, '_> {
+    fn format(&mut self, number: u64, sign: char, line: &[u8]) -> String {
+        let line = line.trim_end_with(|c| c == '\n' || c == '\r');
+        let mut part = 0..line.len();
+        if line.len() > WIDTH {
+            let at =
+                self.page.query.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+            let boundary = |at: usize| {
+                (at..line.len()).take(4).find(|&at| line[at] & 0xC0 != 0x80).unwrap_or(at)
+            };
+            let start = boundary(at.saturating_sub(LEAD).min(line.len() - WIDTH));
+            part = start..boundary(line.len().min(start + WIDTH));
+            self.page.clipped = true;
+        }
+        let (open, close) =
+            (if part.start > 0 { "…" } else { "" }, if part.end < line.len() { "…" } else { "" });
+        self.page.invalid |= !line[part.clone()].is_utf8();
+        format!("{}{sign}{number}{sign}{open}{}{close}\n", self.name, line[part].to_str_lossy())
+    }
+
+    fn wants_next(&self) -> bool {
+        !self.page.full && self.page.total >= self.page.offset
+    }
+}
+
+impl Sink for Rows<'_, '_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        for (line, number) in found.lines().zip(found.line_number().unwrap_or(0)..) {
+            let (before, shown) = (std::mem::take(&mut self.before), self.page.shown);
+            if self.wants_next() {
+                let first = before.first().map_or(number, |(number, _)| *number);
+                let mut text = String::new();
+                if self.page.separate && shown > 0 && self.last != Some(first - 1) {
+                    text += "--\n";
+                }
+                text.extend(before.into_iter().map(|(_, line)| line));
+                text += &self.format(number, ':', line);
+                self.page.row(text);
+                self.last = Some(number);
+            }
+            self.open = self.page.shown > shown;
+            self.page.total += 1;
+        }
+        Ok(self.open || !(self.counted && self.page.full))
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        let number = context.line_number().unwrap_or(0);
+        if *context.kind() == SinkContextKind::After && self.open {
+            let line = self.format(number, '-', context.bytes());
+            self.open = self.page.has_room(line.len(), 1);
+            if self.open {
+                self.page.text += &line;
+                (self.page.lines, self.last) = (self.page.lines + 1, Some(number));
+            }
+            self.page.full |= !self.open;
+        } else if *context.kind() == SinkContextKind::Before && self.wants_next() {
+            let line = self.format(number, '-', context.bytes());
+            self.before.push((number, line));
+        }
+        Ok(true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.binary = true;
+        Ok(false)
+    }
+}

@@ -1,0 +1,199 @@
+//! Running ripgrep's searcher over one file.
+
+use std::io::{self, Read};
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, Sink, SinkMatch};
+
+use super::{Args, Mode};
+use crate::{
+    Cancel, Error, Limits, Result,
+    store::Reader,
+    tools::files::text::{Codec, endings},
+    wording::clip,
+};
+
+/// ripgrep's own buffer. A file that fits is searched in one piece.
+const BUFFER: usize = 64 << 10;
+
+const MAX_PATTERN: usize = 100_000;
+
+/// What to search for, and how.
+pub(super) struct Query {
+    pub(super) matcher: RegexMatcher,
+    searcher: SearcherBuilder,
+    context: (usize, usize),
+    first_only: bool,
+}
+
+impl Query {
+    pub(super) fn new(args: &Args, limits: &Limits) -> Result<Query> {
+        if args.pattern.len() > MAX_PATTERN {
+            return Err(Error::limit(format!(
+                "A pattern can be {MAX_PATTERN} bytes long at most."
+            )));
+        }
+        let mut regex = RegexMatcherBuilder::new();
+        regex
+            .case_insensitive(args.ignore_case)
+            .multi_line(true)
+            .dot_matches_new_line(args.multiline);
+        let mut pattern = args.pattern.clone();
+        // Lines end the same in every file, unless the pattern is about that very difference.
+        let any_ending = !(pattern.contains('\r') || (!args.literal && pattern.contains("\\r")));
+        regex.crlf(any_ending).line_terminator((!args.multiline).then_some(b'\n'));
+        if args.multiline && any_ending {
+            pattern = either_ending(&if args.literal { regex::escape(&pattern) } else { pattern });
+        } else {
+            regex.fixed_strings(args.literal);
+        }
+        let matcher = regex.build(&pattern).map_err(|error| {
+            let advice = match error.kind() {
+                grep_regex::ErrorKind::NotAllowed(_) => "To match across lines, pass `multiline`.",
+                _ => "To search for it as plain text, pass `literal`.",
+            };
+            Error::invalid(format!(
+                "The pattern is not valid: {}\n{advice}",
+                clip(&error.to_string(), 1000)
+            ))
+        })?;
+
+        let mut searcher = SearcherBuilder::new();
+        searcher.multi_line(args.multiline).heap_limit(Some(limits.file_bytes));
+        searcher.binary_detection(BinaryDetection::quit(0));
+        let encoding = Codec::named(args.encoding.as_deref())?;
+        if encoding != encoding_rs::UTF_8 {
+            searcher.encoding(Encoding::new(encoding.name()).ok());
+        }
+        let around = |side: Option<usize>| side.or(args.context).unwrap_or(0);
+        let context = (around(args.before_context), around(args.after_context));
+        Ok(Query {
+            matcher,
+            searcher,
+            context,
+            first_only: args.output_mode == Some(Mode::FilesWithMatches),
+        })
+    }
+}
+
+/// Lets each line feed that a pattern spells out, other than in a class, stand for CRLF too.
+fn either_ending(pattern: &str) -> String {
+    let (mut wider, mut classes, mut chars) = (String::new(), 0usize, pattern.chars());
+    while let Some(c) = chars.next() {
+        let escaped = (c == '\\').then(|| chars.next()).flatten();
+        match (c, escaped) {
+            ('\n', _) | (_, Some('n')) if classes == 0 => {
+                wider += r"(?:\r?\n)";
+                continue;
+            }
+            ('[', _) => classes += 1,
+            (']', _) => classes = classes.saturating_sub(1),
+            _ => {}
+        }
+        wider.extend([c].into_iter().chain(escaped));
+    }
+    wider
+}
+
+/// One thread's searcher.
+pub(super) struct Scanner<'a> {
+    query: &'a Query,
+    /// A clone has scratch space of its own, which threads would otherwise contend for.
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    buffer: Vec<u8>,
+}
+
+impl<'a> Scanner<'a> {
+    /// Line numbers and context cost time, so only a scanner `for_rows` has them.
+    pub(super) fn new(query: &'a Query, for_rows: bool) -> Scanner<'a> {
+        let (before, after) = if for_rows { query.context } else { (0, 0) };
+        let searcher = query
+            .searcher
+            .clone()
+            .line_number(for_rows)
+            .before_context(before)
+            .after_context(after)
+            .build();
+        Scanner { query, matcher: query.matcher.clone(), searcher, buffer: vec![0; BUFFER] }
+    }
+
+    pub(super) fn search(
+        &mut self,
+        mut file: Reader,
+        cancel: &Cancel,
+        sink: impl Sink<Error = io::Error>,
+    ) -> Result<()> {
+        let (size, mut filled) = (file.metadata().size(), 0);
+        // Knowing the size saves the read that would only find the end.
+        while filled < BUFFER && (size == 0 || (filled as u64) < size) {
+            match file.read(&mut self.buffer[filled..])? {
+                0 => break,
+                more => filled += more,
+            }
+        }
+        let head = &mut self.buffer[..filled];
+        let returns = endings::terminator(head) == b'\r' && !head.contains(&0);
+        if returns {
+            to_line_feeds(head);
+        }
+        match filled {
+            BUFFER => self.searcher.search_reader(
+                &self.matcher,
+                head.chain(Rest { file, returns, cancel }),
+                sink,
+            )?,
+            _ => self.searcher.search_slice(&self.matcher, head, sink)?,
+        }
+        Ok(())
+    }
+
+    /// The number of matching lines. A binary file has none.
+    pub(super) fn count(&mut self, file: Reader, cancel: &Cancel) -> Result<usize> {
+        let mut count = Count { lines: 0, first_only: self.query.first_only };
+        self.search(file, cancel, &mut count)?;
+        Ok(count.lines)
+    }
+}
+
+fn to_line_feeds(bytes: &mut [u8]) {
+    bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+}
+
+/// What follows the first buffer of a file.
+struct Rest<'a> {
+    file: Reader,
+    /// Whether its lines end in CR alone.
+    returns: bool,
+    cancel: &'a Cancel,
+}
+
+impl Read for Rest<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.cancel.check().map_err(io::Error::other)?;
+        let length = self.file.read(buffer)?;
+        if self.returns {
+            to_line_feeds(&mut buffer[..length]);
+        }
+        Ok(length)
+    }
+}
+
+struct Count {
+    lines: usize,
+    first_only: bool,
+}
+
+impl Sink for Count {
+    type Error = io::Error;
+
+    fn matched(&mut self, searcher: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        self.lines += if searcher.multi_line() { found.lines().count() } else { 1 };
+        Ok(!self.first_only)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.lines = 0;
+        Ok(false)
+    }
+}

@@ -1,0 +1,91 @@
+//! The `files` group.
+
+mod changing;
+mod delete;
+mod edit;
+mod find;
+mod grep;
+mod image;
+mod lines;
+mod ls;
+mod patch;
+mod read;
+mod search;
+mod text;
+mod transfer;
+mod write;
+
+use self::changing::Changing;
+use crate::{SharedTool, Spec};
+
+/// The names of the tools in the `files` group, in its order.
+pub const FILES: &[&str] =
+    &["read", "ls", "find", "grep", "edit", "patch", "write", "copy", "move", "delete"];
+
+/// The `files` group.
+pub fn files() -> Vec<SharedTool> {
+    vec![read(), ls(), find(), grep(), edit(), patch(), write(), copy(), move_path(), delete()]
+}
+
+/// `read`: lines of a text file, or an image.
+pub fn read() -> SharedTool {
+    read::Read.into()
+}
+
+/// `ls`: what is in a folder.
+pub fn ls() -> SharedTool {
+    ls::Ls.into()
+}
+
+/// `find`: files by name.
+pub fn find() -> SharedTool {
+    find::Find.into()
+}
+
+/// `grep`: files by content.
+pub fn grep() -> SharedTool {
+    grep::Grep.into()
+}
+
+/// `edit`: replaces text or lines in one file.
+pub fn edit() -> SharedTool {
+    Changing::<edit::Edit>::tool()
+}
+
+/// `patch`: many edits to many files, all or none.
+pub fn patch() -> SharedTool {
+    Changing::<patch::Patch>::tool()
+}
+
+/// `write`: creates, replaces or extends a file.
+pub fn write() -> SharedTool {
+    Changing::<write::Write>::tool()
+}
+
+/// `copy`: copies a file or a folder.
+pub fn copy() -> SharedTool {
+    Changing::<transfer::Copy>::tool()
+}
+
+/// `move`: moves or renames a file or a folder.
+pub fn move_path() -> SharedTool {
+    Changing::<transfer::Move>::tool()
+}
+
+/// `delete`: deletes a file or a folder.
+pub fn delete() -> SharedTool {
+    Changing::<delete::Delete>::tool()
+}
+
+fn spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
+    Spec::new::<Args>(name, description).with_category("files")
+}
+
+fn reading_spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
+    spec::<Args>(name, description).with_read_only(true).with_idempotent(true)
+}
+
+/// For a folder argument, to a model, the empty string means the same as none.
+fn folder_or_cwd(path: Option<&str>) -> &str {
+    path.filter(|path| !path.is_empty()).unwrap_or(".")
+}

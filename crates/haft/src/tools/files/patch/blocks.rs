@@ -1,0 +1,95 @@
+//! SEARCH/REPLACE blocks.
+
+use super::{Action, Part, malformed};
+use crate::Result;
+
+/// Whether `line` is a run of `sign` followed by `word`. Models miscount the signs.
+fn is_marker(line: &str, sign: char, word: &str) -> bool {
+    let (line, rest) = (line.trim(), line.trim().trim_start_matches(sign));
+    (5..=9).contains(&(line.len() - rest.len()))
+        && rest.trim_end_matches('>').trim().eq_ignore_ascii_case(word)
+}
+
+pub(super) fn begins(line: &str) -> bool {
+    is_marker(line, '<', "SEARCH")
+}
+
+pub(super) fn parse(lines: &[&str], path: Option<&str>) -> Result<Vec<Part>> {
+    let (mut parts, mut done) = (Vec::<Part>::new(), 0);
+    let find = |from: usize, is: &dyn Fn(&str) -> bool| {
+        (from..lines.len()).find(|&index| is(lines[index]))
+    };
+    let ends = |line: &str| is_marker(line, '>', "REPLACE");
+    loop {
+        let start = find(done, &begins);
+        if let Some(stray) = (done..start.unwrap_or(lines.len())).find(|&index| ends(lines[index]))
+        {
+            return Err(malformed(stray, "this block has no `<<<<<<< SEARCH` line."));
+        }
+        let Some(start) = start else { return Ok(parts) };
+        let end =
+            find(start + 1, &|line| ends(line) || begins(line)).filter(|&end| ends(lines[end]));
+        let end =
+            end.ok_or_else(|| malformed(start, "this block has no `>>>>>>> REPLACE` line."))?;
+        let divider = divider(lines, start, end)?;
+
+        let named = lines[done..start].iter().rev().find(|line| !is_filler(line));
+        let named = named.and_then(|line| file_name(line, parts.is_empty()));
+        let path = path.or(named).or(parts.last().map(|part| &*part.path)).ok_or_else(|| {
+            malformed(
+                start,
+                "no file is named. Pass `path`, or put it alone on the line before the block.",
+            )
+        })?;
+        let text = |lines: &[&str]| lines.iter().flat_map(|line| [line, "\n"]).collect();
+        let (old, new) = (text(&lines[start + 1..divider]), text(&lines[divider + 1..end]));
+        parts.push(Part {
+            path: path.to_owned(),
+            action: Action::Block { number: parts.len() + 1, old, new },
+        });
+        done = end + 1;
+    }
+}
+
+fn divider(lines: &[&str], start: usize, end: usize) -> Result<usize> {
+    let dividers = |is: &dyn Fn(&str) -> bool| {
+        Vec::from_iter((start + 1..end).filter(|&index| is(lines[index])))
+    };
+    let mut found = dividers(&|line| line.trim_end() == "=======");
+    if found.is_empty() {
+        found = dividers(&|line| is_marker(line, '=', ""));
+    }
+    match found[..] {
+        [only] => Ok(only),
+        [] => Err(malformed(start, "this block has no `=======` line.")),
+        _ => Err(malformed(
+            start,
+            "this block has several `=======` lines, so it is ambiguous. Use edit or a unified diff.",
+        )),
+    }
+}
+
+fn is_filler(line: &str) -> bool {
+    line.trim().is_empty() || line.trim().starts_with("```") || line.trim().starts_with("~~~")
+}
+
+/// The path in the line before a block, unless that line is prose.
+fn file_name(line: &str, is_first: bool) -> Option<&str> {
+    let line = line.trim().trim_start_matches(['#', ' ']);
+    let line = ["File:", "file:", "Path:", "path:"]
+        .iter()
+        .find_map(|label| line.strip_prefix(label))
+        .unwrap_or(line);
+    let name = line.trim_matches(['`', '*', '"', '\'', ':', ' ']);
+    let has_extension = name.rsplit_once('.').is_some_and(|(_, extension)| {
+        !extension.is_empty() && extension.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    });
+    let plausible = match name.contains(' ') {
+        true => has_extension && !line.ends_with(':') && !name.contains('`'),
+        // `Makefile` is a name, but `Then:` is not.
+        false => {
+            has_extension || name.contains('/') || is_first || !line.ends_with([':', '.', ','])
+        }
+    };
+    (plausible && name.contains(char::is_alphanumeric)).then_some(name)
+}

@@ -1,0 +1,241 @@
+//! `patch`: three formats, read into one list of changes.
+
+mod blocks;
+mod envelope;
+mod hunks;
+mod unified;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::hunks::Hunk;
+use super::{
+    changing::Change,
+    text::{self, Codec, Document, Span},
+};
+use crate::{Effects, Error, Output, Plan, Result, Spec};
+
+/// How many files one patch may change, and how many blocks or hunks it may hold.
+const MAX_FILES: usize = 1000;
+const MAX_PARTS: usize = 10_000;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// SEARCH/REPLACE blocks, a `*** Begin Patch` envelope or a unified diff.
+    edits: String,
+    /// The file to change, if `edits` does not name it.
+    path: Option<String>,
+    /// For files that are not UTF-8, such as `latin1`.
+    encoding: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(from = "Args")]
+pub(super) struct Patch {
+    parts: Result<Vec<Part>>,
+    encoding: Option<String>,
+}
+
+/// One thing to do to one file.
+struct Part {
+    path: String,
+    action: Action,
+}
+
+enum Action {
+    Create {
+        content: String,
+        executable: bool,
+    },
+    /// With what the file must hold, if the patch says.
+    Delete(Option<String>),
+    Update {
+        hunks: Vec<Hunk>,
+        move_to: Option<String>,
+        executable: Option<bool>,
+    },
+    Block {
+        number: usize,
+        old: String,
+        new: String,
+    },
+}
+
+impl From<Args> for Patch {
+    fn from(args: Args) -> Patch {
+        let path = args.path.as_deref().filter(|path| !path.is_empty());
+        Patch { parts: parse(&args.edits, path), encoding: args.encoding }
+    }
+}
+
+fn parse(edits: &str, path: Option<&str>) -> Result<Vec<Part>> {
+    let lines: Vec<&str> = edits.trim_start_matches('\u{feff}').lines().collect();
+    // The first marker decides, since a patch can hold text that looks like another kind of patch.
+    let parsed = (0..lines.len()).find_map(|index| match &lines[index..] {
+        [line, ..] if blocks::begins(line) => Some(blocks::parse(&lines, path)),
+        [line, ..] if envelope::begins(line) => Some(envelope::parse(&lines, index)),
+        rest if unified::begins(rest) => Some(unified::parse(&lines, index, path)),
+        _ => None,
+    });
+    let parts = parsed.transpose()?.filter(|parts| !parts.is_empty()).ok_or_else(|| {
+        Error::invalid(
+            "`edits` holds no change. Send blocks like this:\npath/to/file\n<<<<<<< SEARCH\n\
+             old lines\n=======\nnew lines\n>>>>>>> REPLACE",
+        )
+    })?;
+    let size = |part: &Part| match &part.action {
+        Action::Update { hunks, .. } => hunks.len(),
+        _ => 1,
+    };
+    if parts.iter().map(size).sum::<usize>() > MAX_PARTS {
+        return Err(Error::limit(format!("A patch can hold {MAX_PARTS} changes. Split it.")));
+    }
+    Ok(parts)
+}
+
+/// The error for a line of the patch, given by its index.
+fn malformed(index: usize, problem: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("Line {} of `edits`: {problem} Nothing was changed.", index + 1))
+}
+
+impl Change for Patch {
+    fn spec() -> Spec {
+        let description = "Makes many edits to one file or several, all or none. Each block is:\n\
+                           path/to/file\n<<<<<<< SEARCH\nold lines\n=======\nnew lines\n>>>>>>> REPLACE\n\
+                           An empty SEARCH creates the file. A unified diff or a `*** Begin Patch` \
+                           envelope works too.";
+        super::spec::<Args>("patch", description)
+            .with_guidance("Use it for several edits at once. Blocks apply in order, and each must match once.")
+            .with_aliases("edits", &["patch", "patch_text", "diff", "input", "blocks"])
+    }
+
+    fn effects(&self) -> Result<Effects> {
+        let mut effects = Effects::none();
+        for Part { path, action } in self.parts.as_ref().map_err(Error::clone)? {
+            let own = match action {
+                Action::Delete(None) => Effects::none().remove(path),
+                Action::Delete(_) => Effects::none().write(path).remove(path),
+                Action::Update { move_to: Some(to), .. } => {
+                    Effects::none().write(path).remove(path).write(to)
+                }
+                _ => Effects::none().write(path),
+            };
+            for effect in own.iter() {
+                if !effects.contains(effect) {
+                    effects = effects.with(effect.clone());
+                }
+            }
+            if effects.iter().len() > MAX_FILES {
+                return Err(Error::limit(format!(
+                    "A patch can change {MAX_FILES} files. Split it."
+                )));
+            }
+        }
+        Ok(effects)
+    }
+
+    fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
+        let (mut summary, mut notes) = (Vec::new(), Vec::new());
+        for part in self.parts.as_ref().map_err(Error::clone)? {
+            let line = self.apply(part, plan, &mut notes).map_err(|mut error| {
+                // Quoted lines come last, so this goes before them.
+                let (message, _) = error.parts_mut();
+                message.insert_str(0, "Nothing was changed. ");
+                error
+            })?;
+            if !summary.contains(&line) {
+                summary.push(line);
+            }
+        }
+        notes.truncate(20);
+        Ok(Output::text(format!("{}\n{}", summary.join("\n"), plan.short_diff())).with_notes(notes))
+    }
+}
+
+impl Patch {
+    /// Plans one part, and says what it did.
+    fn apply(&self, part: &Part, plan: &mut Plan<'_>, notes: &mut Vec<String>) -> Result<String> {
+        let path = Path::new(&part.path);
+        let name = plan.name(path);
+        let encoding = self.encoding.as_deref();
+        match &part.action {
+            Action::Create { content, executable } => {
+                self.create(path, content, plan)?;
+                if *executable {
+                    plan.set_executable(path, true)?;
+                }
+                Ok(format!("Created {name}."))
+            }
+            Action::Block { old, new, .. } if old.is_empty() => {
+                self.create(path, new, plan).map(|()| format!("Created {name}."))
+            }
+            Action::Block { number, old, new } => {
+                let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
+                let edit = || {
+                    let Document { codec, body } = Document::decode(&before, encoding)?;
+                    codec.check_mixing(&body, &[old, new])?;
+                    let (text, _, note) =
+                        text::replace(&body, old, new, false, Span::WholeLines, plan)?;
+                    Ok((codec.encode(text)?, note))
+                };
+                let (after, note) =
+                    edit().map_err(|e: Error| e.about(format_args!("{name}, block {number}")))?;
+                notes.extend(note.map(|note| format!("{name}: {note}")));
+                plan.write(path, after).map(|()| format!("Edited {name}."))
+            }
+            Action::Delete(expected) => {
+                if let Some(expected) = expected {
+                    let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
+                    let body =
+                        Document::decode(&before, encoding).map_err(|e| e.about(&name))?.body;
+                    if !hunks::same_lines(&body, expected) {
+                        let problem = "it holds more or other lines than the patch deletes.";
+                        return Err(Error::conflict(problem).about(name));
+                    }
+                }
+                plan.remove(path).map(|()| format!("Deleted {name}."))
+            }
+            Action::Update { hunks, move_to, executable } => {
+                let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
+                let (after, remarks) =
+                    hunks::apply(&before, hunks, encoding, plan).map_err(|e| e.about(&name))?;
+                notes.extend(remarks.into_iter().map(|note| format!("{name}: {note}")));
+                let to = move_to.as_deref().map(Path::new).filter(|to| plan.name(to) != name);
+                if let Some(to) = to {
+                    if plan.content(to)?.is_some() {
+                        return Err(Error::conflict("it exists, so nothing can move there.")
+                            .about(plan.name(to)));
+                    }
+                    plan.relocate(path, to, after)?;
+                } else {
+                    plan.write(path, after)?;
+                }
+                executable.map_or(Ok(()), |yes| plan.set_executable(to.unwrap_or(path), yes))?;
+                Ok(to.map_or_else(
+                    || format!("Edited {name}."),
+                    |to| format!("Moved {name} to {}.", plan.name(to)),
+                ))
+            }
+        }
+    }
+
+    /// Makes a new file, or fills an empty one.
+    fn create(&self, path: &Path, content: &str, plan: &mut Plan<'_>) -> Result<()> {
+        let (name, before) = (plan.name(path), plan.content(path)?.unwrap_or_default());
+        let encode = || {
+            let codec = match before.is_empty() {
+                true => Codec::for_writing(b"", self.encoding.as_deref())?,
+                false => Codec::of(&before, self.encoding.as_deref())?,
+            };
+            if before.len() > codec.bom.len() {
+                return Err(Error::conflict(
+                    "it exists and is not empty. Edit it, or use write to replace it.",
+                ));
+            }
+            codec.encode(content.into())
+        };
+        plan.write(path, encode().map_err(|error| error.about(name))?)
+    }
+}

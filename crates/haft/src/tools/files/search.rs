@@ -1,0 +1,106 @@
+//! What `find`, `grep` and `ls` share: globs, and owning up to what was skipped.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::{
+    Error, Files, Result,
+    path::below,
+    wording::{clip, count},
+};
+
+/// Counts of the paths that were met and passed over.
+#[derive(Default)]
+pub(super) struct Skipped {
+    pub(super) hidden: usize,
+    pub(super) unreadable: usize,
+}
+
+impl Skipped {
+    /// Whether the policy lets `path` be seen. If not, it is counted.
+    pub(super) fn admit(&mut self, files: &Files, path: &Path, is_folder: bool) -> bool {
+        let shown = files.shows(path, is_folder);
+        self.hidden += usize::from(!shown);
+        shown
+    }
+
+    pub(super) fn add(&mut self, other: &Skipped) {
+        self.hidden += other.hidden;
+        self.unreadable += other.unreadable;
+    }
+
+    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+        let reasons =
+            [(self.hidden, "that the policy hides"), (self.unreadable, "that could not be read")];
+        let reasons = reasons.into_iter().filter(|&(paths, _)| paths > 0);
+        reasons.map(|(paths, reason)| format!("Skipped {} {reason}.", count(paths, "path")))
+    }
+}
+
+/// A glob over the files below one folder. Without a slash it matches names at any depth.
+pub(super) struct Pattern {
+    matcher: GlobMatcher,
+    by_name: bool,
+    /// The folders that every match starts with.
+    prefix: std::path::PathBuf,
+}
+
+impl Pattern {
+    pub(super) fn new(pattern: &str, root: &Path, ignore_case: bool) -> Result<Pattern> {
+        let by_name = !pattern.contains('/');
+        let relative = below(root, pattern.as_ref()).and_then(Path::to_str).unwrap_or(pattern);
+        if relative.split('/').any(|name| name == "..") || relative.starts_with("~/") {
+            return Err(Error::invalid(
+                "A glob matches only below `path`. Put the folder in `path`.",
+            ));
+        }
+        let relative = relative.trim_start_matches("./").trim_start_matches('/');
+        let whole = if relative.is_empty() || relative.ends_with('/') {
+            format!("{relative}**")
+        } else {
+            relative.to_owned()
+        };
+        let mut builder = GlobBuilder::new(&whole);
+        let glob = builder
+            .literal_separator(true)
+            .case_insensitive(ignore_case)
+            .empty_alternates(true)
+            .build();
+        let glob = glob.map_err(|error| {
+            Error::invalid(format!(
+                "The glob `{}` is not valid: {}.",
+                clip(pattern, 200),
+                error.kind()
+            ))
+        })?;
+        if whole.len() > 4096 {
+            return Err(Error::limit("A glob can be 4096 bytes long at most."));
+        }
+        let folders = whole.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
+        let literal =
+            folders.take_while(|name| !ignore_case && !name.contains(['*', '?', '[', '{', '\\']));
+        Ok(Pattern { matcher: glob.compile_matcher(), by_name, prefix: literal.collect() })
+    }
+
+    /// Matches a path that is relative to the root.
+    pub(super) fn matches(&self, relative: &Path) -> bool {
+        match relative.file_name().filter(|_| self.by_name) {
+            Some(name) => self.matcher.is_match(name),
+            None => self.matcher.is_match(relative),
+        }
+    }
+
+    /// Whether anything in a folder, relative to the root, could match.
+    pub(super) fn may_match_in(&self, folder: &Path) -> bool {
+        folder.components().zip(self.prefix.components()).all(|(a, b)| a == b)
+    }
+}
+
+/// Orders paths as `Path` does, folder by folder, and several times faster.
+pub(super) fn path_order(a: &Path, b: &Path) -> std::cmp::Ordering {
+    let (a, b) = (a.as_os_str().as_encoded_bytes(), b.as_os_str().as_encoded_bytes());
+    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let rank = |path: &[u8]| path.get(same).map(|&byte| if byte == b'/' { 0 } else { byte });
+    rank(a).cmp(&rank(b))
+}

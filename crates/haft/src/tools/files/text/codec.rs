@@ -1,0 +1,162 @@
+//! Encodings. Text is UTF-8 unless a byte-order mark or the caller says otherwise.
+
+use std::borrow::Cow;
+
+use encoding_rs::{EncoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::{Error, Result, wording::clip};
+
+const NAME_IT: &str = "Pass `encoding`, such as \"latin1\", \"windows-1251\" or \"shift_jis\".";
+
+/// How a file's bytes stand for text.
+#[derive(Clone, Copy)]
+pub struct Codec {
+    pub encoding: &'static Encoding,
+    /// The byte-order mark that the file starts with, if any.
+    pub bom: &'static [u8],
+}
+
+impl Codec {
+    /// The codec of a file that starts with `head`. Its own mark counts for more than `label`.
+    pub fn of(head: &[u8], label: Option<&str>) -> Result<Codec> {
+        let named = Codec::named(label)?;
+        if head.starts_with(b"\xFF\xFE\0\0") || head.starts_with(b"\0\0\xFE\xFF") {
+            return Err(Error::invalid("the file is UTF-32, which is not supported."));
+        }
+        Ok(match Encoding::for_bom(head) {
+            Some((encoding, _)) => Codec { encoding, bom: bom(encoding) },
+            None => Codec { encoding: named, bom: b"" },
+        })
+    }
+
+    /// The codec for new content that replaces `old`, where `label` has the last word.
+    pub fn for_writing(old: &[u8], label: Option<&str>) -> Result<Codec> {
+        let encoding = Codec::named(label)?;
+        let marked = match Encoding::for_bom(old) {
+            Some((found, _)) if found == encoding => true,
+            // Nothing could read UTF-16 without its mark.
+            _ => {
+                (encoding != encoding.output_encoding() && old.is_empty())
+                    || label.is_some_and(asks_for_mark)
+            }
+        };
+        Ok(Codec { encoding, bom: if marked { bom(encoding) } else { b"" } })
+    }
+
+    pub fn named(label: Option<&str>) -> Result<&'static Encoding> {
+        let Some(label) = label.filter(|label| !label.is_empty()) else { return Ok(UTF_8) };
+        // Python's spellings are as common as the web's.
+        let dashed = label.to_ascii_lowercase().replace('_', "-");
+        let plain = dashed.trim_end_matches("-sig").trim_end_matches("-bom").replace('-', "");
+        let web =
+            plain.replace("utf16", "utf-16").replace("cp932", "ms932").replace("macroman", "mac");
+        let mut spellings = [label, &dashed, &web].into_iter();
+        spellings.find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(
+            || {
+                Error::invalid(format!(
+                    "The encoding `{}` is not known. {NAME_IT}",
+                    clip(label, 40)
+                ))
+            },
+        )
+    }
+
+    pub fn without_bom(self) -> Codec {
+        Codec { bom: b"", ..self }
+    }
+
+    pub fn is_utf8(self) -> bool {
+        self.encoding == UTF_8
+    }
+
+    pub fn decode_lossy(self, bytes: &[u8]) -> Cow<'_, str> {
+        self.encoding.decode_without_bom_handling(bytes).0
+    }
+
+    /// Refuses to put UTF-8 into a file that is evidently in some other encoding.
+    pub fn check_mixing(self, bytes: &[u8], texts: &[&str]) -> Result<()> {
+        if self.is_utf8()
+            && !texts.iter().all(|text| text.is_ascii())
+            && str::from_utf8(bytes).is_err()
+        {
+            return Err(Error::invalid(format!(
+                "the file is not valid UTF-8, so only ASCII text can be matched or written. {NAME_IT}"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn encode(self, mut utf8: Vec<u8>) -> Result<Vec<u8>> {
+        if self.is_utf8() {
+            utf8.splice(..0, self.bom.iter().copied());
+            return Ok(utf8);
+        }
+        let text = String::from_utf8_lossy(&utf8);
+        let mut bytes = self.bom.to_vec();
+        if self.encoding == UTF_16LE {
+            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
+        } else if self.encoding == UTF_16BE {
+            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
+        } else {
+            let mut encoder = self.encoding.new_encoder();
+            let room = encoder.max_buffer_length_from_utf8_without_replacement(text.len());
+            bytes.reserve(room.unwrap_or_default());
+            let (result, _) =
+                encoder.encode_from_utf8_to_vec_without_replacement(&text, &mut bytes, true);
+            if let EncoderResult::Unmappable(c) = result {
+                let name = self.encoding.name();
+                return Err(Error::invalid(format!(
+                    "the encoding {name} has no `{c}`. Use another character."
+                )));
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+fn asks_for_mark(label: &str) -> bool {
+    let label = label.to_ascii_lowercase();
+    label.ends_with("sig") || label.ends_with("bom") || label.ends_with("16")
+}
+
+fn bom(encoding: &'static Encoding) -> &'static [u8] {
+    let marks: [(_, &[u8]); 3] =
+        [(UTF_8, b"\xEF\xBB\xBF"), (UTF_16LE, b"\xFF\xFE"), (UTF_16BE, b"\xFE\xFF")];
+    marks.into_iter().find(|(marked, _)| *marked == encoding).map_or(b"", |(_, mark)| mark)
+}
+
+/// A text file, decoded in a way that can be undone exactly.
+pub struct Document<'a> {
+    pub codec: Codec,
+    /// UTF-8, apart from any bytes that were not valid in a file that claims no other encoding.
+    pub body: Cow<'a, [u8]>,
+}
+
+impl<'a> Document<'a> {
+    pub fn decode(bytes: &'a [u8], label: Option<&str>) -> Result<Document<'a>> {
+        let codec = Codec::of(bytes, label)?;
+        let mut body = Cow::Borrowed(&bytes[codec.bom.len()..]);
+        if !codec.is_utf8() {
+            body = codec.decode_lossy(&body).into_owned().into_bytes().into();
+            if codec.encode(body.to_vec()).ok().as_deref() != Some(bytes) {
+                return Err(Error::invalid(format!(
+                    "the file is not wholly valid {}, so an edit would change other bytes too. \
+                     Check `encoding`.",
+                    codec.encoding.name()
+                )));
+            }
+        }
+        Document::reject_binary(&body)?;
+        Ok(Document { codec, body })
+    }
+
+    /// Text has no NUL near its start.
+    pub fn reject_binary(text: &[u8]) -> Result<()> {
+        match memchr::memchr(0, &text[..text.len().min(8192)]) {
+            Some(_) => Err(Error::invalid(
+                "this is a binary file. If it is UTF-16 text, pass `encoding`: \"utf-16le\" or \"utf-16be\".",
+            )),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Finding text in a view: exactly, or allowing for what models get wrong when they copy it.
+
+use std::{cell::OnceCell, ops::Range};
+
+use bstr::ByteSlice;
+use memchr::memmem;
+use similar::DiffTag;
+
+use super::{
+    View,
+    indent::{self, Shift},
+};
+use crate::workspace::diff;
+
+/// A match that differs in trailing space, uniform indentation or typographic quotes and dashes.
+pub struct Loose {
+    pub range: Range<usize>,
+    shift: Shift,
+    /// Whether the match includes the indentation of its first line.
+    indented: bool,
+}
+
+/// Searches one view, any number of times.
+pub struct Finder<'a> {
+    pub view: &'a View<'a>,
+    skeleton: OnceCell<Skeleton>,
+}
+
+/// A text with each line trimmed and its quotes and dashes made plain.
+struct Skeleton {
+    bytes: Vec<u8>,
+    /// Where each line starts in the skeleton and in the text.
+    lines: Vec<(usize, usize)>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(view: &'a View<'a>) -> Finder<'a> {
+        Finder { view, skeleton: OnceCell::new() }
+    }
+
+    /// Where `old` starts, at or after `from`. Matches may overlap.
+    pub fn exact<'b>(&'b self, old: &'b [u8], from: usize) -> impl Iterator<Item = usize> + 'b {
+        occurrences(&self.view.bytes, old, from)
+    }
+
+    /// Where `old` matches loosely, at or after `from`. `new` helps to tell how it is indented.
+    pub fn loose<'b>(
+        &'b self,
+        old: &'b [u8],
+        new: &'b [u8],
+        from: usize,
+    ) -> impl Iterator<Item = Loose> + 'b {
+        let skeleton = self.skeleton.get_or_init(|| Skeleton::of(&self.view.bytes));
+        let needle = Skeleton::of(old).bytes;
+        let line = skeleton.lines.partition_point(|&(_, start)| start <= from) - 1;
+        let mut next = (!needle.trim().is_empty()).then_some(skeleton.lines[line].0);
+        let starts = std::iter::from_fn(move || {
+            let start = occurrences(&skeleton.bytes, &needle, next?).next()?;
+            next = Some(start + 1);
+            Some(start..start + needle.len())
+        });
+        // Text that repeats without end would make this quadratic.
+        let candidates = starts.take((100_000_000 / old.len().max(1)).max(100));
+        let matches = candidates.filter_map(move |bones| self.flesh_out(skeleton, bones, old, new));
+        matches.filter(move |found| found.range.start >= from)
+    }
+
+    /// Takes a match in the skeleton back to the text, if its indentation fits.
+    fn flesh_out(
+        &self,
+        skeleton: &Skeleton,
+        bones: Range<usize>,
+        old: &[u8],
+        new: &[u8],
+    ) -> Option<Loose> {
+        let text = &*self.view.bytes;
+        let at_start = bones.start == 0 || skeleton.bytes[bones.start - 1] == b'\n';
+        let at_end = skeleton.bytes.get(bones.end).is_none_or(|&byte| byte == b'\n');
+        // Space at an edge of `old` can only be indentation, or the end of a line.
+        let (space_before, space_after) = (is_space(old[0]), is_space(old[old.len() - 1]));
+        if (space_before && !at_start && !indent_only(old)) || (space_after && !at_end) {
+            return None;
+        }
+        let (line, first) = skeleton.locate(text, bones.start);
+        let (last_line, mut end) = skeleton.locate(text, bones.end);
+        if old.ends_with(b"\n") {
+            end = last_line;
+        } else if space_after {
+            end += indent::of(&text[end..]).len();
+        }
+
+        let indents = |text| {
+            <[u8]>::lines(text).map(|line| (!line.trim().is_empty()).then(|| indent::of(line)))
+        };
+        let start = if at_start { line } else { first };
+        let pairs: Vec<_> =
+            indents(old).zip(indents(&text[start..end])).map(|(a, b)| a.zip(b)).collect();
+        let depths: Vec<&[u8]> = indents(new).flatten().collect();
+        let fit = |pairs: &[Option<_>]| {
+            Shift::between(&Vec::from_iter(pairs.iter().copied().flatten()), &depths)
+        };
+        // `old` may begin at the first word of its line, and be exact about the other lines.
+        let rest = pairs.get(1..).unwrap_or_default();
+        let rest_exact = rest.iter().flatten().next().is_some() && fit(rest) == Some(Shift::NONE);
+        if !at_start || (!space_before && rest_exact && pairs[0].is_some()) {
+            return Some(Loose { range: first..end, shift: fit(rest)?, indented: false });
+        }
+        Some(Loose { range: start..end, shift: fit(&pairs)?, indented: true })
+    }
+}
+
+impl Loose {
+    pub fn is_reindented(&self) -> bool {
+        self.shift != Shift::NONE
+    }
+
+    /// What to put in place of the match. The lines that `new` shares with `old` stay as the file
+    /// has them, and the others are indented to fit.
+    pub fn fit(&self, view: &View<'_>, old: &[u8], new: &[u8]) -> Vec<u8> {
+        let split = |text| <[u8]>::split(text, |&byte| byte == b'\n').collect::<Vec<_>>();
+        let (real, old, new) = (split(&view.bytes[self.range.clone()]), split(old), split(new));
+        let mut lines: Vec<Vec<u8>> = Vec::new();
+        for (tag, old_range, new_range) in
+            diff::operations(&old, &new).iter().map(|op| op.as_tag_tuple())
+        {
+            if tag == DiffTag::Equal {
+                lines.extend(real[old_range].iter().map(|line| line.to_vec()));
+                continue;
+            }
+            for line in &new[new_range] {
+                let (depth, rest) = line.split_at(indent::of(line).len());
+                let as_written = rest.is_empty() || (lines.is_empty() && !self.indented);
+                lines.push(if as_written {
+                    line.to_vec()
+                } else {
+                    [&self.shift.apply(depth), rest].concat()
+                });
+            }
+        }
+        lines.join(&b'\n')
+    }
+}
+
+fn occurrences<'a>(
+    text: &'a [u8],
+    needle: &'a [u8],
+    mut from: usize,
+) -> impl Iterator<Item = usize> + 'a {
+    let finder = memmem::Finder::new(needle);
+    std::iter::from_fn(move || {
+        let start = from + finder.find(text.get(from..)?)?;
+        from = start + 1;
+        Some(start)
+    })
+}
+
+fn is_space(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
+}
+
+/// Whether the first line of `text` is blank, so that its spaces are trailing ones.
+fn indent_only(text: &[u8]) -> bool {
+    text.get(indent::of(text).len()) == Some(&b'\n')
+}
+
+/// The plain byte that `text` starts with or stands for, and how many bytes that takes up.
+fn plain(text: &[u8]) -> (u8, usize) {
+    match *text {
+        [0xE2, 0x80, 0x90..=0x95, ..] | [0xE2, 0x88, 0x92, ..] => (b'-', 3),
+        [0xE2, 0x80, 0x98..=0x9B, ..] => (b'\'', 3),
+        [0xE2, 0x80, 0x9C..=0x9F, ..] => (b'"', 3),
+        [0xC2, 0xA0, ..] => (b' ', 2),
+        _ => (text[0], 1),
+    }
+}
+
+impl Skeleton {
+    fn of(text: &[u8]) -> Skeleton {
+        let (mut bytes, mut lines, mut start) = (Vec::with_capacity(text.len()), Vec::new(), 0);
+        for line in text.split(|&byte| byte == b'\n') {
+            lines.push((bytes.len(), start));
+            start += line.len() + 1;
+            let mut rest = &line[indent::of(line).len()..];
+            rest =
+                &rest[..rest.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)];
+            while let Some(special) = memchr::memchr2(0xE2, 0xC2, rest) {
+                let (byte, width) = plain(&rest[special..]);
+                bytes.extend(rest[..special].iter().chain([&byte]));
+                rest = &rest[special + width..];
+            }
+            bytes.extend(rest.iter().chain(b"\n"));
+        }
+        bytes.pop();
+        Skeleton { bytes, lines }
+    }
+
+    /// Where the line that holds `position` starts in the text, and where the position itself is.
+    fn locate(&self, text: &[u8], position: usize) -> (usize, usize) {
+        let (bone, line) =
+            self.lines[self.lines.partition_point(|&(start, _)| start <= position) - 1];
+        let first = line + indent::of(&text[line..]).len();
+        (line, (bone..position).fold(first, |at, _| at + plain(&text[at..]).1))
+    }
+}

@@ -1,0 +1,98 @@
+//! Telling a model why its text did not match, so that its next try does.
+
+use std::{collections::HashMap, fmt::Write};
+
+use bstr::ByteSlice;
+
+use super::{Found, View};
+use crate::{
+    Error,
+    wording::{self, clip},
+};
+
+/// How many lines of the file a message quotes.
+const MAX_QUOTED: usize = 20;
+
+/// How many lines are compared letter by letter in the search for the nearest.
+const MAX_COMPARED: usize = 20_000;
+
+pub fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
+    let starts = matches.iter().map(|found| found.range.start);
+    let numbers = wording::list(starts.clone().take(100).map(|start| view.line_number(start)), 100);
+    let count =
+        if matches.len() > 100 { "more than 100".to_owned() } else { matches.len().to_string() };
+    let mut message = format!(
+        "the text matches in {count} places, at lines {numbers}. Add some of the lines around the \
+         one that you mean."
+    );
+    for start in starts.take(MAX_QUOTED) {
+        let line = view.bytes[..start].rfind_byte(b'\n').map_or(0, |end| end + 1);
+        quote(&mut message, view, line.max(start.saturating_sub(80)), 1);
+    }
+    Error::invalid(message)
+}
+
+pub fn not_found(view: &View<'_>, old: &[u8], new: &[u8]) -> Error {
+    let mut message = "the text to replace is not there.".to_owned();
+    let mut copies = memchr::memmem::find_iter(&view.bytes, new.trim());
+    // Finding a part of the old text says nothing about whether the edit was made.
+    if let (Some(at), None, false) = (copies.next(), copies.next(), old.contains_str(new.trim())) {
+        let line = view.line_number(at);
+        _ = write!(
+            message,
+            " The new text is already at line {line}, so the change may have been made."
+        );
+    } else if old.lines().all(is_numbered) {
+        message += " Leave out the line numbers: they are not in the file.";
+    } else if let Some(start) = nearest(view, old) {
+        message += " Copy it exactly. The nearest lines are:";
+        quote(&mut message, view, start, old.lines().count().min(MAX_QUOTED));
+    } else {
+        message += " Read the file again, and copy the text exactly.";
+    }
+    Error::not_found(message)
+}
+
+fn is_numbered(line: &[u8]) -> bool {
+    let line = line.trim_start();
+    let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    digits > 0 && line.get(digits) == Some(&b'\t')
+}
+
+fn quote(message: &mut String, view: &View<'_>, start: usize, lines: usize) {
+    for (line, number) in view.bytes[start..].lines().take(lines).zip(view.line_number(start)..) {
+        let line = line[..line.len().min(1000)].to_str_lossy();
+        _ = write!(message, "\n{number}\t{}", clip(&line, 200));
+    }
+}
+
+/// Where the run of lines starts that is most like `old`.
+fn nearest(view: &View<'_>, old: &[u8]) -> Option<usize> {
+    // Each line that both have votes for the place where `old` would then begin.
+    let mut wanted = HashMap::new();
+    for (index, line) in old.lines().enumerate().filter(|(_, line)| line.trim().len() > 2) {
+        wanted.entry(line.trim()).or_insert(index);
+    }
+    let mut votes: HashMap<usize, usize> = HashMap::new();
+    for (index, line) in view.bytes.lines().enumerate() {
+        if let Some(offset) = wanted.get(line.trim()) {
+            *votes.entry(index.saturating_sub(*offset)).or_default() += line.trim().len();
+        }
+    }
+    let elected = votes.into_iter().max_by_key(|&(first, votes)| (votes, std::cmp::Reverse(first)));
+
+    let first = elected.map(|(first, _)| first).or_else(|| {
+        let short =
+            |line: &[u8]| line.trim()[..line.trim().len().min(200)].to_str_lossy().into_owned();
+        let (longest, offset) =
+            wanted.iter().max_by_key(|(line, offset)| (line.len(), **offset))?;
+        let longest = short(longest);
+        let lines = view.bytes.lines().take(MAX_COMPARED).enumerate();
+        let scores =
+            lines.map(|(index, line)| (strsim::sorensen_dice(&longest, &short(line)), index));
+        let (_, index) =
+            scores.filter(|(score, _)| *score > 0.4).min_by(|a, b| b.0.total_cmp(&a.0))?;
+        Some(index.saturating_sub(*offset))
+    })?;
+    Some(view.bytes.lines_with_terminator().take(first).map(<[u8]>::len).sum())
+}

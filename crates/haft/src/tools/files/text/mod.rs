@@ -1,0 +1,20 @@
+//! Changing text without disturbing the bytes around it.
+//!
+//! A [`Document`] undoes the encoding, and a [`View`] of it hides the line endings. Edits are found
+//! in the view, and spliced back so that only their own bytes change.
+
+mod codec;
+pub(super) mod endings;
+mod indent;
+mod loose;
+mod miss;
+mod replace;
+mod view;
+
+pub(super) use self::{
+    codec::{Codec, Document},
+    loose::Finder,
+    miss::{ambiguous, not_found},
+    replace::{Found, Span, find, reopen, replace},
+    view::View,
+};

@@ -1,0 +1,112 @@
+use std::{borrow::Cow, ops::Range};
+
+use similar::DiffTag;
+
+use super::endings;
+use crate::{Plan, Result, workspace::diff};
+
+/// A text in which every line ends in LF, along with the way back to the real bytes.
+pub struct View<'a> {
+    raw: &'a [u8],
+    pub bytes: Cow<'a, [u8]>,
+    /// The position of each LF that stands for a CRLF.
+    collapsed: Vec<usize>,
+    terminator: u8,
+}
+
+impl<'a> View<'a> {
+    pub fn new(raw: &'a [u8]) -> View<'a> {
+        let terminator = endings::terminator(raw);
+        let (mut bytes, mut collapsed, mut done) = (Vec::new(), Vec::new(), 0);
+        for at in memchr::memchr_iter(b'\r', raw) {
+            bytes.extend_from_slice(&raw[done..at]);
+            done = at + 1;
+            match raw.get(done) {
+                Some(b'\n') => collapsed.push(bytes.len()),
+                _ => bytes.push(b'\n'),
+            }
+        }
+        let bytes = if done == 0 { raw.into() } else { [&bytes, &raw[done..]].concat().into() };
+        View { raw, bytes, collapsed, terminator }
+    }
+
+    fn to_raw(&self, position: usize) -> usize {
+        position + self.collapsed.partition_point(|&at| at < position)
+    }
+
+    /// The number, from 1, of the line that holds `position`, as `read` and `grep` count them.
+    pub fn line_number(&self, position: usize) -> usize {
+        memchr::memchr_iter(self.terminator, &self.raw[..self.to_raw(position)]).count() + 1
+    }
+
+    /// Where the line with this number starts, or the end of the last one.
+    pub fn line_start(&self, number: usize) -> Option<usize> {
+        let Some(before) = number.checked_sub(2) else { return Some(0) };
+        let raw = memchr::memchr_iter(self.terminator, self.raw).nth(before)? + 1;
+        let pairs = self.collapsed.iter().enumerate().take_while(|&(index, at)| at + index < raw);
+        Some(raw - pairs.count())
+    }
+
+    pub fn starts_line(&self, position: usize) -> bool {
+        position == 0 || self.bytes[position - 1] == b'\n'
+    }
+
+    /// The real text with each range of the view replaced. They must be in order and apart.
+    pub fn splice<T: AsRef<[u8]>>(
+        &self,
+        edits: impl IntoIterator<Item = (Range<usize>, T)>,
+        plan: &Plan<'_>,
+    ) -> Result<Vec<u8>> {
+        let (mut text, mut done) = (Vec::with_capacity(self.raw.len() + 256), 0);
+        let last = endings::last(self.raw);
+        // The ending of the line that the latest edit was in, and how far that line reaches.
+        let mut neighbour: Option<(Option<&[u8]>, usize)> = None;
+        for (range, new) in edits {
+            let (start, end) = (self.to_raw(range.start), self.to_raw(range.end));
+            let (old, new) = (&self.raw[start..end], new.as_ref());
+            text.extend_from_slice(&self.raw[done..start]);
+            done = end;
+            if neighbour.is_none_or(|(_, reach)| reach < start) {
+                let next = endings::next(self.raw, start, self.terminator);
+                neighbour =
+                    Some(next.map_or((last, usize::MAX), |(ending, at)| (Some(ending), at)));
+            }
+            match neighbour.and_then(|(ending, _)| ending) {
+                Some(ending) if new.contains(&b'\n') => join(&mut text, old, new, ending),
+                _ => text.extend_from_slice(new),
+            }
+            plan.check_growth(text.len().saturating_sub(done))?;
+        }
+        text.extend_from_slice(&self.raw[done..]);
+        Ok(text)
+    }
+}
+
+/// Writes `new`. A line that stays or is replaced keeps its ending, and a new line takes the
+/// ending of the one before it, or `ending` if it is the first.
+fn join<'a>(text: &mut Vec<u8>, old: &'a [u8], new: &[u8], mut ending: &'a [u8]) {
+    let old = endings::split(old);
+    if old.iter().all(|(_, own)| own.is_empty() || *own == ending) {
+        return text.extend(endings::convert(new, ending));
+    }
+    let new = endings::split(new);
+    let words = |lines: &[(&'_ [u8], &'_ [u8])]| {
+        lines.iter().map(|line| line.0.to_vec()).collect::<Vec<_>>()
+    };
+    for operation in diff::operations(&words(&old), &words(&new)) {
+        let (tag, old_range, new_range) = operation.as_tag_tuple();
+        let mut owns =
+            old[old_range].iter().map(|(_, own)| *own).filter(|_| tag != DiffTag::Delete);
+        for (line, given) in &new[new_range] {
+            let own = owns.next().filter(|own| !own.is_empty());
+            // A stray CR stays where it is, but does not spread.
+            ending = own.filter(|own| own.ends_with(b"\n")).unwrap_or(ending);
+            text.extend_from_slice(line);
+            text.extend_from_slice(if given.ends_with(b"\n") {
+                own.unwrap_or(ending)
+            } else {
+                given
+            });
+        }
+    }
+}

@@ -1,0 +1,108 @@
+use std::{
+    io::{Read, Seek, SeekFrom},
+    path::Path,
+};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    changing::Change,
+    text::{Codec, endings},
+};
+use crate::{
+    Effects, Output, Plan, Result, Spec,
+    store::Reader,
+    wording::{count, size},
+};
+
+/// How much of each end of a file shows how to append to it.
+const SAMPLE: u64 = 64 << 10;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Write {
+    pub(super) path: String,
+    pub(super) content: String,
+    /// Add to the end instead of replacing.
+    #[serde(default)]
+    pub(super) append: bool,
+    /// For a file that is not UTF-8, such as `latin1`.
+    pub(super) encoding: Option<String>,
+}
+
+impl Change for Write {
+    fn spec() -> Spec {
+        let description = "Creates or replaces a file, and makes the folders that lead to it.";
+        super::spec::<Write>("write", description)
+            .with_guidance("For new files and whole rewrites. To change a part, use edit or patch.")
+            .with_aliases("content", &["contents", "text", "file_text", "data"])
+    }
+
+    fn effects(&self) -> Result<Effects> {
+        Ok(Effects::none().write(&self.path))
+    }
+
+    fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
+        let path = Path::new(&self.path);
+        let name = plan.name(path);
+        plan.check_growth(self.content.len())?;
+        let lines = count(self.content.lines().count(), "line");
+        if self.append
+            && let Some(file) = plan.peek(path)?
+        {
+            let bytes = self.continuation(file).map_err(|error| error.about(&name))?;
+            plan.append(path, bytes)?;
+            return Ok(format!("Appended {lines} to {name}.").into());
+        }
+
+        plan.require_unchanged(path)?;
+        let old = plan.read(path)?;
+        let verb = if old.is_some() { "Replaced" } else { "Created" };
+        let bytes = self.replacement(old).map_err(|error| error.about(&name))?;
+        let text = format!("{verb} {name} ({lines}, {}).", size(bytes.len()));
+        plan.write(path, bytes)?;
+        Ok(text.into())
+    }
+}
+
+impl Write {
+    /// The content in the encoding of the file that it replaces, byte-order mark included. The
+    /// model never sees either, so it could not keep them.
+    fn replacement(&self, old: Option<&[u8]>) -> Result<Vec<u8>> {
+        let label = self.encoding.as_deref();
+        let codec = match old {
+            Some(old) if label.is_none() => {
+                let codec = Codec::of(old, None)?;
+                if !old.contains(&0) {
+                    codec.check_mixing(old, &[&self.content])?;
+                }
+                codec
+            }
+            _ => Codec::for_writing(old.unwrap_or_default(), label)?,
+        };
+        let content = self.content.strip_prefix('\u{feff}').filter(|_| !codec.bom.is_empty());
+        codec.encode(content.unwrap_or(&self.content).as_bytes().to_vec())
+    }
+
+    /// The content in the encoding and the line endings of the file that it continues.
+    fn continuation(&self, mut file: Reader) -> Result<Vec<u8>> {
+        let (mut head, mut tail) = (Vec::new(), Vec::new());
+        file.by_ref().take(SAMPLE).read_to_end(&mut head)?;
+        // An even offset keeps the units of UTF-16 whole.
+        file.seek(SeekFrom::Start(file.metadata().size().saturating_sub(SAMPLE) & !1))?;
+        file.take(2 * SAMPLE).read_to_end(&mut tail)?;
+        if head.is_empty() {
+            return self.replacement(None);
+        }
+
+        let codec = Codec::of(&head, self.encoding.as_deref())?;
+        let whole_characters = &head[..head.iter().rposition(u8::is_ascii).unwrap_or(0)];
+        codec
+            .check_mixing(if head == tail { &head } else { whole_characters }, &[&self.content])?;
+        let content = match endings::last(codec.decode_lossy(&tail).as_bytes()) {
+            Some(ending) => endings::convert(self.content.as_bytes(), ending),
+            None => self.content.as_bytes().to_vec(),
+        };
+        codec.without_bom().encode(content)
+    }
+}

@@ -1,0 +1,33 @@
+//! The built-in tools, alone and in sets.
+//!
+//! ```
+//! use haft::tools;
+//!
+//! let runtime = haft::Runtime::builder().workspace(".").tools(tools::files()).exclude(["delete"]).build()?;
+//! assert_eq!(runtime.tools().len(), tools::FILES.len() - 1);
+//! # haft::Result::Ok(())
+//! ```
+
+#[cfg(feature = "files")]
+mod files;
+
+#[cfg(feature = "files")]
+pub use self::files::{
+    FILES, copy, delete, edit, files, find, grep, ls, move_path, patch, read, write,
+};
+use crate::SharedTool;
+pub use crate::tool::BASE;
+
+/// Every built-in tool that was compiled in and needs no configuration.
+pub fn all() -> Vec<SharedTool> {
+    let groups: &[fn() -> Vec<SharedTool>] = &[
+        #[cfg(feature = "files")]
+        files,
+    ];
+    groups.iter().flat_map(|group| group()).collect()
+}
+
+/// The small set that a coding agent needs: those of [`BASE`] that are available.
+pub fn base() -> Vec<SharedTool> {
+    all().into_iter().filter(|tool| BASE.contains(&tool.spec().name())).collect()
+}

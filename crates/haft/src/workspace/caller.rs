@@ -1,0 +1,70 @@
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use parking_lot::Mutex;
+
+use crate::{path::within, policy::Question, store::Metadata};
+
+/// How many files are remembered for one caller. Past that, some count as never read.
+const MAX_SEEN: usize = 100_000;
+
+/// What the runtime keeps for one caller between calls.
+pub(crate) struct Caller {
+    pub(crate) name: Arc<str>,
+    /// The folder for its saved output.
+    pub(crate) saved: Arc<Path>,
+    /// The questions that a reviewer has answered for good.
+    pub(crate) remembered: Mutex<Vec<Question>>,
+    seen: Mutex<HashMap<PathBuf, Seen>>,
+}
+
+/// A file as a caller last saw it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Seen {
+    Content(blake3::Hash),
+    /// For a file too large to hash on every read.
+    Stamp(u64, Option<SystemTime>),
+}
+
+impl Seen {
+    /// The largest file that is known by its content.
+    pub(crate) const MAX_HASHED: usize = 16 << 20;
+
+    pub(crate) fn content(bytes: &[u8]) -> Seen {
+        Seen::Content(blake3::hash(bytes))
+    }
+
+    pub(crate) fn stamp(metadata: &Metadata) -> Seen {
+        Seen::Stamp(metadata.size(), metadata.modified())
+    }
+}
+
+impl Caller {
+    pub(crate) fn new(name: Arc<str>, saved: Arc<Path>) -> Caller {
+        Caller { name, saved, remembered: Mutex::default(), seen: Mutex::default() }
+    }
+
+    pub(crate) fn seen(&self, path: &Path) -> Option<Seen> {
+        self.seen.lock().get(path).cloned()
+    }
+
+    pub(crate) fn see(&self, path: &Path, now: Seen) {
+        let mut seen = self.seen.lock();
+        if seen.len() >= MAX_SEEN {
+            seen.retain(|_, _| fastrand::bool());
+        }
+        seen.insert(path.to_owned(), now);
+    }
+
+    pub(super) fn forget(&self, path: &Path) {
+        self.seen.lock().remove(path);
+    }
+
+    pub(super) fn forget_tree(&self, root: &Path) {
+        self.seen.lock().retain(|path, _| !within(root, path));
+    }
+}

@@ -1,0 +1,208 @@
+//! Carrying out a plan, and taking it back if a step fails.
+
+use std::path::Path;
+
+use super::{
+    Files, Plan, Seen,
+    plan::{Draft, Step},
+};
+use crate::{
+    Error, ErrorKind, Result,
+    store::{Expect, Kind, Metadata, Put, Version, not_a_file},
+    wording::count,
+};
+
+impl Plan<'_> {
+    /// Whether the files that a reviewer saw are still as they were.
+    pub(crate) fn check_pins(&self) -> Result<()> {
+        let approved = &self.files.grant.pins;
+        match self
+            .pins
+            .iter()
+            .find(|(path, now)| approved.get(*path).is_some_and(|then| then != *now))
+        {
+            Some((path, _)) => {
+                let message = "it changed after the change to it was approved. Call again.";
+                Err(self.files.blame(path, Error::conflict(message)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn commit(self) -> Result<()> {
+        let files = self.files;
+        let mut commit = Commit { files, done: Vec::new() };
+        // The caller's own change to a file that it knows does not make it a stranger to it.
+        let known: Vec<bool> = self.steps.iter().map(|step| knows(files, step)).collect();
+
+        // Folders come before the files in them. Removals come last, so that being killed in the
+        // middle of a move loses nothing, unless a folder is to take the file's place.
+        let mut ordered: Vec<&Step> = self.steps.iter().collect();
+        ordered.sort_by_key(|step| match step {
+            Step::Draft(draft) if draft.current().is_some() => 1,
+            Step::Draft(draft) if !self.left.contains_key(&draft.path) => 2,
+            _ => 0,
+        });
+        if let Err(error) = ordered.into_iter().try_for_each(|step| commit.apply(step)) {
+            return Err(commit.roll_back(error));
+        }
+        for (step, known) in self.steps.iter().zip(known) {
+            remember(files, step, known);
+        }
+        Ok(())
+    }
+}
+
+fn knows(files: &Files, step: &Step) -> bool {
+    match step {
+        Step::Draft(draft) if draft.is_changed() => {
+            files.has_changed(&draft.path, draft.old()) == Some(false)
+        }
+        Step::Append { path, .. } => files.has_changed(path, None) == Some(false),
+        _ => false,
+    }
+}
+
+fn remember(files: &Files, step: &Step, known: bool) {
+    let see = |path: &Path, content: Option<&[u8]>| {
+        let hashed = content.filter(|content| content.len() <= Seen::MAX_HASHED).map(Seen::content);
+        if let Some(seen) = hashed.or_else(|| files.look_at(path)) {
+            files.caller.see(path, seen);
+        }
+    };
+    match step {
+        Step::Draft(draft) if draft.old().is_none() || draft.current().is_none() => {
+            files.caller.forget(&draft.path);
+        }
+        Step::Draft(draft) if known => see(&draft.path, draft.current()),
+        Step::Append { path, .. } if known => see(path, None),
+        Step::Copy { to: path, .. } | Step::Remove { path, .. } => files.caller.forget(path),
+        Step::Rename { from, to, .. } => {
+            [from, to].into_iter().for_each(|path| files.caller.forget_tree(path))
+        }
+        _ => {}
+    }
+}
+
+struct Commit<'a> {
+    files: &'a Files,
+    done: Vec<&'a Step>,
+}
+
+impl<'a> Commit<'a> {
+    fn apply(&mut self, step: &'a Step) -> Result<()> {
+        let (path, result) = match step {
+            Step::Draft(draft) if !draft.is_changed() => return Ok(()),
+            Step::Draft(draft) => {
+                let version = draft.before.as_ref().map(|(_, version)| version.clone());
+                (&draft.path, self.set(&draft.path, draft.current(), draft.new_mode, version))
+            }
+            Step::Append { path, bytes } => (
+                path,
+                self.files.mounts().store(path).and_then(|(store, at)| store.append(at, bytes)),
+            ),
+            Step::MakeFolder { path } => (path, self.make_folder(path)),
+            Step::Copy { from, to, source, replace } => (to, self.copy(from, to, source, *replace)),
+            Step::Remove { path, .. } => (path, self.remove(path)),
+            Step::Rename { from, to, replace, otherwise } => {
+                match self.rename(from, to, *replace) {
+                    Ok(false) => return otherwise.iter().try_for_each(|step| self.apply(step)),
+                    result => (from, result.map(drop)),
+                }
+            }
+        };
+        result.map_err(|error| self.files.blame(path, error))?;
+        self.done.push(step);
+        Ok(())
+    }
+
+    fn roll_back(self, error: Error) -> Error {
+        let kept = self.done.iter().rev().filter(|step| self.undo(step) != Some(true)).count();
+        match kept {
+            0 => error,
+            // Not a conflict, whatever it began as: trying again would not start from the same files.
+            _ => Error::new(ErrorKind::Failed, error.message()).advise(format_args!(
+                "{} before it could not be taken back.",
+                count(kept, "change")
+            )),
+        }
+    }
+
+    /// Says whether a step was taken back, or gives `None` if it cannot be.
+    fn undo(&self, step: &Step) -> Option<bool> {
+        let result = match step {
+            Step::Draft(draft) => {
+                self.set(&draft.path, draft.old(), draft.old_mode, self.version_of(draft))
+            }
+            Step::MakeFolder { path } | Step::Copy { to: path, replace: false, .. } => {
+                self.remove(path)
+            }
+            Step::Remove { path, found } if found.kind() != Kind::File => {
+                self.copy(path, path, found, false)
+            }
+            Step::Rename { from, to, replace: false, .. } => self.rename(to, from, false).map(drop),
+            _ => return None,
+        };
+        Some(result.is_ok())
+    }
+
+    /// The version of what we wrote, provided that it is still there.
+    fn version_of(&self, draft: &Draft) -> Option<Version> {
+        let (store, inner) = self.files.mounts().store(&draft.path).ok()?;
+        let now = store.load(inner, usize::MAX).ok()?;
+        (Some(&*now.bytes) == draft.current()).then_some(now.version)
+    }
+
+    fn set(
+        &self,
+        path: &Path,
+        content: Option<&[u8]>,
+        mode: Option<u32>,
+        over: Option<Version>,
+    ) -> Result<()> {
+        let (store, inner) = self.files.mounts().store(path)?;
+        let expect = over.map_or(Expect::Absent, Expect::Version);
+        match content {
+            Some(mut content) => {
+                let size = content.len() as u64;
+                store.write(inner, Put::new(&mut content, size, expect).with_mode(mode))
+            }
+            None => store.remove(inner, &expect),
+        }
+    }
+
+    fn make_folder(&self, path: &Path) -> Result<()> {
+        let (store, inner) = self.files.mounts().store(path)?;
+        store.make_dir(inner)
+    }
+
+    fn remove(&self, path: &Path) -> Result<()> {
+        let (store, inner) = self.files.mounts().store(path)?;
+        store.remove(inner, &Expect::Any)
+    }
+
+    fn copy(&self, from: &Path, to: &Path, source: &Metadata, replace: bool) -> Result<()> {
+        let (store, inner) = self.files.mounts().store(to)?;
+        match (source.kind(), source.target()) {
+            (Kind::Folder, _) => store.make_dir(inner),
+            (Kind::Link, Some(target)) => store.make_link(inner, target),
+            (Kind::File, _) => {
+                let mut file = self.files.mounts().open(from)?;
+                let size = file.metadata().size();
+                let expect = if replace { Expect::Any } else { Expect::Absent };
+                // A copy belongs to us, so it must not run with its owner's rights.
+                let mode = source.mode().filter(|_| !replace).map(|mode| mode & 0o777);
+                store.write(inner, Put::new(&mut file, size, expect).with_mode(mode))
+            }
+            (other, _) => Err(not_a_file(other)),
+        }
+    }
+
+    fn rename(&self, from: &Path, to: &Path, replace: bool) -> Result<bool> {
+        let mounts = self.files.mounts();
+        let same = mounts.find(from).zip(mounts.find(to)).filter(|(a, b)| a.path == b.path);
+        let Some((mount, _)) = same else { return Ok(false) };
+        let expect = if replace { Expect::Any } else { Expect::Absent };
+        mount.store.rename(mount.inner(from), mount.inner(to), &expect)
+    }
+}

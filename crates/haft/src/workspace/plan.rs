@@ -1,0 +1,361 @@
+//! Changes to files, worked out in full before any of them is made.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Files, Pins, Seen};
+use crate::{
+    Effect, Effects, Error, Extent, Result,
+    policy::{Access, Question},
+    store::{Kind, Metadata, Place, Reader, Version, not_a_file},
+    wording,
+};
+
+/// How many paths in one change may each need an approval of their own.
+const MAX_WANTED: usize = 1000;
+
+type Bytes = Arc<Vec<u8>>;
+
+/// One thing to do to a store.
+pub(super) enum Step {
+    /// Gives a file new content, creates it or removes it.
+    Draft(Draft),
+    Append {
+        path: PathBuf,
+        bytes: Vec<u8>,
+    },
+    MakeFolder {
+        path: PathBuf,
+    },
+    Copy {
+        from: PathBuf,
+        to: PathBuf,
+        source: Metadata,
+        replace: bool,
+    },
+    Remove {
+        path: PathBuf,
+        found: Metadata,
+    },
+    /// The steps are for stores that cannot do it in one.
+    Rename {
+        from: PathBuf,
+        to: PathBuf,
+        replace: bool,
+        otherwise: Vec<Step>,
+    },
+}
+
+pub(super) struct Draft {
+    pub(super) path: PathBuf,
+    pub(super) before: Option<(Bytes, Version)>,
+    pub(super) after: Option<Bytes>,
+    /// The permission bits that it has, and those that it is to get if they are not the usual.
+    pub(super) old_mode: Option<u32>,
+    pub(super) new_mode: Option<u32>,
+    /// How much of it was moved here from another file.
+    inherited: usize,
+}
+
+impl Draft {
+    pub(super) fn old(&self) -> Option<&[u8]> {
+        self.before.as_ref().map(|(bytes, _)| &bytes[..])
+    }
+
+    pub(super) fn current(&self) -> Option<&[u8]> {
+        self.after.as_ref().map(|bytes| &bytes[..])
+    }
+
+    pub(super) fn is_changed(&self) -> bool {
+        self.old() != self.current()
+            || self.new_mode.is_some_and(|mode| Some(mode) != self.old_mode)
+    }
+}
+
+/// A change to any number of files, made wholly or not at all.
+///
+/// Get one from [`Cx::change`](crate::Cx::change). Nothing is written until the closure has
+/// returned `Ok`, and reading through the plan shows the changes made so far.
+pub struct Plan<'a> {
+    pub(crate) files: &'a Files,
+    pub(super) steps: Vec<Step>,
+    /// Where each draft is among the steps.
+    drafts: HashMap<PathBuf, usize>,
+    /// What steps other than drafts will have left at a path.
+    pub(super) left: HashMap<PathBuf, Option<Kind>>,
+    /// The versions that the plan was made from.
+    pub(super) pins: Pins,
+    /// Effects that must be requested before the plan is carried out.
+    wanted: Vec<Effect>,
+    raised: Vec<Question>,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(files: &'a Files) -> Plan<'a> {
+        Plan {
+            files,
+            steps: Vec::new(),
+            drafts: HashMap::new(),
+            left: HashMap::new(),
+            pins: Pins::new(),
+            wanted: Vec::new(),
+            raised: Vec::new(),
+        }
+    }
+
+    /// The content of a file that the call may write, or `None` if there is no such file.
+    pub fn read(&mut self, path: impl AsRef<Path>) -> Result<Option<&[u8]>> {
+        let path = self.writable(path.as_ref(), true)?;
+        Ok(self.draft(&path)?.current())
+    }
+
+    /// Creates or replaces a file, and makes the folders that lead to it.
+    pub fn write(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
+        let (given, content) = (path.as_ref(), content.into());
+        if given.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(not_a_file(Kind::Folder).about(self.files.show(given)));
+        }
+        let path = self.writable(given, true)?;
+        if self.draft(&path)?.current().is_none() {
+            self.make_parents(&path)?;
+        }
+        let draft = self.draft(&path)?;
+        let old_size = draft.old().map_or(draft.inherited, <[u8]>::len);
+        self.check_growth(content.len().saturating_sub(old_size))?;
+        self.draft(&path)?.after = Some(Arc::new(content));
+        Ok(())
+    }
+
+    /// Removes a file. If the path is a link, the link goes and its target stays.
+    pub fn remove(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = self.writable(path.as_ref(), false)?;
+        match self.kind(&path)? {
+            None => return Err(self.files.missing(&path)),
+            Some(Kind::File) => self.draft(&path)?.after = None,
+            Some(Kind::Folder) => return Err(self.files.blame(&path, not_a_file(Kind::Folder))),
+            Some(_) => {
+                let found = self.existing(&path)?;
+                self.left.insert(path.clone(), None);
+                self.steps.push(Step::Remove { path, found });
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to the end of an existing file, without loading it.
+    pub(crate) fn append(&mut self, given: &Path, bytes: Vec<u8>) -> Result<()> {
+        let path = self.writable(given, true)?;
+        self.check_growth(bytes.len())?;
+        self.steps.push(Step::Append { path, bytes });
+        Ok(())
+    }
+
+    /// Like [`read`](Plan::read), without keeping the plan borrowed.
+    pub(crate) fn content(&mut self, given: &Path) -> Result<Option<Bytes>> {
+        let path = self.writable(given, true)?;
+        Ok(self.draft(&path)?.after.clone())
+    }
+
+    /// Opens a file that the call may write, as it is now, or gives `None` if there is none.
+    pub(crate) fn peek(&mut self, given: &Path) -> Result<Option<Reader>> {
+        let path = self.writable(given, true)?;
+        let file = self.stat(&path)?.map(|_| self.files.mounts().open(&path));
+        file.transpose().map_err(|error| self.files.blame(&path, error))
+    }
+
+    /// Removes a file, and makes another with its permission bits and this content.
+    pub(crate) fn relocate(&mut self, from: &Path, to: &Path, content: Vec<u8>) -> Result<()> {
+        let (source, target) = (self.writable(from, true)?, self.writable(to, true)?);
+        let source = self.draft(&source)?;
+        let (mode, size) =
+            (source.new_mode.or(source.old_mode), source.current().map_or(0, <[u8]>::len));
+        let target = self.draft(&target)?;
+        (target.new_mode, target.inherited) = (mode, size);
+        self.write(to, content)?;
+        self.remove(from)
+    }
+
+    pub(crate) fn set_executable(&mut self, given: &Path, yes: bool) -> Result<()> {
+        let path = self.writable(given, true)?;
+        let draft = self.draft(&path)?;
+        let mode = draft.new_mode.or(draft.old_mode).unwrap_or(0o644);
+        draft.new_mode = Some(if yes { mode | (mode & 0o444) >> 2 } else { mode & !0o111 });
+        Ok(())
+    }
+
+    /// Fails if someone else has changed the file since this caller read it.
+    pub(crate) fn require_unchanged(&mut self, given: &Path) -> Result<()> {
+        let (files, path) = (self.files, self.writable(given, true)?);
+        match self.draft(&path)?.old() {
+            Some(old) if files.has_changed(&path, Some(old)) == Some(true) => {
+                let message = "it has changed since you read it. Read it again, then retry.";
+                Err(Error::conflict(message).about(files.show(&path)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The name for `given` in a message.
+    pub(crate) fn name(&self, given: &Path) -> String {
+        let place = self.files.locate(given, true);
+        self.files.show(place.as_ref().map_or(given, |place| &place.path))
+    }
+
+    /// The error for a file that had to exist.
+    pub(crate) fn missing(&self, given: &Path) -> Error {
+        self.files.locate(given, true).map_or_else(|e| e, |place| self.files.missing(&place.path))
+    }
+
+    pub(crate) fn check_growth(&self, bytes: usize) -> Result<()> {
+        match self.files.limits.write_bytes {
+            limit if bytes > limit => Err(Error::limit(format!(
+                "One call can add at most {} to a file. Write it in parts, with `append`.",
+                wording::size(limit)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn wanted(&self) -> Option<Effects> {
+        let wanted = self.wanted.iter().cloned();
+        (!self.wanted.is_empty()).then(|| wanted.fold(Effects::none(), Effects::with))
+    }
+
+    pub(super) fn writable(&mut self, given: &Path, follow: bool) -> Result<PathBuf> {
+        let place = self.files.locate(given, follow)?;
+        self.permit(&place, Access::Write, if follow { Extent::File } else { Extent::Entry })?;
+        Ok(place.path)
+    }
+
+    /// Fails if the policy denies `place`, and takes note if it has yet to allow it.
+    pub(super) fn permit(&mut self, place: &Place, access: Access, extent: Extent) -> Result<()> {
+        let Some(open) = self.files.lacks(place, access)? else { return Ok(()) };
+        let raised = |question| self.raised.iter().any(|raised| raised.settles(question));
+        if !open.is_empty() && open.iter().all(|finding| raised(&finding.question)) {
+            return Ok(());
+        }
+        self.raised.extend(open.into_iter().map(|finding| finding.question));
+        let path = path_for_request(self.files, place.alias.as_ref().unwrap_or(&place.path));
+        let effect = match access {
+            Access::Read => Effect::Read { path, extent },
+            Access::Write => Effect::Write { path, extent },
+        };
+        if !self.wanted.contains(&effect) {
+            self.wanted.push(effect);
+        }
+        if self.wanted.len() > MAX_WANTED {
+            return Err(Error::limit(format!(
+                "More than {MAX_WANTED} paths here each need approval. Work on smaller parts."
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
+        self.files.mounts().stat(path).map_err(|error| self.files.blame(path, error))
+    }
+
+    pub(super) fn existing(&self, path: &Path) -> Result<Metadata> {
+        self.stat(path)?.ok_or_else(|| self.files.missing(path))
+    }
+
+    /// What will be at a real path after the steps so far.
+    fn kind(&self, path: &Path) -> Result<Option<Kind>> {
+        if let Some(left) = self.left.get(path) {
+            return Ok(*left);
+        }
+        match self.drafts.get(path).map(|&index| &self.steps[index]) {
+            Some(Step::Draft(draft)) => Ok(draft.current().map(|_| Kind::File)),
+            _ => Ok(self.stat(path)?.map(|found| found.kind())),
+        }
+    }
+
+    pub(super) fn make_parents(&mut self, path: &Path) -> Result<()> {
+        let mut absent = Vec::new();
+        for folder in path.ancestors().skip(1) {
+            match self.kind(folder)? {
+                None => absent.push(folder.to_owned()),
+                Some(Kind::Folder) => break,
+                Some(_) => {
+                    let (path, folder) = (self.files.show(path), self.files.show(folder));
+                    let message = format!("`{path}` cannot be made: `{folder}` is not a folder.");
+                    return Err(Error::conflict(message));
+                }
+            }
+        }
+        for path in absent.into_iter().rev() {
+            self.left.insert(path.clone(), Some(Kind::Folder));
+            self.steps.push(Step::MakeFolder { path });
+        }
+        Ok(())
+    }
+
+    fn draft(&mut self, path: &Path) -> Result<&mut Draft> {
+        self.files.cancel.check()?;
+        if self.left.contains_key(path) {
+            let error = Error::conflict("this change already does something else with it.");
+            return Err(self.files.blame(path, error));
+        }
+        let index = match self.drafts.get(path) {
+            Some(&index) => index,
+            None => {
+                let draft = self.load(path).map_err(|error| self.files.blame(path, error))?;
+                let version = draft.before.as_ref().map(|(_, version)| version.clone());
+                self.pins.insert(path.to_owned(), version);
+                self.drafts.insert(path.to_owned(), self.steps.len());
+                self.steps.push(Step::Draft(draft));
+                self.steps.len() - 1
+            }
+        };
+        match &mut self.steps[index] {
+            Step::Draft(draft) => Ok(draft),
+            _ => unreachable!("only drafts are indexed"),
+        }
+    }
+
+    fn load(&self, path: &Path) -> Result<Draft> {
+        let (store, inner) = self.files.mounts().store(path)?;
+        let found = store.stat(inner)?;
+        let before = match found.as_ref().map(Metadata::kind) {
+            None => None,
+            Some(Kind::File) => Some(store.load(inner, self.files.limits.file_bytes)?),
+            Some(other) => return Err(not_a_file(other)),
+        };
+        let before = before.map(|snapshot| (Arc::new(snapshot.bytes), snapshot.version));
+        Ok(Draft {
+            path: path.to_owned(),
+            after: before.as_ref().map(|(bytes, _)| bytes.clone()),
+            before,
+            old_mode: found.and_then(|found| found.mode()),
+            new_mode: None,
+            inherited: 0,
+        })
+    }
+}
+
+/// A request goes through the same checks as any path, and absolute ones may be refused.
+fn path_for_request(files: &Files, path: &Path) -> PathBuf {
+    let relative = crate::path::below(files.judge.cwd(), path);
+    relative.map_or_else(|| path.to_owned(), |relative| Path::new(".").join(relative))
+}
+
+impl Files {
+    /// Whether a file differs from what this caller last saw, or `None` if it never read it.
+    pub(super) fn has_changed(&self, path: &Path, content: Option<&[u8]>) -> Option<bool> {
+        let seen = self.caller.seen(path)?;
+        let now = match (&seen, content) {
+            (Seen::Content(_), Some(content)) => Some(Seen::content(content)),
+            _ => self.look_at(path),
+        };
+        Some(now != Some(seen))
+    }
+
+    pub(super) fn look_at(&self, path: &Path) -> Option<Seen> {
+        let file = self.mounts().open(path).ok()?;
+        let stamp = Seen::stamp(file.metadata());
+        Some(file.read_all(Seen::MAX_HASHED).map_or(stamp, |bytes| Seen::content(&bytes)))
+    }
+}

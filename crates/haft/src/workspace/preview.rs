@@ -1,0 +1,133 @@
+//! Showing what a plan would do, or did.
+
+use std::{fmt::Write, path::Path};
+
+use super::{
+    Pins, Plan,
+    diff::{self, Detail},
+    plan::{Draft, Step},
+};
+use crate::{
+    store::{Kind, Metadata},
+    wording::{count, size},
+};
+
+/// A preview lists this many paths of a folder, and counts the rest.
+const MAX_PATHS: usize = 200;
+
+/// A file that is removed or written over is shown if it is no larger than this.
+const MAX_SHOWN: usize = 256 << 10;
+
+impl Plan<'_> {
+    /// The whole change for a reviewer, and the versions that it was made from.
+    pub(crate) fn preview(&self) -> (String, Pins) {
+        let mut text = String::new();
+        let mut paths = 0;
+        // Contents are worth showing for a file or two, and not for a tree.
+        let in_full =
+            self.steps.iter().filter(|s| !matches!(s, Step::MakeFolder { .. })).count() == 1;
+        for step in &self.steps {
+            match step {
+                Step::Draft(draft) if draft.is_changed() => {
+                    text += &self.diff(draft, Detail::Whole)
+                }
+                Step::Draft(_) | Step::MakeFolder { .. } => {}
+                Step::Append { path, bytes } => {
+                    _ = writeln!(text, "Append to {}:", self.files.show(path));
+                    text += &diff::hunks(b"", bytes, Detail::Whole);
+                }
+                _ => {
+                    paths += 1;
+                    if paths <= MAX_PATHS {
+                        text += &self.describe(step, in_full);
+                    }
+                }
+            }
+        }
+        if paths > MAX_PATHS {
+            _ = writeln!(text, "… and {}", count(paths - MAX_PATHS, "more path"));
+        }
+        if text.is_empty() {
+            text += "No file would change.\n";
+        }
+        (text, self.pins.clone())
+    }
+
+    /// A few lines of each change to an existing file, for the model.
+    pub(crate) fn short_diff(&self) -> String {
+        let edited = self.steps.iter().filter_map(|step| match step {
+            Step::Draft(draft) if draft.is_changed() => {
+                Some((draft, draft.old()?, draft.current()?))
+            }
+            _ => None,
+        });
+        match &edited.take(10).collect::<Vec<_>>()[..] {
+            [(_, old, new)] => diff::hunks(old, new, Detail::Short),
+            several => several.iter().map(|(draft, ..)| self.diff(draft, Detail::Short)).collect(),
+        }
+    }
+
+    fn diff(&self, draft: &Draft, detail: Detail) -> String {
+        let mode = draft.new_mode.filter(|&mode| Some(mode) != draft.old_mode);
+        let mode = mode.map(|mode| {
+            format!("The mode of {} becomes {mode:o}.\n", self.files.show(&draft.path))
+        });
+        mode.unwrap_or_default() + &self.compare(&draft.path, draft.old(), draft.current(), detail)
+    }
+
+    fn compare(
+        &self,
+        path: &Path,
+        old: Option<&[u8]>,
+        new: Option<&[u8]>,
+        detail: Detail,
+    ) -> String {
+        let name = |side: Option<_>| side.map_or("/dev/null".into(), |_| self.files.show(path));
+        let hunks = diff::hunks(old.unwrap_or_default(), new.unwrap_or_default(), detail);
+        format!("--- {}\n+++ {}\n{hunks}", name(old), name(new))
+    }
+
+    fn describe(&self, step: &Step, in_full: bool) -> String {
+        let show = |path| self.files.show(path);
+        let content = |path: &Path| {
+            in_full.then(|| self.files.mounts().open(path).ok()?.read_all(MAX_SHOWN).ok())?
+        };
+        let transfer = |verb: &str, from, to, what: String, replace: bool| {
+            let over = if replace { ", replacing it" } else { "" };
+            let sides = replace.then(|| content(to).zip(content(from))).flatten();
+            let diff =
+                sides.map(|(old, new)| self.compare(to, Some(&old), Some(&new), Detail::Whole));
+            format!(
+                "{verb} {}{what} to {}{over}\n{}",
+                show(from),
+                show(to),
+                diff.unwrap_or_default()
+            )
+        };
+        match step {
+            Step::Copy { from, to, source, replace } => {
+                transfer("Copy", from, to, sort(source), *replace)
+            }
+            Step::Rename { from, to, replace, otherwise } => {
+                let entries = otherwise.iter().filter(|s| matches!(s, Step::Copy { .. })).count();
+                let what =
+                    (entries > 1).then(|| format!(" and the {} in it", count(entries - 1, "path")));
+                transfer("Move", from, to, what.unwrap_or_default(), *replace)
+            }
+            Step::Remove { path, found } => {
+                let diff =
+                    content(path).map(|old| self.compare(path, Some(&old), None, Detail::Whole));
+                format!("Delete {}{}\n{}", show(path), sort(found), diff.unwrap_or_default())
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+fn sort(found: &Metadata) -> String {
+    match found.kind() {
+        Kind::Folder => "/".to_owned(),
+        Kind::Link => " (a link)".to_owned(),
+        _ => format!(" ({})", size(found.size())),
+    }
+}
