@@ -53,21 +53,18 @@ pub(crate) fn tool(options: Options, mut function: ItemFn) -> syn::Result<TokenS
     };
     Ok(quote! {
         #(#docs)*
-        #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, Debug)]
-        #visibility struct #ident;
+        #[allow(unused_variables)]
+        #visibility fn #ident() -> ::haft::SharedTool {
+            struct __HaftTool;
 
-        // In here the function hides the struct as a value, so a parameter can have the same name.
-        #[allow(unused_variables, private_interfaces)]
-        const _: () = {
             #function
 
             #[derive(#support::serde::Deserialize, #support::schemars::JsonSchema)]
             #[serde(crate = "::haft::macro_support::serde")]
             #[schemars(crate = "::haft::macro_support::schemars")]
-            pub struct __HaftArgs { #(#fields),* }
+            struct __HaftArgs { #(#fields),* }
 
-            impl ::haft::Tool for #ident {
+            impl ::haft::Tool for __HaftTool {
                 type Args = __HaftArgs;
 
                 fn spec(&self) -> ::haft::Spec {
@@ -84,7 +81,9 @@ pub(crate) fn tool(options: Options, mut function: ItemFn) -> syn::Result<TokenS
                     #support::Returned(#returned).split()?.output()
                 }
             }
-        };
+
+            ::haft::SharedTool::new(__HaftTool)
+        }
     })
 }
 

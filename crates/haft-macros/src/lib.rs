@@ -7,6 +7,9 @@ use proc_macro::TokenStream;
 
 /// Turns a function into a tool of the same name.
 ///
+/// What is left is a function that makes the tool: pass it to `Builder::tool`, or call it to get a
+/// `SharedTool`.
+///
 /// The doc comment is the description, and each parameter is an argument: its type gives the
 /// schema, its doc comment describes it, and an `Option` or `#[serde(default)]` makes it optional.
 /// A parameter of type `&Cx` is the call's context. A function that is not async runs on a thread

@@ -27,7 +27,7 @@
 //! | `otel` | no | Export to OpenTelemetry |
 
 #![cfg_attr(
-    not(all(feature = "files", feature = "mcp", feature = "config")),
+    not(all(feature = "files", feature = "mcp", feature = "config", feature = "otel")),
     allow(unused, reason = "the core has parts that only a feature uses")
 )]
 
@@ -69,7 +69,12 @@ pub use crate::{
     error::{Error, ErrorKind, Result},
     limits::Limits,
     runtime::{Builder, Event, Explanation, Listener, Runtime, Stage, Stat},
-    tool::{Cx, DynamicTool, SharedTool, Tool},
+    tool::{Cx, DynamicTool, IntoTool, SharedTool, Tool},
     wording::printable,
     workspace::{Files, Plan},
 };
+
+/// The examples in the README, as doc tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

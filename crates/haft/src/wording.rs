@@ -83,7 +83,8 @@ fn hides(c: char) -> bool {
 }
 
 fn escape(text: &str, needs_it: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&needs_it) {
+    // Nearly every name is plain ASCII, and this test is much the faster.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(&needs_it) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len() + 16);

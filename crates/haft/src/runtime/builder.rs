@@ -13,7 +13,7 @@ use super::{
     queue::{Order, Queue},
 };
 use crate::{
-    Error, Limits, Result, SharedTool,
+    Error, IntoTool, Limits, Result, SharedTool,
     mask::Mask,
     path,
     policy::{AnyApprover, Approver, Mode, Policy, Rule, Rules, Site},
@@ -90,8 +90,8 @@ impl Builder {
     }
 
     /// Adds a tool.
-    pub fn tool(mut self, tool: impl Into<SharedTool>) -> Builder {
-        self.tools.push(tool.into());
+    pub fn tool<Sort>(mut self, tool: impl IntoTool<Sort>) -> Builder {
+        self.tools.push(tool.into_tool());
         self
     }
 

@@ -277,7 +277,8 @@ impl Running {
                 Admission::Granted => {
                     let cx = Cx::new(self.clone());
                     let result = guarded_async("The tool", parsed.bound.run(&cx)).await;
-                    match self.state.lock().restart.take() {
+                    let restart = self.state.lock().restart.take();
+                    match restart {
                         Some(arguments) => arguments,
                         None if edits == 0 => return result,
                         None => return self.mention_edit(result),

@@ -30,6 +30,8 @@ pub(crate) trait Visitor: Send {
     fn file(&mut self, path: &Path, mount: &Mount);
     /// Hears of a folder that could not be listed.
     fn unreadable(&mut self);
+    /// Does any last work while it still has a thread of its own.
+    fn finish(&mut self) {}
 }
 
 enum Job<'a> {
@@ -75,6 +77,7 @@ pub(crate) fn walk<V: Visitor>(
     }
     let finish = |mut visitor: V| {
         while walk.step(&mut visitor) {}
+        visitor.finish();
         visitor
     };
     thread::scope(|scope| {

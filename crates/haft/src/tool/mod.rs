@@ -9,7 +9,12 @@ mod validate;
 
 use serde::de::DeserializeOwned;
 
-pub use self::{cx::Cx, dynamic::DynamicTool, select::BASE, shared::SharedTool};
+pub use self::{
+    cx::Cx,
+    dynamic::DynamicTool,
+    select::BASE,
+    shared::{IntoTool, SharedTool},
+};
 pub(crate) use self::{
     cx::{Hold, Host},
     repair::repair,

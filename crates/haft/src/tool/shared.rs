@@ -73,6 +73,25 @@ impl<T: Tool> From<T> for SharedTool {
     }
 }
 
+/// What [`Builder::tool`](crate::Builder::tool) takes: a [`Tool`], a [`SharedTool`], or a function
+/// that makes one, as `#[haft::tool]` writes. `Sort` only tells the two kinds apart.
+pub trait IntoTool<Sort> {
+    /// The tool.
+    fn into_tool(self) -> SharedTool;
+}
+
+impl<T: Into<SharedTool>> IntoTool<SharedTool> for T {
+    fn into_tool(self) -> SharedTool {
+        self.into()
+    }
+}
+
+impl<F: FnOnce() -> SharedTool> IntoTool<fn() -> SharedTool> for F {
+    fn into_tool(self) -> SharedTool {
+        self()
+    }
+}
+
 impl fmt::Debug for SharedTool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("SharedTool").field(&self.spec.name).finish()

@@ -73,6 +73,12 @@ impl Plan<'_> {
         let from = self.removable(from)?;
         let tree = self.survey(from.clone(), Access::Write)?;
         let to = self.writable(to, false)?;
+        let target =
+            tree.0[0].1.target().and_then(|_| self.files.mounts().resolve(&from, true).ok());
+        if target.is_some_and(|target| target.path == to) {
+            let message = "the source is a link to it, so the two are the same file.";
+            return Err(self.files.blame(&to, Error::invalid(message)));
+        }
         let mut otherwise = self.copies(&tree, &to, overwrite)?;
         otherwise.extend(tree.removals());
         let replace = self.stat(&to)?.is_some();

@@ -1,7 +1,4 @@
-use std::{
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::{cmp::Reverse, path::Path, time::SystemTime};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +6,7 @@ use serde_json::json;
 
 use super::{
     folder_or_cwd,
-    search::{Pattern, Skipped, path_order},
+    search::{Pattern, Skipped, SortKey},
 };
 use crate::{
     Cx, Effects, Error, Files, Output, Result, Spec, Tool,
@@ -102,14 +99,16 @@ fn find(args: &Args, files: &Files) -> Result<Output> {
     files.cancel.check()?;
     all.prune();
 
-    let paths: Vec<String> = all.best.iter().map(|(_, path)| files.show(path)).collect();
+    let paths: Vec<String> =
+        all.best.into_iter().map(|(_, path)| files.show(&path.into_path())).collect();
     let text =
         if paths.is_empty() { "No files match.".to_owned() } else { paths.join("\n") + "\n" };
     let (shown, total) = (paths.len(), all.total);
     let cut = (shown < total).then(|| {
         format!("The first {shown} of {total} files. Narrow the pattern, or raise `limit`.")
     });
-    let data = json!({"paths": paths, "total": total});
+    let mut data = json!({"total": total});
+    data["paths"] = paths.into();
     Ok(Output::text(text).with_data(data).with_notes(cut).with_notes(all.skipped.notes()))
 }
 
@@ -119,7 +118,7 @@ struct Finder<'a> {
     pattern: &'a Pattern,
     by_time: bool,
     limit: usize,
-    best: Vec<(Option<SystemTime>, PathBuf)>,
+    best: Vec<(Reverse<Option<SystemTime>>, SortKey)>,
     total: usize,
     skipped: Skipped,
 }
@@ -127,7 +126,8 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// Sorts what has been found, and keeps no more than can be returned.
     fn prune(&mut self) {
-        self.best.sort_by(|a, b| b.0.cmp(&a.0).then_with(|| path_order(&a.1, &b.1)));
+        // A stable sort, because that is quick to merge the runs that the threads have sorted.
+        self.best.sort();
         self.best.truncate(self.limit);
     }
 }
@@ -146,10 +146,14 @@ impl Visitor for Finder<'_> {
         }
         let modified = self.by_time.then(|| mount.store.stat(mount.inner(path)).ok()??.modified());
         self.total += 1;
-        self.best.push((modified.flatten(), path.to_owned()));
+        self.best.push((Reverse(modified.flatten()), SortKey::new(path)));
         if self.best.len() >= self.limit.saturating_mul(2).max(1024) {
             self.prune();
         }
+    }
+
+    fn finish(&mut self) {
+        self.prune();
     }
 
     fn unreadable(&mut self) {

@@ -1,6 +1,10 @@
 //! What `find`, `grep` and `ls` share: globs, and owning up to what was skipped.
 
-use std::path::Path;
+use std::{
+    ffi::OsString,
+    os::unix::ffi::{OsStrExt, OsStringExt},
+    path::{Path, PathBuf},
+};
 
 use globset::{GlobBuilder, GlobMatcher};
 
@@ -43,7 +47,7 @@ pub(super) struct Pattern {
     matcher: GlobMatcher,
     by_name: bool,
     /// The folders that every match starts with.
-    prefix: std::path::PathBuf,
+    prefix: PathBuf,
 }
 
 impl Pattern {
@@ -97,10 +101,18 @@ impl Pattern {
     }
 }
 
-/// Orders paths as `Path` does, folder by folder, and several times faster.
-pub(super) fn path_order(a: &Path, b: &Path) -> std::cmp::Ordering {
-    let (a, b) = (a.as_os_str().as_encoded_bytes(), b.as_os_str().as_encoded_bytes());
-    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let rank = |path: &[u8]| path.get(same).map(|&byte| if byte == b'/' { 0 } else { byte });
-    rank(a).cmp(&rank(b))
+/// A path that sorts as `Path` does, folder by folder, and several times faster.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SortKey(Vec<u8>);
+
+impl SortKey {
+    pub(super) fn new(path: &Path) -> SortKey {
+        let bytes = path.as_os_str().as_bytes().iter();
+        SortKey(bytes.map(|&byte| if byte == b'/' { 0 } else { byte }).collect())
+    }
+
+    pub(super) fn into_path(mut self) -> PathBuf {
+        self.0.iter_mut().for_each(|byte| *byte = if *byte == 0 { b'/' } else { *byte });
+        OsString::from_vec(self.0).into()
+    }
 }

@@ -5,7 +5,7 @@ mod filter;
 mod page;
 mod scan;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use self::{
 };
 use super::{
     folder_or_cwd,
-    search::{Skipped, path_order},
+    search::{Skipped, SortKey},
 };
 use crate::{
     Cx, Effects, Error, Files, Output, Result, Spec, Tool,
@@ -140,9 +140,9 @@ fn grep(args: &Args, files: &Files) -> Result<Output> {
             "More than {most} files match. Search a smaller folder."
         )));
     }
-    counts.sort_unstable_by(|a, b| path_order(&a.0, &b.0));
+    counts.sort_unstable();
     for (path, lines) in counts {
-        page.add(&path, lines);
+        page.add(&path.into_path(), lines);
     }
     files.cancel.check()?;
     Ok(page.finish(&skipped))
@@ -153,7 +153,7 @@ struct Counter<'a> {
     files: &'a Files,
     filter: &'a Filter<'a>,
     scanner: Scanner<'a>,
-    counts: Vec<(PathBuf, usize)>,
+    counts: Vec<(SortKey, usize)>,
     skipped: Skipped,
 }
 
@@ -174,7 +174,7 @@ impl Visitor for Counter<'_> {
             .and_then(|file| self.scanner.count(file, &self.files.cancel))
         {
             Ok(0) => {}
-            Ok(lines) => self.counts.push((path.to_owned(), lines)),
+            Ok(lines) => self.counts.push((SortKey::new(path), lines)),
             Err(_) => self.unreadable(),
         }
     }

@@ -38,8 +38,8 @@ impl Shift {
         if file_uses(b'\t') && uses(b' ') && !uses(b'\t') {
             let even = |width: &usize| all_written().all(|indent| indent.len() % width == 0);
             let (mut widths, uneven): (Vec<_>, Vec<_>) = [4, 2, 8, 3].into_iter().partition(even);
-            // A width that explains the whole difference is likelier than one that needs an offset.
-            widths.sort_by_key(|&width| written != real * width as isize);
+            // Few write eight spaces to a level, unless that is just what the file's tabs come to.
+            widths.sort_by_key(|&width| !(width == 8 && written == real * 8));
             let tabs =
                 |width: usize| Shift::ToTabs { width, offset: real - written / width as isize };
             choices.extend(widths.into_iter().chain(uneven).map(tabs));

@@ -1,0 +1,162 @@
+//! Approval through the MCP client, in both styles.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Client, Home, assert_has, error_of, text_of};
+
+const MID_CALL: &str = "2025-11-25";
+const TWO_ROUNDS: &str = "2026-07-28";
+
+fn asking(home: &Home, revision: &str) -> Client {
+    Client::start(home, revision, json!({"elicitation": {"form": {}}}), &["--mode", "ask"])
+}
+
+fn write(content: &str) -> Value {
+    json!({"name": "write", "arguments": {"path": "f", "content": content}})
+}
+
+fn accept(content: Value) -> Value {
+    json!({"action": "accept", "content": content})
+}
+
+/// Repeats a request with an answer to the form in `result`.
+fn second_round(client: &mut Client, mut params: Value, result: &Value, reply: &Value) -> Value {
+    params["inputResponses"] = json!({"approval": reply});
+    if let Some(token) = result.get("requestState") {
+        params["requestState"] = token.clone();
+    }
+    client.request("tools/call", params)
+}
+
+/// Makes a call, gives each form the next reply, and returns the result and the forms' messages.
+fn converse(client: &mut Client, params: Value, replies: &[Value]) -> (Value, Vec<String>) {
+    let (mut message, mut shown) = (client.request("tools/call", params.clone()), Vec::new());
+    for reply in replies {
+        let form = message.pointer("/result/inputRequests/approval").unwrap_or(&message);
+        assert_eq!(form["method"], "elicitation/create", "{message}");
+        shown.push(form["params"]["message"].as_str().unwrap().to_owned());
+        message = match message.get("result") {
+            Some(result) => second_round(client, params.clone(), result, reply),
+            None => {
+                client.send(json!({"jsonrpc": "2.0", "id": message["id"], "result": reply}));
+                client.receive()
+            }
+        };
+    }
+    (message["result"].take(), shown)
+}
+
+#[test]
+fn every_answer_works_in_both_styles() {
+    let edit = accept(json!({"decision": "edit", "arguments": r#"{"content": "edited"}"#}));
+    for revision in [MID_CALL, TWO_ROUNDS] {
+        for (replies, error, content) in [
+            (vec![accept(json!({}))], None, "new"),
+            (vec![edit.clone(), accept(json!({"decision": "approve"}))], None, "edited"),
+            (vec![json!({"action": "decline"})], Some("denied"), "old"),
+            (vec![accept(json!({"decision": "refuse", "reason": "No."}))], Some("denied"), "old"),
+            (vec![accept(json!({"decision": "stop"}))], Some("denied"), "old"),
+            (vec![json!({"action": "cancel"})], Some("approval_required"), "old"),
+            (vec![accept(json!({"approve": false}))], Some("approval_required"), "old"),
+            (vec![accept(json!({"arguments": "not JSON"}))], Some("approval_required"), "old"),
+        ] {
+            let home = Home::with(&[("f", "old")]);
+            let (result, shown) = converse(&mut asking(&home, revision), write("new"), &replies);
+            assert_eq!(
+                (error_of(&result), &*home.text("f").unwrap()),
+                (error, content),
+                "{revision} {replies:?}"
+            );
+            assert_has(&shown[0], "-old\n");
+            assert!(!text_of(&result).is_empty());
+        }
+
+        let home = Home::with(&[]);
+        let mut client = asking(&home, revision);
+        let (_, shown) =
+            converse(&mut client, write("\x1b[2K"), &[accept(json!({"decision": "remember"}))]);
+        assert_has(&shown[0], r"+\u{1b}[2K");
+        assert_eq!(error_of(&converse(&mut client, write("again"), &[]).0), None);
+        assert_eq!(home.text("f").unwrap(), "again");
+    }
+}
+
+#[test]
+fn a_client_that_cannot_show_forms_is_never_sent_one() {
+    let home = Home::with(&[]);
+    for (revision, capabilities) in [
+        (MID_CALL, json!({})),
+        (TWO_ROUNDS, json!({})),
+        (MID_CALL, json!({"elicitation": {"url": {}}})),
+    ] {
+        let (result, _) = converse(
+            &mut Client::start(&home, revision, capabilities, &["--mode", "ask"]),
+            write(""),
+            &[],
+        );
+        assert_eq!(error_of(&result), Some("approval_required"));
+        assert_has(text_of(&result), "`write(./f)`");
+    }
+}
+
+#[test]
+fn a_token_works_once_and_for_one_call() {
+    let home = Home::with(&[("f", "old")]);
+    let (mut client, yes) = (asking(&home, TWO_ROUNDS), accept(json!({})));
+    let first = client.request("tools/call", write("new"))["result"].take();
+    let token = first["requestState"].as_str().unwrap();
+    let forged = json!({"requestState": format!("{}AAAA", &token[..token.len() - 4])});
+    for (params, result) in [(write("evil"), &first), (write("new"), &forged)] {
+        assert_eq!(
+            error_of(&second_round(&mut client, params, result, &yes)["result"]),
+            Some("denied")
+        );
+    }
+    assert_eq!(
+        error_of(
+            &second_round(&mut asking(&home, TWO_ROUNDS), write("new"), &first, &yes)["result"]
+        ),
+        Some("denied")
+    );
+    // An answer with no token is no answer.
+    assert_eq!(
+        second_round(&mut client, write("new"), &json!({}), &yes)["result"]["resultType"],
+        "input_required"
+    );
+    assert_eq!(home.text("f").unwrap(), "old");
+
+    assert_eq!(error_of(&second_round(&mut client, write("new"), &first, &yes)["result"]), None);
+    home.put("f", "old");
+    assert_eq!(
+        error_of(&second_round(&mut client, write("new"), &first, &yes)["result"]),
+        Some("denied")
+    );
+    assert_eq!(home.text("f").unwrap(), "old");
+}
+
+#[test]
+fn a_change_between_the_rounds_is_asked_about_again() {
+    let home = Home::with(&[("f", "old")]);
+    let mut client = asking(&home, TWO_ROUNDS);
+    let first = client.request("tools/call", write("new"))["result"].take();
+    home.put("f", "user");
+    assert_has(
+        second_round(&mut client, write("new"), &first, &accept(json!({}))).to_string(),
+        "-user",
+    );
+    assert_eq!(home.text("f").unwrap(), "user");
+}
+
+#[test]
+fn a_token_expires() {
+    let home = Home::with(&[("brief.toml", "mode = 'ask'\nlimits.approval_timeout = 0.01")]);
+    let mut client =
+        Client::start(&home, TWO_ROUNDS, json!({"elicitation": {}}), &["--config", "brief.toml"]);
+    let first = client.request("tools/call", write("new"))["result"].take();
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    assert_has(
+        second_round(&mut client, write("new"), &first, &accept(json!({}))).to_string(),
+        "expired",
+    );
+    assert_eq!(home.text("f"), None);
+}

@@ -1,0 +1,180 @@
+//! A home folder with a project in it, and a plain JSON-RPC client.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    path::PathBuf,
+    process::{Child, ChildStdin, Command, Stdio},
+    sync::mpsc::{Receiver, channel},
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+
+pub const HAFT: &str = env!("CARGO_BIN_EXE_haft");
+
+/// How long a test waits for something that should come at once.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Home {
+    folder: tempfile::TempDir,
+}
+
+/// What a command printed, and how it ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Home {
+    /// The files are in the project, whose folder is `w`.
+    pub fn with(files: &[(&str, &str)]) -> Home {
+        let home = Home { folder: tempfile::tempdir().unwrap() };
+        fs::create_dir(home.path("")).unwrap();
+        files.iter().for_each(|(path, content)| home.put(path, content));
+        home
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join("w").join(path)
+    }
+
+    pub fn put(&self, path: &str, content: &str) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn text(&self, path: &str) -> Option<String> {
+        fs::read_to_string(self.path(path)).ok()
+    }
+
+    /// A program that runs in the project, with nothing from our own environment but `PATH`.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", self.folder.path()).current_dir(self.path(""));
+        command
+    }
+
+    pub fn haft(&self, arguments: &[&str]) -> Ran {
+        run(self.command(HAFT).args(arguments), "")
+    }
+}
+
+pub fn run(command: &mut Command, input: &str) -> Ran {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code().unwrap(), out, err }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "no {part:?} in {:.3000}", text.as_ref());
+}
+
+/// A client that can also send what no real one would.
+pub struct Client {
+    server: Child,
+    input: ChildStdin,
+    messages: Receiver<Value>,
+    /// What revision 2026-07-28 wants in every request.
+    meta: Option<Value>,
+    next_id: u64,
+    pub greeting: Value,
+}
+
+impl Client {
+    pub fn start(home: &Home, revision: &str, capabilities: Value, flags: &[&str]) -> Client {
+        let mut command = home.command(HAFT);
+        let mut server = command
+            .arg("serve")
+            .args(flags)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (input, output) =
+            (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+        let (send, messages) = channel();
+        std::thread::spawn(move || {
+            output
+                .lines()
+                .try_for_each(|line| send.send(serde_json::from_str(&line.unwrap()).unwrap()))
+        });
+
+        let mut client =
+            Client { server, input, messages, meta: None, next_id: 0, greeting: Value::Null };
+        let info = json!({"name": "test", "version": "0"});
+        if revision >= "2026-07-28" {
+            client.meta = Some(json!({
+                "io.modelcontextprotocol/protocolVersion": revision,
+                "io.modelcontextprotocol/clientCapabilities": capabilities,
+                "io.modelcontextprotocol/clientInfo": info,
+            }));
+            client.greeting = client.request("server/discover", json!({}))["result"].take();
+        } else {
+            let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": info});
+            client.greeting = client.request("initialize", hello)["result"].take();
+            client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        }
+        client
+    }
+
+    pub fn send_bytes(&mut self, line: &[u8]) {
+        self.input.write_all(&[line, b"\n"].concat()).unwrap();
+    }
+
+    pub fn send(&mut self, message: Value) {
+        self.send_bytes(message.to_string().as_bytes());
+    }
+
+    pub fn receive(&mut self) -> Value {
+        self.messages.recv_timeout(PATIENCE).expect("the server said nothing")
+    }
+
+    /// Sends a request, and gives its id.
+    pub fn begin(&mut self, method: &str, mut params: Value) -> u64 {
+        self.next_id += 1;
+        if let Some(meta) = &self.meta {
+            params["_meta"] = meta.clone();
+        }
+        self.send(
+            json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params}),
+        );
+        self.next_id
+    }
+
+    /// Sends a request, and gives the next message.
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        self.begin(method, params);
+        self.receive()
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.request("tools/call", json!({"name": tool, "arguments": arguments}))["result"].take()
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        _ = self.server.kill();
+        _ = self.server.wait();
+    }
+}
+
+pub fn text_of(result: &Value) -> &str {
+    result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {result}"))
+}
+
+pub fn error_of(result: &Value) -> Option<&str> {
+    result["_meta"]["haft/error"].as_str()
+}

@@ -1,0 +1,8 @@
+//! Tests of the `haft` binary. One binary, since linking is slow.
+
+mod command_line;
+mod elicitation;
+mod fixture;
+mod server;
+mod telemetry;
+mod terminal;

@@ -1,0 +1,119 @@
+use serde_json::{Value, json};
+
+use crate::fixture::{Client, HAFT, Home, assert_has, error_of, run, text_of};
+
+#[test]
+fn speaks_every_revision() {
+    let home = Home::with(&[("f", "hi\n")]);
+    for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"] {
+        let mut client = Client::start(&home, revision, json!({}), &["--tools", "read,delete"]);
+        assert_has(client.greeting.to_string(), revision);
+        assert_has(client.greeting["instructions"].as_str().unwrap(), "- read: ");
+
+        let tools = client.request("tools/list", json!({}))["result"]["tools"].take();
+        let hints = |tool: &Value| {
+            ["readOnlyHint", "destructiveHint"].map(|hint| tool["annotations"][hint] == true)
+        };
+        assert_eq!(
+            Vec::from_iter(tools.as_array().unwrap().iter().map(hints)),
+            [[true, false], [false, true]]
+        );
+
+        let found = client.call("read", json!({"path": "f"}));
+        assert_eq!(
+            (text_of(&found), error_of(&found), found.get("structuredContent")),
+            ("hi\n", None, None)
+        );
+        assert!(found["_meta"]["haft/call"].is_string());
+        let missing = client.call("read", json!({"path": "g"}));
+        assert_eq!((&missing["isError"], error_of(&missing)), (&json!(true), Some("not_found")));
+        assert_eq!(client.request("tools/call", json!({"name": "grep"}))["error"]["code"], -32602);
+    }
+}
+
+#[test]
+fn every_bad_line_gets_an_error_and_the_server_lives_on() {
+    let home = Home::with(&[("f", "hi\n"), ("small.toml", "limits.argument_bytes = 100_000")]);
+    let mut client = Client::start(&home, "2025-11-25", json!({}), &["--config", "small.toml"]);
+    let write = |content: &str| {
+        format!(
+            r#"{{"method":"tools/call","params":{{"name":"write","arguments":{{"path":"f","content":{content}}}}},"jsonrpc":"2.0","id":7}}"#
+        )
+    };
+    let (huge, deep) = (
+        write(&format!("\"{}\"", "x".repeat(3 << 20))),
+        write(&("[".repeat(999) + &"]".repeat(999))),
+    );
+    let cases: [(&[u8], i64, Value); 9] = [
+        (b"{\"jsonrpc\": \"2.0\", \"id\": 7,", -32700, Value::Null),
+        (b"\xFF\xFE", -32700, Value::Null),
+        (b"[]", -32600, Value::Null),
+        (b"{\"id\": 7}", -32600, json!(7)),
+        (br#"{"jsonrpc":"2.0","id":7,"method":"nope"}"#, -32601, json!(7)),
+        (
+            br#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":5}}"#,
+            -32602,
+            json!(7),
+        ),
+        (&write(r#""\ud800""#).into_bytes(), -32700, json!(7)),
+        (deep.as_bytes(), -32700, json!(7)),
+        (huge.as_bytes(), -32600, json!(7)),
+    ];
+    for (line, code, id) in cases {
+        client.send_bytes(line);
+        client.send_bytes(b" \r");
+        client.send(json!({"jsonrpc": "2.0", "id": 99, "result": {}}));
+        let reply = client.receive();
+        assert_eq!((&reply["error"]["code"], &reply["id"]), (&json!(code), &id), "{reply}");
+        assert_eq!(text_of(&client.call("read", json!({"path": "f"}))), "hi\n");
+    }
+    assert_eq!(
+        error_of(&client.call("write", json!({"path": "f", "content": 5}))),
+        Some("invalid_arguments")
+    );
+}
+
+#[test]
+fn calls_in_flight_run_in_the_order_sent() {
+    let home = Home::with(&[("f", "0")]);
+    let mut client = Client::start(&home, "2025-11-25", json!({}), &[]);
+    for n in 0..50 {
+        let arguments = json!({"path": "f", "old": n.to_string(), "new": (n + 1).to_string()});
+        client.begin("tools/call", json!({"name": "edit", "arguments": arguments}));
+    }
+    (0..50).for_each(|_| assert_eq!(error_of(&client.receive()["result"]), None));
+    assert_eq!(home.text("f").unwrap(), "50");
+}
+
+#[test]
+fn a_cancelled_call_does_not_run() {
+    let home = Home::with(&[("f", "old")]);
+    let mut client =
+        Client::start(&home, "2025-11-25", json!({"elicitation": {}}), &["--mode", "ask"]);
+    let id = client.begin(
+        "tools/call",
+        json!({"name": "write", "arguments": {"path": "f", "content": "new"}}),
+    );
+    let form = client.receive();
+    client.send(
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
+    );
+    assert_eq!(client.request("ping", json!({}))["result"], json!({}));
+    client.send(json!({"jsonrpc": "2.0", "id": form["id"], "result": {"action": "accept"}}));
+    assert_eq!(text_of(&client.call("read", json!({"path": "f"}))), "old");
+}
+
+#[test]
+fn answers_what_it_was_sent_before_the_input_ended() {
+    let home = Home::with(&[("f", "hi")]);
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "0"}});
+    let input = format!(
+        "\u{feff}{}\r\n{}",
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "read", "arguments": {"path": "f"}}}),
+    );
+    let ran = run(home.command(HAFT).arg("serve"), &input);
+    assert_eq!((ran.code, ran.out.lines().count(), &*ran.err), (0, 2, ""));
+    assert_has(ran.out, r#""text":"hi""#);
+    assert_eq!(home.haft(&["serve"]).code, 0);
+}

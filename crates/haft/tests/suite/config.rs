@@ -1,0 +1,166 @@
+//! `haft.toml`, and the recipes that the manual gives for it.
+
+use haft::{Call, Config, ErrorKind::*, Runtime, policy::Mode};
+use serde_json::json;
+
+use crate::{
+    fixture::{Expect, Folder, assert_has, kind_of},
+    policy::opaque,
+};
+
+fn load(folder: &Folder, text: &str) -> haft::Result<Runtime> {
+    folder.put("conf/haft.toml", text);
+    Config::load(folder.path("conf/haft.toml"), &folder.root)?
+        .apply(folder.builder().tool(opaque))
+        .build()
+}
+
+#[tokio::test]
+async fn a_project_section_adds_to_the_top() {
+    let folder = Folder::with(&[("f", "1\n2\n")]);
+    let text = format!(
+        "\u{feff}mode = 'ask'\r\nexclude_tools = ['copy']\r\n[limits]\r\noutput_lines = 1\r\ntimeout = 1.5\r\n\
+         [policy]\r\ndeny = [{{ rule = 'tool(move)', say = 'Says ${{CARGO_PKG_NAME}}, $${{HOME}}.', instead = 'patch' }}]\r\n\
+         [project.{root:?}]\r\nmode = 'Read_Only'\r\npolicy.allow = ['write(out/**)']\r\n\
+         [project.'/elsewhere']\r\nmode = '${{NOT_SET_HERE}}'\r\n\
+         [project.{parent:?}]\r\nmode = 'unrestricted'\r\npolicy.require_approval = ['ls']\r\n",
+        root = folder.root,
+        parent = folder.root.parent().unwrap(),
+    );
+    let runtime = load(&folder, &text).unwrap();
+    assert_eq!(runtime.rules().mode(), Mode::ReadOnly);
+    assert_eq!(runtime.limits().timeout.as_millis(), 1500);
+    assert!(runtime.tool("copy").is_none());
+    assert_has(runtime.ok("read", json!("f")).await, "offset=2");
+    runtime.ok("write", json!({"path": "out/f", "content": ""})).await;
+    runtime.fails(ApprovalRequired, "ls", json!({})).await;
+    let refusal =
+        runtime.fails(Denied, "move", json!({"source": "out/f", "destination": "out/g"})).await;
+    assert_has(refusal, "Says haft, ${HOME}. Use `patch` instead.");
+}
+
+#[test]
+fn an_error_names_the_file_the_line_and_the_key() {
+    for (text, message) in [
+        ("\nmod = 'ask'", "line 2, `mod`: Unknown key `mod`. Did you mean `mode`?"),
+        ("mode = 'fast'", "line 1, `mode`: Unknown mode `fast`"),
+        ("[policy]\n\ndenny = []", "line 3, `policy.denny`"),
+        ("[policy]\ndeny = 'read(x)'", "line 2, `policy.deny`"),
+        (
+            "[policy]\ndeny = [\n'read(x)',\n'reed(x)',\n]",
+            "line 4, `policy.deny[1]`: The rule `reed(x)`",
+        ),
+        ("[policy]\ndeny = [{rule = 'read(x)', sya = ''}]", "line 2, `policy.deny[0].sya`"),
+        (
+            "[policy]\nallow = ['read(${NOT_SET_HERE})']",
+            "line 2, `policy.allow`: the environment variable NOT_SET_HERE",
+        ),
+        (
+            "[policy]\nrequire_approval = ['wirte']",
+            "line 2, `policy.require_approval`: Unknown tool",
+        ),
+        ("[policy.default]\nread = 'maybe'", "line 2, `policy.default.read`"),
+        ("[limits]\noutput_bytes = 5", "line 2, `limits.output_bytes`"),
+        ("[limits]\nentries = -1", "line 2, `limits.entries`"),
+        ("[limits]\ntimeout = 0", "line 2, `limits.timeout`"),
+        ("tools = ['reed']", "line 1, `tools`"),
+        ("secrets = ['NOT_SET_HERE']", "line 1, `secrets[0]`"),
+        ("[project.'/elsewhere']\nmod = 'ask'", "line 2, `project.\"/elsewhere\".mod`"),
+        ("[project.relative]", "line 1, `project.\"relative\"`"),
+        ("\n\nmode = ask", "line 3"),
+    ] {
+        assert_has(
+            load(&Folder::new(), text).unwrap_err().message(),
+            &format!("haft.toml, {message}"),
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_tool_changes_the_config_in_use_or_the_state_folder() {
+    let folder = Folder::with(&[("f", ""), ("state/journal", "")]);
+    folder.put(
+        "conf/haft.toml",
+        "policy.allow = ['write(conf/haft.toml)', 'write(state/journal)']\n",
+    );
+    folder.link("link", "conf/haft.toml");
+    let config = Config::load(folder.path("link"), &folder.root).unwrap();
+    let runtime = config.apply(folder.builder().state_dir(folder.path("state"))).build().unwrap();
+    let before = folder.snapshot();
+    for path in ["conf/haft.toml", "link", "state/journal"] {
+        runtime.fails(Denied, "write", json!({"path": path, "content": ""})).await;
+        runtime.fails(Denied, "patch", json!(format!("*** Delete File: {path}"))).await;
+        runtime
+            .fails(Denied, "move", json!({"source": "f", "destination": path, "overwrite": true}))
+            .await;
+    }
+    runtime.fails(Denied, "move", json!({"source": "conf", "destination": "other"})).await;
+    runtime.fails(Denied, "read", json!("state/journal")).await;
+    assert_eq!(folder.snapshot(), before);
+}
+
+/// The TOML under a heading of the manual's page on policy.
+fn recipe(heading: &str) -> String {
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/policy.md"))
+            .unwrap();
+    let section = page.split_once(&format!("### {heading}\n")).unwrap().1;
+    section.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0.to_owned()
+}
+
+#[tokio::test]
+async fn the_recipes_do_what_they_say() {
+    let write = |path: &str| ("write", json!({"path": path, "content": "x"}));
+    let read = |path: &str| ("read", json!(path));
+    let large = ("write", json!({"path": "big", "content": "x".repeat(100_001)}));
+    for (heading, allowed, stopped, kind) in [
+        (
+            "Workspace only",
+            vec![read("f"), write("f")],
+            vec![read("../out"), write("../out")],
+            Denied,
+        ),
+        (
+            "Listed paths",
+            vec![read("data/a"), write("output/a"), ("grep", json!("a"))],
+            vec![read("f"), write("data/a")],
+            Denied,
+        ),
+        (
+            "Listed operations",
+            vec![read("f"), ("grep", json!("a"))],
+            vec![write("f"), ("opaque", json!({}))],
+            Denied,
+        ),
+        (
+            "Read-only",
+            vec![read("f")],
+            vec![write("f"), ("delete", json!("f")), ("opaque", json!({}))],
+            Denied,
+        ),
+        (
+            "Blocked names",
+            vec![read("f")],
+            vec![read("data/users.sqlite"), write("a/private/b")],
+            Denied,
+        ),
+        ("Largest write", vec![write("f")], vec![large], Limit),
+        (
+            "Ask for side effects",
+            vec![read("f")],
+            vec![write("f"), ("opaque", json!({}))],
+            ApprovalRequired,
+        ),
+    ] {
+        let folder = Folder::with(&[("f", ""), ("data/a", ""), ("../out", "")]);
+        let runtime = load(&folder, &recipe(heading)).unwrap();
+        let calls = allowed
+            .into_iter()
+            .map(|call| (call, None))
+            .chain(stopped.into_iter().map(|call| (call, Some(kind))));
+        for ((tool, arguments), expected) in calls {
+            let outcome = runtime.call(Call::new(tool, arguments)).await;
+            assert_eq!(kind_of(&outcome), expected, "{heading}: {}", outcome.text());
+        }
+    }
+}

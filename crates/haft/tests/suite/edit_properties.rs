@@ -1,0 +1,122 @@
+//! An edit leaves every other byte alone, whatever the file is like.
+
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{Index, select},
+    test_runner::{Config, RngSeed},
+};
+use serde_json::{Value, json};
+
+use haft::{
+    Call, Outcome, Runtime,
+    store::{MemoryStore, Mount},
+};
+
+fn run(before: &[u8], tool: &str, arguments: Value) -> (Outcome, Vec<u8>) {
+    let store = MemoryStore::new();
+    store.insert("f", before);
+    let runtime = Runtime::builder().mount(Mount::new("/w", store.clone()));
+    let tool_itself = if tool == "edit" { haft::tools::edit() } else { haft::tools::patch() };
+    let runtime = runtime.tool(tool_itself).build().unwrap();
+    let executor = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    (
+        executor.block_on(runtime.call(Call::new(tool, arguments))),
+        store.get("f").unwrap_or_default(),
+    )
+}
+
+/// Any of the things that real files hold, bytes that are not UTF-8 among them.
+fn noise() -> impl Strategy<Value = Vec<u8>> {
+    let pieces: Vec<&[u8]> = vec![
+        b"a",
+        b"b ",
+        b"\t",
+        b"\n",
+        b"\r\n",
+        b"\r",
+        b"\xFC",
+        "é".as_bytes(),
+        "“".as_bytes(),
+        b"$1",
+        b"\\",
+    ];
+    vec(select(pieces), 0..30).prop_map(|pieces| pieces.concat())
+}
+
+fn mark() -> impl Strategy<Value = &'static [u8]> {
+    select(vec![&b""[..], b"\xEF\xBB\xBF"])
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn replacing_text_changes_only_that_text(mark in mark(), head in noise(), tail in noise(), new in "[ -~]{0,8}") {
+        let before = [mark, &head, b"TARGET", &tail].concat();
+        let (outcome, after) = run(&before, "edit", json!({"path": "f", "old": "TARGET", "new": new}));
+        prop_assert!(outcome.is_ok(), "{}", outcome.text());
+        prop_assert_eq!(after, [mark, &head, new.as_bytes(), &tail].concat());
+    }
+
+    /// One line changes, by each of the ways to say so, with its neighbours quoted as context.
+    #[test]
+    fn changing_a_line_keeps_every_ending(
+        mark in mark(),
+        endings in vec(select(vec!["\n", "\r\n"]), 3..12),
+        open_ended in any::<bool>(),
+        target in any::<Index>(),
+        way in 0..5,
+    ) {
+        let (last, target) = (endings.len() - 1, target.index(endings.len()));
+        let word = |index: usize, changed: bool| format!("{}{index};", if changed && index == target { "new" } else { "old" });
+        let file = |changed| {
+            let ending = |index| if open_ended && index == last { "" } else { endings[index] };
+            let lines: String = (0..=last).map(|index| word(index, changed) + ending(index)).collect();
+            [mark, lines.as_bytes()].concat()
+        };
+        let around = target.saturating_sub(1)..=(target + 1).min(last);
+        let [old, new] = [false, true].map(|changed| around.clone().map(|i| word(i, changed) + "\n").collect::<String>());
+        let hunk: String = around.clone().map(|i| match i == target {
+            true => format!("-{}\n+{}\n", word(i, false), word(i, true)),
+            false => format!(" {}\n", word(i, false)),
+        }).collect();
+        let (tool, arguments) = match way {
+            0 => ("edit", json!({"path": "f", "old": old, "new": new})),
+            1 => ("edit", json!({"path": "f", "start_line": around.start() + 1, "end_line": around.end() + 1, "new": new})),
+            2 => ("patch", json!(format!("f\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE"))),
+            3 => ("patch", json!(format!("--- f\n+++ f\n@@ -90,1 +90,1 @@\n{hunk}"))),
+            _ => ("patch", json!(format!("*** Begin Patch\n*** Update File: f\n@@\n{hunk}*** End Patch"))),
+        };
+        let (outcome, after) = run(&file(false), tool, arguments);
+        prop_assert!(outcome.is_ok(), "{}", outcome.text());
+        prop_assert_eq!(after, file(true));
+    }
+
+    #[test]
+    fn any_edit_succeeds_or_changes_nothing(
+        before in noise(),
+        old in "[ab \t\n\r\"“]{0,6}",
+        new in "[ab \t\n\r]{0,6}",
+        all in any::<bool>(),
+    ) {
+        let (outcome, after) = run(&before, "edit", json!({"path": "f", "old": old, "new": new, "all": all}));
+        prop_assert!(!outcome.text().contains("panicked"), "{}", outcome.text());
+        prop_assert!(outcome.is_ok() || after == before);
+    }
+
+    #[test]
+    fn any_patch_succeeds_or_changes_nothing(
+        before in noise(),
+        lines in vec(select(vec![
+            "f", "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE", "*** Begin Patch", "*** End Patch",
+            "*** Update File: f", "*** Add File: f", "*** End of File", "--- a/f", "+++ b/f", "@@", "@@ a",
+            "@@ -1,2 +1 @@", "@@ -0,0 +9 @@", "diff --git é b/é", "\\ No newline", " a", "-a", "+b", "-", "a", "", "é",
+        ]), 0..10),
+        start in select(vec!["", "--- f\n+++ f\n@@\n", "*** Update File: f\n", "f\n<<<<<<< SEARCH\n"]),
+    ) {
+        let (outcome, after) = run(&before, "patch", json!({"edits": start.to_owned() + &lines.join("\n")}));
+        prop_assert!(!outcome.text().contains("panicked"), "{}", outcome.text());
+        prop_assert!(outcome.is_ok() || after == before);
+    }
+}

@@ -1,0 +1,148 @@
+//! A workspace in a temporary folder.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use haft::{Builder, Call, ErrorKind, Outcome, Runtime};
+use serde_json::Value;
+
+/// The folder `w`, with room beside it for things outside the workspace.
+pub struct Folder {
+    base: tempfile::TempDir,
+    pub root: PathBuf,
+}
+
+impl Folder {
+    pub fn new() -> Folder {
+        let base = tempfile::tempdir().unwrap();
+        let root = base.path().canonicalize().unwrap().join("w");
+        fs::create_dir(&root).unwrap();
+        Folder { base, root }
+    }
+
+    pub fn with(files: &[(&str, &str)]) -> Folder {
+        let folder = Folder::new();
+        files.iter().for_each(|(path, content)| folder.put(path, content));
+        folder
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.root.join(path)
+    }
+
+    /// The absolute name of something beside the workspace.
+    pub fn beside(&self, path: &str) -> String {
+        self.root.with_file_name(path).to_str().unwrap().to_owned()
+    }
+
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn link(&self, path: &str, target: &str) {
+        std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+    }
+
+    pub fn bytes(&self, path: &str) -> Vec<u8> {
+        fs::read(self.path(path)).unwrap()
+    }
+
+    pub fn text(&self, path: &str) -> String {
+        String::from_utf8(self.bytes(path)).unwrap()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.path(path).symlink_metadata().is_ok()
+    }
+
+    pub fn mode(&self, path: &str) -> u32 {
+        self.path(path).metadata().unwrap().permissions().mode() & 0o7777
+    }
+
+    pub fn set_mode(&self, path: &str, mode: u32) {
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    pub fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(&self.root);
+        let output = git.args(arguments.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Everything in and beside the workspace.
+    pub fn snapshot(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        snapshot(self.base.path())
+    }
+
+    pub fn builder(&self) -> Builder {
+        Runtime::builder().workspace(&self.root).tools(haft::tools::files())
+    }
+
+    pub fn runtime(&self) -> Runtime {
+        self.builder().build().unwrap()
+    }
+}
+
+pub fn snapshot(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let (path, kind) = (entry.path(), entry.file_type().unwrap());
+            let content =
+                if kind.is_file() { fs::read(&path).unwrap() } else { format!("{kind:?}").into() };
+            found.insert(path.strip_prefix(root).unwrap().to_owned(), content);
+            pending.extend(kind.is_dir().then_some(path));
+        }
+    }
+    found
+}
+
+/// Calls that are expected to go one way.
+pub trait Expect {
+    /// The text of a call that must succeed.
+    async fn ok(&self, tool: &str, arguments: Value) -> String;
+    /// The message of a call that must fail in this way.
+    async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> String;
+}
+
+impl Expect for Runtime {
+    async fn ok(&self, tool: &str, arguments: Value) -> String {
+        let outcome = self.call(Call::new(tool, arguments.clone())).await;
+        assert!(outcome.is_ok(), "{tool} {:.300}: {}", arguments.to_string(), outcome.text());
+        outcome.text().to_owned()
+    }
+
+    async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> String {
+        let outcome = self.call(Call::new(tool, arguments.clone())).await;
+        assert_eq!(
+            kind_of(&outcome),
+            Some(kind),
+            "{tool} {:.300}: {}",
+            arguments.to_string(),
+            outcome.text()
+        );
+        outcome.text().to_owned()
+    }
+}
+
+pub fn kind_of(outcome: &Outcome) -> Option<ErrorKind> {
+    outcome.error().map(haft::Error::kind)
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "no {part:?} in {:.2000}", text.as_ref());
+}
+
+pub fn utf16le(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}

@@ -1,0 +1,277 @@
+//! Modes, rules and the host's own policies.
+
+use haft::{
+    Builder, Call, ErrorKind,
+    ErrorKind::*,
+    Runtime,
+    policy::{Decision, Mode, Request, Rule, Rules, Topic, Verdict},
+};
+use serde_json::{Value, json};
+
+use crate::fixture::{Expect, Folder, assert_has, kind_of};
+
+const OK: Option<ErrorKind> = None;
+const ASK: Option<ErrorKind> = Some(ApprovalRequired);
+const DENY: Option<ErrorKind> = Some(Denied);
+
+/// Could do anything.
+#[haft::tool]
+pub async fn opaque() {}
+
+fn write(path: &str) -> Value {
+    json!({"path": path, "content": "x"})
+}
+
+async fn answer(runtime: &Runtime, tool: &str, arguments: Value) -> Option<ErrorKind> {
+    kind_of(&runtime.call(Call::new(tool, arguments)).await)
+}
+
+#[tokio::test]
+async fn each_mode_has_its_defaults() {
+    for (tool, arguments, expected) in [
+        ("read", json!("f"), [OK, OK, OK, OK]),
+        ("write", write("f"), [DENY, ASK, OK, OK]),
+        ("opaque", json!({}), [DENY, ASK, OK, OK]),
+        ("read", json!("../out"), [ASK, ASK, ASK, OK]),
+        ("write", write("../out"), [DENY, ASK, ASK, OK]),
+        ("write", write(".envrc"), [DENY, ASK, ASK, OK]),
+        ("read", json!(".env"), [DENY, DENY, DENY, OK]),
+        ("write", write(".git/config"), [DENY, DENY, DENY, OK]),
+    ] {
+        for (mode, expected) in [Mode::ReadOnly, Mode::Ask, Mode::Workspace, Mode::Unrestricted]
+            .into_iter()
+            .zip(expected)
+        {
+            let folder = Folder::with(&[("f", ""), ("../out", ""), (".env", "")]);
+            let runtime = folder.builder().mode(mode).tool(opaque).build().unwrap();
+            assert_eq!(
+                answer(&runtime, tool, arguments.clone()).await,
+                expected,
+                "{mode}: {tool} {arguments}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn path_patterns_follow_gitignore() {
+    let paths = ["k.txt", "a/k.txt", "a/b/c.md", "b/a", "K.TXT", "x[1].md"];
+    let folder = Folder::new();
+    paths.iter().for_each(|path| folder.put(path, ""));
+    let absolute = format!("{}/a/*.txt", folder.root.display());
+    for (pattern, denied) in [
+        ("k.txt", &["k.txt", "a/k.txt", "K.TXT"][..]),
+        ("/k.txt", &["k.txt", "K.TXT"]),
+        ("./k.txt", &["k.txt", "K.TXT"]),
+        ("a", &["a/k.txt", "a/b/c.md", "b/a"]),
+        ("a/", &["a/k.txt", "a/b/c.md"]),
+        ("a/**", &["a/k.txt", "a/b/c.md"]),
+        ("a/**/*.md", &["a/b/c.md"]),
+        ("**/b/*", &["a/b/c.md", "b/a"]),
+        ("*.{md,rs}", &["a/b/c.md", "x[1].md"]),
+        (r"x\[1\].md", &["x[1].md"]),
+        (&absolute, &["a/k.txt"]),
+        ("w", &[]),
+        ("**", &paths),
+    ] {
+        let runtime = folder.builder().deny(format!("read({pattern})")).build().unwrap();
+        for path in paths {
+            let expected = if denied.contains(&path) { DENY } else { OK };
+            assert_eq!(
+                answer(&runtime, "read", json!(path)).await,
+                expected,
+                "{pattern} on {path}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_strictest_answer_wins() {
+    let (rules, strict) =
+        (Rules::default, || Rules::default().with_default(Topic::Read, Verdict::Deny));
+    let copy = json!({"source": "f", "destination": "g"});
+    for (rules, tool, arguments, expected) in [
+        (rules().allow("read(f)").ask("read(f)"), "read", json!("f"), ASK),
+        (rules().allow("read(f)").ask("read(f)").deny("read(*)"), "read", json!("f"), DENY),
+        (rules().ask("read(f)").deny("write(g)"), "copy", copy, DENY),
+        (rules().ask("read(.env)"), "read", json!(".env"), DENY),
+        (Rules::new(Mode::ReadOnly).ask("write(f)"), "write", write("f"), DENY),
+        (Rules::new(Mode::ReadOnly).allow("write(out/**)"), "write", write("out/f"), OK),
+        (Rules::new(Mode::Unrestricted).deny("read(f)"), "read", json!("f"), DENY),
+        (
+            rules().allow("read(**)").allow("read(.e*)").allow("read(/**)"),
+            "read",
+            json!(".env"),
+            DENY,
+        ),
+        (rules().with_default(Topic::Read, Verdict::Allow), "read", json!(".env"), DENY),
+        (rules().allow("read(.env)"), "read", json!(".env"), OK),
+        (rules().allow("read(.env)"), "write", write(".env"), DENY),
+        (rules().allow("read(*)"), "read", json!("../o/f"), ASK),
+        (rules().allow("read(../o/**)"), "grep", json!({"pattern": "", "path": "../o"}), OK),
+        (rules().allow("write(../o/**)"), "write", write("../o/f"), OK),
+        (rules().allow("read(link/**)"), "read", json!("link/f"), DENY),
+        (rules().allow("write(.git/config)"), "write", write(".git/config"), DENY),
+        (Rules::new(Mode::Ask).allow("tool(write)"), "write", write("f"), ASK),
+        (Rules::new(Mode::Ask).allow("tool(op*)"), "opaque", json!({}), OK),
+        (rules().deny("tool(move)"), "move", json!({"source": "f", "destination": "g"}), DENY),
+        (
+            Rules::new(Mode::Unrestricted).allow("tool(*)").require_approval("read"),
+            "read",
+            json!("f"),
+            ASK,
+        ),
+        (strict().allow("read(src/**)"), "read", json!("f"), DENY),
+        (strict().allow("read(src/**)"), "write", write("f"), DENY),
+        (strict().allow("read(src/**)"), "grep", json!("x"), OK),
+    ] {
+        let folder = Folder::with(&[("f", ""), (".env", ""), ("../o/f", "")]);
+        folder.link("link", "../o");
+        let runtime = folder.builder().tool(opaque).rules(rules.clone()).build().unwrap();
+        assert_eq!(
+            answer(&runtime, tool, arguments.clone()).await,
+            expected,
+            "{rules}{tool} {arguments}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn one_rule_binds_every_tool() {
+    let folder = Folder::with(&[("d/k.txt", "hidden"), ("d/open", "shown")]);
+    folder.link("link", "d/k.txt");
+    let (runtime, before) =
+        (folder.builder().deny("read(k.txt)").build().unwrap(), folder.snapshot());
+    for (tool, arguments) in [
+        ("read", json!("d/k.txt")),
+        ("read", json!("link")),
+        ("ls", json!("d/k.txt")),
+        ("grep", json!({"pattern": "hidden", "path": "d/k.txt"})),
+        ("copy", json!({"source": "d/k.txt", "destination": "c"})),
+        ("copy", json!({"source": "d", "destination": "c"})),
+        ("move", json!({"source": "d", "destination": "c"})),
+        ("edit", json!({"path": "d/k.txt", "old": "absent", "new": ""})),
+        ("patch", json!("*** Delete File: d/k.txt")),
+        ("write", write("d/k.txt")),
+        ("delete", json!({"path": "d", "recursive": true})),
+    ] {
+        assert_has(runtime.fails(Denied, tool, arguments).await, "`read(k.txt)`");
+    }
+    let skipped = "[Skipped 1 path that the policy hides.]";
+    assert_eq!(
+        runtime.ok("grep", json!("hidden|shown")).await,
+        format!("d/open:1:shown\n{skipped}")
+    );
+    assert_eq!(runtime.ok("find", json!("*")).await, format!("d/open\n{skipped}"));
+    assert!(!runtime.fails(NotFound, "read", json!("d/k.tx")).await.contains("k.txt"));
+    assert_eq!(folder.snapshot(), before);
+}
+
+#[tokio::test]
+async fn a_refusal_names_a_rule_that_really_allows_the_call() {
+    for (mode, tool, arguments) in [
+        (Mode::Ask, "write", write("a[1] (2).txt")),
+        (Mode::ReadOnly, "write", write("src/a.rs")),
+        (Mode::ReadOnly, "opaque", json!({})),
+        (Mode::Ask, "move", json!({"source": "d", "destination": "../o/d"})),
+        (Mode::Workspace, "grep", json!({"pattern": "x", "path": "../o"})),
+        (Mode::Workspace, "read", json!("link/f")),
+        (Mode::Workspace, "write", write(".env")),
+        (Mode::Workspace, "write", write(".envrc")),
+    ] {
+        let folder = Folder::with(&[("d/f", ""), ("../o/f", "")]);
+        folder.link("link", "../o");
+        let builder = || folder.builder().tool(opaque).mode(mode);
+        let refusal = builder().build().unwrap().call(Call::new(tool, arguments.clone())).await;
+        let rules = refusal
+            .text()
+            .split_once("adding the allow rule")
+            .unwrap()
+            .1
+            .split('`')
+            .skip(1)
+            .step_by(2);
+        rules.fold(builder(), Builder::allow).build().unwrap().ok(tool, arguments).await;
+    }
+}
+
+#[tokio::test]
+async fn a_denial_carries_its_advice() {
+    let rule = Rule::new("tool(move)").say("Moves break imports.").instead("copy");
+    let folder = Folder::new();
+    let runtime = folder.builder().deny(rule).build().unwrap();
+    assert_eq!(
+        runtime.fails(Denied, "move", json!({"source": "a", "destination": "b"})).await,
+        "Calling `move` is denied: the deny rule `tool(move)` matches. Moves break imports. Use \
+         `copy` instead. The user can allow it by removing the rule `tool(move)`."
+    );
+}
+
+#[test]
+fn a_malformed_rule_is_an_error() {
+    for (rule, message) in [
+        ("read", "looks like"),
+        ("reed(x)", "`read`?"),
+        ("read()", "empty"),
+        ("write([)", "glob"),
+        ("read(!x)", "negated"),
+    ] {
+        assert_has(Runtime::builder().deny(rule).build().unwrap_err().message(), message);
+    }
+    let slip = Folder::new().builder().rules(Rules::default().require_approval("wirte")).build();
+    assert!(slip.is_err());
+}
+
+#[tokio::test]
+async fn host_policies_add_bars_and_lift_none() {
+    let folder = Folder::with(&[("f", ""), (".env", "")]);
+    folder.link("link", "f");
+    let real = folder.path("f");
+    let by_tool = |request: &Request| match request.tool() {
+        "delete" => Decision::block(),
+        "write" => Decision::guide("Edit it instead."),
+        "move" => Decision::fallback("copy"),
+        "find" => panic!("a bug"),
+        _ => Decision::allow(),
+    };
+    let by_effect = move |request: &Request| match request
+        .effects()
+        .iter()
+        .any(|effect| effect.path() == Some(&real))
+    {
+        true if request.caller() == "local" => Decision::ask("It is precious."),
+        _ => Decision::allow(),
+    };
+    let runtime = folder.builder().policy(by_tool).policy(by_effect).build().unwrap();
+    runtime.fails(Denied, "delete", json!("f")).await;
+    assert_has(runtime.fails(Denied, "write", write("f")).await, "Edit it instead.");
+    assert_has(
+        runtime.fails(Denied, "move", json!({"source": "a", "destination": "b"})).await,
+        "instead: copy",
+    );
+    assert_has(runtime.fails(ApprovalRequired, "read", json!("link")).await, "It is precious.");
+    assert_has(runtime.fails(Failed, "find", json!("*")).await, "A policy panicked");
+    runtime.fails(Denied, "read", json!(".env")).await;
+    assert!(runtime.call(Call::new("read", "f").with_caller("other")).await.is_ok());
+}
+
+#[tokio::test]
+async fn explain_decides_and_previews_but_runs_nothing() {
+    let folder = Folder::with(&[("f", "a\n")]);
+    let runtime = folder.builder().ask("write(f)").build().unwrap();
+    let explanation = runtime
+        .explain(Call::new("edit", json!({"path": "f", "old": "a", "new": "b"})))
+        .await
+        .unwrap();
+    assert_eq!(explanation.decision, Verdict::Ask);
+    assert_eq!(
+        explanation.reasons,
+        ["Writing `f` needs approval: the ask rule `write(f)` matches."]
+    );
+    assert_eq!(explanation.preview.unwrap(), "--- f\n+++ f\n@@ -1,1 +1,1 @@\n-a\n+b\n");
+    let secret = runtime.explain(Call::new("write", write(".env"))).await.unwrap();
+    assert_eq!((secret.decision, secret.preview), (Verdict::Deny, None));
+    assert_eq!(folder.text("f"), "a\n");
+    assert!(runtime.stats().is_empty());
+}

@@ -1,0 +1,47 @@
+// The official TypeScript client against `haft serve`, in both styles of the protocol.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { test } from "node:test";
+
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+
+const styles = {
+  "with a handshake": {},
+  "on 2026-07-28": { versionNegotiation: { mode: { pin: "2026-07-28" } } },
+};
+
+for (const [style, options] of Object.entries(styles)) {
+  test(`finds, greps, reads and edits ${style}`, async (t) => {
+    const home = mkdtempSync(join(tmpdir(), "haft-"));
+    t.after(() => rmSync(home, { recursive: true }));
+    const root = join(home, "project");
+    mkdirSync(join(root, "src"), { recursive: true });
+    writeFileSync(join(root, "src/app.ts"), "const port = 80;\n");
+    writeFileSync(join(root, "ignored.ts"), "const port = 1;\n");
+    writeFileSync(join(root, ".gitignore"), "ignored.ts\n");
+    execFileSync("git", ["init", "-q"], { cwd: root });
+
+    const client = new Client({ name: "interop", version: "0" }, options);
+    const server = { command: resolve(process.env.HAFT), args: ["serve", "--root", root] };
+    await client.connect(new StdioClientTransport({ ...server, env: { HOME: home } }));
+    t.after(() => client.close());
+    const call = async (name, args) => {
+      const result = await client.callTool({ name, arguments: args });
+      assert.ok(!result.isError, result.content[0].text);
+      return result.content[0].text;
+    };
+
+    const names = (await client.listTools()).tools.map((tool) => tool.name);
+    assert.deepEqual(names.slice(0, 5), ["read", "ls", "find", "grep", "edit"]);
+    assert.equal(await call("find", { pattern: "*.ts" }), "src/app.ts\n");
+    assert.equal(await call("grep", { pattern: "port" }), "src/app.ts:1:const port = 80;\n");
+    assert.equal(await call("read", { path: "src/app.ts" }), "const port = 80;\n");
+    await call("edit", { path: "src/app.ts", old: "80", new: "8080" });
+    assert.equal(readFileSync(join(root, "src/app.ts"), "utf8"), "const port = 8080;\n");
+  });
+}

@@ -1,0 +1,42 @@
+"""Codex's public patch scenarios. `TEST_DATA` names the folder that holds them."""
+
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+# Where haft is stricter on purpose, it refuses the whole patch.
+REFUSED = {
+    "010_move_overwrites_existing_destination",
+    "011_add_overwrites_existing_file",
+    "015_failure_after_partial_success_leaves_changes",
+}
+# A line that is replaced keeps its own ending, where the scenario gives it the first line's.
+OWN_ENDING = {"024_preserves_mixed_line_endings": (b"THREE\r\n", b"THREE\n")}
+
+
+def files(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+
+
+@pytest.mark.skipif("TEST_DATA" not in os.environ, reason="TEST_DATA is not set")
+def test_every_scenario(haft, tmp_path):
+    with tarfile.open(Path(os.environ["TEST_DATA"]) / "patches/scenarios.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    scenarios = sorted(patch.parent for patch in tmp_path.rglob("patch.txt"))
+    assert len(scenarios) >= 25
+
+    for scenario in scenarios:
+        root = scenario / "input"
+        root.mkdir(exist_ok=True)
+        expected = files(root if scenario.name in REFUSED else scenario / "expected")
+        if scenario.name in OWN_ENDING:
+            expected = {k: v.replace(*OWN_ENDING[scenario.name]) for k, v in expected.items()}
+        arguments = json.dumps({"edits": (scenario / "patch.txt").read_bytes().decode()})
+        ran = subprocess.run(
+            [haft, "call", "patch", arguments, "--root", root], capture_output=True, check=False
+        )
+        assert files(root) == expected, (scenario.name, ran.stderr)
