@@ -1,0 +1,99 @@
+//! How much each line of a log is worth showing, given the lines around it.
+
+use super::{
+    Line,
+    signals::{Repeats, Signal},
+};
+
+/// The worth of each line for the room that it takes, or `None` if nothing looks like a failure.
+pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
+    let signals: Vec<_> = lines.iter().map(|line| Signal::of(&line.text)).collect();
+    if signals.iter().all(|signal| signal.weight() < Signal::Suspect.weight()) {
+        return None;
+    }
+    let mut repeats = Repeats::new();
+    let novelty: Vec<_> = lines.iter().map(|line| repeats.novelty(&line.text)).collect();
+    let mut worth = heat(lines, &signals, &novelty);
+
+    let first_error = signals.iter().position(|&signal| signal == Signal::Error);
+    let has_steps = signals.contains(&Signal::Command) && signals.contains(&Signal::Verdict);
+    // Bytes up to the end of the log, and up to the next verdict.
+    let (mut to_end, mut to_verdict) = (0.0, f32::INFINITY);
+    let (mut verdict_weight, mut in_failed_step) = (0.0, false);
+    for (at, line) in lines.iter().enumerate().rev() {
+        // A last word on the whole build does not blame the step before it, often a clean-up.
+        let sums_up = at + 2 >= lines.len() && line.text.contains("build");
+        if signals[at] == Signal::Verdict && !sums_up {
+            in_failed_step = true;
+            if novelty[at] >= verdict_weight * fade(to_verdict, 3000.0) {
+                (to_verdict, verdict_weight) = (0.0, novelty[at]);
+            }
+        }
+        let near = |half| fade(to_end, half).max(verdict_weight * fade(to_verdict, half));
+        // Errors that a run outlived matter less, except that the first may have caused the rest.
+        let is_first = first_error.is_some_and(|first| (first..first + 4).contains(&at));
+        let lateness = if is_first { 1.0 } else { 0.3 + 0.7 * near(20_000.0) };
+        // What comes just before an end is worth showing even when its words say nothing.
+        let mut value = worth[at] * lateness + 0.5 * near(3000.0);
+        // A script that echoes its commands shows which of them failed.
+        if has_steps && !in_failed_step {
+            value *= 0.4;
+        }
+        let mut length = line.cost() as f32;
+        if signals[at] == Signal::Routine {
+            value *= 0.4;
+            // A failure is no less likely for having many passing tests after it.
+            length *= 0.25;
+        }
+        // Less than in proportion, since a long line also tends to say more.
+        worth[at] = value / (line.cost() as f32 + 100.0).sqrt();
+
+        // The sieve's gaps are of unknown size, but seldom small.
+        length += if follows(lines, at) { 0.0 } else { 100_000.0 };
+        to_end += length;
+        to_verdict += length;
+        in_failed_step &= signals[at] != Signal::Command;
+    }
+    Some(worth)
+}
+
+/// Spreads each sign of failure over its context: far down, where details go, and a little up.
+fn heat(lines: &[Line<'_>], signals: &[Signal], novelty: &[f32]) -> Vec<f32> {
+    let own = |at: usize| signals[at].weight() * novelty[at];
+    let mut heat = Vec::with_capacity(lines.len());
+    let mut carried = 0.0;
+    for (at, signal) in signals.iter().enumerate() {
+        carried *= match signal {
+            _ if !follows(lines, at) => 0.0,
+            Signal::Command => 0.3,
+            Signal::Routine => 0.6,
+            Signal::Detail => 0.99,
+            Signal::Continuation | Signal::Suspect => 0.96,
+            _ => 0.88,
+        };
+        carried = own(at).max(carried);
+        heat.push(carried);
+    }
+    carried = 0.0;
+    for at in (0..lines.len()).rev() {
+        carried = own(at).max(carried);
+        heat[at] = heat[at].max(carried);
+        carried *= match signals[at] {
+            _ if !follows(lines, at) => 0.0,
+            // Some languages print the stack or the source first and the error last.
+            Signal::Detail | Signal::Continuation => 0.9,
+            _ => 0.75,
+        };
+    }
+    heat
+}
+
+/// Whether the line before this one survived the sieve.
+fn follows(lines: &[Line<'_>], at: usize) -> bool {
+    at > 0 && lines[at - 1].number + 1 == lines[at].number
+}
+
+/// Falls from 1, to a half at `half` and ever more slowly after that.
+fn fade(distance: f32, half: f32) -> f32 {
+    half / (half + distance)
+}
