@@ -2,6 +2,9 @@
 
 use super::word::Word;
 
+/// No program has more letters than this, and a longer bundle would only cost time.
+pub(super) const MAX_BUNDLE: usize = 64;
+
 pub(super) struct Flag<'a> {
     /// One letter, or a long name with its dashes, which may be abbreviated.
     pub(super) name: &'a str,
@@ -78,8 +81,7 @@ impl<'a> Options<'a> {
             self.flags.push(Flag { name, value, word });
             return true;
         }
-        // No program has more letters than this, and a longer bundle would only cost time.
-        for (start, letter) in head.char_indices().skip(1).take(64) {
+        for (start, letter) in head.char_indices().skip(1).take(MAX_BUNDLE) {
             let end = start + letter.len_utf8();
             let name = &head[start..end];
             if is_among(name, valued) {

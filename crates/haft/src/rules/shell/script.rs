@@ -2,6 +2,7 @@
 
 use super::{
     cursor::{Budget, Cursor, Found, Parsed},
+    options::MAX_BUNDLE,
     simple::{Role, Simple},
     word::Word,
     wrappers::{self, Inner},
@@ -59,6 +60,9 @@ impl Lister {
 
     fn command(&mut self, words: Vec<Word>, input: Option<&Word>) -> Parsed {
         let Some((program, args)) = words.split_first() else { return Ok(()) };
+        // Each letter of a bundle such as `-abc` costs as much to read as a word.
+        let bundles = args.iter().filter(|word| word.is_flag() && !word.text.starts_with("--"));
+        self.budget.spend_words(bundles.map(|word| word.text.len().min(MAX_BUNDLE)).sum())?;
         let wrapped = wrappers::unwrap(program.base_name().unwrap_or_default(), args);
         // `./env` probably runs its arguments too, but it could do anything besides.
         let is_transparent = wrapped.is_transparent && program.system_name().is_some();
