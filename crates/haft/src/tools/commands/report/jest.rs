@@ -1,0 +1,93 @@
+//! The output of Jest.
+
+use super::filter::escape;
+use super::invocation::Runner;
+use super::tally::{Case, Counts, Reader, Tally};
+
+#[derive(Default)]
+pub struct Jest {
+    tally: Tally,
+    /// The file being reported, if it failed.
+    file: Option<String>,
+}
+
+impl Reader for Jest {
+    fn read(&mut self, line: &str) {
+        // A project's display name can come before the file, and the time and heap size after.
+        let suite = pattern!(r"^ ?(PASS|FAIL) +(?:\S+ +)??(\S+\.\w+)(?: \(.*\))?$");
+        if let Some([verdict, file]) = suite.groups(line) {
+            self.tally.close();
+            self.file = (verdict == "FAIL").then(|| file.trim_start_matches("./").to_owned());
+        } else if let Some([list]) = pattern!(r"^Tests: +(.*\d+ total)$").groups(line) {
+            self.tally.close();
+            self.file = None;
+            self.tally.count(Counts::from_list(list));
+        } else if line.starts_with("No tests found, exiting with code") {
+            self.tally.count(Counts::default());
+        } else if let (Some(title), Some(file)) = (line.strip_prefix("  ● "), &self.file) {
+            self.tally.close();
+            self.tally.current = (title != "Console").then(|| start(file, title));
+        } else if !line.is_empty() && !line.starts_with(' ') {
+            self.tally.close();
+        } else if let Some(case) = &mut self.tally.current {
+            case.trace(line.strip_prefix("    ").unwrap_or(line));
+            let frame = pattern!(r"^ +at (?:.*? \()?(.+?):(\d+):\d+\)?$");
+            if let Some([file, row]) = frame.groups(line) {
+                case.in_message = false;
+                case.locate(file, row);
+            } else if pattern!(r"^ +(?:> +)?\d+ \|").matches(line) {
+                case.in_message = false;
+            } else if case.in_message {
+                case.say(line);
+            }
+        }
+    }
+
+    fn finish(&mut self) -> Tally {
+        self.tally.take()
+    }
+}
+
+fn start(file: &str, title: &str) -> Case {
+    let whole_file = title == "Test suite failed to run";
+    let mut case = Case::new(file, if whole_file { file } else { title });
+    case.failure.file = Some(file.to_owned());
+    case.in_message = true;
+    // Jest takes the path as a pattern too. Its dots match themselves, and read better bare.
+    let path = escape(file).replace(r"\.", ".");
+    if whole_file {
+        case.select(Runner::Jest, &[&path]);
+    } else {
+        let name = format!("^{}$", escape(&title.replace(" › ", " ")));
+        case.select(Runner::Jest, &[&path, "-t", &name]);
+    }
+    case
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::outcome::check;
+
+    #[test]
+    fn failed_comes_first_and_failures_are_repeated() {
+        let expected = [
+            "2 passed, 1 failed, 1 skipped",
+            "FAILED math › adds (small) (math.test.js:4)",
+            "  expect(received).toBe(expected) // Object.is equality",
+            "  Expected: 5",
+            "  Received: 4",
+            "FAILED broken.test.js (broken.test.js:1)",
+            "  Cannot find module './absent' from 'broken.test.js'",
+            r"Rerun one: npm test -- math.test.js -t '^math adds \(small\)$'",
+        ];
+        check(fixture!("jest"), "npm test", &expected);
+        // A long run lists its failures again before the totals.
+        let first = fixture!("jest").take_while(|line| !line.starts_with("Test Suites:"));
+        check(first.chain(fixture!("jest")), "npm test -- -t math", &expected);
+    }
+
+    #[test]
+    fn nothing_matched() {
+        check(fixture!("jest-none"), "npx jest", &["No tests ran"]);
+    }
+}
