@@ -64,6 +64,12 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
                 .into(),
         );
     }
+    let lines = rules.to_string();
+    let loosens =
+        |line: &&str| line.starts_with("allow write(") || *line == "allow by default for write";
+    if let Some(line) = lines.lines().find(loosens).filter(|_| rules.mode() == Mode::ReadOnly) {
+        warnings.push(format!("The mode is read-only, but rules come before it: {line}."));
+    }
     let stray = runtime.cwd().join("haft.toml");
     if stray.exists()
         && setup.config().and_then(|file| file.canonicalize().ok()) != stray.canonicalize().ok()
@@ -76,7 +82,9 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
     for (_, rule) in rules.iter() {
         let name = rule.strip_prefix("tool(").and_then(|rest| rest.strip_suffix(')'));
         if name.is_some_and(|name| {
-            !name.contains(['*', '?', '[', '{']) && runtime.tool(&name.to_lowercase()).is_none()
+            !name.contains(['*', '?', '[', '{'])
+                && runtime.tool(&name.to_lowercase()).is_none()
+                && runtime.tools().all(|spec| spec.category() != name)
         }) {
             warnings.push(format!("The rule `{rule}` names no tool."));
         }

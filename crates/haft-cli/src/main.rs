@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::options::{Options, Setup};
@@ -69,8 +69,23 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// clap's own global flags would drop a `--deny` before the sub-command if there is one after it.
+fn command() -> clap::Command {
+    Cli::command().mut_subcommands(Options::augment_args)
+}
+
+fn parse() -> Cli {
+    let matches = command().get_matches();
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Some((_, later)) = matches.subcommand() {
+        cli.options =
+            cli.options.then(Options::from_arg_matches(later).unwrap_or_else(|error| error.exit()));
+    }
+    cli
+}
+
 fn main() -> ExitCode {
-    let (code, message) = match run(Cli::parse()) {
+    let (code, message) = match run(parse()) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Reported) => return ExitCode::FAILURE,
         Err(Failure::Failed(message)) => (1, message),
@@ -83,7 +98,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result {
     if let Command::Completions { shell } = cli.command {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command(), "haft", &mut script);
+        clap_complete::generate(shell, &mut command(), "haft", &mut script);
         return show(io::stdout(), &String::from_utf8_lossy(&script));
     }
     let setup = Setup::new(cli.options)?;

@@ -19,35 +19,53 @@ use crate::{Result, usage};
 #[command(next_help_heading = "Options for every command")]
 pub(crate) struct Options {
     /// The workspace [default: the current folder]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     /// The config file [default: haft/haft.toml in your config folder]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Where haft keeps its own files [default: haft in your state folder]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// What is allowed where no rule matches: read-only, ask, workspace (the default) or unrestricted
-    #[arg(long, global = true)]
+    #[arg(long)]
     mode: Option<Mode>,
     /// Allow what a rule matches, such as 'read(~/notes/**)'
-    #[arg(long, global = true, value_name = "RULE")]
+    #[arg(long, value_name = "RULE")]
     allow: Vec<String>,
     /// Ask about what a rule matches, such as 'write(Cargo.toml)'
-    #[arg(long, global = true, value_name = "RULE")]
+    #[arg(long, value_name = "RULE")]
     ask: Vec<String>,
     /// Refuse what a rule matches, such as 'tool(delete)'
-    #[arg(long, global = true, value_name = "RULE")]
+    #[arg(long, value_name = "RULE")]
     deny: Vec<String>,
     /// Offer only these tools: names, groups, base or all, with commas between
-    #[arg(long, global = true, value_name = "LIST")]
+    #[arg(long, value_name = "LIST")]
     tools: Vec<String>,
     /// Leave out these tools
-    #[arg(long, global = true, value_name = "LIST")]
+    #[arg(long, value_name = "LIST")]
     exclude_tools: Vec<String>,
-    /// Log calls to standard error, as lines of JSON: off, warn, info, debug or trace
-    #[arg(long, global = true, value_name = "LEVEL", env = "HAFT_LOG")]
+    /// Log calls to standard error, as lines of JSON: off, error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", env = "HAFT_LOG")]
     log: Option<LevelFilter>,
+}
+
+impl Options {
+    /// Joins the flags after the sub-command to those before it. No rule may get lost on the way.
+    pub(crate) fn then(self, later: Options) -> Options {
+        Options {
+            root: later.root.or(self.root),
+            config: later.config.or(self.config),
+            state_dir: later.state_dir.or(self.state_dir),
+            mode: later.mode.or(self.mode),
+            allow: [self.allow, later.allow].concat(),
+            ask: [self.ask, later.ask].concat(),
+            deny: [self.deny, later.deny].concat(),
+            tools: [self.tools, later.tools].concat(),
+            exclude_tools: [self.exclude_tools, later.exclude_tools].concat(),
+            log: later.log.or(self.log),
+        }
+    }
 }
 
 /// The options, and what the environment adds to them.
@@ -167,8 +185,18 @@ fn with_home(path: &Path) -> PathBuf {
 
 /// The environment variables that look like credentials, by their names and their values.
 pub(crate) fn secrets() -> impl Iterator<Item = (String, String)> {
-    const WORDS: [&str; 9] =
-        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "KEY", "APIKEY", "CREDENTIALS"];
+    const WORDS: [&str; 10] = [
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "PASS",
+        "PWD",
+        "PAT",
+        "KEY",
+        "APIKEY",
+        "CREDENTIALS",
+    ];
     let variables = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     variables.filter(|(name, value)| {
@@ -178,9 +206,14 @@ pub(crate) fn secrets() -> impl Iterator<Item = (String, String)> {
             matches!(words.last(), Some(&("FILE" | "PATH" | "DIR" | "NAME" | "URL" | "ID")))
                 || name.starts_with("GIT_CONFIG_KEY");
         // Masking a plain word, such as the password `postgres`, would garble every file that has it.
-        let distinct =
-            value.len() >= 12 || (value.len() >= 8 && !value.chars().all(char::is_alphabetic));
+        let plain = value.chars().all(|c| c.is_ascii_lowercase())
+            || value.chars().all(|c| c.is_ascii_digit());
+        let distinct = value.len() >= if plain { 12 } else { 7 };
         let named = words.iter().any(|word| WORDS.contains(word) || word.ends_with("PASSWORD"));
-        named && !about_one && distinct && !(value.starts_with('/') && Path::new(value).exists())
+        named
+            && name != "PWD"
+            && !about_one
+            && distinct
+            && !(value.starts_with('/') && Path::new(value).exists())
     })
 }

@@ -74,7 +74,8 @@ pub use crate::{
     workspace::{Files, Plan},
 };
 
-/// The examples in the README, as doc tests.
+/// The examples in the manual, as doc tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
-struct Readme;
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

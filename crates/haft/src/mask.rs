@@ -34,7 +34,7 @@ impl Mask {
             let json = Value::from(value).to_string();
             let mut forms = vec![value, &json[1..json.len() - 1]];
             // A search shows a key of many lines one line at a time.
-            forms.extend(value.lines().map(str::trim).filter(|line| line.len() >= 2 * MIN_PIECE));
+            forms.extend(value.lines().map(str::trim).filter(|line| line.len() >= MIN_PIECE));
             forms.dedup();
             let mask = format!("[secret:{name}]");
             spellings.extend(forms.into_iter().map(|form| (form.to_owned(), mask.clone())));

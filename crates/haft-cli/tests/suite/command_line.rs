@@ -44,6 +44,7 @@ fn exit_codes_tell_a_failed_call_from_wrong_usage() {
         (&["call", "read", "{\"path\":"], 1, "not valid JSON"),
         (&["call", "write", "path=g", "content=", "--mode", "ask"], 1, "`write(./g)`"),
         (&["call", "read", "f", "--deny", "read(f)"], 1, "denied"),
+        (&["--deny", "read(f)", "call", "read", "f", "--deny", "read(g)"], 1, "denied"),
         (&["call", "reed", "f"], 2, "Did you mean `read`?"),
         (&["call", "read", "path=f", "path=g"], 2, "twice"),
         (&["call", "ls", "--mode", "fast"], 2, "Unknown mode"),

@@ -58,7 +58,8 @@ fn every_answer_works_in_both_styles() {
             (vec![accept(json!({"decision": "stop"}))], Some("denied"), "old"),
             (vec![json!({"action": "cancel"})], Some("approval_required"), "old"),
             (vec![accept(json!({"approve": false}))], Some("approval_required"), "old"),
-            (vec![accept(json!({"arguments": "not JSON"}))], Some("approval_required"), "old"),
+            (vec![accept(json!({"arguments": "not JSON"}))], Some("denied"), "old"),
+            (vec![accept(json!({"reason": "Please do not."}))], Some("denied"), "old"),
         ] {
             let home = Home::with(&[("f", "old")]);
             let (result, shown) = converse(&mut asking(&home, revision), write("new"), &replies);

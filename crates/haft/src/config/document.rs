@@ -24,7 +24,7 @@ impl<'a> Document<'a> {
         let mut top = DeTable::parse(self.text)
             .map_err(|error| self.error(error.span(), "", error.message()))?;
         let projects = top.get_mut().remove("project");
-        let mut applying = vec![(0, String::new(), top)];
+        let mut applying = vec![(None, String::new(), top)];
         let not_tables =
             |span| self.error(Some(span), "project", "write `[project.\"/path/to/it\"]`");
         let projects =
@@ -44,19 +44,23 @@ impl<'a> Document<'a> {
             }
             let folder = path::real(&path::absolute(workspace, folder.as_ref())?);
             if path::within(&folder, workspace) {
-                applying.push((folder.components().count(), key, section));
+                applying.push((Some(folder), key, section));
             } else if self.expand_all(section.get_mut(), &key).is_ok() {
                 // Another project's variables need not be set here.
                 section.get_mut().remove("secrets");
                 self.section(section, &key)?;
             }
         }
-        applying.sort_by_key(|(depth, ..)| *depth);
+        applying.sort_by(|a, b| a.0.cmp(&b.0));
 
         let (mut sections, mut references) = (Vec::new(), Vec::new());
-        for (_, key, mut table) in applying {
+        for (folder, key, mut table) in applying {
             self.expand_all(table.get_mut(), &key)?;
-            let section = self.section(table, &key)?;
+            let mut section = self.section(table, &key)?;
+            let policy = &mut section.policy;
+            for rule in policy.allow.iter_mut().chain(&mut policy.ask).chain(&mut policy.deny) {
+                rule.0.base.clone_from(&folder);
+            }
             references.extend(section.references().map(|(list, name)| {
                 (name.get_ref().clone(), self.place(Some(name.span()), &format!("{key}{list}")))
             }));
@@ -86,7 +90,16 @@ impl<'a> Document<'a> {
                     &format!("{prefix}{key}"),
                     &wording::unknown("key", wrong, known),
                 ),
-                None => self.error(span, &format!("{prefix}{key}"), message),
+                None => {
+                    let message = message
+                        .replace("expected f64", "expected a number of seconds")
+                        .replace("expected i64", "expected a whole number");
+                    self.error(
+                        span,
+                        &format!("{prefix}{key}"),
+                        &message.replace("a sequence", "a list in brackets"),
+                    )
+                }
             }
         })
     }

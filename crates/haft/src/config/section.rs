@@ -133,7 +133,7 @@ impl TryFrom<f64> for Seconds {
     fn try_from(seconds: f64) -> Result<Seconds, &'static str> {
         let duration =
             Duration::try_from_secs_f64(seconds).ok().filter(|duration| !duration.is_zero());
-        duration.map(Seconds).ok_or("it must be a number of seconds, above zero")
+        duration.map(Seconds).ok_or("it must be a number of seconds, above zero and within reason")
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn form(ask: &Ask) -> Option<ElicitRequestParams> {
                 "type": "string",
                 "title": "Decision",
                 "description": format!(
-                    "`remember` also allows {rules} until the server stops. `stop` ends the whole run."
+                    "`remember` also allows {rules} until the server stops. `stop` tells the model to stop."
                 ),
                 "enum": ["approve", "remember", "edit", "refuse", "stop"],
                 "default": "approve",
@@ -70,13 +70,19 @@ impl Filled {
             ("refuse", _, reason) => Some(Answer::refuse(reason.unwrap_or_default())),
             // Whoever typed an edit does not want the original, whatever the first field says.
             ("edit" | "approve" | "remember", Some(changes), _) => {
-                let changes: Map<String, Value> = serde_json::from_str(&changes).ok()?;
+                let Ok(changes) = serde_json::from_str::<Map<String, Value>>(&changes) else {
+                    return Some(Answer::refuse(format!(
+                        "(an edit that is not a JSON object) {changes}"
+                    )));
+                };
                 let mut arguments = ask.arguments().clone();
                 arguments.as_object_mut()?.extend(changes);
                 Some(Answer::edit(arguments))
             }
-            ("approve", None, _) => Some(Answer::Approve),
-            ("remember", None, _) => Some(Answer::Remember),
+            // Nor does anyone give a reason for a yes.
+            (_, None, Some(reason)) => Some(Answer::refuse(reason)),
+            ("approve", None, None) => Some(Answer::Approve),
+            ("remember", None, None) => Some(Answer::Remember),
             _ => None,
         }
     }

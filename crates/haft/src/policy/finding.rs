@@ -171,20 +171,21 @@ pub(crate) fn remedy(findings: &[Finding], cwd: &Path) -> Option<String> {
     for finding in findings.iter().filter(|finding| finding.verdict != Verdict::Allow) {
         let Question { subject, cause } = &finding.question;
         let (list, rule) = match cause {
-            Cause::Rule(_, rule) => (&mut remove, rule.text.clone()),
-            _ if cause.yields_to_a_rule() => (&mut add, subject.rule(cwd)),
+            Cause::Rule(verdict, rule) => {
+                (&mut remove, format!("the {verdict} rule `{}`", rule.text))
+            }
+            _ if cause.yields_to_a_rule() => {
+                (&mut add, format!("the allow rule `{}`", subject.rule(cwd)))
+            }
             _ => return None,
         };
-        let rule = format!("`{rule}`");
         if !list.contains(&rule) {
             list.push(rule);
         }
     }
-    let step = |verb: &str, rules: Vec<String>| {
-        let noun = if rules.len() == 1 { "rule" } else { "rules" };
-        (!rules.is_empty()).then(|| format!("{verb} {noun} {}", wording::list(rules, 10)))
+    let step = |verb, rules: Vec<String>| {
+        (!rules.is_empty()).then(|| format!("{verb} {}", wording::list(rules, 10)))
     };
-    let steps: Vec<String> =
-        step("removing the", remove).into_iter().chain(step("adding the allow", add)).collect();
-    Some(format!("The user can allow it by {}.", steps.join(" and ")))
+    let steps: Vec<String> = step("remove", remove).into_iter().chain(step("add", add)).collect();
+    Some(format!("To allow it, the user would have to {}.", steps.join(", and ")))
 }

@@ -84,7 +84,7 @@ impl Judge {
             }
         }
         let mode = self.book.mode();
-        let (verdict, cause) = by_rules(self.book.tool(name), || {
+        let (verdict, cause) = by_rules(self.book.tool(name, spec.category()), || {
             self.replaced(Topic::Tool).unwrap_or(match mode {
                 _ if !opaque => (Verdict::Allow, Cause::Offered),
                 Mode::ReadOnly => (Verdict::Deny, Cause::UnknownEffects(mode)),

@@ -49,7 +49,7 @@ impl Rulebook {
         let (mut read, mut write) = (PathGlobs::default(), PathGlobs::default());
         let (mut tools, mut tool_rules) = (Vec::new(), Vec::new());
         for (verdict, rule) in &rules.list {
-            let shared = Arc::new(rule.clone());
+            let (shared, cwd) = (Arc::new(rule.clone()), rule.base.as_deref().unwrap_or(cwd));
             let mut add = || match rule.parts()? {
                 (Topic::Read, pattern) => read.add(pattern, cwd, *verdict, &shared),
                 (Topic::Write, pattern) => write.add(pattern, cwd, *verdict, &shared),
@@ -83,9 +83,18 @@ impl Rulebook {
         self.source.defaults.get(&topic).copied()
     }
 
-    pub(crate) fn tool(&self, name: &str) -> Matched<'_> {
+    /// Matches a tool by its name and by that of its group.
+    pub(crate) fn tool(&self, name: &str, group: &str) -> Matched<'_> {
         let mut matched = Matched::default();
-        for (verdict, rule) in self.tools.matches(name).into_iter().map(|i| &self.tool_rules[i]) {
+        // `tool(f*)` is about names, and does not mean the whole group `files`.
+        let by_group = self
+            .tools
+            .matches(group)
+            .into_iter()
+            .filter(|&index| self.tool_rules[index].1.text.contains(group));
+        for (verdict, rule) in
+            self.tools.matches(name).into_iter().chain(by_group).map(|i| &self.tool_rules[i])
+        {
             matched.add(*verdict, rule, false);
         }
         matched

@@ -137,12 +137,14 @@ pub struct Rule {
     pub(crate) text: String,
     pub(crate) say: Option<String>,
     pub(crate) instead: Option<String>,
+    /// Where its relative paths start, if not at the working directory.
+    pub(crate) base: Option<std::path::PathBuf>,
 }
 
 impl Rule {
     /// A rule with no advice.
     pub fn new(text: impl Into<String>) -> Rule {
-        Rule { text: text.into().trim().to_owned(), say: None, instead: None }
+        Rule { text: text.into().trim().to_owned(), say: None, instead: None, base: None }
     }
 
     /// Adds advice for the model.
@@ -164,7 +166,26 @@ impl Rule {
             Error::invalid("A rule looks like `read(docs/**)`, `run(git push *)` or `tool(move)`.")
         })?;
         let topic = wording::choose("kind of rule", topic, &Topic::ALL, Topic::as_str)?;
-        match pattern.trim() {
+        let joined = |topic: &Topic| {
+            pattern.split(')').skip(1).any(|rest| {
+                rest.trim_start_matches([',', ';', ' '])
+                    .starts_with(&format!("{}(", topic.as_str()))
+            })
+        };
+        let listed = !pattern.contains('{')
+            && (pattern.contains(", ") || (topic == Topic::Tool && pattern.contains(',')));
+        let is_command = matches!(topic, Topic::Run | Topic::Unsandboxed);
+        let quoted = ['"', '\'']
+            .iter()
+            .find_map(|&quote| pattern.trim().strip_prefix(quote)?.strip_suffix(quote));
+        match quoted
+            .filter(|inner| !is_command || !inner.contains(['"', '\'']))
+            .unwrap_or(pattern.trim())
+        {
+            _ if Topic::ALL.iter().any(joined) => Err(Error::invalid("Give each rule by itself.")),
+            _ if listed && !is_command => {
+                Err(Error::invalid("For several names, write `{a,b}`, or a rule for each."))
+            }
             "" => Err(Error::invalid("The pattern is empty. Use `*` to match everything.")),
             pattern => Ok((topic, pattern)),
         }

@@ -66,6 +66,8 @@ impl PathGlobs {
                 "A pattern cannot be negated. Set a default, and allow the exceptions.",
             ));
         }
+        let home = ["$HOME/", "${HOME}/"].iter().find_map(|home| pattern.strip_prefix(home));
+        let pattern = &home.map_or(pattern.to_owned(), |rest| format!("~/{rest}"));
         let allows = verdict == Verdict::Allow;
         // `X/` and `X/**` both mean the folder and all that is in it.
         let folder = pattern.strip_suffix("/**").or_else(|| pattern.strip_suffix('/'));

@@ -152,7 +152,7 @@ impl Running {
     pub(super) fn files_for(&self, judge: Arc<Judge>, grant: Grant) -> Files {
         let limits = self.tool.as_ref().map_or(&self.runtime.0.limits, |tool| &tool.limits).clone();
         let (caller, cancel) = (self.caller.clone(), self.cancel().clone());
-        Files { judge, grant: Arc::new(grant), caller, limits, cancel }
+        Files { judge, grant: Arc::new(grant), caller, limits, cancel, arrived: self.arrived }
     }
 
     fn granted(&self) -> Grant {

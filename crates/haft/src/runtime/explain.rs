@@ -8,7 +8,7 @@ use super::{
     running::{Origin, Running},
 };
 use crate::{
-    Call, Effects, Result,
+    Call, Effects, ErrorKind, Result,
     policy::{Cause, Verdict, remedy},
     workspace::Grant,
 };
@@ -39,6 +39,34 @@ impl Runtime {
         let parsed = running.parse(arguments)?;
         let mut case = running.decide(&parsed.effects)?;
         let remembered = running.caller.remembered.lock().clone();
+        let mut preview = None;
+        if case.verdict() != Verdict::Deny {
+            let questions = case.findings.iter().map(|finding| finding.question.clone());
+            let settled = questions.chain(remembered.clone()).collect();
+            let grant = Grant { claims: case.claims.clone(), settled, ..Grant::default() };
+            // Only the preview finds out what is in a folder.
+            match running.preview(&case, &grant, &Preview::Tool(&*parsed.bound)).await {
+                Ok((text, _, wanted)) => {
+                    let more = wanted.iter().flat_map(Effects::iter).cloned();
+                    case = running.decide(&more.fold(parsed.effects, Effects::with))?;
+                    preview = Some(text);
+                }
+                Err(error) if error.kind() == ErrorKind::Denied => {
+                    let (effects, reasons) =
+                        (case.effects(), vec![running.masked(error.message())]);
+                    return Ok(Explanation {
+                        effects,
+                        decision: Verdict::Deny,
+                        reasons,
+                        remedy: None,
+                        preview,
+                    });
+                }
+                Err(error) => {
+                    preview = Some(running.masked(&format!("The call would fail: {error}")))
+                }
+            }
+        }
         for finding in case.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask) {
             if remembered.iter().any(|question| question.settles(&finding.question)) {
                 finding.verdict = Verdict::Allow;
@@ -47,17 +75,6 @@ impl Runtime {
         }
 
         let (decision, cwd) = (case.verdict(), case.judge.cwd());
-        let preview = if decision == Verdict::Deny {
-            None
-        } else {
-            let questions = case.findings.iter().map(|finding| finding.question.clone());
-            let settled = questions.chain(remembered).collect();
-            let grant = Grant { claims: case.claims.clone(), settled, ..Grant::default() };
-            Some(match running.preview(&case, &grant, &Preview::Tool(&*parsed.bound)).await {
-                Ok((text, _)) => text,
-                Err(error) => running.masked(&format!("The call would fail: {error}")),
-            })
-        };
         // That a tool is on offer goes without saying, unless there is nothing else to say.
         let telling = case
             .findings

@@ -11,7 +11,7 @@ use super::{
     running::Running,
 };
 use crate::{
-    Cx, Error, ErrorKind, Output, Result,
+    Cx, Effects, Error, ErrorKind, Output, Result,
     call::random_id,
     policy::{Access, Answer, Ask, Verdict, refusal},
     wording::{clip, size},
@@ -42,7 +42,7 @@ impl Running {
         else {
             return Err(refusal(&case.findings, &case.judge));
         };
-        let (text, pins) = self.preview(case, grant, preview).await?;
+        let (text, pins, _) = self.preview(case, grant, preview).await?;
         let ask = self.ask(case, text, &pins)?;
         if approved == Some(&ask.key) {
             return Ok(Reviewed::Stands(pins));
@@ -88,21 +88,21 @@ impl Running {
         case: &Case,
         grant: &Grant,
         preview: &Preview<'_>,
-    ) -> Result<(String, Pins)> {
-        let (mut text, pins) = match preview {
-            Preview::Given(given) => given.clone(),
+    ) -> Result<(String, Pins, Option<Effects>)> {
+        let (mut text, (pins, wanted)) = match preview {
+            Preview::Given((text, pins)) => (text.clone(), (pins.clone(), None)),
             Preview::Tool(bound) => {
                 let cx = Cx::for_preview(
                     self.clone(),
                     self.files_for(case.judge.clone(), grant.clone()),
                 );
                 match guarded_async("The tool", bound.preview(&cx)).await {
-                    Ok(output) => (output.text, cx.pins()),
+                    Ok(output) => (output.text, cx.previewed()),
                     // Nobody need be asked about a call that would fail.
                     Err(error) if may_read(case) || error.kind() == ErrorKind::Cancelled => {
                         return Err(error);
                     }
-                    Err(error) => (format!("The call would fail: {error}"), Pins::new()),
+                    Err(error) => (format!("The call would fail: {error}"), Default::default()),
                 }
             }
         };
@@ -116,7 +116,7 @@ impl Running {
             text +=
                 &format!("\n… WARNING: the change goes on for {hidden} that is not shown here.\n");
         }
-        Ok((text, pins))
+        Ok((text, pins, wanted))
     }
 
     fn ask(&self, case: &Case, preview: String, pins: &Pins) -> Result<Ask> {

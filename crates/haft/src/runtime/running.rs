@@ -66,6 +66,7 @@ pub(super) struct Running {
     pub(super) hooks: Hooks,
     batch: Option<Arc<Batch>>,
     cancel: Cancel,
+    pub(super) arrived: Instant,
     pub(super) clock: Arc<Clock>,
     /// Read-locked while files are being changed.
     commits: Arc<tokio::sync::RwLock<()>>,
@@ -101,19 +102,17 @@ pub(super) struct Started {
     parsed: Option<Result<Parsed>>,
     cancel: Option<Cancel>,
     timeout: Option<Duration>,
-    began: Instant,
     span: tracing::Span,
 }
 
 impl Started {
     pub(super) fn new(runtime: &Runtime, mut call: Call, origin: Origin) -> Started {
-        let began = Instant::now();
         let (arguments, cancel, timeout) =
             (call.arguments.take(), call.cancel.clone(), call.timeout);
         let running = Arc::new(Running::new(runtime, call, origin));
         let span = tracing::info_span!(
             "execute_tool",
-            gen_ai.tool.name = running.name,
+            gen_ai.tool.name = running.masked(&clip(&running.name, 200)),
             gen_ai.tool.call.id = running.id,
             caller = &*running.caller.name,
         );
@@ -131,7 +130,7 @@ impl Started {
         }
         running.emit(Stage::Started);
         drop(entered);
-        Started { running, parsed: Some(parsed), cancel, timeout, began, span }
+        Started { running, parsed: Some(parsed), cancel, timeout, span }
     }
 
     pub(super) async fn finish(mut self) -> Outcome {
@@ -186,7 +185,7 @@ impl Started {
 
     fn outcome(&self, result: Result<Output>) -> Outcome {
         let Running { id, name, state, .. } = &*self.running;
-        let (duration, stopped) = (self.began.elapsed(), state.lock().stopped);
+        let (duration, stopped) = (self.running.arrived.elapsed(), state.lock().stopped);
         Outcome { id: id.clone(), tool: name.clone(), result, duration, stopped }
     }
 
@@ -233,6 +232,7 @@ impl Running {
             caller: parent.as_ref().map_or_else(caller, |parent| parent.caller.clone()),
             cancel: cancel.map_or_else(Cancel::new, Cancel::child),
             clock: Arc::new(Clock::start(parent.as_ref().map(|parent| parent.clock.clone()))),
+            arrived: Instant::now(),
             commits: Arc::default(),
             state: Mutex::new(State { place, ..State::default() }),
             id: call.id,

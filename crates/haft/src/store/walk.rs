@@ -30,6 +30,8 @@ pub(crate) trait Visitor: Send {
     fn file(&mut self, path: &Path, mount: &Mount);
     /// Hears of a folder that could not be listed.
     fn unreadable(&mut self);
+    /// Hears of a path that an ignore file leaves out.
+    fn ignored(&mut self, path: &Path, is_folder: bool);
     /// Does any last work while it still has a thread of its own.
     fn finish(&mut self) {}
 }
@@ -103,7 +105,9 @@ impl<'a> Walk<'a> {
             Job::Files { folder: mut path, mount, ignores, files } => {
                 for file in files {
                     path.push(file.name);
-                    if !ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, false)) {
+                    if ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, false)) {
+                        visitor.ignored(&path, false);
+                    } else {
                         visitor.file(&path, mount);
                     }
                     path.pop();
@@ -144,7 +148,9 @@ impl<'a> Walk<'a> {
                         .mounts
                         .find(&path)
                         .is_some_and(|below| below.zone == Zone::Saved && below.path == path);
-                    if !ignored && !saved && visitor.enter(&path) {
+                    if ignored {
+                        visitor.ignored(&path, true);
+                    } else if !saved && visitor.enter(&path) {
                         found.push(Job::Folder { path, ignores: ignores.clone() });
                     }
                 }

@@ -61,6 +61,7 @@ pub struct Cx {
 struct Previewing {
     files: Files,
     pins: Mutex<Pins>,
+    wanted: Mutex<Option<Effects>>,
 }
 
 /// How far one try at a change got.
@@ -75,12 +76,22 @@ impl Cx {
     }
 
     pub(crate) fn for_preview(host: Arc<dyn Host>, files: Files) -> Cx {
-        Cx { host, preview: Some(Arc::new(Previewing { files, pins: Mutex::default() })) }
+        Cx {
+            host,
+            preview: Some(Arc::new(Previewing {
+                files,
+                pins: Mutex::default(),
+                wanted: Mutex::default(),
+            })),
+        }
     }
 
-    /// The versions of the files that were previewed.
-    pub(crate) fn pins(&self) -> Pins {
-        self.preview.as_ref().map(|preview| preview.pins.lock().clone()).unwrap_or_default()
+    /// The versions of the files that were previewed, and any effects that the run will request.
+    pub(crate) fn previewed(&self) -> (Pins, Option<Effects>) {
+        self.preview
+            .as_ref()
+            .map(|preview| (preview.pins.lock().clone(), preview.wanted.lock().take()))
+            .unwrap_or_default()
     }
 
     /// The id of the call.
@@ -203,11 +214,12 @@ impl Cx {
         let previewed = self.files(move |files| {
             let mut draft = Plan::new(files);
             plan(&mut draft)?;
-            Ok(draft.preview())
+            Ok((draft.preview(), draft.wanted()))
         });
-        let (text, pins) = previewed.await?;
+        let ((text, pins), wanted) = previewed.await?;
         if let Some(preview) = &self.preview {
             preview.pins.lock().extend(pins);
+            *preview.wanted.lock() = wanted;
         }
         Ok(Output::text(text))
     }

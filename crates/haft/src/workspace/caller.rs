@@ -1,8 +1,8 @@
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
+    time::{Instant, SystemTime},
 };
 
 use parking_lot::Mutex;
@@ -12,6 +12,9 @@ use crate::{path::within, policy::Question, store::Metadata};
 /// How many files are remembered for one caller. Past that, some count as never read.
 const MAX_SEEN: usize = 100_000;
 
+/// Only edits that were in flight together matter, and no model sends this many.
+const MAX_SHIFTS: usize = 1000;
+
 /// What the runtime keeps for one caller between calls.
 pub(crate) struct Caller {
     pub(crate) name: Arc<str>,
@@ -20,6 +23,8 @@ pub(crate) struct Caller {
     /// The questions that a reviewer has answered for good.
     pub(crate) remembered: Mutex<Vec<Question>>,
     seen: Mutex<HashMap<PathBuf, Seen>>,
+    /// The latest edits that added or removed lines: when, where, and the first line that moved.
+    shifts: Mutex<VecDeque<(Instant, PathBuf, usize)>>,
 }
 
 /// A file as a caller last saw it.
@@ -45,7 +50,13 @@ impl Seen {
 
 impl Caller {
     pub(crate) fn new(name: Arc<str>, saved: Arc<Path>) -> Caller {
-        Caller { name, saved, remembered: Mutex::default(), seen: Mutex::default() }
+        Caller {
+            name,
+            saved,
+            remembered: Mutex::default(),
+            seen: Mutex::default(),
+            shifts: Mutex::default(),
+        }
     }
 
     pub(crate) fn seen(&self, path: &Path) -> Option<Seen> {
@@ -58,6 +69,20 @@ impl Caller {
             seen.retain(|_, _| fastrand::bool());
         }
         seen.insert(path.to_owned(), now);
+    }
+
+    pub(super) fn note_shift(&self, path: &Path, line: usize) {
+        let mut shifts = self.shifts.lock();
+        shifts.truncate(MAX_SHIFTS);
+        shifts.push_front((Instant::now(), path.to_owned(), line));
+    }
+
+    pub(super) fn has_moved(&self, path: &Path, line: usize, since: Instant) -> bool {
+        let shifts = self.shifts.lock();
+        shifts
+            .iter()
+            .take_while(|(when, ..)| *when >= since)
+            .any(|(_, file, first)| file == path && *first <= line)
     }
 
     pub(super) fn forget(&self, path: &Path) {

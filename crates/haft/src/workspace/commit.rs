@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    Files, Plan, Seen,
+    Files, Plan, Seen, diff,
     plan::{Draft, Step},
 };
 use crate::{
@@ -48,6 +48,14 @@ impl Plan<'_> {
         }
         for (step, known) in self.steps.iter().zip(known) {
             remember(files, step, known);
+            if let (Step::Draft(draft), false) = (step, self.rewrites)
+                && let Some(line) = draft
+                    .old()
+                    .zip(draft.current())
+                    .and_then(|(old, new)| diff::first_moved(old, new))
+            {
+                files.caller.note_shift(&draft.path, line);
+            }
         }
         Ok(())
     }

@@ -38,7 +38,10 @@ pub(crate) fn operations<T: Eq + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<D
 
 /// The hunks of a unified diff, without the two lines that name the file.
 pub(crate) fn hunks(old: &[u8], new: &[u8], detail: Detail) -> String {
-    let (old, new) = (as_utf8(old), as_utf8(new));
+    let (mut old, mut new) = (as_utf8(old), as_utf8(new));
+    if old.contains(&b'\r') && !old.contains(&b'\n') && !new.contains(&b'\n') {
+        (old, new) = (old.replace("\r", "\n").into(), new.replace("\r", "\n").into());
+    }
     let (context, most_rows) = match detail {
         Detail::Short => (2, 40),
         Detail::Whole => (3, usize::MAX),
@@ -92,6 +95,12 @@ pub(crate) fn hunks(old: &[u8], new: &[u8], detail: Detail) -> String {
         text += "… (the rest of the diff is left out)\n";
     }
     text
+}
+
+/// The first line of `old` whose number may differ in `new`, if any does.
+pub(super) fn first_moved(old: &[u8], new: &[u8]) -> Option<usize> {
+    let lines = |text| memchr::memchr_iter(b'\n', text).count();
+    (lines(old) != lines(new)).then(|| lines(&old[..common_prefix(old, new)]) + 1)
 }
 
 fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {

@@ -54,6 +54,8 @@ pub struct Files {
     pub(crate) caller: Arc<Caller>,
     pub(crate) limits: Arc<Limits>,
     pub(crate) cancel: Cancel,
+    /// When the call was made.
+    pub(crate) arrived: std::time::Instant,
 }
 
 impl Files {

@@ -91,6 +91,8 @@ pub struct Plan<'a> {
     /// Effects that must be requested before the plan is carried out.
     wanted: Vec<Effect>,
     raised: Vec<Question>,
+    /// Whether files get wholly new content, so that no line can be said to have moved.
+    pub(crate) rewrites: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -103,6 +105,7 @@ impl<'a> Plan<'a> {
             pins: Pins::new(),
             wanted: Vec::new(),
             raised: Vec::new(),
+            rewrites: false,
         }
     }
 
@@ -196,6 +199,16 @@ impl<'a> Plan<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fails if an edit that ran after this call was made has moved any line up to `line`.
+    pub(crate) fn require_unmoved(&mut self, given: &Path, line: usize) -> Result<()> {
+        let (files, path) = (self.files, self.writable(given, true)?);
+        if files.caller.has_moved(&path, line, files.arrived) {
+            let message = "another of your edits has moved these lines meanwhile. Read them again, or edit from the bottom up.";
+            return Err(Error::conflict(message).about(files.show(&path)));
+        }
+        Ok(())
     }
 
     /// The name for `given` in a message.

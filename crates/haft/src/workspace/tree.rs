@@ -38,6 +38,10 @@ impl Plan<'_> {
     pub(crate) fn delete(&mut self, given: &Path, recursive: bool) -> Result<Tree> {
         let root = self.removable(given)?;
         let is_folder = self.existing(&root)?.kind() == Kind::Folder;
+        let is_file = self.existing(&root)?.kind() == Kind::File;
+        if is_file && given.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(self.files.blame(&root, crate::store::not_a_folder()));
+        }
         if is_folder && !recursive && !self.files.entries(&root)?.is_empty() {
             let message = "the folder is not empty. Pass `recursive` to delete all that is in it.";
             return Err(self.files.blame(&root, Error::conflict(message)));

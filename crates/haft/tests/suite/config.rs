@@ -164,3 +164,13 @@ async fn the_recipes_do_what_they_say() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_projects_rules_start_at_the_project() {
+    let folder = Folder::with(&[("secrets/s", "")]);
+    folder
+        .put("haft.toml", format!("project.{:?}.policy.deny = ['read(secrets/**)']", folder.root));
+    let config = Config::load(folder.path("haft.toml"), folder.path("secrets")).unwrap();
+    let runtime = config.apply(folder.builder().workspace(folder.path("secrets"))).build().unwrap();
+    runtime.fails(Denied, "read", json!("s")).await;
+}

@@ -100,6 +100,7 @@ async fn new_text_is_literal_unless_old_is_a_regex() {
         (b"x1 x2", regex(r"x(\d)", "$1st"), b"1st 2st"),
         (b"x1", regex(r"x(?<n>\d)", "$n $HOME $$1 ${1}0"), b"1 $HOME $1 10"),
         (b"a \r\nb \r\n", regex(" $", ""), b"a\r\nb\r\n"),
+        (b"a\nb\n", regex("^", "# "), b"# a\n# b\n"),
         (b"a,b\r\n", regex(",", "\n"), b"a\r\nb\r\n"),
     ])
     .await;
@@ -136,6 +137,7 @@ async fn applies_one_loose_match_and_says_so() {
             swap("if a:\n\tb\n", "if a:\n\tb\n\tc\n"),
             b"    if a:\n        b\n        c\n",
         ),
+        (b"if a:\n        x\n", swap("    x", "    x\n    y"), b"if a:\n        x\n        y\n"),
         (b"  a\n    b\n", swap("      a\n        b", "      a\n\n        c"), b"  a\n\n    c\n"),
         (b"a  \r\nb\t\r\nc\r\n", swap("a\nb\nc", "a\nb\nC"), b"a  \r\nb\t\r\nC\r\n"),
         (b"    a \n    b\n", swap("a\n    b", "c\n    d"), b"    c\n    d\n"),
@@ -161,6 +163,9 @@ async fn refuses_what_is_ambiguous_or_absent() {
         ("  a\n    b\n", swap("a\nb", "c"), NotFound, "not there"),
         ("x\nlet total = 1;\n", swap("let totl = 1;", "z"), NotFound, "2\tlet total = 1;"),
         ("x\nlimit = 20\n", swap("limit = 10", "limit = 20"), NotFound, "already at line 2"),
+        ("port = 8080", swap("port = 80", "port = 8080"), NotFound, "already at line 1"),
+        ("a\r\n", swap("\r\n", "\n"), InvalidArguments, "use write"),
+        ("x", json!({"old": "(x)", "new": "\\1", "regex": true}), InvalidArguments, "`$1`"),
         ("alpha\n", swap("1\talpha", "beta"), NotFound, "line numbers"),
         ("x", swap("", "y"), InvalidArguments, "`old` is empty"),
         ("x", json!({"old": "x"}), InvalidArguments, "`new` is missing"),
@@ -312,4 +317,16 @@ async fn a_file_of_one_huge_line_gets_short_replies() {
     let diff = runtime.ok("edit", on_f(swap("X", "Y"))).await;
     assert!(diff.len() < 1000 && diff.contains("789Y012"), "{diff}");
     assert!(folder.text("f") == format!("{half}Y{half}"));
+}
+
+#[tokio::test]
+async fn line_edits_in_flight_never_land_on_lines_that_moved() {
+    let folder = Folder::with(&[("f", "1\n2\n3\n4\n")]);
+    let edits = [lines(4, 4, "x\ny"), lines(1, 1, "a\nb"), lines(3, 3, "lost")];
+    let outcomes = folder.runtime().batch(edits.map(|edit| Call::new("edit", on_f(edit)))).await;
+    assert_eq!(
+        Vec::from_iter(outcomes.iter().map(crate::fixture::kind_of)),
+        [None, None, Some(Conflict)]
+    );
+    assert_eq!(folder.text("f"), "a\nb\n2\n3\nx\ny\n");
 }

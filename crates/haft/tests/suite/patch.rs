@@ -41,6 +41,12 @@ async fn changes_one_file_in_each_format() {
         ("-- x\nb\n", diff("@@ -1,2 +1,2 @@\n--- x\n+++ y\n b\n"), "++ y\nb\n"),
         ("fn a\n x\nfn b\n x\n", update("@@ fn b\n- x\n+ y\n"), "fn a\n x\nfn b\n y\n"),
         ("x\ny\nx\n", update("@@\n-x\n+z\n*** End of File\n"), "x\ny\nz\n"),
+        (
+            "fn get_all\n x\nfn get()\n x\n",
+            update("@@ fn get\n- x\n+ y\n"),
+            "fn get_all\n x\nfn get()\n y\n",
+        ),
+        ("fn a\n    x\nfn b\n  x\n", update("@@ fn a\n-  x\n+  y\n"), "fn a\n    y\nfn b\n  x\n"),
         ("a", update("@@\n+b\n"), "a\nb"),
         ("\tif a {\n\t\tb\n", update("     if a {\n-        b\n+        c\n"), "\tif a {\n\t\tc\n"),
     ] {
@@ -129,6 +135,12 @@ async fn a_patch_that_fails_anywhere_changes_nothing() {
         (envelope("*** Update File: b\n-two\n+2\n"), InvalidArguments, "lines 1 and 2"),
         ("--- a\n+++ a\n@@\n-one\n+1\nlost its space\n+x\n".to_owned(), InvalidArguments, "Line 6"),
         ("--- b\n+++ /dev/null\n@@ -1 +0,0 @@\n-two\n".to_owned(), Conflict, "other lines"),
+        (block("a", "on\n", "off\n"), NotFound, "not there"),
+        (first.clone() + "--- b\n+++ b\n@@\n-two\n", InvalidArguments, "another format"),
+        (format!("--- b\n+++ b\n@@\n+x\n\n{first}"), InvalidArguments, "another format"),
+        (envelope("*** Delete File: b\n") + &first, InvalidArguments, "another format"),
+        (first.clone() + &block("Now in c.py:", "1\n", "2\n"), InvalidArguments, "`c.py`"),
+        ("--- a\n+++ a\n@@ -1,3 +1,3 @@\n-one\n".to_owned(), InvalidArguments, "cut short"),
         ("Just words.".to_owned(), InvalidArguments, "SEARCH"),
     ] {
         let folder = Folder::with(&[("a", "one\n"), ("b", "two\ntwo\n"), ("locked", "x\n")]);

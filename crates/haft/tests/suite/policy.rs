@@ -95,6 +95,9 @@ async fn the_strictest_answer_wins() {
         (rules().allow("read(f)").ask("read(f)"), "read", json!("f"), ASK),
         (rules().allow("read(f)").ask("read(f)").deny("read(*)"), "read", json!("f"), DENY),
         (rules().ask("read(f)").deny("write(g)"), "copy", copy, DENY),
+        (rules().deny("read('f')"), "read", json!("f"), DENY),
+        (rules().deny("tool(files)"), "read", json!("f"), DENY),
+        (rules().deny("tool(f*)"), "read", json!("f"), OK),
         (rules().ask("read(.env)"), "read", json!(".env"), DENY),
         (Rules::new(Mode::ReadOnly).ask("write(f)"), "write", write("f"), DENY),
         (Rules::new(Mode::ReadOnly).allow("write(out/**)"), "write", write("out/f"), OK),
@@ -186,7 +189,7 @@ async fn a_refusal_names_a_rule_that_really_allows_the_call() {
         let refusal = builder().build().unwrap().call(Call::new(tool, arguments.clone())).await;
         let rules = refusal
             .text()
-            .split_once("adding the allow rule")
+            .split_once("add the allow rule")
             .unwrap()
             .1
             .split('`')
@@ -204,7 +207,7 @@ async fn a_denial_carries_its_advice() {
     assert_eq!(
         runtime.fails(Denied, "move", json!({"source": "a", "destination": "b"})).await,
         "Calling `move` is denied: the deny rule `tool(move)` matches. Moves break imports. Use \
-         `copy` instead. The user can allow it by removing the rule `tool(move)`."
+         `copy` instead. To allow it, the user would have to remove the deny rule `tool(move)`."
     );
 }
 
@@ -216,6 +219,8 @@ fn a_malformed_rule_is_an_error() {
         ("read()", "empty"),
         ("write([)", "glob"),
         ("read(!x)", "negated"),
+        ("read(a),read(b)", "by itself"),
+        ("tool(read,grep)", "{a,b}"),
     ] {
         assert_has(Runtime::builder().deny(rule).build().unwrap_err().message(), message);
     }
@@ -274,4 +279,18 @@ async fn explain_decides_and_previews_but_runs_nothing() {
     assert_eq!((secret.decision, secret.preview), (Verdict::Deny, None));
     assert_eq!(folder.text("f"), "a\n");
     assert!(runtime.stats().is_empty());
+}
+
+#[tokio::test]
+async fn explain_looks_inside_a_folder() {
+    let folder = Folder::with(&[("d/a", "")]);
+    for (builder, expected) in [
+        (folder.builder().ask("write(a)"), Verdict::Ask),
+        (folder.builder().deny("write(a)"), Verdict::Deny),
+    ] {
+        let call = Call::new("delete", json!({"path": "d", "recursive": true}));
+        let explanation = builder.build().unwrap().explain(call).await.unwrap();
+        assert_eq!(explanation.decision, expected);
+        assert_has(explanation.reasons.concat(), "`write(a)`");
+    }
 }

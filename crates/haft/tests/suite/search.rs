@@ -145,3 +145,26 @@ async fn find_matches_sorts_and_then_cuts() {
     let newest = runtime.ok("find", json!({"pattern": "*", "sort": "modified", "limit": 1})).await;
     assert!(newest.starts_with("src/deep/d.ts\n[The first 1 of 4 files."), "{newest}");
 }
+
+#[tokio::test]
+async fn an_empty_result_says_what_was_passed_over() {
+    let crashed = format!("hit\n{}\0", "x\n".repeat(100_000));
+    let folder = Folder::with(&[
+        (".ignore", "*.log"),
+        ("a.log", "x"),
+        ("crashed", &crashed),
+        ("app/[id]/p", ""),
+    ]);
+    folder.put("latin", b"caf\xE9 noir");
+    let runtime = folder.runtime();
+    for (tool, arguments, note) in [
+        ("find", json!("*.log"), "`include_ignored`"),
+        ("grep", json!({"pattern": "x", "glob": "*.log"}), "`include_ignored`"),
+        ("find", json!("app"), "only files"),
+        ("grep", json!("hit"), "binary data"),
+        ("grep", json!("café"), "`encoding`"),
+        ("find", json!("app/[id]/*"), "app/[id]/p"),
+    ] {
+        assert_has(runtime.ok(tool, arguments).await, note);
+    }
+}

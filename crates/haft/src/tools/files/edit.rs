@@ -73,7 +73,10 @@ impl Change for Edit {
         let (path, target) = (Path::new(&self.path), self.target()?);
         match target {
             Target::Text => {}
-            Target::Lines(..) => plan.require_unchanged(path)?,
+            Target::Lines(_, end) => {
+                plan.require_unchanged(path)?;
+                plan.require_unmoved(path, end)?;
+            }
             Target::Whole => {
                 let (path, content, encoding) =
                     (self.path.clone(), self.new.clone(), self.encoding.clone());
@@ -84,6 +87,11 @@ impl Change for Edit {
         let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
         let (after, places, note) =
             self.apply(&before, target, plan).map_err(|e| e.about(&name))?;
+        if after == *before
+            && self.old.as_ref().is_some_and(|old| old.contains('\r') && *old != self.new)
+        {
+            return Err(Error::invalid(text::KEEPS_ENDINGS).about(name));
+        }
         if after == *before {
             return Ok(format!("Nothing changed: {name} already has that text.").into());
         }
@@ -164,8 +172,12 @@ impl Edit {
         let pattern = pattern
             .map_err(|error| Error::invalid(format!("`old` is not a valid regex: {error}")))?;
         let (view, template) = (View::new(body), template(&pattern, new)?);
+        // There is no line after the last line's ending, for `^` or `$` to match on.
+        let phantom =
+            (view.bytes.ends_with(b"\n") && !old.contains("\\z")).then_some(view.bytes.len());
         if !self.all {
-            let starts = pattern.find_iter(&view.bytes).take(101);
+            let starts =
+                pattern.find_iter(&view.bytes).filter(|at| Some(at.start()) != phantom).take(101);
             let found: Vec<_> =
                 starts.map(|at| Found { range: at.range(), new: Vec::new(), note: None }).collect();
             if found.len() > 1 {
@@ -175,13 +187,15 @@ impl Edit {
         let mut places = 0;
         let matches =
             pattern.captures_iter(&view.bytes).take_while(|_| !plan.files.cancel.is_cancelled());
-        let edits = matches.map(|groups| {
-            let mut new = Vec::new();
-            groups.expand(template.as_bytes(), &mut new);
-            places += 1;
-            (groups.get_match().range(), new)
-        });
+        let edits =
+            matches.filter(|groups| Some(groups.get_match().start()) != phantom).map(|groups| {
+                let mut new = Vec::new();
+                groups.expand(template.as_bytes(), &mut new);
+                places += 1;
+                (groups.get_match().range(), new)
+            });
         match (view.splice(edits, plan)?, places) {
+            (_, 0) if old.contains("\\r") => Err(Error::invalid(text::KEEPS_ENDINGS)),
             (_, 0) => Err(Error::not_found("the pattern matches nothing. Try it with grep.")),
             (text, places) => Ok((text, places, None)),
         }
@@ -190,6 +204,9 @@ impl Edit {
 
 /// Rewrites a replacement so that `$1st` is group 1 and `st`, and `$HOME` is not silently dropped.
 fn template(pattern: &Regex, new: &str) -> Result<String> {
+    if pattern.captures_len() > 1 && new.contains("\\1") && !new.contains('$') {
+        return Err(Error::invalid("`new` has `\\1`, but a group is written `$1`."));
+    }
     let mut template = String::new();
     let mut parts = new.split("$$").peekable();
     while let Some(part) = parts.next() {

@@ -109,7 +109,7 @@ fn find(args: &Args, files: &Files) -> Result<Output> {
     });
     let mut data = json!({"total": total});
     data["paths"] = paths.into();
-    Ok(Output::text(text).with_data(data).with_notes(cut).with_notes(all.skipped.notes()))
+    Ok(Output::text(text).with_data(data).with_notes(cut).with_notes(all.skipped.notes(total > 0)))
 }
 
 struct Finder<'a> {
@@ -134,8 +134,9 @@ impl Finder<'_> {
 
 impl Visitor for Finder<'_> {
     fn enter(&mut self, folder: &Path) -> bool {
-        self.pattern.may_match_in(below(self.root, folder).unwrap_or(folder))
-            && self.skipped.admit(self.files, folder, true)
+        let relative = below(self.root, folder).unwrap_or(folder);
+        self.skipped.folders += usize::from(self.pattern.matches(relative));
+        self.pattern.may_match_in(relative) && self.skipped.admit(self.files, folder, true)
     }
 
     fn file(&mut self, path: &Path, mount: &Mount) {
@@ -150,6 +151,11 @@ impl Visitor for Finder<'_> {
         if self.best.len() >= self.limit.saturating_mul(2).max(1024) {
             self.prune();
         }
+    }
+
+    fn ignored(&mut self, path: &Path, is_folder: bool) {
+        self.skipped.ignored +=
+            usize::from(self.pattern.is_after(below(self.root, path).unwrap_or(path), is_folder));
     }
 
     fn finish(&mut self) {

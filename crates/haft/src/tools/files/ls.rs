@@ -80,7 +80,7 @@ fn list(args: &Args, files: &Files) -> Result<Output> {
     let stopped =
         full.then(|| format!("Stopped at {most} entries. List a smaller folder, or less deep."));
     let data = json!({"exists": true, "entries": rows});
-    Ok(Output::text(text).with_data(data).with_notes(stopped).with_notes(skipped.notes()))
+    Ok(Output::text(text).with_data(data).with_notes(stopped).with_notes(skipped.notes(true)))
 }
 
 struct Listing<'a> {

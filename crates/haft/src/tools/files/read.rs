@@ -36,6 +36,8 @@ pub(super) struct Args {
     line_numbers: bool,
     /// For a file that is not UTF-8, such as `latin1`.
     encoding: Option<String>,
+    end_line: Option<u64>,
+    tail: Option<u32>,
 }
 
 impl Tool for Read {
@@ -47,14 +49,18 @@ impl Tool for Read {
         super::reading_spec::<Args>("read", description)
             .with_guidance("Read a file before you change it. In a large one, grep first and read around the match.")
             .with_aliases("offset", &["start_line", "line"])
-            .with_aliases("limit", &["max_lines", "lines", "head"])
+            .with_aliases("limit", &["max_lines", "lines", "head"]).with_unlisted(&["end_line", "tail"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {
         Ok(Effects::none().read(&args.path))
     }
 
-    async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
+    async fn run(&self, mut args: Args, cx: &Cx) -> Result<Output> {
+        args.offset = args.offset.or(args.tail.map(|lines| -i64::from(lines)));
+        let first = args.offset.unwrap_or(1).max(1) as u64;
+        args.limit =
+            args.limit.or(args.end_line.map(|last| last.saturating_sub(first).saturating_add(1)));
         cx.files(move |files| {
             let path = files.readable(args.path.as_ref())?;
             let file = files.mounts().open(&path).map_err(|error| {

@@ -19,6 +19,13 @@ use crate::{
 pub(super) struct Skipped {
     pub(super) hidden: usize,
     pub(super) unreadable: usize,
+    /// Files that matched before they turned out to be binary.
+    pub(super) binary: usize,
+    /// Files in which a pattern that is not ASCII could not have matched.
+    pub(super) not_utf8: usize,
+    /// Paths that a glob seems to be after, but that are ignored or are folders.
+    pub(super) ignored: usize,
+    pub(super) folders: usize,
 }
 
 impl Skipped {
@@ -32,11 +39,23 @@ impl Skipped {
     pub(super) fn add(&mut self, other: &Skipped) {
         self.hidden += other.hidden;
         self.unreadable += other.unreadable;
+        self.binary += other.binary;
+        self.not_utf8 += other.not_utf8;
+        self.ignored += other.ignored;
+        self.folders += other.folders;
     }
 
-    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
-        let reasons =
-            [(self.hidden, "that the policy hides"), (self.unreadable, "that could not be read")];
+    /// Some things are worth saying only when the search `found` nothing.
+    pub(super) fn notes(&self, found: bool) -> impl Iterator<Item = String> {
+        let hint = |paths| if found { 0 } else { paths };
+        let reasons = [
+            (self.hidden, "that the policy hides"),
+            (self.unreadable, "that could not be read"),
+            (self.binary, "with a match, but also with binary data"),
+            (self.not_utf8, "with text that is not UTF-8: pass `encoding` to search it"),
+            (hint(self.ignored), "that ignore files leave out: pass `include_ignored`"),
+            (hint(self.folders), "of a folder: only files are found, so end the glob with `/**`"),
+        ];
         let reasons = reasons.into_iter().filter(|&(paths, _)| paths > 0);
         reasons.map(|(paths, reason)| format!("Skipped {} {reason}.", count(paths, "path")))
     }
@@ -65,7 +84,14 @@ impl Pattern {
         } else {
             relative.to_owned()
         };
-        let mut builder = GlobBuilder::new(&whole);
+        // Brackets are as likely to be in a name, such as `[id].tsx`, as to be a class.
+        let both = format!("{{{whole},{}}}", whole.replace('[', "\\[").replace(']', "\\]"));
+        let mut builder =
+            GlobBuilder::new(if whole.contains('[') && !whole.contains(['{', ',', '\\']) {
+                &both
+            } else {
+                &whole
+            });
         let glob = builder
             .literal_separator(true)
             .case_insensitive(ignore_case)
@@ -93,6 +119,11 @@ impl Pattern {
             Some(name) => self.matcher.is_match(name),
             None => self.matcher.is_match(relative),
         }
+    }
+
+    /// Whether the glob names a path, or a folder on the way to what it matches.
+    pub(super) fn is_after(&self, relative: &Path, is_folder: bool) -> bool {
+        self.matches(relative) || (is_folder && self.prefix.starts_with(relative))
     }
 
     /// Whether anything in a folder, relative to the root, could match.

@@ -56,6 +56,7 @@ impl Change for Write {
         }
 
         plan.require_unchanged(path)?;
+        plan.rewrites = true;
         let old = plan.read(path)?;
         let verb = if old.is_some() { "Replaced" } else { "Created" };
         let bytes = self.replacement(old).map_err(|error| error.about(&name))?;

@@ -21,8 +21,12 @@ impl<'a> Filter<'a> {
             let (glob, excludes) =
                 glob.strip_prefix('!').map_or((glob, false), |rest| (rest, true));
             // `*.c,*.h` is a list, and no file is called that.
-            let listed = glob.contains(",*") && !glob.contains('{');
-            let glob = if listed { format!("{{{glob}}}") } else { glob.to_owned() };
+            let list = glob.replace(", *", ",*").replace(" *.", ",*.");
+            let glob = if list.contains(",*") && !glob.contains('{') {
+                format!("{{{list}}}")
+            } else {
+                glob.to_owned()
+            };
             Pattern::new(&glob, root, false).map(|glob| (glob, excludes))
         });
         let types = args.r#type.as_deref().filter(|name| !name.is_empty()).map(types);
@@ -43,6 +47,10 @@ impl<'a> Filter<'a> {
         };
         self.glob.as_ref().is_none_or(by_glob)
             && self.types.as_ref().is_none_or(|types| types.matched(file, false).is_whitelist())
+    }
+
+    pub(super) fn is_after(&self, path: &Path, is_folder: bool) -> bool {
+        matches!(&self.glob, Some((glob, false)) if self.spellings(path).any(|path| glob.is_after(path, is_folder)))
     }
 
     /// A glob may be meant from the folder that is searched or, as ripgrep takes it, from the

@@ -171,12 +171,16 @@ impl Visitor for Counter<'_> {
         match mount
             .store
             .open(mount.inner(path))
-            .and_then(|file| self.scanner.count(file, &self.files.cancel))
+            .and_then(|file| self.scanner.count(file, &self.files.cancel, &mut self.skipped))
         {
             Ok(0) => {}
             Ok(lines) => self.counts.push((SortKey::new(path), lines)),
             Err(_) => self.unreadable(),
         }
+    }
+
+    fn ignored(&mut self, path: &Path, is_folder: bool) {
+        self.skipped.ignored += usize::from(self.filter.is_after(path, is_folder));
     }
 
     fn unreadable(&mut self) {

@@ -152,7 +152,7 @@ impl<'a> Page<'a> {
         Output::text(text)
             .with_data(data)
             .with_notes(notes.into_iter().flatten())
-            .with_notes(skipped.notes())
+            .with_notes(skipped.notes(total > 0))
     }
 }
 

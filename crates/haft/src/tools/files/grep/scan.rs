@@ -9,7 +9,10 @@ use super::{Args, Mode};
 use crate::{
     Cancel, Error, Limits, Result,
     store::Reader,
-    tools::files::text::{Codec, endings},
+    tools::files::{
+        search::Skipped,
+        text::{Codec, endings},
+    },
     wording::clip,
 };
 
@@ -23,6 +26,8 @@ pub(super) struct Query {
     pub(super) matcher: RegexMatcher,
     searcher: SearcherBuilder,
     context: (usize, usize),
+    /// Whether the pattern could miss text only because a file has another encoding.
+    needs_utf8: bool,
     first_only: bool,
 }
 
@@ -71,6 +76,7 @@ impl Query {
             matcher,
             searcher,
             context,
+            needs_utf8: args.encoding.is_none() && !args.pattern.is_ascii(),
             first_only: args.output_mode == Some(Mode::FilesWithMatches),
         })
     }
@@ -149,10 +155,23 @@ impl<'a> Scanner<'a> {
     }
 
     /// The number of matching lines. A binary file has none.
-    pub(super) fn count(&mut self, file: Reader, cancel: &Cancel) -> Result<usize> {
-        let mut count = Count { lines: 0, first_only: self.query.first_only };
+    pub(super) fn count(
+        &mut self,
+        file: Reader,
+        cancel: &Cancel,
+        skipped: &mut Skipped,
+    ) -> Result<usize> {
+        let size = file.metadata().size().min(BUFFER as u64) as usize;
+        let mut count = Count { lines: 0, first_only: self.query.first_only, binary: false };
         self.search(file, cancel, &mut count)?;
-        Ok(count.lines)
+        let head = &self.buffer[..size];
+        let invalid = || {
+            str::from_utf8(head).is_err_and(|error| error.error_len().is_some())
+                && !head.contains(&0)
+        };
+        skipped.not_utf8 += usize::from(self.query.needs_utf8 && count.lines == 0 && invalid());
+        skipped.binary += usize::from(count.binary && count.lines > 0);
+        Ok(if count.binary { 0 } else { count.lines })
     }
 }
 
@@ -180,6 +199,7 @@ impl Read for Rest<'_> {
 }
 
 struct Count {
+    binary: bool,
     lines: usize,
     first_only: bool,
 }
@@ -193,7 +213,7 @@ impl Sink for Count {
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.lines = 0;
+        self.binary = true;
         Ok(false)
     }
 }

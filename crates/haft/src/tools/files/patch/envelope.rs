@@ -29,7 +29,7 @@ pub(super) fn parse(lines: &[&str], start: usize) -> Result<Vec<Part>> {
         };
         let begin = |path: &str, action| match path {
             "" => Err(malformed(index, "the path is missing.")),
-            _ => Ok(Some(Part { path: path.to_owned(), action })),
+            _ => Ok(Some(Part { path: path.to_owned(), action, short: false })),
         };
         let next = match (directive(line).filter(|(name, _)| !is_context || is_end(*name)), last) {
             (Some(("Begin Patch", _)), _) => {
@@ -38,7 +38,9 @@ pub(super) fn parse(lines: &[&str], start: usize) -> Result<Vec<Part>> {
             }
             (Some(("End Patch", _)), _) => {
                 open = false;
-                match (index + 1..lines.len()).find(|&next| begins(lines[next])) {
+                let next = (index + 1..lines.len()).find(|&next| begins(lines[next]));
+                super::reject_other_formats(lines, index + 1..next.unwrap_or(lines.len()))?;
+                match next {
                     Some(next) => {
                         return Ok(check(parts, index)?
                             .into_iter()

@@ -18,6 +18,8 @@ pub(super) struct Hunk {
     /// The line at which the patch says that it starts.
     line: Option<usize>,
     pub(super) at_end: bool,
+    /// Whether the patch ends before it has all the lines that its header promises.
+    pub(super) short: bool,
     /// Whether each side's last line is marked as having no ending.
     open: (bool, bool),
     counts: (usize, usize),
@@ -190,6 +192,16 @@ impl Placer<'_> {
         if matches.is_empty() && anchor.is_none() && cursor > 0 {
             matches = text::find(self.finder, old, new, Span::WholeLines, 0);
         }
+        // Right after its anchor, a loose match is likelier than an exact one further on.
+        if let Some(anchor) = anchor
+            && let Some(nearer) =
+                text::find_loosely(self.finder, old, new, Span::WholeLines, anchor)
+                    .into_iter()
+                    .next()
+            && matches.first().is_some_and(|exact| nearer.range.start < exact.range.start)
+        {
+            matches.insert(0, nearer);
+        }
         let by_place = |found: &Found| {
             Some(found.range.start) == stated
                 || (hunk.at_end && found.range.end == view.bytes.len())
@@ -215,7 +227,7 @@ impl Placer<'_> {
                     let fits = if whole {
                         line.trim() == anchor.as_bytes()
                     } else {
-                        line.contains_str(anchor)
+                        has_words(line, anchor)
                     };
                     fits.then_some(at)
                 })
@@ -235,4 +247,11 @@ impl Placer<'_> {
         }
         Ok(position)
     }
+}
+
+/// Whether `line` holds `words`, and not just the start of a longer name.
+fn has_words(line: &[u8], words: &str) -> bool {
+    let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let open = words.as_bytes().last().is_some_and(in_name);
+    line.find_iter(words).any(|at| !(open && line.get(at + words.len()).is_some_and(in_name)))
 }

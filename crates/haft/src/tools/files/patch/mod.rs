@@ -42,6 +42,8 @@ pub(super) struct Patch {
 struct Part {
     path: String,
     action: Action,
+    /// Whether it ends before its header says that it does.
+    short: bool,
 }
 
 enum Action {
@@ -95,6 +97,19 @@ fn parse(edits: &str, path: Option<&str>) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
+/// Fails if a line that its own format would pass over as prose begins a change in another.
+fn reject_other_formats(lines: &[&str], prose: std::ops::Range<usize>) -> Result<()> {
+    let begins = |&index: &usize| {
+        blocks::begins(lines[index])
+            || envelope::begins(lines[index])
+            || unified::begins(&lines[index..])
+    };
+    let other = prose.into_iter().find(begins);
+    other.map_or(Ok(()), |index| {
+        Err(malformed(index, "another format starts here. Use one for the whole patch."))
+    })
+}
+
 /// The error for a line of the patch, given by its index.
 fn malformed(index: usize, problem: impl std::fmt::Display) -> Error {
     Error::invalid(format!("Line {} of `edits`: {problem} Nothing was changed.", index + 1))
@@ -113,7 +128,7 @@ impl Change for Patch {
 
     fn effects(&self) -> Result<Effects> {
         let mut effects = Effects::none();
-        for Part { path, action } in self.parts.as_ref().map_err(Error::clone)? {
+        for Part { path, action, .. } in self.parts.as_ref().map_err(Error::clone)? {
             let own = match action {
                 Action::Delete(None) => Effects::none().remove(path),
                 Action::Delete(_) => Effects::none().write(path).remove(path),
@@ -150,6 +165,12 @@ impl Change for Patch {
             }
         }
         notes.truncate(20);
+        if self.parts.iter().flatten().last().is_some_and(|part| part.short) {
+            notes.push(
+                "The last hunk has fewer lines than its header says. Check that none is missing."
+                    .into(),
+            );
+        }
         Ok(Output::text(format!("{}\n{}", summary.join("\n"), plan.short_diff())).with_notes(notes))
     }
 }
@@ -201,6 +222,11 @@ impl Patch {
                 let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
                 let (after, remarks) =
                     hunks::apply(&before, hunks, encoding, plan).map_err(|e| e.about(&name))?;
+                if after == *before && move_to.is_none() && executable.is_none() {
+                    return Ok(format!(
+                        "Nothing changed in {name}. (A patch keeps line endings: write converts them.)"
+                    ));
+                }
                 notes.extend(remarks.into_iter().map(|note| format!("{name}: {note}")));
                 let to = move_to.as_deref().map(Path::new).filter(|to| plan.name(to) != name);
                 if let Some(to) = to {

@@ -60,6 +60,9 @@ pub(super) fn parse(lines: &[&str], start: usize, path: Option<&str>) -> Result<
                 "this line is outside any hunk. Start context lines with a space.",
             ));
         }
+        if !line.starts_with("diff --git ") && !line.starts_with("--- ") {
+            super::reject_other_formats(lines, index..index + 1)?;
+        }
         index += 1;
     }
     let only = path.filter(|_| sections.len() == 1);
@@ -91,6 +94,18 @@ fn read_hunk(lines: &[&str], start: usize, hunks: &mut Vec<Hunk>) -> Result<usiz
         rest.take_while(|line| !line.is_empty()).any(|line| line.starts_with(['+', '-']));
     if interrupted && counts != Some(hunk.counts()) && !lines[end - 1].is_empty() {
         return Err(malformed(end, "each line of a hunk starts with a space, `-` or `+`."));
+    }
+    // Models miscount, so running short is only sure to be a cut where lines go and none come.
+    let (have, want) = (hunk.counts(), counts.unwrap_or_default());
+    hunk.short = end == lines.len() && have.1 < want.1 && !lines[end - 1].starts_with(' ');
+    if hunk.short
+        && lines[end - 1].starts_with('-')
+        && have.0.saturating_add(want.1) > want.0.saturating_add(have.1)
+    {
+        return Err(malformed(
+            end - 1,
+            "the hunk ends before its new lines, so it may be cut short.",
+        ));
     }
     hunks.push(hunk);
     Ok(end)
@@ -124,7 +139,8 @@ impl Section {
         let (created, deleted) =
             (self.created || old == "/dev/null", self.deleted || new == "/dev/null");
         let prefixed = (created || old.starts_with("a/")) && (deleted || new.starts_with("b/"));
-        let name = if deleted { &old } else { &new };
+        // `diff -u f f.new` names the file first, and `diff -u f.orig f` names it last.
+        let name = if deleted || (!old.is_empty() && new.starts_with(&old)) { &old } else { &new };
         let name = name.get(if prefixed { 2 } else { 0 }..).unwrap_or_default();
         let path = self.rename.0.as_deref().or(given).unwrap_or(name).to_owned();
         if path.is_empty() {
@@ -133,6 +149,7 @@ impl Section {
                 "no file is named. Pass `path`, or add `---` and `+++` lines.",
             ));
         }
+        let short = self.hunks.last().is_some_and(|hunk| hunk.short);
         let action = if created {
             let content = self.hunks.iter().map(Hunk::new_content).collect();
             Action::Create { content, executable: self.executable == Some(true) }
@@ -153,7 +170,7 @@ impl Section {
                 executable: self.executable,
             }
         };
-        Ok(Part { path, action })
+        Ok(Part { path, action, short })
     }
 }
 

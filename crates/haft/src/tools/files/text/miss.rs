@@ -18,7 +18,10 @@ const MAX_COMPARED: usize = 20_000;
 
 pub fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
     let starts = matches.iter().map(|found| found.range.start);
-    let numbers = wording::list(starts.clone().take(100).map(|start| view.line_number(start)), 100);
+    let mut numbers: Vec<_> =
+        starts.clone().take(100).map(|start| view.line_number(start)).collect();
+    numbers.dedup();
+    let numbers = wording::list(numbers, 100);
     let count =
         if matches.len() > 100 { "more than 100".to_owned() } else { matches.len().to_string() };
     let mut message = format!(

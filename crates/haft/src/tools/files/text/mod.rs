@@ -15,6 +15,9 @@ pub(super) use self::{
     codec::{Codec, Document},
     loose::Finder,
     miss::{ambiguous, not_found},
-    replace::{Found, Span, find, reopen, replace},
+    replace::{Found, Span, find, find_loosely, reopen, replace},
     view::View,
 };
+
+pub(super) const KEEPS_ENDINGS: &str =
+    "an edit never changes line endings. To convert them, use write.";

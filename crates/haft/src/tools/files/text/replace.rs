@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Finder, View, ambiguous, endings, not_found};
+use bstr::ByteSlice;
+
+use super::{Finder, View, ambiguous, endings, indent, not_found};
 use crate::{Plan, Result};
 
-/// How many matches are enough to know that there are too many.
-const ENOUGH: usize = 1000;
+const REINDENTED: &str = "with other indentation, so the new text was re-indented to fit";
 
 /// What a match must cover.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +15,22 @@ pub enum Span {
     Anything,
     /// `old` ends in a line feed, and must start where a line does.
     WholeLines,
+    /// A part of a line, which neither starts nor ends within a word.
+    Words,
+}
+
+impl Span {
+    fn fits(self, view: &View<'_>, range: Range<usize>) -> bool {
+        let in_word = |at: usize| {
+            view.bytes.get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        let splits = |at: usize| at > 0 && in_word(at - 1) && in_word(at);
+        match self {
+            Span::Anything => true,
+            Span::WholeLines => view.starts_line(range.start),
+            Span::Words => !splits(range.start) && !splits(range.end),
+        }
+    }
 }
 
 /// A match, and what is to take its place.
@@ -27,27 +44,75 @@ pub struct Found {
 /// Finds the places that `old` could mean at or after `from`: the exact ones, or else loose ones.
 pub fn find(finder: &Finder<'_>, old: &[u8], new: &[u8], span: Span, from: usize) -> Vec<Found> {
     let view = finder.view;
-    let spans = |start| span == Span::Anything || view.starts_line(start);
-    let exact = finder.exact(old, from).filter(|&start| spans(start));
-    // Each match is given its own copy of `new`, so a long one allows fewer.
-    let most = ENOUGH.min((64 << 20) / (old.len() + new.len()).max(1)).max(2);
-    let exact =
-        exact.map(|start| Found { range: start..start + old.len(), new: new.to_vec(), note: None });
-    let exact: Vec<Found> = exact.take(most).collect();
-    if !exact.is_empty() {
-        return exact;
-    }
-    let loose =
-        finder.loose(old, new, from).filter(|found| spans(found.range.start)).take(most.min(50));
-    let loose = loose.map(|found| {
-        let how = match found.is_reindented() {
-            true => "with other indentation, so the new text was re-indented to fit",
-            false => "apart from trailing space, quotes or dashes",
+    let starts = finder.exact(old, from).filter(|&start| span.fits(view, start..start + old.len()));
+    let exact: Vec<Found> =
+        starts.take(enough(old, new)).map(|start| exactly(view, start, old, new)).collect();
+    if exact.is_empty() { find_loosely(finder, old, new, span, from) } else { exact }
+}
+
+/// Finds the loose matches, which include the exact ones.
+pub fn find_loosely(
+    finder: &Finder<'_>,
+    old: &[u8],
+    new: &[u8],
+    span: Span,
+    from: usize,
+) -> Vec<Found> {
+    let view = finder.view;
+    let loose = finder.loose(old, new, from).filter(|found| span.fits(view, found.range.clone()));
+    let loose = loose.take(enough(old, new).min(50)).map(|found| {
+        let how = if found.is_reindented() {
+            REINDENTED
+        } else {
+            "apart from trailing space, quotes or dashes"
         };
         let note = format!("Line {} matched {how}.", view.line_number(found.range.start));
         Found { new: found.fit(view, old, new), range: found.range, note: Some(note) }
     });
     loose.collect()
+}
+
+/// How many matches show that there are too many. Each has its own copy of `new`.
+fn enough(old: &[u8], new: &[u8]) -> usize {
+    ((64 << 20) / (old.len() + new.len()).max(1)).clamp(2, 1000)
+}
+
+fn exactly(view: &View<'_>, start: usize, old: &[u8], new: &[u8]) -> Found {
+    let range = start..start + old.len();
+    // One line with too little indentation matches too, and what is added to it needs the rest.
+    let depth =
+        view.bytes[..start].iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    let shallow = depth > 0 && view.starts_line(start - depth) && !indent::of(old).is_empty();
+    if !shallow || old.trim_end().contains(&b'\n') || !new.trim_end().contains(&b'\n') {
+        return Found { range, new: new.to_vec(), note: None };
+    }
+    let lines = new.lines_with_terminator().enumerate().flat_map(|(index, line)| {
+        [
+            if index == 0 || line.trim().is_empty() {
+                &[][..]
+            } else {
+                &view.bytes[start - depth..start]
+            },
+            line,
+        ]
+    });
+    let note = format!("Line {} matched {REINDENTED}.", view.line_number(start));
+    Found { range, new: lines.flatten().copied().collect(), note: Some(note) }
+}
+
+/// Whether a match is only a part of the new text, as `port = 80` is once it says `port = 8080`.
+fn is_made_already(
+    view: &View<'_>,
+    range: &Range<usize>,
+    old: &[u8],
+    new: &[u8],
+    span: Span,
+) -> bool {
+    let inside_new = |offset| {
+        range.start.checked_sub(offset).is_some_and(|at| view.bytes[at..].starts_with(new))
+    };
+    let suspect = span == Span::Words || !Span::Words.fits(view, range.clone());
+    suspect && new.len() > old.len() && new.find_iter(old).take(100).any(inside_new)
 }
 
 /// The text after a replacement, how many places changed, and any remark for the model.
@@ -74,6 +139,7 @@ pub fn replace(
         }
         match &mut find(&Finder::new(&view), old, new, span, 0)[..] {
             [] => Ok(None),
+            [only] if is_made_already(&view, &only.range, old, new, span) => Ok(None),
             [only] => Ok(Some((
                 view.splice([(only.range.clone(), &only.new)], plan)?,
                 1,
@@ -100,7 +166,10 @@ pub fn replace(
     if let (None, Span::WholeLines, Some(part @ [_, ..])) =
         (&replaced, span, old.strip_suffix(b"\n"))
     {
-        replaced = attempt(text, part, new.strip_suffix(b"\n").unwrap_or(new), Span::Anything)?;
+        replaced = attempt(text, part, new.strip_suffix(b"\n").unwrap_or(new), Span::Words)?;
+        if let Some((_, _, note)) = &mut replaced {
+            note.get_or_insert("SEARCH matched only a part of a line.".to_owned());
+        }
     }
     replaced.ok_or_else(|| not_found(&View::new(text), old, new))
 }
