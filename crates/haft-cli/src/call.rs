@@ -20,6 +20,8 @@ pub(crate) async fn run(setup: &Setup, request: &Request) -> Result {
         }
     };
 
+    runtime.shutdown().await;
+
     if request.json {
         show(io::stdout(), &serde_json::json!(outcome).to_string())?;
     }

@@ -29,6 +29,7 @@ pub(crate) fn run(setup: &Setup) -> Result {
         ("masked", lines(secrets().map(|(name, _)| name).collect(), ", ")),
         ("telemetry", if setup.telemetry.is_some() { "OTLP over HTTP" } else { "off" }.to_owned()),
         ("files", "path rules are enforced, through directory handles".to_owned()),
+        ("sandbox", sandbox(&runtime)),
         ("git", git.clone().unwrap_or("not found".to_owned())),
     ];
     let mut text = String::new();
@@ -41,6 +42,17 @@ pub(crate) fn run(setup: &Setup) -> Result {
             .map(|warning| format!("\nwarning: {warning}\n")),
     );
     show(io::stdout(), &text)
+}
+
+fn sandbox(runtime: &Runtime) -> String {
+    let found = runtime.guarantees();
+    let rows = [
+        (found.confines, "commands reach only the folders that they are granted"),
+        (found.hides, "secret and protected files are closed to commands"),
+        (found.routes, "commands have their own localhost, and a proxy for allowed hosts"),
+        (found.reaps, "no process can outlive its command"),
+    ];
+    rows.map(|(holds, what)| format!("{} {what}", if holds { "yes:" } else { "NO: " })).join("\n")
 }
 
 fn git_version() -> Option<String> {
@@ -63,6 +75,17 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
             "In unrestricted mode, tools can reach every file that you can, secret ones too."
                 .into(),
         );
+    }
+    if let Some(reason) = runtime.guarantees().reason {
+        warnings.push(format!(
+            "The sandbox is incomplete: {reason}. A command that needs what is missing will ask."
+        ));
+    }
+    for spec in runtime.tools().filter(|spec| spec.category() == "process") {
+        warnings.push(format!(
+            "Path and host rules cannot see inside the tool `{}`, unless it has `sandbox = true`.",
+            spec.name()
+        ));
     }
     let lines = rules.to_string();
     let loosens =

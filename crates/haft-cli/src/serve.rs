@@ -18,8 +18,10 @@ pub(crate) async fn run(setup: &Setup) -> Result {
                       themselves: press Ctrl-C, and add this to your client's configuration.";
         show(io::stderr(), &format!("{advice}\n\n{entry:#}"))?;
     }
-    tokio::select! {
-        served = Server::new(runtime).serve_stdio() => served.map_err(|error| Failure::Failed(error.to_string())),
+    let served = tokio::select! {
+        served = Server::new(runtime.clone()).serve_stdio() => served,
         () = interruption()? => Ok(()),
-    }
+    };
+    runtime.shutdown().await;
+    served.map_err(|error| Failure::Failed(error.to_string()))
 }

@@ -51,12 +51,66 @@ pub enum Effect {
         /// Whether the call changes it.
         write: bool,
     },
+    /// Runs a command. In a sandbox, it can read and write whatever the policy allows.
+    #[non_exhaustive]
+    Run {
+        /// The command, as a shell would be given it.
+        command: String,
+        /// Whether it is confined.
+        sandboxed: bool,
+        /// Whether the host chose the program, and not the model.
+        configured: bool,
+    },
+    /// Lets a command write a path and all that is below it.
+    #[non_exhaustive]
+    SandboxWrite {
+        /// As the tool gave it, or absolute and free of links once the runtime has resolved it.
+        #[serde(serialize_with = "lossy")]
+        path: PathBuf,
+    },
+    /// Connects to a host.
+    #[non_exhaustive]
+    Net {
+        /// A name in lower case, or an address.
+        host: String,
+        /// The port, unless any is meant.
+        port: Option<u16>,
+    },
+    /// Publishes a port of the sandbox on this machine's loopback.
+    #[non_exhaustive]
+    Expose {
+        /// The port.
+        port: u16,
+    },
+    /// Lets a command use some of the user's credentials.
+    #[non_exhaustive]
+    Credentials {
+        /// Where they are.
+        #[serde(serialize_with = "lossy")]
+        path: PathBuf,
+    },
+    /// What git needs, which the runtime resolves into the effects above.
+    #[doc(hidden)]
+    #[non_exhaustive]
+    #[serde(skip)]
+    Git { cwd: PathBuf, need: GitNeed },
     /// Calls other tools, each of which is decided by itself.
     #[non_exhaustive]
     Delegate,
     /// Could do anything.
     #[non_exhaustive]
     Unknown,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GitNeed {
+    Config,
+    /// Without a name, the branch's own remote.
+    Remote {
+        name: Option<String>,
+        push: bool,
+    },
 }
 
 fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -71,15 +125,19 @@ impl Effect {
 
     /// Whether the effect can change anything.
     pub fn writes(&self) -> bool {
-        matches!(
+        !matches!(
             self,
-            Effect::Write { .. } | Effect::Resource { write: true, .. } | Effect::Unknown
+            Effect::Read { .. }
+                | Effect::Resource { write: false, .. }
+                | Effect::Credentials { .. }
+                | Effect::Delegate
         )
     }
 
     pub(crate) fn files(&self) -> Option<(&Path, Extent)> {
         match self {
             Effect::Read { path, extent } | Effect::Write { path, extent } => Some((path, *extent)),
+            Effect::SandboxWrite { path } => Some((path, Extent::Tree)),
             _ => None,
         }
     }
@@ -89,6 +147,7 @@ impl Effect {
         match *self {
             Effect::Read { extent, .. } => Effect::Read { path, extent },
             Effect::Write { extent, .. } => Effect::Write { path, extent },
+            Effect::SandboxWrite { .. } => Effect::SandboxWrite { path },
             _ => self.clone(),
         }
     }
@@ -96,7 +155,12 @@ impl Effect {
     /// Whether two resolved effects can touch the same thing.
     pub(crate) fn overlaps(&self, other: &Effect) -> bool {
         match (self, other) {
-            (Effect::Unknown, _) | (_, Effect::Unknown) => true,
+            (Effect::Unknown, _)
+            | (_, Effect::Unknown)
+            | (Effect::Run { .. }, Effect::Run { .. }) => true,
+            (Effect::Run { sandboxed, .. }, other) | (other, Effect::Run { sandboxed, .. }) => {
+                !sandboxed || other.path().is_some()
+            }
             (Effect::Resource { name: a, .. }, Effect::Resource { name: b, .. }) => a == b,
             // Extents do not matter: writing the file `a/b` makes the folder `a`.
             _ => self.path().zip(other.path()).is_some_and(|(a, b)| within(a, b) || within(b, a)),
@@ -112,6 +176,24 @@ impl fmt::Display for Effect {
                 write!(f, "{verb} {}", one_line(&path.to_string_lossy()))
             }
             Effect::Resource { name, .. } => write!(f, "{verb} the resource {}", one_line(name)),
+            Effect::Run { command, sandboxed, .. } => {
+                write!(
+                    f,
+                    "run {} the sandbox: {}",
+                    if *sandboxed { "in" } else { "outside" },
+                    one_line(command)
+                )
+            }
+            Effect::SandboxWrite { path } => {
+                write!(f, "let the command write {}", one_line(&path.to_string_lossy()))
+            }
+            Effect::Net { host, port: Some(port) } => write!(f, "connect to {host}:{port}"),
+            Effect::Net { host, port: None } => write!(f, "connect to {host}"),
+            Effect::Expose { port } => write!(f, "publish port {port}"),
+            Effect::Credentials { path } => {
+                write!(f, "use the credentials in {}", one_line(&path.to_string_lossy()))
+            }
+            Effect::Git { .. } => f.write_str("what git needs"),
             Effect::Delegate => f.write_str("call other tools"),
             Effect::Unknown => f.write_str("unknown effects"),
         }

@@ -22,12 +22,19 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `files` | yes | The ten file tools in [`tools`] |
+//! | `commands` | yes | `bash`, `job`, `git`, `build`, `test`, process tools and the sandbox |
 //! | `mcp` | yes | The MCP server |
 //! | `config` | yes | Reading `haft.toml` |
 //! | `otel` | no | Export to OpenTelemetry |
 
 #![cfg_attr(
-    not(all(feature = "files", feature = "mcp", feature = "config", feature = "otel")),
+    not(all(
+        feature = "commands",
+        feature = "files",
+        feature = "mcp",
+        feature = "config",
+        feature = "otel"
+    )),
     allow(unused, reason = "the core has parts that only a feature uses")
 )]
 
@@ -35,16 +42,22 @@
 extern crate self as haft;
 
 mod call;
+#[cfg(feature = "commands")]
+mod commands;
 #[cfg(feature = "config")]
 mod config;
 mod effect;
 mod error;
+#[cfg(feature = "commands")]
+pub mod exec;
 mod limits;
 #[doc(hidden)]
 pub mod macro_support;
 mod mask;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+#[cfg(feature = "commands")]
+mod net;
 #[cfg(feature = "otel")]
 mod otel;
 mod path;
@@ -59,6 +72,8 @@ mod workspace;
 
 pub use haft_macros::tool;
 
+#[cfg(feature = "commands")]
+pub use crate::commands::Command;
 #[cfg(feature = "config")]
 pub use crate::config::Config;
 #[cfg(feature = "otel")]

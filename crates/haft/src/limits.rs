@@ -16,6 +16,12 @@ pub struct Limits {
     pub output_bytes: usize,
     /// Lines of text in a result, not counting notes: 2,000.
     pub output_lines: usize,
+    /// Bytes of text in a command's result: 16,000. The rest is in its log.
+    pub command_bytes: usize,
+    /// Bytes of one command's log: 32 MiB. A job is stopped there, and other logs lose their middle.
+    pub log_bytes: usize,
+    /// Jobs that one caller may have running: 32.
+    pub jobs: usize,
     /// Characters that `read` shows of one line: 2,000.
     pub line_chars: usize,
     /// Bytes of one image, sound or other attachment in a result: 5 MiB.
@@ -47,6 +53,9 @@ impl Default for Limits {
         Limits {
             output_bytes: 50_000,
             output_lines: 2_000,
+            command_bytes: 16_000,
+            log_bytes: 32 * MIB,
+            jobs: 32,
             line_chars: 2_000,
             media_bytes: 5 * MIB,
             argument_bytes: 32 * MIB,
@@ -69,6 +78,7 @@ impl Limits {
         let floors = [
             // A cut must leave room for the note that announces it.
             ("output_bytes", self.output_bytes, 1000),
+            ("command_bytes", self.command_bytes, 1000),
             ("output_lines", self.output_lines, 1),
             ("line_chars", self.line_chars, 1),
             ("concurrent_calls", self.concurrent_calls, 1),

@@ -83,7 +83,7 @@ pub fn assert_has(text: impl AsRef<str>, part: &str) {
 
 /// A client that can also send what no real one would.
 pub struct Client {
-    server: Child,
+    pub server: Child,
     input: ChildStdin,
     messages: Receiver<Value>,
     /// What revision 2026-07-28 wants in every request.

@@ -3,6 +3,7 @@
 mod command_line;
 mod elicitation;
 mod fixture;
+mod sandbox;
 mod server;
 mod telemetry;
 mod terminal;

@@ -83,7 +83,7 @@ fn write(home: &Home, content: &str) -> Command {
 #[test]
 fn each_key_gives_its_answer() {
     let edit = [(PROMPT, "e\n"), ("[content]", "\n"), ("New value", "typed\n"), (PROMPT, "y\n")];
-    let cases: [(&[(&str, &str)], &str, &str); 8] = [
+    let cases: [(&[_], _, _); 8] = [
         (&[(PROMPT, "y\n")], "Replaced f", "new"),
         (&[("write(./f)", "a\n")], "Replaced f", "new"),
         (&edit, "The user edited", "typed"),

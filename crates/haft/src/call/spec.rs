@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 
 use super::schema::schema_for;
 
+type Split = fn(&str) -> Option<Vec<String>>;
+
 /// What a tool tells the model and the runtime about itself.
 #[derive(Clone, Debug)]
 pub struct Spec {
@@ -25,6 +27,8 @@ pub struct Spec {
     /// The schemas of arguments that are accepted but not advertised.
     pub(crate) unlisted: Map<String, Value>,
     main_argument: Option<String>,
+    /// An argument that is a list, and how to split it if it comes as one string.
+    pub(crate) words: Option<(&'static str, Split)>,
 }
 
 impl Spec {
@@ -59,6 +63,7 @@ impl Spec {
             aliases: Vec::new(),
             unlisted: Map::new(),
             main_argument: None,
+            words: None,
         }
     }
 
@@ -129,6 +134,11 @@ impl Spec {
     /// Names the argument that a bare string stands for. By default it is the first required one.
     pub fn with_main_argument(mut self, argument: impl Into<String>) -> Spec {
         self.main_argument = Some(argument.into());
+        self
+    }
+
+    pub(crate) fn with_words(mut self, argument: &'static str, split: Split) -> Spec {
+        self.words = Some((argument, split));
         self
     }
 

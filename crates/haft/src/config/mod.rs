@@ -1,5 +1,7 @@
 //! `haft.toml`.
 
+#[cfg(feature = "commands")]
+mod commands;
 mod document;
 mod section;
 
@@ -60,8 +62,15 @@ impl Config {
     pub fn apply(self, mut builder: Builder) -> Builder {
         builder.references.extend(self.references);
         for section in self.sections {
-            let Section { mode, strict_paths, tools, exclude_tools, secrets, policy, limits } =
-                section;
+            #[cfg(feature = "commands")]
+            {
+                section.sandbox.apply(&mut builder.sandbox);
+                builder = builder
+                    .tools(section.process.into_iter().map(|process| process.into_tool().into()));
+            }
+            let Section {
+                mode, strict_paths, tools, exclude_tools, secrets, policy, limits, ..
+            } = section;
             if let Some(mode) = mode {
                 builder = builder.mode(mode.0);
             }

@@ -26,6 +26,10 @@ pub(super) struct Section {
     pub(super) secrets: Vec<Secret>,
     pub(super) policy: Policy,
     pub(super) limits: LimitKeys,
+    #[cfg(feature = "commands")]
+    pub(super) sandbox: super::commands::Sandbox,
+    #[cfg(feature = "commands")]
+    pub(super) process: Vec<super::commands::Process>,
 }
 
 impl Section {
@@ -118,14 +122,15 @@ macro_rules! limit_keys {
 }
 
 limit_keys! {
-    counts: output_bytes, output_lines, line_chars, media_bytes, argument_bytes, write_bytes,
+    counts: command_bytes, log_bytes, jobs,
+        output_bytes, output_lines, line_chars, media_bytes, argument_bytes, write_bytes,
         file_bytes, entries, saved_bytes, concurrent_calls, pending_calls, call_depth;
     times: timeout, approval_timeout;
 }
 
 #[derive(Deserialize)]
 #[serde(try_from = "f64")]
-struct Seconds(Duration);
+pub(super) struct Seconds(pub(super) Duration);
 
 impl TryFrom<f64> for Seconds {
     type Error = &'static str;

@@ -12,13 +12,15 @@ use crate::{Error, ErrorKind, path, rules, wording};
 pub(crate) enum Access {
     Read,
     Write,
+    /// Writing, by a command. Unlike a file tool, that can work in `.git`.
+    Command,
 }
 
 impl Access {
     pub(super) fn topic(self) -> Topic {
         match self {
             Access::Read => Topic::Read,
-            Access::Write => Topic::Write,
+            Access::Write | Access::Command => Topic::Write,
         }
     }
 }
@@ -28,6 +30,15 @@ impl Access {
 pub(crate) enum Subject {
     Path(Access, PathBuf),
     Tool(Arc<str>),
+    /// One command of a line, with the narrowest pattern for it if there is one.
+    Command {
+        topic: Topic,
+        text: String,
+        pattern: Option<String>,
+    },
+    #[cfg(feature = "commands")]
+    Host(rules::Endpoint),
+    Port(u16),
 }
 
 /// The rule or default behind a verdict.
@@ -43,6 +54,15 @@ pub(crate) enum Cause {
     Secret,
     StartsPrograms,
     NeedsApproval,
+    Unparsed(String),
+    /// A rule that words which are only known at run time could match.
+    MayMatch(Arc<Rule>),
+    Destructive(&'static str),
+    Unsandboxed(String),
+    Network,
+    LinkLocal,
+    Publishes,
+    Credentials,
     /// One of the host's own policies, with what it said.
     Policy(String),
     /// A bar that no rule lifts, with the reason.
@@ -61,6 +81,14 @@ impl Subject {
     pub(crate) fn rule(&self, cwd: &Path) -> String {
         match self {
             Subject::Tool(name) => format!("tool({name})"),
+            Subject::Command { topic, text, pattern } => format!(
+                "{}({})",
+                topic.as_str(),
+                wording::one_line(pattern.as_ref().unwrap_or(text))
+            ),
+            #[cfg(feature = "commands")]
+            Subject::Host(endpoint) => format!("net({endpoint})"),
+            Subject::Port(port) => format!("publishing port {port}"),
             Subject::Path(access, path) => {
                 let short = path::below(cwd, path).unwrap_or(path).to_string_lossy();
                 // Without a slash, a name would match at any depth.
@@ -76,7 +104,16 @@ impl Subject {
         match self {
             Subject::Path(Access::Read, path) => format!("Reading `{}`", path::show(cwd, path)),
             Subject::Path(Access::Write, path) => format!("Writing `{}`", path::show(cwd, path)),
+            Subject::Path(Access::Command, path) => {
+                format!("Letting a command write `{}`", path::show(cwd, path))
+            }
             Subject::Tool(name) => format!("Calling `{name}`"),
+            Subject::Command { text, .. } => {
+                format!("Running `{}`", wording::one_line(&wording::clip(text, 200)))
+            }
+            #[cfg(feature = "commands")]
+            Subject::Host(endpoint) => format!("Connecting to {endpoint}"),
+            Subject::Port(port) => format!("Publishing port {port}"),
         }
     }
 }
@@ -98,6 +135,18 @@ impl Cause {
             Cause::Secret => "it is a secret file, and those are closed by default".into(),
             Cause::StartsPrograms => "it makes the user's other programs run code".into(),
             Cause::NeedsApproval => "the tool is set to require approval".into(),
+            Cause::Unparsed(reason) => format!("it cannot be checked against the rules ({reason})"),
+            Cause::MayMatch(rule) => format!("it could turn out to match the rule `{}`", rule.text),
+            Cause::Destructive(danger) => (*danger).into(),
+            Cause::Unsandboxed(reason) => {
+                format!("it would not be wholly in a sandbox, since {reason}")
+            }
+            Cause::Network => "commands have no network by default".into(),
+            Cause::LinkLocal => {
+                "it is a link-local address, and those are closed by default".into()
+            }
+            Cause::Publishes => "every program on this machine could connect to it".into(),
+            Cause::Credentials => "the command would get the user's git credentials".into(),
             Cause::Policy(said) => said.trim_end_matches('.').into(),
             Cause::Fixed(reason) => (*reason).into(),
             Cause::Confined(folder) => {
@@ -112,6 +161,9 @@ impl Cause {
             self,
             Cause::Rule(..)
                 | Cause::NeedsApproval
+                | Cause::Unparsed(_)
+                | Cause::MayMatch(_)
+                | Cause::Publishes
                 | Cause::Policy(_)
                 | Cause::Fixed(_)
                 | Cause::Confined(_)
@@ -174,6 +226,7 @@ pub(crate) fn remedy(findings: &[Finding], cwd: &Path) -> Option<String> {
             Cause::Rule(verdict, rule) => {
                 (&mut remove, format!("the {verdict} rule `{}`", rule.text))
             }
+            _ if matches!(subject, Subject::Command { pattern: None, .. }) => return None,
             _ if cause.yields_to_a_rule() => {
                 (&mut add, format!("the allow rule `{}`", subject.rule(cwd)))
             }

@@ -10,13 +10,13 @@ use super::{
     repos::{Checkout, Checkouts},
 };
 use crate::{
-    Effect, Error, Extent, Result, Spec,
+    Effect, Effects, Error, Extent, Result, Spec,
     path::{self, within},
     rules::{Matched, Rulebook},
     store::{Mount, Place, Zone},
 };
 
-type Ruling = (Verdict, Cause);
+pub(super) type Ruling = (Verdict, Cause);
 
 /// An effect whose path, if it has one, has been followed to where it really leads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +62,46 @@ impl Judge {
         place.map_err(|error| error.about(path::show(self.cwd(), given)))
     }
 
-    pub(crate) fn claim(&self, effect: &Effect) -> Result<Claim> {
+    pub(crate) fn claims(&self, effects: &Effects) -> Result<Vec<Claim>> {
+        let mut claims = Vec::new();
+        for effect in effects.iter() {
+            match effect {
+                #[cfg(feature = "commands")]
+                Effect::Git { cwd, need } => {
+                    for effect in self.git_effects(cwd, need)? {
+                        // These paths are the repository's, and not something that a model spelled.
+                        let place = effect
+                            .path()
+                            .map(|path| self.site.mounts.resolve(path, true))
+                            .transpose()?;
+                        let effect = place
+                            .iter()
+                            .fold(effect, |effect, place| effect.at(place.path.clone()));
+                        claims.push(Claim {
+                            effect,
+                            route: place.map(|place| (place.path.clone(), place)),
+                        });
+                    }
+                }
+                #[cfg(feature = "commands")]
+                Effect::Run { command, sandboxed: true, configured }
+                    if (!configured && self.book.mode() == Mode::Unrestricted)
+                        || !self.site.executor.guarantees().confines =>
+                {
+                    let effect = Effect::Run {
+                        command: command.clone(),
+                        sandboxed: false,
+                        configured: false,
+                    };
+                    claims.push(Claim { effect, route: None });
+                }
+                _ => claims.push(self.claim(effect)?),
+            }
+        }
+        Ok(claims)
+    }
+
+    fn claim(&self, effect: &Effect) -> Result<Claim> {
         let Some((given, extent)) = effect.files() else {
             return Ok(Claim { effect: effect.clone(), route: None });
         };
@@ -75,12 +114,24 @@ impl Judge {
         let mut findings = Vec::new();
         let mut opaque = false;
         for claim in claims {
-            match &claim.route {
-                Some((_, place)) if claim.effect.writes() => {
-                    self.place(place, Access::Write, &mut findings);
+            match (&claim.route, &claim.effect) {
+                (Some((_, place)), Effect::Write { .. }) => {
+                    self.place(place, Access::Write, &mut findings)
                 }
-                Some((_, place)) => self.place(place, Access::Read, &mut findings),
-                None => opaque |= claim.effect.writes(),
+                (Some((_, place)), Effect::SandboxWrite { .. }) => {
+                    self.place(place, Access::Command, &mut findings)
+                }
+                (Some((_, place)), _) => self.place(place, Access::Read, &mut findings),
+                (None, effect) => {
+                    opaque |= matches!(
+                        effect,
+                        Effect::Unknown
+                            | Effect::Resource { write: true, .. }
+                            | Effect::Run { sandboxed: false, configured: true, .. }
+                    );
+                    #[cfg(feature = "commands")]
+                    self.command_effect(effect, &mut findings);
+                }
             }
         }
         let mode = self.book.mode();
@@ -108,7 +159,7 @@ impl Judge {
             Finding::new(verdict, Subject::Path(access, place.path.clone()), cause)
         };
         findings.push(finding(access, self.path(place, access)));
-        if access == Access::Write {
+        if access != Access::Read {
             // What cannot be read cannot be written or moved. To be outside is asked only once.
             match self.path(place, Access::Read) {
                 (Verdict::Allow, _) | (_, Cause::Outside(_)) => {}
@@ -138,7 +189,7 @@ impl Judge {
     }
 
     fn matches(&self, mount: &Mount, path: &Path, is_folder: bool, access: Access) -> Matched<'_> {
-        let rules = if access == Access::Write { &self.book.write } else { &self.book.read };
+        let rules = if access != Access::Read { &self.book.write } else { &self.book.read };
         rules.matches(path, mount.inner(path), is_folder, mount.zone == Zone::Workspace)
     }
 
@@ -151,7 +202,7 @@ impl Judge {
         access: Access,
     ) -> Ruling {
         let barred = |reason| (Verdict::Deny, Cause::Fixed(reason));
-        let writes = access == Access::Write;
+        let writes = access != Access::Read;
         let Some(mount) = self.site.mounts.find(path) else {
             return barred("it is outside the workspace, and nothing is mounted there");
         };
@@ -173,10 +224,10 @@ impl Judge {
         let mode = self.book.mode();
         let mut special = None;
         if mode != Mode::Unrestricted && matched.deny.is_none() {
-            if let Some(reason) = self.seal(mount, path, writes) {
+            if let Some(reason) = self.seal(mount, path, access) {
                 return barred(reason);
             }
-            special = self.special(mount, path, is_folder, writes);
+            special = self.special(mount, path, is_folder, access);
         }
         if special.is_some() {
             matched.allow = matched.named;
@@ -212,28 +263,28 @@ impl Judge {
             (Some(replaced), ..) => replaced,
             (None, _, Mode::Unrestricted) => (Verdict::Allow, Cause::Inside(mode)),
             (None, _, Mode::ReadOnly) if !reads => (Verdict::Deny, Cause::Inside(mode)),
-            (None, Zone::Workspace, Mode::Ask) if !reads => (Verdict::Ask, Cause::Inside(mode)),
+            (None, Zone::Workspace, Mode::Ask) if access == Access::Write => {
+                (Verdict::Ask, Cause::Inside(mode))
+            }
             (None, Zone::Workspace, _) => (Verdict::Allow, Cause::Inside(mode)),
             (None, ..) => (Verdict::Ask, Cause::Outside(mode)),
         }
     }
 
-    fn replaced(&self, topic: Topic) -> Option<Ruling> {
+    pub(super) fn replaced(&self, topic: Topic) -> Option<Ruling> {
         self.book.default(topic).map(|verdict| (verdict, Cause::Default(topic, verdict)))
     }
 
     /// Why no rule can open `path`, if that is so.
-    fn seal(&self, mount: &Mount, path: &Path, writes: bool) -> Option<&'static str> {
+    fn seal(&self, mount: &Mount, path: &Path, access: Access) -> Option<&'static str> {
         let state_dir = self.site.state_dir.as_deref().filter(|dir| !within(dir, &mount.path));
         if state_dir.is_some_and(|dir| within(dir, path)) {
             Some("it is in haft's own state folder")
-        } else if !writes {
+        } else if access == Access::Read {
             None
-        } else if self.site.sealed.iter().any(|file| within(file, path)) {
+        } else if self.site.is_sealed(path) {
             Some("it is haft's own configuration, which only the user changes")
-        } else if names::is_in_git(mount.inner(path))
-            || self.checkout(mount, path).is_some_and(|checkout| checkout.is_internal(path))
-        {
+        } else if access == Access::Write && self.is_in_git(mount, path) {
             Some("file tools never write inside `.git`")
         } else {
             None
@@ -241,16 +292,32 @@ impl Judge {
     }
 
     /// The default for a path that only a rule with its very name opens.
-    fn special(&self, mount: &Mount, path: &Path, is_folder: bool, writes: bool) -> Option<Ruling> {
+    fn special(
+        &self,
+        mount: &Mount,
+        path: &Path,
+        is_folder: bool,
+        access: Access,
+    ) -> Option<Ruling> {
         let (repos, inner) = (&self.site.repos, mount.inner(path));
         let git = |says: &dyn Fn(&Checkout) -> bool| {
             self.checkout(mount, path).is_some_and(|checkout| says(&checkout))
         };
-        if names::is_secret(inner, is_folder) && !git(&|checkout| checkout.tracks(repos, path)) {
+        if names::is_secret(inner, is_folder)
+            && (repos.held.lock().contains(path) || !git(&|checkout| checkout.tracks(repos, path)))
+        {
             return Some((Verdict::Deny, Cause::Secret));
         }
-        (writes && (names::starts_programs(inner) || git(&|checkout| checkout.runs(repos, path))))
-            .then_some((Verdict::Ask, Cause::StartsPrograms))
+        (access != Access::Read
+            && (names::starts_programs(inner)
+                || self.is_in_git(mount, path)
+                || git(&|checkout| checkout.runs(repos, path))))
+        .then_some((Verdict::Ask, Cause::StartsPrograms))
+    }
+
+    fn is_in_git(&self, mount: &Mount, path: &Path) -> bool {
+        names::is_in_git(mount.inner(path))
+            || self.checkout(mount, path).is_some_and(|checkout| checkout.is_internal(path))
     }
 
     fn checkout(&self, mount: &Mount, path: &Path) -> Option<Arc<Checkout>> {
@@ -258,8 +325,47 @@ impl Judge {
     }
 }
 
+#[cfg(feature = "commands")]
+impl Judge {
+    /// The same, but with nothing remembered about the disk.
+    pub(crate) fn afresh(&self) -> Judge {
+        Judge::new(self.site.clone(), self.book.clone(), self.confined.clone(), self.saved.clone())
+    }
+
+    pub(crate) fn confinement(&self) -> Option<&Path> {
+        self.confined.last().map(PathBuf::as_path)
+    }
+
+    pub(crate) fn checkout_at(&self, folder: &Path) -> Option<Arc<Checkout>> {
+        self.checkouts.around(&self.site.mounts, &folder.join(".git"))
+    }
+
+    /// The files outside its repository that git reads when it runs in `folder`.
+    pub(crate) fn git_files(&self, folder: &Path) -> Vec<PathBuf> {
+        self.checkout_at(folder)
+            .map(|checkout| checkout.outside_files(&self.site))
+            .unwrap_or_default()
+    }
+
+    /// Keeps secrets secret from now on, since a command could make git claim to track them.
+    pub(crate) fn hold_secrets<'a>(&self, paths: impl Iterator<Item = (&'a PathBuf, &'a Cause)>) {
+        let secrets =
+            paths.filter(|(_, cause)| **cause == Cause::Secret).map(|(path, _)| path.clone());
+        self.site.repos.held.lock().extend(secrets);
+    }
+
+    /// Takes a path out of git's index, and says whether it was in there.
+    pub(crate) fn untrack(&self, path: &Path) -> bool {
+        let checkout = self.checkouts.around(&self.site.mounts, path);
+        checkout
+            .filter(|checkout| checkout.tracks(&self.site.repos, path))
+            .inspect(|checkout| checkout.untrack(path))
+            .is_some()
+    }
+}
+
 /// Deny beats ask, ask beats allow, and an ask rule never loosens a default that denies.
-fn by_rules(matched: Matched<'_>, default: impl FnOnce() -> Ruling) -> Ruling {
+pub(super) fn by_rules(matched: Matched<'_>, default: impl FnOnce() -> Ruling) -> Ruling {
     let by = |verdict, rule: &Arc<Rule>| (verdict, Cause::Rule(verdict, rule.clone()));
     if let Some(rule) = matched.deny {
         return by(Verdict::Deny, rule);

@@ -2,10 +2,14 @@
 
 mod approval;
 mod broker;
+#[cfg(feature = "commands")]
+mod commands;
 mod custom;
 mod finding;
 mod judge;
-mod names;
+pub(crate) mod names;
+#[cfg(feature = "commands")]
+mod remotes;
 mod repos;
 mod site;
 mod terminal;

@@ -53,10 +53,14 @@ pub(super) fn is_secret(path: &Path, is_folder: bool) -> bool {
         && !names(path).any(|name| is_any(name, &DEPENDENCIES))
 }
 
-pub(super) fn is_in_git(path: &Path) -> bool {
+pub(crate) fn is_in_git(path: &Path) -> bool {
     names(path).any(|name| is_any(name, &[".git"]))
 }
 
 pub(super) fn starts_programs(path: &Path) -> bool {
     names(path).next_back().is_some_and(|name| is_any(name, &STARTERS))
+}
+
+pub(crate) fn is_dependency(path: &Path) -> bool {
+    names(path).next_back().is_some_and(|name| is_any(name, &DEPENDENCIES))
 }

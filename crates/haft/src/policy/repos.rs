@@ -1,7 +1,7 @@
 //! What only git knows: which secret-looking files it tracks, and which files it runs.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     ffi::OsStr,
     io::Read,
     os::unix::ffi::OsStrExt,
@@ -14,7 +14,7 @@ use std::{
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 
-use super::names;
+use super::{Site, names};
 use crate::{
     path,
     store::{Mounts, git_dir::GitDir},
@@ -27,18 +27,28 @@ const GIT_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct Repos {
     tracked: Cache<BTreeSet<PathBuf>>,
-    runnable: Cache<Vec<PathBuf>>,
+    config: Cache<GitConfig>,
+    /// Secret files that a command has been kept from.
+    pub(super) held: Mutex<HashSet<PathBuf>>,
+}
+
+struct GitConfig {
+    /// Config files and hooks.
+    runnable: Vec<PathBuf>,
+    excludes: Option<PathBuf>,
+    /// The files that the system's or the user's own config consists of, or names.
+    users: Vec<PathBuf>,
 }
 
 /// One call's view of the checkouts around it, which looks at each only once.
 #[derive(Default)]
 pub(super) struct Checkouts(Mutex<HashMap<PathBuf, Option<Arc<Checkout>>>>);
 
-pub(super) struct Checkout {
-    root: PathBuf,
-    git_dir: GitDir,
+pub(crate) struct Checkout {
+    pub(crate) root: PathBuf,
+    pub(super) git_dir: GitDir,
     tracked: OnceLock<Arc<BTreeSet<PathBuf>>>,
-    runnable: OnceLock<Arc<Vec<PathBuf>>>,
+    config: OnceLock<Arc<GitConfig>>,
 }
 
 impl Checkouts {
@@ -57,7 +67,7 @@ impl Checkouts {
                     root: folder.to_owned(),
                     git_dir: GitDir::of(mounts, folder),
                     tracked: OnceLock::new(),
-                    runnable: OnceLock::new(),
+                    config: OnceLock::new(),
                 }));
                 break;
             }
@@ -90,27 +100,62 @@ impl Checkout {
 
     /// Whether `path` is one of git's hooks or config files, wherever those are set to be.
     pub(super) fn runs(&self, repos: &Repos, path: &Path) -> bool {
-        let runnable = self.runnable.get_or_init(|| {
-            let config = vec![self.git_dir.common.join("config")];
-            repos.runnable.get(&self.root, config, |sources| self.read_config(sources))
-        });
-        runnable.iter().any(|runnable| path::within(runnable, path))
+        self.config(repos).runnable.iter().any(|runnable| path::within(runnable, path))
     }
 
-    fn read_config(&self, sources: &mut Vec<PathBuf>) -> Vec<PathBuf> {
-        let listed = git(&self.root, &["config", "--list", "--show-origin", "-z"]);
+    pub(crate) fn excludes(&self, site: &Site) -> Option<PathBuf> {
+        self.config(&site.repos).excludes.clone()
+    }
+
+    pub(super) fn outside_files(&self, site: &Site) -> Vec<PathBuf> {
+        let config = self.config(&site.repos);
+        let files =
+            config.runnable.iter().chain(&config.excludes).filter(|file| !self.is_internal(file));
+        // A command can make a repository of its own, so only the user's own config counts.
+        files.filter(|file| config.users.contains(file)).cloned().collect()
+    }
+
+    pub(super) fn untrack(&self, path: &Path) {
+        git(
+            &self.root,
+            &["--literal-pathspecs", "rm", "-rfq", "--cached", "--", &path.to_string_lossy()],
+        );
+    }
+
+    fn config(&self, repos: &Repos) -> &GitConfig {
+        self.config.get_or_init(|| {
+            let config = vec![self.git_dir.common.join("config")];
+            repos.config.get(&self.root, config, |sources| self.read_config(sources))
+        })
+    }
+
+    fn read_config(&self, sources: &mut Vec<PathBuf>) -> GitConfig {
+        let listed = git(&self.root, &["config", "--list", "--show-scope", "--show-origin", "-z"]);
         let mut fields = listed.split_str("\0");
         let locate = |from: &Path, name: &[u8]| {
             Some(path::real(&path::absolute(from, Path::new(OsStr::from_bytes(name))).ok()?))
         };
         let mut hooks = self.git_dir.common.join("hooks");
-        while let (Some(origin), Some(entry)) = (fields.next(), fields.next()) {
+        let (mut excludes, mut users) = (None, Vec::new());
+        while let (Some(scope), Some(origin), Some(entry)) =
+            (fields.next(), fields.next(), fields.next())
+        {
             let Some(file) = origin.strip_prefix(b"file:").and_then(|f| locate(&self.root, f))
             else {
                 continue;
             };
             let (key, value) = entry.split_once_str("\n").unwrap_or_default();
-            if key == b"core.hookspath" {
+            if scope == b"global" || scope == b"system" {
+                let names_one = key == b"core.hookspath" || key == b"core.excludesfile";
+                users.extend(
+                    [file.clone()]
+                        .into_iter()
+                        .chain(locate(&self.root, value).filter(|_| names_one)),
+                );
+            }
+            if key == b"core.excludesfile" {
+                excludes = locate(&self.root, value);
+            } else if key == b"core.hookspath" {
                 hooks = locate(&self.root, value).unwrap_or(hooks);
             } else if key.starts_with(b"include") && key.ends_with(b".path") {
                 sources.extend(file.parent().and_then(|folder| locate(folder, value)));
@@ -129,7 +174,7 @@ impl Checkout {
         let husky = hooks.parent().filter(|_| hooks.ends_with(".husky/_")).map(Path::to_owned);
         runnable.push(husky.unwrap_or_else(|| path::real(&hooks)));
         runnable.retain(|runnable| !path::within(runnable, &self.root));
-        runnable
+        GitConfig { runnable, excludes, users }
     }
 }
 
@@ -177,12 +222,22 @@ impl<T> Cache<T> {
 }
 
 /// Runs a git query that starts none of the repository's programs. A failure gives no output.
-fn git(root: &Path, arguments: &[&str]) -> Vec<u8> {
+pub(super) fn git(root: &Path, arguments: &[&str]) -> Vec<u8> {
     let mut command = Command::new("git");
-    command.arg("-C").arg(root).args(["-c", "core.fsmonitor=false"]).args(arguments);
+    // Except where that very setting is being asked about.
+    let hooks = (arguments.first() != Some(&"config"))
+        .then_some(["-c", "core.hooksPath=/dev/null"])
+        .into_iter()
+        .flatten();
+    command.arg("-C").arg(root).args(["-c", "core.fsmonitor=false"]).args(hooks).args(arguments);
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
         command.env_remove(name);
     }
+    query(&mut command)
+}
+
+/// The output of a program, or none if it fails to start or takes too long.
+pub(super) fn query(command: &mut Command) -> Vec<u8> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let Ok(mut child) = command.spawn() else { return Vec::new() };
     let (send, receive) = mpsc::channel();

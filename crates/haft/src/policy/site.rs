@@ -12,6 +12,10 @@ pub(crate) struct Site {
     /// Files that configure haft, which no call may change.
     pub(super) sealed: Vec<PathBuf>,
     pub(super) repos: Repos,
+    #[cfg(feature = "commands")]
+    pub(crate) executor: std::sync::Arc<dyn crate::exec::Executor>,
+    #[cfg(feature = "commands")]
+    pub(crate) sandbox: crate::exec::Settings,
 }
 
 impl Site {
@@ -33,6 +37,36 @@ impl Site {
             state_dir,
             sealed: sealed.collect(),
             repos: Repos::default(),
+            #[cfg(feature = "commands")]
+            executor: crate::exec::default(),
+            #[cfg(feature = "commands")]
+            sandbox: Default::default(),
         }
+    }
+
+    #[cfg(feature = "commands")]
+    pub(crate) fn with_commands(
+        self,
+        executor: Option<std::sync::Arc<dyn crate::exec::Executor>>,
+        sandbox: crate::exec::Settings,
+    ) -> Site {
+        Site { executor: executor.unwrap_or(self.executor), sandbox, ..self }
+    }
+
+    pub(crate) fn is_sealed(&self, path: &Path) -> bool {
+        self.sealed.iter().any(|file| path::within(file, path))
+    }
+
+    /// haft's own configuration and state.
+    pub(crate) fn own_paths(&self) -> impl Iterator<Item = &Path> {
+        self.sealed.iter().chain(&self.state_dir).map(PathBuf::as_path)
+    }
+
+    /// Where the package caches are of the caller whose saved output is in `saved`.
+    pub(crate) fn cache_dir(&self, saved: &Path) -> PathBuf {
+        self.state_dir
+            .iter()
+            .map(|dir| dir.join("cache").join(saved.file_name().unwrap_or_default()))
+            .collect()
     }
 }

@@ -2,6 +2,12 @@ use std::{path::Path, sync::Arc};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
+#[cfg(feature = "commands")]
+use super::{
+    Endpoint,
+    hosts::HostPattern,
+    shell::{Fit, Pattern, Simple},
+};
 use super::{
     Mode, Rule, Rules, Topic, Verdict,
     paths::{PathGlobs, PathRules},
@@ -18,6 +24,10 @@ pub(crate) struct Rulebook {
     tools: GlobSet,
     tool_rules: Vec<(Verdict, Arc<Rule>)>,
     need_approval: GlobSet,
+    #[cfg(feature = "commands")]
+    commands: Vec<(Topic, Verdict, Arc<Rule>, Pattern)>,
+    #[cfg(feature = "commands")]
+    hosts: Vec<(Verdict, Arc<Rule>, HostPattern)>,
 }
 
 /// The first rule of each kind that matches something.
@@ -48,6 +58,8 @@ impl Rulebook {
     pub(crate) fn new(rules: Rules, cwd: &Path) -> Result<Rulebook> {
         let (mut read, mut write) = (PathGlobs::default(), PathGlobs::default());
         let (mut tools, mut tool_rules) = (Vec::new(), Vec::new());
+        #[cfg(feature = "commands")]
+        let (mut commands, mut hosts) = (Vec::new(), Vec::new());
         for (verdict, rule) in &rules.list {
             let (shared, cwd) = (Arc::new(rule.clone()), rule.base.as_deref().unwrap_or(cwd));
             let mut add = || match rule.parts()? {
@@ -58,7 +70,23 @@ impl Rulebook {
                     tool_rules.push((*verdict, shared.clone()));
                     Ok(())
                 }
-                (Topic::Run | Topic::Unsandboxed | Topic::Net, _) => Ok(()),
+                #[cfg(feature = "commands")]
+                (Topic::Net, pattern) => {
+                    HostPattern::new(pattern).map(|own| hosts.push((*verdict, shared.clone(), own)))
+                }
+                #[cfg(feature = "commands")]
+                (topic, pattern) => {
+                    commands.push((
+                        topic,
+                        *verdict,
+                        shared.clone(),
+                        Pattern::new(pattern).map_err(Error::invalid)?,
+                    ));
+                    Ok(())
+                }
+                // Nothing in this build could run a command or make a connection.
+                #[cfg(not(feature = "commands"))]
+                _ => Ok(()),
             };
             add().map_err(|error| error.about(format_args!("The rule `{}`", rule.text)))?;
         }
@@ -70,6 +98,10 @@ impl Rulebook {
             tools: glob_set(tools)?,
             tool_rules,
             need_approval: glob_set(need_approval.collect::<Result<_>>()?)?,
+            #[cfg(feature = "commands")]
+            commands,
+            #[cfg(feature = "commands")]
+            hosts,
             source: rules,
         })
     }
@@ -102,6 +134,58 @@ impl Rulebook {
 
     pub(crate) fn needs_approval(&self, tool: &str) -> bool {
         self.need_approval.is_match(tool)
+    }
+}
+
+#[cfg(feature = "commands")]
+impl Rulebook {
+    /// The rules that match a command, and an ask or deny rule that might once it runs.
+    pub(crate) fn command(
+        &self,
+        topic: Topic,
+        command: &Simple,
+    ) -> (Matched<'_>, Option<&Arc<Rule>>) {
+        let (mut matched, mut maybe) = (Matched::default(), None);
+        for (_, verdict, rule, pattern) in self.commands.iter().filter(|(own, ..)| *own == topic) {
+            match verdict {
+                Verdict::Allow if pattern.allows(command) => {
+                    matched.add(*verdict, rule, pattern.names(command))
+                }
+                Verdict::Allow => {}
+                _ => match pattern.restricts(command) {
+                    Fit::Yes => matched.add(*verdict, rule, false),
+                    Fit::Maybe => maybe = maybe.or(Some(rule)),
+                    Fit::No => {}
+                },
+            }
+        }
+        (matched, maybe)
+    }
+
+    pub(crate) fn restricts_commands(&self) -> bool {
+        self.commands.iter().any(|(_, verdict, ..)| *verdict != Verdict::Allow)
+    }
+
+    pub(crate) fn host(&self, endpoint: &Endpoint, method: Option<&str>) -> Matched<'_> {
+        let mut matched = Matched::default();
+        for (verdict, rule, pattern) in
+            self.hosts.iter().filter(|(verdict, _, own)| own.matches(endpoint, method, *verdict))
+        {
+            matched.add(*verdict, rule, pattern.is_named());
+        }
+        matched
+    }
+
+    pub(crate) fn named_hosts(&self) -> impl Iterator<Item = &Endpoint> {
+        self.hosts
+            .iter()
+            .map(|(.., pattern)| pattern)
+            .filter(|pattern| pattern.is_named())
+            .map(|pattern| &pattern.endpoint)
+    }
+
+    pub(crate) fn has_path_rules(&self) -> bool {
+        !self.read.is_empty() || !self.write.is_empty()
     }
 }
 

@@ -1,12 +1,18 @@
 //! Rules as the user writes them, and compiled for matching.
 
 mod book;
+#[cfg(feature = "commands")]
+mod hosts;
 mod paths;
+#[cfg(feature = "commands")]
+pub(crate) mod shell;
 
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "commands")]
+pub(crate) use self::hosts::{Endpoint, Range};
 pub(crate) use self::{
     book::{Matched, Rulebook},
     paths::escape,

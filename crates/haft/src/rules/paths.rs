@@ -40,7 +40,7 @@ struct Meaning {
 pub(super) struct PathGlobs {
     anchored: (Vec<Glob>, Vec<Meaning>),
     floating: (Vec<Glob>, Vec<Meaning>),
-    openings: Vec<PathBuf>,
+    bases: Vec<(Verdict, PathBuf)>,
 }
 
 /// The rules of one topic.
@@ -49,8 +49,8 @@ pub(crate) struct PathRules {
     anchored: (GlobSet, Vec<Meaning>),
     /// For a name at any depth below the root of a mount.
     floating: (GlobSet, Vec<Meaning>),
-    /// The deepest folders that are certain to hold all that some allow rule matches.
-    openings: Vec<PathBuf>,
+    /// For each anchored rule, the deepest path that is certain to hold all that it matches.
+    bases: Vec<(Verdict, PathBuf)>,
 }
 
 impl PathGlobs {
@@ -89,7 +89,6 @@ impl PathGlobs {
 
         let one_name = !pattern.trim_end_matches('/').contains('/');
         if pattern.starts_with("**") || (one_name && !matches!(body, "" | "~" | "." | "..")) {
-            self.openings.extend(allows.then(|| PathBuf::from("/")));
             let bare = body == "**" || body.starts_with("**/");
             return push(
                 &mut self.floating,
@@ -120,7 +119,7 @@ impl PathGlobs {
                         push(&mut self.anchored, &format!("{}/{rest}", text.trim_end_matches('/')))?
                     }
                 }
-                self.openings.extend(allows.then_some(base));
+                self.bases.push((verdict, base));
             }
         }
         Ok(())
@@ -130,7 +129,7 @@ impl PathGlobs {
         Ok(PathRules {
             anchored: (glob_set(self.anchored.0)?, self.anchored.1),
             floating: (glob_set(self.floating.0)?, self.floating.1),
-            openings: self.openings,
+            bases: self.bases,
         })
     }
 }
@@ -185,6 +184,25 @@ impl PathRules {
 
     /// Whether an allow rule could match something in `folder`.
     pub(crate) fn may_allow_below(&self, folder: &Path) -> bool {
-        self.openings.iter().any(|base| path::within(folder, base) || path::within(base, folder))
+        self.floating.1.iter().any(|meaning| meaning.verdict == Verdict::Allow)
+            || self.openings().any(|base| path::within(folder, base) || path::within(base, folder))
+    }
+
+    pub(crate) fn openings(&self) -> impl Iterator<Item = &Path> {
+        self.bases
+            .iter()
+            .filter(|(verdict, _)| *verdict == Verdict::Allow)
+            .map(|(_, base)| base.as_path())
+    }
+
+    pub(crate) fn closings(&self) -> impl Iterator<Item = &Path> {
+        self.bases
+            .iter()
+            .filter(|(verdict, _)| *verdict != Verdict::Allow)
+            .map(|(_, base)| base.as_path())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.anchored.1.is_empty() && self.floating.1.is_empty()
     }
 }

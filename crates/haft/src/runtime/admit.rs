@@ -100,8 +100,7 @@ impl Running {
 
     pub(super) fn decide(&self, effects: &Effects) -> Result<Case> {
         let (shared, tool, judge) = (&self.runtime.0, self.tool()?, self.judge());
-        let claims =
-            effects.iter().map(|effect| judge.claim(effect)).collect::<Result<Vec<_>>>()?;
+        let claims = judge.claims(effects)?;
         let findings = judge.call(&tool.name, tool.tool.spec(), &claims);
         let mut case = Case { judge, claims, findings };
         if case.verdict() == Verdict::Deny || (shared.policies.is_empty() && shared.mask.is_empty())
@@ -135,8 +134,7 @@ impl Running {
     }
 
     fn still_stands(&self, effects: &Effects, case: &Case) -> Result<bool> {
-        let claims =
-            effects.iter().map(|effect| case.judge.claim(effect)).collect::<Result<Vec<_>>>()?;
+        let claims = case.judge.claims(effects)?;
         Ok(claims == case.claims && Arc::ptr_eq(&case.judge.book, &self.runtime.0.book.read()))
     }
 
@@ -152,7 +150,16 @@ impl Running {
     pub(super) fn files_for(&self, judge: Arc<Judge>, grant: Grant) -> Files {
         let limits = self.tool.as_ref().map_or(&self.runtime.0.limits, |tool| &tool.limits).clone();
         let (caller, cancel) = (self.caller.clone(), self.cancel().clone());
-        Files { judge, grant: Arc::new(grant), caller, limits, cancel, arrived: self.arrived }
+        Files {
+            judge,
+            grant: Arc::new(grant),
+            caller,
+            limits,
+            cancel,
+            arrived: self.arrived,
+            mask: self.runtime.0.mask.clone(),
+            saved: self.runtime.0.saved.clone(),
+        }
     }
 
     fn granted(&self) -> Grant {
@@ -161,10 +168,7 @@ impl Running {
 
     /// What the call is going to touch, as far as can be told before the calls ahead of it run.
     pub(super) fn forecast(&self, effects: &Effects) -> Footprint {
-        let judge = self.judge();
-        self.footprint(&Vec::from_iter(
-            effects.iter().filter_map(|effect| judge.claim(effect).ok()),
-        ))
+        self.footprint(&self.judge().claims(effects).unwrap_or_default())
     }
 
     fn footprint(&self, claims: &[Claim]) -> Footprint {

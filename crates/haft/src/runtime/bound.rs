@@ -1,73 +1,13 @@
 //! Fitting a result within the limits, and saving what does not fit.
 
-use std::{
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use super::running::Running;
 use crate::{
     Limits, Output, Result,
-    call::random_id,
-    store::{Expect, LocalStore, MemoryStore, Mount, Put, Zone},
     tool::Host,
     wording::{clip, count, size},
 };
-
-/// Where saved output is mounted when it is kept in memory.
-const IN_MEMORY: &str = "/haft/output";
-
-/// The files that hold output which was too long for a result.
-pub(super) struct Saved {
-    pub(super) mount: Mount,
-}
-
-impl Saved {
-    pub(super) fn new(state_dir: Option<&Path>) -> Saved {
-        let mount = match state_dir.map(|dir| dir.join("output")) {
-            Some(dir) => Mount { on_disk: true, ..Mount::new(&dir, LocalStore::lazy(&dir)) },
-            None => Mount::new(IN_MEMORY, MemoryStore::new()),
-        };
-        Saved { mount: mount.in_zone(Zone::Saved) }
-    }
-
-    /// A caller's own folder, which is the same for every process in one workspace.
-    pub(super) fn folder(&self, cwd: &Path, caller: &str) -> Arc<Path> {
-        let digest = blake3::hash(format!("{cwd:?} {caller:?}").as_bytes());
-        self.mount.path.join(&digest.to_hex()[..16]).into()
-    }
-
-    fn save(&self, folder: &Path, text: &str, quota: usize) -> Result<PathBuf> {
-        if self.mount.on_disk {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.mount.path)?;
-        }
-        self.mount.store.make_dir(self.mount.inner(folder))?;
-        self.prune(folder, quota.saturating_sub(text.len()));
-        let file = folder.join(format!("{}.txt", random_id()));
-        let (mut bytes, size) = (text.as_bytes(), text.len() as u64);
-        self.mount
-            .store
-            .write(self.mount.inner(&file), Put::new(&mut bytes, size, Expect::Absent))?;
-        Ok(file)
-    }
-
-    /// Removes the oldest files in `folder` until the rest fit in `quota` bytes.
-    pub(super) fn prune(&self, folder: &Path, quota: usize) {
-        let (store, folder) = (&self.mount.store, self.mount.inner(folder));
-        let paths = store.list(folder).into_iter().flatten().map(|entry| folder.join(entry.name()));
-        let mut files: Vec<_> =
-            paths.filter_map(|path| Some((store.stat(&path).ok()??, path))).collect();
-        files.sort_by_key(|(found, _)| std::cmp::Reverse(found.modified()));
-        let mut kept = 0;
-        for (found, path) in files {
-            kept += found.size();
-            if kept > quota as u64 {
-                _ = store.remove(&path, &Expect::Any);
-            }
-        }
-    }
-}
 
 impl Running {
     /// Masks a result and cuts it to size.

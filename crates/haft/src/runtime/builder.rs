@@ -9,7 +9,6 @@ use tokio::sync::Semaphore;
 
 use super::{
     Listener, Registered, Rewrite, Runtime, Shared,
-    bound::Saved,
     queue::{Order, Queue},
 };
 use crate::{
@@ -18,7 +17,7 @@ use crate::{
     path,
     policy::{AnyApprover, Approver, Mode, Policy, Rule, Rules, Site},
     rules::Rulebook,
-    store::{Mount, Mounts},
+    store::{Mount, Mounts, Saved, Scratch},
     tool::{Validator, select},
 };
 
@@ -48,6 +47,10 @@ pub struct Builder {
     approver: Option<Arc<dyn AnyApprover>>,
     listeners: Vec<Box<dyn Listener>>,
     secrets: Vec<(String, String)>,
+    #[cfg(feature = "commands")]
+    executor: Option<Arc<dyn crate::exec::Executor>>,
+    #[cfg(feature = "commands")]
+    pub(crate) sandbox: crate::exec::Settings,
 }
 
 impl Builder {
@@ -76,8 +79,8 @@ impl Builder {
         self
     }
 
-    /// Keeps haft's own files, such as saved output, in this folder instead of in memory. It is
-    /// made when first needed, and closed to tools.
+    /// Keeps haft's own files, such as saved output, in this folder, which is made when first
+    /// needed and closed to tools. Otherwise they last only as long as the runtime.
     pub fn state_dir(mut self, folder: impl Into<PathBuf>) -> Builder {
         self.state_dir = Some(folder.into());
         self
@@ -194,11 +197,31 @@ impl Builder {
         self
     }
 
+    /// Sets what runs commands. On Linux that is the sandbox by default.
+    #[cfg(feature = "commands")]
+    pub fn executor(mut self, executor: impl crate::exec::Executor) -> Builder {
+        self.executor = Some(Arc::new(executor));
+        self
+    }
+
+    /// Sets the shell, and what every command gets beyond the defaults.
+    #[cfg(feature = "commands")]
+    pub fn sandbox(mut self, settings: crate::exec::Settings) -> Builder {
+        self.sandbox = settings;
+        self
+    }
+
     /// Opens the workspace, and checks the tools, rules and limits.
     pub fn build(mut self) -> Result<Runtime> {
         self.limits.check()?;
         let limits = Arc::new(self.limits);
-        let state_dir = self.state_dir.as_deref().map(path::real);
+        // A command's log has to be a real file.
+        let is_local = self.workspace.is_some() || self.mounts.iter().any(|mount| mount.on_disk);
+        let scratch = (cfg!(feature = "commands") && is_local && self.state_dir.is_none())
+            .then(Scratch::new)
+            .flatten();
+        let state_dir =
+            self.state_dir.as_deref().or(scratch.as_ref().map(Scratch::path)).map(path::real);
         let saved = Saved::new(state_dir.as_deref());
 
         if let Some(folder) = self.workspace {
@@ -212,6 +235,8 @@ impl Builder {
             None => first,
         };
         let site = Site::new(mounts, cwd, self.strict_paths, state_dir, &self.sealed);
+        #[cfg(feature = "commands")]
+        let site = site.with_commands(self.executor, self.sandbox);
 
         self.tools.sort_by_key(|tool| std::cmp::Reverse(tool.spec().priority()));
         let specs: Vec<_> = self.tools.iter().map(SharedTool::spec).collect();
@@ -250,8 +275,9 @@ impl Builder {
             rewrites: self.rewrites,
             approver: self.approver,
             listeners: self.listeners,
-            mask: Mask::new(&self.secrets)?,
-            saved,
+            mask: Arc::new(Mask::new(&self.secrets)?),
+            saved: Arc::new(saved),
+            _scratch: scratch,
             callers: Default::default(),
             queue: Arc::new(Queue::new(Order::Arrival)),
             slots: Arc::new(Semaphore::new(limits.concurrent_calls.min(Semaphore::MAX_PERMITS))),

@@ -37,6 +37,7 @@ use crate::{
     mask::Mask,
     policy::{AnyApprover, Policy, Rules, Site},
     rules::Rulebook,
+    store::{Saved, Scratch},
     tool::Validator,
     workspace::Caller,
 };
@@ -61,13 +62,14 @@ struct Shared {
     rewrites: Vec<Box<Rewrite>>,
     approver: Option<Arc<dyn AnyApprover>>,
     listeners: Vec<Box<dyn Listener>>,
-    mask: Mask,
-    saved: bound::Saved,
+    mask: Arc<Mask>,
+    saved: Arc<Saved>,
     callers: Mutex<HashMap<Arc<str>, Arc<Caller>>>,
     queue: Arc<Queue>,
     slots: Arc<Semaphore>,
     pending: AtomicUsize,
     stats: stats::Stats,
+    _scratch: Option<Scratch>,
 }
 
 /// A tool as this runtime has it.
@@ -188,13 +190,47 @@ impl Runtime {
     }
 
     /// Drops what is kept for a caller: remembered approvals, the versions of the files that it
-    /// read, its saved output and its statistics. Call it when a conversation has ended.
+    /// read, its jobs, its saved output and its statistics. Call it when a conversation has ended.
     pub fn forget(&self, caller: &str) {
         self.0.stats.forget(caller);
         let known = self.0.callers.lock().remove(caller);
         if let Some(caller) = known {
+            #[cfg(feature = "commands")]
+            {
+                caller.jobs.kill_all();
+                self.0.site.executor.forget(&caller.name);
+            }
             self.0.saved.prune(&caller.saved, 0);
         }
+    }
+
+    /// Kills every command, and waits for each to end and be cleaned up after. Call it before the
+    /// process exits. Commands end with the process anyway, but then nothing checks what they left.
+    pub async fn shutdown(&self) {
+        #[cfg(feature = "commands")]
+        {
+            let jobs: Vec<_> =
+                self.0.callers.lock().values().flat_map(|caller| caller.jobs.kill_all()).collect();
+            for job in jobs {
+                job.until(std::time::Duration::from_secs(10), |status| status.ended).await;
+            }
+        }
+    }
+
+    /// What can be enforced on commands here.
+    #[cfg(feature = "commands")]
+    pub fn guarantees(&self) -> crate::exec::Guarantees {
+        self.0.site.executor.guarantees()
+    }
+
+    #[cfg(all(test, feature = "commands"))]
+    pub(crate) fn plain_judge(&self) -> crate::policy::Judge {
+        crate::policy::Judge::new(
+            self.0.site.clone(),
+            self.0.book.read().clone(),
+            Vec::new(),
+            self.cwd().into(),
+        )
     }
 }
 
@@ -229,4 +265,11 @@ async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> R
 
     let caught = std::panic::AssertUnwindSafe(work).catch_unwind().await;
     caught.unwrap_or_else(|payload| Err(Error::panicked(who, &*payload)))
+}
+
+#[cfg(feature = "commands")]
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.callers.get_mut().values().for_each(|caller| _ = caller.jobs.kill_all());
+    }
 }

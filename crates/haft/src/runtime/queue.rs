@@ -39,7 +39,10 @@ impl Order {
         let opaque = |footprint: &Footprint| {
             matches!(self, Order::Batch) && footprint.effects.contains(&Effect::Unknown)
         };
-        later.exclusive
+        // A command can take an hour, and outside a batch nobody waits for one.
+        let long = matches!(self, Order::Arrival)
+            && earlier.effects.iter().any(|effect| matches!(effect, Effect::Run { .. }));
+        (later.exclusive && !long)
             || earlier.exclusive
             || opaque(later)
             || opaque(earlier)

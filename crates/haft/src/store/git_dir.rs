@@ -27,4 +27,22 @@ impl GitDir {
         let common = pointer(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
         GitDir { own, common }
     }
+
+    /// Whether this is the git directory of a worktree or submodule at `checkout`, by its own word.
+    pub(crate) fn belongs_to(&self, checkout: &Path) -> bool {
+        let read = |name| {
+            let file = self.own.join(name);
+            file.is_file().then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default()
+        };
+        let leads_to = |path: &str, expected: &Path| {
+            crate::path::real(&self.own.join(path.trim())) == expected
+        };
+        let is_worktree = self.own.parent() == Some(&self.common.join("worktrees"));
+        (is_worktree && leads_to(&read("gitdir"), &checkout.join(".git")))
+            || (self.own == self.common
+                && read("config")
+                    .lines()
+                    .filter_map(|line| line.trim().strip_prefix("worktree = "))
+                    .any(|path| leads_to(path, checkout)))
+    }
 }

@@ -8,6 +8,8 @@ mod ignores;
 mod local;
 mod memory;
 mod mounts;
+mod saved;
+mod scratch;
 #[cfg(feature = "files")]
 pub(crate) mod walk;
 
@@ -21,6 +23,8 @@ use std::{
 pub(crate) use self::{
     local::LocalStore,
     mounts::{Mounts, Place, Zone},
+    saved::Saved,
+    scratch::Scratch,
 };
 pub use self::{memory::MemoryStore, mounts::Mount};
 use crate::{Error, Result, wording};

@@ -125,8 +125,12 @@ impl Cx {
     /// Call it before the first side effect: if a reviewer edits the arguments, or answers in a
     /// later request, the tool runs again from its start. Pass any error on with `?`.
     pub async fn request(&self, effects: Effects) -> Result<()> {
+        self.request_showing(effects, String::new()).await
+    }
+
+    pub(crate) async fn request_showing(&self, effects: Effects, preview: String) -> Result<()> {
         self.forbid_in_preview()?;
-        self.host.clone().request(effects, Default::default()).await
+        self.host.clone().request(effects, (preview, Pins::new())).await
     }
 
     /// Calls another tool for the same caller, through the same checks as any call. The effects
@@ -228,7 +232,11 @@ impl Cx {
         self.preview.as_ref().map_or_else(|| self.host.files(), |preview| preview.files.clone())
     }
 
-    fn forbid_in_preview(&self) -> Result<()> {
+    pub(crate) fn host(&self) -> &dyn Host {
+        &*self.host
+    }
+
+    pub(super) fn forbid_in_preview(&self) -> Result<()> {
         match self.preview {
             Some(_) => Err(Error::denied("A preview can only read what its call declared.")),
             None => Ok(()),

@@ -3,12 +3,16 @@
 mod cx;
 mod dynamic;
 mod repair;
+#[cfg(feature = "commands")]
+mod running;
 mod select;
 mod shared;
 mod validate;
 
 use serde::de::DeserializeOwned;
 
+#[cfg(feature = "commands")]
+pub(crate) use self::running::{Ran, Report};
 pub use self::{
     cx::Cx,
     dynamic::DynamicTool,

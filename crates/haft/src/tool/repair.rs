@@ -119,6 +119,16 @@ impl Repair<'_> {
                 || required(name)
                 || property(name).is_none_or(|schema| types(self.root, schema).contains(&"null"))
         });
+        if let Some((name, split)) = spec.and_then(|spec| spec.words)
+            && let Some(text) = map
+                .get(name)
+                .and_then(Value::as_str)
+                .filter(|text| !parse(text).is_some_and(|list| list.is_array()))
+        {
+            map[name] = split(text)
+                .ok_or_else(|| Error::invalid(format!("`{name}` has an unclosed quote.")))?
+                .into();
+        }
         for (name, value) in map {
             self.value(property(name).unwrap_or(others), value, depth + 1)?;
         }
@@ -159,6 +169,13 @@ impl Repair<'_> {
             let parsed = value.as_str().and_then(parse).unwrap_or_else(|| value.clone());
             if let Some(mended) = [whole(&parsed), Some(parsed)].into_iter().flatten().find(fits) {
                 *value = mended;
+            } else if allowed == ["array"]
+                && (value.is_number()
+                    || value.as_str().is_some_and(|text| !text.trim_start().starts_with('[')))
+            {
+                // One item, without the list around it.
+                *value =
+                    if value == "" { Value::Array(Vec::new()) } else { vec![value.take()].into() };
             }
         }
         match value {

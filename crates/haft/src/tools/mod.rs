@@ -8,9 +8,13 @@
 //! # haft::Result::Ok(())
 //! ```
 
+#[cfg(feature = "commands")]
+mod commands;
 #[cfg(feature = "files")]
 mod files;
 
+#[cfg(feature = "commands")]
+pub use self::commands::{COMMANDS, ProcessTool, bash, build, commands, git, job, test};
 #[cfg(feature = "files")]
 pub use self::files::{
     FILES, copy, delete, edit, files, find, grep, ls, move_path, patch, read, write,
@@ -23,6 +27,8 @@ pub fn all() -> Vec<SharedTool> {
     let groups: &[fn() -> Vec<SharedTool>] = &[
         #[cfg(feature = "files")]
         files,
+        #[cfg(feature = "commands")]
+        commands,
     ];
     groups.iter().flat_map(|group| group()).collect()
 }

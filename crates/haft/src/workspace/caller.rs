@@ -22,6 +22,8 @@ pub(crate) struct Caller {
     pub(crate) saved: Arc<Path>,
     /// The questions that a reviewer has answered for good.
     pub(crate) remembered: Mutex<Vec<Question>>,
+    #[cfg(feature = "commands")]
+    pub(crate) jobs: crate::exec::Jobs,
     seen: Mutex<HashMap<PathBuf, Seen>>,
     /// The latest edits that added or removed lines: when, where, and the first line that moved.
     shifts: Mutex<VecDeque<(Instant, PathBuf, usize)>>,
@@ -54,6 +56,8 @@ impl Caller {
             name,
             saved,
             remembered: Mutex::default(),
+            #[cfg(feature = "commands")]
+            jobs: Default::default(),
             seen: Mutex::default(),
             shifts: Mutex::default(),
         }

@@ -31,7 +31,7 @@ impl Grant {
 
     fn covers(&self, path: &Path, access: Access) -> bool {
         self.claims.iter().any(|claim| {
-            (access == Access::Read || claim.effect.writes())
+            (access == Access::Read || matches!(claim.effect, Effect::Write { .. }))
                 && claim.effect.files().is_some_and(|(root, extent)| match extent {
                     Extent::File => root == path,
                     _ => within(root, path),
@@ -54,6 +54,8 @@ pub struct Files {
     pub(crate) caller: Arc<Caller>,
     pub(crate) limits: Arc<Limits>,
     pub(crate) cancel: Cancel,
+    pub(crate) mask: Arc<crate::mask::Mask>,
+    pub(crate) saved: Arc<store::Saved>,
     /// When the call was made.
     pub(crate) arrived: std::time::Instant,
 }

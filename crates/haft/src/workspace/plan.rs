@@ -254,7 +254,7 @@ impl<'a> Plan<'a> {
         let path = path_for_request(self.files, place.alias.as_ref().unwrap_or(&place.path));
         let effect = match access {
             Access::Read => Effect::Read { path, extent },
-            Access::Write => Effect::Write { path, extent },
+            Access::Write | Access::Command => Effect::Write { path, extent },
         };
         if !self.wanted.contains(&effect) {
             self.wanted.push(effect);

@@ -268,7 +268,7 @@ async fn overwriting_depends_on_content_and_not_on_time() {
 #[tokio::test]
 async fn write_creates_replaces_and_appends() {
     let append = |content| json!({"content": content, "append": true});
-    let cases: [(Option<&[u8]>, Value, &[u8]); 9] = [
+    let cases: [(Option<&[u8]>, _, &[u8]); 9] = [
         (None, json!({"content": "a\r\nb"}), b"a\r\nb"),
         (None, append("a\n"), b"a\n"),
         (None, json!({"content": "é", "encoding": "utf-8-sig"}), "\u{feff}é".as_bytes()),

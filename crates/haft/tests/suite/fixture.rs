@@ -146,3 +146,20 @@ pub fn assert_has(text: impl AsRef<str>, part: &str) {
 pub fn utf16le(text: &str) -> Vec<u8> {
     text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
+
+/// A runtime with every tool, or `None` on a machine that forbids namespaces.
+pub fn sandboxed(builder: Builder) -> Option<Runtime> {
+    let runtime = builder.tools(haft::tools::commands()).build().unwrap();
+    let Some(reason) = runtime.guarantees().reason else { return Some(runtime) };
+    assert!(std::env::var_os("HAFT_TEST_SANDBOX").is_none(), "{reason}");
+    eprintln!("skipped: {reason}");
+    None
+}
+
+/// Whether any process has `mark` in its command line.
+pub fn is_running(mark: &str) -> bool {
+    let mut lines = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
+    lines.any(|line| String::from_utf8_lossy(&line).contains(mark))
+}

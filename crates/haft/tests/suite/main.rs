@@ -2,6 +2,7 @@
 
 mod approvals;
 mod arguments;
+mod commands;
 mod config;
 mod confinement;
 mod defining;
@@ -9,10 +10,14 @@ mod edit;
 mod edit_properties;
 mod fixture;
 mod folders;
+mod git;
 mod mounts;
+mod network;
 mod patch;
 mod policy;
+mod process;
 mod read;
+mod sandbox;
 mod scheduling;
 mod search;
 mod visibility;

@@ -23,6 +23,6 @@ mod wrappers;
 
 pub use self::{
     pattern::{Fit, Pattern},
-    script::{Script, parse},
+    script::parse,
     simple::Simple,
 };

@@ -39,7 +39,8 @@ mod tally;
 mod text;
 mod vitest;
 
-pub use self::build::{Build, Diagnostic};
+pub use self::build::Build;
 pub use self::filter::with_filter;
-pub use self::outcome::{Failure, Tests};
+pub use self::outcome::Tests;
 pub use self::project::{build_command, test_command};
+use self::{build::Diagnostic, outcome::Failure};

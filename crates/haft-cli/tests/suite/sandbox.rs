@@ -1,0 +1,143 @@
+//! What the sandbox makes of haft's own process, environment and home folder.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    time::{Duration, Instant},
+};
+
+use serde_json::json;
+
+use crate::fixture::{Client, HAFT, Home, PATIENCE, assert_has, run, text_of};
+
+/// A project, or `None` on a machine that forbids namespaces.
+fn sandboxed(files: &[(&str, &str)]) -> Option<Home> {
+    let home = Home::with(files);
+    let report = home.haft(&["doctor"]).out;
+    assert!(!report.contains("NO:") || std::env::var_os("HAFT_TEST_SANDBOX").is_none(), "{report}");
+    (!report.contains("NO:")).then_some(home)
+}
+
+fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn our_environment_and_home_folder_are_not_there() {
+    let files = [
+        ("../notes", "PRIVATE"),
+        ("../.cargo/credentials.toml", "PRIVATE"),
+        ("../.cargo/own", "1"),
+        ("../.gitconfig", "[user]\nname = Me\n"),
+    ];
+    let Some(home) = sandboxed(&files) else { return };
+    let command = "printenv; cat /proc/*/environ ~/notes ~/.cargo/credentials.toml; git config user.name; \
+                   echo 2 >> ~/.cargo/own; cat ~/.cargo/own; echo cached > ~/.cache/f";
+    let ran = run(
+        home.command(HAFT).env("X_TOKEN", "PRIVATE").args([
+            "call",
+            "bash",
+            &format!("command={command}"),
+        ]),
+        "",
+    );
+    assert!(!ran.out.contains("PRIVATE") && !ran.out.contains("X_TOKEN"), "{ran:?}");
+    assert_has(ran.out, "Me\n12\n");
+    assert_eq!((home.text("../.cargo/own").unwrap(), home.text("../.cache/f")), ("1".into(), None));
+    assert_eq!(home.haft(&["call", "bash", "cat ~/.cache/f"]).out, "cached\n");
+}
+
+#[test]
+fn no_process_outlives_haft_even_if_it_is_killed() {
+    let Some(home) = sandboxed(&[]) else { return };
+    for (mode, digit) in [("workspace", 1), ("unrestricted", 2)] {
+        let mark = format!("sleep\x0091.{digit}{}", std::process::id());
+        let count = || {
+            let lines = std::fs::read_dir("/proc")
+                .unwrap()
+                .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+            lines.filter(|line| line.starts_with(mark.as_bytes())).count()
+        };
+        let mut client = Client::start(&home, "2025-11-25", json!({}), &["--mode", mode]);
+        let command = format!("trap '' TERM; setsid {0} & {0}", mark.replace('\0', " "));
+        client.call("bash", json!({"command": command, "background": true}));
+        eventually(|| count() == 2);
+        client.server.kill().unwrap();
+        eventually(|| count() == 0);
+    }
+}
+
+#[test]
+fn without_namespaces_what_is_left_is_used_and_reported() {
+    let Some(home) = sandboxed(&[("../notes", "PRIVATE")]) else { return };
+    let haft = |arguments: &[&str]| {
+        let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$@""#;
+        run(
+            home.command("unshare").args(["-Ur", "sh", "-c", script, "sh", HAFT]).args(arguments),
+            "",
+        )
+    };
+    let report = haft(&["doctor"]).out;
+    assert_has(&report, "yes: commands reach only");
+    assert_has(&report, "NO:  secret and protected files");
+    assert_eq!(haft(&["call", "bash", "echo a > f; cat f"]).out, "a\n");
+    for command in ["cat ~/notes", "touch ~/new", "cat /proc/$PPID/environ", "kill -0 $PPID"] {
+        assert_eq!(haft(&["call", "bash", command]).code, 1, "{command}");
+    }
+
+    home.put(".env", "x");
+    assert_has(haft(&["call", "bash", "ls"]).err, "approval_required");
+    assert_has(
+        haft(&["call", "bash", "cat ~/notes", "--allow", "unsandboxed(*)"]).err,
+        "Permission denied",
+    );
+}
+
+#[test]
+fn an_upstream_proxy_is_honoured() {
+    let Some(home) = sandboxed(&[]) else { return };
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://me:pw@{}", upstream.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in upstream.incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            _ = writeln!(stream, "{}", head.join("|"));
+        }
+    });
+    // Any address but `localhost` goes upstream, and only the stand-in ever hears of this one.
+    let command = r"exec 3<>/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}; printf 'CONNECT 127.0.0.2:443 HTTP/1.1\r\n\r\n' >&3; cat <&3";
+    let mut haft = home.command(HAFT);
+    let ran = run(
+        haft.env("HTTPS_PROXY", url).args(["call", "bash", command, "--allow", "net(127.0.0.2)"]),
+        "",
+    );
+    assert_eq!(
+        ran.out,
+        "CONNECT 127.0.0.2:443 HTTP/1.1|Host: 127.0.0.2:443|Proxy-Authorization: Basic bWU6cHc=\n"
+    );
+}
+
+#[test]
+fn output_reaches_an_mcp_client_as_progress() {
+    let Some(home) = sandboxed(&[]) else { return };
+    let mut client = Client::start(&home, "2025-11-25", json!({}), &[]);
+    let arguments = json!({"command": "echo halfway; until [ -e go ]; do sleep 0.01; done"});
+    let progress = client.request(
+        "tools/call",
+        json!({"name": "bash", "arguments": arguments, "_meta": {"progressToken": 5}}),
+    );
+    assert_eq!(
+        (&progress["params"]["progressToken"], &progress["params"]["message"]),
+        (&json!(5), &json!("halfway"))
+    );
+    home.put("go", "");
+    assert_eq!(text_of(&client.receive()["result"]), "halfway\n");
+}

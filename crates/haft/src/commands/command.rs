@@ -1,0 +1,158 @@
+use std::{path::PathBuf, time::Duration};
+
+use crate::{
+    Effect, Effects, Error, Result,
+    effect::GitNeed,
+    rules::{Endpoint, shell},
+    wording::size,
+};
+
+/// Linux takes no single argument of more than 128 KiB.
+const MAX_LINE: usize = 120 << 10;
+
+/// How many paths, hosts and ports one command may ask for.
+const MAX_GRANTS: usize = 100;
+
+/// A command for [`Cx::run`](crate::Cx::run).
+///
+/// ```
+/// use haft::{Command, Cx, Output, Result};
+///
+/// /// Counts the lines of code.
+/// #[haft::tool]
+/// async fn count_code(cx: &Cx, folder: String) -> Result<Output> {
+///     cx.run(&Command::new(["tokei", "--", &folder])).await
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Command {
+    /// As a shell would be given it, which is how rules and reviewers see it.
+    pub(crate) line: String,
+    /// The program and its arguments, if no shell is to run.
+    pub(crate) words: Option<Vec<String>>,
+    pub(crate) cwd: Option<PathBuf>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) writes: Vec<PathBuf>,
+    pub(crate) hosts: Vec<String>,
+    pub(crate) ports: Vec<u16>,
+    pub(crate) remote: Option<GitNeed>,
+    pub(crate) sandboxed: bool,
+    /// How many of the words the host chose, and not the model.
+    pub(crate) configured: usize,
+    pub(crate) background: bool,
+}
+
+impl Command {
+    /// A line for the shell.
+    pub fn shell(line: impl Into<String>) -> Command {
+        Command {
+            line: line.into(),
+            words: None,
+            cwd: None,
+            timeout: None,
+            env: Vec::new(),
+            writes: Vec::new(),
+            hosts: Vec::new(),
+            ports: Vec::new(),
+            remote: None,
+            sandboxed: true,
+            configured: 0,
+            background: false,
+        }
+    }
+
+    /// A program and its arguments, which no shell interprets.
+    pub fn new(words: impl IntoIterator<Item: Into<String>>) -> Command {
+        let words: Vec<String> = words.into_iter().map(Into::into).collect();
+        Command {
+            words: Some(words.clone()),
+            ..Command::shell(shell::Simple::from_words(&words).text())
+        }
+    }
+
+    /// Sets the working directory.
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Command {
+        self.cwd = Some(folder.into());
+        self
+    }
+
+    /// Stops it after this long. Unlike with the call's own time limit, its output is kept.
+    pub fn timeout(mut self, timeout: Duration) -> Command {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Asks for it to be able to write a path and all that is below it.
+    pub fn allow_write(mut self, path: impl Into<PathBuf>) -> Command {
+        self.writes.push(path.into());
+        self
+    }
+
+    /// Asks for it to be able to reach `HOST` or `HOST:PORT`.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Command {
+        self.hosts.push(host.into());
+        self
+    }
+
+    /// What a tool that runs it should declare.
+    pub fn effects(&self) -> Result<Effects> {
+        self.check()?;
+        let mut effects = self
+            .cwd
+            .iter()
+            .fold(Effects::none(), Effects::read)
+            .with(self.run_effect(self.sandboxed));
+        if !self.sandboxed {
+            return Ok(effects);
+        }
+        let cwd = self.cwd.clone().unwrap_or(".".into());
+        // Some commands cannot work without a grant, so they ask for it at once.
+        let commands = self.line.contains("git").then(|| shell::parse(&self.line).ok()).flatten();
+        let commands = commands.map(|script| script.commands).unwrap_or_default();
+        let repositories =
+            commands.iter().filter_map(shell::Simple::removes_git).map(|path| cwd.join(path));
+        for path in self.writes.iter().cloned().chain(repositories) {
+            effects = effects.with(Effect::SandboxWrite { path });
+        }
+        let config =
+            commands.iter().any(shell::Simple::writes_git_config).then_some(GitNeed::Config);
+        for need in self.remote.iter().cloned().chain(config) {
+            effects = effects.with(Effect::Git { cwd: cwd.clone(), need });
+        }
+        for host in &self.hosts {
+            let Endpoint { host, port } = Endpoint::parse(host)?;
+            if host == Endpoint::LOCALHOST && port.is_none() {
+                return Err(Error::invalid(
+                    "Give the port of the host's server, as in `localhost:5432`.",
+                ));
+            }
+            effects = effects.with(Effect::Net { host, port });
+        }
+        Ok(self.ports.iter().fold(effects, |effects, &port| effects.with(Effect::Expose { port })))
+    }
+
+    pub(crate) fn run_effect(&self, sandboxed: bool) -> Effect {
+        let configured = self.configured > 0 && sandboxed == self.sandboxed;
+        Effect::Run { command: self.line.clone(), sandboxed, configured }
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.line.trim().is_empty() {
+            Err(Error::invalid("The command is empty."))
+        } else if self.line.contains('\0')
+            || self.words.iter().flatten().any(|word| word.contains('\0'))
+        {
+            Err(Error::invalid("The command contains a NUL character."))
+        } else if self.line.len() > MAX_LINE {
+            Err(Error::limit(format!(
+                "A command can be {} long. Put the text in a file with write.",
+                size(MAX_LINE)
+            )))
+        } else if self.writes.len() + self.hosts.len() + self.ports.len() > MAX_GRANTS {
+            Err(Error::limit(format!("A command can ask for {MAX_GRANTS} paths, hosts and ports.")))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! From a [`Command`] and what its call was granted to a process in a sandbox.
+
+mod aftermath;
+mod command;
+mod environment;
+mod hints;
+mod launch;
+mod survey;
+mod toolchains;
+
+pub use self::command::Command;
+pub(crate) use self::{
+    hints::hints,
+    launch::{Launched, Launching, View, launch},
+};

@@ -1,0 +1,194 @@
+//! Walking the disk to find what the policy hides from a command, and what it protects.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    Error, Files, Result,
+    exec::Reach,
+    path::within,
+    policy::{Access, Cause, Question, Subject, Verdict, names},
+    store::{Kind, Zone, git_dir::GitDir},
+};
+
+/// How much of a granted folder outside the workspace is looked at, nearest first.
+const OUTSIDE_ENTRIES: usize = 20_000;
+
+/// Each is a mount, and every command pays for them all.
+const MAX_EXCEPTIONS: usize = 10_000;
+
+/// The files in a git directory that decide what git runs.
+const GIT_CONTROLS: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Where the reach changes. Paths sort by component, so each follows those that hold it.
+    pub(super) paths: BTreeMap<PathBuf, Reach>,
+    /// The paths that have less reach than what is around them, and why.
+    pub(super) exceptions: BTreeMap<PathBuf, Cause>,
+    /// Paths that would be protected if they existed, and that must not come to.
+    pub(super) absent: Vec<PathBuf>,
+}
+
+impl Survey {
+    pub(super) fn reach(&self, path: &Path) -> Option<Reach> {
+        path.ancestors().find_map(|above| self.paths.get(above).copied())
+    }
+
+    /// The folders that must keep their names, for the exceptions in them to be found again.
+    pub(super) fn pinned(&self) -> Vec<PathBuf> {
+        let folders = self.exceptions.keys().flat_map(|path| path.ancestors().skip(1));
+        let movable = |folder: &&Path| {
+            !self.paths.contains_key(*folder)
+                && folder.parent().and_then(|above| self.reach(above)) == Some(Reach::Write)
+        };
+        folders.collect::<BTreeSet<_>>().into_iter().filter(movable).map(Path::to_owned).collect()
+    }
+
+    /// Adds a folder or file that the command is to see, as far as the policy lets it.
+    pub(super) fn add_root(&mut self, files: &Files, root: &Path) -> Result<()> {
+        let Ok(Some(found)) = files.mounts().stat(root) else { return Ok(()) };
+        let outside = files.mounts().find(root).is_some_and(|mount| mount.zone != Zone::Workspace);
+        if self.paths.contains_key(root) && !outside {
+            return Ok(());
+        }
+        let (reach, _) = allowed(files, root, found.kind() == Kind::Folder);
+        if reach == Reach::Hidden {
+            return Ok(());
+        }
+        // A needless mount would keep the path from being replaced.
+        if root.parent().is_some() && !(outside && self.reach(root) == Some(reach)) {
+            self.paths.insert(root.to_owned(), reach);
+        }
+        let mut budget = if outside { OUTSIDE_ENTRIES } else { usize::MAX };
+        let mut pending =
+            VecDeque::from_iter((found.kind() == Kind::Folder).then(|| (root.to_owned(), reach)));
+        while let Some((folder, around)) = pending.pop_front().filter(|_| budget > 0) {
+            files.cancel.check()?;
+            let entries = files.mounts().list(&folder).unwrap_or_default();
+            budget = budget.saturating_sub(entries.len());
+            for entry in entries.iter().filter(|entry| entry.kind() != Kind::Link) {
+                let (path, is_folder) = (folder.join(entry.name()), entry.kind() == Kind::Folder);
+                if entry.name() == ".git" {
+                    self.add_repository(files, &folder, is_folder, around);
+                    continue;
+                }
+                // The sandbox has its own of these, and its own root.
+                let at_top = folder.parent().is_none();
+                if at_top && ["proc", "dev", "sys", "run"].iter().any(|own| entry.name() == *own) {
+                    continue;
+                }
+                let (reach, cause) = allowed(files, &path, is_folder);
+                if reach != around || at_top {
+                    self.set(&path, reach, around, cause);
+                }
+                let plain = names::is_dependency(&path) && !files.judge.book.has_path_rules();
+                if is_folder && reach != Reach::Hidden && !plain && is_on_disk(files, &path) {
+                    pending.push_back((path, reach));
+                }
+            }
+            if self.exceptions.len() > MAX_EXCEPTIONS {
+                return Err(Error::limit(format!(
+                    "The rules single out more than {MAX_EXCEPTIONS} paths, too many for the sandbox. Rules \
+                     about whole folders cost less."
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes away what the policy does not allow at one path, wherever that is.
+    pub(super) fn restrict(&mut self, files: &Files, path: &Path) {
+        let Some(around) = self.reach(path) else { return };
+        let Ok(found) = path.symlink_metadata() else {
+            return self.absent.extend(
+                (around == Reach::Write && files.judge.site.is_sealed(path))
+                    .then(|| path.to_owned()),
+            );
+        };
+        let (reach, cause) = allowed(files, path, found.is_dir());
+        if reach < around
+            && !matches!(cause, Cause::Outside(_) | Cause::Default(..) | Cause::Confined(_))
+        {
+            self.set(path, reach, around, cause);
+        }
+    }
+
+    fn set(&mut self, path: &Path, reach: Reach, around: Reach, cause: Cause) {
+        if reach == Reach::Hidden {
+            self.paths.retain(|below, _| !within(path, below));
+        }
+        self.paths.insert(path.to_owned(), reach);
+        if reach < around {
+            self.exceptions.insert(path.to_owned(), cause);
+        }
+    }
+
+    /// A command can change a repository, but not what git would run.
+    fn add_repository(&mut self, files: &Files, checkout: &Path, is_folder: bool, around: Reach) {
+        let dot_git = checkout.join(".git");
+        let (reach, cause) = allowed(files, &dot_git, is_folder);
+        let reach = if cause == Cause::StartsPrograms && is_folder { around } else { reach };
+        if reach != around {
+            self.set(&dot_git, reach, around, cause);
+        }
+        let git_dir = GitDir::of(files.mounts(), checkout);
+        // A command can write a `.git` file, so it counts only if its repository points back.
+        if !is_folder && (reach == Reach::Hidden || !git_dir.belongs_to(checkout)) {
+            return;
+        }
+        if !is_folder && self.reach(&git_dir.common).is_none_or(|reach| reach < around) {
+            self.paths.insert(git_dir.common.clone(), around);
+        }
+        let mut pending = vec![if is_folder { dot_git } else { git_dir.common }];
+        while let Some(folder) =
+            pending.pop().filter(|folder| self.reach(folder) == Some(Reach::Write))
+        {
+            if folder.join("HEAD").exists() {
+                for path in GIT_CONTROLS.map(|name| folder.join(name)) {
+                    match (path.symlink_metadata().is_ok(), allowed(files, &path, false)) {
+                        (_, (Reach::Write, _)) => {}
+                        (true, (_, cause @ Cause::Rule(..))) => {
+                            self.set(&path, allowed(files, &path, false).0, Reach::Write, cause)
+                        }
+                        (true, _) => {
+                            self.set(&path, Reach::Read, Reach::Write, Cause::StartsPrograms)
+                        }
+                        (false, _) => self.absent.push(path),
+                    }
+                }
+                pending.extend(["modules", "worktrees"].map(|name| folder.join(name)));
+            } else {
+                let entries = files.mounts().list(&folder).unwrap_or_default().into_iter();
+                pending.extend(
+                    entries
+                        .filter(|entry| entry.kind() == Kind::Folder)
+                        .map(|entry| folder.join(entry.name())),
+                );
+            }
+        }
+    }
+}
+
+fn is_on_disk(files: &Files, path: &Path) -> bool {
+    files.mounts().find(path).is_some_and(|mount| mount.on_disk)
+}
+
+/// What a command may do with a real path in a folder that it is granted, and why no more.
+pub(super) fn allowed(files: &Files, path: &Path, is_folder: bool) -> (Reach, Cause) {
+    let bar = |access| match files.judge.real_path(path, is_folder, false, access) {
+        (Verdict::Allow, _) => None,
+        (Verdict::Ask, Cause::Outside(_)) if access == Access::Read => None,
+        (verdict, cause) => {
+            let question = Question { subject: Subject::Path(access, path.to_owned()), cause };
+            (verdict == Verdict::Deny || !files.grant.settles(&question)).then_some(question.cause)
+        }
+    };
+    match bar(Access::Read) {
+        Some(cause) => (Reach::Hidden, cause),
+        None => bar(Access::Command)
+            .map_or((Reach::Write, Cause::Offered), |cause| (Reach::Read, cause)),
+    }
+}

@@ -1,0 +1,118 @@
+//! What a command can read apart from the workspace: the system, and the user's toolchains.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use super::environment::value;
+use crate::{exec::Cache, path::within};
+
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /home/linuxbrew \
+    /run/current-system /var/lib/dpkg /var/lib/rpm /sys/devices/system";
+
+/// Folders that version managers keep to themselves, in the home folder or wherever `PATH` leads.
+const MANAGERS: &str = ".rustup .pyenv .nvm .volta .sdkman .asdf .rbenv .rvm .ghcup .opam .bun .deno .dotnet \
+    .jdks .conda/envs miniconda3 anaconda3 miniforge3 micromamba .local/pipx .local/share/pipx .local/share/uv \
+    .local/share/mise .local/share/fnm .local/share/pnpm .config/mise .tool-versions";
+
+/// The user's identity and habits in git, but not their credentials.
+const GIT_FILES: &str = ".gitconfig .config/git/config .config/git/ignore .config/git/attributes";
+
+/// Variables that name a toolchain's folder, or a file that it needs.
+const HOMES: &str = "RUSTUP_HOME JAVA_HOME GOROOT DOTNET_ROOT VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NVM_DIR \
+    VOLTA_HOME GIT_CONFIG_GLOBAL SSL_CERT_FILE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS";
+
+/// Secrets that lie among the things above, and that root at least could read.
+const SYSTEM_SECRETS: &str =
+    "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/ssh";
+const CACHE_SECRETS: [(&str, &str); 4] = [
+    ("cargo", "credentials"),
+    ("cargo", "credentials.toml"),
+    ("gradle", "gradle.properties"),
+    ("maven", "settings-security.xml"),
+];
+
+pub(super) struct Toolchains {
+    /// Real paths that exist, in order, and none within another.
+    pub(super) readable: Vec<PathBuf>,
+    pub(super) caches: Vec<Cache>,
+    pub(super) secrets: Vec<PathBuf>,
+}
+
+pub(super) fn find(env: &[(OsString, OsString)]) -> Toolchains {
+    let variable =
+        |name: &str| value(env, name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let home = variable("HOME")
+        .map(|home| crate::path::real(&home))
+        .filter(|home| home.parent().is_some());
+    let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
+
+    let mut found: Vec<PathBuf> = SYSTEM.split(' ').map(PathBuf::from).collect();
+    found.extend(MANAGERS.split(' ').chain(GIT_FILES.split(' ')).filter_map(in_home));
+    found.extend(HOMES.split(' ').filter_map(variable));
+    found.extend(
+        variable("XDG_CONFIG_HOME")
+            .into_iter()
+            .flat_map(|dir| ["git/config", "git/ignore"].map(|file| dir.join(file))),
+    );
+    for folder in value(env, "PATH").into_iter().flat_map(std::env::split_paths) {
+        if folder.is_absolute() && !SYSTEM.split(' ').any(|system| folder.starts_with(system)) {
+            found.extend(installation(&folder));
+        }
+    }
+
+    let caches = [
+        ("cache", in_home(".cache"), false),
+        ("cargo", variable("CARGO_HOME").or(in_home(".cargo")), true),
+        ("npm", in_home(".npm"), true),
+        ("maven", in_home(".m2"), true),
+        ("gradle", in_home(".gradle"), true),
+        ("go", variable("GOPATH").or(in_home("go")).map(|go| go.join("pkg")), true),
+    ];
+    let caches = caches.into_iter().filter_map(|(name, path, layered)| {
+        Some(Cache { name, path: crate::path::real(&path?), layered })
+    });
+    let caches: Vec<Cache> = caches.collect();
+    let in_cache = |name: &str, file: &str| {
+        caches.iter().find(|cache| cache.name == name).map(|cache| cache.path.join(file))
+    };
+    let mut secrets: Vec<PathBuf> = SYSTEM_SECRETS.split(' ').map(PathBuf::from).collect();
+    secrets.extend(CACHE_SECRETS.into_iter().filter_map(|(cache, file)| in_cache(cache, file)));
+    let has_password = |file: &PathBuf| {
+        std::fs::read_to_string(file).is_ok_and(|text| text.contains("<password>"))
+    };
+    secrets.extend(in_cache("maven", "settings.xml").filter(has_password));
+
+    // Most of these do not exist, and asking that is much the cheaper question.
+    let mut readable: Vec<PathBuf> = found
+        .iter()
+        .filter(|path| path.exists())
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
+    readable.retain(|path| {
+        let layered = caches.iter().any(|cache| cache.layered && within(&cache.path, path));
+        !layered
+            && path.parent().is_some()
+            && !home.as_ref().is_some_and(|home| within(path, home))
+            && path != "/tmp"
+    });
+    readable.sort();
+    readable.dedup_by(|later, earlier| within(earlier, later));
+    Toolchains { readable, caches, secrets }
+}
+
+/// The folders that the programs in one folder of `PATH` are likely to need.
+fn installation(folder: &Path) -> Vec<PathBuf> {
+    let manager =
+        folder.ancestors().find(|above| MANAGERS.split(' ').any(|name| above.ends_with(name)));
+    let Some(prefix) = folder.parent().filter(|_| manager.is_none() && folder.ends_with("bin"))
+    else {
+        return vec![manager.unwrap_or(folder).to_owned()];
+    };
+    // Not the whole prefix, which could be a project or the home folder.
+    let shared = (!prefix.ends_with(".local") && prefix.join("lib").is_dir()).then_some("share");
+    let parts =
+        ["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"].into_iter().chain(shared);
+    parts.map(|part| prefix.join(part)).collect()
+}

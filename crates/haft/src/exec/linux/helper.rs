@@ -1,0 +1,173 @@
+//! The helper process, from the moment that it takes over from the host's executable.
+
+use std::{
+    ffi::OsString,
+    fs, io,
+    os::{
+        fd::{AsFd, AsRawFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    path::Path,
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change},
+    net::{AddressFamily, SocketFlags, SocketType, socket_with},
+    thread::UnshareFlags,
+};
+
+use super::{
+    supervisor,
+    wire::{self, Reply, Request, STAGE},
+};
+
+/// The only variable in a helper's environment. It is `isolated` or `plain`.
+pub(super) const ROLE: &str = "HAFT_SANDBOX_HELPER";
+
+/// Runs before `main`, in every program that haft is linked into.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static TAKE_OVER: extern "C" fn() = take_over;
+
+extern "C" fn take_over() {
+    let Some(role) = std::env::var_os(ROLE) else { return };
+    // SAFETY: `getauxval` has no preconditions. A set-user-id program must not take orders from
+    // whoever started it.
+    if unsafe { libc::getauxval(libc::AT_SECURE) } == 0 {
+        _ = std::panic::catch_unwind(|| serve(role == "isolated"));
+        exit();
+    }
+}
+
+/// Ends a helper or a supervisor, without running anything that the host has registered.
+pub(super) fn exit() -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(0) }
+}
+
+/// Whether starting our own executable would reach [`take_over`].
+pub(super) fn can_start() -> bool {
+    let object = |address: *const libc::c_void| {
+        // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` only looks the address up.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut info);
+            info.dli_fbase
+        }
+    };
+    // SAFETY: `getauxval` has no preconditions.
+    let (executable, secure) =
+        unsafe { (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_SECURE)) };
+    secure == 0 && object(executable as _) == object(TAKE_OVER as _)
+}
+
+fn serve(isolated: bool) -> io::Result<()> {
+    // SAFETY: nothing in this process has opened a descriptor yet, so those above the standard
+    // three are ones that the host leaked. Ignoring `SIGCHLD` has the kernel reap supervisors.
+    unsafe {
+        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
+            (3..4096).for_each(|fd| _ = libc::close(fd));
+        }
+        libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+    }
+    let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // Away from the host's terminal, so that neither Ctrl-C nor `/dev/tty` connects the two.
+    rustix::process::setsid()?;
+    let flags = UnshareFlags::NEWUSER | UnshareFlags::NEWNET | UnshareFlags::NEWNS;
+    // SAFETY: there is one thread, and the descriptor table stays shared.
+    let entered = if isolated { unsafe { rustix::thread::unshare_unsafe(flags) } } else { Ok(()) };
+    answer(&control, entered.map(|()| None).map_err(io::Error::from))?;
+
+    loop {
+        let (request, fds) = wire::receive(&control)?;
+        let result = match request {
+            Request::Prepare => prepare().map(|()| None),
+            Request::Spawn => fork(isolated, &control, fds).map(|()| None),
+            Request::Socket { ipv6 } => tcp_socket(ipv6).map(Some),
+            Request::Cache { name, lower, upper, work } => {
+                cache(&name, lower, upper, work).map(|()| None)
+            }
+        };
+        answer(&control, result)?;
+    }
+}
+
+fn answer(control: &UnixStream, result: io::Result<Option<OwnedFd>>) -> io::Result<()> {
+    match result {
+        Ok(fd) => wire::send(control, &Reply::Ok(()), fd.as_ref().map(AsFd::as_fd).as_slice()),
+        Err(error) => wire::send(control, &Reply::Err(error.to_string()), &[]),
+    }
+}
+
+fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
+    let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    Ok(socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?)
+}
+
+/// Brings up the loopback, and makes the folders that this caller's commands share.
+fn prepare() -> io::Result<()> {
+    mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
+    mount("tmpfs", STAGE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
+    for (name, mode) in
+        [("root", 0o755), ("cache", 0o755), ("empty", 0), ("tmp", 0o1777), ("shm", 0o1777)]
+    {
+        let path = Path::new(STAGE).join(name);
+        fs::create_dir(&path)?;
+        rustix::fs::chmod(&path, Mode::from_raw_mode(mode))?;
+    }
+
+    let socket = tcp_socket(false)?;
+    // SAFETY: all zeros is a valid `ifreq`, and it outlives the call that reads it.
+    let raised = unsafe {
+        let mut interface: libc::ifreq = std::mem::zeroed();
+        interface.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+        interface.ifr_ifru.ifru_flags =
+            (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as _;
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &interface)
+    };
+    // So that a port such as 80 can be forwarded in. Commands work without it.
+    _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    if raised == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn cache(name: &str, lower: Option<OsString>, upper: OsString, work: OsString) -> io::Result<()> {
+    let target = Path::new(STAGE).join("cache").join(name);
+    fs::create_dir_all(&target)?;
+    let Some(lower) = lower else { return Ok(mount_bind(upper, target)?) };
+    // By descriptor, since the options have no way to quote a path.
+    let open = |path| {
+        rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+    };
+    let folders = [open(lower)?, open(upper)?, open(work)?];
+    let [lower, upper, work] =
+        folders.each_ref().map(|fd| format!("/proc/self/fd/{}", fd.as_raw_fd()));
+    let options = std::ffi::CString::new(format!(
+        "lowerdir={lower},upperdir={upper},workdir={work},userxattr"
+    ))?;
+    Ok(mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, &*options)?)
+}
+
+fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<()> {
+    let [socket, streams @ ..] =
+        <[OwnedFd; 4]>::try_from(fds).map_err(|_| io::Error::other("too many open files"))?;
+    let namespaces =
+        if isolated { libc::CLONE_NEWPID | libc::CLONE_NEWNS | libc::CLONE_NEWIPC } else { 0 };
+    // SAFETY: with no new stack this is `fork`, and there is no other thread to hold a lock.
+    match unsafe {
+        libc::syscall(libc::SYS_clone, namespaces | libc::SIGCHLD, 0usize, 0usize, 0usize, 0usize)
+    } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            // SAFETY: the child never returns to the code that owns these descriptors.
+            unsafe {
+                libc::close(0);
+                libc::close(control.as_raw_fd());
+            }
+            let _stdin = fs::File::open("/dev/null");
+            _ = std::panic::catch_unwind(|| supervisor::run(&socket.into(), streams, isolated));
+            exit()
+        }
+        _ => Ok(()),
+    }
+}

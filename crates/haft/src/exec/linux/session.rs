@@ -1,0 +1,343 @@
+//! Our side of one helper.
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs::{self, File},
+    io,
+    net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::{fs::DirBuilderExt, net::UnixStream, process::CommandExt},
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::{Arc, OnceLock, Weak},
+};
+
+use parking_lot::Mutex;
+
+use super::{
+    helper, recipe,
+    wire::{self, Recipe, Request, STAGE},
+};
+use crate::{
+    Error, Result,
+    exec::{Cache, Confinement, Exit, Handle, Launch, Process, Reach, local::pipes},
+    net::{self, Gate, Service},
+};
+
+pub(super) struct Session {
+    isolated: bool,
+    helper: Mutex<Child>,
+    control: Arc<Control>,
+    /// The folder for our caches, and the lock that keeps other processes out of it.
+    slot: OnceLock<Option<(PathBuf, File)>>,
+    /// Whether each cache could be mounted.
+    caches: Mutex<HashMap<&'static str, bool>>,
+    /// Ports that are let in, for as long as any command that was granted them runs.
+    forwards: Mutex<HashMap<u16, Weak<Service>>>,
+    /// Stands in for a private `/tmp` where there are no namespaces.
+    scratch: OnceLock<Option<tempfile::TempDir>>,
+}
+
+struct Control(Mutex<UnixStream>);
+
+impl Control {
+    fn ask(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Vec<OwnedFd>> {
+        let socket = self.0.lock();
+        wire::send(&socket, request, fds)?;
+        wire::reply(&socket)
+    }
+
+    fn socket(&self, ipv6: bool) -> io::Result<OwnedFd> {
+        self.ask(&Request::Socket { ipv6 }, &[])?
+            .pop()
+            .ok_or_else(|| io::Error::other("too many open files"))
+    }
+
+    /// Listens on the sandbox's loopback.
+    fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        let socket = self.socket(false)?;
+        rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
+        rustix::net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
+        rustix::net::listen(&socket, 128)?;
+        Ok(socket.into())
+    }
+
+    /// Connects to the sandbox's loopback.
+    fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        let to = |address: SocketAddr| {
+            let socket = self.socket(address.is_ipv6())?;
+            rustix::net::connect(&socket, &address)?;
+            io::Result::Ok(socket.into())
+        };
+        to((Ipv4Addr::LOCALHOST, port).into()).or_else(|_| to((Ipv6Addr::LOCALHOST, port).into()))
+    }
+}
+
+impl Session {
+    pub(super) fn start(isolated: bool) -> io::Result<Session> {
+        if !helper::can_start() {
+            return Err(io::Error::other("haft is not part of the executable"));
+        }
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("haft-sandbox").current_dir("/").env_clear();
+        command.envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
+        command.env(helper::ROLE, if isolated { "isolated" } else { "plain" });
+        let helper = command
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        drop(command);
+
+        let process = PathBuf::from(format!("/proc/{}", helper.id()));
+        let session = Session {
+            isolated,
+            helper: Mutex::new(helper),
+            control: Arc::new(Control(Mutex::new(ours))),
+            slot: OnceLock::new(),
+            caches: Mutex::default(),
+            forwards: Mutex::default(),
+            scratch: OnceLock::new(),
+        };
+        wire::reply(&session.control.0.lock())?;
+        if isolated {
+            map_ids(&process)?;
+            session.control.ask(&Request::Prepare, &[])?;
+        }
+        Ok(session)
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        matches!(self.helper.lock().try_wait(), Ok(None))
+    }
+
+    /// Runs the least of commands.
+    pub(super) fn probe(&self) -> io::Result<()> {
+        let system = ["/usr", "/bin", "/lib", "/lib64", "/etc", "/nix"]
+            .map(|path| (crate::path::real(path.as_ref()), Reach::Read));
+        let confinement = Confinement {
+            paths: system.into(),
+            pinned: Vec::new(),
+            caches: Vec::new(),
+            cache_dir: PathBuf::new(),
+            git_excludes: None,
+            gate: Arc::new(Gate::closed()),
+            forward: Vec::new(),
+            expose: Vec::new(),
+            needs_network: false,
+        };
+        let launch = Launch {
+            caller: "".into(),
+            arguments: [crate::path::real("/bin/sh".as_ref()).into(), "--version".into()].into(),
+            cwd: "/".into(),
+            env: Vec::new(),
+            has_input: false,
+            merges_output: true,
+            confinement: Some(confinement),
+        };
+        // It has been confined and has started, and dropping it ends it.
+        self.spawn(launch)
+            .map(drop)
+            .map_err(|error| io::Error::other(error.message().trim_end_matches('.')))
+    }
+
+    pub(super) fn spawn(&self, mut launch: Launch) -> Result<Process> {
+        let (streams, ends) = pipes(&launch)?;
+        let (mut root, mut fence, mut services) = (None, None, Vec::new());
+        match &launch.confinement {
+            Some(confinement) if self.isolated => {
+                services = self.connect(confinement, &mut launch.env)?;
+                let caches = confinement
+                    .caches
+                    .iter()
+                    .filter_map(|cache| self.cache(cache, &confinement.cache_dir));
+                let (steps, own) = recipe::isolated(confinement, caches.collect());
+                (root, fence) = (Some(steps), Some(own));
+                launch.env.push(("TMPDIR".into(), "/tmp".into()));
+                if confinement.git_excludes.is_some() {
+                    let git = [
+                        ("COUNT", "1"),
+                        ("KEY_0", "core.excludesFile"),
+                        ("VALUE_0", recipe::EXCLUDES),
+                    ];
+                    launch.env.extend(
+                        git.map(|(name, value)| {
+                            (format!("GIT_CONFIG_{name}").into(), value.into())
+                        }),
+                    );
+                }
+            }
+            Some(confinement) => {
+                let scratch = self
+                    .scratch
+                    .get_or_init(|| tempfile::Builder::new().prefix("haft-").tempdir().ok());
+                let scratch: Vec<PathBuf> =
+                    scratch.iter().map(|folder| folder.path().to_owned()).collect();
+                for name in ["TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"] {
+                    launch.env.extend(scratch.iter().map(|folder| (name.into(), folder.into())));
+                }
+                fence = Some(recipe::fenced(confinement, &scratch));
+            }
+            None => {}
+        }
+
+        let (socket, theirs) = UnixStream::pair()?;
+        let [input, output, errors] = streams.each_ref().map(AsFd::as_fd);
+        self.control.ask(&Request::Spawn, &[theirs.as_fd(), input, output, errors])?;
+        drop((theirs, streams));
+        let recipe = Recipe {
+            arguments: launch.arguments,
+            cwd: launch.cwd.into(),
+            env: launch.env,
+            root,
+            fence,
+        };
+        wire::send(&socket, &recipe, &[])?;
+        wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")))?;
+        Ok(ends.into_process(Supervised { socket, services: Mutex::new(services) }))
+    }
+
+    /// Starts the proxy and the port forwarding for one command.
+    fn connect(
+        &self,
+        confinement: &Confinement,
+        env: &mut Vec<(OsString, OsString)>,
+    ) -> Result<Vec<Arc<Service>>> {
+        let listener = self.control.listen(0)?;
+        let proxy = format!("http://{}", listener.local_addr()?);
+        let mut services = vec![Arc::new(net::proxy(listener, confinement.gate.clone())?)];
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, proxy.as_str()));
+        for (name, value) in
+            proxies.into_iter().chain([("NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0")])
+        {
+            env.extend(
+                [name.to_owned(), name.to_lowercase()].map(|name| (name.into(), value.into())),
+            );
+        }
+        let ssh = format!("ssh -o BatchMode=yes -o 'ProxyCommand={} %h %p'", recipe::CONNECT);
+        env.extend([
+            ("GIT_SSH_COMMAND".into(), ssh.into()),
+            ("NODE_USE_ENV_PROXY".into(), "1".into()),
+        ]);
+
+        let in_use = |port, place| {
+            move |error| Error::conflict(format!("Port {port} of {place} cannot be used: {error}."))
+        };
+        let mut forwards = self.forwards.lock();
+        for &port in &confinement.forward {
+            let service = match forwards.get(&port).and_then(Weak::upgrade) {
+                Some(shared) => shared,
+                None => match self.control.listen(port) {
+                    Ok(listener) => {
+                        Arc::new(net::forward(listener, move || net::connect_to_loopback(port))?)
+                    }
+                    // One of the caller's own servers has it, and `localhost` is the sandbox's.
+                    Err(_) => continue,
+                },
+            };
+            forwards.insert(port, Arc::downgrade(&service));
+            services.push(service);
+        }
+        for &port in &confinement.expose {
+            if confinement.forward.contains(&port) {
+                return Err(Error::conflict(format!(
+                    "Port {port} is forwarded in, so it cannot be exposed too."
+                )));
+            }
+            let listener =
+                TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(in_use(port, "the host"))?;
+            let control = self.control.clone();
+            services.push(Arc::new(net::forward(listener, move || control.connect(port))?));
+        }
+        Ok(services)
+    }
+
+    /// Where the writable copy of a cache is and where it goes, or failing that, the cache itself.
+    fn cache(&self, cache: &Cache, folder: &Path) -> Option<(PathBuf, PathBuf, Reach)> {
+        let lower = (cache.layered && cache.path.is_dir()).then(|| cache.path.clone());
+        let mounted = *self.caches.lock().entry(cache.name).or_insert_with(|| {
+            let on_disk =
+                self.slot.get_or_init(|| take_slot(folder)).as_ref().map(|(slot, _)| slot);
+            on_disk.is_some_and(|slot| {
+                let [upper, work] = ["files", "work"].map(|part| slot.join(cache.name).join(part));
+                let made = fs::create_dir_all(&upper).and(fs::create_dir_all(&work));
+                let (name, lower) = (cache.name.to_owned(), lower.clone().map(OsString::from));
+                let request =
+                    Request::Cache { name, lower, upper: upper.into(), work: work.into() };
+                made.is_ok() && self.control.ask(&request, &[]).is_ok()
+            })
+        });
+        match mounted {
+            true => Some((
+                Path::new(STAGE).join("cache").join(cache.name),
+                cache.path.clone(),
+                Reach::Write,
+            )),
+            false => lower.map(|own| (own.clone(), own, Reach::Read)),
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Commands that are still running have supervisors of their own.
+        _ = self.helper.get_mut().kill();
+        _ = self.helper.get_mut().wait();
+    }
+}
+
+/// An overlay's writable layer serves one mount at a time, so each process takes its own.
+fn take_slot(folder: &Path) -> Option<(PathBuf, File)> {
+    (0..64).find_map(|number| {
+        let slot = folder.join(number.to_string());
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&slot).ok()?;
+        let lock = File::open(&slot).ok()?;
+        lock.try_lock().ok().map(|()| (slot, lock))
+    })
+}
+
+/// Everyone is themselves in the sandbox. Root can map all users, and others only their own id.
+fn map_ids(process: &Path) -> io::Result<()> {
+    fs::write(process.join("setgroups"), "deny")?;
+    for (file, own) in [
+        ("uid_map", rustix::process::geteuid().as_raw()),
+        ("gid_map", rustix::process::getegid().as_raw()),
+    ] {
+        let ranges = fs::read_to_string(Path::new("/proc/self").join(file))?;
+        let all =
+            ranges.lines().filter_map(
+                |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+                    [first, _, count] => Some(format!("{first} {first} {count}\n")),
+                    _ => None,
+                },
+            );
+        fs::write(process.join(file), all.collect::<String>())
+            .or_else(|_| fs::write(process.join(file), format!("{own} {own} 1")))?;
+    }
+    Ok(())
+}
+
+/// A command, through the socket to its supervisor.
+struct Supervised {
+    socket: UnixStream,
+    services: Mutex<Vec<Arc<Service>>>,
+}
+
+impl Handle for Supervised {
+    fn wait(&self) -> Exit {
+        wire::receive(&self.socket).map_or(wire::LOST, |(exit, _)| exit)
+    }
+
+    fn wait_all(&self) {
+        _ = io::copy(&mut &self.socket, &mut io::sink());
+        self.services.lock().clear();
+    }
+
+    fn kill(&self) {
+        _ = self.socket.shutdown(Shutdown::Write);
+    }
+}

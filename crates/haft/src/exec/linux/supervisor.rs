@@ -1,0 +1,167 @@
+//! The process that starts one command, and sees to it that nothing of the command is left.
+
+use std::{
+    io,
+    os::{
+        fd::{FromRawFd, OwnedFd},
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
+    },
+    process::{Command, ExitStatus},
+    time::{Duration, Instant},
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::{DumpableBehavior, Pid, Signal, WaitOptions},
+};
+
+use super::{
+    restrict::Restraints,
+    root,
+    wire::{self, Recipe, Reply},
+};
+use crate::exec::Exit;
+
+/// How long processes have to clean up after `SIGTERM`.
+const GRACE: Duration = Duration::from_millis(500);
+
+struct Supervisor<'a> {
+    socket: &'a UnixStream,
+    isolated: bool,
+    first: Pid,
+    /// Readable when a child has ended.
+    children: OwnedFd,
+}
+
+pub(super) fn run(socket: &UnixStream, streams: [OwnedFd; 3], isolated: bool) -> io::Result<()> {
+    let started = start(wire::receive(socket)?.0, streams);
+    let reply: Reply = started.as_ref().map(drop).map_err(ToString::to_string);
+    // If haft has gone, the loop below finds that out and cleans up.
+    _ = wire::send(socket, &reply, &[]);
+    let (first, children) = started?;
+    let supervisor = Supervisor { socket, isolated, first, children };
+    while supervisor.reap(true) {
+        if supervisor.sleep(None) {
+            supervisor.end_all();
+            break;
+        }
+    }
+    // Taking the namespaces down takes a while, and nobody need wait for that.
+    socket.shutdown(std::net::Shutdown::Both)
+}
+
+fn start(recipe: Recipe, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(Pid, OwnedFd)> {
+    // SAFETY: the set is initialised before it is used, and `signalfd` gives a new descriptor.
+    let children = unsafe {
+        let mut set: libc::sigset_t = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGCHLD);
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+        match libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
+            -1 => return Err(io::Error::last_os_error()),
+            fd => OwnedFd::from_raw_fd(fd),
+        }
+    };
+    // Without a PID namespace, this is what brings orphans back to us.
+    rustix::process::set_child_subreaper(Some(Pid::INIT))?;
+    recipe.root.as_deref().map_or(Ok(()), root::build)?;
+    let mut restraints = recipe.fence.as_ref().map(Restraints::prepare).transpose()?;
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+
+    let [program, arguments @ ..] = &recipe.arguments[..] else {
+        return Err(io::Error::other("the command is empty"));
+    };
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&recipe.cwd).env_clear().envs(recipe.env);
+    command.stdin(input).stdout(output).stderr(errors);
+    // SAFETY: this process has one thread, so its child may do anything before `exec`. The set is
+    // initialised before it is used.
+    unsafe {
+        command.pre_exec(move || {
+            let mut none: libc::sigset_t = std::mem::zeroed();
+            libc::sigemptyset(&mut none);
+            libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+            rustix::process::setsid()?;
+            restraints.take().map_or(Ok(()), Restraints::apply)
+        })
+    };
+    let child = command
+        .spawn()
+        .map_err(|error| io::Error::other(format!("{}: {error}", program.display())))?;
+    Ok((Pid::from_child(&child), children))
+}
+
+impl Supervisor<'_> {
+    /// Collects the children that have ended, and says whether any are left.
+    fn reap(&self, may_linger: bool) -> bool {
+        let mut exit = None;
+        let left = loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.first => {
+                    exit = Some(Exit::of(ExitStatus::from_raw(status.as_raw())))
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => break true,
+                Err(_) => break false,
+            }
+        };
+        if let Some(exit) = exit {
+            _ = wire::send(self.socket, &Exit { lingering: left && may_linger, ..exit }, &[]);
+        }
+        left
+    }
+
+    /// Waits for a child to end, or without a `limit` for haft to hang up, and says if it has.
+    fn sleep(&self, limit: Option<Duration>) -> bool {
+        let mut fds =
+            [PollFd::new(&self.children, PollFlags::IN), PollFd::new(self.socket, PollFlags::IN)];
+        let watched = if limit.is_some() { 1 } else { 2 };
+        _ = poll(
+            &mut fds[..watched],
+            limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref(),
+        );
+        _ = rustix::io::read(&self.children, &mut [0u8; 1024]);
+        !fds[1].revents().is_empty()
+    }
+
+    fn end_all(&self) {
+        let deadline = Instant::now() + GRACE;
+        self.signal_all(Signal::TERM);
+        while self.reap(false) {
+            if Instant::now() > deadline {
+                self.signal_all(Signal::KILL);
+            }
+            self.sleep(Some(Duration::from_millis(10)));
+        }
+    }
+
+    fn signal_all(&self, signal: Signal) {
+        if self.isolated {
+            // SAFETY: `kill` has no preconditions. From PID 1, -1 is the rest of its namespace.
+            unsafe { libc::kill(-1, signal.as_raw()) };
+            return;
+        }
+        let parents: Vec<(Pid, Pid)> = std::fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| {
+                let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+                let stat = std::fs::read(entry.path().join("stat")).ok()?;
+                let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+                Some((pid, Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)?))
+            })
+            .collect();
+        let mut family = vec![rustix::process::getpid()];
+        while let Some(parent) = family.pop() {
+            for &(child, _) in parents.iter().filter(|(_, own)| *own == parent) {
+                _ = rustix::process::kill_process(child, signal);
+                family.push(child);
+            }
+        }
+    }
+}

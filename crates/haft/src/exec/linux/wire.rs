@@ -1,0 +1,150 @@
+//! Messages between haft, a helper and a supervisor: JSON after its length, with descriptors.
+
+use std::{
+    ffi::OsString,
+    io::{self, IoSlice, IoSliceMut, Read},
+    mem::MaybeUninit,
+    os::{
+        fd::{BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+};
+
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::exec::{Exit, Reach};
+
+/// Where a helper keeps its own mounts. Every system has it, and no command needs the real one.
+pub(super) const STAGE: &str = "/dev/pts";
+
+/// To a helper. It replies with a [`Reply`].
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    /// Sets up the namespaces, now that their user ids are mapped.
+    Prepare,
+    /// Forks a supervisor. With it come its socket and the command's three streams.
+    Spawn,
+    /// Asks for a TCP socket in the helper's network.
+    Socket { ipv6: bool },
+    /// Mounts a cache in the stage: `upper`, with `lower` showing through.
+    Cache { name: String, lower: Option<OsString>, upper: OsString, work: OsString },
+}
+
+pub(super) type Reply = Result<(), String>;
+
+/// To a supervisor. Its replies are a [`Reply`] and then an [`Exit`]. Closing the socket kills.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Recipe {
+    pub(super) arguments: Vec<OsString>,
+    pub(super) cwd: OsString,
+    pub(super) env: Vec<(OsString, OsString)>,
+    /// The steps that build a new root, if there are namespaces to build it in.
+    pub(super) root: Option<Vec<Step>>,
+    pub(super) fence: Option<Fence>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Step {
+    /// Shows `source` at `target`. The target is made if it is not within an earlier one.
+    Bind {
+        source: OsString,
+        target: OsString,
+        reach: Reach,
+        make: bool,
+    },
+    Link {
+        path: OsString,
+        target: OsString,
+    },
+    /// An empty folder that is read-only once the later steps have made their targets in it.
+    Scaffold {
+        path: OsString,
+    },
+    File {
+        path: OsString,
+        content: Vec<u8>,
+    },
+    /// Keeps a folder from being renamed.
+    Pin {
+        path: OsString,
+    },
+}
+
+/// What Landlock and seccomp allow.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Fence {
+    pub(super) readable: Vec<OsString>,
+    pub(super) writable: Vec<OsString>,
+    pub(super) sockets: Sockets,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Sockets {
+    None,
+    Internet,
+    /// Those that the namespaces contain.
+    Contained,
+}
+
+pub(super) fn send(
+    socket: &UnixStream,
+    message: &impl Serialize,
+    fds: &[BorrowedFd<'_>],
+) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    let frame = [&(body.len() as u32).to_ne_bytes()[..], &body].concat();
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut extra = SendAncillaryBuffer::new(&mut space);
+    if !fds.is_empty() {
+        extra.push(SendAncillaryMessage::ScmRights(fds));
+    }
+    let first =
+        || rustix::net::sendmsg(socket, &[IoSlice::new(&frame)], &mut extra, SendFlags::NOSIGNAL);
+    let mut sent = rustix::io::retry_on_intr(first)?;
+    while sent < frame.len() {
+        sent += rustix::io::retry_on_intr(|| {
+            rustix::net::send(socket, &frame[sent..], SendFlags::NOSIGNAL)
+        })?;
+    }
+    Ok(())
+}
+
+pub(super) fn receive<T: DeserializeOwned>(
+    mut socket: &UnixStream,
+) -> io::Result<(T, Vec<OwnedFd>)> {
+    let (mut length, mut space) =
+        ([0; 4], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))]);
+    let mut extra = RecvAncillaryBuffer::new(&mut space);
+    let first = || {
+        rustix::net::recvmsg(
+            socket,
+            &mut [IoSliceMut::new(&mut length)],
+            &mut extra,
+            RecvFlags::CMSG_CLOEXEC,
+        )
+    };
+    let received = rustix::io::retry_on_intr(first)?.bytes;
+    socket.read_exact(&mut length[received..])?;
+    let fds = extra.drain().flat_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(fds) => fds.collect(),
+        _ => Vec::new(),
+    });
+    let fds = fds.collect();
+    let mut body = vec![0; u32::from_ne_bytes(length) as usize];
+    socket.read_exact(&mut body)?;
+    Ok((serde_json::from_slice(&body)?, fds))
+}
+
+/// Takes a [`Reply`], and gives the descriptors that came with a success.
+pub(super) fn reply(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let (reply, fds) =
+        receive::<Reply>(socket).map_err(|_| io::Error::other("the sandbox's helper has gone"))?;
+    reply.map(|()| fds).map_err(io::Error::other)
+}
+
+/// The exit of a command whose supervisor was killed.
+pub(super) const LOST: Exit = Exit { code: 128 + libc::SIGKILL, lingering: false };

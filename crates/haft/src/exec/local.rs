@@ -1,0 +1,98 @@
+use std::{
+    io,
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    process::{Child, Command},
+};
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::{Executor, Exit, Guarantees, Handle, Launch, Process};
+use crate::{Error, Result};
+
+/// An [`Executor`] that confines nothing, so every command counts as unsandboxed.
+///
+/// Each command is a process group, which ends with its first process. One that leaves the group,
+/// or is running when the host is killed, lives on.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Local;
+
+impl Local {
+    /// The executor.
+    pub fn new() -> Local {
+        Local
+    }
+}
+
+impl Executor for Local {
+    fn guarantees(&self) -> Guarantees {
+        Guarantees {
+            reason: Some("commands run without a sandbox here".into()),
+            ..Guarantees::default()
+        }
+    }
+
+    fn spawn(&self, launch: Launch) -> Result<Process> {
+        let ([input, output, errors], ours) = pipes(&launch)?;
+        let [program, arguments @ ..] = &launch.arguments[..] else {
+            return Err(Error::invalid("The command is empty."));
+        };
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(&launch.cwd)
+            .env_clear()
+            .envs(launch.env)
+            .process_group(0);
+        let child = command.stdin(input).stdout(output).stderr(errors).spawn();
+        let child = child.map_err(|error| Error::from(error).about(program.display()))?;
+        Ok(ours.into_process(Group { leader: Pid::from_child(&child), child: Mutex::new(child) }))
+    }
+}
+
+struct Group {
+    leader: Pid,
+    child: Mutex<Child>,
+}
+
+impl Handle for Group {
+    fn wait(&self) -> Exit {
+        let status = self.child.lock().wait();
+        self.kill();
+        status.map_or(Exit::new(-1), Exit::of)
+    }
+
+    fn kill(&self) {
+        _ = kill_process_group(self.leader, Signal::KILL);
+    }
+}
+
+/// Our ends of a program's standard streams.
+pub(super) struct Ends {
+    input: Option<io::PipeWriter>,
+    output: io::PipeReader,
+    errors: Option<io::PipeReader>,
+}
+
+/// Makes the three streams for a program, and our ends of them.
+pub(super) fn pipes(launch: &Launch) -> io::Result<([OwnedFd; 3], Ends)> {
+    let (their_input, input) = match launch.has_input {
+        true => io::pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?,
+        false => (std::fs::File::open("/dev/null")?.into(), None),
+    };
+    let (output, their_output) = io::pipe()?;
+    let (errors, their_errors) = match launch.merges_output {
+        true => (None, their_output.try_clone()?),
+        false => io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?,
+    };
+    Ok(([their_input, their_output.into(), their_errors.into()], Ends { input, output, errors }))
+}
+
+impl Ends {
+    pub(super) fn into_process(self, handle: impl Handle) -> Process {
+        let process =
+            self.input.into_iter().fold(Process::new(handle, self.output), Process::with_input);
+        self.errors.into_iter().fold(process, Process::with_errors)
+    }
+}

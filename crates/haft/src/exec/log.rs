@@ -1,0 +1,149 @@
+//! A command's output, cleaned and masked, on its way to a file.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Read, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{clean::Cleaner, excerpt::excerpt};
+use crate::{mask::Mask, wording::size};
+
+/// How much of its end a log keeps once it is full.
+const TAIL: usize = 256 << 10;
+
+pub(crate) struct Log {
+    path: PathBuf,
+    /// Made when there is something to put in it.
+    file: Option<File>,
+    cleaner: Cleaner,
+    mask: Arc<Mask>,
+    quota: u64,
+    pub(super) written: u64,
+    /// The latest output that did not fit, and how much before it was dropped.
+    overflow: Option<(String, u64)>,
+    last_line: String,
+}
+
+impl Log {
+    pub(crate) fn new(path: PathBuf, mask: Arc<Mask>, quota: usize) -> Log {
+        let (cleaner, quota) = (Cleaner::default(), quota as u64);
+        Log {
+            path,
+            file: None,
+            cleaner,
+            mask,
+            quota,
+            written: 0,
+            overflow: None,
+            last_line: String::new(),
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.overflow.is_some()
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        let mut text = String::new();
+        self.cleaner.push(bytes, &mut text);
+        self.add(text);
+    }
+
+    /// The line that has no ending yet, such as a prompt.
+    pub(super) fn pending(&self) -> String {
+        let mut line = self.cleaner.pending();
+        self.mask.text(&mut line);
+        line
+    }
+
+    pub(super) fn latest(&self) -> String {
+        Some(self.pending())
+            .filter(|line| !line.trim().is_empty())
+            .unwrap_or_else(|| self.last_line.clone())
+    }
+
+    pub(super) fn finish(&mut self) {
+        let mut text = String::new();
+        self.cleaner.finish(&mut text);
+        self.add(text);
+        if let Some((mut tail, dropped)) = self.overflow.as_mut().map(std::mem::take) {
+            if dropped > 0 {
+                tail =
+                    format!("\n[… {} of output dropped: the log is full …]\n{tail}", size(dropped));
+            }
+            self.mask.text(&mut tail);
+            _ = self.write(&tail);
+        }
+    }
+
+    fn add(&mut self, mut text: String) {
+        if text.is_empty() {
+            return;
+        }
+        if self.overflow.is_none() {
+            self.mask.text(&mut text);
+            let last = text.trim_end().rsplit('\n').next().unwrap_or_default();
+            last[..last.floor_char_boundary(500)].clone_into(&mut self.last_line);
+            // A full disk is like a full log: the end is kept in memory, and tried again at last.
+            if self.written + text.len() as u64 <= self.quota && self.write(&text).is_ok() {
+                return;
+            }
+        }
+        let (tail, dropped) = self.overflow.get_or_insert_default();
+        *tail += &text;
+        if tail.len() > 2 * TAIL {
+            let from = tail.floor_char_boundary(tail.len() - TAIL);
+            let from = tail[from..]
+                .find('\n')
+                .filter(|&end| end < TAIL / 2)
+                .map_or(from, |end| from + end + 1);
+            *dropped += from as u64;
+            tail.drain(..from);
+        }
+    }
+
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self
+                .file
+                .insert(File::options().read(true).append(true).create_new(true).open(&self.path)?),
+        };
+        file.write_all(text.as_bytes())?;
+        self.written += text.len() as u64;
+        Ok(())
+    }
+}
+
+/// Opens the part of a log between two offsets.
+pub(super) fn open(path: &Path, from: u64, to: u64) -> io::Result<impl io::BufRead + use<>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(from))?;
+    Ok(BufReader::with_capacity(64 << 10, file.take(to - from)))
+}
+
+/// The part of a log between two offsets, or an excerpt of it, and whether it is an excerpt.
+pub(super) fn show(
+    path: &Path,
+    from: u64,
+    to: u64,
+    bytes: usize,
+    lines: usize,
+) -> io::Result<(String, bool)> {
+    if from == to {
+        return Ok((String::new(), false));
+    }
+    if to - from <= bytes as u64 {
+        let text = io::read_to_string(open(path, from, to)?)?;
+        if text.lines().count() <= lines {
+            return Ok((text, false));
+        }
+    }
+    Ok((excerpt(open(path, from, to)?, bytes, lines)?, true))
+}

@@ -1,0 +1,74 @@
+use std::{
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Expect, LocalStore, MemoryStore, Mount, Put, Zone};
+use crate::{Result, call::random_id};
+
+/// Every file counts as at least this share of the quota, which bounds their number.
+const MAX_FILES: u64 = 2048;
+
+/// Where saved output is mounted when it is kept in memory.
+const IN_MEMORY: &str = "/haft/output";
+
+/// The files that hold output which was too long for a result.
+pub(crate) struct Saved {
+    pub(crate) mount: Mount,
+}
+
+impl Saved {
+    pub(crate) fn new(state_dir: Option<&Path>) -> Saved {
+        let mount = match state_dir.map(|dir| dir.join("output")) {
+            Some(dir) => Mount { on_disk: true, ..Mount::new(&dir, LocalStore::lazy(&dir)) },
+            None => Mount::new(IN_MEMORY, MemoryStore::new()),
+        };
+        Saved { mount: mount.in_zone(Zone::Saved) }
+    }
+
+    /// A caller's own folder, which is the same for every process in one workspace.
+    pub(crate) fn folder(&self, cwd: &Path, caller: &str) -> Arc<Path> {
+        let digest = blake3::hash(format!("{cwd:?} {caller:?}").as_bytes());
+        self.mount.path.join(&digest.to_hex()[..16]).into()
+    }
+
+    /// A name for a new file in `folder`.
+    pub(crate) fn reserve(&self, folder: &Path) -> Result<PathBuf> {
+        match self.mount.on_disk {
+            true => std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)
+                .map_err(|error| crate::Error::from(error).about("haft's state folder"))?,
+            false => self.mount.store.make_dir(self.mount.inner(folder))?,
+        }
+        Ok(folder.join(format!("{}.txt", random_id())))
+    }
+
+    pub(crate) fn save(&self, folder: &Path, text: &str, quota: usize) -> Result<PathBuf> {
+        let file = self.reserve(folder)?;
+        self.prune(folder, quota.saturating_sub(text.len()));
+        let (mut bytes, size) = (text.as_bytes(), text.len() as u64);
+        self.mount
+            .store
+            .write(self.mount.inner(&file), Put::new(&mut bytes, size, Expect::Absent))?;
+        Ok(file)
+    }
+
+    /// Removes the oldest files in `folder` until the rest fit in `quota` bytes.
+    pub(crate) fn prune(&self, folder: &Path, quota: usize) {
+        let (store, folder) = (&self.mount.store, self.mount.inner(folder));
+        let paths = store.list(folder).into_iter().flatten().map(|entry| folder.join(entry.name()));
+        let mut files: Vec<_> =
+            paths.filter_map(|path| Some((store.stat(&path).ok()??, path))).collect();
+        files.sort_by_key(|(found, _)| std::cmp::Reverse(found.modified()));
+        let mut kept = 0;
+        for (found, path) in files {
+            kept += found.size().max(quota as u64 / MAX_FILES);
+            if kept > quota as u64 {
+                _ = store.remove(&path, &Expect::Any);
+            }
+        }
+    }
+}

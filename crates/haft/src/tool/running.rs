@@ -1,0 +1,255 @@
+//! Running commands through [`Cx`].
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+
+use crate::{
+    Command, Cx, Effect, Error, ErrorKind, Limits, Output, Result,
+    commands::{Launched, Launching, View, hints, launch},
+    exec::{Handle, Job, Log, Status},
+    rules::shell,
+    wording::size,
+};
+
+/// How often progress is reported.
+const TICK: Duration = Duration::from_millis(250);
+
+/// How long processes that outlive a command have to end before they count as a job.
+const STRAGGLERS: Duration = Duration::from_millis(100);
+
+/// How long killed processes may take to go.
+const DYING: Duration = Duration::from_secs(10);
+
+/// Has bash report the exit code of each stage of its last pipeline, on what was standard error.
+const STAGES: &str =
+    r#"exec 63>&2 2>&1; trap '{ echo "stages ${PIPESTATUS[*]}" >&63; } 2>/dev/null' EXIT; "#;
+
+/// Kills a command unless it is let go first.
+pub(crate) struct Leash(Option<Arc<dyn Handle>>);
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|handle| handle.kill());
+    }
+}
+
+/// A command that has ended, run out of time or become a job.
+pub(crate) struct Ran {
+    pub(crate) job: Arc<Job>,
+    pub(crate) status: Status,
+    pub(crate) timed_out: Option<Duration>,
+    id: Option<u32>,
+    view: Option<Arc<View>>,
+}
+
+impl Cx {
+    /// Runs a command in the sandbox, as the `bash` tool does, and gives its output.
+    ///
+    /// The call's effects must include the [command's](Command::effects), or be unknown. An exit
+    /// code other than 0 is an error. Either way, the data is `{exit_code, output, log}`.
+    pub async fn run(&self, command: &Command) -> Result<Output> {
+        let ran = self.execute(command).await?;
+        self.files(move |files| {
+            ran.report(files.limits.command_bytes.min(files.limits.output_bytes), &files.limits)
+        })
+        .await?
+        .into_result()
+    }
+
+    pub(crate) async fn launch(
+        &self,
+        command: &Command,
+        script: &str,
+        has_input: bool,
+        merges_output: bool,
+    ) -> Result<(Launched, Leash)> {
+        self.forbid_in_preview()?;
+        let grant = self.host().files().grant;
+        if !grant.claims.iter().any(|claim| matches!(&claim.effect, Effect::Run { command: line, .. } if *line == command.line)) {
+            if !grant.has(&Effect::Unknown) {
+                return Err(Error::denied("The tool tried to run a command that is not among its effects."));
+            }
+            self.request_showing(command.effects()?, command.line.clone()).await?;
+        }
+        let command_line = &command.line;
+        loop {
+            let (command, script) = (command.clone(), script.to_owned());
+            let attempt = self.files(move |files| {
+                Ok(match launch(files, &command, &script, has_input, merges_output)? {
+                    Launching::Started(launched) => {
+                        Ok((Leash(Some(launched.process.handle.clone())), launched))
+                    }
+                    Launching::Wants(effects) => Err(effects),
+                })
+            });
+            match attempt.await? {
+                Ok((leash, launched)) => {
+                    self.host().committed();
+                    return Ok((launched, leash));
+                }
+                Err(effects) => self.request_showing(effects, command_line.clone()).await?,
+            }
+        }
+    }
+
+    pub(crate) async fn execute(&self, command: &Command) -> Result<Ran> {
+        let files = self.host().files();
+        if command.background {
+            files.caller.jobs.check_room(files.limits.jobs)?;
+        }
+        let is_bash = command.words.is_none()
+            && files.judge.site.sandbox.shell.as_ref().is_none_or(|shell| shell.ends_with("bash"));
+        let piped = || {
+            command.line.contains('|')
+                && shell::parse(&command.line).is_ok_and(|script| script.has_pipeline)
+        };
+        let staged = is_bash && !command.background && command.line.len() < 8 << 10 && piped();
+        let script = if staged { STAGES } else { "" }.to_owned() + &command.line;
+
+        let path = files.saved.reserve(&files.caller.saved)?;
+        let log = Log::new(path.clone(), files.mask.clone(), files.limits.log_bytes);
+        let (Launched { process, view }, mut leash) =
+            self.launch(command, &script, command.background, !staged).await?;
+        let (closing, own) = (view.clone(), files.clone());
+        let job = Job::follow(command.line.clone(), process, log, move || {
+            // Pruning looks at every log, which a small one is seldom worth.
+            if fastrand::u8(..32) == 0 || path.metadata().is_ok_and(|log| log.len() > 1 << 20) {
+                own.saved.prune(&own.caller.saved, own.limits.saved_bytes);
+            }
+            closing.map(|view| view.close()).unwrap_or_default()
+        })?;
+        files.caller.jobs.track(&job);
+
+        let mut timed_out = None;
+        if !command.background {
+            timed_out = self.watch(&job, command.timeout).await;
+            if timed_out.is_some() || files.caller.jobs.check_room(files.limits.jobs).is_err() {
+                job.kill();
+            }
+        }
+        let killed = job.status.borrow().killed;
+        job.until(if killed { DYING } else { STRAGGLERS }, |status| status.ended).await;
+        let status = job.status.borrow().clone();
+        let id = (command.background || !status.ended).then(|| files.caller.jobs.add(&job));
+        leash.0 = None;
+        if let Some(limit) = command.timeout.filter(|_| command.background) {
+            let job = job.clone();
+            tokio::spawn(async move {
+                (!job.until(limit, |status| status.ended).await).then(|| job.kill())
+            });
+        }
+        Ok(Ran { job, status, timed_out, id, view })
+    }
+
+    /// Reports progress until the first process ends, or gives the time limit if that comes first.
+    async fn watch(&self, job: &Job, limit: Option<Duration>) -> Option<Duration> {
+        let mut told = String::new();
+        loop {
+            let left = limit.map_or(TICK, |limit| limit.saturating_sub(job.began.elapsed()));
+            if job.until(left.min(TICK), |status| status.exit.is_some()).await {
+                return None;
+            }
+            if left.is_zero() {
+                return limit;
+            }
+            let line = job.latest_line();
+            if line != told {
+                self.progress(&line);
+                told = line;
+            }
+        }
+    }
+}
+
+/// What there is to say about a command.
+pub(crate) struct Report {
+    pub(crate) output: Output,
+    pub(crate) failure: Option<ErrorKind>,
+}
+
+impl Report {
+    pub(crate) fn into_result(mut self) -> Result<Output> {
+        let Some(kind) = self.failure else { return Ok(self.output) };
+        self.output.fold_notes();
+        Err(self.output.data.into_iter().fold(Error::new(kind, self.output.text), Error::with_data))
+    }
+}
+
+impl Ran {
+    /// The output within `bytes`, notes included.
+    pub(crate) fn report(&self, bytes: usize, limits: &Limits) -> Result<Report> {
+        let (status, log) = (&self.status, self.job.log_path());
+        let code = status.exit.map(|exit| exit.code).filter(|_| self.timed_out.is_none());
+        let (stages, complaints) = status
+            .errors
+            .rsplit_once("stages ")
+            .map_or(("", &*status.errors), |(before, own)| (own, before));
+        let mut notes = Vec::new();
+        match (self.timed_out, code, self.id) {
+            (Some(limit), ..) => notes.push(format!("Stopped after {limit:?}. Raise `timeout`, or use `background` for what keeps running.")),
+            (_, Some(code), _) if code != 0 => notes.push(format!("Exit code {code}.")),
+            (_, None, Some(id)) => notes.push(format!("Running as job {id}. Use the job tool to wait for it, read it or kill it.")),
+            _ => {}
+        }
+        if let (Some(id), Some(_), false) = (self.id, code, status.ended) {
+            notes.push(format!("What it left running is now job {id}."));
+        }
+        if status.killed
+            && self.timed_out.is_none()
+            && status.exit.is_some_and(|exit| exit.lingering)
+        {
+            notes
+                .push("What it left running was killed, because too many jobs are running.".into());
+        }
+        // 141 is a stage that was cut off because the next had read enough.
+        let failed =
+            stages.split_whitespace().zip(1..).find(|(own, _)| !["0", "141"].contains(own));
+        notes.extend(
+            failed.filter(|_| code == Some(0)).map(|(own, n)| {
+                format!("Exit code 0, but stage {n} of the pipeline returned {own}.")
+            }),
+        );
+        notes.extend(status.notes.iter().cloned());
+        if self.job.is_log_full() {
+            notes.push(format!(
+                "The log reached its quota of {}, so it lacks the middle.",
+                size(limits.log_bytes)
+            ));
+        }
+
+        // Hints come from the text, so their room is set aside first.
+        let room = bytes.saturating_sub(
+            notes.iter().map(|note| note.len() + 3).sum::<usize>() + complaints.len(),
+        );
+        let (mut text, mut cut) = self.job.take_output(room.max(200), limits.output_lines)?;
+        let mut more = self.view.as_ref().map(|view| hints(view, &text)).unwrap_or_default();
+        let whole = log.as_ref().map(|log| {
+            format!("This is an excerpt. The whole log is {}: read or grep it.", log.display())
+        });
+        let needed = more.iter().chain(&whole).map(|note| note.len() + 3).sum::<usize>();
+        if (cut || !more.is_empty()) && text.len() + needed > room {
+            *self.job.shown.lock() = 0;
+            (text, cut) =
+                self.job.take_output(room.saturating_sub(needed).max(200), limits.output_lines)?;
+        }
+        more.extend(whole.filter(|_| cut));
+        text.insert_str(0, complaints);
+        if text.is_empty() && notes.is_empty() {
+            notes.push("No output.".into());
+        }
+
+        let mut data = json!({"exit_code": code, "output": text, "log": log.map(|log| log.to_string_lossy().into_owned())});
+        if let Some(id) = self.id {
+            data["job"] = id.into();
+        }
+        let failure = self
+            .timed_out
+            .map(|_| ErrorKind::Timeout)
+            .or(code.filter(|&code| code != 0).map(|_| ErrorKind::Failed));
+        Ok(Report {
+            output: Output::text(text).with_notes(notes).with_notes(more).with_data(data),
+            failure,
+        })
+    }
+}

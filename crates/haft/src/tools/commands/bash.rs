@@ -1,0 +1,78 @@
+use std::num::NonZero;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Command, Cx, Effects, Output, Result, Spec, Tool};
+
+pub(super) struct Bash;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    command: String,
+    /// By default, the working directory.
+    cwd: Option<String>,
+    /// In seconds: 120 by default, and none in the background.
+    timeout: Option<f64>,
+    /// Return at once with a job, for a server or a watcher.
+    #[serde(default)]
+    background: bool,
+    /// Ask to write these paths too.
+    allow_write: Option<Vec<String>>,
+    /// Ask to reach these hosts, each HOST or HOST:PORT.
+    allow_hosts: Option<Vec<String>>,
+    /// Ask to publish these ports on the user's localhost.
+    expose: Option<Vec<NonZero<u16>>>,
+    /// Ask to run with no sandbox. A last resort.
+    #[serde(default)]
+    unsandboxed: bool,
+    /// Other agents' shells want a caption.
+    #[serde(rename = "description")]
+    _description: Option<String>,
+}
+
+impl Args {
+    fn command(&self) -> Result<Command> {
+        let timeout = self.timeout.or((!self.background).then_some(120.0));
+        let command = Command {
+            timeout: timeout.map(super::seconds).transpose()?,
+            background: self.background,
+            sandboxed: !self.unsandboxed,
+            ports: self.expose.iter().flatten().map(|port| port.get()).collect(),
+            // A script from Windows would have a stray character at the end of every line.
+            ..Command::shell(self.command.replace("\r\n", "\n"))
+        };
+        let command = self.allow_write.iter().flatten().fold(command, Command::allow_write);
+        Ok(super::in_folder(
+            self.allow_hosts.iter().flatten().fold(command, Command::allow_host),
+            self.cwd.as_deref(),
+        ))
+    }
+}
+
+impl Tool for Bash {
+    type Args = Args;
+
+    fn spec(&self) -> Spec {
+        let description = "Runs a command in a fresh shell, with no input or terminal. Its sandbox \
+                           can write only the workspace and its own /tmp, and has no network but \
+                           its own localhost.";
+        super::spec::<Args>("bash", description)
+            .with_guidance("Nothing carries over between calls but files and jobs. Ask for a wider sandbox only when a note says that you need one.")
+            .with_aliases("command", &["cmd", "script"])
+            .with_aliases("background", &["run_in_background", "is_background"])
+            .with_unlisted(&["description"])
+    }
+
+    fn effects(&self, args: &Args) -> Result<Effects> {
+        args.command()?.effects()
+    }
+
+    async fn preview(&self, args: &Args, _: &Cx) -> Result<Output> {
+        Ok(super::preview(&args.command()?))
+    }
+
+    async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
+        cx.run(&args.command()?).await
+    }
+}

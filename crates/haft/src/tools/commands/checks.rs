@@ -1,0 +1,252 @@
+//! `build` and `test`: a command, and what its output comes to.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::report;
+use crate::{
+    Command, Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
+    tool::{Ran, Report},
+};
+
+/// How much of the output stands in for a summary, when none of it was recognised.
+const FALLBACK: usize = 2400;
+
+pub(super) struct Build;
+pub(super) struct Test;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct BuildArgs {
+    /// By default, the one that the project's files call for.
+    command: Option<String>,
+    cwd: Option<String>,
+    /// In seconds, 300 by default.
+    timeout: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct TestArgs {
+    /// By default, the one that the project's files call for.
+    command: Option<String>,
+    /// Run only the tests whose names match.
+    filter: Option<String>,
+    cwd: Option<String>,
+    /// In seconds, 600 by default.
+    timeout: Option<f64>,
+}
+
+type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A command that may depend on the project's files.
+#[derive(Clone)]
+struct Check {
+    line: Option<String>,
+    filter: Option<String>,
+    cwd: Option<String>,
+    timeout: f64,
+    usual: fn(ReadFile<'_>) -> Option<String>,
+}
+
+impl Check {
+    fn new(
+        line: &Option<String>,
+        filter: &Option<String>,
+        cwd: &Option<String>,
+        timeout: f64,
+        usual: fn(ReadFile<'_>) -> Option<String>,
+    ) -> Check {
+        let [line, filter, cwd] =
+            [line, filter, cwd].map(|text| text.clone().filter(|text| !text.trim().is_empty()));
+        Check { line, filter, cwd, timeout, usual }
+    }
+
+    fn of(&self, line: &str) -> Result<Command> {
+        Ok(super::in_folder(
+            Command::shell(line).timeout(super::seconds(self.timeout)?),
+            self.cwd.as_deref(),
+        ))
+    }
+
+    /// The line, if it is known without looking.
+    fn known(&self) -> Option<&str> {
+        self.line.as_deref().filter(|_| self.filter.is_none())
+    }
+
+    fn effects(&self) -> Result<Effects> {
+        match self.known() {
+            Some(line) => self.of(line)?.effects(),
+            None => Ok(Effects::none().read_tree(self.cwd.as_deref().unwrap_or("."))),
+        }
+    }
+
+    fn look(&self, files: &Files) -> Result<Command> {
+        let folder = Path::new(self.cwd.as_deref().unwrap_or("."));
+        let read = |name: &str| {
+            let text = files.open(folder.join(name)).and_then(|file| file.read_all(1 << 20));
+            // A virtual environment's `python` is a link that leads out of the workspace.
+            let exists = || {
+                files
+                    .list(folder.join(name).parent()?)
+                    .ok()?
+                    .iter()
+                    .find(|entry| Some(entry.name()) == Path::new(name).file_name())
+                    .map(|_| String::new())
+            };
+            text.ok()
+                .map(|bytes| {
+                    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+                })
+                .or_else(exists)
+        };
+        let line = self.line.clone().or_else(|| (self.usual)(&read));
+        let line = line.ok_or_else(|| {
+            Error::not_found(
+                "No file here says what kind of project this is. Pass `command`, or `cwd`.",
+            )
+        })?;
+        match &self.filter {
+            Some(filter) => {
+                self.of(&report::with_filter(&line, filter, &read).map_err(Error::invalid)?)
+            }
+            None => self.of(&line),
+        }
+    }
+
+    async fn command(&self, cx: &Cx) -> Result<Command> {
+        let check = self.clone();
+        match self.known() {
+            Some(line) => self.of(line),
+            None => cx.files(move |files| check.look(files)).await,
+        }
+    }
+
+    async fn run(&self, cx: &Cx, judge: fn(&Ran, &mut Report) -> Result<String>) -> Result<Output> {
+        let command = self.command(cx).await?;
+        if self.known().is_none() {
+            cx.request_showing(command.effects()?, command.line.clone()).await?;
+        }
+        let ran = cx.execute(&command).await?;
+        let report = cx.files(move |files| {
+            let mut report = ran.report(FALLBACK, &files.limits)?;
+            let (log, summary) = (ran.job.log_path(), judge(&ran, &mut report)?);
+            let verdict = if report.failure.is_none() { "succeeded" } else { "failed" };
+            let body = if summary.is_empty() { &report.output.text } else { &summary };
+            report.output.text =
+                format!("`{}` {verdict}.\n{body}", crate::wording::clip(&command.line, 200));
+            if !summary.is_empty() {
+                report.output.notes.retain(|note| !note.starts_with("This is an excerpt"));
+                report
+                    .output
+                    .notes
+                    .extend(log.map(|log| format!("The whole log is {}.", log.display())));
+            }
+            Ok(report)
+        });
+        report.await?.into_result()
+    }
+}
+
+impl BuildArgs {
+    fn check(&self) -> Check {
+        Check::new(
+            &self.command,
+            &None,
+            &self.cwd,
+            self.timeout.unwrap_or(300.0),
+            report::build_command,
+        )
+    }
+}
+
+impl TestArgs {
+    fn check(&self) -> Check {
+        Check::new(
+            &self.command,
+            &self.filter,
+            &self.cwd,
+            self.timeout.unwrap_or(600.0),
+            report::test_command,
+        )
+    }
+}
+
+impl Tool for Build {
+    type Args = BuildArgs;
+
+    fn spec(&self) -> Spec {
+        let description = "Builds the project in the sandbox, and returns its errors and warnings with their places.";
+        super::spec::<BuildArgs>("build", description).with_main_argument("command")
+    }
+
+    fn effects(&self, args: &BuildArgs) -> Result<Effects> {
+        args.check().effects()
+    }
+
+    async fn preview(&self, args: &BuildArgs, cx: &Cx) -> Result<Output> {
+        Ok(super::preview(&args.check().command(cx).await?))
+    }
+
+    async fn run(&self, args: BuildArgs, cx: &Cx) -> Result<Output> {
+        let judge = |ran: &Ran, report: &mut Report| {
+            let build = report::Build::parse(ran.job.lines(0)?.0);
+            let success = report.failure.is_none();
+            report.output.data = Some(
+                json!({"success": success, "errors": build.errors, "warnings": build.warnings}),
+            );
+            // Warnings do not explain a failure.
+            Ok(if success || !build.errors.is_empty() { build.summary() } else { String::new() })
+        };
+        args.check().run(cx, judge).await
+    }
+}
+
+impl Tool for Test {
+    type Args = TestArgs;
+
+    fn spec(&self) -> Spec {
+        let description = "Runs the project's tests in the sandbox, and returns the counts, each failure and how to rerun one.";
+        super::spec::<TestArgs>("test", description)
+            .with_main_argument("command")
+            .with_aliases("filter", &["test_filter", "pattern"])
+    }
+
+    fn effects(&self, args: &TestArgs) -> Result<Effects> {
+        args.check().effects()
+    }
+
+    async fn preview(&self, args: &TestArgs, cx: &Cx) -> Result<Output> {
+        Ok(super::preview(&args.check().command(cx).await?))
+    }
+
+    async fn run(&self, args: TestArgs, cx: &Cx) -> Result<Output> {
+        let judge = |ran: &Ran, report: &mut Report| {
+            let tests = report::Tests::parse(ran.job.lines(0)?.0);
+            let none_ran =
+                tests.passed == Some(0) && tests.failed == Some(0) && tests.failures.is_empty();
+            if none_ran {
+                report.output.notes.push("No test ran, which is not a success.".into());
+            }
+            // A pipe or `|| true` can hide a failure from the exit code.
+            if none_ran || tests.failed > Some(0) {
+                report.failure.get_or_insert(ErrorKind::Failed);
+            }
+            report.output.data = Some(json!({
+                "success": report.failure.is_none(),
+                "passed": tests.passed,
+                "failed": tests.failed,
+                "skipped": tests.skipped,
+                "failures": tests.failures,
+            }));
+            if report.failure.is_none() || !tests.failures.is_empty() {
+                return Ok(tests.summary(&ran.job.line));
+            }
+            // The tests may not have compiled.
+            let build = report::Build::parse(ran.job.lines(0)?.0);
+            Ok(if build.errors.is_empty() { String::new() } else { build.summary() })
+        };
+        args.check().run(cx, judge).await
+    }
+}

@@ -1,0 +1,78 @@
+//! The `commands` group, and tools that are programs.
+
+mod bash;
+mod checks;
+mod git;
+mod job;
+mod process;
+mod report;
+
+use std::time::Duration;
+
+pub use self::process::ProcessTool;
+use crate::{Command, Error, Output, Result, SharedTool, Spec};
+
+/// The names of the tools in the `commands` group, in its order.
+pub const COMMANDS: &[&str] = &["bash", "job", "git", "build", "test"];
+
+/// The longest time limit that a call can ask for, in seconds.
+const MAX_TIMEOUT: f64 = 86_400.0;
+
+/// The `commands` group.
+pub fn commands() -> Vec<SharedTool> {
+    vec![bash(), job(), git(), build(), test()]
+}
+
+/// `bash`: a shell command in the sandbox.
+pub fn bash() -> SharedTool {
+    bash::Bash.into()
+}
+
+/// `job`: commands that run in the background.
+pub fn job() -> SharedTool {
+    job::JobTool.into()
+}
+
+/// `git`: real git, with the grants that remotes need.
+pub fn git() -> SharedTool {
+    git::Git.into()
+}
+
+/// `build`: builds the project, and picks out the errors.
+pub fn build() -> SharedTool {
+    checks::Build.into()
+}
+
+/// `test`: runs the tests, and picks out the failures.
+pub fn test() -> SharedTool {
+    checks::Test.into()
+}
+
+fn spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
+    // Each keeps its own time, so that a command that runs out of it still has its output shown.
+    Spec::new::<Args>(name, description)
+        .with_category("commands")
+        .with_timeout(Duration::from_secs_f64(MAX_TIMEOUT + 60.0))
+        .with_aliases("cwd", &["working_dir", "workdir", "working_directory", "directory", "dir"])
+        .with_aliases("timeout", &["timeout_seconds", "timeout_secs"])
+}
+
+fn seconds(timeout: f64) -> Result<Duration> {
+    match timeout > 0.0 && timeout <= MAX_TIMEOUT {
+        true => Ok(Duration::from_secs_f64(timeout)),
+        false => Err(Error::invalid(format!(
+            "`timeout` is in seconds, above 0 and at most {MAX_TIMEOUT}."
+        ))),
+    }
+}
+
+fn in_folder(command: Command, cwd: Option<&str>) -> Command {
+    cwd.filter(|cwd| !cwd.is_empty()).into_iter().fold(command, Command::cwd)
+}
+
+/// A reviewer sees the whole command, and where it runs.
+fn preview(command: &Command) -> Output {
+    let place = command.cwd.iter().map(|cwd| format!("\n(in {})", cwd.display()));
+    let background = command.background.then(|| "\n(in the background)".to_owned());
+    Output::text(place.chain(background).fold(command.line.clone(), |text, more| text + &more))
+}

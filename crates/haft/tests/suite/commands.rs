@@ -1,0 +1,258 @@
+//! `bash` and `job`, `build` and `test`, and `run` rules.
+
+use std::sync::{Arc, Mutex};
+
+use haft::{
+    Call,
+    ErrorKind::*,
+    Event, Limits, Stage,
+    policy::{Answer, Ask, Mode, Rules, Topic, Verdict},
+};
+use serde_json::json;
+
+use crate::fixture::{Expect, Folder, assert_has, is_running, kind_of, sandboxed};
+
+#[tokio::test]
+async fn a_command_gives_its_merged_output_and_its_exit_code() {
+    let folder = Folder::with(&[("d/f", "")]);
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    for (arguments, expected) in [
+        (json!("echo a; echo b >&2; cat; echo c"), "a\nb\nc\n"),
+        (json!({"command": "ls", "workingDir": "d", "timeoutSeconds": "5"}), "f\n"),
+        (json!(r"printf '\033[31mred\033[0m\n10%%\r100%%\n\377'"), "red\n100%\n\u{fffd}"),
+        (json!("true"), "[No output.]"),
+        (json!("yes | head -1"), "y\n"),
+        (json!("(exit 3) | cat"), "[Exit code 0, but stage 1 of the pipeline returned 3.]"),
+        (json!("echo a >&2 | cat\r\necho b\r\n"), "a\nb\n"),
+    ] {
+        assert_eq!(runtime.ok("bash", arguments).await, expected);
+    }
+    let failed = runtime.call(Call::new("bash", "echo no | cat; exit 7")).await;
+    assert_eq!((kind_of(&failed), failed.text()), (Some(Failed), "no\n[Exit code 7.]"));
+    assert_eq!(
+        (&failed.data().unwrap()["exit_code"], &failed.data().unwrap()["output"]),
+        (&json!(7), &json!("no\n"))
+    );
+    assert_has(runtime.fails(Failed, "bash", json!("kill -9 $$")).await, "137");
+    runtime.fails(NotFound, "bash", json!({"command": "ls", "cwd": "nope"})).await;
+    runtime.fails(InvalidArguments, "bash", json!({"command": "ls", "timeout": 120_000})).await;
+}
+
+#[tokio::test]
+async fn nothing_survives_a_timeout_or_a_cancellation() {
+    for (mode, seconds) in [(Mode::Workspace, "90.001"), (Mode::Unrestricted, "90.002")] {
+        let folder = Folder::new();
+        let Some(runtime) = sandboxed(folder.builder().mode(mode)) else { return };
+        let seconds = format!("{seconds}{}", std::process::id());
+        let command = format!("trap '' TERM; echo a; setsid sleep {seconds} & sleep {seconds}");
+        let text = runtime.fails(Timeout, "bash", json!({"command": command, "timeout": 1})).await;
+        assert!(text.starts_with("a\n[Stopped after 1s") && !is_running(&seconds), "{text}");
+
+        let call = Call::new("bash", command).with_timeout(std::time::Duration::from_millis(300));
+        assert_eq!(kind_of(&runtime.call(call).await), Some(Timeout));
+        runtime.shutdown().await;
+        assert!(!is_running(&seconds));
+    }
+}
+
+#[tokio::test]
+async fn what_a_command_leaves_running_becomes_a_job() {
+    let folder = Folder::new();
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    assert_eq!(
+        runtime.ok("bash", json!("sleep 40 & echo up")).await,
+        "up\n[What it left running is now job 1.]"
+    );
+    assert_eq!(runtime.ok("job", json!({})).await, "1 is running: sleep 40 & echo up\n");
+    let stranger = Call::new("job", json!({"action": "kill", "id": 1})).with_caller("other");
+    assert_eq!(kind_of(&runtime.call(stranger).await), Some(NotFound));
+    runtime.fails(Timeout, "job", json!({"action": "wait", "id": 1, "timeout": 0.05})).await;
+    assert_eq!(
+        runtime.ok("job", json!({"action": "kill", "id": "1"})).await,
+        "[Job 1 was killed.]"
+    );
+}
+
+#[tokio::test]
+async fn a_job_can_be_talked_to() {
+    let folder = Folder::new();
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let command = "printf 'name? '; read name; echo hello $name; read; exit 4";
+    runtime.ok("bash", json!({"command": command, "background": true})).await;
+    runtime.ok("job", json!({"action": "wait", "until": r"name\?"})).await;
+    assert_has(
+        runtime.ok("job", json!({"action": "send", "input": "you\n", "until": "hello"})).await,
+        "hello you\n",
+    );
+    runtime.ok("job", json!({"action": "send", "input": "\n"})).await;
+    assert_eq!(runtime.ok("job", json!({"action": "wait"})).await, "[Job 1 exited with code 4.]");
+    runtime.fails(Conflict, "job", json!({"action": "send", "input": "\n"})).await;
+}
+
+#[tokio::test]
+async fn a_log_has_a_quota() {
+    let (folder, mut limits) = (Folder::new(), Limits::default());
+    limits.log_bytes = 100_000;
+    let Some(runtime) = sandboxed(folder.builder().limits(limits)) else { return };
+    runtime.ok("bash", json!({"command": "yes 0123456789", "background": true})).await;
+    assert_has(runtime.ok("job", json!({"action": "wait"})).await, "stopped at the log quota");
+    let text =
+        runtime.ok("bash", json!("yes 0123456789 | head -c 5000000; echo; echo THE END")).await;
+    assert_has(&text, "THE END\n[The log reached its quota");
+    assert!(text.len() <= 16_000);
+}
+
+#[tokio::test]
+async fn a_long_log_shows_its_error_and_can_be_read() {
+    let folder = Folder::new();
+    let Some(runtime) = sandboxed(folder.builder().secret("KEY", "step 77 went")) else { return };
+    let command = "seq -f 'step %g went well' 9000 | sed '4500s/.*/error: disk on fire/'";
+    let outcome = runtime.call(Call::new("bash", command)).await;
+    assert_has(outcome.text(), "step 4499 went well\nerror: disk on fire\nstep 4501");
+    assert!(outcome.text().len() <= 16_000 && outcome.text().contains("step 9000"));
+    let log = outcome.data().unwrap()["log"].as_str().unwrap();
+    assert_has(
+        runtime.ok("read", json!({"path": log, "offset": 3000, "limit": 1})).await,
+        "step 3000 went well",
+    );
+    assert_has(std::fs::read_to_string(log).unwrap(), "[secret:KEY] well");
+}
+
+#[tokio::test]
+async fn output_is_reported_as_progress() {
+    let (folder, heard) = (Folder::new(), Arc::new(Mutex::new(Vec::new())));
+    let (log, go) = (heard.clone(), folder.path("go"));
+    let listener = move |event: &Event| {
+        if let Stage::Progress { message, .. } = event.stage() {
+            log.lock().unwrap().push(message.to_owned());
+            std::fs::write(&go, "").unwrap();
+        }
+    };
+    let Some(runtime) = sandboxed(folder.builder().listener(listener)) else { return };
+    runtime.ok("bash", json!("echo halfway; until [ -e go ]; do sleep 0.01; done")).await;
+    assert_eq!(*heard.lock().unwrap(), ["halfway"]);
+}
+
+#[tokio::test]
+async fn rules_see_every_command_in_a_line() {
+    let asking = || Rules::new(Mode::Ask).allow("run(ls *)").allow("run(wc *)");
+    let (no_mkdir, broad) = (
+        || Rules::default().deny("run(mkdir *)"),
+        || Rules::default().allow("run(cargo *)").allow("run(git *)"),
+    );
+    let listed = || Rules::default().with_default(Topic::Run, Verdict::Deny).allow("run(ls *)");
+    for (rules, arguments, expected) in [
+        (asking(), json!("ls | wc -l"), Verdict::Allow),
+        (asking(), json!("cd . && ls; rm f"), Verdict::Ask),
+        (asking(), json!("ls > f"), Verdict::Ask),
+        (no_mkdir(), json!("Z=1 mkdir m"), Verdict::Deny),
+        (no_mkdir(), json!("sh -c 'mkdir m'"), Verdict::Deny),
+        (no_mkdir(), json!("echo $(mkdir m)"), Verdict::Deny),
+        (no_mkdir(), json!("true\n/bin/mkdir m"), Verdict::Deny),
+        (no_mkdir(), json!("echo mkdir m"), Verdict::Allow),
+        (no_mkdir(), json!("$X m"), Verdict::Ask),
+        (no_mkdir(), json!("echo 'unclosed"), Verdict::Ask),
+        (listed(), json!("ls"), Verdict::Allow),
+        (listed(), json!("ls; id"), Verdict::Deny),
+        (broad(), json!({"command": "cargo build", "allow_write": ["/"]}), Verdict::Ask),
+        (broad(), json!({"command": "cargo build", "allow_hosts": "example.com"}), Verdict::Ask),
+        (broad(), json!({"command": "cargo build", "unsandboxed": true}), Verdict::Ask),
+        (
+            broad().allow("unsandboxed(cargo *)"),
+            json!({"command": "cargo build", "unsandboxed": true}),
+            Verdict::Allow,
+        ),
+        (broad(), json!("git push -f"), Verdict::Ask),
+        (broad(), json!("git -C . reset --hard"), Verdict::Ask),
+        (broad().allow("run(git reset --hard *)"), json!("git reset --hard"), Verdict::Allow),
+        (Rules::default(), json!("rm -rf .git"), Verdict::Ask),
+        (
+            Rules::default().allow("net(*)"),
+            json!({"command": "true", "allow_hosts": ["10.0.0.1"]}),
+            Verdict::Ask,
+        ),
+        (
+            Rules::default().allow("net(*)"),
+            json!({"command": "true", "allow_hosts": ["169.254.1.1"]}),
+            Verdict::Deny,
+        ),
+        (Rules::new(Mode::ReadOnly), json!("git clean -fd"), Verdict::Deny),
+        (Rules::new(Mode::ReadOnly), json!({"command": "true", "expose": [8000]}), Verdict::Deny),
+        (Rules::new(Mode::Unrestricted), json!("git push -f"), Verdict::Allow),
+    ] {
+        let folder = Folder::new();
+        let Some(runtime) = sandboxed(folder.builder().rules(rules)) else { return };
+        let explanation = runtime.explain(Call::new("bash", arguments.clone())).await.unwrap();
+        assert_eq!(explanation.decision, expected, "{arguments}: {:?}", explanation.reasons);
+    }
+}
+
+#[tokio::test]
+async fn a_reviewer_sees_the_whole_command_and_can_edit_it() {
+    let folder = Folder::new();
+    let reviewer = |ask: Ask| async move {
+        match ask.preview() {
+            "touch a\ntouch b" | "touch edited" => Answer::edit(json!({"command": "touch edited"})),
+            "touch c" => Answer::edit(json!({"command": "mkdir m"})),
+            _ => Answer::refuse(""),
+        }
+    };
+    let Some(runtime) =
+        sandboxed(folder.builder().mode(Mode::Ask).deny("run(mkdir *)").approver(reviewer))
+    else {
+        return;
+    };
+    runtime.ok("bash", json!("touch a\ntouch b")).await;
+    assert_has(runtime.fails(Denied, "bash", json!("touch c")).await, "run(mkdir *)");
+    runtime.fails(Denied, "bash", json!("touch d")).await;
+    assert_eq!(runtime.ok("find", json!("*")).await, "edited\n");
+}
+
+#[tokio::test]
+async fn a_command_in_a_batch_keeps_its_place() {
+    let folder = Folder::new();
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let write = Call::new("write", json!({"path": "a", "content": "1"}));
+    let outcomes = runtime
+        .batch([write, Call::new("bash", "sleep 0.1; cp a b"), Call::new("read", "b")])
+        .await;
+    assert_eq!(outcomes[2].text(), "1");
+}
+
+#[tokio::test]
+async fn build_and_test_follow_the_project() {
+    let manifest = "[package]\nname = 'sample'\nedition = '2021'\n";
+    let folder =
+        Folder::with(&[("Cargo.toml", manifest), ("src/lib.rs", "pub fn one() -> u8 { two }\n")]);
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let build = runtime.call(Call::new("build", json!({}))).await;
+    let error = &build.data().unwrap()["errors"][0];
+    assert_eq!(
+        (kind_of(&build), &error["file"], &error["line"]),
+        (Some(Failed), &json!("src/lib.rs"), &json!(1)),
+        "{}",
+        build.text()
+    );
+
+    folder.put(
+        "src/lib.rs",
+        "#[test]\nfn good() {}\n#[test]\nfn bad() {\n    assert_eq!(1, 2);\n}\n",
+    );
+    let test = runtime.call(Call::new("test", json!({}))).await;
+    let data = test.data().unwrap();
+    assert_eq!(
+        [&data["passed"], &data["failed"], &data["failures"][0]["line"]],
+        [1, 1, 5],
+        "{}",
+        test.text()
+    );
+    assert!(kind_of(&test) == Some(Failed) && test.text().len() < 2500);
+    runtime.ok("test", json!({"filter": "good"})).await;
+    assert_has(
+        runtime.fails(Failed, "test", json!({"filter": "absent; touch x"})).await,
+        "No test ran",
+    );
+    assert!(!folder.has("x"));
+    let unknown = runtime.call(Call::new("test", "echo fine")).await;
+    assert!(unknown.is_ok() && unknown.data().unwrap()["passed"].is_null());
+}

@@ -1,0 +1,150 @@
+use std::{
+    net::TcpListener,
+    os::fd::OwnedFd,
+    process::Command,
+    sync::{Arc, Mutex},
+};
+
+use haft::{
+    Call,
+    ErrorKind::*,
+    policy::{Answer, Ask, Verdict},
+};
+use serde_json::json;
+
+use crate::fixture::{Expect, Folder, assert_has, sandboxed};
+
+fn repository(files: &[(&str, &str)]) -> Folder {
+    let folder = Folder::with(files);
+    folder.git("init -q -b main");
+    for setting in ["user.name test", "user.email test@example.com", "commit.gpgsign false"] {
+        folder.git(&format!("config {setting}"));
+    }
+    folder.git("add .");
+    folder.git("commit -qm first --allow-empty");
+    folder
+}
+
+#[tokio::test]
+async fn committing_everything_leaves_out_what_is_hidden() {
+    let folder = repository(&[(".gitignore", "ignored\n"), ("test.pem", "whole\n")]);
+    [".env", "a b/.env.local", "ignored", "new"].iter().for_each(|path| folder.put(path, "x"));
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    runtime.ok("git", json!({"command": "add", "args": "-A"})).await;
+    runtime.ok("git", json!({"command": "commit", "message": "--amend $(id)"})).await;
+    assert_eq!(folder.git("ls-files"), ".gitignore\nnew\ntest.pem\n");
+    assert_eq!(
+        (&*folder.git("show HEAD:test.pem"), &*folder.git("log --format=%s")),
+        ("whole\n", "--amend $(id)\nfirst\n")
+    );
+    // With no message, git would open an editor.
+    runtime.fails(Failed, "git", json!("commit --allow-empty")).await;
+    runtime
+        .ok(
+            "bash",
+            json!("git checkout -qb topic && git mv new newer && git stash -q && git stash pop -q"),
+        )
+        .await;
+}
+
+#[tokio::test]
+async fn a_linked_worktree_can_commit_but_not_configure() {
+    let main = repository(&[("f", "1")]);
+    main.git("worktree add -q ../linked");
+    let Some(runtime) = sandboxed(main.builder().workspace(main.beside("linked"))) else { return };
+    runtime.ok("bash", json!("echo 2 > f && git commit -qam second")).await;
+    assert_eq!(main.git("show linked:f"), "2\n");
+    for path in [
+        "../w/.git/config",
+        "../w/.git/hooks/x",
+        "../w/.git/worktrees/linked/commondir",
+        ".git",
+        "../w/f",
+    ] {
+        runtime.fails(Failed, "bash", json!(format!("echo x >> {path}"))).await;
+    }
+}
+
+#[tokio::test]
+async fn a_new_repository_needs_no_approval() {
+    let folder = Folder::with(&[("f", ""), (".env", "x")]);
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let command = "git init -q && git config user.name test && git config user.email test@example.com && git add -A";
+    runtime.ok("bash", json!(command)).await;
+    assert_eq!(folder.git("ls-files"), "f\n");
+}
+
+#[tokio::test]
+async fn arguments_cannot_make_a_safe_command_dangerous() {
+    let folder = repository(&[("f", "")]);
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    for (command, args, expected) in [
+        ("log", "--oneline -1 '; touch x'", Some(Verdict::Allow)),
+        ("checkout", "-b topic", Some(Verdict::Allow)),
+        ("restore", "--staged f", Some(Verdict::Allow)),
+        ("checkout", "f", Some(Verdict::Ask)),
+        ("reset", "--har", Some(Verdict::Ask)),
+        ("branch", "-D topic", Some(Verdict::Ask)),
+        ("stash", "drop", Some(Verdict::Ask)),
+        ("config", "core.hooksPath x", Some(Verdict::Ask)),
+        ("fetch", "--upload-pa=id .", None),
+        ("diff", "--output f", None),
+        ("rebase", "-ix id", None),
+        ("-c", "alias.x=!id x", None),
+    ] {
+        let explained =
+            runtime.explain(Call::new("git", json!({"command": command, "args": args}))).await;
+        assert_eq!(
+            explained.ok().map(|explanation| explanation.decision),
+            expected,
+            "{command} {args}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_remote_works_once_approved() {
+    let (folder, listener) = (repository(&[("f", "1")]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (port, base) = (listener.local_addr().unwrap().port(), folder.beside(""));
+    folder.git("init -q --bare -b main ../remote.git");
+    folder.git(&format!("remote add origin git://127.0.0.1:{port}/remote.git"));
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten().map(OwnedFd::from) {
+            let mut daemon = Command::new("git");
+            daemon.args([
+                "daemon",
+                "--inetd",
+                "--export-all",
+                "--enable=receive-pack",
+                &format!("--base-path={base}"),
+            ]);
+            _ = daemon.stdin(stream.try_clone().unwrap()).stdout(stream).status();
+        }
+    });
+    let Some(unattended) = sandboxed(folder.builder()) else { return };
+    assert_has(
+        unattended.fails(ApprovalRequired, "git", json!("fetch")).await,
+        &format!("net(localhost:{port})"),
+    );
+
+    let asks = Arc::new(Mutex::new(Vec::new()));
+    let log = asks.clone();
+    let approver = move |ask: Ask| {
+        log.lock().unwrap().push(ask.reasons().join(" "));
+        async { Answer::Approve }
+    };
+    let runtime = sandboxed(folder.builder().approver(approver)).unwrap();
+    runtime.ok("git", json!({"command": "push", "args": ["-u", "origin", "main"]})).await;
+    assert_eq!(folder.git("config branch.main.remote"), "origin\n");
+    assert!(
+        matches!(&asks.lock().unwrap()[..], [one] if one.contains("git push") && one.contains(".git/config"))
+    );
+
+    folder.git("clone -q ../remote.git ../clone");
+    folder.put("../clone/f", "2");
+    folder.git("-C ../clone commit -qam second");
+    folder.git("-C ../clone push -q");
+    runtime.ok("git", json!("fetch")).await;
+    runtime.ok("git", json!("pull --ff-only")).await;
+    assert_eq!(folder.text("f"), "2");
+}
