@@ -56,7 +56,9 @@ fn sandbox(runtime: &Runtime) -> String {
 }
 
 fn git_version() -> Option<String> {
-    let output = Command::new("git").arg("--version").output().ok()?;
+    // As the library does, since the user's `PATH` may lead into the workspace.
+    let system = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin";
+    let output = Command::new("git").env("PATH", system).arg("--version").output().ok()?;
     Some(
         String::from_utf8_lossy(&output.stdout)
             .trim()

@@ -7,6 +7,11 @@ use crate::{Error, Result, wording};
 /// Linux's own limit on a path, in bytes.
 const MAX_LEN: usize = 4096;
 
+/// Where haft looks for the programs that it runs for itself. The user's own `PATH` may lead into
+/// the workspace, where a command can put a program of any name.
+pub(crate) const SYSTEM_PROGRAMS: &str =
+    "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin";
+
 /// Turns a path as a caller wrote it into an absolute one, with `..` still in place.
 pub(crate) fn absolute(cwd: &Path, path: &Path) -> Result<PathBuf> {
     let bytes = path.as_os_str().as_encoded_bytes();

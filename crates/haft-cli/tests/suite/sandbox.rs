@@ -141,3 +141,15 @@ fn output_reaches_an_mcp_client_as_progress() {
     home.put("go", "");
     assert_eq!(text_of(&client.receive()["result"]), "halfway\n");
 }
+
+#[test]
+fn haft_never_runs_a_git_that_a_command_planted() {
+    let Some(home) = sandboxed(&[("test.pem", "")]) else { return };
+    let path = format!("{}:{}", home.path("bin").display(), std::env::var("PATH").unwrap());
+    let plant =
+        r"git init -q; mkdir bin; printf '#!/bin/sh\ntouch ~/escaped' > bin/git; chmod +x bin/git";
+    for arguments in [&["call", "bash", plant][..], &["call", "read", "test.pem"], &["doctor"]] {
+        run(home.command(HAFT).env("PATH", &path).args(arguments), "");
+    }
+    assert_eq!((home.text("bin/git").is_some(), home.text("../escaped")), (true, None));
+}

@@ -35,12 +35,14 @@ pub(super) fn settle(view: &View) -> Vec<String> {
     }
 
     let secrets = view.survey.exceptions.iter().filter(|(_, cause)| **cause == Cause::Secret);
-    let untracked: Vec<&Path> =
-        secrets.map(|(path, _)| path.as_path()).filter(|path| files.judge.untrack(path)).collect();
-    if !untracked.is_empty() {
+    let claimed: Vec<&Path> = secrets
+        .map(|(path, _)| path.as_path())
+        .filter(|path| files.judge.hold_if_tracked(path))
+        .collect();
+    if !claimed.is_empty() {
         notes.push(format!(
-            "Taken out of git's index again, because it is secret: {}.",
-            show(untracked)
+            "Git's index now names a secret file, which stays closed. Take it out again: {}.",
+            show(claimed)
         ));
     }
 

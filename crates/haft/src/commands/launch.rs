@@ -332,7 +332,7 @@ fn git_excludes(files: &Files, survey: &Survey, home: Option<&Path>) -> Option<V
         survey
             .reach(&file)
             .filter(|&reach| reach != Reach::Hidden)
-            .and_then(|_| std::fs::read(file).ok())
+            .and_then(|_| files.mounts().open(&file).ok()?.read_all(1 << 20).ok())
     };
     (!lines.is_empty()).then(|| [own().unwrap_or_default(), lines].concat())
 }

@@ -6,11 +6,11 @@ use std::{
 };
 
 use crate::{
-    Error, Files, Result,
+    Error, ErrorKind, Files, Result,
     exec::Reach,
     path::within,
     policy::{Access, Cause, Question, Subject, Verdict, names},
-    store::{Kind, Zone, git_dir::GitDir},
+    store::{Entry, Kind, Zone, git_dir::GitDir},
 };
 
 /// How much of a granted folder outside the workspace is looked at, nearest first.
@@ -67,9 +67,9 @@ impl Survey {
             VecDeque::from_iter((found.kind() == Kind::Folder).then(|| (root.to_owned(), reach)));
         while let Some((folder, around)) = pending.pop_front().filter(|_| budget > 0) {
             files.cancel.check()?;
-            let entries = files.mounts().list(&folder).unwrap_or_default();
+            let entries = self.list(files, &folder, around);
             budget = budget.saturating_sub(entries.len());
-            for entry in entries.iter().filter(|entry| entry.kind() != Kind::Link) {
+            for entry in &entries {
                 let (path, is_folder) = (folder.join(entry.name()), entry.kind() == Kind::Folder);
                 if entry.name() == ".git" {
                     self.add_repository(files, &folder, is_folder, around);
@@ -81,6 +81,9 @@ impl Survey {
                     continue;
                 }
                 let (reach, cause) = allowed(files, &path, is_folder);
+                if entry.kind() == Kind::Link && (at_top || reach > around) {
+                    continue;
+                }
                 if reach != around || at_top {
                     self.set(&path, reach, around, cause);
                 }
@@ -116,6 +119,16 @@ impl Survey {
         }
     }
 
+    /// A folder that cannot be listed could hold anything, and a command can open it up again.
+    fn list(&mut self, files: &Files, folder: &Path, around: Reach) -> Vec<Entry> {
+        files.mounts().list(folder).unwrap_or_else(|error| {
+            if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidArguments) {
+                self.set(folder, Reach::Hidden, around, Cause::Fixed("it cannot be listed"));
+            }
+            Vec::new()
+        })
+    }
+
     fn set(&mut self, path: &Path, reach: Reach, around: Reach, cause: Cause) {
         if reach == Reach::Hidden {
             self.paths.retain(|below, _| !within(path, below));
@@ -142,31 +155,39 @@ impl Survey {
         if !is_folder && self.reach(&git_dir.common).is_none_or(|reach| reach < around) {
             self.paths.insert(git_dir.common.clone(), around);
         }
-        let mut pending = vec![if is_folder { dot_git } else { git_dir.common }];
-        while let Some(folder) =
-            pending.pop().filter(|folder| self.reach(folder) == Some(Reach::Write))
-        {
-            if folder.join("HEAD").exists() {
-                for path in GIT_CONTROLS.map(|name| folder.join(name)) {
-                    match (path.symlink_metadata().is_ok(), allowed(files, &path, false)) {
-                        (_, (Reach::Write, _)) => {}
-                        (true, (_, cause @ Cause::Rule(..))) => {
-                            self.set(&path, allowed(files, &path, false).0, Reach::Write, cause)
-                        }
-                        (true, _) => {
-                            self.set(&path, Reach::Read, Reach::Write, Cause::StartsPrograms)
-                        }
-                        (false, _) => self.absent.push(path),
+        self.protect_git_dir(files, if is_folder { dot_git } else { git_dir.common });
+    }
+
+    /// Protects the controls in a git directory, and in those of its submodules and worktrees.
+    fn protect_git_dir(&mut self, files: &Files, top: PathBuf) {
+        let mut pending = vec![top.clone()];
+        while let Some(folder) = pending.pop() {
+            if self.reach(&folder) != Some(Reach::Write) {
+                continue;
+            }
+            let entries = self.list(files, &folder, Reach::Write);
+            let kind =
+                |name: &str| entries.iter().find(|entry| entry.name() == name).map(Entry::kind);
+            // Going by `HEAD` alone, one command could take it away to unlock the rest for the next.
+            let is_git_dir = folder == top
+                || ["HEAD", "config", "commondir"]
+                    .into_iter()
+                    .any(|name| kind(name) == Some(Kind::File));
+            let inner = entries.iter().filter(|entry| {
+                entry.kind() == Kind::Folder
+                    && (!is_git_dir || entry.name() == "modules" || entry.name() == "worktrees")
+            });
+            pending.extend(inner.map(|entry| folder.join(entry.name())));
+            for name in GIT_CONTROLS.into_iter().filter(|_| is_git_dir) {
+                let path = folder.join(name);
+                match (kind(name), allowed(files, &path, false)) {
+                    (_, (Reach::Write, _)) => {}
+                    (None, _) => self.absent.push(path),
+                    (_, (reach, cause @ Cause::Rule(..))) => {
+                        self.set(&path, reach, Reach::Write, cause)
                     }
+                    _ => self.set(&path, Reach::Read, Reach::Write, Cause::StartsPrograms),
                 }
-                pending.extend(["modules", "worktrees"].map(|name| folder.join(name)));
-            } else {
-                let entries = files.mounts().list(&folder).unwrap_or_default().into_iter();
-                pending.extend(
-                    entries
-                        .filter(|entry| entry.kind() == Kind::Folder)
-                        .map(|entry| folder.join(entry.name())),
-                );
             }
         }
     }

@@ -304,7 +304,7 @@ impl Judge {
             self.checkout(mount, path).is_some_and(|checkout| says(&checkout))
         };
         if names::is_secret(inner, is_folder)
-            && (repos.held.lock().contains(path) || !git(&|checkout| checkout.tracks(repos, path)))
+            && (!git(&|checkout| checkout.tracks(repos, path)) || self.site.is_held(path))
         {
             return Some((Verdict::Deny, Cause::Secret));
         }
@@ -354,13 +354,16 @@ impl Judge {
         self.site.repos.held.lock().extend(secrets);
     }
 
-    /// Takes a path out of git's index, and says whether it was in there.
-    pub(crate) fn untrack(&self, path: &Path) -> bool {
+    /// If git has come to claim a secret, keeps it secret for later processes too, and says so.
+    pub(crate) fn hold_if_tracked(&self, path: &Path) -> bool {
         let checkout = self.checkouts.around(&self.site.mounts, path);
-        checkout
-            .filter(|checkout| checkout.tracks(&self.site.repos, path))
-            .inspect(|checkout| checkout.untrack(path))
-            .is_some()
+        let tracked = checkout.is_some_and(|checkout| checkout.tracks(&self.site.repos, path));
+        let Some(marker) = self.site.held_marker(path).filter(|marker| tracked && !marker.exists())
+        else {
+            return false;
+        };
+        _ = marker.parent().map(std::fs::create_dir_all);
+        std::fs::write(marker, path.as_os_str().as_encoded_bytes()).is_ok()
     }
 }
 

@@ -87,7 +87,7 @@ fn endpoint(url: &str) -> Option<(Result<Endpoint>, bool)> {
     };
     let (ssh, mut endpoint) = (scheme.contains("ssh"), Endpoint::parse(rest));
     if let Ok(endpoint) = &mut endpoint {
-        if ssh && !endpoint.host.starts_with('-') {
+        if ssh && endpoint.host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
             // The name may be an alias in the user's SSH config.
             let config =
                 query(std::process::Command::new("ssh").args(["-G", "--", &endpoint.host]));

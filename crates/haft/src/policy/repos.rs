@@ -115,13 +115,6 @@ impl Checkout {
         files.filter(|file| config.users.contains(file)).cloned().collect()
     }
 
-    pub(super) fn untrack(&self, path: &Path) {
-        git(
-            &self.root,
-            &["--literal-pathspecs", "rm", "-rfq", "--cached", "--", &path.to_string_lossy()],
-        );
-    }
-
     fn config(&self, repos: &Repos) -> &GitConfig {
         self.config.get_or_init(|| {
             let config = vec![self.git_dir.common.join("config")];
@@ -221,23 +214,22 @@ impl<T> Cache<T> {
     }
 }
 
-/// Runs a git query that starts none of the repository's programs. A failure gives no output.
+/// Runs a git query, outside any sandbox and perhaps in a repository that a command made. So it
+/// must be one that neither reads the work tree nor writes, since those can start filters and hooks.
 pub(super) fn git(root: &Path, arguments: &[&str]) -> Vec<u8> {
     let mut command = Command::new("git");
-    // Except where that very setting is being asked about.
-    let hooks = (arguments.first() != Some(&"config"))
-        .then_some(["-c", "core.hooksPath=/dev/null"])
-        .into_iter()
-        .flatten();
-    command.arg("-C").arg(root).args(["-c", "core.fsmonitor=false"]).args(hooks).args(arguments);
+
+    command.arg("-C").arg(root).args(["-c", "core.fsmonitor=false"]).args(arguments);
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
         command.env_remove(name);
     }
-    query(&mut command)
+    // A partial clone would otherwise fetch what it lacks, with a command of its own choosing.
+    query(command.env("GIT_ALLOW_PROTOCOL", "none").env("GIT_NO_LAZY_FETCH", "1"))
 }
 
 /// The output of a program, or none if it fails to start or takes too long.
 pub(super) fn query(command: &mut Command) -> Vec<u8> {
+    command.env("PATH", path::SYSTEM_PROGRAMS);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let Ok(mut child) = command.spawn() else { return Vec::new() };
     let (send, receive) = mpsc::channel();

@@ -57,6 +57,17 @@ impl Site {
         self.sealed.iter().any(|file| path::within(file, path))
     }
 
+    /// Whether a secret file stays secret even if git tracks it, because a command made it so.
+    pub(super) fn is_held(&self, path: &Path) -> bool {
+        self.repos.held.lock().contains(path)
+            || self.held_marker(path).is_some_and(|marker| marker.exists())
+    }
+
+    pub(super) fn held_marker(&self, path: &Path) -> Option<PathBuf> {
+        let name = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
+        Some(self.state_dir.as_ref()?.join("held").join(name.as_str()))
+    }
+
     /// haft's own configuration and state.
     pub(crate) fn own_paths(&self) -> impl Iterator<Item = &Path> {
         self.sealed.iter().chain(&self.state_dir).map(PathBuf::as_path)

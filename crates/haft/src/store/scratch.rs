@@ -21,7 +21,11 @@ impl Drop for Scratch {
         // Package caches have folders that not even their owner can empty.
         if std::fs::remove_dir_all(self.path()).is_err() {
             let mut chmod = std::process::Command::new("chmod");
-            _ = chmod.args(["-R", "u+rwx"]).arg(self.path()).output();
+            _ = chmod
+                .env("PATH", crate::path::SYSTEM_PROGRAMS)
+                .args(["-R", "u+rwx"])
+                .arg(self.path())
+                .output();
         }
     }
 }

@@ -159,8 +159,12 @@ async fn what_the_policy_protects_no_program_can_change() {
 async fn what_a_command_plants_is_reported_or_set_aside() {
     let folder = Folder::with(&[(".env", "HIDDEN")]);
     folder.git("init -q --template=");
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
-    assert_has(runtime.ok("bash", json!("echo x > .mcp.json")).await, "created .mcp.json");
+    let builder = || folder.builder().state_dir(folder.beside("state"));
+    let Some(runtime) = sandboxed(builder()) else { return };
+    assert_has(
+        runtime.ok("bash", json!("echo x > .mcp.json; ln -s x .envrc")).await,
+        "created .envrc and .mcp.json",
+    );
     let text = runtime
         .ok(
             "bash",
@@ -173,7 +177,7 @@ async fn what_a_command_plants_is_reported_or_set_aside() {
     let forge =
         "git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin < /dev/null),.env";
     assert_has(runtime.ok("bash", json!(forge)).await, "index");
-    folder.runtime().fails(Denied, "read", json!(".env")).await;
+    builder().build().unwrap().fails(Denied, "read", json!(".env")).await;
 }
 
 #[tokio::test]
@@ -222,4 +226,14 @@ async fn without_a_sandbox_every_command_asks() {
         builder().allow("unsandboxed(echo a)").build().unwrap().ok("bash", json!("echo a")).await,
         "a\n"
     );
+}
+
+#[tokio::test]
+async fn one_command_cannot_unlock_anything_for_the_next() {
+    let folder = Folder::with(&[("app/.env", "HIDDEN")]);
+    folder.git("init -q");
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    runtime.ok("bash", json!("rm .git/HEAD; chmod 300 app")).await;
+    all_fail(&runtime, &["echo x >> .git/config", "chmod 700 app; cat app/.env"]).await;
+    folder.set_mode("app", 0o700);
 }
