@@ -153,3 +153,32 @@ fn haft_never_runs_a_git_that_a_command_planted() {
     }
     assert_eq!((home.text("bin/git").is_some(), home.text("../escaped")), (true, None));
 }
+
+#[test]
+fn links_on_the_path_are_followed_unless_a_command_could_have_made_them() {
+    let Some(home) = sandboxed(&[
+        ("../apps/tool/bin/tool", ""),
+        ("../.local/bin/x", ""),
+        ("../papers/bin/p", "PRIVATE"),
+    ]) else {
+        return;
+    };
+    std::os::unix::fs::symlink("../../apps/tool/bin/tool", home.path("../.local/bin/tool"))
+        .unwrap();
+    let path = [
+        home.path(".venv/bin"),
+        home.path("").with_file_name(".local/bin"),
+        "/usr/bin".into(),
+        "/bin".into(),
+    ];
+    let bash = |line| {
+        run(
+            home.command(HAFT)
+                .env("PATH", std::env::join_paths(&path).unwrap())
+                .args(["call", "bash", line]),
+            "",
+        )
+    };
+    assert_eq!(bash("cat ~/.local/bin/tool && ln -s ~/papers .venv").code, 0);
+    assert_has(bash("cat ~/papers/bin/p").err, "the allow rule `read(");
+}

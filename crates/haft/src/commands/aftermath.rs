@@ -64,6 +64,7 @@ pub(super) fn settle(view: &View) -> Vec<String> {
         .map(|path| whole(path).unwrap_or(path.to_owned()))
         .collect();
     created.dedup();
+    created.retain(|path| !view.survey.exceptions.keys().any(|old| within(path, old)));
     if !created.is_empty() {
         let created = show(created.iter().map(AsRef::as_ref).collect());
         notes

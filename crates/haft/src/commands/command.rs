@@ -108,7 +108,9 @@ impl Command {
         }
         let cwd = self.cwd.clone().unwrap_or(".".into());
         // Some commands cannot work without a grant, so they ask for it at once.
-        let commands = self.line.contains("git").then(|| shell::parse(&self.line).ok()).flatten();
+        let commands = (self.line.contains("git") || self.line.contains("rm"))
+            .then(|| shell::parse(&self.line).ok())
+            .flatten();
         let commands = commands.map(|script| script.commands).unwrap_or_default();
         let repositories =
             commands.iter().filter_map(shell::Simple::removes_git).map(|path| cwd.join(path));

@@ -12,7 +12,7 @@ const KEPT: &str = "PATH HOME USER LOGNAME LANG LANGUAGE TZ EMAIL XDG_CONFIG_HOM
     SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT";
 
 /// So that nothing waits for a person, or draws for one.
-const UNATTENDED: [(&str, &str); 9] = [
+const UNATTENDED: [(&str, &str); 11] = [
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PAGER", "cat"),
@@ -22,6 +22,8 @@ const UNATTENDED: [(&str, &str); 9] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
     ("PYTHONUNBUFFERED", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("npm_config_update_notifier", "false"),
 ];
 
 pub(super) fn environment(settings: &Settings, inherit_all: bool) -> Vec<(OsString, OsString)> {

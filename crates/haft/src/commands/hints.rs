@@ -6,8 +6,9 @@ use super::launch::View;
 use crate::{
     exec::Reach,
     path,
-    policy::{Access, Finding, Verdict},
+    policy::{Access, Finding, Subject, Verdict, names},
     store::Place,
+    wording,
 };
 
 const REFUSED: [&str; 6] = [
@@ -32,21 +33,83 @@ pub(crate) fn hints(view: &View, output: &str) -> Vec<String> {
     if hints.is_empty() && OFFLINE.iter().any(|sign| output.contains(sign)) {
         hints.push("The sandbox reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`.".into());
     }
+    hints.extend(puzzles(view, output));
     let mut told: Vec<PathBuf> = Vec::new();
     for line in output.lines() {
         let refused = REFUSED.iter().any(|sign| line.contains(sign));
-        if told.len() == 3 || !(refused || MISSING.iter().any(|sign| line.contains(sign))) {
+        if told.len() == 5 || !(refused || MISSING.iter().any(|sign| line.contains(sign))) {
             continue;
         }
         // The last path in a line is the one that was to be written, and the first may be the program.
-        let found =
-            candidates(line).into_iter().rev().find_map(|word| explain(view, word, refused));
+        let found = candidates(line)
+            .into_iter()
+            .rev()
+            .find_map(|word| explain(view, word, refused, is_reading(line)));
         if let Some((path, hint)) = found.filter(|(path, _)| !told.contains(path)) {
             told.push(path);
             hints.push(hint);
         }
     }
+    if told.is_empty() && output.contains("resource busy") {
+        let kept = view
+            .survey
+            .exceptions
+            .keys()
+            .filter(|path| !names::is_in_git(path))
+            .map(|path| view.files.show(path));
+        let kept = wording::list(kept, 10);
+        hints.extend((!kept.is_empty()).then(|| {
+            format!("The sandbox keeps these in place, unless `allow_write` names them: {kept}.")
+        }));
+    }
     hints
+}
+
+/// Errors that name no path, but that the sandbox may well be behind.
+fn puzzles(view: &View, output: &str) -> impl Iterator<Item = String> {
+    let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    let hidden = || {
+        view.survey.exceptions.keys().filter(|path| view.survey.reach(path) == Some(Reach::Hidden))
+    };
+    let in_the_way = says(&["unsupported file type", "can only add regular files"]).then(|| {
+        let named = hidden().map(|path| view.files.show(path)).find(|name| output.contains(name))?;
+        Some(format!("Git tracks `{named}`, but the policy hides it. Leave it out, as in `git add -A -- . ':!{named}'`."))
+    });
+    let above = || {
+        view.files
+            .judge
+            .checkout_at(&view.cwd)
+            .is_some_and(|checkout| view.survey.reach(&checkout.root).is_none())
+    };
+    let fixed = [
+        (
+            says(&[
+                "fatal: unable to access",
+                "Could not read from remote",
+                "could not read Username",
+            ]),
+            "For fetch, pull and push, use the git tool, which asks for the remote and for credentials.",
+        ),
+        (
+            says(&["not a git repository"]) && above(),
+            "The repository starts above the workspace, where commands cannot see it.",
+        ),
+        (
+            says(&["kill:"]) && says(&["No such process"]),
+            "Each command sees only its own processes. Use the job tool.",
+        ),
+    ];
+    in_the_way
+        .flatten()
+        .into_iter()
+        .chain(fixed.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| hint.to_owned()))
+}
+
+/// Whether an error is evidently about looking at a path, and not about changing it.
+fn is_reading(line: &str) -> bool {
+    let programs = ["cat", "cd", "ls", "head", "tail", "grep", "find", "stat", "wc", "source"];
+    line.split(": ").any(|field| programs.contains(&field))
+        || ["cannot stat", "can't open", "can't read"].iter().any(|sign| line.contains(sign))
 }
 
 /// The parts of an error message that could be paths.
@@ -65,7 +128,7 @@ fn candidates(line: &str) -> Vec<&str> {
     fields.chain(quoted).filter(|word| !word.is_empty() && word.len() < 1000).collect()
 }
 
-fn explain(view: &View, word: &str, refused: bool) -> Option<(PathBuf, String)> {
+fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(PathBuf, String)> {
     let path = path::normalize(&view.cwd.join(word));
     let (files, reach) = (&view.files, view.survey.reach(&path));
     let own = ["/tmp", "/dev", "/proc"].iter().find(|own| path.starts_with(own));
@@ -82,13 +145,28 @@ fn explain(view: &View, word: &str, refused: bool) -> Option<(PathBuf, String)> 
         return None;
     }
     let name = files.show(&path);
-    if reach == Some(Reach::Write) {
+    let inside = view
+        .survey
+        .exceptions
+        .keys()
+        .find(|inside| reach == Some(Reach::Write) && path::within(&path, inside));
+    let exception = inside
+        .map(PathBuf::as_path)
+        .or_else(|| path.ancestors().find(|above| view.survey.exceptions.contains_key(*above)));
+    // A repository other than the workspace's own is wanted whole, to be removed.
+    let nested =
+        |path: &'_ Path| path.ends_with(".git") && path.parent() != Some(files.judge.cwd());
+    let exception =
+        exception.map(|path| path.ancestors().find(|above| nested(above)).unwrap_or(path));
+    if reading && exception.is_none() {
+        let rule = Subject::Path(Access::Read, path.clone()).rule(&files.judge.site.cwd);
         return Some((
             path,
-            format!("The sandbox keeps `{name}` in place, because it holds a protected path."),
+            format!(
+                "Commands cannot see `{name}`. Try the read tool, or have the user add the allow rule `{rule}`."
+            ),
         ));
     }
-    let exception = path.ancestors().find(|above| view.survey.exceptions.contains_key(*above));
     // Making or replacing a file takes its folder. The home folder is too much to suggest.
     let small = |folder: &&Path| {
         folder.components().count() > 2 && std::env::home_dir().is_none_or(|home| home != *folder)

@@ -18,7 +18,7 @@ use crate::{
     exec::{Confinement, Launch, Process, Reach},
     net::Gate,
     path::{self, below, within},
-    policy::{Access, Mode, Subject, Verdict},
+    policy::{Access, Cause, Mode, Subject, Verdict},
     rules::{self, Endpoint},
     store::{Kind, Zone},
 };
@@ -145,7 +145,7 @@ fn confine(
         );
     }
 
-    let mut toolchains = toolchains::find(env);
+    let mut toolchains = toolchains::find(env, files.mounts());
     toolchains.caches.retain(|cache| credentials.is_empty() && !in_a_root(&cache.path));
     let own_files = command
         .words
@@ -161,12 +161,14 @@ fn confine(
         .chain(configured(&site.sandbox.read))
         .chain(judge.git_files(cwd))
         .chain([files.caller.saved.to_path_buf()]);
-    let readable =
-        toolchains.readable.into_iter().chain(extra.filter_map(|own| own.canonicalize().ok()));
+    let readable = toolchains
+        .readable
+        .into_iter()
+        .chain(extra.filter_map(|own| toolchains::trusted(files.mounts(), &own)));
     let writes = if judge.book.mode() == Mode::ReadOnly { Reach::Read } else { Reach::Write };
     let writable = configured(&site.sandbox.write)
         .into_iter()
-        .filter_map(|own| Some((own.canonicalize().ok()?, writes)));
+        .filter_map(|own| Some((toolchains::trusted(files.mounts(), &own)?, writes)));
 
     let mut survey = Survey::default();
     for (path, reach) in readable.map(|path| (path, Reach::Read)).chain(writable) {
@@ -194,7 +196,7 @@ fn confine(
     let closed = |path: &&Path| {
         matches!(
             judge.real_path(path, path.is_dir(), false, Access::Read),
-            (Verdict::Ask | Verdict::Deny, crate::policy::Cause::Rule(..))
+            (Verdict::Ask | Verdict::Deny, Cause::Rule(..))
         )
     };
     toolchains.caches.retain(|cache| !closed(&&*cache.path));
@@ -243,6 +245,11 @@ fn confine(
                 _ => None,
             })
             .collect(),
+        hides_folders: survey.exceptions.iter().any(|(path, cause)| {
+            matches!(cause, Cause::Rule(..) | Cause::Default(..))
+                && survey.reach(path) == Some(Reach::Hidden)
+                && path.is_dir()
+        }),
         needs_network: granted().any(|effect| matches!(effect, Effect::Net { .. })),
     };
     Ok((confinement, View { files: files.clone(), cwd: cwd.to_owned(), roots, survey, gate }))
@@ -269,6 +276,15 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
         };
         roots.extend(rules.openings().filter(opened).map(Path::to_owned));
     }
+    // A rule for all that is in a folder is of no use to a command until the folder exists.
+    for base in judge.book.write.openings().filter(|base| is_outside(base) && !base.exists()) {
+        let allows = |is_folder| {
+            judge.real_path(base, is_folder, false, Access::Command).0 == Verdict::Allow
+        };
+        if allows(true) && !allows(false) && std::fs::create_dir(base).is_ok() {
+            roots.push(base.to_owned());
+        }
+    }
     let approved = files.grant.settled.iter().filter_map(|question| match &question.subject {
         Subject::Path(Access::Command, path) => Some(path.as_path()),
         _ => None,
@@ -289,9 +305,13 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
     Ok(roots)
 }
 
-/// Only what exists can be granted. A name with an extension is taken for a file.
+/// Only what exists can be granted. A name such as `out.txt` or `.foorc` is taken for a file.
 fn create(path: &Path) -> std::io::Result<()> {
-    match path.parent().filter(|_| path.extension().is_some()) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_file = path.extension().is_some_and(|end| {
+        end.as_bytes().iter().any(u8::is_ascii_alphabetic) && end != "d" && end != "git"
+    }) || (name.starts_with('.') && name.ends_with("rc"));
+    match path.parent().filter(|_| is_file) {
         _ if path.symlink_metadata().is_ok() => Ok(()),
         Some(folder) => {
             std::fs::create_dir_all(folder).and_then(|()| std::fs::File::create_new(path)).map(drop)

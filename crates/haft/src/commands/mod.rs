@@ -11,5 +11,5 @@ mod toolchains;
 pub use self::command::Command;
 pub(crate) use self::{
     hints::hints,
-    launch::{Launched, Launching, View, launch},
+    launch::{Launched, Launching, launch},
 };

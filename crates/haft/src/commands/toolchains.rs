@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::environment::value;
-use crate::{exec::Cache, path::within};
+use crate::{exec::Cache, path::within, store::Mounts};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /home/linuxbrew \
     /run/current-system /var/lib/dpkg /var/lib/rpm /sys/devices/system";
@@ -40,7 +40,14 @@ pub(super) struct Toolchains {
     pub(super) secrets: Vec<PathBuf>,
 }
 
-pub(super) fn find(env: &[(OsString, OsString)]) -> Toolchains {
+/// The real path of something that exists, unless a link in the workspace leads to it. A command
+/// can turn `.venv` into a link to anywhere.
+pub(super) fn trusted(mounts: &Mounts, path: &Path) -> Option<PathBuf> {
+    let real = path.exists().then(|| path.canonicalize().ok())??;
+    (real == path || !mounts.resolve(path, true).ok()?.escaped).then_some(real)
+}
+
+pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains {
     let variable =
         |name: &str| value(env, name).map(PathBuf::from).filter(|path| path.is_absolute());
     let home = variable("HOME")
@@ -59,6 +66,13 @@ pub(super) fn find(env: &[(OsString, OsString)]) -> Toolchains {
     for folder in value(env, "PATH").into_iter().flat_map(std::env::split_paths) {
         if folder.is_absolute() && !SYSTEM.split(' ').any(|system| folder.starts_with(system)) {
             found.extend(installation(&folder));
+            let links = links_in(&folder).filter_map(|link| trusted(mounts, &link));
+            found.extend(links.flat_map(|program| {
+                program
+                    .parent()
+                    .filter(|folder| folder.ends_with("bin"))
+                    .map_or_else(|| vec![program.clone()], installation)
+            }));
         }
     }
 
@@ -71,7 +85,11 @@ pub(super) fn find(env: &[(OsString, OsString)]) -> Toolchains {
         ("go", variable("GOPATH").or(in_home("go")).map(|go| go.join("pkg")), true),
     ];
     let caches = caches.into_iter().filter_map(|(name, path, layered)| {
-        Some(Cache { name, path: crate::path::real(&path?), layered })
+        Some(Cache {
+            name,
+            path: mounts.resolve(&path?, true).ok().filter(|place| !place.escaped)?.path,
+            layered,
+        })
     });
     let caches: Vec<Cache> = caches.collect();
     let in_cache = |name: &str, file: &str| {
@@ -84,12 +102,10 @@ pub(super) fn find(env: &[(OsString, OsString)]) -> Toolchains {
     };
     secrets.extend(in_cache("maven", "settings.xml").filter(has_password));
 
-    // Most of these do not exist, and asking that is much the cheaper question.
-    let mut readable: Vec<PathBuf> = found
-        .iter()
-        .filter(|path| path.exists())
-        .filter_map(|path| path.canonicalize().ok())
-        .collect();
+    found.sort();
+    found.dedup();
+    let mut readable: Vec<PathBuf> =
+        found.iter().filter_map(|path| trusted(mounts, path)).collect();
     readable.retain(|path| {
         let layered = caches.iter().any(|cache| cache.layered && within(&cache.path, path));
         !layered
@@ -102,6 +118,29 @@ pub(super) fn find(env: &[(OsString, OsString)]) -> Toolchains {
     Toolchains { readable, caches, secrets }
 }
 
+/// Whether a folder is a conda environment, Go or a JDK, and nothing else.
+fn is_distribution(prefix: &Path) -> bool {
+    ["conda-meta", "pkg/tool", "lib/jvm.cfg"].iter().any(|mark| prefix.join(mark).exists())
+}
+
+/// The links that lead out of a folder such as `~/.local/bin`, to where programs really are.
+fn links_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let own = folder.ends_with("shims")
+        || folder.ends_with(".cargo/bin")
+        || folder.parent().is_some_and(is_distribution);
+    let entries = (!own)
+        .then(|| std::fs::read_dir(folder).ok())
+        .flatten()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(1000);
+    let links = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+        .map(|entry| entry.path());
+    links.filter(|link| link.read_link().is_ok_and(|target| target.components().count() > 1))
+}
+
 /// The folders that the programs in one folder of `PATH` are likely to need.
 fn installation(folder: &Path) -> Vec<PathBuf> {
     let manager =
@@ -110,6 +149,9 @@ fn installation(folder: &Path) -> Vec<PathBuf> {
     else {
         return vec![manager.unwrap_or(folder).to_owned()];
     };
+    if is_distribution(prefix) {
+        return vec![prefix.to_owned()];
+    }
     // Not the whole prefix, which could be a project or the home folder.
     let shared = (!prefix.ends_with(".local") && prefix.join("lib").is_dir()).then_some("share");
     let parts =

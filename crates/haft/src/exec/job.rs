@@ -38,16 +38,20 @@ pub(crate) struct Status {
     pub(crate) notes: Vec<String>,
 }
 
+/// Explains the parts of some output that the sandbox caused.
+type Hints = dyn Fn(&str) -> Vec<String> + Send + Sync;
+
 pub(crate) struct Job {
     pub(crate) line: String,
     pub(crate) began: Instant,
     pub(crate) status: watch::Sender<Status>,
     /// How much of the log the caller has been shown.
-    pub(crate) shown: Mutex<u64>,
+    shown: Mutex<u64>,
     /// How much of it earlier waits have matched in.
     awaited: Mutex<u64>,
     log: Mutex<Log>,
     handle: Arc<dyn Handle>,
+    hints: Box<Hints>,
     input: Mutex<Option<mpsc::SyncSender<Vec<u8>>>>,
 }
 
@@ -57,6 +61,7 @@ impl Job {
         line: String,
         process: Process,
         log: Log,
+        hints: Box<Hints>,
         afterwards: impl FnOnce() -> Vec<String> + Send + 'static,
     ) -> Result<Arc<Job>> {
         let Process { input, output, errors, handle } = process;
@@ -68,6 +73,7 @@ impl Job {
             awaited: Mutex::default(),
             log: Mutex::new(log),
             handle,
+            hints,
             input: Mutex::default(),
         });
         let start = || -> io::Result<()> {
@@ -208,14 +214,27 @@ impl Job {
         Ok((pieces.chain((!pending.is_empty()).then_some(pending)), end))
     }
 
-    /// The output that the caller has not been shown, or an excerpt, and whether it is an excerpt.
-    pub(crate) fn take_output(&self, bytes: usize, lines: usize) -> Result<(String, bool)> {
+    /// The output that the caller has not been shown, and notes on it, within `bytes` together.
+    pub(crate) fn take_output(&self, bytes: usize, lines: usize) -> Result<(String, Vec<String>)> {
         let mut shown = self.shown.lock();
         let (path, end, mut pending) = self.extent();
         pending.truncate(pending.floor_char_boundary(bytes / 4));
-        let (text, cut) = log::show(&path, *shown, end, bytes - pending.len(), lines)?;
+        let show = |room: usize| {
+            let room = room.saturating_sub(pending.len()).max(200);
+            log::show(&path, *shown, end, room, lines).map(|(text, cut)| (text + &pending, cut))
+        };
+        let (mut text, mut cut) = show(bytes)?;
+        let mut notes = (self.hints)(&text);
+        let whole =
+            format!("This is an excerpt. The whole log is {}: read or grep it.", path.display());
+        let room =
+            bytes.saturating_sub(notes.iter().chain([&whole]).map(|note| note.len() + 3).sum());
+        if (cut || !notes.is_empty()) && text.len() > room {
+            (text, cut) = show(room)?;
+        }
+        notes.extend(cut.then_some(whole));
         *shown = end;
-        Ok((text + &pending, cut))
+        Ok((text, notes))
     }
 }
 

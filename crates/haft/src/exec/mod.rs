@@ -143,6 +143,8 @@ pub struct Confinement {
     pub(crate) expose: Vec<u16>,
     /// Whether it was granted a network by name, and so needs one even where there is no proxy.
     pub(crate) needs_network: bool,
+    /// Whether a rule hides a folder. If that looked empty, git would take its files for deleted.
+    pub(crate) hides_folders: bool,
 }
 
 pub(crate) struct Cache {

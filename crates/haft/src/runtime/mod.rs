@@ -10,6 +10,7 @@ mod queue;
 mod review;
 mod running;
 mod stats;
+mod tell;
 
 use std::{
     collections::HashMap,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     Command, Cx, Effect, Error, ErrorKind, Limits, Output, Result,
-    commands::{Launched, Launching, View, hints, launch},
+    commands::{Launched, Launching, hints, launch},
     exec::{Handle, Job, Log, Status},
     rules::shell,
     wording::size,
@@ -40,7 +40,6 @@ pub(crate) struct Ran {
     pub(crate) status: Status,
     pub(crate) timed_out: Option<Duration>,
     id: Option<u32>,
-    view: Option<Arc<View>>,
 }
 
 impl Cx {
@@ -112,7 +111,10 @@ impl Cx {
         let (Launched { process, view }, mut leash) =
             self.launch(command, &script, command.background, !staged).await?;
         let (closing, own) = (view.clone(), files.clone());
-        let job = Job::follow(command.line.clone(), process, log, move || {
+        let explain = Box::new(move |text: &str| {
+            view.as_ref().map(|view| hints(view, text)).unwrap_or_default()
+        });
+        let job = Job::follow(command.line.clone(), process, log, explain, move || {
             // Pruning looks at every log, which a small one is seldom worth.
             if fastrand::u8(..32) == 0 || path.metadata().is_ok_and(|log| log.len() > 1 << 20) {
                 own.saved.prune(&own.caller.saved, own.limits.saved_bytes);
@@ -139,7 +141,7 @@ impl Cx {
                 (!job.until(limit, |status| status.ended).await).then(|| job.kill())
             });
         }
-        Ok(Ran { job, status, timed_out, id, view })
+        Ok(Ran { job, status, timed_out, id })
     }
 
     /// Reports progress until the first process ends, or gives the time limit if that comes first.
@@ -177,14 +179,19 @@ impl Report {
 }
 
 impl Ran {
+    /// The exit code and the number of the first stage of the last pipeline that failed.
+    pub(crate) fn failed_stage(&self) -> Option<(&str, usize)> {
+        let (_, stages) = self.status.errors.rsplit_once("stages ")?;
+        // 141 is a stage that was cut off because the next had read enough.
+        stages.split_whitespace().zip(1..).find(|(code, _)| !["0", "141"].contains(code))
+    }
+
     /// The output within `bytes`, notes included.
     pub(crate) fn report(&self, bytes: usize, limits: &Limits) -> Result<Report> {
         let (status, log) = (&self.status, self.job.log_path());
         let code = status.exit.map(|exit| exit.code).filter(|_| self.timed_out.is_none());
-        let (stages, complaints) = status
-            .errors
-            .rsplit_once("stages ")
-            .map_or(("", &*status.errors), |(before, own)| (own, before));
+        let complaints =
+            status.errors.rsplit_once("stages ").map_or(&*status.errors, |(before, _)| before);
         let mut notes = Vec::new();
         match (self.timed_out, code, self.id) {
             (Some(limit), ..) => notes.push(format!("Stopped after {limit:?}. Raise `timeout`, or use `background` for what keeps running.")),
@@ -202,9 +209,7 @@ impl Ran {
             notes
                 .push("What it left running was killed, because too many jobs are running.".into());
         }
-        // 141 is a stage that was cut off because the next had read enough.
-        let failed =
-            stages.split_whitespace().zip(1..).find(|(own, _)| !["0", "141"].contains(own));
+        let failed = self.failed_stage();
         notes.extend(
             failed.filter(|_| code == Some(0)).map(|(own, n)| {
                 format!("Exit code 0, but stage {n} of the pipeline returned {own}.")
@@ -218,22 +223,9 @@ impl Ran {
             ));
         }
 
-        // Hints come from the text, so their room is set aside first.
-        let room = bytes.saturating_sub(
-            notes.iter().map(|note| note.len() + 3).sum::<usize>() + complaints.len(),
-        );
-        let (mut text, mut cut) = self.job.take_output(room.max(200), limits.output_lines)?;
-        let mut more = self.view.as_ref().map(|view| hints(view, &text)).unwrap_or_default();
-        let whole = log.as_ref().map(|log| {
-            format!("This is an excerpt. The whole log is {}: read or grep it.", log.display())
-        });
-        let needed = more.iter().chain(&whole).map(|note| note.len() + 3).sum::<usize>();
-        if (cut || !more.is_empty()) && text.len() + needed > room {
-            *self.job.shown.lock() = 0;
-            (text, cut) =
-                self.job.take_output(room.saturating_sub(needed).max(200), limits.output_lines)?;
-        }
-        more.extend(whole.filter(|_| cut));
+        let used = notes.iter().map(|note| note.len() + 3).sum::<usize>() + complaints.len();
+        let (mut text, more) =
+            self.job.take_output(bytes.saturating_sub(used), limits.output_lines)?;
         text.insert_str(0, complaints);
         if text.is_empty() && notes.is_empty() {
             notes.push("No output.".into());

@@ -166,6 +166,9 @@ async fn rules_see_every_command_in_a_line() {
         (broad(), json!("git -C . reset --hard"), Verdict::Ask),
         (broad().allow("run(git reset --hard *)"), json!("git reset --hard"), Verdict::Allow),
         (Rules::default(), json!("rm -rf .git"), Verdict::Ask),
+        (Rules::default(), json!("rm -rf .git/*"), Verdict::Ask),
+        (Rules::default(), json!("rm -rf .[!.]*"), Verdict::Ask),
+        (Rules::default(), json!("rm -f .git/index.lock"), Verdict::Allow),
         (
             Rules::default().allow("net(*)"),
             json!({"command": "true", "allow_hosts": ["10.0.0.1"]}),
@@ -233,6 +236,9 @@ async fn build_and_test_follow_the_project() {
         "{}",
         build.text()
     );
+
+    runtime.fails(Failed, "build", json!("cargo build; echo done")).await;
+    runtime.fails(Failed, "test", json!("false | cat")).await;
 
     folder.put(
         "src/lib.rs",

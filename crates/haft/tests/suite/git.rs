@@ -82,6 +82,7 @@ async fn arguments_cannot_make_a_safe_command_dangerous() {
         ("log", "--oneline -1 '; touch x'", Some(Verdict::Allow)),
         ("checkout", "-b topic", Some(Verdict::Allow)),
         ("restore", "--staged f", Some(Verdict::Allow)),
+        ("checkout", "-b topic origin/main", Some(Verdict::Ask)),
         ("checkout", "f", Some(Verdict::Ask)),
         ("reset", "--har", Some(Verdict::Ask)),
         ("branch", "-D topic", Some(Verdict::Ask)),
@@ -147,4 +148,16 @@ async fn a_remote_works_once_approved() {
     runtime.ok("git", json!("fetch")).await;
     runtime.ok("git", json!("pull --ff-only")).await;
     assert_eq!(folder.text("f"), "2");
+}
+
+#[tokio::test]
+async fn a_hidden_path_that_is_tracked_is_never_committed_as_changed() {
+    let folder = repository(&[("private/t", "1"), ("k.txt", "1"), ("f", "1")]);
+    let Some(runtime) = sandboxed(folder.builder().deny("read(private/**)")) else { return };
+    runtime.ok("bash", json!("echo 2 > f; git add -A; git commit -qm second")).await;
+
+    let runtime = sandboxed(folder.builder().deny("read(k.txt)")).unwrap();
+    assert_has(runtime.fails(Failed, "bash", json!("echo 3 > f; git add -A")).await, "':!k.txt'");
+    runtime.ok("bash", json!("git add -A -- . ':!k.txt' && git commit -qm third")).await;
+    assert_eq!(folder.git("diff --name-only HEAD~2"), "f\n");
 }

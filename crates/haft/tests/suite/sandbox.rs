@@ -237,3 +237,14 @@ async fn one_command_cannot_unlock_anything_for_the_next() {
     all_fail(&runtime, &["echo x >> .git/config", "chmod 700 app; cat app/.env"]).await;
     folder.set_mode("app", 0o700);
 }
+
+#[tokio::test]
+async fn a_secret_that_is_replaced_between_commands_is_hidden_again() {
+    let folder = Folder::with(&[(".env", "HIDDEN")]);
+    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    for _ in 0..3 {
+        all_fail(&runtime, &["cat .env"]).await;
+        folder.put("new", "HIDDEN");
+        std::fs::rename(folder.path("new"), folder.path(".env")).unwrap();
+    }
+}

@@ -149,8 +149,8 @@ fn cache(name: &str, lower: Option<OsString>, upper: OsString, work: OsString) -
 }
 
 fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<()> {
-    let [socket, streams @ ..] =
-        <[OwnedFd; 4]>::try_from(fds).map_err(|_| io::Error::other("too many open files"))?;
+    let [socket] =
+        <[OwnedFd; 1]>::try_from(fds).map_err(|_| io::Error::other("too many open files"))?;
     let namespaces =
         if isolated { libc::CLONE_NEWPID | libc::CLONE_NEWNS | libc::CLONE_NEWIPC } else { 0 };
     // SAFETY: with no new stack this is `fork`, and there is no other thread to hold a lock.
@@ -165,7 +165,7 @@ fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<(
                 libc::close(control.as_raw_fd());
             }
             let _stdin = fs::File::open("/dev/null");
-            _ = std::panic::catch_unwind(|| supervisor::run(&socket.into(), streams, isolated));
+            _ = std::panic::catch_unwind(|| supervisor::run(&socket.into(), isolated));
             exit()
         }
         _ => Ok(()),

@@ -41,11 +41,14 @@ cat >&3
 kill $!
 "#;
 
-/// `caches` are the ones that the helper has mounted, as pairs of where they are and where they go.
+/// The steps that can be taken before the command is known, the rest, and the fence.
+///
+/// A mount follows a file and not its name, so whatever hides or protects has to come late.
+/// `caches` are the ones that the helper has mounted: where each is, and where it goes.
 pub(super) fn isolated(
     confinement: &Confinement,
     caches: Vec<(PathBuf, PathBuf, Reach)>,
-) -> (Vec<Step>, Fence) {
+) -> (Vec<Step>, Vec<Step>, Fence) {
     let stage = Path::new(STAGE);
     let mut binds: Vec<(PathBuf, PathBuf, Reach)> =
         DEVICES.map(|path| (path.into(), path.into(), Reach::Write)).into();
@@ -61,7 +64,7 @@ pub(super) fn isolated(
         binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());
     let writable = writable.chain(["/dev/pts".into()]).collect();
 
-    let mut steps = Vec::new();
+    let (mut early, mut steps, mut late) = (Vec::new(), Vec::new(), None::<&Path>);
     // The binds that hold the one in hand, each with whether it is the host's own folder.
     let (mut above, mut scaffold) = (Vec::<(&Path, bool)>::new(), None);
     for (source, target, reach) in &binds {
@@ -78,15 +81,14 @@ pub(super) fn isolated(
             && top != *target
             && scaffold.as_ref() != Some(&top)
         {
-            steps.push(Step::Scaffold { path: scaffold.insert(top).clone().into() });
+            early.push(Step::Scaffold { path: scaffold.insert(top).clone().into() });
         }
         above.push((target, source == target));
-        steps.push(Step::Bind {
-            source: source.into(),
-            target: target.into(),
-            reach: *reach,
-            make,
-        });
+        let lasting = source.starts_with("/dev") || (*reach == Reach::Read && source.is_dir());
+        late =
+            late.filter(|folder| within(folder, target)).or((!(make && lasting)).then_some(target));
+        let list = if late.is_some() { &mut steps } else { &mut early };
+        list.push(Step::Bind { source: source.into(), target: target.into(), reach: *reach, make });
     }
 
     let is_free = |path: &str| {
@@ -98,11 +100,11 @@ pub(super) fn isolated(
     let links = merged
         .chain(LINKS.map(|(path, target)| (path, target.into())))
         .filter(|(path, _)| is_free(path));
-    steps.extend(
+    early.extend(
         links.map(|(path, target)| Step::Link { path: path.into(), target: target.into() }),
     );
     if is_free(CONNECT) {
-        steps.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
+        early.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
         steps.extend(
             confinement
                 .git_excludes
@@ -111,7 +113,8 @@ pub(super) fn isolated(
         );
     }
     steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
-    (steps, Fence { readable: vec!["/".into()], writable, sockets: Sockets::Contained })
+    let (readable, obeys_modes) = (vec!["/".into()], confinement.hides_folders);
+    (early, steps, Fence { readable, writable, sockets: Sockets::Contained, obeys_modes })
 }
 
 /// Landlock by itself, which can grant folders but take nothing back within one.
@@ -134,6 +137,7 @@ pub(super) fn fenced(confinement: &Confinement, scratch: &[PathBuf]) -> Fence {
             .chain(shared)
             .chain(scratch.iter().map(OsString::from))
             .collect(),
+        obeys_modes: false,
         sockets: if confinement.needs_network { Sockets::Internet } else { Sockets::None },
     }
 }

@@ -55,6 +55,7 @@ pub(super) struct Restraints {
     filter: BpfProgram,
     /// Whether there are namespaces, and so Landlock is only a second line.
     contained: bool,
+    obeys_modes: bool,
 }
 
 impl Restraints {
@@ -74,11 +75,11 @@ impl Restraints {
             ruleset().map_err(io::Error::other)?,
             filter(fence.sockets).map_err(io::Error::other)?,
         );
-        Ok(Restraints { ruleset, filter, contained })
+        Ok(Restraints { ruleset, filter, contained, obeys_modes: fence.obeys_modes })
     }
 
     pub(super) fn apply(self) -> io::Result<()> {
-        drop_capabilities()?;
+        drop_capabilities(self.obeys_modes)?;
         let status = self.ruleset.restrict_self().map_err(|_| io::ErrorKind::PermissionDenied)?;
         if status.ruleset == RulesetStatus::NotEnforced && !self.contained {
             return Err(io::Error::from_raw_os_error(libc::ENOSYS));
@@ -88,8 +89,9 @@ impl Restraints {
 }
 
 /// Root keeps only what it takes to work in files of any owner. Others lose all at `exec` anyway.
-fn drop_capabilities() -> io::Result<()> {
-    let wanted = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+fn drop_capabilities(obeys_modes: bool) -> io::Result<()> {
+    let mut wanted = CapabilitySet::CHOWN | CapabilitySet::FOWNER;
+    wanted.set(CapabilitySet::DAC_OVERRIDE, !obeys_modes);
     let kept = rustix::thread::capabilities(None)?.permitted & wanted;
     // With no new privileges, `exec` cannot give back what is dropped here.
     rustix::thread::set_no_new_privs(true)?;

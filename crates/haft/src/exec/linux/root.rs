@@ -23,48 +23,46 @@ use crate::exec::Reach;
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
 const NO_DEVICES: u64 = libc::MOUNT_ATTR_NODEV;
 
-pub(super) fn build(steps: &[Step]) -> io::Result<()> {
-    let (path, plain) = (Path::new(STAGE).join("root"), MountFlags::NOSUID | MountFlags::NODEV);
-    mount("tmpfs", &path, "tmpfs", plain, c"mode=755")?;
-    let mut root = Root { fd: open(CWD, &path)?, scaffolds: Vec::new(), pins: 0 };
-    for folder in ["proc", "dev/pts"] {
-        root.make(folder.as_ref(), true)?;
-    }
-    for step in steps {
-        root.apply(step)?;
-    }
-    let terminals = c"newinstance,ptmxmode=0666,mode=620";
-    mount(
-        "devpts",
-        path.join("dev/pts"),
-        "devpts",
-        MountFlags::NOSUID | MountFlags::NOEXEC,
-        terminals,
-    )?;
-    // Read-only, since to `/proc/sys` the real root user is root in any namespace.
-    mount(
-        "proc",
-        path.join("proc"),
-        "proc",
-        plain | MountFlags::NOEXEC | MountFlags::RDONLY,
-        None,
-    )?;
-    for folder in root.scaffolds.iter().chain([&root.fd]) {
-        restrict(folder.as_fd(), READ_ONLY, false)?;
-    }
-    rustix::process::fchdir(&root.fd)?;
-    rustix::process::pivot_root(".", ".")?;
-    unmount(".", UnmountFlags::DETACH)?;
-    Ok(rustix::process::chdir("/")?)
-}
-
-struct Root {
+pub(super) struct Root {
     fd: OwnedFd,
     scaffolds: Vec<OwnedFd>,
     pins: usize,
 }
 
 impl Root {
+    pub(super) fn begin(steps: &[Step]) -> io::Result<Root> {
+        let path = Path::new(STAGE).join("root");
+        mount("tmpfs", &path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
+        let mut root = Root { fd: open(CWD, &path)?, scaffolds: Vec::new(), pins: 0 };
+        for folder in ["proc", "dev/pts"] {
+            root.make(folder.as_ref(), true)?;
+        }
+        let terminals = c"newinstance,ptmxmode=0666,mode=620";
+        mount(
+            "devpts",
+            path.join("dev/pts"),
+            "devpts",
+            MountFlags::NOSUID | MountFlags::NOEXEC,
+            terminals,
+        )?;
+        steps.iter().try_for_each(|step| root.apply(step)).map(|()| root)
+    }
+
+    pub(super) fn finish(mut self, steps: &[Step]) -> io::Result<()> {
+        steps.iter().try_for_each(|step| self.apply(step))?;
+        // Read-only, since to `/proc/sys` the real root user is root in any namespace.
+        let flags =
+            MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC | MountFlags::RDONLY;
+        mount("proc", Path::new(STAGE).join("root/proc"), "proc", flags, None)?;
+        for folder in self.scaffolds.iter().chain([&self.fd]) {
+            restrict(folder.as_fd(), READ_ONLY, false)?;
+        }
+        rustix::process::fchdir(&self.fd)?;
+        rustix::process::pivot_root(".", ".")?;
+        unmount(".", UnmountFlags::DETACH)?;
+        Ok(rustix::process::chdir("/")?)
+    }
+
     fn apply(&mut self, step: &Step) -> io::Result<()> {
         match step {
             Step::Bind { source, target, reach, make } => {

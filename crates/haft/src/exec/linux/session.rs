@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 use super::{
     helper, recipe,
-    wire::{self, Recipe, Request, STAGE},
+    wire::{self, Recipe, Request, STAGE, Step},
 };
 use crate::{
     Error, Result,
@@ -37,6 +37,8 @@ pub(super) struct Session {
     caches: Mutex<HashMap<&'static str, bool>>,
     /// Ports that are let in, for as long as any command that was granted them runs.
     forwards: Mutex<HashMap<u16, Weak<Service>>>,
+    /// A supervisor that has taken these steps already, and waits for the next command.
+    spare: Mutex<Option<(Vec<Step>, UnixStream)>>,
     /// Stands in for a private `/tmp` where there are no namespaces.
     scratch: OnceLock<Option<tempfile::TempDir>>,
 }
@@ -101,6 +103,7 @@ impl Session {
             slot: OnceLock::new(),
             caches: Mutex::default(),
             forwards: Mutex::default(),
+            spare: Mutex::default(),
             scratch: OnceLock::new(),
         };
         wire::reply(&session.control.0.lock())?;
@@ -129,6 +132,7 @@ impl Session {
             forward: Vec::new(),
             expose: Vec::new(),
             needs_network: false,
+            hides_folders: false,
         };
         let launch = Launch {
             caller: "".into(),
@@ -147,7 +151,8 @@ impl Session {
 
     pub(super) fn spawn(&self, mut launch: Launch) -> Result<Process> {
         let (streams, ends) = pipes(&launch)?;
-        let (mut root, mut fence, mut services) = (None, None, Vec::new());
+        let (mut early, mut steps, mut fence, mut services) =
+            (Vec::new(), Vec::new(), None, Vec::new());
         match &launch.confinement {
             Some(confinement) if self.isolated => {
                 services = self.connect(confinement, &mut launch.env)?;
@@ -155,8 +160,9 @@ impl Session {
                     .caches
                     .iter()
                     .filter_map(|cache| self.cache(cache, &confinement.cache_dir));
-                let (steps, own) = recipe::isolated(confinement, caches.collect());
-                (root, fence) = (Some(steps), Some(own));
+                let own;
+                (early, steps, own) = recipe::isolated(confinement, caches.collect());
+                fence = Some(own);
                 launch.env.push(("TMPDIR".into(), "/tmp".into()));
                 if confinement.git_excludes.is_some() {
                     let git = [
@@ -185,20 +191,35 @@ impl Session {
             None => {}
         }
 
-        let (socket, theirs) = UnixStream::pair()?;
-        let [input, output, errors] = streams.each_ref().map(AsFd::as_fd);
-        self.control.ask(&Request::Spawn, &[theirs.as_fd(), input, output, errors])?;
-        drop((theirs, streams));
         let recipe = Recipe {
             arguments: launch.arguments,
             cwd: launch.cwd.into(),
             env: launch.env,
-            root,
+            steps,
             fence,
         };
-        wire::send(&socket, &recipe, &[])?;
+        let send = |socket: UnixStream| {
+            wire::send(&socket, &recipe, &streams.each_ref().map(AsFd::as_fd)).map(|()| socket)
+        };
+        let spare = self.spare.lock().take().filter(|(taken, _)| *taken == early);
+        let socket = match spare.and_then(|(_, socket)| send(socket).ok()) {
+            Some(socket) => socket,
+            None => send(self.supervisor(&early)?)?,
+        };
+        drop(streams);
         wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")))?;
+        // Most of the mounts are the same each time, so the next command need not wait for them.
+        if self.isolated && !launch.caller.is_empty() {
+            *self.spare.lock() = self.supervisor(&early).ok().map(|socket| (early, socket));
+        }
         Ok(ends.into_process(Supervised { socket, services: Mutex::new(services) }))
+    }
+
+    fn supervisor(&self, early: &[Step]) -> io::Result<UnixStream> {
+        let (socket, theirs) = UnixStream::pair()?;
+        self.control.ask(&Request::Spawn, &[theirs.as_fd()])?;
+        drop(theirs);
+        wire::send(&socket, &early, &[]).map(|()| socket)
     }
 
     /// Starts the proxy and the port forwarding for one command.

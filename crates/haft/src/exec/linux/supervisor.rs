@@ -20,8 +20,8 @@ use rustix::{
 
 use super::{
     restrict::Restraints,
-    root,
-    wire::{self, Recipe, Reply},
+    root::Root,
+    wire::{self, Recipe, Reply, Step},
 };
 use crate::exec::Exit;
 
@@ -36,8 +36,13 @@ struct Supervisor<'a> {
     children: OwnedFd,
 }
 
-pub(super) fn run(socket: &UnixStream, streams: [OwnedFd; 3], isolated: bool) -> io::Result<()> {
-    let started = start(wire::receive(socket)?.0, streams);
+pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
+    let (early, _): (Vec<Step>, _) = wire::receive(socket)?;
+    let root = isolated.then(|| Root::begin(&early)).transpose();
+    let (recipe, streams): (Recipe, _) = wire::receive(socket)?;
+    let streams = streams.try_into().map_err(|_| io::Error::other("too many open files"))?;
+    let built = root.and_then(|root| root.map_or(Ok(()), |root| root.finish(&recipe.steps)));
+    let started = built.and_then(|()| start(recipe, streams));
     let reply: Reply = started.as_ref().map(drop).map_err(ToString::to_string);
     // If haft has gone, the loop below finds that out and cleans up.
     _ = wire::send(socket, &reply, &[]);
@@ -68,7 +73,6 @@ fn start(recipe: Recipe, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(P
     };
     // Without a PID namespace, this is what brings orphans back to us.
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
-    recipe.root.as_deref().map_or(Ok(()), root::build)?;
     let mut restraints = recipe.fence.as_ref().map(Restraints::prepare).transpose()?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 

@@ -26,7 +26,7 @@ pub(super) const STAGE: &str = "/dev/pts";
 pub(super) enum Request {
     /// Sets up the namespaces, now that their user ids are mapped.
     Prepare,
-    /// Forks a supervisor. With it come its socket and the command's three streams.
+    /// Forks a supervisor. With it comes its socket.
     Spawn,
     /// Asks for a TCP socket in the helper's network.
     Socket { ipv6: bool },
@@ -36,18 +36,19 @@ pub(super) enum Request {
 
 pub(super) type Reply = Result<(), String>;
 
-/// To a supervisor. Its replies are a [`Reply`] and then an [`Exit`]. Closing the socket kills.
+/// A supervisor is first sent the steps that it can take ahead of time, and then this, with the
+/// command's three streams. It replies with a [`Reply`] and an [`Exit`]. Closing the socket kills.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Recipe {
     pub(super) arguments: Vec<OsString>,
     pub(super) cwd: OsString,
     pub(super) env: Vec<(OsString, OsString)>,
-    /// The steps that build a new root, if there are namespaces to build it in.
-    pub(super) root: Option<Vec<Step>>,
+    /// The rest of the steps that build a new root.
+    pub(super) steps: Vec<Step>,
     pub(super) fence: Option<Fence>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) enum Step {
     /// Shows `source` at `target`. The target is made if it is not within an earlier one.
     Bind {
@@ -80,6 +81,8 @@ pub(super) struct Fence {
     pub(super) readable: Vec<OsString>,
     pub(super) writable: Vec<OsString>,
     pub(super) sockets: Sockets,
+    /// Whether root gives up ignoring file modes, which is what closes a hidden folder.
+    pub(super) obeys_modes: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

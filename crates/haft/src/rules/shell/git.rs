@@ -211,7 +211,14 @@ pub(super) fn writes_config(args: &[Word]) -> bool {
             "c d m t u C D M --copy --delete --move --track --set-upstream-to --unset-upstream \
              --edit-description",
         ),
-        "checkout" | "switch" => options.has("t --track"),
+        "checkout" | "switch" => {
+            // A branch that starts from a remote's tracks it.
+            let from_remote = args
+                .iter()
+                .any(|word| word.text.starts_with("origin/") || word.text.starts_with("upstream/"));
+            options.has("t --track")
+                || (from_remote && options.has("b B c C --create") && !options.has("--no-track"))
+        }
         "submodule" => verb("init add deinit sync set-url") || options.has("--init"),
         _ => false,
     }

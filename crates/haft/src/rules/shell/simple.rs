@@ -90,9 +90,12 @@ impl Simple {
         git::danger(self.args_of("git")?, exists).map(|danger| danger.reason)
     }
 
-    /// The argument that names a `.git`, if this is `rm` of one.
+    /// The `.git` that this removes or guts, as far as that can be told, if it is such an `rm`.
     pub fn removes_git(&self) -> Option<String> {
-        self.removed_repository().map(|word| word.text.clone())
+        let path = without_contents(&self.removed_repository()?.text);
+        let folder = path.rsplit_once('/').map(|(folder, _)| folder);
+        let known = folder.filter(|folder| !folder.contains(['$', '`', '*', '?', '[', '{']));
+        Some(known.map_or(".git".to_owned(), |folder| format!("{folder}/.git")))
     }
 
     /// Whether this is git changing the repository's own config.
@@ -102,7 +105,7 @@ impl Simple {
 
     pub(super) fn removed_repository(&self) -> Option<&Word> {
         self.args_of("rm")?.iter().find(|word| {
-            let name = word.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let name = without_contents(&word.text).rsplit('/').next().unwrap_or_default();
             if word.literal().is_some() {
                 return name == ".git";
             }
@@ -121,6 +124,15 @@ impl Simple {
         let (first, args) = self.words.split_first()?;
         (self.role != Role::Assignment && first.base_name() == Some(program)).then_some(args)
     }
+}
+
+/// Drops the end of a path that stands for all of a repository's history, as in `.git/*`.
+fn without_contents(path: &str) -> &str {
+    let mut path = path.trim_end_matches('/');
+    for end in ["/*", "/objects", "/refs"] {
+        path = path.strip_suffix(end).filter(|rest| rest.contains(".git")).unwrap_or(path);
+    }
+    path
 }
 
 #[cfg(test)]

@@ -17,10 +17,8 @@ pub(super) struct Args {
     /// Return at once with a job, for a server or a watcher.
     #[serde(default)]
     background: bool,
-    /// Ask to write these paths too.
-    allow_write: Option<Vec<String>>,
-    /// Ask to reach these hosts, each HOST or HOST:PORT.
-    allow_hosts: Option<Vec<String>>,
+    #[serde(flatten)]
+    wider: super::Wider,
     /// Ask to publish these ports on the user's localhost.
     expose: Option<Vec<NonZero<u16>>>,
     /// Ask to run with no sandbox. A last resort.
@@ -42,11 +40,7 @@ impl Args {
             // A script from Windows would have a stray character at the end of every line.
             ..Command::shell(self.command.replace("\r\n", "\n"))
         };
-        let command = self.allow_write.iter().flatten().fold(command, Command::allow_write);
-        Ok(super::in_folder(
-            self.allow_hosts.iter().flatten().fold(command, Command::allow_host),
-            self.cwd.as_deref(),
-        ))
+        Ok(super::in_folder(self.wider.apply(command), self.cwd.as_deref()))
     }
 }
 
@@ -58,7 +52,7 @@ impl Tool for Bash {
                            can write only the workspace and its own /tmp, and has no network but \
                            its own localhost.";
         super::spec::<Args>("bash", description)
-            .with_guidance("Nothing carries over between calls but files and jobs. Ask for a wider sandbox only when a note says that you need one.")
+            .with_guidance("Nothing carries over between calls but files and jobs, and only commands see their /tmp. Ask for a wider sandbox only when a note says that you need one.")
             .with_aliases("command", &["cmd", "script"])
             .with_aliases("background", &["run_in_background", "is_background"])
             .with_unlisted(&["description"])

@@ -25,6 +25,8 @@ pub(super) struct BuildArgs {
     cwd: Option<String>,
     /// In seconds, 300 by default.
     timeout: Option<f64>,
+    #[serde(flatten)]
+    wider: super::Wider,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +38,8 @@ pub(super) struct TestArgs {
     cwd: Option<String>,
     /// In seconds, 600 by default.
     timeout: Option<f64>,
+    #[serde(flatten)]
+    wider: super::Wider,
 }
 
 type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -47,25 +51,14 @@ struct Check {
     filter: Option<String>,
     cwd: Option<String>,
     timeout: f64,
+    wider: super::Wider,
     usual: fn(ReadFile<'_>) -> Option<String>,
 }
 
 impl Check {
-    fn new(
-        line: &Option<String>,
-        filter: &Option<String>,
-        cwd: &Option<String>,
-        timeout: f64,
-        usual: fn(ReadFile<'_>) -> Option<String>,
-    ) -> Check {
-        let [line, filter, cwd] =
-            [line, filter, cwd].map(|text| text.clone().filter(|text| !text.trim().is_empty()));
-        Check { line, filter, cwd, timeout, usual }
-    }
-
     fn of(&self, line: &str) -> Result<Command> {
         Ok(super::in_folder(
-            Command::shell(line).timeout(super::seconds(self.timeout)?),
+            self.wider.apply(Command::shell(line).timeout(super::seconds(self.timeout)?)),
             self.cwd.as_deref(),
         ))
     }
@@ -131,6 +124,10 @@ impl Check {
         let ran = cx.execute(&command).await?;
         let report = cx.files(move |files| {
             let mut report = ran.report(FALLBACK, &files.limits)?;
+            // A stage after the first may be a `grep` that found no errors.
+            if matches!(ran.failed_stage(), Some((_, 1))) {
+                report.failure.get_or_insert(ErrorKind::Failed);
+            }
             let (log, summary) = (ran.job.log_path(), judge(&ran, &mut report)?);
             let verdict = if report.failure.is_none() { "succeeded" } else { "failed" };
             let body = if summary.is_empty() { &report.output.text } else { &summary };
@@ -149,27 +146,33 @@ impl Check {
     }
 }
 
+fn given(text: &Option<String>) -> Option<String> {
+    text.clone().filter(|text| !text.trim().is_empty())
+}
+
 impl BuildArgs {
     fn check(&self) -> Check {
-        Check::new(
-            &self.command,
-            &None,
-            &self.cwd,
-            self.timeout.unwrap_or(300.0),
-            report::build_command,
-        )
+        Check {
+            line: given(&self.command),
+            filter: None,
+            cwd: given(&self.cwd),
+            timeout: self.timeout.unwrap_or(300.0),
+            wider: self.wider.clone(),
+            usual: report::build_command,
+        }
     }
 }
 
 impl TestArgs {
     fn check(&self) -> Check {
-        Check::new(
-            &self.command,
-            &self.filter,
-            &self.cwd,
-            self.timeout.unwrap_or(600.0),
-            report::test_command,
-        )
+        Check {
+            line: given(&self.command),
+            filter: given(&self.filter),
+            cwd: given(&self.cwd),
+            timeout: self.timeout.unwrap_or(600.0),
+            wider: self.wider.clone(),
+            usual: report::test_command,
+        }
     }
 }
 
@@ -192,6 +195,10 @@ impl Tool for Build {
     async fn run(&self, args: BuildArgs, cx: &Cx) -> Result<Output> {
         let judge = |ran: &Ran, report: &mut Report| {
             let build = report::Build::parse(ran.job.lines(0)?.0);
+            // The exit code may be that of whatever came after the build.
+            if !build.errors.is_empty() && ran.job.line.contains(['|', ';', '\n']) {
+                report.failure.get_or_insert(ErrorKind::Failed);
+            }
             let success = report.failure.is_none();
             report.output.data = Some(
                 json!({"success": success, "errors": build.errors, "warnings": build.warnings}),

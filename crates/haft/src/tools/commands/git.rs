@@ -74,6 +74,8 @@ pub(super) struct Args {
     message: Option<String>,
     /// By default, the working directory.
     cwd: Option<String>,
+    #[serde(flatten)]
+    wider: super::Wider,
 }
 
 impl Args {
@@ -119,7 +121,7 @@ impl Args {
             .contains(&name)
             .then(|| GitNeed::Remote { name: remote(&words[2..], name), push: name == "push" });
         Ok(super::in_folder(
-            Command { remote, ..Command::new(words).timeout(TIMEOUT) },
+            Command { remote, ..self.wider.apply(Command::new(words).timeout(TIMEOUT)) },
             self.cwd.as_deref(),
         ))
     }
@@ -175,6 +177,11 @@ impl Tool for Git {
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        cx.run(&args.command()?).await
+        let mut output = cx.run(&args.command()?).await?;
+        // Git saves a credential again after each use, and calls it fatal that it cannot.
+        let lines = output.text.split_inclusive('\n');
+        output.text =
+            lines.filter(|line| !line.contains("unable to get credential storage lock")).collect();
+        Ok(output)
     }
 }

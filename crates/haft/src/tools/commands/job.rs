@@ -111,13 +111,13 @@ impl Tool for JobTool {
                 notes.push(format!("Its log reached the quota of {}.", size(files.limits.log_bytes)));
             }
             notes.extend(status.notes.iter().cloned());
-            let whole = log.as_ref().map(|log| format!("This is an excerpt. The whole log is {}: read or grep it.", log.display()));
-            let used = notes.iter().chain(&whole).map(|note| note.len() + 3).sum::<usize>();
-            let (text, cut) = job.take_output(files.limits.command_bytes.saturating_sub(used).max(200), files.limits.output_lines)?;
+            let used = notes.iter().map(|note| note.len() + 3).sum();
+            let room = files.limits.command_bytes.min(files.limits.output_bytes).saturating_sub(used);
+            let (text, more) = job.take_output(room, files.limits.output_lines)?;
             let code = status.exit.filter(|_| status.ended).map(|exit| exit.code);
             let log = log.map(|log| log.to_string_lossy().into_owned());
             let data = json!({"job": id, "running": !status.ended, "exit_code": code, "output": text, "log": log});
-            let output = Output::text(text).with_notes(notes).with_notes(whole.filter(|_| cut)).with_data(data);
+            let output = Output::text(text).with_notes(notes).with_notes(more).with_data(data);
             Ok(Report { output, failure: missed.filter(|_| !status.ended).map(|_| ErrorKind::Timeout) })
         });
         report.await?.into_result()

@@ -48,6 +48,22 @@ pub fn test() -> SharedTool {
     checks::Test.into()
 }
 
+/// The arguments with which a call asks for a wider sandbox.
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
+struct Wider {
+    /// Ask to write these paths too.
+    allow_write: Option<Vec<String>>,
+    /// Ask to reach these hosts, each HOST or HOST:PORT.
+    allow_hosts: Option<Vec<String>>,
+}
+
+impl Wider {
+    fn apply(&self, command: Command) -> Command {
+        let command = self.allow_write.iter().flatten().fold(command, Command::allow_write);
+        self.allow_hosts.iter().flatten().fold(command, Command::allow_host)
+    }
+}
+
 fn spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
     // Each keeps its own time, so that a command that runs out of it still has its output shown.
     Spec::new::<Args>(name, description)
