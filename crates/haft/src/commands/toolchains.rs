@@ -2,8 +2,12 @@
 
 use std::{
     ffi::OsString,
+    hash::{DefaultHasher, Hash, Hasher},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
+
+use parking_lot::Mutex;
 
 use super::environment::value;
 use crate::{exec::Cache, path::within, store::Mounts};
@@ -48,33 +52,11 @@ pub(super) fn trusted(mounts: &Mounts, path: &Path) -> Option<PathBuf> {
 }
 
 pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains {
-    let variable =
-        |name: &str| value(env, name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let variable = |name: &str| path_in(env, name);
     let home = variable("HOME")
         .map(|home| crate::path::real(&home))
         .filter(|home| home.parent().is_some());
     let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
-
-    let mut found: Vec<PathBuf> = SYSTEM.split(' ').map(PathBuf::from).collect();
-    found.extend(MANAGERS.split(' ').chain(GIT_FILES.split(' ')).filter_map(in_home));
-    found.extend(HOMES.split(' ').filter_map(variable));
-    found.extend(
-        variable("XDG_CONFIG_HOME")
-            .into_iter()
-            .flat_map(|dir| ["git/config", "git/ignore"].map(|file| dir.join(file))),
-    );
-    for folder in value(env, "PATH").into_iter().flat_map(std::env::split_paths) {
-        if folder.is_absolute() && !SYSTEM.split(' ').any(|system| folder.starts_with(system)) {
-            found.extend(installation(&folder));
-            let links = links_in(&folder).filter_map(|link| trusted(mounts, &link));
-            found.extend(links.flat_map(|program| {
-                program
-                    .parent()
-                    .filter(|folder| folder.ends_with("bin"))
-                    .map_or_else(|| vec![program.clone()], installation)
-            }));
-        }
-    }
 
     let caches = [
         ("cache", in_home(".cache"), false),
@@ -102,10 +84,7 @@ pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains 
     };
     secrets.extend(in_cache("maven", "settings.xml").filter(has_password));
 
-    found.sort();
-    found.dedup();
-    let mut readable: Vec<PathBuf> =
-        found.iter().filter_map(|path| trusted(mounts, path)).collect();
+    let mut readable = remembered(env, home.as_deref(), mounts);
     readable.retain(|path| {
         let layered = caches.iter().any(|cache| cache.layered && within(&cache.path, path));
         !layered
@@ -116,6 +95,59 @@ pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains 
     readable.sort();
     readable.dedup_by(|later, earlier| within(earlier, later));
     Toolchains { readable, caches, secrets }
+}
+
+/// [`search`] looks at hundreds of paths, so it runs again only when a folder that it depends on
+/// has changed.
+fn remembered(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) -> Vec<PathBuf> {
+    static LAST: Mutex<Option<(u64, Vec<PathBuf>)>> = Mutex::new(None);
+
+    let in_home = ["", ".config", ".config/git", ".conda", ".local", ".local/share"];
+    let in_home = in_home.into_iter().filter_map(|name| Some(home?.join(name)));
+    let named =
+        HOMES.split(' ').chain(["PATH", "XDG_CONFIG_HOME"]).filter_map(|name| value(env, name));
+    let mut key = DefaultHasher::new();
+    for path in named.flat_map(std::env::split_paths).chain(in_home).chain(["/".into()]) {
+        let stamp =
+            path.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()));
+        (path, stamp).hash(&mut key);
+    }
+    mounts.workspace().for_each(|mount| mount.path.hash(&mut key));
+
+    let (key, mut last) = (key.finish(), LAST.lock());
+    last.take_if(|(own, _)| *own != key);
+    last.get_or_insert_with(|| (key, search(env, home, mounts))).1.clone()
+}
+
+fn search(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) -> Vec<PathBuf> {
+    let variable = |name: &str| path_in(env, name);
+    let in_home = |name: &str| home.map(|home| home.join(name));
+    let mut found: Vec<PathBuf> = SYSTEM.split(' ').map(PathBuf::from).collect();
+    found.extend(MANAGERS.split(' ').chain(GIT_FILES.split(' ')).filter_map(in_home));
+    found.extend(HOMES.split(' ').filter_map(variable));
+    found.extend(
+        variable("XDG_CONFIG_HOME")
+            .into_iter()
+            .flat_map(|dir| ["git/config", "git/ignore"].map(|file| dir.join(file))),
+    );
+    for folder in value(env, "PATH").into_iter().flat_map(std::env::split_paths) {
+        if folder.is_absolute() && !SYSTEM.split(' ').any(|system| folder.starts_with(system)) {
+            found.extend(installation(&folder));
+            let links = links_in(&folder).filter_map(|link| trusted(mounts, &link));
+            found.extend(links.flat_map(|program| {
+                program
+                    .parent()
+                    .filter(|folder| folder.ends_with("bin"))
+                    .map_or_else(|| vec![program.clone()], installation)
+            }));
+        }
+    }
+
+    found.iter().filter_map(|path| trusted(mounts, path)).collect()
+}
+
+fn path_in(env: &[(OsString, OsString)], name: &str) -> Option<PathBuf> {
+    value(env, name).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
 /// Whether a folder is a conda environment, Go or a JDK, and nothing else.

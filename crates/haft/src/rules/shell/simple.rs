@@ -180,8 +180,9 @@ mod tests {
 
     #[test]
     fn knows_removal_of_a_repository() {
-        for path in [".git", "a/.git/", "$d/.git", ".*", ".g?t", "{a,.git}"] {
-            assert_eq!(command(&format!("rm -rf {path}")).removes_git().as_deref(), Some(path));
+        for path in [".git", "a/.git/", "$d/.git", ".*", ".g?t", "{a,.git}", "a/.git/*"] {
+            let expected = if path.starts_with("a/") { "a/.git" } else { ".git" };
+            assert_eq!(command(&format!("rm -rf {path}")).removes_git().as_deref(), Some(expected));
         }
         for line in ["rm .gitignore", "rm a.git", "rm .git/index.lock", "rm *", "ls .git"] {
             assert_eq!(command(line).removes_git(), None, "{line}");
