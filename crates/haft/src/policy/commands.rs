@@ -69,7 +69,8 @@ impl Judge {
         };
         let unsandboxed = || {
             let reason = self.site.executor.guarantees().reason;
-            self.wider(Cause::Unsandboxed(reason.unwrap_or("the call asks for that".into())))
+            let cause = Cause::Unsandboxed(reason.unwrap_or("the call asks for that".into()));
+            self.replaced(Topic::Unsandboxed).unwrap_or_else(|| self.wider(cause))
         };
         let needs_leave = !sandboxed && !configured;
         let mut add = |topic, text: &str, pattern: Option<String>, (verdict, cause): Ruling| {

@@ -44,12 +44,12 @@ impl Runtime {
             let questions = case.findings.iter().map(|finding| finding.question.clone());
             let settled = questions.chain(remembered.clone()).collect();
             let grant = Grant { claims: case.claims.clone(), settled, ..Grant::default() };
-            // Only the preview finds out what is in a folder.
+            // Only the preview finds out what is in a folder, or how a project is built.
             match running.preview(&case, &grant, &Preview::Tool(&*parsed.bound)).await {
                 Ok((text, _, wanted)) => {
                     let more = wanted.iter().flat_map(Effects::iter).cloned();
                     case = running.decide(&more.fold(parsed.effects, Effects::with))?;
-                    preview = Some(text);
+                    preview = (case.verdict() != Verdict::Deny).then_some(text);
                 }
                 Err(error) if error.kind() == ErrorKind::Denied => {
                     let (effects, reasons) =

@@ -232,6 +232,13 @@ impl Cx {
         self.preview.as_ref().map_or_else(|| self.host.files(), |preview| preview.files.clone())
     }
 
+    /// Says in a preview what the run is going to request, so that an explanation can include it.
+    pub(crate) fn will_request(&self, effects: Effects) {
+        if let Some(preview) = &self.preview {
+            *preview.wanted.lock() = Some(effects);
+        }
+    }
+
     pub(crate) fn host(&self) -> &dyn Host {
         &*self.host
     }

@@ -228,6 +228,13 @@ async fn build_and_test_follow_the_project() {
     let folder =
         Folder::with(&[("Cargo.toml", manifest), ("src/lib.rs", "pub fn one() -> u8 { two }\n")]);
     let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let strict = sandboxed(folder.builder().deny("run(cargo *)")).unwrap();
+    assert_eq!(
+        strict.explain(Call::new("build", json!({}))).await.unwrap().decision,
+        Verdict::Deny
+    );
+    strict.fails(Denied, "build", json!({})).await;
+
     let build = runtime.call(Call::new("build", json!({}))).await;
     let error = &build.data().unwrap()["errors"][0];
     assert_eq!(

@@ -116,6 +116,14 @@ impl Check {
         }
     }
 
+    async fn preview(&self, cx: &Cx) -> Result<Output> {
+        let command = self.command(cx).await?;
+        if self.known().is_none() {
+            cx.will_request(command.effects()?);
+        }
+        Ok(super::preview(&command))
+    }
+
     async fn run(&self, cx: &Cx, judge: fn(&Ran, &mut Report) -> Result<String>) -> Result<Output> {
         let command = self.command(cx).await?;
         if self.known().is_none() {
@@ -189,7 +197,7 @@ impl Tool for Build {
     }
 
     async fn preview(&self, args: &BuildArgs, cx: &Cx) -> Result<Output> {
-        Ok(super::preview(&args.check().command(cx).await?))
+        args.check().preview(cx).await
     }
 
     async fn run(&self, args: BuildArgs, cx: &Cx) -> Result<Output> {
@@ -225,7 +233,7 @@ impl Tool for Test {
     }
 
     async fn preview(&self, args: &TestArgs, cx: &Cx) -> Result<Output> {
-        Ok(super::preview(&args.check().command(cx).await?))
+        args.check().preview(cx).await
     }
 
     async fn run(&self, args: TestArgs, cx: &Cx) -> Result<Output> {
