@@ -24,7 +24,7 @@ const MAX_BYTES: u64 = 1 << 20;
 /// ```no_run
 /// let config = haft::Config::load("/etc/my-agent/haft.toml", ".")?;
 /// let runtime = config.apply(haft::Runtime::builder().workspace(".")).build()?;
-/// # haft::Result::Ok(())
+/// # Ok::<(), haft::Error>(())
 /// ```
 pub struct Config {
     file: PathBuf,

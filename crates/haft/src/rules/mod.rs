@@ -216,7 +216,7 @@ impl<T: Into<String>> From<T> for Rule {
 ///     .allow("write(docs/**)")
 ///     .deny(Rule::new("write(*.lock)").say("Lock files are generated."));
 /// let runtime = haft::Runtime::builder().workspace(".").rules(rules).build()?;
-/// # haft::Result::Ok(())
+/// # Ok::<(), haft::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rules {

@@ -16,7 +16,7 @@ use crate::{Cx, Effects, Error, Limits, Output, Result, Spec, Tool, wording::cli
 ///     .tool(tools::read().confined_to("data"))
 ///     .tool(tools::write().confined_to("output").require_approval())
 ///     .build()?;
-/// # haft::Result::Ok(())
+/// # Ok::<(), haft::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct SharedTool {

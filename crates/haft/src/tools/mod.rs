@@ -5,7 +5,7 @@
 //!
 //! let runtime = haft::Runtime::builder().workspace(".").tools(tools::files()).exclude(["delete"]).build()?;
 //! assert_eq!(runtime.tools().len(), tools::FILES.len() - 1);
-//! # haft::Result::Ok(())
+//! # Ok::<(), haft::Error>(())
 //! ```
 
 #[cfg(feature = "commands")]
