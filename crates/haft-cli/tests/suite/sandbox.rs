@@ -182,3 +182,36 @@ fn links_on_the_path_are_followed_unless_a_command_could_have_made_them() {
     assert_eq!(bash("cat ~/.local/bin/tool && ln -s ~/papers .venv").code, 0);
     assert_has(bash("cat ~/papers/bin/p").err, "the allow rule `read(");
 }
+
+#[test]
+fn git_gets_the_users_credentials_only_when_granted() {
+    let Some(home) = sandboxed(&[("../.gitconfig", "[credential]\nhelper = store\n")]) else {
+        return;
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    home.put("../.git-credentials", &format!("http://me:pw@{address}\n"));
+    let (send, heard) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty());
+            head.filter(|line| line.starts_with("Authorization"))
+                .for_each(|line| _ = send.send(line));
+            _ = stream.write_all(
+                b"HTTP/1.1 401 No\r\nWWW-Authenticate: Basic\r\nConnection: close\r\n\r\n",
+            );
+        }
+    });
+    let setup = format!("git init -q && git remote add origin http://{address}/r.git");
+    assert_eq!(home.haft(&["call", "bash", &setup]).code, 0);
+
+    let net = format!("net({address})");
+    assert_has(home.haft(&["call", "bash", "git fetch", "--allow", &net]).err, "use the git tool");
+    assert_has(home.haft(&["call", "git", "fetch", "--allow", &net]).err, "git credentials");
+    assert!(heard.try_recv().is_err());
+    home.haft(&["call", "git", "fetch", "--allow", &net, "--allow", "read(~/.git-credentials)"]);
+    assert_eq!(heard.try_recv().unwrap(), "Authorization: Basic bWU6cHc=");
+}
