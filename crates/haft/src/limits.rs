@@ -73,6 +73,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// How much of a command's output one result can hold.
+    pub(crate) fn command_room(&self) -> usize {
+        self.command_bytes.min(self.output_bytes)
+    }
+
     /// Refuses limits under which no call could work.
     pub(crate) fn check(&self) -> crate::Result<()> {
         let floors = [

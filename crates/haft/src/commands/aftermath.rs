@@ -5,14 +5,7 @@
 use std::{path::Path, sync::Arc};
 
 use super::{launch::View, survey::Survey};
-use crate::{
-    Cancel, Files,
-    call::random_id,
-    exec::Reach,
-    path::within,
-    policy::{Cause, names},
-    wording,
-};
+use crate::{Cancel, Files, call::random_id, exec::Reach, path::within, policy::names, wording};
 
 pub(super) fn settle(view: &View) -> Vec<String> {
     // The call may be over, and what its judge knew about repositories is out of date.
@@ -34,11 +27,8 @@ pub(super) fn settle(view: &View) -> Vec<String> {
         ));
     }
 
-    let secrets = view.survey.exceptions.iter().filter(|(_, cause)| **cause == Cause::Secret);
-    let claimed: Vec<&Path> = secrets
-        .map(|(path, _)| path.as_path())
-        .filter(|path| files.judge.hold_if_tracked(path))
-        .collect();
+    let claimed: Vec<&Path> =
+        view.survey.secrets().filter(|path| files.judge.hold_if_tracked(path)).collect();
     if !claimed.is_empty() {
         notes.push(format!(
             "Git's index now names a secret file, which stays closed. Take it out again: {}.",

@@ -68,9 +68,7 @@ pub(crate) fn hints(view: &View, output: &str) -> Vec<String> {
 /// Errors that name no path, but that the sandbox may well be behind.
 fn puzzles(view: &View, output: &str) -> impl Iterator<Item = String> {
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    let hidden = || {
-        view.survey.exceptions.keys().filter(|path| view.survey.reach(path) == Some(Reach::Hidden))
-    };
+    let hidden = || view.survey.hidden().map(|(path, _)| path);
     let in_the_way = says(&["unsupported file type", "can only add regular files"]).then(|| {
         let named = hidden().map(|path| view.files.show(path)).find(|name| output.contains(name))?;
         Some(format!("Git tracks `{named}`, but the policy hides it. Leave it out, as in `git add -A -- . ':!{named}'`."))

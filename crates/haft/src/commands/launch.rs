@@ -189,7 +189,7 @@ fn confine(
         .chain(site.own_paths())
         .map(Path::to_owned);
     usual.chain(named).for_each(|path| survey.restrict(files, &path));
-    judge.hold_secrets(survey.exceptions.iter());
+    judge.hold_secrets(survey.secrets());
 
     let mut paths: Vec<(PathBuf, Reach)> =
         survey.paths.iter().map(|(path, reach)| (path.clone(), *reach)).collect();
@@ -245,10 +245,8 @@ fn confine(
                 _ => None,
             })
             .collect(),
-        hides_folders: survey.exceptions.iter().any(|(path, cause)| {
-            matches!(cause, Cause::Rule(..) | Cause::Default(..))
-                && survey.reach(path) == Some(Reach::Hidden)
-                && path.is_dir()
+        hides_folders: survey.hidden().any(|(path, cause)| {
+            matches!(cause, Cause::Rule(..) | Cause::Default(..)) && path.is_dir()
         }),
         needs_network: granted().any(|effect| matches!(effect, Effect::Net { .. })),
     };

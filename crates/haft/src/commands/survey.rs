@@ -37,6 +37,17 @@ impl Survey {
         path.ancestors().find_map(|above| self.paths.get(above).copied())
     }
 
+    /// The exceptions that a command cannot see, and why.
+    pub(super) fn hidden(&self) -> impl Iterator<Item = (&PathBuf, &Cause)> {
+        self.exceptions.iter().filter(|(path, _)| self.reach(path) == Some(Reach::Hidden))
+    }
+
+    /// The exceptions that were made because they are secrets.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &Path> {
+        let secrets = self.exceptions.iter().filter(|(_, cause)| **cause == Cause::Secret);
+        secrets.map(|(path, _)| path.as_path())
+    }
+
     /// The folders that must keep their names, for the exceptions in them to be found again.
     pub(super) fn pinned(&self) -> Vec<PathBuf> {
         let folders = self.exceptions.keys().flat_map(|path| path.ancestors().skip(1));
@@ -131,7 +142,11 @@ impl Survey {
 
     fn set(&mut self, path: &Path, reach: Reach, around: Reach, cause: Cause) {
         if reach == Reach::Hidden {
-            self.paths.retain(|below, _| !within(path, below));
+            let following = self.paths.range(path.to_owned()..).map(|(next, _)| next);
+            let inside: Vec<_> = following.take_while(|next| within(path, next)).cloned().collect();
+            for below in inside {
+                self.paths.remove(&below);
+            }
         }
         self.paths.insert(path.to_owned(), reach);
         if reach < around {
@@ -198,7 +213,7 @@ fn is_on_disk(files: &Files, path: &Path) -> bool {
 }
 
 /// What a command may do with a real path in a folder that it is granted, and why no more.
-pub(super) fn allowed(files: &Files, path: &Path, is_folder: bool) -> (Reach, Cause) {
+fn allowed(files: &Files, path: &Path, is_folder: bool) -> (Reach, Cause) {
     let bar = |access| match files.judge.real_path(path, is_folder, false, access) {
         (Verdict::Allow, _) => None,
         (Verdict::Ask, Cause::Outside(_)) if access == Access::Read => None,

@@ -348,10 +348,8 @@ impl Judge {
     }
 
     /// Keeps secrets secret from now on, since a command could make git claim to track them.
-    pub(crate) fn hold_secrets<'a>(&self, paths: impl Iterator<Item = (&'a PathBuf, &'a Cause)>) {
-        let secrets =
-            paths.filter(|(_, cause)| **cause == Cause::Secret).map(|(path, _)| path.clone());
-        self.site.repos.held.lock().extend(secrets);
+    pub(crate) fn hold_secrets<'a>(&self, secrets: impl Iterator<Item = &'a Path>) {
+        self.site.repos.held.lock().extend(secrets.map(Path::to_owned));
     }
 
     /// If git has come to claim a secret, keeps it secret for later processes too, and says so.

@@ -218,7 +218,6 @@ impl<T> Cache<T> {
 /// must be one that neither reads the work tree nor writes, since those can start filters and hooks.
 pub(super) fn git(root: &Path, arguments: &[&str]) -> Vec<u8> {
     let mut command = Command::new("git");
-
     command.arg("-C").arg(root).args(["-c", "core.fsmonitor=false"]).args(arguments);
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
         command.env_remove(name);

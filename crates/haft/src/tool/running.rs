@@ -49,11 +49,9 @@ impl Cx {
     /// code other than 0 is an error. Either way, the data is `{exit_code, output, log}`.
     pub async fn run(&self, command: &Command) -> Result<Output> {
         let ran = self.execute(command).await?;
-        self.files(move |files| {
-            ran.report(files.limits.command_bytes.min(files.limits.output_bytes), &files.limits)
-        })
-        .await?
-        .into_result()
+        self.files(move |files| ran.report(files.limits.command_room(), &files.limits))
+            .await?
+            .into_result()
     }
 
     pub(crate) async fn launch(
@@ -71,11 +69,10 @@ impl Cx {
             }
             self.request_showing(command.effects()?, command.line.clone()).await?;
         }
-        let command_line = &command.line;
         loop {
-            let (command, script) = (command.clone(), script.to_owned());
+            let (wanted, script) = (command.clone(), script.to_owned());
             let attempt = self.files(move |files| {
-                Ok(match launch(files, &command, &script, has_input, merges_output)? {
+                Ok(match launch(files, &wanted, &script, has_input, merges_output)? {
                     Launching::Started(launched) => {
                         Ok((Leash(Some(launched.process.handle.clone())), launched))
                     }
@@ -87,7 +84,7 @@ impl Cx {
                     self.host().committed();
                     return Ok((launched, leash));
                 }
-                Err(effects) => self.request_showing(effects, command_line.clone()).await?,
+                Err(effects) => self.request_showing(effects, command.line.clone()).await?,
             }
         }
     }

@@ -112,7 +112,7 @@ impl Tool for JobTool {
             }
             notes.extend(status.notes.iter().cloned());
             let used = notes.iter().map(|note| note.len() + 3).sum();
-            let room = files.limits.command_bytes.min(files.limits.output_bytes).saturating_sub(used);
+            let room = files.limits.command_room().saturating_sub(used);
             let (text, more) = job.take_output(room, files.limits.output_lines)?;
             let code = status.exit.filter(|_| status.ended).map(|exit| exit.code);
             let log = log.map(|log| log.to_string_lossy().into_owned());

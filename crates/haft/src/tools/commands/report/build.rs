@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::compilers::{Reader, Severity};
 use super::text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY};
+use crate::wording;
 
 /// How many diagnostics are told apart. Past this, the count is only a lower bound.
 const MAX_COUNTED: usize = 100_000;
@@ -74,7 +75,7 @@ impl Build {
             return String::new();
         }
         let mut summary =
-            format!("{}, {}", text::plural(errors, "error"), text::plural(warnings, "warning"));
+            format!("{}, {}", wording::count(errors, "error"), wording::count(warnings, "warning"));
         let entries = self.errors.iter().map(|error| error.entry(""));
         let entries = entries.chain(self.warnings.iter().map(|it| it.entry("warning: ")));
         let left_out = errors + warnings - text::fill(&mut summary, entries, MAX_SUMMARY);

@@ -59,11 +59,6 @@ pub fn append(text: &mut String, line: &str, limit: usize) {
     text.push_str(&clip(line.trim_end(), limit - text.len()));
 }
 
-/// A count and its noun: `1 error`, `2 errors`.
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// As much of `file:line:column` as is known.
 pub fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) -> Option<String> {
     let file = clip(file?, 300);
