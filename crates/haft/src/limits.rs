@@ -34,6 +34,9 @@ pub struct Limits {
     pub file_bytes: usize,
     /// Entries that one call may list, find, copy, move or delete: 1,000,000.
     pub entries: usize,
+    /// Bytes of memory for the index that speeds up searches of large trees: 256 MiB. With 0 there
+    /// is none. Only the runtime's value counts, and not a tool's own.
+    pub index_bytes: usize,
     /// Bytes of saved output kept for each caller, after which the oldest goes: 128 MiB.
     pub saved_bytes: usize,
     /// Bytes of the journal and of all saved output together, after which the oldest goes: 2 GiB.
@@ -91,6 +94,7 @@ impl Default for Limits {
             write_bytes: 10 * MIB,
             file_bytes: 256 * MIB,
             entries: 1_000_000,
+            index_bytes: 256 * MIB,
             saved_bytes: 128 * MIB,
             journal_bytes: 2048 * MIB,
             undo_file_bytes: 64 * MIB,

@@ -91,6 +91,7 @@ pub(super) struct Bounds {
     output_lines: usize,
     file_bytes: usize,
     entries: usize,
+    index_bytes: usize,
     journal_bytes: usize,
     undo_file_bytes: usize,
 }
@@ -102,11 +103,20 @@ impl Bounds {
             output_lines,
             file_bytes,
             entries,
+            index_bytes,
             journal_bytes,
             undo_file_bytes,
             ..
         } = *limits;
-        Bounds { output_bytes, output_lines, file_bytes, entries, journal_bytes, undo_file_bytes }
+        Bounds {
+            output_bytes,
+            output_lines,
+            file_bytes,
+            entries,
+            index_bytes,
+            journal_bytes,
+            undo_file_bytes,
+        }
     }
 
     pub(super) fn limits(self) -> Limits {
@@ -115,6 +125,7 @@ impl Bounds {
             output_lines,
             file_bytes,
             entries,
+            index_bytes,
             journal_bytes,
             undo_file_bytes,
         } = self;
@@ -123,6 +134,7 @@ impl Bounds {
             output_lines,
             file_bytes,
             entries,
+            index_bytes,
             journal_bytes,
             undo_file_bytes,
             ..Limits::default()

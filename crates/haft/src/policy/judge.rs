@@ -1,6 +1,7 @@
 //! Applying the rules and the defaults to effects.
 
 use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -280,6 +281,18 @@ impl Judge {
             let usual = self.usual(mount, path, is_folder, escaped, access);
             special.filter(|special| special.0 >= usual.0).unwrap_or(usual)
         })
+    }
+
+    /// Whether a real path may be read, whatever is approved and whatever happens on the disk.
+    pub(crate) fn is_plainly_readable(&self, path: &Path, is_folder: bool) -> bool {
+        let mount = self.site.mounts.find(path);
+        mount.is_some_and(|mount| !names::is_secret(mount.inner(path), is_folder))
+            && self.real_path(path, is_folder, false, Access::Read).0 == Verdict::Allow
+    }
+
+    /// A digest of all that [`is_plainly_readable`](Judge::is_plainly_readable) depends on.
+    pub(crate) fn reading_terms(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((self.book.fingerprint, &self.confined))
     }
 
     /// The default for an ordinary path.

@@ -352,6 +352,10 @@ impl Builder {
         crate::skills::mount_outside(&self.skills, &mut self.mounts);
         self.mounts.push(saved.mount.clone());
         let mut mounts = Mounts::new(take(&mut self.mounts))?;
+        #[cfg(feature = "files")]
+        {
+            mounts.index = crate::store::index::Index::new(limits.index_bytes);
+        }
         let cwd = match self.cwd.take() {
             Some(cwd) => {
                 let cwd = mounts.resolve(&path::absolute(&first, &cwd)?, true)?.path;

@@ -357,9 +357,11 @@ async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> R
     caught.unwrap_or_else(|payload| Err(Error::panicked(who, &*payload)))
 }
 
-#[cfg(feature = "commands")]
 impl Drop for Shared {
     fn drop(&mut self) {
+        #[cfg(feature = "files")]
+        self.site.mounts.index.close();
+        #[cfg(feature = "commands")]
         self.callers.get_mut().values().for_each(|caller| _ = caller.jobs.kill_all());
     }
 }

@@ -6,6 +6,8 @@ pub(crate) mod git;
 pub(crate) mod git_dir;
 #[cfg(any(feature = "files", feature = "journal"))]
 pub(crate) mod ignores;
+#[cfg(feature = "files")]
+pub(crate) mod index;
 mod local;
 mod memory;
 mod mounts;

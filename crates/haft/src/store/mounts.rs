@@ -141,6 +141,8 @@ pub(crate) struct Mounts {
     /// Deepest first, so that the first one to contain a path is the one that holds it.
     mounts: Vec<Mount>,
     pub(super) picture: Picture,
+    #[cfg(feature = "files")]
+    pub(crate) index: super::index::Index,
 }
 
 impl Mounts {
@@ -158,7 +160,12 @@ impl Mounts {
             mounts.push(Mount::local("/")?.in_zone(Zone::Outside));
         }
         mounts.sort_by_key(|mount| std::cmp::Reverse(mount.path.components().count()));
-        Ok(Mounts { mounts, picture: Picture::default() })
+        Ok(Mounts {
+            mounts,
+            picture: Picture::default(),
+            #[cfg(feature = "files")]
+            index: Default::default(),
+        })
     }
 
     /// Makes sure of a working directory. If it only leads to mounts, an empty one stands in for it.
@@ -226,6 +233,12 @@ impl Mounts {
         self.workspace()
             .filter_map(|mount| mount.local.as_deref())
             .try_for_each(LocalStore::check_root)
+    }
+
+    /// Whether the local mount that holds `path` is still the folder that was opened. The kernel
+    /// is asked to watch by path, so if not, it would be watching another.
+    pub(super) fn is_in_place(&self, path: &Path) -> bool {
+        self.local(path).is_some_and(|(store, _)| store.check_root().is_ok())
     }
 
     /// A mount whose root is `path` or lies below it.

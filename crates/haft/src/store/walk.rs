@@ -1,14 +1,22 @@
 //! A parallel walk over any stores, which sees the files that `rg --hidden` sees, less `.git`.
+//!
+//! Where the [index](super::index) has the tree, it does the part that needs no disk.
 
 use std::{
+    ffi::OsStr,
     path::{Path, PathBuf},
     sync::Arc,
     thread,
+    time::Instant,
 };
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Entry, Kind, Mount, Mounts, Zone, ignores::Ignores};
+use super::{
+    Entry, Kind, Metadata, Mount, Mounts, Zone,
+    ignores::Ignores,
+    index::{Need, Viewer},
+};
 use crate::{Cancel, parallel::THREADS};
 
 /// Files are handed out this many at a time, so that one large folder uses every core too.
@@ -20,16 +28,47 @@ const BACKLOG: usize = 4;
 /// The most threads that a store can ask for.
 const MAX_THREADS: usize = 64;
 
+/// Where a walk goes, and what for.
+pub(crate) struct Quest<'a> {
+    pub(crate) root: &'a Path,
+    pub(crate) use_ignores: bool,
+    /// Files that are known not to meet it may be passed over. A search by name has none.
+    pub(crate) need: Option<&'a Need>,
+    pub(crate) viewer: &'a Viewer,
+    pub(crate) cancel: &'a Cancel,
+}
+
+/// A path that a walk has come across.
+#[derive(Clone, Copy)]
+pub(crate) struct Met<'a> {
+    pub(crate) path: &'a Path,
+    pub(crate) name: &'a OsStr,
+    /// Whether it is known to be [plain](Viewer::is_plain), so that the policy need not be asked.
+    pub(crate) is_plain: bool,
+}
+
+impl<'a> Met<'a> {
+    pub(crate) fn new(path: &'a Path, name: &'a OsStr) -> Met<'a> {
+        Met { path, name, is_plain: false }
+    }
+}
+
 /// What one thread of a walk does with the paths that it meets.
 pub(crate) trait Visitor: Send {
     /// Whether to go into a folder.
-    fn enter(&mut self, folder: &Path) -> bool;
-    /// Takes a regular file.
-    fn file(&mut self, path: &Path, entry: &Entry, mount: &Mount);
+    fn enter(&mut self, folder: Met<'_>) -> bool;
+    /// Gives `false` if [`take`](Visitor::take) would do nothing with a file of this name.
+    fn may_take(&self, _name: &OsStr) -> bool {
+        true
+    }
+    /// Hears of a regular file, and says whether there is work to do on it. It must not wait.
+    fn take(&mut self, file: Met<'_>) -> bool;
+    /// Works on a file that some thread's visitor took. `listed` is what its folder said of it.
+    fn work(&mut self, path: &Path, listed: Option<Metadata>, mount: &Mount);
     /// Hears of a folder that could not be listed.
     fn unreadable(&mut self);
     /// Hears of a path that an ignore file leaves out.
-    fn ignored(&mut self, path: &Path, is_folder: bool);
+    fn ignored(&mut self, met: Met<'_>, is_folder: bool);
     /// Does any last work while it still has a thread of its own.
     fn finish(&mut self) {}
 }
@@ -37,6 +76,7 @@ pub(crate) trait Visitor: Send {
 enum Job<'a> {
     Folder { path: PathBuf, ignores: Option<Arc<Ignores>> },
     Files { folder: PathBuf, mount: &'a Mount, ignores: Option<Arc<Ignores>>, files: Vec<Entry> },
+    Taken { mount: &'a Mount, files: Vec<PathBuf> },
 }
 
 struct Walk<'a> {
@@ -50,26 +90,52 @@ struct Work<'a> {
     jobs: Vec<Job<'a>>,
     /// Jobs that are being worked on, and so may yet add more.
     active: usize,
+    /// How many files have been met.
+    files: usize,
 }
 
-/// Visits every regular file below `root`, in no order, and gives back each thread's visitor.
+/// Visits every regular file below the root, in no order, and gives back each thread's visitor.
 pub(crate) fn walk<V: Visitor>(
-    mounts: &Mounts,
-    root: &Path,
-    use_ignores: bool,
-    cancel: &Cancel,
+    mounts: &Arc<Mounts>,
+    quest: &Quest<'_>,
     make: impl Fn() -> V + Sync,
 ) -> Vec<V> {
-    let ignores = use_ignores.then(|| Ignores::above(mounts, root));
-    let jobs = vec![Job::Folder { path: root.to_owned(), ignores }];
-    let walk = Walk {
-        mounts,
-        cancel,
-        work: Mutex::new(Work { jobs, active: 0 }),
-        changed: Condvar::new(),
+    let (mut first, began, root) = (make(), Instant::now(), quest.root);
+    let toured = mounts.tour(quest, &mut first).zip(mounts.find(root));
+    let is_toured = toured.is_some();
+    let jobs = match toured {
+        Some((mut rest, mount)) => {
+            let folders = rest.folders.into_iter();
+            let mut jobs: Vec<_> = folders
+                .map(|(path, ignores)| Job::Folder { path, ignores: Some(ignores) })
+                .collect();
+            let chunk = (rest.files.len() / 64).clamp(4, CHUNK);
+            while !rest.files.is_empty() {
+                let files = rest.files.split_off(rest.files.len().saturating_sub(chunk));
+                jobs.push(Job::Taken { mount, files });
+            }
+            jobs
+        }
+        None => {
+            let ignores = quest.use_ignores.then(|| Ignores::above(mounts, root));
+            vec![Job::Folder { path: root.to_owned(), ignores }]
+        }
     };
+    let work = Mutex::new(Work { jobs, active: 0, files: 0 });
+    let walk = Walk { mounts, cancel: quest.cancel, work, changed: Condvar::new() };
+    let visitors = share_out(&walk, root, first, make);
+    if !is_toured {
+        mounts.walked(quest, walk.work.lock().files, began.elapsed());
+    }
+    visitors
+}
 
-    let mut first = make();
+fn share_out<V: Visitor>(
+    walk: &Walk<'_>,
+    root: &Path,
+    mut first: V,
+    make: impl Fn() -> V + Sync,
+) -> Vec<V> {
     while walk.work.lock().jobs.len() < BACKLOG {
         if !walk.step(&mut first) {
             return vec![first];
@@ -80,7 +146,7 @@ pub(crate) fn walk<V: Visitor>(
         visitor.finish();
         visitor
     };
-    let wanted = mounts.around(root).map(|mount| mount.store.concurrency().min(MAX_THREADS));
+    let wanted = walk.mounts.around(root).map(|mount| mount.store.concurrency().min(MAX_THREADS));
     let threads = wanted.fold(*THREADS, usize::max);
     thread::scope(|scope| {
         // With fewer threads than hoped for, the walk is only slower.
@@ -105,13 +171,17 @@ impl<'a> Walk<'a> {
             Job::Files { folder: mut path, mount, ignores, files } => {
                 for file in files {
                     path.push(&file.name);
+                    let met = Met::new(&path, &file.name);
                     if ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, false)) {
-                        visitor.ignored(&path, false);
-                    } else {
-                        visitor.file(&path, &file, mount);
+                        visitor.ignored(met, false);
+                    } else if visitor.may_take(met.name) && visitor.take(met) {
+                        visitor.work(&path, file.metadata(), mount);
                     }
                     path.pop();
                 }
+            }
+            Job::Taken { mount, files } => {
+                files.iter().for_each(|path| visitor.work(path, None, mount));
             }
         }
         true
@@ -122,6 +192,9 @@ impl<'a> Walk<'a> {
         self.changed.wait_while(&mut work, |work| work.jobs.is_empty() && work.active > 0);
         let job = work.jobs.pop()?;
         work.active += 1;
+        if let Job::Files { files, .. } = &job {
+            work.files += files.len();
+        }
         Some(job)
     }
 
@@ -142,15 +215,15 @@ impl<'a> Walk<'a> {
             match entry.kind {
                 Kind::File => files.push(entry),
                 Kind::Folder => {
-                    let path = folder.join(entry.name);
+                    let path = folder.join(&entry.name);
                     let ignored = ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, true));
                     let saved = self
                         .mounts
                         .find(&path)
                         .is_some_and(|below| below.zone == Zone::Saved && below.path == path);
                     if ignored {
-                        visitor.ignored(&path, true);
-                    } else if !saved && visitor.enter(&path) {
+                        visitor.ignored(Met::new(&path, &entry.name), true);
+                    } else if !saved && visitor.enter(Met::new(&path, &entry.name)) {
                         found.push(Job::Folder { path, ignores: ignores.clone() });
                     }
                 }

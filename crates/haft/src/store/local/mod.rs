@@ -64,7 +64,6 @@ impl LocalStore {
     }
 
     /// Commands go by the folder's path and we by its handle, so the two must not have parted.
-    #[cfg(feature = "journal")]
     pub(crate) fn check_root(&self) -> Result<()> {
         let identity = |found: fs::Stat| (found.st_dev, found.st_ino);
         if fs::fstat(self.root()?).map(identity) == fs::stat(&self.path).map(identity) {

@@ -12,8 +12,11 @@ mod watcher;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     ffi::{OsStr, OsString},
+    io::PipeWriter,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
+    thread,
+    time::Duration,
 };
 
 use parking_lot::{Mutex, MutexGuard};
@@ -25,6 +28,15 @@ use crate::Result;
 /// Counts the looks that have been taken. The first is at 1.
 pub(crate) type Tick = u64;
 
+/// How long it is worth waiting for another's look to end, when the disk would do as well.
+const PATIENCE: Duration = Duration::from_millis(5);
+
+/// The pause of the thread that [listens](Mounts::keep_listening). A few thousand events fit in it.
+const PAUSE: Duration = Duration::from_millis(10);
+
+/// A folder in which this many names have changed since it was read is dropped.
+const MAX_STALE: usize = 100_000;
+
 #[derive(Default)]
 pub(crate) struct Picture {
     /// Held for the whole of a look, so that no event is taken in while folders are being read.
@@ -32,11 +44,15 @@ pub(crate) struct Picture {
     /// The kernel's side and how many watches to ask of it, set up by the first look.
     watcher: OnceLock<Option<(Watcher, usize)>>,
     known: Mutex<Known>,
+    /// The thread that listens ends when this is closed.
+    listener: OnceLock<Option<PipeWriter>>,
 }
 
 #[derive(Default)]
 struct Known {
     tick: Tick,
+    /// The last time that events were lost.
+    lost: Tick,
     /// The watched folders. All those above one, up to its mount, are watched too.
     folders: BTreeMap<OsString, Folder>,
     watches: HashMap<Watch, PathBuf>,
@@ -71,8 +87,48 @@ pub(crate) struct Look<'a> {
 
 impl Mounts {
     pub(crate) fn look(&self) -> Look<'_> {
+        self.look_in(self.picture.turn.lock())
+    }
+
+    /// Takes a look if there is a picture already, and it is not busy for long.
+    pub(crate) fn glance(&self) -> Option<Look<'_>> {
+        self.picture.watcher.get()?;
+        Some(self.look_in(self.picture.turn.try_lock_for(PATIENCE)?))
+    }
+
+    /// Lists a folder by name, if the picture has it.
+    pub(crate) fn pictured(&self, folder: &Path) -> Option<Arc<[Item]>> {
+        let look = self.glance()?;
+        let is_known = self.picture.known.lock().folders.contains_key(folder.as_os_str());
+        (is_known && self.is_in_place(folder)).then(|| look.list(folder).ok())?
+    }
+
+    /// Takes events in as they come, from now on. Between looks that are minutes apart, a build or
+    /// a checkout would otherwise fill the kernel's queue, and all that is known would be lost.
+    pub(crate) fn keep_listening(self: &Arc<Mounts>) {
+        let start = || {
+            let (watcher, _) = self.picture.watcher.get()?.as_ref()?;
+            let (watcher, mounts) = (watcher.try_clone()?, Arc::downgrade(self));
+            let (closed, open) = std::io::pipe().ok()?;
+            let listen = move || {
+                while watcher.wait(&closed) {
+                    thread::sleep(PAUSE);
+                    mounts.upgrade().inspect(|mounts| _ = mounts.look());
+                }
+            };
+            thread::Builder::new().name("picture".into()).spawn(listen).ok().map(|_| open)
+        };
+        self.picture.listener.get_or_init(start);
+    }
+
+    /// Sets how many folders may be watched, before the first look.
+    #[cfg(test)]
+    pub(super) fn ration_watches(&self, most: usize) {
+        self.picture.watcher.get_or_init(|| Some((Watcher::new()?, most)));
+    }
+
+    fn look_in<'a>(&'a self, turn: MutexGuard<'a, ()>) -> Look<'a> {
         let picture = &self.picture;
-        let turn = picture.turn.lock();
         let watcher =
             picture.watcher.get_or_init(|| Some((Watcher::new()?, Watcher::fair_share())));
         let mut known = picture.known.lock();
@@ -101,6 +157,11 @@ impl Look<'_> {
         known.folders.get(folder.as_os_str()).is_some_and(|folder| folder.stirred > since)
     }
 
+    /// Whether every event since an earlier look has been heard.
+    pub(crate) fn has_followed(&self, since: Tick) -> bool {
+        self.picture.known.lock().lost <= since
+    }
+
     /// Treats a file as changed. The kernel tells of only one of a file's names.
     pub(crate) fn suspect(&self, file: &Path) {
         if let Some((folder, name)) = file.parent().zip(file.file_name()) {
@@ -114,13 +175,23 @@ impl Look<'_> {
             Some(known) if known.stale.is_empty() => return Ok(known.items.clone()),
             known => known.map(|known| (known.watch, known.items.clone(), known.stale.clone())),
         };
-        // The watch comes first, so that no change can fall between the two.
-        let watch = earlier.as_ref().map(|(watch, ..)| *watch).or_else(|| self.watch(folder));
+        match earlier {
+            Some((watch, items, stale)) => self.read(folder, Some(watch), Some((&items, &stale))),
+            None => self.read(folder, self.watch(folder), None),
+        }
+    }
+
+    /// The watch comes first, so that no change can fall between the two.
+    fn read(
+        &self,
+        folder: &Path,
+        watch: Option<Watch>,
+        earlier: Option<(&[Item], &HashSet<OsString>)>,
+    ) -> Result<Arc<[Item]>> {
         let listed = self.mounts.list(folder).map(|mut entries| {
             entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
             let touched = |entry: &Entry| {
-                let (_, items, _) =
-                    earlier.as_ref().filter(|(.., stale)| !stale.contains(&entry.name))?;
+                let (items, _) = earlier.filter(|(_, stale)| !stale.contains(&entry.name))?;
                 let index = items.binary_search_by(|item| item.entry.name.cmp(&entry.name)).ok()?;
                 Some(items[index].touched)
             };
@@ -137,6 +208,15 @@ impl Look<'_> {
             _ => {}
         }
         listed
+    }
+
+    /// Like [`list`](Look::list), but only for a folder whose changes will be heard of.
+    pub(crate) fn list_watched(&self, folder: &Path) -> Option<Arc<[Item]>> {
+        let is_known = self.picture.known.lock().folders.contains_key(folder.as_os_str());
+        match is_known {
+            true => self.list(folder).ok(),
+            false => self.read(folder, Some(self.watch(folder)?), None).ok(),
+        }
     }
 
     fn watch(&self, folder: &Path) -> Option<Watch> {
@@ -184,6 +264,10 @@ impl Known {
                 if is_folder {
                     self.forget(&folder.join(name), watcher);
                 }
+                if self.folders.get(folder.as_os_str()).is_some_and(|it| it.stale.len() > MAX_STALE)
+                {
+                    self.forget(&folder, watcher);
+                }
             }
             Event::Gone(watch) => {
                 if let Some(folder) = self.watches.remove(&watch) {
@@ -192,7 +276,10 @@ impl Known {
                 }
             }
             // The watches stay: the walk that follows will ask for nearly all of them again.
-            Event::Lost => (self.folders, self.watches) = Default::default(),
+            Event::Lost => {
+                (self.folders, self.watches) = Default::default();
+                self.lost = self.tick;
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
-use super::{watcher::Watcher, *};
+use super::*;
 use crate::store::{Kind, Mount};
 
 struct Follower {
@@ -20,7 +20,7 @@ impl Follower {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let mounts = Mounts::new(vec![Mount::local(&root).unwrap()]).unwrap();
-        mounts.picture.watcher.get_or_init(|| Some((Watcher::new()?, most)));
+        mounts.ration_watches(most);
         Follower { _folder: folder, root, mounts, since: 0, files: BTreeMap::new(), read: 0 }
     }
 

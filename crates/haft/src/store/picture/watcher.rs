@@ -20,12 +20,14 @@ pub(super) use system::Watcher;
 mod system {
     use std::{
         ffi::OsStr,
+        io::PipeReader,
         mem::MaybeUninit,
         os::{fd::OwnedFd, unix::ffi::OsStrExt},
         path::Path,
     };
 
     use rustix::{
+        event::{PollFd, PollFlags, poll},
         fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
         io::Errno,
     };
@@ -80,6 +82,17 @@ mod system {
             _ = inotify::remove_watch(&self.0, watch);
         }
 
+        pub(crate) fn try_clone(&self) -> Option<Watcher> {
+            self.0.try_clone().ok().map(Watcher)
+        }
+
+        /// Waits for an event. It gives `false` once the other end of `pipe` is closed.
+        pub(crate) fn wait(&self, pipe: &PipeReader) -> bool {
+            let mut both = [PollFd::new(&self.0, PollFlags::IN), PollFd::new(pipe, PollFlags::IN)];
+            matches!(poll(&mut both, None), Ok(_) | Err(Errno::INTR))
+                && both[1].revents().is_empty()
+        }
+
         /// Hears every event that is waiting. One is queued before the write that causes it returns.
         pub(crate) fn drain(&self, mut hear: impl FnMut(Event<'_>)) {
             let mut buffer = [MaybeUninit::uninit(); 32 << 10];
@@ -129,6 +142,14 @@ mod system {
         }
 
         pub(crate) fn remove(&self, _: Watch) {}
+
+        pub(crate) fn try_clone(&self) -> Option<Watcher> {
+            match *self {}
+        }
+
+        pub(crate) fn wait(&self, _: &std::io::PipeReader) -> bool {
+            match *self {}
+        }
 
         pub(crate) fn drain(&self, _: impl FnMut(Event<'_>)) {}
     }

@@ -1,4 +1,4 @@
-use std::{cmp::Reverse, path::Path, time::SystemTime};
+use std::{cmp::Reverse, ffi::OsStr, path::Path, time::SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,14 +6,15 @@ use serde_json::json;
 
 use super::{
     folder_or_cwd,
-    search::{Pattern, Search, Skipped, SortKey},
+    glob::Pattern,
+    search::{Search, Skipped, SortKey, walk},
 };
 use crate::{
     Cx, Effects, Error, Files, Output, Result, Spec, Tool,
     path::below,
     store::{
-        Entry, Kind, Mount,
-        walk::{Visitor, walk},
+        Kind, Metadata, Mount,
+        walk::{Met, Visitor},
     },
 };
 
@@ -77,7 +78,7 @@ pub(super) fn find(args: &Args, files: &Files) -> Result<Output> {
         );
     }
     let limit = Some(args.limit.unwrap_or(200)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-    let limit = limit.min(files.limits.entries);
+    let limit = limit.min(files.limits.entries).max(1);
     let by_time = args.sort == Some(Sort::Modified);
 
     let start = || Finder {
@@ -91,7 +92,7 @@ pub(super) fn find(args: &Args, files: &Files) -> Result<Output> {
         skipped: Skipped::default(),
     };
     let mut all = start();
-    for finder in walk(files.mounts(), root, !args.include_ignored, &files.cancel, start) {
+    for finder in walk(files, root, args.include_ignored, None, start) {
         all.best.extend(finder.best);
         all.total += finder.total;
         all.skipped.add(&finder.skipped);
@@ -124,6 +125,23 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    fn relative<'a>(&self, met: Met<'a>) -> &'a Path {
+        below(self.root, met.path).unwrap_or(met.path)
+    }
+
+    fn add(&mut self, path: &Path, modified: Option<SystemTime>) {
+        self.total += 1;
+        // Once some have been cut, those before this one are sorted, and what follows it is too late.
+        let last = self.best.get(self.limit - 1).filter(|_| self.total > self.best.len() + 1);
+        if last.is_some_and(|(time, last)| time.0 >= modified && last.precedes(path)) {
+            return;
+        }
+        self.best.push((Reverse(modified), SortKey::new(path)));
+        if self.best.len() >= self.limit.saturating_mul(2).max(1024) {
+            self.prune();
+        }
+    }
+
     /// Sorts what has been found, and keeps no more than can be returned.
     fn prune(&mut self) {
         // A stable sort, because that is quick to merge the runs that the threads have sorted.
@@ -133,30 +151,33 @@ impl Finder<'_> {
 }
 
 impl Visitor for Finder<'_> {
-    fn enter(&mut self, folder: &Path) -> bool {
-        let relative = below(self.root, folder).unwrap_or(folder);
-        self.skipped.folders += usize::from(self.pattern.matches(relative));
+    fn enter(&mut self, folder: Met<'_>) -> bool {
+        let relative = self.relative(folder);
+        self.skipped.folders += usize::from(self.pattern.matches(relative, folder.name));
         self.pattern.may_match_in(relative) && self.skipped.admit(self.files, folder, true)
     }
 
-    fn file(&mut self, path: &Path, entry: &Entry, mount: &Mount) {
-        if !self.pattern.matches(below(self.root, path).unwrap_or(path))
-            || !self.skipped.admit(self.files, path, false)
-        {
-            return;
-        }
-        let found = || entry.metadata().or_else(|| mount.store.stat(mount.inner(path)).ok()?);
-        let modified = self.by_time.then(|| found()?.modified());
-        self.total += 1;
-        self.best.push((Reverse(modified.flatten()), SortKey::new(path)));
-        if self.best.len() >= self.limit.saturating_mul(2).max(1024) {
-            self.prune();
-        }
+    fn may_take(&self, name: &OsStr) -> bool {
+        self.pattern.may_match(name)
     }
 
-    fn ignored(&mut self, path: &Path, is_folder: bool) {
-        self.skipped.ignored +=
-            usize::from(self.pattern.is_after(below(self.root, path).unwrap_or(path), is_folder));
+    fn take(&mut self, file: Met<'_>) -> bool {
+        let is_found = self.pattern.matches(self.relative(file), file.name)
+            && self.skipped.admit(self.files, file, false);
+        if is_found && !self.by_time {
+            self.add(file.path, None);
+        }
+        is_found && self.by_time
+    }
+
+    fn work(&mut self, path: &Path, listed: Option<Metadata>, mount: &Mount) {
+        let found = listed.or_else(|| mount.store.stat(mount.inner(path)).ok()?);
+        self.add(path, found.and_then(|found| found.modified()));
+    }
+
+    fn ignored(&mut self, met: Met<'_>, is_folder: bool) {
+        let is_wanted = self.pattern.is_after(self.relative(met), met.name, is_folder);
+        self.skipped.ignored += usize::from(is_wanted);
     }
 
     fn finish(&mut self) {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{folder_or_cwd, search::Skipped};
 use crate::{
     Cx, Effects, Files, Output, Result, Spec, Tool,
-    store::{Kind, Metadata},
+    store::{Kind, Metadata, walk::Met},
     wording::{one_line, size},
 };
 
@@ -93,9 +93,14 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<()> {
-        for entry in self.files.entries(folder)? {
+        let entries = match self.files.mounts().pictured(folder) {
+            Some(items) => items.iter().map(|item| item.entry.clone()).collect(),
+            None => self.files.entries(folder)?,
+        };
+        for entry in entries {
             let path = folder.join(entry.name());
-            if !self.skipped.admit(self.files, &path, entry.kind() == Kind::Folder) {
+            let met = Met::new(&path, entry.name());
+            if !self.skipped.admit(self.files, met, entry.kind() == Kind::Folder) {
                 continue;
             }
             self.full |= self.rows.len() >= self.most;

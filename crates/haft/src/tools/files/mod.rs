@@ -4,6 +4,7 @@ mod changing;
 mod delete;
 mod edit;
 mod find;
+mod glob;
 mod grep;
 mod image;
 mod lines;

@@ -1,18 +1,20 @@
-//! What `find`, `grep` and `ls` share: globs, and owning up to what was skipped.
+//! What `find`, `grep` and `ls` share: the walk, the order, and owning up to what was skipped.
 
 use std::{
     ffi::OsString,
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
+    sync::Arc,
 };
-
-use globset::{GlobBuilder, GlobMatcher};
 
 use super::{find, grep};
 use crate::{
-    Error, Files, Output, Result,
-    path::below,
-    wording::{clip, count},
+    Files, Output, Result,
+    store::{
+        index::{Need, Viewer},
+        walk::{self, Met, Quest, Visitor},
+    },
+    wording::count,
 };
 
 /// A search, which runs where the files are.
@@ -44,6 +46,23 @@ impl Search {
     }
 }
 
+/// Walks the files below `root` for a call.
+pub(super) fn walk<V: Visitor>(
+    files: &Files,
+    root: &Path,
+    include_ignored: bool,
+    need: Option<&Need>,
+    make: impl Fn() -> V + Sync,
+) -> Vec<V> {
+    let (judge, cancel) = (files.judge.clone(), &files.cancel);
+    let viewer = &Viewer {
+        terms: judge.reading_terms(),
+        is_plain: Arc::new(move |path, is_folder| judge.is_plainly_readable(path, is_folder)),
+    };
+    let quest = Quest { root, use_ignores: !include_ignored, need, viewer, cancel };
+    walk::walk(&files.judge.site.mounts, &quest, make)
+}
+
 /// Counts of the paths that were met and passed over.
 #[derive(Default)]
 pub(super) struct Skipped {
@@ -60,8 +79,8 @@ pub(super) struct Skipped {
 
 impl Skipped {
     /// Whether the policy lets `path` be seen. If not, it is counted.
-    pub(super) fn admit(&mut self, files: &Files, path: &Path, is_folder: bool) -> bool {
-        let shown = files.shows(path, is_folder);
+    pub(super) fn admit(&mut self, files: &Files, met: Met<'_>, is_folder: bool) -> bool {
+        let shown = met.is_plain || files.shows(met.path, is_folder);
         self.hidden += usize::from(!shown);
         shown
     }
@@ -91,85 +110,21 @@ impl Skipped {
     }
 }
 
-/// A glob over the files below one folder. Without a slash it matches names at any depth.
-pub(super) struct Pattern {
-    matcher: GlobMatcher,
-    by_name: bool,
-    /// The folders that every match starts with.
-    prefix: PathBuf,
-}
-
-impl Pattern {
-    pub(super) fn new(pattern: &str, root: &Path, ignore_case: bool) -> Result<Pattern> {
-        let by_name = !pattern.contains('/');
-        let relative = below(root, pattern.as_ref()).and_then(Path::to_str).unwrap_or(pattern);
-        if relative.split('/').any(|name| name == "..") || relative.starts_with("~/") {
-            return Err(Error::invalid(
-                "A glob matches only below `path`. Put the folder in `path`.",
-            ));
-        }
-        let relative = relative.trim_start_matches("./").trim_start_matches('/');
-        let whole = if relative.is_empty() || relative.ends_with('/') {
-            format!("{relative}**")
-        } else {
-            relative.to_owned()
-        };
-        // Brackets are as likely to be in a name, such as `[id].tsx`, as to be a class.
-        let both = format!("{{{whole},{}}}", whole.replace('[', "\\[").replace(']', "\\]"));
-        let mut builder =
-            GlobBuilder::new(if whole.contains('[') && !whole.contains(['{', ',', '\\']) {
-                &both
-            } else {
-                &whole
-            });
-        let glob = builder
-            .literal_separator(true)
-            .case_insensitive(ignore_case)
-            .empty_alternates(true)
-            .build();
-        let glob = glob.map_err(|error| {
-            Error::invalid(format!(
-                "The glob `{}` is not valid: {}.",
-                clip(pattern, 200),
-                error.kind()
-            ))
-        })?;
-        if whole.len() > 4096 {
-            return Err(Error::limit("A glob can be 4096 bytes long at most."));
-        }
-        let folders = whole.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
-        let literal =
-            folders.take_while(|name| !ignore_case && !name.contains(['*', '?', '[', '{', '\\']));
-        Ok(Pattern { matcher: glob.compile_matcher(), by_name, prefix: literal.collect() })
-    }
-
-    /// Matches a path that is relative to the root.
-    pub(super) fn matches(&self, relative: &Path) -> bool {
-        match relative.file_name().filter(|_| self.by_name) {
-            Some(name) => self.matcher.is_match(name),
-            None => self.matcher.is_match(relative),
-        }
-    }
-
-    /// Whether the glob names a path, or a folder on the way to what it matches.
-    pub(super) fn is_after(&self, relative: &Path, is_folder: bool) -> bool {
-        self.matches(relative) || (is_folder && self.prefix.starts_with(relative))
-    }
-
-    /// Whether anything in a folder, relative to the root, could match.
-    pub(super) fn may_match_in(&self, folder: &Path) -> bool {
-        folder.components().zip(self.prefix.components()).all(|(a, b)| a == b)
-    }
-}
-
 /// A path that sorts as `Path` does, folder by folder, and several times faster.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SortKey(Vec<u8>);
 
 impl SortKey {
     pub(super) fn new(path: &Path) -> SortKey {
-        let bytes = path.as_os_str().as_bytes().iter();
-        SortKey(bytes.map(|&byte| if byte == b'/' { 0 } else { byte }).collect())
+        SortKey(SortKey::bytes(path).collect())
+    }
+
+    fn bytes(path: &Path) -> impl Iterator<Item = u8> {
+        path.as_os_str().as_bytes().iter().map(|&byte| if byte == b'/' { 0 } else { byte })
+    }
+
+    pub(super) fn precedes(&self, path: &Path) -> bool {
+        self.0.iter().copied().lt(SortKey::bytes(path))
     }
 
     pub(super) fn into_path(mut self) -> PathBuf {

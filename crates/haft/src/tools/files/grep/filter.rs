@@ -5,7 +5,7 @@ use std::path::Path;
 use ignore::types::{Types, TypesBuilder};
 
 use super::Args;
-use crate::{Error, Result, path::below, tools::files::search::Pattern, wording};
+use crate::{Error, Result, path::below, store::walk::Met, tools::files::glob::Pattern, wording};
 
 pub(super) struct Filter<'a> {
     root: &'a Path,
@@ -33,24 +33,25 @@ impl<'a> Filter<'a> {
         Ok(Filter { root, cwd, glob: glob.transpose()?, types: types.transpose()? })
     }
 
-    pub(super) fn enters(&self, folder: &Path) -> bool {
+    pub(super) fn enters(&self, Met { path, name, .. }: Met<'_>) -> bool {
         match &self.glob {
-            Some((glob, true)) => !self.spellings(folder).any(|folder| glob.matches(folder)),
-            Some((glob, false)) => self.spellings(folder).any(|folder| glob.may_match_in(folder)),
+            Some((glob, true)) => !self.spellings(path).any(|path| glob.matches(path, name)),
+            Some((glob, false)) => self.spellings(path).any(|path| glob.may_match_in(path)),
             None => true,
         }
     }
 
-    pub(super) fn takes(&self, file: &Path) -> bool {
+    pub(super) fn takes(&self, Met { path, name, .. }: Met<'_>) -> bool {
         let by_glob = |(glob, excludes): &(Pattern, bool)| {
-            self.spellings(file).any(|file| glob.matches(file)) != *excludes
+            self.spellings(path).any(|path| glob.matches(path, name)) != *excludes
         };
         self.glob.as_ref().is_none_or(by_glob)
-            && self.types.as_ref().is_none_or(|types| types.matched(file, false).is_whitelist())
+            && self.types.as_ref().is_none_or(|types| types.matched(path, false).is_whitelist())
     }
 
-    pub(super) fn is_after(&self, path: &Path, is_folder: bool) -> bool {
-        matches!(&self.glob, Some((glob, false)) if self.spellings(path).any(|path| glob.is_after(path, is_folder)))
+    pub(super) fn is_after(&self, Met { path, name, .. }: Met<'_>, is_folder: bool) -> bool {
+        let Some((glob, false)) = &self.glob else { return false };
+        self.spellings(path).any(|path| glob.is_after(path, name, is_folder))
     }
 
     /// A glob may be meant from the folder that is searched or, as ripgrep takes it, from the

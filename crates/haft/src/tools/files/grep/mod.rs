@@ -17,13 +17,13 @@ use self::{
 };
 use super::{
     folder_or_cwd,
-    search::{Search, Skipped, SortKey},
+    search::{Search, Skipped, SortKey, walk},
 };
 use crate::{
     Cx, Effects, Error, Files, Output, Result, Spec, Tool,
     store::{
-        Entry, Kind, Mount,
-        walk::{Visitor, walk},
+        Kind, Metadata, Mount,
+        walk::{Met, Visitor},
     },
 };
 
@@ -129,7 +129,7 @@ pub(super) fn grep(args: &Args, files: &Files) -> Result<Output> {
         skipped: Skipped::default(),
     };
     let (mut counts, mut skipped) = (Vec::new(), Skipped::default());
-    for counter in walk(files.mounts(), root, !args.include_ignored, &files.cancel, start) {
+    for counter in walk(files, root, args.include_ignored, Some(&query.need), start) {
         counts.extend(counter.counts);
         skipped.add(&counter.skipped);
     }
@@ -158,17 +158,18 @@ struct Counter<'a> {
 }
 
 impl Visitor for Counter<'_> {
-    fn enter(&mut self, folder: &Path) -> bool {
+    fn enter(&mut self, folder: Met<'_>) -> bool {
         self.counts.len() <= self.files.limits.entries
             && self.filter.enters(folder)
             && self.skipped.admit(self.files, folder, true)
     }
 
-    fn file(&mut self, path: &Path, entry: &Entry, mount: &Mount) {
-        if !self.filter.takes(path) || !self.skipped.admit(self.files, path, false) {
-            return;
-        }
-        if entry.metadata().is_some_and(|listed| listed.size() == 0) {
+    fn take(&mut self, file: Met<'_>) -> bool {
+        self.filter.takes(file) && self.skipped.admit(self.files, file, false)
+    }
+
+    fn work(&mut self, path: &Path, listed: Option<Metadata>, mount: &Mount) {
+        if listed.is_some_and(|listed| listed.size() == 0) {
             return;
         }
         match mount
@@ -182,8 +183,8 @@ impl Visitor for Counter<'_> {
         }
     }
 
-    fn ignored(&mut self, path: &Path, is_folder: bool) {
-        self.skipped.ignored += usize::from(self.filter.is_after(path, is_folder));
+    fn ignored(&mut self, met: Met<'_>, is_folder: bool) {
+        self.skipped.ignored += usize::from(self.filter.is_after(met, is_folder));
     }
 
     fn unreadable(&mut self) {

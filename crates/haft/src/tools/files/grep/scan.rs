@@ -8,7 +8,7 @@ use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, Sink, 
 use super::{Args, Mode};
 use crate::{
     Cancel, Error, Limits, Result,
-    store::Reader,
+    store::{Reader, index::Need},
     tools::files::{
         search::Skipped,
         text::{Codec, endings},
@@ -24,6 +24,7 @@ const MAX_PATTERN: usize = 100_000;
 /// What to search for, and how.
 pub(super) struct Query {
     pub(super) matcher: RegexMatcher,
+    pub(super) need: Need,
     searcher: SearcherBuilder,
     context: (usize, usize),
     /// Whether the pattern could miss text only because a file has another encoding.
@@ -47,10 +48,11 @@ impl Query {
         // Lines end the same in every file, unless the pattern is about that very difference.
         let any_ending = !(pattern.contains('\r') || (!args.literal && pattern.contains("\\r")));
         regex.crlf(any_ending).line_terminator((!args.multiline).then_some(b'\n'));
+        if args.literal {
+            pattern = regex::escape(&pattern);
+        }
         if args.multiline && any_ending {
-            pattern = either_ending(&if args.literal { regex::escape(&pattern) } else { pattern });
-        } else {
-            regex.fixed_strings(args.literal);
+            pattern = either_ending(&pattern);
         }
         let matcher = regex.build(&pattern).map_err(|error| {
             let advice = match error.kind() {
@@ -72,11 +74,22 @@ impl Query {
         }
         let around = |side: Option<usize>| side.or(args.context).unwrap_or(0);
         let context = (around(args.before_context), around(args.after_context));
+        let needs_utf8 = args.encoding.is_none() && !args.pattern.is_ascii();
+
+        let mut parser = regex_syntax::ParserBuilder::new();
+        let parsed = parser.utf8(false).case_insensitive(args.ignore_case).build().parse(&pattern);
+        // The index knows files by their bytes, which another encoding turns into other text.
+        let parsed = parsed.ok().filter(|_| encoding == encoding_rs::UTF_8);
+        let matches = parsed.map_or(Need::NOTHING, |parsed| Need::to_match(&parsed));
+        // A note tells of the files that are too large or not UTF-8, so those must be met too.
+        let noted = [Need::Size(limits.file_bytes as u64)].into_iter();
+        let noted = noted.chain(needs_utf8.then_some(Need::NotUtf8));
         Ok(Query {
             matcher,
+            need: Need::Any(noted.chain([matches]).collect()),
             searcher,
             context,
-            needs_utf8: args.encoding.is_none() && !args.pattern.is_ascii(),
+            needs_utf8,
             first_only: args.output_mode == Some(Mode::FilesWithMatches),
         })
     }

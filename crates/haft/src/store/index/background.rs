@@ -1,0 +1,113 @@
+//! The thread that grows trees and signs files.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+    time::Instant,
+};
+
+use super::{
+    State, Viewer,
+    signature::Signature,
+    tree::{Content, Folder, Role, Tree},
+};
+use crate::store::Mounts;
+
+/// Against a thread that has a call to run, this one gets a quarter of a core. With much less, a
+/// stream of slow searches would keep it from ever making them fast.
+#[cfg(target_os = "linux")]
+const NICENESS: i32 = 5;
+
+pub(super) struct Order {
+    pub(super) mounts: Arc<Mounts>,
+    pub(super) mount: PathBuf,
+    /// Only the files that are plain to it are read.
+    pub(super) viewer: Viewer,
+    /// The folders whose files to sign, or `None` for all.
+    pub(super) folders: Option<Vec<PathBuf>>,
+}
+
+impl Order {
+    /// Does nothing if another order is under way: the next search will ask again.
+    pub(super) fn place(self, state: &mut State) {
+        if state.worker.as_ref().is_none_or(|worker| worker.is_finished()) {
+            state.worker = thread::Builder::new().name("index".into()).spawn(|| self.fill()).ok();
+        }
+    }
+
+    fn fill(mut self) {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(NICENESS);
+        let (index, began) = (&self.mounts.index, Instant::now());
+        let missing = {
+            let state = index.state.lock();
+            state.find(&self.mount).is_none().then(|| index.budget.saturating_sub(state.bytes()))
+        };
+        if let Some(budget) = missing {
+            let Some(tree) = Tree::grow(&self.mounts, &self.mount, budget) else { return };
+            index.state.lock().trees.push(tree);
+            self.mounts.keep_listening();
+        }
+
+        let descends = self.folders.is_none();
+        let mut pending = self.folders.take().unwrap_or_else(|| vec![self.mount.clone()]);
+        let mut buffer = Vec::new();
+        while let Some(folder) = pending.pop() {
+            let (files, folders) = self.claim(&folder).unwrap_or_default();
+            pending.extend(folders.into_iter().filter(|_| descends));
+            for file in files {
+                if index.closed.is_cancelled() {
+                    return;
+                }
+                self.file(&file, self.sign(&file, &mut buffer));
+            }
+        }
+        if missing.is_some() {
+            let (bytes, ms) = (index.state.lock().bytes(), began.elapsed().as_millis() as u64);
+            tracing::info!(target: "haft", bytes, ms, "indexed {}", self.mount.display());
+        }
+    }
+
+    /// Marks a folder's unread files as being read. Gives those, and the folders in it.
+    fn claim(&self, path: &Path) -> Option<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let mut state = self.mounts.index.state.lock();
+        let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
+        let folder = tree.root.descend(&self.mount, path)?;
+        folder.judge(path, &self.viewer);
+        let (Folder { items, members, .. }, mut files, mut folders) = (folder, vec![], vec![]);
+        for (item, member) in items.iter().zip(members).filter(|(_, member)| member.is_plain) {
+            match &mut member.role {
+                Role::File(content @ Content::Unread) => {
+                    *content = Content::Reading;
+                    files.push(path.join(item.entry.name()));
+                }
+                Role::Folder(_) => folders.push(path.join(item.entry.name())),
+                _ => {}
+            }
+        }
+        Some((files, folders))
+    }
+
+    fn sign(&self, path: &Path, buffer: &mut Vec<u8>) -> Option<(Signature, u32)> {
+        let file = self.mounts.open(path).ok()?;
+        // A write through another of its names would go unheard.
+        let stamp = file.metadata().stamp.filter(|stamp| stamp.links == 1)?;
+        Some((Signature::of(file, buffer).ok()??, stamp.inode as u32))
+    }
+
+    /// Files a signature, unless its file has changed since it was claimed.
+    fn file(&self, path: &Path, signed: Option<(Signature, u32)>) -> Option<()> {
+        let mut state = self.mounts.index.state.lock();
+        let room = self.mounts.index.budget.saturating_sub(state.bytes());
+        let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
+        let role = tree.root.descend(&self.mount, path.parent()?)?.role(path.file_name()?)?;
+        if let Role::File(content @ Content::Reading) = role {
+            let put = |(signature, inode)| {
+                Some(Content::Signed(tree.stock.shelves.put(&signature, room)?, inode))
+            };
+            *content = signed.and_then(put).unwrap_or(Content::Unsigned);
+        }
+        Some(())
+    }
+}

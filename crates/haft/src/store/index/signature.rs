@@ -1,0 +1,141 @@
+//! A file's signature: one bit for each short run of bytes in it.
+//!
+//! Many runs share a bit, so a bit that is set proves nothing. One that is clear proves that no run
+//! which would have set it is in the file.
+
+use std::io::{self, Read};
+
+use crate::store::Reader;
+
+/// The lengths of the runs. The short ones let short words narrow a search. Any large source file
+/// has nearly all of those, and the long ones tell such files apart.
+const RUNS: [usize; 2] = [3, 5];
+
+/// The bounds on a signature's length in bits, which is a power of two.
+pub(super) const SHORTEST: usize = 1 << 9;
+pub(super) const LONGEST: usize = 1 << 20;
+
+/// At most one bit in this many is set. Fewer would mean fewer false alarms, and more memory.
+const SPARSENESS: usize = 3;
+
+/// A file that is larger is most often a log, and changes faster than it could be signed.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// How much of a file the searcher looks at to decide that it is binary.
+const HEAD: u64 = 64 << 10;
+
+pub(super) struct Signature {
+    words: Vec<u64>,
+    pub(super) size: u64,
+    pub(super) is_utf8: bool,
+}
+
+impl Signature {
+    /// Gives `None` for a file that has to be searched every time.
+    pub(super) fn of(mut file: Reader, buffer: &mut Vec<u8>) -> io::Result<Option<Signature>> {
+        let size = file.metadata().size();
+        let mut read = |buffer: &mut Vec<u8>| {
+            buffer.clear();
+            file.by_ref().take(HEAD).read_to_end(buffer)
+        };
+        read(buffer)?;
+        let binary = memchr::memchr(0, buffer);
+        let is_utf16 = matches!(buffer[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+        if is_utf16 || (size > MAX_BYTES && binary.is_none()) {
+            return Ok(None);
+        }
+        let is_utf8 = !str::from_utf8(buffer).is_err_and(|error| error.error_len().is_some());
+        let length = binary.unwrap_or(size as usize);
+        let bits = (length * 2 * SPARSENESS).next_power_of_two().clamp(SHORTEST, LONGEST);
+        let mut signature = Signature { words: vec![0; bits / 64], size, is_utf8 };
+
+        let mut window =
+            signature.add(Window::default(), &buffer[..binary.unwrap_or(buffer.len())]);
+        while binary.is_none() && buffer.len() as u64 == HEAD {
+            read(buffer)?;
+            window = signature.add(window, buffer);
+        }
+        signature.shrink();
+        Ok(Some(signature))
+    }
+
+    fn add(&mut self, mut window: Window, text: &[u8]) -> Window {
+        let mask = self.len() - 1;
+        for &byte in text {
+            window.push(byte);
+            for run in RUNS {
+                let bit = window.hash(run) as usize & mask;
+                self.words[bit / 64] |= 1 << (bit % 64);
+            }
+        }
+        window
+    }
+
+    /// Lays one half over the other for as long as the result is sparse enough.
+    fn shrink(&mut self) {
+        while self.len() > SHORTEST {
+            let half = self.words.len() / 2;
+            let (low, high) = self.words.split_at_mut(half);
+            let set: u32 = low.iter().zip(&*high).map(|(a, b)| (a | b).count_ones()).sum();
+            if set as usize * SPARSENESS > half * 64 {
+                return;
+            }
+            low.iter_mut().zip(high).for_each(|(a, b)| *a |= *b);
+            self.words.truncate(half);
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.words.len() * 64
+    }
+
+    /// The positions of the bits that are set.
+    pub(super) fn for_each_bit(&self, mut take: impl FnMut(usize)) {
+        for (index, mut word) in self.words.iter().copied().enumerate() {
+            while word != 0 {
+                take(index * 64 + word.trailing_zeros() as usize);
+                word &= word - 1;
+            }
+        }
+    }
+}
+
+/// The hashes of the runs in `text`. A file that holds it has the bit of each, modulo its length.
+pub(super) fn hashes(text: &[u8]) -> Vec<u32> {
+    let (mut window, mut hashes) = (Window::default(), Vec::new());
+    for (index, &byte) in text.iter().enumerate() {
+        window.push(byte);
+        hashes.extend(RUNS.into_iter().filter(|&run| run <= index + 1).map(|run| window.hash(run)));
+    }
+    hashes
+}
+
+/// Makes bytes the same that a search may take for the same: letters in either case, and the two
+/// bytes that can end a line.
+pub(super) fn fold(byte: u8) -> u8 {
+    const FOLDED: [u8; 256] = {
+        let (mut table, mut byte) = ([0; 256], 0);
+        while byte < 256 {
+            table[byte] = (byte as u8).to_ascii_lowercase();
+            byte += 1;
+        }
+        table[b'\r' as usize] = b'\n';
+        table
+    };
+    FOLDED[byte as usize]
+}
+
+/// The last eight bytes of a text.
+#[derive(Clone, Copy, Default)]
+struct Window(u64);
+
+impl Window {
+    fn push(&mut self, byte: u8) {
+        self.0 = self.0 << 8 | u64::from(fold(byte));
+    }
+
+    fn hash(self, run: usize) -> u32 {
+        let run = self.0 & ((1 << (8 * run)) - 1);
+        (run.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as u32
+    }
+}

@@ -1,0 +1,419 @@
+//! A runtime with the index must answer every search as one without it does.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    os::unix::fs::{PermissionsExt, symlink},
+    process::{Command, Stdio},
+};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{
+    tree::{Content, Folder, Role},
+    *,
+};
+use crate::{
+    Builder, Call, Limits, Runtime,
+    policy::Rules,
+    store::{MemoryStore, Mount},
+    tools,
+};
+
+struct Pair {
+    _folder: tempfile::TempDir,
+    root: PathBuf,
+    indexed: Runtime,
+    plain: Runtime,
+    mounts: Arc<Mounts>,
+}
+
+impl Pair {
+    fn new() -> Pair {
+        Pair::with(Limits::default(), |builder, _| builder)
+    }
+
+    fn with(limits: Limits, adjust: impl Fn(Builder, &Path) -> Builder) -> Pair {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("project");
+        fs::create_dir(&root).unwrap();
+        let [indexed, plain] = [limits.index_bytes, 0].map(|index_bytes| {
+            let builder = Runtime::builder().workspace(&root).tools(tools::files());
+            adjust(builder.limits(Limits { index_bytes, ..limits.clone() }), &root).build().unwrap()
+        });
+        let mounts = indexed.files_without_grant("").judge.site.mounts.clone();
+        Pair { _folder: folder, root, indexed, plain, mounts }
+    }
+
+    fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.root.join(path).parent().unwrap()).unwrap();
+        fs::write(self.root.join(path), content).unwrap();
+    }
+
+    fn sh(&self, script: &str) {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.root).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        assert!(shell.status().unwrap().success(), "{script}");
+    }
+
+    /// Indexes the tree, however small it is.
+    async fn index(&self) {
+        if self.mounts.index.state.lock().trees.is_empty() {
+            let tree = Tree::grow(&self.mounts, &self.root, self.mounts.index.budget);
+            self.mounts.index.state.lock().trees.extend(tree);
+        }
+        self.settle();
+        self.grep("anything").await;
+        self.settle();
+    }
+
+    fn settle(&self) {
+        let worker = self.mounts.index.state.lock().worker.take();
+        worker.into_iter().for_each(|worker| worker.join().unwrap());
+    }
+
+    fn signed(&self) -> usize {
+        fn within(folder: &Folder) -> usize {
+            let each = folder.members.iter().map(|member| match &member.role {
+                Role::File(Content::Signed(..)) => 1,
+                Role::Folder(below) => within(below),
+                _ => 0,
+            });
+            each.sum()
+        }
+        self.mounts.index.state.lock().trees.iter().map(|tree| within(&tree.root)).sum()
+    }
+
+    /// Gives the text of a call, which must be the same with the index as without.
+    async fn call(&self, tool: &str, arguments: Value) -> String {
+        let found = self.indexed.call(Call::new(tool, arguments.clone())).await;
+        let expected = self.plain.call(Call::new(tool, arguments.clone())).await;
+        assert_eq!(found.text(), expected.text(), "{tool} {arguments}");
+        assert_eq!(found.data(), expected.data(), "{tool} {arguments}");
+        found.text().to_string()
+    }
+
+    /// The files that match, with spaces between.
+    async fn grep(&self, pattern: &str) -> String {
+        let arguments = json!({"pattern": pattern, "output_mode": "files_with_matches"});
+        self.call("grep", arguments).await.trim().replace('\n', " ")
+    }
+}
+
+const WORDS: [&str; 14] = [
+    "alpha",
+    "Alpha",
+    "BETA",
+    "kelvin",
+    "\u{212A}elvin",
+    "ſtraße",
+    "STRASSE",
+    "ΣΟΦΟΣ",
+    "σοφος",
+    "日本語",
+    "x_1(y)",
+    "a.b",
+    "ab",
+    "",
+];
+
+fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
+    choices[random.usize(..choices.len())]
+}
+
+fn content(random: &mut Rng) -> Vec<u8> {
+    let ending = pick(random, &["\n", "\n", "\r\n", "\r"]);
+    let word = |random: &mut Rng| [pick(random, &WORDS), pick(random, &[" ", "", ending])].concat();
+    let text: String = (0..random.usize(..6)).map(|_| word(random)).collect();
+    match random.u8(..16) {
+        0 => "\u{FEFF}"
+            .encode_utf16()
+            .chain(text.encode_utf16())
+            .flat_map(u16::to_le_bytes)
+            .collect(),
+        1 => [b"\xEF\xBB\xBF", text.as_bytes()].concat(),
+        2 => [text.as_bytes(), b"caf\xE9 ", text.as_bytes()].concat(),
+        3 => [b"\n", text.as_bytes(), b"\0", word(random).as_bytes()].concat(),
+        // The words lie across the end of the first buffer, or beyond a NUL in the second.
+        4 => ["-------\n".repeat(8191), text].concat().into(),
+        5 => ["-------\n".repeat(8200), "\0\n".into(), text].concat().into(),
+        _ => text.into(),
+    }
+}
+
+fn pattern(random: &mut Rng, depth: usize) -> String {
+    let inner = |random: &mut Rng| pattern(random, depth + 1);
+    match random.u8(..if depth < 2 { 12 } else { 5 }) {
+        0..=3 => regex::escape(pick(random, &WORDS)),
+        4 => {
+            let odd = [
+                r"\n",
+                r"\r\n",
+                r"\s",
+                " ",
+                ".",
+                "^",
+                "$",
+                r"\b",
+                "[a-c]",
+                "[lL]pha",
+                r"(?-u:\xE9)",
+            ];
+            pick(random, &odd).into()
+        }
+        5..=7 => inner(random) + pick(random, &["", " ", r"\n", ".*"]) + &inner(random),
+        8 => format!("({}|{})", inner(random), inner(random)),
+        9 => format!("(?i:{})", inner(random)),
+        _ => format!("(?:{}){}", inner(random), pick(random, &["?", "*", "+", "{2}", "{0}"])),
+    }
+}
+
+fn place(random: &mut Rng, root: &Path) -> PathBuf {
+    (0..random.usize(..3))
+        .fold(root.to_owned(), |path, _| path.join(pick(random, &["a", "b", "c"])))
+}
+
+/// Many of these fail, and change nothing.
+fn change(random: &mut Rng, root: &Path) -> std::io::Result<()> {
+    let names = ["1.rs", "2.rs", "3.txt", "4", "a", ".env", "x.pem"];
+    let file = |random: &mut Rng| place(random, root).join(pick(random, &names));
+    let folder = |random: &mut Rng| place(random, root).join(pick(random, &["a", "b", "c"]));
+    match random.u8(..22) {
+        0..=7 => fs::write(file(random), content(random)),
+        8 | 9 => fs::File::options().append(true).open(file(random))?.write_all(&content(random)),
+        10..=12 => fs::create_dir_all(folder(random)),
+        13 | 14 => fs::rename(file(random), file(random)),
+        15 => fs::rename(folder(random), folder(random)),
+        16 => fs::remove_file(file(random)),
+        17 => fs::remove_dir_all(folder(random).join("b")),
+        18 => symlink(file(random), file(random)),
+        19 => fs::set_permissions(
+            file(random),
+            fs::Permissions::from_mode([0o200, 0o644][random.usize(..2)]),
+        ),
+        20 => fs::create_dir_all(place(random, root).join(".git/info")),
+        _ => {
+            let file = pick(random, &[".gitignore", ".ignore", ".git/info/exclude", "../.ignore"]);
+            let rules = pick(random, &["", "*.txt", "b/", "*.rs\n!1.rs", "/c"]);
+            fs::write(place(random, root).join(file), rules)
+        }
+    }
+}
+
+fn search(random: &mut Rng) -> (&'static str, Value) {
+    let path = pick(random, &[".", ".", ".", "a", "b/c"]);
+    let glob = pick(random, &["*", "*.rs", "a/**", "b", "**/c/*.{rs,txt}", "*e*"]);
+    match random.u8(..10) {
+        0 => ("ls", json!({"path": path, "depth": 3})),
+        1 => {
+            let sort = pick(random, &["name", "modified"]);
+            ("find", json!({"path": path, "pattern": glob, "sort": sort, "limit": random.u8(..9)}))
+        }
+        _ => {
+            let mut arguments = json!({
+                "pattern": pattern(random, 0),
+                "path": path,
+                "ignore_case": random.u8(..3) == 0,
+                "multiline": random.u8(..3) == 0,
+                "output_mode": pick(random, &["content", "count", "files_with_matches"]),
+            });
+            match random.u8(..12) {
+                0 | 1 => arguments["glob"] = glob.into(),
+                2 => arguments["encoding"] = "latin1".into(),
+                3 => arguments["literal"] = true.into(),
+                _ => {}
+            }
+            ("grep", arguments)
+        }
+    }
+}
+
+#[tokio::test]
+async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
+    let (mut signed, mut matched) = (0, 0);
+    for seed in 0..12 {
+        let mut limits = Limits::default();
+        match seed % 6 {
+            1 => limits.index_bytes = 8 << 10,
+            2 => limits.file_bytes = 65_550,
+            _ => {}
+        }
+        let (pair, random) = (Pair::with(limits, |builder, _| builder), &mut Rng::with_seed(seed));
+        pair.mounts.ration_watches(if seed % 6 == 3 { 4 } else { 1000 });
+        (0..100).for_each(|_| _ = change(random, &pair.root));
+        pair.index().await;
+        for step in 0..250 {
+            (0..random.u8(..3)).for_each(|_| _ = change(random, &pair.root));
+            if step % 60 == 59 {
+                let rule = pick(random, &["read(*.txt)", "read(a/b/**)", "read(c)", "write(*)"]);
+                for runtime in [&pair.indexed, &pair.plain] {
+                    runtime.set_rules(Rules::default().deny(rule)).unwrap();
+                }
+            }
+            let (tool, arguments) = search(random);
+            let text = pair.call(tool, arguments).await;
+            matched += usize::from(tool == "grep" && text.contains(".rs"));
+            // At other times, files change while they are being signed.
+            if random.bool() {
+                pair.settle();
+            }
+            signed += pair.signed();
+        }
+    }
+    assert!(signed > 10_000 && matched > 400, "{signed} signatures, {matched} matches");
+}
+
+#[tokio::test]
+async fn a_thousand_searches_each_see_the_write_just_before() {
+    let pair = Pair::new();
+    (0..20).for_each(|file| pair.put(&format!("d{}/f{file}", file % 4), "nothing yet\n"));
+    pair.index().await;
+    let mut shell = Command::new("sh");
+    shell.current_dir(&pair.root).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut shell = shell.spawn().unwrap();
+    let mut done = BufReader::new(shell.stdout.take().unwrap()).lines();
+    for round in 0..1000 {
+        let (word, mut file) =
+            (format!("word{round:04}"), format!("d{}/f{}", round % 4, round % 20));
+        let script = match round % 7 {
+            0..=2 => format!("echo {word} > {file}"),
+            3 | 4 => format!("echo {word} >> {file}"),
+            5 => format!("echo {word} > new; mv new {file}"),
+            _ => {
+                file = "fresh/below/f".into();
+                format!("rm -rf fresh; mkdir -p fresh/below; echo {word} > {file}")
+            }
+        };
+        writeln!(shell.stdin.as_ref().unwrap(), "{script}; echo").unwrap();
+        done.next().unwrap().unwrap();
+        assert_eq!(pair.grep(&word).await, file);
+    }
+    shell.wait().unwrap();
+    pair.index().await;
+    assert_eq!(pair.signed(), 21);
+}
+
+#[tokio::test]
+async fn a_checkout_of_thousands_of_files_is_seen_whether_or_not_it_fills_the_queue() {
+    let pair = Pair::new();
+    let commit = "git add -A; git -c user.name=a -c user.email=a@example.com commit -qm a";
+    for (start, text) in [("git init -qb old", "before"), ("git checkout -qb new", "afterwards")] {
+        pair.sh(start);
+        (0..5000).for_each(|file| pair.put(&format!("d{}/f{file}", file % 50), text));
+        pair.sh(commit);
+    }
+    for (branch, word) in [("old", "before"), ("new", "afterwards")] {
+        pair.index().await;
+        assert_eq!(pair.signed(), 5000);
+        if branch == "new" {
+            pair.mounts.keep_listening();
+        }
+        pair.sh(&format!("git checkout -q {branch}"));
+        assert!(pair.grep(word).await.contains("of 5000 files"));
+    }
+}
+
+#[tokio::test]
+async fn ignore_files_that_the_kernel_does_not_watch_are_followed() {
+    let pair = Pair::new();
+    pair.sh(
+        "mkdir -p .git/info rules sub/deep; : > rules/own; ln -s ../../rules/own sub/deep/.ignore",
+    );
+    ["a", "b", "sub/deep/c"].iter().for_each(|file| pair.put(file, "needle"));
+    pair.index().await;
+    for (file, rule, left) in [
+        (".git/info/exclude", "a", "b sub/deep/c"),
+        ("../.ignore", "b", "sub/deep/c"),
+        ("rules/own", "c", "No matches."),
+        (".gitignore", "!a", "a"),
+    ] {
+        pair.put(file, rule);
+        assert_eq!(pair.grep("needle").await, left);
+    }
+}
+
+#[tokio::test]
+async fn a_write_through_another_name_is_seen() {
+    let pair = Pair::new();
+    pair.sh("mkdir d; echo old > d/early; ln d/early ../outside; echo old > d/late");
+    pair.index().await;
+    pair.sh("ln d/late inside; echo needle >> inside; echo needle >> ../outside");
+    assert_eq!(pair.grep("needle").await, "d/early d/late inside");
+    pair.index().await;
+    pair.sh("echo thread >> inside");
+    assert_eq!(pair.grep("thread").await, "d/late inside");
+}
+
+#[tokio::test]
+async fn a_workspace_that_was_replaced_is_not_taken_for_the_new_one() {
+    let pair = Pair::new();
+    pair.put("d/file", "old");
+    pair.index().await;
+    pair.sh("cd ..; mv project moved; mkdir -p project/d");
+    pair.index().await;
+    pair.put("../moved/d/file", "needle");
+    assert_eq!(pair.grep("needle").await, "d/file");
+}
+
+#[tokio::test]
+async fn another_store_inside_the_tree_is_searched_too() {
+    let notes = MemoryStore::new();
+    let mount = |builder: Builder, root: &Path| {
+        builder.mount(Mount::new(root.join("d/notes"), notes.clone()))
+    };
+    let pair = Pair::with(Limits::default(), mount);
+    pair.put("d/file", "needle");
+    pair.index().await;
+    notes.insert("todo", "needle");
+    assert_eq!((pair.grep("needle").await, pair.signed()), ("d/file d/notes/todo".into(), 1));
+}
+
+#[tokio::test]
+async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy() {
+    for (index_bytes, signed) in [(64 << 20, 2000..=2000), (400 << 10, 64..=1999), (0, 0..=0)] {
+        let limits = Limits { index_bytes, ..Limits::default() };
+        let pair = Pair::with(limits, |builder, _| builder.deny("read(private/**)"));
+        ["private/a", ".env"].iter().for_each(|file| pair.put(file, "needle"));
+        for file in 0..2000 {
+            pair.put(&format!("d/{file}"), format!("this is the file numbered {file}."));
+        }
+        for searches in 1..=2 {
+            assert!(pair.mounts.glance().is_none(), "something is watched after {searches}");
+            pair.grep("numbered 1234").await;
+            pair.settle();
+        }
+        assert!(signed.contains(&pair.signed()), "{}", pair.signed());
+        assert!(pair.mounts.index.state.lock().bytes() <= index_bytes);
+        assert!(pair.grep("numbered 1999").await.starts_with("d/1999 "));
+    }
+}
+
+#[test]
+fn a_signature_rules_out_most_files_that_cannot_match() {
+    use super::{shelves::Shelves, signature::Signature};
+    use crate::store::Store;
+
+    let (store, mut shelves, mut random) =
+        (MemoryStore::new(), Shelves::default(), Rng::with_seed(1));
+    let mut shelve = |text: String| {
+        store.insert("file", text);
+        let signature = Signature::of(store.open("file".as_ref()).unwrap(), &mut Vec::new());
+        shelves.put(&signature.unwrap().unwrap(), usize::MAX).unwrap()
+    };
+    let others: Vec<_> =
+        (0..200).map(|_| shelve((0..3000).map(|_| random.lowercase()).collect())).collect();
+    let wanted = shelve("static int Mutex_trylock_nested(void)".into());
+    for (pattern, most) in [
+        ("Mutex_trylock", 0),
+        (r"(?i)MUTEX_(try)?LOCK_NESTED\(", 0),
+        (r"^static int \w+_nested", 0),
+        ("nested.void|absent_word", 1),
+        (r"\w+_\w+", 200),
+    ] {
+        let need = Need::to_match(&regex_syntax::parse(pattern).unwrap());
+        let mut may_match = shelves.sift(&need);
+        assert!(may_match(wanted), "{pattern}");
+        assert!(others.iter().filter(|&&slot| may_match(slot)).count() <= most, "{pattern}");
+    }
+}

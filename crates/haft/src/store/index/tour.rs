@@ -1,0 +1,101 @@
+//! Taking a visitor through a tree, in place of a walk.
+
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Quest,
+    shelves::Slot,
+    tree::{Content, Folder, Role, Tree},
+};
+use crate::store::{
+    Kind,
+    ignores::Ignores,
+    picture::Item,
+    walk::{Met, Visitor},
+};
+
+/// What is left to do after a tour. All of it takes the disk, so none holds the index up.
+#[derive(Default)]
+pub(in crate::store) struct Rest {
+    /// The files that the visitor took, and that could not be ruled out.
+    pub(in crate::store) files: Vec<PathBuf>,
+    /// The folders that it entered and that are not in the tree, with the ignore files above each.
+    pub(in crate::store) folders: Vec<(PathBuf, Arc<Ignores>)>,
+    /// The folders in which it took a file that has no signature yet.
+    pub(super) unread: Vec<PathBuf>,
+}
+
+impl Tree {
+    /// Gives `None`, and has visited nothing, if the quest's root is not in the tree.
+    pub(super) fn tour(&mut self, quest: &Quest<'_>, visitor: &mut impl Visitor) -> Option<Rest> {
+        let start = self.root.descend(&self.path, quest.root)?;
+        let mut tour = Tour {
+            quest,
+            visitor,
+            may_bear: quest.need.map(|need| self.stock.shelves.sift(need)),
+            path: quest.root.as_os_str().as_bytes().to_vec(),
+            rest: Rest::default(),
+        };
+        tour.folder(start);
+        Some(tour.rest)
+    }
+}
+
+struct Tour<'a, V, F> {
+    quest: &'a Quest<'a>,
+    visitor: &'a mut V,
+    may_bear: Option<F>,
+    /// As bytes, which are quicker to add a name to and to take it off again.
+    path: Vec<u8>,
+    rest: Rest,
+}
+
+impl<V: Visitor, F: FnMut(Slot) -> bool> Tour<'_, V, F> {
+    fn folder(&mut self, folder: &mut Folder) {
+        if self.quest.cancel.is_cancelled() {
+            return;
+        }
+        folder.judge(as_path(&self.path), self.quest.viewer);
+        let (length, mut has_unread) = (self.path.len(), false);
+        for (Item { entry, .. }, member) in folder.items.iter().zip(&mut folder.members) {
+            let may_bear = match (&member.role, &mut self.may_bear) {
+                (Role::File(Content::Signed(slot, _)), Some(may_bear)) => may_bear(*slot),
+                (Role::File(_), _) => self.visitor.may_take(entry.name()),
+                _ => true,
+            };
+            // A file that the policy may hide is counted as skipped, whatever it holds.
+            if !may_bear && member.is_plain {
+                continue;
+            }
+            self.path.extend(self.path.last().is_some_and(|&last| last != b'/').then_some(b'/'));
+            self.path.extend_from_slice(entry.name().as_bytes());
+            let met =
+                Met { path: as_path(&self.path), name: entry.name(), is_plain: member.is_plain };
+            match &mut member.role {
+                Role::File(content) if self.visitor.take(met) && may_bear => {
+                    has_unread |= met.is_plain && matches!(content, Content::Unread);
+                    self.rest.files.push(met.path.to_owned());
+                }
+                Role::Folder(below) if self.visitor.enter(met) => self.folder(below),
+                Role::Unwatched if self.visitor.enter(met) => {
+                    self.rest.folders.push((met.path.to_owned(), folder.ignores.clone()));
+                }
+                Role::Ignored => self.visitor.ignored(met, entry.kind() == Kind::Folder),
+                _ => {}
+            }
+            self.path.truncate(length);
+        }
+        if has_unread && self.quest.need.is_some() {
+            self.rest.unread.push(as_path(&self.path).to_owned());
+        }
+    }
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
+}

@@ -1,0 +1,273 @@
+//! One mount as a search sees it, kept in step with the picture.
+
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    mem,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Viewer,
+    shelves::{Shelves, Slot},
+};
+use crate::{
+    path::below,
+    store::{
+        Kind, Mounts, Zone,
+        ignores::{Ignores, Sources},
+        picture::{Item, Look, Tick},
+    },
+};
+
+/// What one name costs here and in the picture, with its share of its folder.
+const NAME_BYTES: usize = 160;
+
+pub(super) struct Tree {
+    pub(super) path: PathBuf,
+    /// The ignore files of the folders above it, which are not watched.
+    above: (Vec<Sources>, Arc<Ignores>),
+    pub(super) root: Folder,
+    pub(super) stock: Stock,
+}
+
+/// What a tree's memory goes to.
+#[derive(Default)]
+pub(super) struct Stock {
+    pub(super) shelves: Shelves,
+    names: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Folder {
+    /// The names in order, and what is known of each.
+    pub(super) items: Arc<[Item]>,
+    pub(super) members: Vec<Member>,
+    since: Tick,
+    sources: Sources,
+    pub(super) ignores: Arc<Ignores>,
+    /// Whether an ignore file here or below could change without a word from the kernel.
+    is_unsteady: bool,
+    /// The [terms](Viewer::terms) for which its members have been [judged](Folder::judge).
+    terms: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Member {
+    pub(super) role: Role,
+    pub(super) is_plain: bool,
+}
+
+#[derive(Default)]
+pub(super) enum Role {
+    #[default]
+    Undecided,
+    /// A link, a pipe, `.git` or saved output, which no search looks at.
+    Passed,
+    Ignored,
+    File(Content),
+    Folder(Box<Folder>),
+    /// A folder that has to be walked: it is another mount, cannot be watched, or does not fit.
+    Unwatched,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Content {
+    Unread,
+    /// It is being read. If it changes meanwhile it becomes `Unread`, and the signature is dropped.
+    Reading,
+    /// With the low half of the inode's number.
+    Signed(Slot, u32),
+    /// It has to be searched every time.
+    Unsigned,
+}
+
+impl Tree {
+    /// Gives `None` if the mount at `path` cannot be watched.
+    pub(super) fn grow(mounts: &Mounts, path: &Path, budget: usize) -> Option<Tree> {
+        let (above, root, stock) = Default::default();
+        let mut tree = Tree { path: path.to_owned(), above, root, stock };
+        tree.refresh(mounts, &mounts.look(), budget).then_some(tree)
+    }
+
+    /// Takes in all that has changed. If it gives `false`, the tree is of no more use.
+    pub(super) fn refresh(&mut self, mounts: &Mounts, look: &Look<'_>, budget: usize) -> bool {
+        let is_new = self.root.since == 0;
+        if !(is_new || look.has_followed(self.root.since)) || !mounts.is_in_place(&self.path) {
+            return false;
+        }
+        let sources = Sources::above(mounts, &self.path);
+        let has_other_rules = sources != self.above.0;
+        if has_other_rules {
+            let ignores = sources.iter().fold(Arc::default(), Ignores::with);
+            self.above = (sources, ignores);
+        }
+        let linked = (!is_new).then(HashSet::new);
+        let mut refresh = Refresh { mounts, look, stock: &mut self.stock, budget, linked };
+        let is_watched = refresh.folder(&mut self.root, &self.path, &self.above.1, has_other_rules);
+        if let Some(linked) = refresh.linked.filter(|linked| !linked.is_empty()) {
+            self.root.distrust(&linked, &mut self.stock.shelves);
+        }
+        is_watched
+    }
+}
+
+impl Stock {
+    pub(super) fn bytes(&self) -> usize {
+        self.shelves.bytes() + self.names * NAME_BYTES
+    }
+
+    fn release(&mut self, role: Role) {
+        match role {
+            Role::File(Content::Signed(slot, _)) => self.shelves.vacate(slot),
+            Role::Folder(folder) => {
+                self.names -= folder.members.len();
+                folder.members.into_iter().for_each(|member| self.release(member.role));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Folder {
+    /// The folder at `path`, given that this one is at `own`.
+    pub(super) fn descend(&mut self, own: &Path, path: &Path) -> Option<&mut Folder> {
+        below(own, path)?.iter().try_fold(self, |folder, name| match folder.role(name)? {
+            Role::Folder(below) => Some(&mut **below),
+            _ => None,
+        })
+    }
+
+    pub(super) fn role(&mut self, name: &OsStr) -> Option<&mut Role> {
+        let index = self.items.binary_search_by(|item| item.entry.name().cmp(name)).ok()?;
+        Some(&mut self.members[index].role)
+    }
+
+    /// Finds out which members are plain to `viewer`, unless that is known.
+    pub(super) fn judge(&mut self, path: &Path, viewer: &Viewer) {
+        if self.terms.replace(viewer.terms) == Some(viewer.terms) {
+            return;
+        }
+        let mut child = path.to_owned();
+        for (Item { entry, .. }, member) in self.items.iter().zip(&mut self.members) {
+            child.push(entry.name());
+            member.is_plain = !matches!(member.role, Role::Passed | Role::Ignored)
+                && (viewer.is_plain)(&child, entry.kind() == Kind::Folder);
+            child.pop();
+        }
+    }
+
+    /// Drops the signatures of files that have gained a name: the kernel tells only of the name
+    /// through which a file is written.
+    fn distrust(&mut self, inodes: &HashSet<u32>, shelves: &mut Shelves) {
+        for member in &mut self.members {
+            match member.role {
+                Role::File(Content::Signed(slot, inode)) if inodes.contains(&inode) => {
+                    shelves.vacate(slot);
+                    member.role = Role::File(Content::Unread);
+                }
+                Role::File(Content::Reading) => member.role = Role::File(Content::Unread),
+                Role::Folder(ref mut below) => below.distrust(inodes, shelves),
+                _ => {}
+            }
+        }
+    }
+}
+
+struct Refresh<'a> {
+    mounts: &'a Mounts,
+    look: &'a Look<'a>,
+    stock: &'a mut Stock,
+    budget: usize,
+    /// The changed files that have several names, if there are signatures for that to bear on.
+    linked: Option<HashSet<u32>>,
+}
+
+impl Refresh<'_> {
+    /// Gives `false` if the folder cannot be watched.
+    fn folder(
+        &mut self,
+        folder: &mut Folder,
+        path: &Path,
+        above: &Arc<Ignores>,
+        has_other_rules: bool,
+    ) -> bool {
+        let is_new = folder.since == 0;
+        let is_steady = !(is_new || has_other_rules || folder.is_unsteady);
+        if is_steady && self.look.is_quiet(path, folder.since) {
+            return true;
+        }
+        let Some(items) = self.look.list_watched(path) else { return false };
+        let has = |name: &str| {
+            items.binary_search_by(|item| item.entry.name().cmp(name.as_ref())).is_ok()
+        };
+        let sources = above.sources(self.mounts, path, has);
+        let has_other_rules = is_new || has_other_rules || sources != folder.sources;
+        if has_other_rules {
+            folder.ignores = above.clone().with(&sources);
+        }
+        (folder.is_unsteady, folder.sources) = (sources.is_unsteady, sources);
+        self.align(folder, items);
+        folder.since = self.look.tick;
+
+        for (item, Member { role, .. }) in folder.items.iter().zip(&mut folder.members) {
+            if has_other_rules || matches!(role, Role::Undecided) {
+                self.decide(role, item, &path.join(item.entry.name()), &folder.ignores);
+                folder.terms = None;
+            }
+            if let Role::Folder(below) = role {
+                let path = path.join(item.entry.name());
+                match self.folder(below, &path, &folder.ignores, has_other_rules) {
+                    true => folder.is_unsteady |= below.is_unsteady,
+                    false => self.stock.release(mem::replace(role, Role::Unwatched)),
+                }
+            }
+        }
+        true
+    }
+
+    /// Gives a folder its new names. Only those that have not been touched keep what is known.
+    fn align(&mut self, folder: &mut Folder, items: Arc<[Item]>) {
+        if Arc::ptr_eq(&folder.items, &items) {
+            return;
+        }
+        self.stock.names = self.stock.names + items.len() - folder.members.len();
+        let mut members: Vec<Member> = items.iter().map(|_| Member::default()).collect();
+        let mut new = items.iter().zip(&mut members).peekable();
+        for (old, member) in folder.items.iter().zip(mem::take(&mut folder.members)) {
+            while new.next_if(|(item, _)| item.entry.name() < old.entry.name()).is_some() {}
+            match new.next_if(|(item, _)| item.entry == old.entry && item.touched <= folder.since) {
+                Some((_, place)) => *place = member,
+                None => self.stock.release(member.role),
+            }
+        }
+        (folder.items, folder.members) = (items, members);
+    }
+
+    /// Decides as a walk does.
+    fn decide(&mut self, role: &mut Role, item: &Item, path: &Path, ignores: &Ignores) {
+        let kind = item.entry.kind();
+        let mount = || self.mounts.find(path).filter(|mount| mount.path == path);
+        let decided = match (kind, &*role) {
+            (Kind::Link | Kind::Other, _) => Role::Passed,
+            _ if item.entry.name() == ".git" => Role::Passed,
+            _ if ignores.hide(path, kind == Kind::Folder) => Role::Ignored,
+            (_, Role::File(_) | Role::Folder(_)) => return,
+            (Kind::File, _) => {
+                if let Some(linked) = &mut self.linked {
+                    let stamp = self.mounts.stat(path).ok().flatten().and_then(|file| file.stamp);
+                    linked.extend(stamp.filter(|it| it.links > 1).map(|it| it.inode as u32));
+                }
+                Role::File(Content::Unread)
+            }
+            _ if mount().is_some_and(|mount| mount.zone == Zone::Saved) => Role::Passed,
+            // Names may take half of the memory, and signatures what is left.
+            _ if mount().is_some() || self.stock.names * NAME_BYTES > self.budget / 2 => {
+                Role::Unwatched
+            }
+            _ => Role::Folder(Box::default()),
+        };
+        self.stock.release(mem::replace(role, decided));
+    }
+}

@@ -1,0 +1,158 @@
+//! The globs that `find` and `grep` take.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+use globset::{GlobBuilder, GlobMatcher};
+use memchr::memmem::Finder;
+
+use crate::{Error, Result, path::below, wording::clip};
+
+/// A glob over the files below one folder. Without a slash it matches names at any depth.
+pub(super) struct Pattern {
+    matcher: GlobMatcher,
+    by_name: bool,
+    outline: Outline,
+    /// The folders that every match starts with.
+    prefix: PathBuf,
+}
+
+impl Pattern {
+    pub(super) fn new(pattern: &str, root: &Path, ignore_case: bool) -> Result<Pattern> {
+        let by_name = !pattern.contains('/');
+        let relative = below(root, pattern.as_ref()).and_then(Path::to_str).unwrap_or(pattern);
+        if relative.split('/').any(|name| name == "..") || relative.starts_with("~/") {
+            return Err(Error::invalid(
+                "A glob matches only below `path`. Put the folder in `path`.",
+            ));
+        }
+        let relative = relative.trim_start_matches("./").trim_start_matches('/');
+        let whole = if relative.is_empty() || relative.ends_with('/') {
+            format!("{relative}**")
+        } else {
+            relative.to_owned()
+        };
+        // Brackets are as likely to be in a name, such as `[id].tsx`, as to be a class.
+        let both = format!("{{{whole},{}}}", whole.replace('[', "\\[").replace(']', "\\]"));
+        let mut builder =
+            GlobBuilder::new(if whole.contains('[') && !whole.contains(['{', ',', '\\']) {
+                &both
+            } else {
+                &whole
+            });
+        let glob = builder
+            .literal_separator(true)
+            .case_insensitive(ignore_case)
+            .empty_alternates(true)
+            .build();
+        let glob = glob.map_err(|error| {
+            Error::invalid(format!(
+                "The glob `{}` is not valid: {}.",
+                clip(pattern, 200),
+                error.kind()
+            ))
+        })?;
+        if whole.len() > 4096 {
+            return Err(Error::limit("A glob can be 4096 bytes long at most."));
+        }
+        let folders = whole.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
+        let literal =
+            folders.take_while(|name| !ignore_case && !name.contains(['*', '?', '[', '{', '\\']));
+        let outline = if ignore_case { Outline::default() } else { Outline::of(&whole) };
+        Ok(Pattern { matcher: glob.compile_matcher(), by_name, outline, prefix: literal.collect() })
+    }
+
+    /// Whether a path with this last name could match.
+    pub(super) fn may_match(&self, name: &OsStr) -> bool {
+        self.outline.fits(name.as_encoded_bytes())
+    }
+
+    /// Matches a path that is relative to the root, and ends in `name`.
+    pub(super) fn matches(&self, relative: &Path, name: &OsStr) -> bool {
+        self.may_match(name)
+            && match self.by_name {
+                true => self.outline.is_whole || self.matcher.is_match(name),
+                false => self.matcher.is_match(relative),
+            }
+    }
+
+    /// Whether the glob names a path, or a folder on the way to what it matches.
+    pub(super) fn is_after(&self, relative: &Path, name: &OsStr, is_folder: bool) -> bool {
+        self.matches(relative, name) || (is_folder && self.prefix.starts_with(relative))
+    }
+
+    /// Whether anything in a folder, relative to the root, could match.
+    pub(super) fn may_match_in(&self, folder: &Path) -> bool {
+        self.prefix.components().zip(folder.components()).all(|(a, b)| a == b)
+    }
+}
+
+/// The text that the last part of a glob spells out. Most names fail on it, at a tenth of the cost of
+/// a match.
+#[derive(Default)]
+struct Outline {
+    head: Vec<u8>,
+    middle: Option<Finder<'static>>,
+    tail: Vec<u8>,
+    /// Whether every name that fits it matches that part.
+    is_whole: bool,
+}
+
+impl Outline {
+    fn of(glob: &str) -> Outline {
+        // With a slash in braces or brackets, there is no telling where the last part begins.
+        let (folders, name) = glob.rsplit_once('/').unwrap_or(("", glob));
+        if folders.contains(['{', '[', '\\']) || name.contains('\\') || name.contains("**") {
+            return Outline::default();
+        }
+        let is_special = |c| "*?[]{}".contains(c);
+        let head = name.split(is_special).next().unwrap_or_default();
+        let tail = name.rsplit(is_special).next().unwrap_or_default();
+        let between = name.get(head.len()..name.len() - tail.len()).unwrap_or_default();
+        let middle = between.strip_prefix('*').and_then(|between| between.strip_suffix('*'));
+        let middle = middle.filter(|middle| !middle.contains(is_special));
+        Outline {
+            head: head.into(),
+            middle: middle.map(|middle| Finder::new(middle).into_owned()),
+            tail: if head == name { Vec::new() } else { tail.into() },
+            is_whole: between == "*" || middle.is_some(),
+        }
+    }
+
+    fn fits(&self, name: &[u8]) -> bool {
+        let rest = name.strip_prefix(&self.head[..]).and_then(|it| it.strip_suffix(&self.tail[..]));
+        rest.is_some_and(|rest| self.middle.as_ref().is_none_or(|it| it.find(rest).is_some()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_outline_never_changes_what_a_glob_matches() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut spell = |parts: &[&str], most| -> String {
+            (0..random.usize(1..=most)).map(|_| parts[random.usize(..parts.len())]).collect()
+        };
+        let mut matches = 0;
+        for _ in 0..1500 {
+            let parts =
+                ["a", "b", "é", "*", "*", "**", "?", "/", "{a,b/a}", "[ab]", "[a/]", "\\*", ","];
+            let glob = spell(&parts, 5);
+            let Ok(pattern) = Pattern::new(&glob, "/root".as_ref(), false) else { continue };
+            for _ in 0..60 {
+                let path =
+                    PathBuf::from(spell(&["a", "b", "é", "a/b", "b/a", "*", ",", "[ab]"], 3));
+                let name = path.file_name().unwrap();
+                let expected =
+                    pattern.matcher.is_match(if pattern.by_name { name.as_ref() } else { &*path });
+                assert_eq!(pattern.matches(&path, name), expected, "{glob} on {path:?}");
+                matches += usize::from(expected);
+            }
+        }
+        assert!(matches > 3000, "{matches}");
+    }
+}
