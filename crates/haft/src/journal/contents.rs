@@ -1,9 +1,13 @@
 //! The content of files, stored once under its hash and without the host's secrets.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
 
 use blake3::Hash;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, MAIN_DB, blob::Blob, params};
 
 use super::{
     Journal, Omission, State,
@@ -47,22 +51,33 @@ impl Journal {
             .map(|count| count > 0)
     }
 
-    pub(super) fn load(&self, hash: &Hash) -> Result<Vec<u8>> {
+    /// Streams what is stored for `hash` to `take`, and gives the holes in it.
+    fn stream<T>(
+        &self,
+        hash: &Hash,
+        take: impl FnOnce(Blob<'_>) -> io::Result<T>,
+    ) -> Result<(Vec<Hole>, T)> {
         let stored = self.db.read(|sql| {
-            sql.row(
-                "SELECT holes, bytes FROM contents JOIN blobs ON id = blob WHERE hash = ?",
-                [hash.as_bytes()],
-                |row| {
-                    let holes: Vec<Hole> = if row.get_ref(0)?.as_str_or_null()?.is_some() {
-                        db::json(row, 0)?
-                    } else {
-                        Vec::new()
-                    };
-                    Ok((holes, row.get::<_, Vec<u8>>(1)?))
-                },
-            )
+            let query = "SELECT id, coalesce(holes, '[]') FROM contents JOIN blobs ON id = blob WHERE hash = ?";
+            let found = sql.row(query, [hash.as_bytes()], |row| Ok((row.get(0)?, db::json(row, 1)?)))?;
+            let open = |(id, holes)| Ok((holes, take(sql.blob_open(MAIN_DB, "blobs", "bytes", id, true)?)));
+            found.map(open).transpose()
         })?;
-        let (holes, rest) = stored.ok_or_else(cleaned_up)?;
+        let (holes, taken) = stored.ok_or_else(cleaned_up)?;
+        Ok((holes, taken.map_err(|error| self.db.trouble(&error))?))
+    }
+
+    /// Fails if [`load`](Journal::load) would, but seldom needs the memory.
+    pub(super) fn verify(&self, hash: &Hash) -> Result<()> {
+        let digest = |blob: Blob<'_>| Ok(blake3::Hasher::new().update_reader(blob)?.finalize());
+        if self.stream(hash, digest)?.1 == *hash { Ok(()) } else { self.load(hash).map(drop) }
+    }
+
+    pub(super) fn load(&self, hash: &Hash) -> Result<Vec<u8>> {
+        let (holes, rest) = self.stream(hash, |mut blob| {
+            let mut bytes = vec![0; blob.len()];
+            blob.read_exact(&mut bytes).map(|()| bytes)
+        })?;
         let content = if holes.is_empty() { Some(rest) } else { self.mask.fill(&rest, &holes) };
         content.filter(|content| blake3::hash(content) == *hash).ok_or_else(|| match holes.first() {
             Some(Hole { mask, .. }) => Error::failed(format!(

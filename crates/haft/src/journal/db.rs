@@ -9,9 +9,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Params, Row, TransactionBehavior, config::DbConfig,
-};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, config::DbConfig};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -43,22 +41,19 @@ impl Db {
 
     /// Runs queries, which all see the journal as it was at the first.
     pub(super) fn read<T>(&self, work: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Deferred, work)
+        self.transact("BEGIN", work)
     }
 
     pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Immediate, work)
+        self.transact("BEGIN IMMEDIATE", work)
     }
 
-    fn transact<T>(
-        &self,
-        behavior: TransactionBehavior,
-        work: impl FnOnce(&Connection) -> Sql<T>,
-    ) -> Result<T> {
+    fn transact<T>(&self, begin: &str, work: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
         self.with(|connection| {
-            let transaction = connection.transaction_with_behavior(behavior)?;
-            let value = work(&transaction)?;
-            transaction.commit().map(|()| value)
+            connection.run(begin, [])?;
+            let _rollback = Rollback(connection);
+            let value = work(connection)?;
+            connection.run("COMMIT", []).map(|_| value)
         })
     }
 
@@ -139,6 +134,17 @@ impl Db {
     pub(super) fn trouble(&self, problem: &dyn std::fmt::Display) -> Error {
         let place = self.folder.as_ref().map_or("memory".into(), |folder| folder.to_string_lossy());
         Error::failed(format!("haft's journal in {place} cannot be used: {problem}."))
+    }
+}
+
+/// Ends a transaction that was not committed. rusqlite's own compiles `BEGIN` and `COMMIT` each time.
+struct Rollback<'a>(&'a Connection);
+
+impl Drop for Rollback<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            _ = self.0.run("ROLLBACK", []);
+        }
     }
 }
 

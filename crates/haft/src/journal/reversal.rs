@@ -138,7 +138,7 @@ impl Journal {
                 .omission()
                 .or(step.before.omission().filter(|_| step.after == State::Absent));
             let needed = step.after.hash().filter(|hash| !displaced.contains(*hash));
-            match (omission, needed.map(|hash| self.load(hash))) {
+            match (omission, needed.map(|hash| self.verify(hash))) {
                 (Some(why), _) if !moved.contains(&index) => {
                     reversal.destroyed |= step.before == State::Absent;
                     reversal.omitted.push((step.path, why))

@@ -18,11 +18,18 @@ mod rounds;
 mod stdio;
 mod wire;
 
-use std::io::{Read, Write};
+use std::{
+    fs::File,
+    io::{Read, Write, stdin, stdout},
+    os::fd::AsFd,
+};
 
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
-use self::handler::Handler;
+use self::{
+    handler::Handler,
+    stdio::{Input, Lines, Output},
+};
 use crate::{Error, Result, Runtime, call::DEFAULT_CALLER};
 
 /// An MCP server, for every revision of the protocol from 2024-11-05 to 2026-07-28.
@@ -70,9 +77,13 @@ impl Server {
     }
 
     /// Serves one client on standard input and output, until it closes the input. Nothing else in
-    /// the process may print to standard output meanwhile.
+    /// the process may print to standard output meanwhile. Tokio's I/O driver must be enabled, as
+    /// `#[tokio::main]` has it.
     pub async fn serve_stdio(self) -> Result<()> {
-        self.serve(std::io::stdin(), std::io::stdout()).await
+        let input =
+            Input::from_file(stdin().as_fd().try_clone_to_owned()?.into(), self.max_line())?;
+        let file = File::from(stdout().as_fd().try_clone_to_owned()?);
+        self.serve_lines(input, Output::new(Box::new(file.try_clone()?), Some(file))?).await
     }
 
     /// Serves one client, a message to a line, until `input` ends.
@@ -81,10 +92,21 @@ impl Server {
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
     ) -> Result<()> {
-        // JSON's escapes can double the size of text.
-        let max_line = self.runtime.limits().argument_bytes.saturating_mul(2).max(1 << 20);
-        let (transport, flushed) = stdio::start(input, output, max_line)?;
-        let served = match Handler::new(self)?.serve(transport).await {
+        let input = Input::new(Box::new(input), self.max_line())?;
+        self.serve_lines(input, Output::new(Box::new(output), None)?).await
+    }
+
+    /// JSON's escapes can double the size of text.
+    fn max_line(&self) -> usize {
+        self.runtime.limits().argument_bytes.saturating_mul(2).max(1 << 20)
+    }
+
+    async fn serve_lines(
+        self,
+        input: Input,
+        (output, flushed): (Output, impl Future<Output = ()>),
+    ) -> Result<()> {
+        let served = match Handler::new(self)?.serve(Lines::new(input, output)).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error.to_string()),

@@ -1,8 +1,9 @@
 //! Making calls that conflict take turns, in the order in which they came.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     future::poll_fn,
+    path::{Path, PathBuf},
     sync::Arc,
     task::{Poll, Waker},
 };
@@ -59,6 +60,41 @@ pub(super) struct Queue {
 struct Line {
     next: u64,
     places: BTreeMap<u64, (Footprint, Vec<Waker>)>,
+    /// In order of arrival, few places can hold another up: those that write each path, and those
+    /// that are exclusive or use a resource. Thousands of calls need not each look at all the rest.
+    writers: BTreeMap<PathBuf, BTreeSet<u64>>,
+    holders: BTreeSet<u64>,
+}
+
+impl Footprint {
+    fn written(&self) -> impl Iterator<Item = &Path> {
+        let writes = self.effects.iter().filter(|effect| matches!(effect, Effect::Write { .. }));
+        writes.filter_map(Effect::path)
+    }
+}
+
+impl Line {
+    /// The latest place that `number` has to wait for. Waiting for that one first makes a long chain
+    /// cost each call only one wake-up.
+    fn obstacle(&self, order: Order, number: u64) -> Option<u64> {
+        let (own, _) = self.places.get(&number)?;
+        let holds_up = |earlier: &u64| order.waits(own, &self.places[earlier].0);
+        if own.exclusive || matches!(order, Order::Batch) {
+            return self.places.range(..number).rev().map(|(&earlier, _)| earlier).find(holds_up);
+        }
+        let mut lists = vec![&self.holders];
+        for effect in &own.effects {
+            let Some(path) = effect.path() else {
+                lists.extend(self.writers.values());
+                continue;
+            };
+            lists.extend(path.ancestors().skip(1).filter_map(|above| self.writers.get(above)));
+            let following = self.writers.range(path.to_owned()..);
+            lists
+                .extend(following.take_while(|(it, _)| it.starts_with(path)).map(|(_, list)| list));
+        }
+        lists.iter().filter_map(|list| list.range(..number).rev().copied().find(holds_up)).max()
+    }
 }
 
 /// A place in a queue, given up when it is dropped.
@@ -76,13 +112,20 @@ impl Queue {
         let mut line = self.line.lock();
         let number = line.next;
         line.next += 1;
+        let is_resource = |effect: &Effect| matches!(effect, Effect::Resource { .. });
+        if footprint.exclusive || footprint.effects.iter().any(is_resource) {
+            line.holders.insert(number);
+        }
+        footprint
+            .written()
+            .for_each(|path| _ = line.writers.entry(path.into()).or_default().insert(number));
         line.places.insert(number, (footprint, Vec::new()));
         Ticket { queue: self.clone(), number }
     }
 }
 
 impl Ticket {
-    /// Adds to what the holder touches.
+    /// Adds to what a member of a batch touches.
     pub(super) fn widen(&self, more: &Footprint) {
         if let Some((footprint, _)) = self.queue.line.lock().places.get_mut(&self.number) {
             footprint.exclusive |= more.exclusive;
@@ -98,10 +141,8 @@ impl Ticket {
     pub(super) async fn turn(&self) {
         poll_fn(|context| {
             let mut line = self.queue.line.lock();
-            // Waiting for the latest first makes a long chain cost each call only one wake-up.
-            let mut places = line.places.range_mut(..=self.number).rev().map(|(_, place)| place);
-            let Some((own, _)) = places.next() else { return Poll::Ready(()) };
-            match places.find(|(earlier, _)| self.queue.order.waits(own, earlier)) {
+            let obstacle = line.obstacle(self.queue.order, self.number);
+            match obstacle.and_then(|obstacle| line.places.get_mut(&obstacle)) {
                 Some((_, waiting)) => {
                     waiting.push(context.waker().clone());
                     Poll::Pending
@@ -115,7 +156,16 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let place = self.queue.line.lock().places.remove(&self.number);
-        place.into_iter().flat_map(|(_, waiting)| waiting).for_each(Waker::wake);
+        let mut line = self.queue.line.lock();
+        let Some((footprint, waiting)) = line.places.remove(&self.number) else { return };
+        line.holders.remove(&self.number);
+        for path in footprint.written() {
+            if line.writers.get_mut(path).is_some_and(|it| it.remove(&self.number) && it.is_empty())
+            {
+                line.writers.remove(path);
+            }
+        }
+        drop(line);
+        waiting.into_iter().for_each(Waker::wake);
     }
 }

@@ -278,7 +278,7 @@ impl Cx {
         Ok(Output::text(text))
     }
 
-    fn current_files(&self) -> Files {
+    pub(crate) fn current_files(&self) -> Files {
         self.preview.as_ref().map_or_else(|| self.host.files(), |preview| preview.files.clone())
     }
 

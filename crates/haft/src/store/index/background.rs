@@ -74,7 +74,9 @@ impl Order {
         let mut state = self.mounts.index.state.lock();
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let folder = tree.root.descend(&self.mount, path)?;
-        folder.judge(path, &self.viewer);
+        if !folder.is_judged(&self.viewer) {
+            folder.judge(path, &self.viewer);
+        }
         let (Folder { items, members, .. }, mut files, mut folders) = (folder, vec![], vec![]);
         for (item, member) in items.iter().zip(members).filter(|(_, member)| member.is_plain) {
             match &mut member.role {

@@ -4,12 +4,18 @@
 //! they may have a run. Unlike a list of the files for each run, a shelf takes a file in or out
 //! without touching any other, and its size is known before it is filled.
 
+use std::array::from_fn;
+
 use super::{
     Need,
     signature::{LONGEST, SHORTEST, Signature},
 };
 
 const LENGTHS: usize = (LONGEST / SHORTEST).ilog2() as usize + 1;
+
+/// How many shelves are asked together, and a set of columns for each.
+const BLOCK: usize = 16;
+type Block = [u64; BLOCK];
 
 /// A signature's place: its shelf, times 64, plus its column.
 #[derive(Clone, Copy)]
@@ -73,13 +79,19 @@ impl Shelves {
         self.vacant[rank(self.shelves[slot.shelf()].rows.len())].push(slot);
     }
 
-    /// Gives a function that tells whether the file in a slot may meet `need`. It asks only the
-    /// shelves that it has to, so a search of a small folder costs little in a large tree.
+    /// Gives a function that tells whether the file in a slot may meet `need`.
+    ///
+    /// It asks a block of shelves at a time, when it first has to. So a search of a small folder
+    /// costs little in a large tree, and the waits for memory overlap.
     pub(super) fn sift(&self, need: &Need) -> impl FnMut(Slot) -> bool {
-        let mut answers = vec![None; self.shelves.len()];
+        let mut answers = vec![None; self.shelves.len().div_ceil(BLOCK)];
         move |slot| {
-            let ask = || self.shelves[slot.shelf()].sift(need, !0);
-            *answers[slot.shelf()].get_or_insert_with(ask) & slot.column() != 0
+            let (block, place) = (slot.shelf() / BLOCK, slot.shelf() % BLOCK);
+            let ask = || {
+                let shelves = self.shelves.chunks(BLOCK).nth(block).unwrap_or_default();
+                sift(shelves, need, from_fn(|at| if at < shelves.len() { !0 } else { 0 }))
+            };
+            answers[block].get_or_insert_with(ask)[place] & slot.column() != 0
         }
     }
 }
@@ -88,29 +100,34 @@ fn rank(bits: usize) -> usize {
     (bits / SHORTEST).ilog2() as usize
 }
 
-impl Shelf {
-    /// Those of `columns` that may meet `need`.
-    fn sift(&self, need: &Need, mut columns: u64) -> u64 {
-        match need {
-            _ if columns == 0 => 0,
-            Need::Runs(hashes) => {
-                // Several at a time, so that the waits for memory overlap.
-                for hashes in hashes.chunks(8) {
-                    let row = |hash: &u32| self.rows[*hash as usize & (self.rows.len() - 1)];
-                    columns = hashes.iter().map(row).fold(columns, |left, row| left & row);
-                    if columns == 0 {
-                        break;
-                    }
+/// Those of each shelf's `columns` that may meet `need`.
+fn sift(shelves: &[Shelf], need: &Need, columns: Block) -> Block {
+    match need {
+        _ if columns == [0; BLOCK] => columns,
+        Need::Runs(hashes) => {
+            let mut left = columns;
+            for &hash in hashes {
+                left = narrow(shelves, left, |it| it.rows[hash as usize & (it.rows.len() - 1)]);
+                if left == [0; BLOCK] {
+                    break;
                 }
-                columns
             }
-            Need::All(needs) => needs.iter().fold(columns, |left, need| self.sift(need, left)),
-            Need::Any(needs) => {
-                needs.iter().fold(0, |met, need| met | self.sift(need, columns & !met))
-            }
-            Need::NotUtf8 => columns & self.not_utf8,
-            Need::Size(bytes) if self.largest >= *bytes => columns,
-            Need::Size(_) => 0,
+            left
+        }
+        Need::All(needs) => needs.iter().fold(columns, |left, need| sift(shelves, need, left)),
+        Need::Any(needs) => needs.iter().fold([0; BLOCK], |met, need| {
+            let more = sift(shelves, need, from_fn(|at| columns[at] & !met[at]));
+            from_fn(|at| met[at] | more[at])
+        }),
+        Need::NotUtf8 => narrow(shelves, columns, |shelf| shelf.not_utf8),
+        Need::Size(bytes) => {
+            narrow(shelves, columns, |it| if it.largest < *bytes { 0 } else { !0 })
         }
     }
+}
+
+fn narrow(shelves: &[Shelf], mut columns: Block, keep: impl Fn(&Shelf) -> u64) -> Block {
+    let live = columns.iter_mut().zip(shelves).filter(|(columns, _)| **columns != 0);
+    live.for_each(|(columns, shelf)| *columns &= keep(shelf));
+    columns
 }

@@ -13,9 +13,7 @@ use super::{
     tree::{Content, Folder, Role, Tree},
 };
 use crate::store::{
-    Kind,
     ignores::Ignores,
-    picture::Item,
     walk::{Met, Visitor},
 };
 
@@ -57,15 +55,22 @@ struct Tour<'a, V, F> {
 
 impl<V: Visitor, F: FnMut(Slot) -> bool> Tour<'_, V, F> {
     fn folder(&mut self, folder: &mut Folder) {
-        if self.quest.cancel.is_cancelled() {
-            return;
+        if !folder.is_judged(self.quest.viewer) {
+            // Only this can take long.
+            if self.quest.cancel.is_cancelled() {
+                return;
+            }
+            folder.judge(as_path(&self.path), self.quest.viewer);
         }
-        folder.judge(as_path(&self.path), self.quest.viewer);
         let (length, mut has_unread) = (self.path.len(), false);
-        for (Item { entry, .. }, member) in folder.items.iter().zip(&mut folder.members) {
+        let mut names = &folder.names[..];
+        for member in &mut folder.members {
+            let name;
+            (name, names) = names.split_at(member.name_length.into());
+            let name = OsStr::from_bytes(name);
             let may_bear = match (&member.role, &mut self.may_bear) {
                 (Role::File(Content::Signed(slot, _)), Some(may_bear)) => may_bear(*slot),
-                (Role::File(_), _) => self.visitor.may_take(entry.name()),
+                (Role::File(_), _) => self.visitor.may_take(name),
                 _ => true,
             };
             // A file that the policy may hide is counted as skipped, whatever it holds.
@@ -73,9 +78,8 @@ impl<V: Visitor, F: FnMut(Slot) -> bool> Tour<'_, V, F> {
                 continue;
             }
             self.path.extend(self.path.last().is_some_and(|&last| last != b'/').then_some(b'/'));
-            self.path.extend_from_slice(entry.name().as_bytes());
-            let met =
-                Met { path: as_path(&self.path), name: entry.name(), is_plain: member.is_plain };
+            self.path.extend_from_slice(name.as_bytes());
+            let met = Met { path: as_path(&self.path), name, is_plain: member.is_plain };
             match &mut member.role {
                 Role::File(content) if self.visitor.take(met) && may_bear => {
                     has_unread |= met.is_plain && matches!(content, Content::Unread);
@@ -85,7 +89,7 @@ impl<V: Visitor, F: FnMut(Slot) -> bool> Tour<'_, V, F> {
                 Role::Unwatched if self.visitor.enter(met) => {
                     self.rest.folders.push((met.path.to_owned(), folder.ignores.clone()));
                 }
-                Role::Ignored => self.visitor.ignored(met, entry.kind() == Kind::Folder),
+                Role::Ignored { is_folder } => self.visitor.ignored(met, *is_folder),
                 _ => {}
             }
             self.path.truncate(length);

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// What one name costs here and in the picture, with its share of its folder.
-const NAME_BYTES: usize = 160;
+const NAME_BYTES: usize = 200;
 
 pub(super) struct Tree {
     pub(super) path: PathBuf,
@@ -44,8 +44,10 @@ pub(super) struct Folder {
     /// The names in order, and what is known of each.
     pub(super) items: Arc<[Item]>,
     pub(super) members: Vec<Member>,
+    /// The names again, end to end. A tour spends its time waiting for memory, and reads no item.
+    pub(super) names: Box<[u8]>,
     since: Tick,
-    sources: Sources,
+    sources: Box<Sources>,
     pub(super) ignores: Arc<Ignores>,
     /// Whether an ignore file here or below could change without a word from the kernel.
     is_unsteady: bool,
@@ -56,6 +58,7 @@ pub(super) struct Folder {
 #[derive(Default)]
 pub(super) struct Member {
     pub(super) role: Role,
+    pub(super) name_length: u16,
     pub(super) is_plain: bool,
 }
 
@@ -65,7 +68,9 @@ pub(super) enum Role {
     Undecided,
     /// A link, a pipe, `.git` or saved output, which no search looks at.
     Passed,
-    Ignored,
+    Ignored {
+        is_folder: bool,
+    },
     File(Content),
     Folder(Box<Folder>),
     /// A folder that has to be walked: it is another mount, cannot be watched, or does not fit.
@@ -144,18 +149,21 @@ impl Folder {
         Some(&mut self.members[index].role)
     }
 
-    /// Finds out which members are plain to `viewer`, unless that is known.
+    pub(super) fn is_judged(&self, viewer: &Viewer) -> bool {
+        self.terms == Some(viewer.terms)
+    }
+
+    /// Finds out which members are plain to `viewer`.
     pub(super) fn judge(&mut self, path: &Path, viewer: &Viewer) {
-        if self.terms.replace(viewer.terms) == Some(viewer.terms) {
-            return;
-        }
+        self.terms = None;
         let mut child = path.to_owned();
         for (Item { entry, .. }, member) in self.items.iter().zip(&mut self.members) {
             child.push(entry.name());
-            member.is_plain = !matches!(member.role, Role::Passed | Role::Ignored)
+            member.is_plain = !matches!(member.role, Role::Passed | Role::Ignored { .. })
                 && (viewer.is_plain)(&child, entry.kind() == Kind::Folder);
             child.pop();
         }
+        self.terms = Some(viewer.terms);
     }
 
     /// Drops the signatures of files that have gained a name: the kernel tells only of the name
@@ -203,11 +211,11 @@ impl Refresh<'_> {
             items.binary_search_by(|item| item.entry.name().cmp(name.as_ref())).is_ok()
         };
         let sources = above.sources(self.mounts, path, has);
-        let has_other_rules = is_new || has_other_rules || sources != folder.sources;
+        let has_other_rules = is_new || has_other_rules || sources != *folder.sources;
         if has_other_rules {
             folder.ignores = above.clone().with(&sources);
         }
-        (folder.is_unsteady, folder.sources) = (sources.is_unsteady, sources);
+        (folder.is_unsteady, *folder.sources) = (sources.is_unsteady, sources);
         self.align(folder, items);
         folder.since = self.look.tick;
 
@@ -233,7 +241,10 @@ impl Refresh<'_> {
             return;
         }
         self.stock.names = self.stock.names + items.len() - folder.members.len();
-        let mut members: Vec<Member> = items.iter().map(|_| Member::default()).collect();
+        let names: Vec<_> = items.iter().map(|item| item.entry.name().as_encoded_bytes()).collect();
+        let blank = |name: &&[u8]| Member { name_length: name.len() as u16, ..Member::default() };
+        let mut members: Vec<Member> = names.iter().map(blank).collect();
+        folder.names = names.concat().into();
         let mut new = items.iter().zip(&mut members).peekable();
         for (old, member) in folder.items.iter().zip(mem::take(&mut folder.members)) {
             while new.next_if(|(item, _)| item.entry.name() < old.entry.name()).is_some() {}
@@ -252,7 +263,9 @@ impl Refresh<'_> {
         let decided = match (kind, &*role) {
             (Kind::Link | Kind::Other, _) => Role::Passed,
             _ if item.entry.name() == ".git" => Role::Passed,
-            _ if ignores.hide(path, kind == Kind::Folder) => Role::Ignored,
+            _ if ignores.hide(path, kind == Kind::Folder) => {
+                Role::Ignored { is_folder: kind == Kind::Folder }
+            }
             (_, Role::File(_) | Role::Folder(_)) => return,
             (Kind::File, _) => {
                 if let Some(linked) = &mut self.linked {

@@ -33,6 +33,7 @@ mod system {
     };
 
     use super::{Event, Watch};
+    use crate::store::local::is_local;
 
     /// Opens and reads are left out: hearing of those would slow every program down.
     const CHANGES: WatchFlags = WatchFlags::CREATE
@@ -44,19 +45,6 @@ mod system {
         .union(WatchFlags::CLOSE_WRITE)
         .union(WatchFlags::DELETE_SELF)
         .union(WatchFlags::MOVE_SELF);
-
-    /// The file systems on which every change goes through this kernel: ext4, XFS, Btrfs, F2FS,
-    /// ZFS, bcachefs, tmpfs and overlayfs.
-    const LOCAL: [u32; 8] = [
-        0xEF53,
-        0x5846_5342,
-        0x9123_683E,
-        0xF2F5_2010,
-        0x2FC1_2FC1,
-        0xCA45_1A4E,
-        0x0102_1994,
-        0x794C_7630,
-    ];
 
     pub(crate) struct Watcher(OwnedFd);
 
@@ -73,9 +61,9 @@ mod system {
 
         /// Starts to watch a folder, if the kernel can tell of every change to it.
         pub(crate) fn add(&self, folder: &Path) -> Option<Watch> {
-            let system = rustix::fs::statfs(folder).ok()?.f_type as u32;
+            let is_local = is_local(&rustix::fs::statfs(folder).ok()?);
             let flags = CHANGES | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
-            LOCAL.contains(&system).then(|| inotify::add_watch(&self.0, folder, flags).ok())?
+            is_local.then(|| inotify::add_watch(&self.0, folder, flags).ok())?
         }
 
         pub(crate) fn remove(&self, watch: Watch) {

@@ -14,7 +14,7 @@ use crate::{Error, Result, path::below, wording::clip};
 pub(super) struct Pattern {
     matcher: GlobMatcher,
     by_name: bool,
-    outline: Outline,
+    outlines: Vec<Outline>,
     /// The folders that every match starts with.
     prefix: PathBuf,
 }
@@ -60,20 +60,25 @@ impl Pattern {
         let folders = whole.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
         let literal =
             folders.take_while(|name| !ignore_case && !name.contains(['*', '?', '[', '{', '\\']));
-        let outline = if ignore_case { Outline::default() } else { Outline::of(&whole) };
-        Ok(Pattern { matcher: glob.compile_matcher(), by_name, outline, prefix: literal.collect() })
+        let outlines = if ignore_case { vec![Outline::default()] } else { Outline::all(&whole) };
+        Ok(Pattern {
+            matcher: glob.compile_matcher(),
+            by_name,
+            outlines,
+            prefix: literal.collect(),
+        })
     }
 
     /// Whether a path with this last name could match.
     pub(super) fn may_match(&self, name: &OsStr) -> bool {
-        self.outline.fits(name.as_encoded_bytes())
+        self.outlines.iter().any(|outline| outline.fits(name.as_encoded_bytes()))
     }
 
     /// Matches a path that is relative to the root, and ends in `name`.
     pub(super) fn matches(&self, relative: &Path, name: &OsStr) -> bool {
         self.may_match(name)
             && match self.by_name {
-                true => self.outline.is_whole || self.matcher.is_match(name),
+                true => self.outlines.iter().all(|it| it.is_whole) || self.matcher.is_match(name),
                 false => self.matcher.is_match(relative),
             }
     }
@@ -89,24 +94,34 @@ impl Pattern {
     }
 }
 
-/// The text that the last part of a glob spells out. Most names fail on it, at a tenth of the cost of
-/// a match.
+/// The text that a glob for a name spells out. It tells most names apart at a tenth of the cost of a
+/// match.
 #[derive(Default)]
 struct Outline {
     head: Vec<u8>,
     middle: Option<Finder<'static>>,
     tail: Vec<u8>,
-    /// Whether every name that fits it matches that part.
+    /// Whether every name that fits it matches.
     is_whole: bool,
 }
 
 impl Outline {
-    fn of(glob: &str) -> Outline {
+    /// The last name of every path that `glob` matches fits one of these.
+    fn all(glob: &str) -> Vec<Outline> {
         // With a slash in braces or brackets, there is no telling where the last part begins.
         let (folders, name) = glob.rsplit_once('/').unwrap_or(("", glob));
         if folders.contains(['{', '[', '\\']) || name.contains('\\') || name.contains("**") {
-            return Outline::default();
+            return vec![Outline::default()];
         }
+        match name.split(['{', '}']).collect::<Vec<_>>()[..] {
+            [before, choices, after] if !name.contains('[') => {
+                choices.split(',').map(|it| Outline::of(&[before, it, after].concat())).collect()
+            }
+            _ => vec![Outline::of(name)],
+        }
+    }
+
+    fn of(name: &str) -> Outline {
         let is_special = |c| "*?[]{}".contains(c);
         let head = name.split(is_special).next().unwrap_or_default();
         let tail = name.rsplit(is_special).next().unwrap_or_default();
@@ -122,8 +137,12 @@ impl Outline {
     }
 
     fn fits(&self, name: &[u8]) -> bool {
-        let rest = name.strip_prefix(&self.head[..]).and_then(|it| it.strip_suffix(&self.tail[..]));
-        rest.is_some_and(|rest| self.middle.as_ref().is_none_or(|it| it.find(rest).is_some()))
+        let Outline { head, middle, tail, .. } = self;
+        // Byte by byte, since most names differ in the first, and `memcmp` is slow to start.
+        name.len() >= head.len() + tail.len()
+            && head.iter().zip(name).all(|(a, b)| a == b)
+            && tail.iter().rev().zip(name.iter().rev()).all(|(a, b)| a == b)
+            && middle.iter().all(|it| it.find(&name[head.len()..name.len() - tail.len()]).is_some())
     }
 }
 
@@ -139,8 +158,10 @@ mod tests {
         };
         let mut matches = 0;
         for _ in 0..1500 {
-            let parts =
-                ["a", "b", "é", "*", "*", "**", "?", "/", "{a,b/a}", "[ab]", "[a/]", "\\*", ","];
+            let parts = [
+                "a", "b", "é", "*", "*", "**", "?", "/", "{a,b/a}", "{a,b*}", "{,é}", "[ab]",
+                "[a/]", "\\*", ",",
+            ];
             let glob = spell(&parts, 5);
             let Ok(pattern) = Pattern::new(&glob, "/root".as_ref(), false) else { continue };
             for _ in 0..60 {

@@ -3,6 +3,7 @@ use std::{
     io::{BufRead, BufReader, Cursor, Read as _, Seek, SeekFrom},
 };
 
+use bstr::ByteSlice;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +14,8 @@ use super::{
     text::{Codec, Document, endings},
 };
 use crate::{
-    Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
-    store::{Kind, Reader},
+    Cx, Effects, Error, ErrorKind, Files, Limits, Output, Result, Spec, Tool,
+    store::{Kind, Reader, Store},
     wording::{count, size},
     workspace::Seen,
 };
@@ -61,6 +62,9 @@ impl Tool for Read {
         let first = args.offset.unwrap_or(1).max(1) as u64;
         args.limit =
             args.limit.or(args.end_line.map(|last| last.saturating_sub(first).saturating_add(1)));
+        if let Some(output) = args.read_at_once(&cx.current_files()) {
+            return Ok(output);
+        }
         cx.files(move |files| {
             let path = files.readable(args.path.as_ref())?;
             let file = files.mounts().open(&path).map_err(|error| {
@@ -90,6 +94,17 @@ struct Position {
 }
 
 impl Args {
+    /// Reads a small local file, which takes less time than to hand the work to another thread.
+    fn read_at_once(&self, files: &Files) -> Option<Output> {
+        let path =
+            (!files.mounts().has_guest()).then(|| files.readable(self.path.as_ref()))?.ok()?;
+        let (store, inner) = files.mounts().local(&path).filter(|(store, _)| store.is_quick())?;
+        let file = store.open(inner).ok().filter(|file| file.metadata().size() <= BUFFER as u64)?;
+        let (output, seen) = self.read(file, files).ok()?;
+        files.caller.see(&path, seen);
+        Some(output)
+    }
+
     fn read(&self, mut file: Reader, files: &Files) -> Result<(Output, Seen)> {
         let (length, stamp) = (file.metadata().size(), Seen::stamp(file.metadata()));
         // A file of ordinary size is taken whole, so that it can be known again by its content.
@@ -120,14 +135,35 @@ impl Args {
         let format = Format { codec, terminator };
         let output = match whole {
             true => {
-                let invalid = codec.is_utf8() && str::from_utf8(&head).is_err();
-                self.page(&mut Cursor::new(head), format, true, invalid, files)?
+                let text = codec.is_utf8().then(|| str::from_utf8(&head[codec.bom.len()..]));
+                match text {
+                    Some(Ok(text)) if self.takes_as_it_is(text, terminator, &files.limits) => {
+                        Output::text(text)
+                    }
+                    _ => {
+                        let invalid = matches!(text, Some(Err(_)));
+                        self.page(&mut Cursor::new(head), format, true, invalid, files)?
+                    }
+                }
             }
             false => {
                 self.page(&mut BufReader::with_capacity(BUFFER, file), format, false, false, files)?
             }
         };
         Ok((output, seen))
+    }
+
+    /// Whether the page would be the whole text, as it most often is.
+    fn takes_as_it_is(&self, text: &str, terminator: u8, limits: &Limits) -> bool {
+        let is_plain = self.offset.is_none() && self.column.is_none() && !self.line_numbers;
+        let mut lines = text.as_bytes().lines_with_terminator();
+        (is_plain && terminator == b'\n' && (1..=limits.body_bytes()).contains(&text.len()))
+            && lines.by_ref().take(self.most_lines(limits)).all(|line| line.len() <= width(limits))
+            && lines.next().is_none()
+    }
+
+    fn most_lines(&self, limits: &Limits) -> usize {
+        self.limit.unwrap_or(u64::MAX).min(limits.output_lines as u64) as usize
     }
 
     fn page(
@@ -179,9 +215,7 @@ impl Args {
         files: &Files,
     ) -> Result<Output> {
         let (limits, room) = (&files.limits, files.limits.body_bytes());
-        let most = self.limit.unwrap_or(u64::MAX).min(limits.output_lines as u64);
-        // One line must fit, even if each of its characters takes four bytes.
-        let width = limits.line_chars.min((room - 32) / 4);
+        let (most, width) = (self.most_lines(limits), width(limits));
         let (mut text, mut shown, mut cuts, mut more) = (String::new(), 0, Vec::new(), false);
         while !lines.at_end()? {
             let (number, before) = (first.line + shown as i64, text.len());
@@ -240,6 +274,11 @@ impl Args {
         }
         Ok(output)
     }
+}
+
+/// Characters of one line. It must fit in a result, even if each takes four bytes.
+fn width(limits: &Limits) -> usize {
+    limits.line_chars.min((limits.body_bytes() - 32) / 4)
 }
 
 /// The lines of a file from the byte at `start`, as UTF-8.

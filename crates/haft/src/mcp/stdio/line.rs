@@ -1,0 +1,112 @@
+//! Reading one line as a message.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use rmcp::{
+    ErrorData,
+    model::{
+        CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest,
+        JsonRpcMessage, RequestId,
+    },
+};
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::wording::size;
+
+pub(super) enum Line {
+    Blank,
+    Message(Box<ClientJsonRpcMessage>),
+    Bad(ErrorData, Option<RequestId>),
+}
+
+/// As much of a message as an error reply needs. Reading it keeps nothing else in memory.
+#[derive(Deserialize)]
+struct Envelope {
+    id: Option<RequestId>,
+    method: Option<IgnoredAny>,
+}
+
+pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Option<Line>> {
+    let mut bytes = Vec::new();
+    if input.by_ref().take(max_line as u64).read_until(b'\n', &mut bytes)? == 0 {
+        return Ok(None);
+    }
+    if bytes.len() == max_line && !bytes.ends_with(b"\n") {
+        let mut rest = RestOfLine { input, ended: false };
+        let envelope =
+            serde_json::from_reader::<_, Envelope>(BufReader::new(bytes.chain(&mut rest)));
+        io::copy(&mut rest, &mut io::sink())?;
+        let message =
+            format!("The message is over {}. Split the work into several calls.", size(max_line));
+        return Ok(Some(Line::Bad(
+            ErrorData::invalid_request(message, None),
+            envelope.ok().and_then(|e| e.id),
+        )));
+    }
+    Ok(Some(parse(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes).trim_ascii())))
+}
+
+/// Nearly every message. rmcp would copy it three times and try it as each other kind first.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolCall<'a> {
+    jsonrpc: &'a str,
+    id: RequestId,
+    method: &'a str,
+    params: CallToolRequestParams,
+}
+
+fn parse(line: &[u8]) -> Line {
+    if let Ok(ToolCall { jsonrpc: "2.0", id, method: "tools/call", mut params }) =
+        serde_json::from_slice(line)
+        && line.starts_with(b"{")
+    {
+        let meta = params.meta.take();
+        let mut request = CallToolRequest::new(params);
+        meta.into_iter().for_each(|meta| _ = request.extensions.insert(meta));
+        return Line::Message(Box::new(JsonRpcMessage::request(request.into(), id)));
+    }
+    let envelope =
+        || serde_json::from_slice::<Envelope>(line).ok().filter(|_| line.starts_with(b"{"));
+    let error = match serde_json::from_slice::<ClientJsonRpcMessage>(line) {
+        _ if line.is_empty() => return Line::Blank,
+        Ok(JsonRpcMessage::Request(request)) if matches!(&request.request, ClientRequest::CustomRequest(custom) if custom.method == "tools/call") =>
+        {
+            let message = "`tools/call` takes `name`, a string, and `arguments`, an object.";
+            return Line::Bad(ErrorData::invalid_params(message, None), Some(request.id));
+        }
+        Ok(message) => return Line::Message(Box::new(message)),
+        Err(error) if error.is_data() => ErrorData::invalid_request(
+            "This is not one JSON-RPC 2.0 request, with `jsonrpc`, `id` and `method`.",
+            None,
+        ),
+        Err(error) => ErrorData::parse_error(format!("The line is not valid JSON: {error}."), None),
+    };
+    match envelope() {
+        // A notification gets no reply, even a bad one.
+        Some(Envelope { id: None, method: Some(_) }) => Line::Blank,
+        envelope => Line::Bad(error, envelope.and_then(|envelope| envelope.id)),
+    }
+}
+
+/// Reads up to the next line feed, and takes that too.
+struct RestOfLine<'a, R> {
+    input: &'a mut R,
+    ended: bool,
+}
+
+impl<R: BufRead> Read for RestOfLine<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ended {
+            return Ok(0);
+        }
+        let available = self.input.fill_buf()?;
+        let available = &available[..available.len().min(buffer.len())];
+        let end = memchr::memchr(b'\n', available);
+        let length = end.map_or(available.len(), |end| end + 1);
+        buffer[..length].copy_from_slice(&available[..length]);
+        self.input.consume(length);
+        self.ended = end.is_some();
+        Ok(length)
+    }
+}
