@@ -19,6 +19,8 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from ratios import report
+
 TARGET = 0.96
 
 
@@ -67,7 +69,7 @@ def score(expected: str, found: str) -> tuple[float, float]:
     return shared / max(got.total(), 1), shared / max(wanted.total(), 1)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--haft", type=Path, default=Path("target/release/haft"))
@@ -84,8 +86,8 @@ def main() -> int:
     precision, recall = (statistics.fmean(column) for column in zip(*scores, strict=True))
     f1 = statistics.harmonic_mean([precision, recall])
     print(f"{len(scores)} pages: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}")
-    return int(f1 < TARGET)
+    report("The main text of articles", f1, "F1", least=TARGET)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -5,20 +5,18 @@ Usage: python3 bench/fetch.py [--haft PATH] [--peer PATH] [--runs N]
 
 import argparse
 import http.server
-import itertools
-import json
 import random
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
-TARGET = 20
+from ratios import faster
+from server import Server
+
 LAST_WORDS = "These are the last words of the article."
 WORDS = "the a parser reads each token and then builds its tree of nodes from nested input"
 
@@ -63,52 +61,11 @@ class Site(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class Server:
-    def __init__(self, command: list[str], home: str) -> None:
-        # With no Node.js on its path, the peer uses the faster of its two extractors.
-        variables = {"HOME": home, "PATH": home}
-        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-        self.process = subprocess.Popen(
-            command, env=variables, stdin=pipe, stdout=pipe, stderr=quiet, text=True
-        )
-        self.ids = itertools.count()
-        client = {"name": "bench", "version": "0"}
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
-        self.send(id=next(self.ids), method="initialize", params=hello)
-        self.receive()
-        self.send(method="notifications/initialized")
-
-    def send(self, **message: object) -> None:
-        print(json.dumps({"jsonrpc": "2.0"} | message), file=self.process.stdin, flush=True)
-
-    def receive(self) -> tuple[int, Any]:
-        assert self.process.stdout
-        reply = json.loads(self.process.stdout.readline())
-        if "error" in reply or reply["result"].get("isError"):
-            sys.exit(f"{self.process.args!r}: {reply}")
-        return reply["id"], reply["result"]
-
-    def begin(self, tool: str, **arguments: object) -> int:
-        number = next(self.ids)
-        self.send(id=number, method="tools/call", params={"name": tool, "arguments": arguments})
-        return number
-
-    def timed(self, tool: str, **arguments: object) -> tuple[float, str]:
-        began = time.perf_counter()
-        self.begin(tool, **arguments)
-        text = self.receive()[1]["content"][0]["text"]
-        return time.perf_counter() - began, text
-
-    def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-
 def compare(haft: Server, peer: Server, site: str, runs: int) -> None:
     # Both must convert the whole page. This also warms them up.
     for server in haft, peer:
         texts = (
-            server.timed("fetch", url=f"{site}/page", start_index=start, max_length=40_000)[1]
+            server.call("fetch", url=f"{site}/page", start_index=start, max_length=40_000)
             for start in range(0, len(PAGES["/page"]), 30_000)
         )
         if not any(LAST_WORDS in text for text in texts):
@@ -119,21 +76,23 @@ def compare(haft: Server, peer: Server, site: str, runs: int) -> None:
     for run in range(runs):
         # A new URL each time, so that no cache can answer.
         for server, seconds in (peer, theirs), (haft, ours):
-            seconds.append(server.timed("fetch", url=f"{site}/page?{run}", max_length=20_000)[0])
+            seconds.append(server.timed("fetch", url=f"{site}/page?{run}", max_length=20_000))
     own, other = statistics.median(ours), statistics.median(theirs)
     print(f"A page of {len(PAGES['/page']) // 1000} KB, median of {runs}:")
     print(f"  haft {own * 1e3:.1f} ms, mcp-server-fetch {other * 1e3:.0f} ms")
-    print(f"  {other / own:.0f} times faster (the target is {TARGET})")
+    faster("Fetching a page, against mcp-server-fetch", other / own, 20)
 
 
 def meanwhile(haft: Server, site: str) -> None:
     """Calls `ls` again and again for as long as one large fetch takes."""
     began, waits = time.perf_counter(), []
-    fetch = haft.begin("fetch", url=f"{site}/huge")
+    fetch = haft.send("tools/call", name="fetch", arguments={"url": f"{site}/huge"})
     while True:
         sent = time.perf_counter()
-        haft.begin("ls")
-        if haft.receive()[0] == fetch:
+        haft.send("tools/call", name="ls")
+        reply = haft.receive()
+        assert not reply["result"].get("isError"), reply
+        if reply["id"] == fetch:
             break
         waits.append(time.perf_counter() - sent)
     seconds = time.perf_counter() - began
@@ -159,14 +118,14 @@ def main() -> None:
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         site = f"http://127.0.0.1:{listener.server_port}"
         rule = f"net(localhost:{listener.server_port})"
-        haft = Server([str(options.haft.resolve()), "serve", "--root", home, "--allow", rule], home)
-        peer = Server([program, "--allow-private-ips", "--ignore-robots-txt"], home)
-        try:
+        # With no Node.js on its path, the peer uses the faster of its two extractors.
+        env = {"HOME": home, "PATH": home}
+        with (
+            Server([options.haft.resolve(), "serve", "--root", home, "--allow", rule], env) as haft,
+            Server([program, "--allow-private-ips", "--ignore-robots-txt"], env) as peer,
+        ):
             compare(haft, peer, site, options.runs)
             meanwhile(haft, site)
-        finally:
-            haft.stop()
-            peer.stop()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from ratios import report, slower
+
 QUERIES = [
     "ext4_journal_start",
     "vfs_fallocate",
@@ -95,6 +97,12 @@ def search(haft: str, rg: str, tree: Path, scratch: Path) -> None:
     }
     for name, values in ratios.items():
         print(f"{name}: {statistics.geometric_mean(values):.2f}, at worst {max(values):.2f}")
+        slower(
+            f"{name} in a process of its own, against ripgrep",
+            statistics.geometric_mean(values),
+            1,
+            1.2,
+        )
 
 
 def large_log(haft: str, scratch: Path) -> None:
@@ -108,7 +116,8 @@ def large_log(haft: str, scratch: Path) -> None:
         seconds, lines = timed(measure + command, scratch)
         mib = int((scratch / "peak").read_text()) / 1024
         shown = sum(line.startswith(b"x") for line in lines)
-        print(f"{shown} lines from {name} of a 1 GiB log: {seconds * 1e3:.0f} ms, {mib:.1f} MiB")
+        print(f"{shown} lines from {name} of a 1 GiB log: {seconds * 1e3:.0f} ms")
+        report(f"Reading {name} of a 1 GiB log", mib, "MiB", most=40)
 
 
 def main() -> None:

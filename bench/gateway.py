@@ -3,18 +3,18 @@
 Usage: python3 bench/gateway.py [--haft PATH] [--calls N]
 
 The same call goes to one haft directly and to others through a gateway, in turns, with every
-journal on. It fails if the gateway adds more than the direct call costs.
+journal on.
 """
 
 import argparse
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from ratios import report
 from server import Server
 
 WARM_UP = 200
@@ -58,15 +58,12 @@ def main() -> None:
     parser.add_argument("--haft", type=Path, default=Path("target/release/haft"))
     parser.add_argument("--calls", type=int, default=5000)
     options = parser.parse_args()
-    worst = 0.0
     for tool in ["read", "edit"]:
         direct, *relayed = measure(options.haft.resolve(), options.calls, tool)
         print(f"{tool}, direct: {direct:.0f} µs")
         for name, micros in zip(["trusted", "untrusted"], relayed, strict=True):
-            worst = max(worst, added := micros / direct - 1)
-            print(f"{tool}, {name}: {micros:.0f} µs, which adds {added:.2f} of a direct call")
-    if worst > 1:
-        sys.exit("The gateway adds more than one direct call.")
+            print(f"{tool}, {name}: {micros:.0f} µs")
+            report(f"What the gateway adds: {tool}, {name}", micros / direct - 1, "calls", most=1)
 
 
 if __name__ == "__main__":

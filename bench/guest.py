@@ -9,9 +9,11 @@ import json
 import os
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 from files import QUERIES
+from ratios import report
 from server import Server
 
 
@@ -25,26 +27,39 @@ def compare(here: Server, there: Server, runs: int, tool: str, **arguments: obje
     return float(remote / local)
 
 
+def measure(haft: Path, tree: Path, scratch: Path, *, indexed: bool) -> float:
+    limits = "" if indexed else "limits.index_bytes = 0\n"
+    command, root = json.dumps(os.environ["HAFT_TEST_GUEST"]), json.dumps(str(tree))
+    (local := scratch / "local.toml").write_text(limits)
+    (guest := scratch / "guest.toml").write_text(
+        f"{limits}guest = {{ command = {command}, root = {root} }}"
+    )
+    with (
+        Server.haft(haft, tree, scratch / "state", "--config", local) as here,
+        Server.haft(haft, tree, scratch / "state", "--config", guest) as there,
+    ):
+        # The guest's thread is out of sight, so it gets twice the time that ours took.
+        there.index()
+        time.sleep(here.index())
+        print(
+            f"{'indexed' if indexed else 'with no index':42}{'local':>12}{'guest':>12}{'ratio':>7}"
+        )
+        ratios = [compare(here, there, 5, "grep", pattern=query) for query in QUERIES]
+        compare(here, there, 5, "find", pattern="*.c")
+        compare(here, there, 200, "read", path="kernel/sched/idle.c")
+        compare(here, there, 200, "bash", command="true")
+    return statistics.geometric_mean(ratios)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tree", type=Path, help="the Linux source tree")
     parser.add_argument("--haft", type=Path, default=Path("target/release/haft"))
     options = parser.parse_args()
-    tree = options.tree.resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        state, config = Path(folder, "state"), Path(folder, "haft.toml")
-        command, root = json.dumps(os.environ["HAFT_TEST_GUEST"]), json.dumps(str(tree))
-        config.write_text(f"guest = {{ command = {command}, root = {root} }}")
-        with (
-            Server.haft(options.haft, tree, state) as here,
-            Server.haft(options.haft, tree, state, "--config", str(config)) as there,
-        ):
-            print(f"{'':42}{'local':>12}{'guest':>12}{'ratio':>7}")
-            ratios = [compare(here, there, 5, "grep", pattern=query) for query in QUERIES]
-            compare(here, there, 5, "find", pattern="*.c")
-            compare(here, there, 200, "read", path="kernel/sched/idle.c")
-            compare(here, there, 200, "bash", command="true")
-    print(f"grep: {statistics.geometric_mean(ratios):.2f}, at worst {max(ratios):.2f}")
+    for name, indexed in [("cold", False), ("warm", True)]:
+        with tempfile.TemporaryDirectory() as scratch:
+            ratio = measure(options.haft, options.tree.resolve(), Path(scratch), indexed=indexed)
+        report(f"A {name} grep through a guest, against a local one", ratio, "×", most=1.2)
 
 
 if __name__ == "__main__":

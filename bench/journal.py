@@ -2,7 +2,8 @@
 
 Usage: python3 bench/journal.py REPOSITORY [--haft PATH] [--peer PATH]
 
-REPOSITORY is a large, clean git checkout. A file is made in it, and removed again.
+REPOSITORY is a large, clean git checkout. Files are made in it, and removed again. After the
+first command, each server has its index in memory.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from ratios import report, slower
 from server import Server
 
 FIRST_CALLS = 7
@@ -41,32 +43,36 @@ def commands(haft: Path, tree: Path, scratch: Path) -> None:
     first, status = (statistics.median(times) * 1e3 for times in zip(*firsts, strict=True))
     state = sum(file.stat().st_size for file in (scratch / "first0").rglob("*") if file.is_file())
     print(f"git status: {status:.0f} ms")
-    print(f"the first command: {first:.0f} ms, ratio {first / status:.2f} (target: 3)")
+    print(f"the first command: {first:.0f} ms")
+    report("The first command, against git status", first / status, "×", most=3)
     print(f"the state folder after it: {state / 1024:.0f} KiB")
 
     with (
         Server.haft(haft, tree, scratch / "on") as on,
         Server.haft(haft, tree, scratch / "off", "--journal", "off") as off,
     ):
+        on.index()
+        off.index()
         rounds = [(touch(on), touch(off), git_status(tree)) for _ in range(LATER_CALLS)]
         peak = on.peak_mib()
     (tree / PROBE).unlink()
     ours, bare, status = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
     print(f"a later command: {ours:.1f} ms, and {bare:.1f} ms with no journal")
-    print(f"the difference over git status: {(ours - bare) / status:.3f} (target: 0.1)")
+    added = (ours - bare) / status
+    report("What the journal adds to a command, against git status", added, "×", most=0.1)
     print(f"the server's peak: {peak:.0f} MiB")
 
 
-def edits(haft: Path, peer: str, scratch: Path) -> None:
-    root = scratch / "project"
-    root.mkdir()
-    for name in ["disk", "durable", "peer"]:
-        (root / name).write_text("count = 0;\n" + "a line of a small source file\n" * 130)
+def edits(haft: Path, peer: str, root: Path, scratch: Path) -> None:
+    files = [root / name for name in ["disk", "durable", "peer"]]
+    for file in files:
+        file.write_text("count = 0;\n" + "a line of a small source file\n" * 130)
     with (
         Server.haft(haft, root, scratch / "disk") as disk,
         Server.haft(haft, root, scratch / "durable", "--journal", "durable") as durable,
         Server([peer, root]) as theirs,
     ):
+        disk.index()
         rounds = []
         for count in range(EDITS):
             old, new = f"count = {count};", f"count = {count + 1};"
@@ -78,12 +84,11 @@ def edits(haft: Path, peer: str, scratch: Path) -> None:
                     durable.timed("edit", path="durable", old=old, new=new),
                 )
             )
-    for average in [statistics.median, statistics.mean]:
-        ours, other, safe = (average(times) * 1e3 for times in zip(*rounds, strict=True))
-        print(
-            f"an edit, {average.__name__}: {ours:.2f} ms, server-filesystem {other:.2f} ms, "
-            f"ratio {ours / other:.2f} (target: 1); durable {safe:.2f} ms"
-        )
+    for file in files:
+        file.unlink()
+    ours, other, safe = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
+    print(f"an edit: {ours:.2f} ms, server-filesystem {other:.2f} ms, durable {safe:.2f} ms")
+    slower("An edit, against server-filesystem", ours, other, 1)
 
 
 def main() -> None:
@@ -94,7 +99,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         commands(options.haft, options.tree, Path(scratch))
-        edits(options.haft, options.peer, Path(scratch))
+        edits(options.haft, options.peer, options.tree.resolve(), Path(scratch))
 
 
 if __name__ == "__main__":

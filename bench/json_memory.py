@@ -2,7 +2,7 @@
 
 Usage: python3 bench/json_memory.py [--haft PATH]
 
-It fails if an answer is wrong, or takes ten times the size of the file.
+It fails if an answer is wrong.
 """
 
 import argparse
@@ -14,8 +14,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from ratios import report
+
 SIZE = 50_000_000
-MAX_RATIO = 10
 
 
 def record(n: int) -> str:
@@ -82,8 +83,7 @@ def main() -> None:
                 ratio = peak / file.stat().st_size
                 worst = max(worst, ratio)
                 print(f"{name:9}{path:26}{seconds:6.1f} s{peak / 1e6:6.0f} MB{ratio:6.1f} times")
-    if worst >= MAX_RATIO:
-        sys.exit(f"A query took {worst:.1f} times the size of its file.")
+    report("The memory of a JSON query, against its file", worst, "×", most=10)
 
 
 if __name__ == "__main__":

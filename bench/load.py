@@ -3,8 +3,8 @@
 Usage: python3 bench/load.py [--haft PATH] [--clients N] [--seconds N]
 
 Half of the clients have a session, and half speak 2026-07-28. Each reads, lists, searches, writes
-and edits, and all edit one file. It fails on any error, on an acknowledged edit that is missing, or
-if memory in the last quarter of the run is more than a tenth above that in the second.
+and edits, and all edit one file. It fails on any error, and on an acknowledged edit that is missing.
+Memory in the last quarter of the run is compared with that in the second.
 """
 
 import argparse
@@ -19,6 +19,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+
+from ratios import report
 
 FILES = 50
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
@@ -150,7 +152,8 @@ def main() -> int:
     print(f"median {cuts[49] * 1000:.0f} ms, 99th percentile {cuts[98] * 1000:.0f} ms")
     print(f"{sum(client.edits for client in clients)} edits of one file, {lost} lost")
     print("MiB in each quarter:", *(f"{quarter:.1f}" for quarter in quarters))
-    return int(lost > 0 or quarters[3] > 1.1 * quarters[1])
+    report("Memory late under load, against early", quarters[3] / quarters[1], "×", most=1.1)
+    return int(lost > 0)
 
 
 if __name__ == "__main__":
