@@ -75,6 +75,8 @@ pub mod guest;
 #[cfg(feature = "journal")]
 pub mod journal;
 mod limits;
+#[cfg(feature = "guest")]
+mod link;
 #[doc(hidden)]
 pub mod macro_support;
 mod mask;

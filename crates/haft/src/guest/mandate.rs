@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{link::nonsense, wire::Name};
 use crate::{
     Effect, Extent, Files, Limits, Result,
+    link::{Name, nonsense},
     policy::{Access, Cause, Claim, Judge, Question, Rule, Rules, Subject, Topic, Verdict},
     rules::Endpoint,
     workspace::Grant,
@@ -14,7 +14,7 @@ use crate::{
 
 /// A call's [`Files`], as they cross the wire.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Mandate {
+pub(super) struct Mandate {
     pub(super) caller: String,
     pub(super) bounds: Bounds,
     pub(super) confined: Vec<Name>,
@@ -29,7 +29,7 @@ pub(crate) struct Mandate {
 }
 
 impl Mandate {
-    pub(crate) fn of(files: &Files) -> Mandate {
+    pub(super) fn of(files: &Files) -> Mandate {
         let Grant { claims, settled, is_the_hosts, .. } = &*files.grant;
         Mandate {
             caller: files.caller.name.to_string(),

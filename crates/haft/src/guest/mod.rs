@@ -6,18 +6,19 @@
 //!
 //! A command may take the guest over, so the host trusts nothing that it says about the host.
 
-pub(crate) mod host;
-pub(crate) mod link;
+mod host;
 mod mandate;
 mod serve;
-pub(crate) mod wire;
+mod wire;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
+pub(crate) use self::host::Remote;
+use self::mandate::Mandate;
 pub use self::serve::serve;
-pub(crate) use self::{host::Remote, mandate::Mandate};
+use crate::{Builder, Error, Result, path, store::Mount, tool::Deputy};
 
-/// How to reach a guest, for [`Builder::guest`](crate::Builder::guest).
+/// How to reach a guest, for [`Builder::guest`].
 ///
 /// ```
 /// use haft::{Runtime, guest::Guest};
@@ -42,12 +43,33 @@ impl Guest {
         Guest { command: command.into_iter().map(Into::into).collect(), root: root.into() }
     }
 
-    pub(crate) fn check(&self) -> crate::Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let problem = match self.command.first() {
             _ if !self.root.is_absolute() => "`root` must be an absolute path, such as /work.",
             Some(program) if !program.is_empty() => return Ok(()),
             _ => "`command` is empty.",
         };
-        Err(crate::Error::invalid(problem))
+        Err(Error::invalid(problem))
+    }
+
+    /// Makes it the first mount, and tells it the working directory.
+    fn mount(self, builder: &mut Builder) -> Result<Arc<dyn Deputy>> {
+        self.check().map_err(|error| error.about("The guest"))?;
+        if builder.workspace.is_some() {
+            return Err(Error::invalid("A workspace has a local root or a guest, and not both."));
+        }
+        let root = self.root.clone();
+        let cwd = path::normalize(&path::absolute(&root, builder.cwd.as_deref().unwrap_or(&root))?);
+        let remote = Arc::new(Remote::new(self, &cwd, &builder.sandbox, &builder.limits));
+        builder.mounts.insert(0, Mount::guest(&root, remote.clone()));
+        Ok(remote)
+    }
+}
+
+impl Builder {
+    /// Makes a guest's root the workspace, in place of a local folder. Commands run there too.
+    pub fn guest(mut self, guest: Guest) -> Builder {
+        self.guest = Some(Box::new(|builder| guest.mount(builder)));
+        self
     }
 }

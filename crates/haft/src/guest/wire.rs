@@ -1,23 +1,13 @@
 //! What the host and the guest say to each other. Any change here needs a new [`PROTOCOL`].
 
-use std::{
-    ffi::OsString,
-    os::unix::ffi::OsStringExt,
-    path::{Path, PathBuf},
-};
-
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    link::Conversation,
-    mandate::{Bounds, Mandate},
-};
+use super::mandate::{Bounds, Mandate};
 use crate::{
-    Error, ErrorKind, Result,
     exec::Guarantees,
+    link::Name,
     store::{Expect, Stamp, Version},
-    tools::Search,
 };
 
 const PROTOCOL: u32 = 1;
@@ -51,7 +41,7 @@ pub(super) enum Request {
     /// Something for the store, at a path relative to the root.
     File(Name, FileWork),
     /// Answered with what was [`Found`].
-    Search(Mandate, Search),
+    Search(Mandate, Value),
     /// What git says about a path.
     GitFacts(Name),
     /// What a git command in a folder needs: its config, or else a remote, and whether to push.
@@ -63,7 +53,7 @@ pub(super) enum Request {
     /// Something about the command that the conversation of this number launched.
     Process(u64, ProcessWork),
     /// Takes a baseline, and says whether it may trust git. It lasts as long as the conversation.
-    Track(Mandate, bool),
+    Track(Value, bool),
     Forget(String),
 }
 
@@ -169,54 +159,5 @@ impl From<Expected> for Expect {
             Expected::Absent => Expect::Absent,
             Expected::Version(tag) => Expect::Version(Version::tag(tag)),
         }
-    }
-}
-
-/// A path, which need not be text.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum Name {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl Name {
-    pub(crate) fn of(path: impl AsRef<Path>) -> Name {
-        let path = path.as_ref().as_os_str();
-        path.to_str()
-            .map_or_else(|| Name::Bytes(path.as_encoded_bytes().into()), |it| Name::Text(it.into()))
-    }
-
-    pub(crate) fn into_path(self) -> PathBuf {
-        match self {
-            Name::Text(text) => text.into(),
-            Name::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        }
-    }
-}
-
-type Answer<T> = Result<T, (ErrorKind, String)>;
-
-impl Conversation {
-    /// Gives the host the outcome of what it asked for.
-    pub(crate) fn answer(&self, outcome: Result<impl Serialize>) {
-        self.answer_with(outcome.map(|value| (value, Vec::new())));
-    }
-
-    pub(crate) fn answer_with<T: Serialize>(&self, outcome: Result<(T, Vec<u8>)>) {
-        let sent = outcome.and_then(|(value, bytes)| self.send(&Answer::Ok(value), bytes));
-        if let Err(error) = sent {
-            _ = self.send(&Answer::<()>::Err((error.kind(), error.message().into())), Vec::new());
-        }
-    }
-
-    /// Waits for the guest's answer.
-    pub(crate) fn outcome<T: DeserializeOwned>(&self) -> Result<T> {
-        self.outcome_with().map(|(value, _)| value)
-    }
-
-    pub(crate) fn outcome_with<T: DeserializeOwned>(&self) -> Result<(T, Vec<u8>)> {
-        let (answer, bytes) = self.receive::<Answer<T>>()?;
-        answer.map(|value| (value, bytes)).map_err(|(kind, message)| Error::new(kind, message))
     }
 }

@@ -34,7 +34,7 @@ const MAX_ARGUMENTS: usize = 16_000;
 const MAX_QUEUED: usize = 4096;
 
 /// The rows that arrive within this time of a transaction share the next.
-const PAUSE: Duration = Duration::from_millis(2);
+const PAUSE: Duration = Duration::from_millis(10);
 
 /// Tells a call from every other, which its id need not. Later calls have greater keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -142,7 +142,7 @@ impl ServerHandler for Handler {
         let round = async {
             if can_ask && in_rounds {
                 let round = |hooks: Hooks| self.rounds.run(runtime, call, &request, hooks.listener);
-                Handler::run(&context, round).await
+                Box::pin(Handler::run(&context, round)).await
             } else if request.request_state.is_some() {
                 Round::Finished(Outcome::refused(call, Rounds::void()))
             } else {
@@ -153,7 +153,8 @@ impl ServerHandler for Handler {
                 Round::Finished(Handler::run(&context, call).await)
             }
         };
-        let mut round = std::pin::pin!(round);
+        // Boxed, or rmcp would copy all of its state several times on the way to a task.
+        let mut round = Box::pin(round);
         let round = tokio::select! {
             biased;
             () = context.ct.cancelled() => {

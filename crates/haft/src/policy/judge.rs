@@ -246,7 +246,7 @@ impl Judge {
         };
         #[cfg(feature = "guest")]
         if mount.is_guest() && self.guests_book.get().is_none() {
-            match self.site.mounts.guest().map(|guest| guest.book(&self.book, &self.site.cwd)) {
+            match self.site.guest.as_ref().map(|guest| guest.book(&self.book, &self.site.cwd)) {
                 Some(Ok(book)) => _ = self.guests_book.set(book),
                 _ => return barred("the guest cannot be reached"),
             }
@@ -383,7 +383,7 @@ impl Judge {
     /// What a guest says of a path, if it is in one.
     fn told(&self, mount: &Mount, path: &Path) -> Option<GitFacts> {
         #[cfg(feature = "guest")]
-        if let Some(guest) = self.site.mounts.guest().filter(|_| mount.is_guest()) {
+        if let Some(guest) = self.site.guest.as_ref().filter(|_| mount.is_guest()) {
             return Some(
                 *self.told.lock().entry(path.into()).or_insert_with(|| guest.git_facts(path)),
             );

@@ -8,6 +8,8 @@ mod custom;
 mod finding;
 #[cfg(any(feature = "commands", feature = "web"))]
 mod hosts;
+#[cfg(feature = "guest")]
+mod informant;
 mod judge;
 pub(crate) mod names;
 #[cfg(feature = "commands")]
@@ -18,8 +20,6 @@ mod requests;
 mod site;
 mod terminal;
 
-#[cfg(feature = "guest")]
-pub(crate) use self::repos::GitFacts;
 pub use self::{
     approval::{Answer, Approver, Ask},
     broker::{Broker, BrokerEvent, BrokerEvents},
@@ -32,4 +32,6 @@ pub(crate) use self::{
     judge::{Claim, Judge},
     site::Site,
 };
+#[cfg(feature = "guest")]
+pub(crate) use self::{informant::Informant, repos::GitFacts};
 pub use crate::rules::{Mode, Rule, Rules, Topic, Verdict};

@@ -26,7 +26,7 @@ impl Judge {
     pub(crate) fn git_effects(&self, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
         let cwd = self.resolve(cwd, true)?.path;
         #[cfg(feature = "guest")]
-        if let Some(guest) = self.site.mounts.guest() {
+        if let Some(guest) = &self.site.guest {
             return guest.git_needs(self, &cwd, need);
         }
         let Some(checkout) = self.checkout_at(&cwd) else { return Ok(Vec::new()) };

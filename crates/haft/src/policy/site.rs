@@ -19,6 +19,8 @@ pub(crate) struct Site {
     /// Files that configure haft, which no call may change.
     pub(super) sealed: Vec<PathBuf>,
     pub(super) repos: Repos,
+    #[cfg(feature = "guest")]
+    pub(crate) guest: Option<Arc<dyn super::Informant>>,
     #[cfg(feature = "commands")]
     pub(crate) executor: Arc<dyn crate::exec::Executor>,
     #[cfg(feature = "commands")]
@@ -47,6 +49,8 @@ impl Site {
             state_dir,
             sealed: sealed.collect(),
             repos: Repos::default(),
+            #[cfg(feature = "guest")]
+            guest: None,
             #[cfg(feature = "commands")]
             executor: crate::exec::default(),
             #[cfg(feature = "commands")]
@@ -65,11 +69,16 @@ impl Site {
         Site { executor: executor.unwrap_or(self.executor), sandbox, ..self }
     }
 
+    #[cfg(feature = "guest")]
+    pub(crate) fn with_guest(self, guest: Option<Arc<dyn super::Informant>>) -> Site {
+        Site { guest, ..self }
+    }
+
     /// What can be enforced on a call's commands. It is an error if their guest is out of reach.
     #[cfg(feature = "commands")]
     pub(crate) fn try_guarantees(&self) -> crate::Result<crate::exec::Guarantees> {
         #[cfg(feature = "guest")]
-        if let Some(guest) = self.mounts.guest() {
+        if let Some(guest) = &self.guest {
             return guest.guarantees();
         }
         Ok(self.executor.guarantees())

@@ -87,7 +87,8 @@ impl Running {
             });
             if !case.findings.is_empty() {
                 grant.settled.extend(case.findings.iter().map(|finding| finding.question.clone()));
-                match self.review(&case, &grant, &preview, approved.as_deref()).await? {
+                // Boxed, since few calls get here, and the rest would carry its size around.
+                match Box::pin(self.review(&case, &grant, &preview, approved.as_deref())).await? {
                     Reviewed::Stands(pins) => grant.pins.extend(pins),
                     Reviewed::Edited(arguments) => return Ok(Admission::Edited(arguments)),
                     Reviewed::Approved(key) => {

@@ -28,15 +28,19 @@ use crate::{
 /// The longest name that every provider accepts.
 const MAX_NAME: usize = 64;
 
+/// Mounts a guest, once all else has been set.
+#[cfg(feature = "guest")]
+type Invite = Box<dyn FnOnce(&mut Builder) -> Result<Arc<dyn crate::tool::Deputy>> + Send + Sync>;
+
 /// Configures a [`Runtime`]. Mistakes are reported by [`build`](Builder::build).
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
     pub(crate) workspace: Option<PathBuf>,
-    mounts: Vec<Mount>,
+    pub(crate) mounts: Vec<Mount>,
     #[cfg(feature = "guest")]
-    guest: Option<crate::guest::Guest>,
-    cwd: Option<PathBuf>,
+    pub(crate) guest: Option<Invite>,
+    pub(crate) cwd: Option<PathBuf>,
     strict_paths: bool,
     state_dir: Option<PathBuf>,
     sealed: Vec<PathBuf>,
@@ -76,13 +80,6 @@ impl Builder {
     /// Adds a mount to the workspace.
     pub fn mount(mut self, mount: Mount) -> Builder {
         self.mounts.push(mount);
-        self
-    }
-
-    /// Makes a guest's root the workspace, in place of a local folder. Commands run there too.
-    #[cfg(feature = "guest")]
-    pub fn guest(mut self, guest: crate::guest::Guest) -> Builder {
-        self.guest = Some(guest);
         self
     }
 
@@ -307,28 +304,12 @@ impl Builder {
         Ok((tools.into_iter().zip(chosen).map(listed).collect::<Result<_>>()?, choice))
     }
 
-    /// Makes the guest the first mount, and tells it the working directory.
-    #[cfg(feature = "guest")]
-    fn mount_guest(&mut self, guest: crate::guest::Guest) -> Result<()> {
-        guest.check().map_err(|error| error.about("The guest"))?;
-        if self.workspace.is_some() {
-            return Err(Error::invalid("A workspace has a local root or a guest, and not both."));
-        }
-        let root = guest.root.clone();
-        let cwd = path::normalize(&path::absolute(&root, self.cwd.as_deref().unwrap_or(&root))?);
-        let remote = crate::guest::Remote::new(guest, &cwd, &self.sandbox, &self.limits);
-        self.mounts.insert(0, Mount::guest(&root, remote));
-        Ok(())
-    }
-
     /// Opens the workspace, and checks the tools, rules and limits.
     pub fn build(mut self) -> Result<Runtime> {
         self.limits.check()?;
         let limits = Arc::new(self.limits.clone());
         #[cfg(feature = "guest")]
-        if let Some(guest) = self.guest.take() {
-            self.mount_guest(guest)?;
-        }
+        let guest = self.guest.take().map(|invite| invite(&mut self)).transpose()?;
         // A command's log has to be a real file, and the journal can outgrow memory.
         let is_local = self.workspace.is_some() || self.mounts.iter().any(Mount::is_a_disk);
         let scratch = (cfg!(any(feature = "commands", feature = "journal"))
@@ -366,6 +347,8 @@ impl Builder {
         let site = Site::new(mounts, cwd, self.strict_paths, state_dir, &self.sealed);
         #[cfg(feature = "commands")]
         let site = site.with_commands(self.executor.take(), take(&mut self.sandbox));
+        #[cfg(feature = "guest")]
+        let site = site.with_guest(guest.clone().map(|guest| guest as _));
         let (book, site) =
             (Arc::new(Rulebook::new(self.rules.clone(), &site.cwd)?), Arc::new(site));
         #[cfg(feature = "skills")]
@@ -410,6 +393,8 @@ impl Builder {
             saved,
             #[cfg(feature = "journal")]
             journal,
+            #[cfg(feature = "guest")]
+            guest,
             parks_asks: self.parks_asks,
             #[cfg(feature = "skills")]
             skill_problems,

@@ -90,6 +90,8 @@ struct Shared {
     stats: stats::Stats,
     #[cfg(feature = "journal")]
     journal: Option<Arc<crate::journal::Journal>>,
+    #[cfg(feature = "guest")]
+    guest: Option<Arc<dyn crate::tool::Deputy>>,
     /// Whether an ask that nobody is there to answer is left in the journal.
     parks_asks: bool,
     #[cfg(feature = "skills")]

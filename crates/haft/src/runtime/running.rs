@@ -307,7 +307,7 @@ impl Running {
                     let cx = Cx::new(self.clone());
                     let run = guarded_async("The tool", parsed.bound.run(&cx));
                     let result = if parsed.effects.contains(&Effect::Unknown) {
-                        cx.watched(run).await
+                        Box::pin(cx.watched(run)).await
                     } else {
                         run.await
                     };
@@ -380,6 +380,11 @@ impl Host for Running {
     fn recorder(&self) -> Option<crate::workspace::Recorder> {
         let journal = self.runtime.0.journal.clone()?;
         Some(crate::workspace::Recorder { journal, head: self.head() })
+    }
+
+    #[cfg(feature = "guest")]
+    fn guest(&self) -> Option<Arc<dyn crate::tool::Deputy>> {
+        self.runtime.0.guest.clone()
     }
 
     fn note(&self, note: String) {

@@ -2,6 +2,8 @@
 
 #[cfg(test)]
 mod contract;
+#[cfg(feature = "guest")]
+mod distant;
 pub(crate) mod git;
 pub(crate) mod git_dir;
 #[cfg(any(feature = "files", feature = "journal"))]
@@ -27,6 +29,8 @@ use std::{
     time::SystemTime,
 };
 
+#[cfg(feature = "guest")]
+pub(crate) use self::distant::Distant;
 #[cfg(feature = "s3")]
 pub use self::s3::{S3Builder, S3Store};
 pub(crate) use self::{

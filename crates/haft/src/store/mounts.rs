@@ -6,12 +6,12 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(feature = "guest")]
+use super::Distant;
 use super::{
     Entry, Expect, Kind, LocalStore, MemoryStore, Metadata, Reader, Store, changed,
     picture::Picture,
 };
-#[cfg(feature = "guest")]
-use crate::guest::Remote;
 use crate::{
     Error, ErrorKind, Result,
     path::{below, normalize, within},
@@ -33,7 +33,7 @@ pub struct Mount {
     pub(crate) zone: Zone,
     /// The store again, if it is a guest.
     #[cfg(feature = "guest")]
-    pub(super) guest: Option<Arc<Remote>>,
+    pub(super) guest: Option<Arc<dyn Distant>>,
 }
 
 /// What a mount is to the policy.
@@ -66,8 +66,7 @@ impl Mount {
     }
 
     #[cfg(feature = "guest")]
-    pub(crate) fn guest(root: &Path, guest: Remote) -> Mount {
-        let guest = Arc::new(guest);
+    pub(crate) fn guest(root: &Path, guest: Arc<dyn Distant>) -> Mount {
         Mount { guest: Some(guest.clone()), ..Mount::shared(root, guest) }
     }
 
@@ -355,18 +354,18 @@ impl Mounts {
 
 #[cfg(feature = "guest")]
 impl Mounts {
-    pub(crate) fn guest(&self) -> Option<&Remote> {
+    pub(crate) fn guest(&self) -> Option<&dyn Distant> {
         self.mounts.iter().find_map(|mount| mount.guest.as_deref())
     }
 
     /// The guest, if it holds `path`.
-    pub(crate) fn guest_at(&self, path: &Path) -> Option<&Remote> {
+    pub(crate) fn guest_at(&self, path: &Path) -> Option<&dyn Distant> {
         self.find(path)?.guest.as_deref()
     }
 
-    /// The guest, if it holds `path` and all that is below it.
-    pub(crate) fn guest_around(&self, path: &Path) -> Option<&Remote> {
-        self.guest_at(path).filter(|_| self.around(path).all(Mount::is_guest))
+    /// Whether the guest holds `path` and all that is below it.
+    pub(crate) fn is_all_in_guest(&self, path: &Path) -> bool {
+        self.guest_at(path).is_some() && self.around(path).all(Mount::is_guest)
     }
 
     /// Settles the usual path with one question, where a walk would ask one for each name in it.

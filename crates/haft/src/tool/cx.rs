@@ -45,6 +45,8 @@ pub(crate) trait Host: Send + Sync {
     /// Where the call's changes are recorded, if anywhere.
     #[cfg(feature = "journal")]
     fn recorder(&self) -> Option<crate::workspace::Recorder>;
+    #[cfg(feature = "guest")]
+    fn guest(&self) -> Option<Arc<dyn super::Deputy>>;
     /// Adds a note to the call's result.
     fn note(&self, note: String);
     /// Notes that running the call again would repeat something outside the workspace.

@@ -2,6 +2,8 @@
 
 mod asking;
 mod cx;
+#[cfg(feature = "guest")]
+mod deputy;
 mod dynamic;
 mod repair;
 #[cfg(feature = "commands")]
@@ -18,6 +20,8 @@ mod watching;
 
 use serde::de::DeserializeOwned;
 
+#[cfg(feature = "guest")]
+pub(crate) use self::deputy::Deputy;
 #[cfg(feature = "commands")]
 pub(crate) use self::running::{Ran, Report};
 #[cfg(feature = "agent")]

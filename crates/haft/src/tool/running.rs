@@ -75,6 +75,8 @@ impl Cx {
         }
         loop {
             let (wanted, script, watcher) = (command.clone(), script.to_owned(), self.watcher());
+            #[cfg(feature = "guest")]
+            let guest = self.host().guest();
             let attempt = self.files(move |files| {
                 let watching = if files.bars_commands(&wanted) {
                     Watching::default()
@@ -83,7 +85,7 @@ impl Cx {
                 };
                 let launch = || {
                     #[cfg(feature = "guest")]
-                    if let Some(guest) = files.mounts().guest() {
+                    if let Some(guest) = guest {
                         return guest.launch(files, &wanted, &script, has_input, merges_output);
                     }
                     launch(files, &wanted, &script, has_input, merges_output)

@@ -11,7 +11,11 @@ use crate::{
 };
 
 /// A call's means to begin watching, from a thread that may block.
-pub(crate) struct Watcher(Option<Recorder>);
+pub(crate) struct Watcher {
+    recorder: Option<Recorder>,
+    #[cfg(feature = "guest")]
+    guest: Option<Arc<dyn super::Deputy>>,
+}
 
 /// Credits a call with the changes to the workspace, until it is finished or every clone is dropped.
 /// Its methods block, and give notes for the model.
@@ -28,12 +32,16 @@ impl Cx {
             .mounts()
             .workspace()
             .any(|mount| mount.is_a_disk() && !mount.read_only);
-        Watcher(has_disk.then(|| self.host().recorder()).flatten())
+        Watcher {
+            recorder: has_disk.then(|| self.host().recorder()).flatten(),
+            #[cfg(feature = "guest")]
+            guest: self.host().guest(),
+        }
     }
 
     /// Watches while `work` runs, and adds what was found to the call's result.
     pub(crate) async fn watched<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let watcher @ Watcher(Some(_)) = self.watcher() else { return work.await };
+        let watcher @ Watcher { recorder: Some(_), .. } = self.watcher() else { return work.await };
         let watching = self.files(move |files| watcher.begin(files)).await?;
         let result = work.await;
         let notes = self.files(move |_| Ok(watching.finish())).await;
@@ -45,8 +53,11 @@ impl Cx {
 impl Watcher {
     /// Returns once the journal is sure of every file's content.
     pub(crate) fn begin(self, files: &Files) -> Result<Watching> {
-        let watch = self.0.map(|Recorder { journal, head }| {
-            journal.watch(&head, Sight::of(files), &files.cancel)
+        let watch = self.recorder.map(|Recorder { journal, head }| {
+            let sight = Sight::of(files);
+            #[cfg(feature = "guest")]
+            let sight = Sight { mandate: self.guest.map(|it| it.mandate(files)).into(), ..sight };
+            journal.watch(&head, sight, &files.cancel)
         });
         match watch.transpose() {
             Ok(watch) => {
@@ -84,7 +95,7 @@ impl Sight {
         let may_remove_git = |effect: &Effect| matches!(effect, Effect::SandboxWrite { path } if path.ends_with(".git"));
         Sight {
             #[cfg(feature = "guest")]
-            mandate: crate::guest::Mandate::of(files),
+            mandate: Default::default(),
             rules: judge.book.fingerprint,
             trusts_git: !files.grant.claims.iter().any(|claim| may_remove_git(&claim.effect)),
             hides: Box::new(move |path: &Path, is_folder| {

@@ -101,7 +101,11 @@ impl Files {
     pub(crate) fn unbroken<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         #[cfg(feature = "guest")]
         if let Some(guest) = self.mounts().guest() {
-            return guest.unbroken(work);
+            let ((before, _), result) = (guest.mishaps(), work());
+            return match guest.mishaps() {
+                (now, Some(error)) if now != before => Err(error),
+                _ => result,
+            };
         }
         work()
     }

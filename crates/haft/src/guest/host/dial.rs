@@ -17,10 +17,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::Mishaps;
 use crate::{
     Error, Result,
-    guest::{
-        link::{Link, Manner},
-        wire::{GREETING, Hello, edition},
-    },
+    guest::wire::{GREETING, Hello, edition},
+    link::{Link, Manner},
     wording::{clip, one_line},
 };
 

@@ -12,21 +12,22 @@ use std::{
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{
     Guest, Mandate,
-    link::{Conversation, Link},
     mandate::{Bounds, Granted},
-    wire::{Enforced, Found, Hello, Name, Request},
+    wire::{Enforced, Hello, Request},
 };
 use crate::{
-    Effect, Error, Files, Limits, Output, Result,
+    Effect, Error, Limits, Result,
     effect::GitNeed,
     exec::{Guarantees, Settings},
+    link::{Conversation, Link, Name},
     path::normalize,
-    policy::{GitFacts, Judge},
+    policy::{GitFacts, Informant, Judge},
     rules::Rulebook,
-    tools::Search,
+    store::Distant,
 };
 
 /// After a failure to connect, the next try waits this long, so that one call makes only one.
@@ -80,8 +81,17 @@ impl Remote {
         Remote { guest, hello, line: Mutex::new(Line::Down(None)), mishaps: Arc::default() }
     }
 
-    /// The connection, which is made if there is none.
-    pub(crate) fn link(&self) -> Result<Arc<Link>> {
+    fn begin(&self, request: &Request) -> Result<Conversation> {
+        self.link()?.open(request, Vec::new())
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.begin(request)?.outcome()
+    }
+}
+
+impl Distant for Remote {
+    fn link(&self) -> Result<Arc<Link>> {
         let mut line = self.line.lock();
         let dialled = match &*line {
             Line::Up(link, _) if !link.is_lost() => return Ok(link.clone()),
@@ -99,8 +109,26 @@ impl Remote {
         dialled.map(|(link, _)| link)
     }
 
-    /// The rules of `book`, with `~` as the guest's home folder and not ours.
-    pub(crate) fn book(&self, book: &Rulebook, cwd: &Path) -> Result<Arc<Rulebook>> {
+    fn mishaps(&self) -> (u64, Option<Error>) {
+        self.mishaps.0.lock().clone()
+    }
+
+    fn track(&self, mandate: Value, trusts_git: bool) -> Result<Conversation> {
+        self.begin(&Request::Track(mandate, trusts_git))
+    }
+
+    fn forget(&self, caller: &str) {
+        // A connection that is only being made knows of no caller.
+        if let Some(Line::Up(link, _)) =
+            self.line.try_lock_for(Duration::from_millis(10)).as_deref()
+        {
+            _ = link.open(&Request::Forget(caller.to_owned()), Vec::new());
+        }
+    }
+}
+
+impl Informant for Remote {
+    fn book(&self, book: &Rulebook, cwd: &Path) -> Result<Arc<Rulebook>> {
         self.link()?;
         let Line::Up(_, known) = &mut *self.line.lock() else {
             return Err(Error::failed("The guest cannot be reached."));
@@ -112,25 +140,7 @@ impl Remote {
         Ok(known.book.insert(Arc::new(own)).clone())
     }
 
-    /// Gives the last mishap in place of the result, if there was one meanwhile.
-    pub(crate) fn unbroken<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let before = self.mishaps.0.lock().0;
-        let result = work();
-        match &*self.mishaps.0.lock() {
-            (now, Some(error)) if *now != before => Err(error.clone()),
-            _ => result,
-        }
-    }
-
-    fn begin(&self, request: &Request) -> Result<Conversation> {
-        self.link()?.open(request, Vec::new())
-    }
-
-    fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
-        self.begin(request)?.outcome()
-    }
-
-    pub(crate) fn guarantees(&self) -> Result<Guarantees> {
+    fn guarantees(&self) -> Result<Guarantees> {
         self.link()?;
         if let Line::Up(_, Known { guarantees: Some(known), .. }) = &*self.line.lock() {
             return Ok(known.clone());
@@ -143,25 +153,12 @@ impl Remote {
         Ok(found)
     }
 
-    pub(crate) fn search(&self, files: &Files, search: Search) -> Result<Output> {
-        let conversation = self.begin(&Request::Search(Mandate::of(files), search))?;
-        conversation.wait_unless(&files.cancel)?;
-        let Found { text, notes, data } = conversation.outcome()?;
-        Ok(data.into_iter().fold(Output::text(text).with_notes(notes), Output::with_data))
-    }
-
-    /// If the guest cannot say, the answer is the one that allows least.
-    pub(crate) fn git_facts(&self, path: &Path) -> GitFacts {
+    fn git_facts(&self, path: &Path) -> GitFacts {
         let wary = GitFacts { tracks: false, runs: true, is_internal: false };
         self.ask(&Request::GitFacts(Name::of(path))).unwrap_or(wary)
     }
 
-    pub(crate) fn git_needs(
-        &self,
-        judge: &Judge,
-        cwd: &Path,
-        need: &GitNeed,
-    ) -> Result<Vec<Effect>> {
+    fn git_needs(&self, judge: &Judge, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
         let remote = match need {
             GitNeed::Config => None,
             GitNeed::Remote { name, push } => Some((name.clone(), *push)),
@@ -169,19 +166,5 @@ impl Remote {
         let needs: Vec<Granted> =
             self.ask(&Request::GitNeeds(Mandate::of_rules(judge), Name::of(cwd), remote))?;
         Ok(needs.into_iter().map(Effect::from).collect())
-    }
-
-    /// Begins a conversation about the changes that commands make.
-    pub(crate) fn track(&self, mandate: Mandate, trusts_git: bool) -> Result<Conversation> {
-        self.begin(&Request::Track(mandate, trusts_git))
-    }
-
-    pub(crate) fn forget(&self, caller: &str) {
-        // A connection that is only being made knows of no caller.
-        if let Some(Line::Up(link, _)) =
-            self.line.try_lock_for(Duration::from_millis(10)).as_deref()
-        {
-            _ = link.open(&Request::Forget(caller.to_owned()), Vec::new());
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! A command in the guest, as a [`Process`] on the host.
+//! Searches in the guest, and a command there as a [`Process`] on the host.
 
 use std::{
     io::{self, Cursor, Read, Write},
@@ -6,18 +6,20 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::Remote;
 use crate::{
-    Command, Effects, Error, Files, Result,
+    Command, Effects, Error, Files, Output, Result,
     commands::{Launched, Launching, Scene},
     exec::{Exit, Handle, Process},
     guest::{
         Mandate,
-        link::Conversation,
-        wire::{CHUNK, Launch, Name, ProcessWork, Request, Started},
+        wire::{CHUNK, Found, Launch, ProcessWork, Request, Started},
     },
+    link::{Conversation, Name},
     policy::Site,
+    tool::Deputy,
 };
 
 /// What `ssh` gives when it loses its connection.
@@ -26,9 +28,19 @@ const LOST: i32 = 255;
 /// The most secrets that one command can have the host write down.
 const MAX_HELD: usize = 1000;
 
-impl Remote {
-    /// Does in the guest what [`launch`](crate::commands::launch) does here.
-    pub(crate) fn launch(
+impl Deputy for Remote {
+    fn mandate(&self, files: &Files) -> Value {
+        json!(Mandate::of(files))
+    }
+
+    fn search(&self, files: &Files, search: Value) -> Result<Output> {
+        let conversation = self.begin(&Request::Search(Mandate::of(files), search))?;
+        conversation.wait_unless(&files.cancel)?;
+        let Found { text, notes, data } = conversation.outcome()?;
+        Ok(data.into_iter().fold(Output::text(text).with_notes(notes), Output::with_data))
+    }
+
+    fn launch(
         &self,
         files: &Files,
         command: &Command,

@@ -10,11 +10,9 @@ use serde::de::DeserializeOwned;
 use super::Remote;
 use crate::{
     Result,
-    guest::{
-        link::{Conversation, nonsense},
-        wire::{CHUNK, Described, FileWork, Name, Request},
-    },
-    store::{Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store},
+    guest::wire::{CHUNK, Described, FileWork, Request},
+    link::{Conversation, Name, nonsense},
+    store::{Distant, Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store},
 };
 
 impl Remote {

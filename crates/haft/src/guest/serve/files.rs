@@ -7,10 +7,8 @@ use std::{
 
 use crate::{
     Result,
-    guest::{
-        link::Conversation,
-        wire::{CHUNK, Described, FileWork, Name},
-    },
+    guest::wire::{CHUNK, Described, FileWork},
+    link::{Conversation, Name},
     store::{Entry, LocalStore, Metadata, Put, Reader, Store},
 };
 

@@ -17,13 +17,19 @@ use parking_lot::Mutex;
 use self::processes::Processes;
 use super::{
     Mandate,
-    link::{Conversation, Link, Manner},
     mandate::Granted,
-    wire::{Enforced, Found, GREETING, Hello, Name, Request, edition},
+    wire::{Enforced, Found, GREETING, Hello, Request, edition},
 };
 use crate::{
-    Cancel, Error, Files, Output, Result, Runtime, effect::GitNeed, exec::Settings, journal::Sight,
-    path, policy::Judge, rules::Rulebook,
+    Cancel, Error, Files, Output, Result, Runtime,
+    effect::GitNeed,
+    exec::Settings,
+    journal::Sight,
+    link::{Conversation, Link, Manner, Name, nonsense},
+    path,
+    policy::Judge,
+    rules::Rulebook,
+    tools::Search,
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
@@ -107,6 +113,7 @@ impl Server {
                 files::work(store, &path.into_path(), work, &bytes, conversation)?;
             }
             Request::Search(mandate, search) => {
+                let search: Search = serde_json::from_value(search).map_err(|_| nonsense())?;
                 let Output { text, notes, data, .. } = search.here(&files(mandate)?)?;
                 conversation.answer(Ok(Found { text, notes, data }));
             }
@@ -125,8 +132,10 @@ impl Server {
             }
             Request::Process(id, work) => self.processes.work(id, work, &bytes, conversation)?,
             Request::Track(mandate, trusts_git) => {
-                let sight =
-                    |mandate, trusts_git| Ok(Sight { trusts_git, ..Sight::of(&files(mandate)?) });
+                let sight = |mandate, trusts_git| {
+                    let mandate = serde_json::from_value(mandate).map_err(|_| nonsense())?;
+                    Ok(Sight { trusts_git, ..Sight::of(&files(mandate)?) })
+                };
                 self.runtime.own_journal()?.track_for_host(
                     conversation,
                     (mandate, trusts_git),

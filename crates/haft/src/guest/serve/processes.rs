@@ -15,10 +15,8 @@ use crate::{
     Command, Error, Files, Result,
     commands::{Launched, Launching, Scene, launch},
     exec::{Exit, Handle, Process},
-    guest::{
-        link::Conversation,
-        wire::{Launch, Name, ProcessWork, Started},
-    },
+    guest::wire::{Launch, ProcessWork, Started},
+    link::{Conversation, Name},
     policy::Site,
 };
 

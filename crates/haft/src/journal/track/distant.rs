@@ -7,22 +7,20 @@ use std::{collections::HashSet, sync::Arc};
 
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Sight, baseline::Baseline};
 use crate::{
     Cancel, Result,
-    guest::{
-        Mandate, Remote,
-        link::{Conversation, MAX_PART, nonsense},
-        wire::Name,
-    },
     journal::{
         Change, Journal, State,
         contents::{BATCH_BYTES, renew},
         db::{self, Statements},
         quota::{self, Quota},
     },
+    link::{Conversation, MAX_PART, Name, nonsense},
     path::normalize,
+    store,
 };
 
 /// No more contents than this are asked for at once.
@@ -30,7 +28,7 @@ const BATCH_FILES: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 enum Question {
-    Serves(Box<Mandate>, bool),
+    Serves(Value, bool),
     Refresh {
         wants_changes: bool,
     },
@@ -43,16 +41,19 @@ type Sent = (Name, State, State);
 pub(super) struct Distant(Conversation);
 
 impl Distant {
-    pub(super) fn take(guest: &Remote, sight: Sight, cancel: &Cancel) -> Result<Distant> {
+    pub(super) fn take(
+        guest: &dyn store::Distant,
+        sight: Sight,
+        cancel: &Cancel,
+    ) -> Result<Distant> {
         let conversation = guest.track(sight.mandate, sight.trusts_git)?;
         conversation.wait_unless(cancel)?;
         conversation.outcome().map(|()| Distant(conversation))
     }
 
     pub(super) fn serves(&self, sight: &Sight) -> bool {
-        let asked = self
-            .0
-            .send(&Question::Serves(sight.mandate.clone().into(), sight.trusts_git), Vec::new());
+        let asked =
+            self.0.send(&Question::Serves(sight.mandate.clone(), sight.trusts_git), Vec::new());
         asked.and_then(|()| self.0.outcome()).unwrap_or(false)
     }
 
@@ -110,8 +111,8 @@ impl Journal {
     pub(crate) fn track_for_host(
         &self,
         host: &Conversation,
-        (mandate, trusts_git): (Mandate, bool),
-        sight: impl Fn(Mandate, bool) -> Result<Sight>,
+        (mandate, trusts_git): (Value, bool),
+        sight: impl Fn(Value, bool) -> Result<Sight>,
     ) -> Result<()> {
         let mut baseline =
             Baseline::take(self, sight(mandate, trusts_git)?, self.tidy()?, &host.over)?;
@@ -119,7 +120,7 @@ impl Journal {
         while let Ok((question, _)) = host.receive() {
             match question {
                 Question::Serves(mandate, trusts_git) => {
-                    host.answer(Ok(baseline.serves(&sight(*mandate, trusts_git)?, self.tidy()?)));
+                    host.answer(Ok(baseline.serves(&sight(mandate, trusts_git)?, self.tidy()?)));
                 }
                 Question::Refresh { .. } if baseline.is_current(self) => {
                     host.answer(Ok(Vec::<Sent>::new()));

@@ -46,7 +46,7 @@ pub(crate) struct Sight {
     pub(crate) trusts_git: bool,
     /// What a guest makes the same sight from.
     #[cfg(feature = "guest")]
-    pub(crate) mandate: crate::guest::Mandate,
+    pub(crate) mandate: serde_json::Value,
 }
 
 #[derive(Default)]

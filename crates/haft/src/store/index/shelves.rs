@@ -31,6 +31,29 @@ impl Slot {
     }
 }
 
+/// Some slots on one shelf.
+#[derive(Clone, Copy)]
+pub(super) struct Columns {
+    shelf: usize,
+    mask: u64,
+}
+
+impl From<Slot> for Columns {
+    fn from(slot: Slot) -> Columns {
+        Columns { shelf: slot.shelf(), mask: slot.column() }
+    }
+}
+
+impl Columns {
+    /// The same slots, with each shelf named once.
+    pub(super) fn merge(mut all: Vec<Columns>) -> Box<[Columns]> {
+        all.sort_unstable_by_key(|columns| columns.shelf);
+        let runs = all.chunk_by(|a, b| a.shelf == b.shelf);
+        runs.map(|run| Columns { mask: run.iter().fold(0, |all, it| all | it.mask), ..run[0] })
+            .collect()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Shelves {
     shelves: Vec<Shelf>,
@@ -79,19 +102,19 @@ impl Shelves {
         self.vacant[rank(self.shelves[slot.shelf()].rows.len())].push(slot);
     }
 
-    /// Gives a function that tells whether the file in a slot may meet `need`.
+    /// Gives a function that tells whether any file in some slots may meet `need`.
     ///
     /// It asks a block of shelves at a time, when it first has to. So a search of a small folder
     /// costs little in a large tree, and the waits for memory overlap.
-    pub(super) fn sift(&self, need: &Need) -> impl FnMut(Slot) -> bool {
+    pub(super) fn sift(&self, need: &Need) -> impl FnMut(Columns) -> bool {
         let mut answers = vec![None; self.shelves.len().div_ceil(BLOCK)];
-        move |slot| {
-            let (block, place) = (slot.shelf() / BLOCK, slot.shelf() % BLOCK);
+        move |Columns { shelf, mask }| {
+            let (block, place) = (shelf / BLOCK, shelf % BLOCK);
             let ask = || {
                 let shelves = self.shelves.chunks(BLOCK).nth(block).unwrap_or_default();
                 sift(shelves, need, from_fn(|at| if at < shelves.len() { !0 } else { 0 }))
             };
-            answers[block].get_or_insert_with(ask)[place] & slot.column() != 0
+            answers[block].get_or_insert_with(ask)[place] & mask != 0
         }
     }
 }

@@ -413,7 +413,7 @@ fn a_signature_rules_out_most_files_that_cannot_match() {
     ] {
         let need = Need::to_match(&regex_syntax::parse(pattern).unwrap());
         let mut may_match = shelves.sift(&need);
-        assert!(may_match(wanted), "{pattern}");
-        assert!(others.iter().filter(|&&slot| may_match(slot)).count() <= most, "{pattern}");
+        assert!(may_match(wanted.into()), "{pattern}");
+        assert!(others.iter().filter(|&&slot| may_match(slot.into())).count() <= most, "{pattern}");
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Quest,
-    shelves::Slot,
+    shelves::Columns,
     tree::{Content, Folder, Role, Tree},
 };
 use crate::store::{
@@ -53,7 +53,7 @@ struct Tour<'a, V, F> {
     rest: Rest,
 }
 
-impl<V: Visitor, F: FnMut(Slot) -> bool> Tour<'_, V, F> {
+impl<V: Visitor, F: FnMut(Columns) -> bool> Tour<'_, V, F> {
     fn folder(&mut self, folder: &mut Folder) {
         if !folder.is_judged(self.quest.viewer) {
             // Only this can take long.
@@ -68,12 +68,15 @@ impl<V: Visitor, F: FnMut(Slot) -> bool> Tour<'_, V, F> {
             let name;
             (name, names) = names.split_at(member.name_length.into());
             let name = OsStr::from_bytes(name);
-            let may_bear = match (&member.role, &mut self.may_bear) {
-                (Role::File(Content::Signed(slot, _)), Some(may_bear)) => may_bear(*slot),
+            let may_bear = match (&mut member.role, &mut self.may_bear) {
+                (Role::File(Content::Signed(slot, _)), Some(may_bear)) => may_bear((*slot).into()),
+                (Role::Folder(below), Some(may_bear)) => below
+                    .summary(self.quest.viewer)
+                    .is_none_or(|summary| summary.iter().copied().any(may_bear)),
                 (Role::File(_), _) => self.visitor.may_take(name),
                 _ => true,
             };
-            // A file that the policy may hide is counted as skipped, whatever it holds.
+            // A path that the policy may hide is counted as skipped, whatever it holds.
             if !may_bear && member.is_plain {
                 continue;
             }

@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     Viewer,
-    shelves::{Shelves, Slot},
+    shelves::{Columns, Shelves, Slot},
 };
 use crate::{
     path::below,
@@ -53,6 +53,8 @@ pub(super) struct Folder {
     is_unsteady: bool,
     /// The [terms](Viewer::terms) for which its members have been [judged](Folder::judge).
     terms: Option<u64>,
+    /// Its [summary](Folder::summary), and the terms for which it was made.
+    summary: Option<(u64, Box<[Columns]>)>,
 }
 
 #[derive(Default)]
@@ -166,9 +168,34 @@ impl Folder {
         self.terms = Some(viewer.terms);
     }
 
+    /// The slots of all the files in and below it, if there is nothing else there that a search
+    /// could count, and each has a signature. Most of a tree is then passed over unseen.
+    pub(super) fn summary(&mut self, viewer: &Viewer) -> Option<&[Columns]> {
+        if self.summary.as_ref().is_none_or(|(terms, _)| *terms != viewer.terms) {
+            let made = self.is_judged(viewer).then(|| self.summarize(viewer))??;
+            self.summary = Some((viewer.terms, made));
+        }
+        self.summary.as_ref().map(|(_, summary)| &summary[..])
+    }
+
+    fn summarize(&mut self, viewer: &Viewer) -> Option<Box<[Columns]>> {
+        let mut all = Vec::new();
+        for member in &mut self.members {
+            match &mut member.role {
+                Role::Passed => {}
+                _ if !member.is_plain => return None,
+                Role::File(Content::Signed(slot, _)) => all.push(Columns::from(*slot)),
+                Role::Folder(below) => all.extend(below.summary(viewer)?),
+                _ => return None,
+            }
+        }
+        Some(Columns::merge(all))
+    }
+
     /// Drops the signatures of files that have gained a name: the kernel tells only of the name
     /// through which a file is written.
     fn distrust(&mut self, inodes: &HashSet<u32>, shelves: &mut Shelves) {
+        self.summary = None;
         for member in &mut self.members {
             match member.role {
                 Role::File(Content::Signed(slot, inode)) if inodes.contains(&inode) => {
@@ -217,7 +244,7 @@ impl Refresh<'_> {
         }
         (folder.is_unsteady, *folder.sources) = (sources.is_unsteady, sources);
         self.align(folder, items);
-        folder.since = self.look.tick;
+        (folder.since, folder.summary) = (self.look.tick, None);
 
         for (item, Member { role, .. }) in folder.items.iter().zip(&mut folder.members) {
             if has_other_rules || matches!(role, Role::Undecided) {

@@ -61,7 +61,7 @@ impl Tool for Find {
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        cx.files(move |files| Search::Find(args).run(files)).await
+        Search::Find(args).run(cx).await
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use super::{find, grep};
 use crate::{
-    Files, Output, Result,
+    Cx, Files, Output, Result,
     store::{
         index::{Need, Viewer},
         walk::{self, Met, Quest, Visitor},
@@ -25,17 +25,22 @@ pub(crate) enum Search {
 }
 
 impl Search {
-    pub(super) fn run(self, files: &Files) -> Result<Output> {
+    pub(super) async fn run(self, cx: &Cx) -> Result<Output> {
         #[cfg(feature = "guest")]
-        if files.mounts().has_guest() {
-            let (Search::Find(find::Args { path, .. }) | Search::Grep(grep::Args { path, .. })) =
-                &self;
-            let root = files.readable(super::folder_or_cwd(path.as_deref()).as_ref())?;
-            if let Some(guest) = files.mounts().guest_around(&root) {
-                return guest.search(files, self);
-            }
+        if let Some(guest) = cx.host().guest() {
+            return cx.files(move |files| self.with_guest(files, &*guest)).await;
         }
-        self.here(files)
+        cx.files(move |files| self.here(files)).await
+    }
+
+    #[cfg(feature = "guest")]
+    fn with_guest(&self, files: &Files, guest: &dyn crate::tool::Deputy) -> Result<Output> {
+        let (Search::Find(find::Args { path, .. }) | Search::Grep(grep::Args { path, .. })) = self;
+        let root = files.readable(super::folder_or_cwd(path.as_deref()).as_ref())?;
+        match files.mounts().is_all_in_guest(&root) {
+            true => guest.search(files, serde_json::json!(self)),
+            false => self.here(files),
+        }
     }
 
     pub(crate) fn here(&self, files: &Files) -> Result<Output> {

@@ -106,7 +106,7 @@ impl Tool for Grep {
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        cx.files(move |files| Search::Grep(args).run(files)).await
+        Search::Grep(args).run(cx).await
     }
 }
 

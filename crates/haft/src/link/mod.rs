@@ -3,6 +3,8 @@
 //! The host opens each conversation, and then the two sides take turns. So neither has to buffer
 //! more than a message or two of any, and a slow reader holds up no other.
 
+mod message;
+
 use std::{
     collections::HashMap,
     io::{self, BufWriter, Read, Write},
@@ -18,6 +20,7 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
+pub(crate) use self::message::Name;
 use crate::{Cancel, Error, Result, wording::size};
 
 /// The most bytes in a message, and in what is attached to it.
@@ -58,17 +61,17 @@ pub(crate) struct Link {
 }
 
 /// What differs between the two ends.
-pub(super) struct Manner {
+pub(crate) struct Manner {
     /// How many beats of silence count as a loss.
-    pub(super) patience: u64,
+    pub(crate) patience: u64,
     /// Takes the conversations that the peer opens, if it may open any.
-    pub(super) accept: Option<Sender<Conversation>>,
+    pub(crate) accept: Option<Sender<Conversation>>,
     /// Called once, when it has all ended, with why. It gives the error for those who wait.
-    pub(super) hang_up: Box<dyn FnOnce(&str) -> Error + Send>,
+    pub(crate) hang_up: Box<dyn FnOnce(&str) -> Error + Send>,
 }
 
 impl Link {
-    pub(super) fn start(
+    pub(crate) fn start(
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
         Manner { patience, accept, hang_up }: Manner,
@@ -99,12 +102,12 @@ impl Link {
         Ok(link)
     }
 
-    pub(super) fn is_lost(&self) -> bool {
+    pub(crate) fn is_lost(&self) -> bool {
         self.loss.get().is_some()
     }
 
     /// Begins a conversation with its first message.
-    pub(super) fn open(
+    pub(crate) fn open(
         self: &Arc<Self>,
         message: &impl Serialize,
         bytes: Vec<u8>,
@@ -225,8 +228,8 @@ impl<R: Read> Read for Heard<R> {
 
 /// An exchange of messages, which ends when either side drops it.
 pub(crate) struct Conversation {
-    pub(super) link: Arc<Link>,
-    pub(super) id: u64,
+    pub(crate) link: Arc<Link>,
+    pub(crate) id: u64,
     /// The messages that have come, and the first of them if it has been taken out early.
     inbox: Mutex<(Receiver<Frame>, Option<Frame>)>,
     /// Cancelled once it has ended.
