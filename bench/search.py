@@ -28,7 +28,7 @@ GLOBS = {
     "*.{rs,py}": ["*.{rs,py}"],
     "drivers/net/**/*.h": ["*.h", "drivers/net"],
 }
-SERVERS = 5
+SERVERS, TURNS = 5, 41
 
 
 class Run:
@@ -96,12 +96,30 @@ def one_server(run: Run, scratch: Path) -> float:
         for glob in GLOBS:
             run.find("find", server, glob, 200)
             run.find("find, every row", server, glob, 0)
-        for query in QUERIES[-8:]:
-            run.ripgrep("rg, watched", query)
-        peak = server.peak_mib()
-    for query in QUERIES[-8:]:
-        run.ripgrep("rg", query)
-    return peak
+        return server.peak_mib()
+
+
+def watched(run: Run, scratch: Path) -> float:
+    """ripgrep's time while haft watches, over its time just before and after.
+
+    The machine drifts by more than the difference, so the turns are short: `find` has the same
+    folders watched as `grep` does, in a twentieth of the time.
+    """
+
+    def scan() -> float:
+        run.ripgrep("rg, in turn", QUERIES[8])
+        return run.seconds["rg, in turn", QUERIES[8]][-1]
+
+    ratios, before = [], scan()
+    for _ in range(TURNS):
+        with Server.haft(run.options.haft, run.options.tree, scratch) as server:
+            server.index("find")
+            assert "picture" in server.threads()
+            during = scan()
+        after = scan()
+        ratios.append(2 * during / (before + after))
+        before = after
+    return statistics.median(ratios)
 
 
 def main() -> None:
@@ -115,6 +133,7 @@ def main() -> None:
     run.ripgrep("warm-up", QUERIES[0])
     with tempfile.TemporaryDirectory() as scratch:
         peak = max(one_server(run, Path(scratch)) for _ in range(run.options.servers))
+        slowed = watched(run, Path(scratch))
 
     faster("Warm grep, against ripgrep", mean(run.speeds("grep", "rg", QUERIES)), 50)
     slowest = min(run.speeds("grep", "rg", NO_LITERAL))
@@ -123,7 +142,6 @@ def main() -> None:
     slower("The worst of the first four greps, against ripgrep", 1, slowest, 1.1)
     faster("Warm find, against fd", mean(run.speeds("find", "fd", GLOBS)), 10)
     print(f"with every row: {mean(run.speeds('find, every row', 'fd', GLOBS)):.1f}")
-    slowed = 1 / mean(run.speeds("rg, watched", "rg", QUERIES[-8:]))
     report("ripgrep while haft watches, against ripgrep alone", slowed, "×", most=1.05)
     scan = statistics.median(run.median("rg", query) for query in QUERIES)
     print(f"the index: {run.median('index'):.1f} s")

@@ -78,10 +78,10 @@ class Server:
         replies += [self.output.readline() for _ in requests[:in_flight]]
         return time.perf_counter() - began, list(map(text_of, replies))
 
-    def index(self) -> float:
+    def index(self, tool: str = "grep") -> float:
         """Has haft index a large tree. Gives the time from the last slow search until it is done."""
         for _ in range(2):
-            self.call("grep", pattern="zq_warm_up_qz")
+            self.call(tool, pattern="zq_warm_up_qz")
         began = time.perf_counter()
         while "index" in self.threads():
             time.sleep(0.02)
