@@ -69,7 +69,8 @@ impl Running {
 
 /// Where to end `text` so that it fits: after a whole line, unless that would waste most of the room.
 fn cut(text: &str, bytes: usize, lines: usize) -> usize {
-    if text.len() <= bytes.min(lines) {
+    // Counting is several times quicker than finding each.
+    if text.len() <= bytes && memchr::memchr_iter(b'\n', text.as_bytes()).count() < lines {
         return text.len();
     }
     let head = &text[..text.floor_char_boundary(bytes)];

@@ -14,10 +14,10 @@ use super::{
 };
 use crate::store::Mounts;
 
-/// Against a thread that has a call to run, this one gets a quarter of a core. With much less, a
+/// Against a thread that has a call to run, this one gets a seventh of a core. With much less, a
 /// stream of slow searches would keep it from ever making them fast.
 #[cfg(target_os = "linux")]
-const NICENESS: i32 = 5;
+const NICENESS: i32 = 8;
 
 pub(super) struct Order {
     pub(super) mounts: Arc<Mounts>,
