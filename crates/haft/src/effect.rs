@@ -125,6 +125,7 @@ pub enum Effect {
 
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(unnameable_types, reason = "only a hidden variant has it")]
 pub enum GitNeed {
     Config,
     /// Without a name, the branch's own remote.

@@ -32,15 +32,18 @@
 //! | `mcp` | yes | The MCP server |
 //! | `mcp-client` | yes | Importing the tools of other MCP servers |
 //! | `mcp-http` | yes | The MCP server over HTTP |
+//! | `guest` | yes | A workspace in a container, a VM or on another machine |
 //! | `config` | yes | Reading `haft.toml` |
 //! | `s3` | no | A [store] on S3 |
 //! | `otel` | no | Export to OpenTelemetry |
 
+#![warn(missing_debug_implementations, unnameable_types, unreachable_pub)]
 #![cfg_attr(
     not(all(
         feature = "commands",
         feature = "data",
         feature = "files",
+        feature = "guest",
         feature = "journal",
         feature = "mcp",
         feature = "mcp-client",
@@ -58,6 +61,17 @@
 // So that the macro's paths also work in this crate.
 extern crate self as haft;
 
+/// Implements `Debug` with the name alone, for a type that holds closures, handles or secrets.
+macro_rules! opaque {
+    ($name:ident $(<$life:lifetime>)?) => {
+        impl std::fmt::Debug for $name $(<$life>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
 #[cfg(feature = "agent")]
 pub mod agent;
 mod call;
@@ -70,6 +84,8 @@ mod effect;
 mod error;
 #[cfg(feature = "commands")]
 pub mod exec;
+#[cfg(all(any(test, fuzzing), feature = "data", feature = "guest"))]
+pub mod fuzzing;
 #[cfg(feature = "guest")]
 pub mod guest;
 #[cfg(feature = "journal")]
@@ -126,13 +142,14 @@ pub use crate::{
 /// The examples in the manual, as doc tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/library.md")]
-#[doc = include_str!("../../../docs/data.md")]
 #[doc = include_str!("../../../docs/agents.md")]
+#[doc = include_str!("../../../docs/data.md")]
+#[doc = include_str!("../../../docs/guest.md")]
+#[doc = include_str!("../../../docs/mcp.md")]
 #[doc = include_str!("../../../docs/own-loop.md")]
 #[doc = include_str!("../../../docs/pipelines.md")]
-#[doc = include_str!("../../../docs/mcp-client.md")]
-#[doc = include_str!("../../../docs/serving.md")]
-#[doc = include_str!("../../../docs/guest.md")]
+#[doc = include_str!("../../../docs/policy.md")]
+#[doc = include_str!("../../../docs/sandbox.md")]
 #[cfg_attr(feature = "s3", doc = include_str!("../../../docs/storage.md"))]
+#[doc = include_str!("../../../docs/writing-a-tool.md")]
 struct Manual;

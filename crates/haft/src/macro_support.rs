@@ -18,6 +18,7 @@ pub async fn blocking<T: Send + 'static>(
 /// A function's return value, on its way to becoming a result.
 ///
 /// Method lookup prefers an inherent method to a trait's, which sorts out the return types.
+#[derive(Debug)]
 pub struct Returned<T>(pub T);
 
 /// For a value that is not a `Result`.

@@ -29,6 +29,8 @@ const BUCKETS: [f64; 14] =
 #[derive(Clone)]
 pub struct Telemetry(Arc<Exporter>);
 
+opaque!(Telemetry);
+
 struct Exporter {
     traces: SdkTracerProvider,
     metrics: SdkMeterProvider,

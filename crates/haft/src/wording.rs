@@ -75,6 +75,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// ```
 /// assert_eq!(haft::highlight("-old\n same\n"), "\x1b[31m-old\x1b[0m\n same\n");
 /// ```
+#[doc(hidden)]
 pub fn highlight(diff: &str) -> String {
     let paint = |line: &str| {
         let style = match line.as_bytes() {

@@ -111,12 +111,6 @@ impl Reply {
         self
     }
 
-    /// Attaches what the provider wants back with this reply in later requests, such as signed
-    /// reasoning. The agent keeps it as it is.
-    pub fn with_reasoning(self, reasoning: Value) -> Reply {
-        Reply { reasoning: Some(reasoning), ..self }
-    }
-
     /// Sets how many tokens the request and the reply had.
     pub fn with_usage(self, input_tokens: u64, output_tokens: u64) -> Reply {
         Reply { usage: Usage { input_tokens, output_tokens }, ..self }
@@ -135,11 +129,6 @@ impl Reply {
     /// The calls, in order.
     pub fn calls(&self) -> &[Call] {
         &self.calls
-    }
-
-    /// What was given to [`with_reasoning`](Reply::with_reasoning).
-    pub fn reasoning(&self) -> Option<&Value> {
-        self.reasoning.as_ref()
     }
 
     /// The tokens of this turn alone.

@@ -10,6 +10,28 @@ use crate::{Error, Spec};
 /// A language model. A closure from a [`Request`] to a [`Reply`] is one.
 ///
 /// It makes one attempt: the agent does the retrying, and cancels by dropping the future.
+///
+/// ```
+/// use haft::agent::{Fault, Model, Reply, Request};
+///
+/// # async fn complete(_: &str, _: &str) -> Result<(String, u64, u64), u16> { Err(429) }
+/// struct Completions;
+///
+/// impl Model for Completions {
+///     async fn reply(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+///         let error = |status| haft::Error::failed(format!("The server answered {status}."));
+///         match complete(request.system(), request.last_text()).await {
+///             Ok((text, read, written)) => {
+///                 request.stream_text(&text);
+///                 Ok(Reply::text(text).with_usage(read, written))
+///             }
+///             Err(429) => Err(Fault::passing(error(429), None)),
+///             Err(413) => Err(Fault::too_long(error(413))),
+///             Err(status) => Err(error(status).into()),
+///         }
+///     }
+/// }
+/// ```
 pub trait Model: Send + Sync + 'static {
     /// Gives the next reply in the conversation.
     fn reply(&self, request: &Request<'_>) -> impl Future<Output = Result<Reply, Fault>> + Send;
@@ -66,7 +88,7 @@ impl<'a> Request<'a> {
     }
 
     /// Passes part of the model's reasoning to the agent's listeners.
-    pub fn stream_reasoning(&self, text: &str) {
+    pub(crate) fn stream_reasoning(&self, text: &str) {
         self.listeners.tell(AgentEvent::Reasoning { text });
     }
 

@@ -21,12 +21,12 @@ impl Cancel {
     }
 
     /// Whether [`cancel`](Cancel::cancel) has been called.
-    pub fn is_cancelled(&self) -> bool {
+    pub(crate) fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
     }
 
     /// Waits until [`cancel`](Cancel::cancel) is called.
-    pub async fn cancelled(&self) {
+    pub(crate) async fn cancelled(&self) {
         self.0.cancelled().await;
     }
 

@@ -198,7 +198,7 @@ impl Spec {
     }
 
     /// The JSON schema of the output's data, if the tool has one.
-    pub fn output_schema(&self) -> Option<&Value> {
+    pub(crate) fn output_schema(&self) -> Option<&Value> {
         self.output_schema.as_ref()
     }
 

@@ -16,6 +16,18 @@ const MAX_GRANTS: usize = 100;
 /// A command for [`Cx::run`](crate::Cx::run).
 ///
 /// ```
+/// use haft::{Command, Cx, Output};
+///
+/// /// Downloads the project's dependencies.
+/// #[haft::tool(effects = none)]
+/// async fn install(cx: &Cx) -> haft::Result<Output> {
+///     let command = Command::new(["make", "deps"]).allow_host("example.com").allow_write("~/deps");
+///     cx.request(command.effects()?).await?;
+///     cx.run(&command).await
+/// }
+/// ```
+///
+/// ```
 /// use haft::{Command, Cx, Output, Result};
 ///
 /// /// Counts the lines of code.

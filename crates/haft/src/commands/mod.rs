@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod command;
+mod confine;
 mod environment;
 mod hints;
 mod launch;

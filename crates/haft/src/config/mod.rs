@@ -61,16 +61,19 @@ impl Config {
 
     /// Whether the file describes a workspace by itself: it has a guest, or its `cwd` lies in one
     /// of its own mounts or leads to one. The command line then leaves the current folder out.
+    #[doc(hidden)]
     pub fn is_whole_workspace(&self) -> bool {
         self.has_guest() || self.layout.is_whole()
     }
 
     /// Whether the file has a `[guest]`, which takes the place of a workspace folder.
+    #[doc(hidden)]
     pub fn has_guest(&self) -> bool {
         self.layout.guest_root.is_some()
     }
 
     /// Whether the file mounts a folder of this machine.
+    #[doc(hidden)]
     pub fn has_local_folder(&self) -> bool {
         self.layout.mounts.iter().any(|mount| mount.on_disk)
     }

@@ -167,7 +167,7 @@ impl Job {
         match self.input.lock().as_ref().map(|input| input.try_send(bytes)) {
             Some(Ok(())) => Ok(()),
             Some(Err(mpsc::TrySendError::Full(_))) => {
-                Err(Error::limit("The job is not reading its input."))
+                Err(Error::limit("The job is not reading its input. Read its output, or kill it."))
             }
             _ => Err(Error::conflict(
                 "The job takes no input: it has ended, or was not started with `background`.",

@@ -31,6 +31,42 @@ use crate::{Result, net::Gate};
 /// Something that starts programs.
 ///
 /// The runtime asks what it can enforce, and has a person approve any command that needs more.
+/// One that confines commands itself says so in its [`Guarantees`], and obeys each [`Confinement`].
+///
+/// ```
+/// use std::io::Cursor;
+/// use haft::exec::{Executor, Exit, Guarantees, Handle, Launch, Process};
+/// use haft::{Call, Result, Runtime, policy::Mode};
+///
+/// /// Starts nothing, and prints what it would have started.
+/// struct DryRun;
+///
+/// impl Executor for DryRun {
+///     fn guarantees(&self) -> Guarantees {
+///         Guarantees::default()
+///     }
+///
+///     fn spawn(&self, launch: Launch) -> Result<Process> {
+///         let said = format!("would run {:?} in {:?}", launch.arguments(), launch.cwd());
+///         Ok(Process::new(DryRun, Cursor::new(said)))
+///     }
+/// }
+///
+/// impl Handle for DryRun {
+///     fn wait(&self) -> Exit {
+///         Exit::new(0)
+///     }
+///
+///     fn kill(&self) {}
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<()> {
+/// let builder = Runtime::builder().workspace(".").tool(haft::tools::bash()).executor(DryRun);
+/// let runtime = builder.mode(Mode::Unrestricted).build()?;
+/// assert!(runtime.call(Call::new("bash", "make")).await.text().starts_with("would run"));
+/// # Ok(()) }
+/// ```
 pub trait Executor: Send + Sync + 'static {
     /// What holds for a launch that has a [`Confinement`].
     fn guarantees(&self) -> Guarantees;
@@ -78,6 +114,8 @@ pub struct Launch {
     pub(crate) merges_output: bool,
     pub(crate) confinement: Option<Confinement>,
 }
+
+opaque!(Launch);
 
 impl Launch {
     /// Who it runs for. One caller's commands share a temporary folder and a loopback.
@@ -148,6 +186,8 @@ pub struct Confinement {
     pub(crate) hides_folders: bool,
 }
 
+opaque!(Confinement);
+
 pub(crate) struct Cache {
     pub(crate) name: &'static str,
     pub(crate) path: PathBuf,
@@ -172,6 +212,8 @@ pub struct Process {
     /// What `input` and `output` are, if they are pipes, for use without a thread.
     pub(crate) pipes: Option<(Weak<File>, Weak<File>)>,
 }
+
+opaque!(Process);
 
 impl Process {
     /// A process with this standard output.

@@ -10,6 +10,8 @@ pub struct Settings {
     pub(crate) write: Vec<PathBuf>,
 }
 
+opaque!(Settings);
+
 impl Settings {
     /// The defaults.
     pub fn new() -> Settings {

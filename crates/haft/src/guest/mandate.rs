@@ -84,62 +84,28 @@ impl Mandate {
     }
 }
 
-/// The limits that the guest has a use for.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Bounds {
-    output_bytes: usize,
-    output_lines: usize,
-    file_bytes: usize,
-    entries: usize,
-    index_bytes: usize,
-    journal_bytes: usize,
-    undo_file_bytes: usize,
+macro_rules! bounds {
+    ($($limit:ident),*) => {
+        /// The limits that the guest has a use for.
+        #[derive(Clone, Copy, Serialize, Deserialize)]
+        pub(super) struct Bounds {
+            $($limit: usize,)*
+        }
+
+        impl Bounds {
+            pub(super) fn of(limits: &Limits) -> Bounds {
+                Bounds { $($limit: limits.$limit,)* }
+            }
+
+            pub(super) fn limits(self) -> Limits {
+                Limits { $($limit: self.$limit,)* ..Limits::default() }
+            }
+        }
+    };
 }
 
-impl Bounds {
-    pub(super) fn of(limits: &Limits) -> Bounds {
-        let Limits {
-            output_bytes,
-            output_lines,
-            file_bytes,
-            entries,
-            index_bytes,
-            journal_bytes,
-            undo_file_bytes,
-            ..
-        } = *limits;
-        Bounds {
-            output_bytes,
-            output_lines,
-            file_bytes,
-            entries,
-            index_bytes,
-            journal_bytes,
-            undo_file_bytes,
-        }
-    }
-
-    pub(super) fn limits(self) -> Limits {
-        let Bounds {
-            output_bytes,
-            output_lines,
-            file_bytes,
-            entries,
-            index_bytes,
-            journal_bytes,
-            undo_file_bytes,
-        } = self;
-        Limits {
-            output_bytes,
-            output_lines,
-            file_bytes,
-            entries,
-            index_bytes,
-            journal_bytes,
-            undo_file_bytes,
-            ..Limits::default()
-        }
-    }
+bounds! {
+    output_bytes, output_lines, file_bytes, entries, index_bytes, journal_bytes, undo_file_bytes
 }
 
 #[derive(Clone, Serialize, Deserialize)]

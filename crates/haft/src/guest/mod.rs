@@ -16,6 +16,8 @@ use std::{ffi::OsString, path::PathBuf, sync::Arc};
 pub(crate) use self::host::Remote;
 use self::mandate::Mandate;
 pub use self::serve::serve;
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::wire::decode;
 use crate::{Builder, Error, Result, path, store::Mount, tool::Deputy};
 
 /// How to reach a guest, for [`Builder::guest`].
@@ -32,6 +34,8 @@ pub struct Guest {
     command: Vec<OsString>,
     pub(crate) root: PathBuf,
 }
+
+opaque!(Guest);
 
 impl Guest {
     /// `command` is a program and its arguments, which runs `haft guest` and carries its standard

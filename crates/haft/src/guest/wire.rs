@@ -161,3 +161,29 @@ impl From<Expected> for Expect {
         }
     }
 }
+
+/// Reads a message as each thing that either side may expect, and says whether it was any.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn decode(message: &[u8]) -> bool {
+    use serde_json::from_slice;
+
+    use crate::{journal::State, rules::Rulebook, store::Metadata, tools::Search};
+
+    let request = from_slice(message).map(|request| {
+        if let Request::Search(_, search) = &request {
+            _ = Search::deserialize(search);
+        }
+        if let Request::Search(mandate, _) | Request::Launch(mandate, _) = request
+            && let Ok(book) = mandate.rules().and_then(|rules| Rulebook::new(rules, "/".as_ref()))
+        {
+            mandate.grant(&book.source);
+        }
+    });
+    let described = from_slice::<Described>(message)
+        .map(|(stamp, target)| Metadata::stamped(stamp, target.map(Name::into_path)));
+    request.is_ok()
+        || described.is_ok()
+        || from_slice::<Hello>(message).is_ok()
+        || from_slice::<Found>(message).is_ok()
+        || from_slice::<Vec<(Name, State, State)>>(message).is_ok()
+}

@@ -89,7 +89,7 @@ impl Undo {
     }
 
     /// Considers only the calls of one caller.
-    pub fn of_caller(mut self, caller: impl Into<String>) -> Undo {
+    pub(crate) fn of_caller(mut self, caller: impl Into<String>) -> Undo {
         self.caller = Some(caller.into());
         self
     }

@@ -217,6 +217,12 @@ impl Frame {
     }
 }
 
+/// The messages in a stream, up to the first frame that is broken.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn messages(mut stream: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    std::iter::from_fn(move || Some(Frame::read(&mut stream).ok()?.json))
+}
+
 /// Any byte is a sign of life, so that a long message on a slow line is not taken for silence.
 struct Heard<R>(R, Arc<AtomicU64>);
 

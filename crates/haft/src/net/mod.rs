@@ -6,6 +6,8 @@ mod gate;
 #[cfg(feature = "web")]
 mod http;
 #[cfg(feature = "commands")]
+pub(crate) mod proxied;
+#[cfg(feature = "commands")]
 mod proxy;
 #[cfg(feature = "commands")]
 mod service;

@@ -30,6 +30,8 @@ const BACKLOG: usize = 1024;
 #[derive(Clone)]
 pub struct Broker(Arc<Desk>);
 
+opaque!(Broker);
+
 struct Desk {
     pending: Mutex<Vec<(Ask, oneshot::Sender<Answer>)>>,
     events: broadcast::Sender<BrokerEvent>,
@@ -62,6 +64,8 @@ pub struct BrokerEvents {
     /// The ids of the asks that this subscriber believes to be waiting.
     open: Vec<String>,
 }
+
+opaque!(BrokerEvents);
 
 impl Default for Broker {
     fn default() -> Broker {

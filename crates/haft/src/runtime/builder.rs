@@ -1,19 +1,14 @@
-use std::{
-    collections::HashSet,
-    mem::take,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{mem::take, path::PathBuf, sync::Arc};
 
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
 use super::{
-    Listener, Registered, Rewrite, Runtime, Shared, Supply,
+    Listener, Rewrite, Runtime, Shared, Supply,
     catalog::Catalog,
     choice::Choice,
-    link::Linker,
     queue::{Order, Queue},
+    register::register_all,
 };
 use crate::{
     Error, IntoTool, Limits, Result, SharedTool,
@@ -22,11 +17,8 @@ use crate::{
     policy::{AnyApprover, Approver, Mode, Policy, Rule, Rules, Site},
     rules::Rulebook,
     store::{Mount, Mounts, Saved, Scratch},
-    tool::{Validator, select},
+    tool::select,
 };
-
-/// The longest name that every provider accepts.
-const MAX_NAME: usize = 64;
 
 /// Mounts a guest, once all else has been set.
 #[cfg(feature = "guest")]
@@ -69,6 +61,8 @@ pub struct Builder {
     #[cfg(feature = "commands")]
     pub(crate) sandbox: crate::exec::Settings,
 }
+
+opaque!(Builder);
 
 impl Builder {
     /// Mounts a local folder and makes it the working directory.
@@ -147,12 +141,14 @@ impl Builder {
 
     /// Leaves out these tools or groups for as long as no list is given to
     /// [`include`](Builder::include).
+    #[doc(hidden)]
     pub fn opt_in(mut self, names: impl IntoIterator<Item: Into<String>>) -> Builder {
         self.opt_in.extend(names.into_iter().map(Into::into));
         self
     }
 
     /// Sets whether tools that were left out can still be called by name. Off by default.
+    #[doc(hidden)]
     pub fn call_unlisted(mut self, yes: bool) -> Builder {
         self.call_unlisted = yes;
         self
@@ -407,52 +403,4 @@ impl Builder {
             limits,
         })))
     }
-}
-
-fn register_all(
-    tools: Vec<(SharedTool, bool)>,
-    site: &Site,
-    limits: &Arc<Limits>,
-) -> Result<Vec<(Arc<Registered>, bool)>> {
-    let (tools, listed): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
-    let mut linker = Linker::new(&tools, site, limits);
-    let (mut registered, mut names) = (Vec::new(), HashSet::new());
-    for (tool, is_listed) in tools.iter().zip(listed) {
-        let about = format!("The tool `{}`", tool.spec().name());
-        let tool = linker.register(tool).map_err(|error| error.about(&about))?;
-        if !names.insert(tool.name.clone()) {
-            return Err(Error::invalid("there are two of that name. Rename one.").about(about));
-        }
-        registered.push((tool, is_listed));
-    }
-    Ok(registered)
-}
-
-pub(super) fn register(tool: SharedTool, site: &Site, limits: &Arc<Limits>) -> Result<Registered> {
-    let name = tool.spec().name();
-    let portable = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_' || c == b'-');
-    if !portable || name.len() > MAX_NAME {
-        return Err(Error::invalid(format!(
-            "a name has at most {MAX_NAME} letters, digits, `_` and `-`, and starts with a letter or `_`."
-        )));
-    }
-    tool.limits.as_ref().map_or(Ok(()), Limits::check)?;
-    let locate = |folder: &Path| {
-        let folder = site.mounts.resolve(&path::absolute(&site.cwd, folder)?, true)?.path;
-        match site.mounts.find(&folder) {
-            Some(_) => Ok(folder),
-            None => {
-                Err(Error::invalid("its folder is in no mount. Set a workspace that holds it."))
-            }
-        }
-    };
-    Ok(Registered {
-        name: name.into(),
-        validator: Validator::new(tool.spec())?,
-        limits: tool.limits.clone().map_or_else(|| limits.clone(), Arc::new),
-        folder: tool.folder.as_deref().map(locate).transpose()?,
-        steps: Vec::new(),
-        tool,
-    })
 }

@@ -7,9 +7,9 @@ use tokio::sync::watch;
 
 use super::{
     Registered,
-    builder::register,
     choice::Choice,
     held::{self, Held},
+    register::register,
 };
 use crate::{Limits, SharedTool, Spec, policy::Site, tool::Hold};
 

@@ -4,12 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use serde_json::json;
 
-use super::{
-    Runtime,
-    builder::register,
-    running::{Origin, Started},
-    undo,
-};
+use super::{Runtime, register::register, running::Origin, started::Started, undo};
 use crate::{
     Call, Error, Outcome, Result,
     journal::{self, Journal, Record, State, Storage, Undo, Waiting},

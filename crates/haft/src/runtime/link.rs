@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Registered, builder::register};
+use super::{Registered, register::register};
 use crate::{Error, Limits, Result, SharedTool, policy::Site, tool::Steps, wording};
 
 /// How many steps one pipeline may have.

@@ -12,14 +12,17 @@ mod explain;
 mod held;
 #[cfg(feature = "journal")]
 mod history;
+mod host;
 mod inquiry;
 mod link;
 mod nested;
 mod queue;
 #[cfg(feature = "journal")]
 mod record;
+mod register;
 mod review;
 mod running;
+mod started;
 mod stats;
 mod tell;
 #[cfg(feature = "journal")]
@@ -48,11 +51,7 @@ pub use self::{
     explain::Explanation,
     stats::Stat,
 };
-use self::{
-    catalog::Catalog,
-    queue::Queue,
-    running::{Origin, Started},
-};
+use self::{catalog::Catalog, queue::Queue, running::Origin, started::Started};
 use crate::{
     Call, Error, Limits, Outcome, Result, SharedTool, Spec,
     mask::Mask,
@@ -305,6 +304,7 @@ impl Runtime {
 
     /// Connects to the [guest](Builder::guest) now, and says whether there is one. It blocks.
     #[cfg(feature = "guest")]
+    #[doc(hidden)]
     pub fn reach_guest(&self) -> crate::Result<bool> {
         self.0.site.mounts.guest().map_or(Ok(false), |guest| guest.link().map(|_| true))
     }

@@ -6,7 +6,8 @@ use futures_util::future::join_all;
 
 use super::{
     batch::Batch,
-    running::{Origin, Running, Started},
+    running::{Origin, Running},
+    started::Started,
 };
 use crate::{
     Call, Effect, Error, Outcome, Result,
@@ -68,7 +69,9 @@ impl Running {
             return Err(Error::denied(message));
         }
         if self.lineage().count() > depth {
-            return Err(Error::limit(format!("Calls nest more than {depth} deep.")));
+            return Err(Error::limit(format!(
+                "Calls nest more than {depth} deep. Call the tool directly."
+            )));
         }
         let mut state = self.state.lock();
         (state.children, state.lease) = (state.children + 1, None);

@@ -17,7 +17,7 @@ struct UndoTool(Option<Undo>);
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// By default, your last change that stands.
+    /// By default, your last change that is not undone.
     id: Option<String>,
 }
 

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use std::io;
+
 use super::*;
 use crate::ErrorKind;
 

@@ -27,6 +27,8 @@ use crate::{Error, Result, path::normalize};
 #[derive(Clone, Default)]
 pub struct MemoryStore(Arc<RwLock<Nodes>>);
 
+opaque!(MemoryStore);
+
 /// Every file and folder but the root. Paths sort by component, so a folder's contents follow it.
 #[derive(Default)]
 struct Nodes(BTreeMap<PathBuf, Node>);

@@ -12,6 +12,7 @@ pub(crate) mod ignores;
 pub(crate) mod index;
 mod local;
 mod memory;
+mod metadata;
 mod mounts;
 mod need;
 pub(crate) mod picture;
@@ -19,28 +20,31 @@ pub(crate) mod picture;
 mod s3;
 mod saved;
 mod scratch;
+mod version;
 #[cfg(feature = "files")]
 pub(crate) mod walk;
 
-use std::{
-    ffi::{OsStr, OsString},
-    io::{self, Read, Seek},
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::{io::Read, path::Path};
 
 #[cfg(feature = "guest")]
 pub(crate) use self::distant::Distant;
 #[cfg(feature = "s3")]
 pub use self::s3::{S3Builder, S3Store};
+use self::version::already_there;
 pub(crate) use self::{
     local::{LocalStore, PROCESS, SECOND, Stamp},
     mounts::{Mounts, Place, Zone},
     saved::Saved,
     scratch::Scratch,
+    version::changed,
 };
-pub use self::{memory::MemoryStore, mounts::Mount};
-use crate::{Error, Result, wording};
+pub use self::{
+    memory::MemoryStore,
+    metadata::{Entry, Kind, Metadata, Reader},
+    mounts::Mount,
+    version::{Expect, Put, Snapshot, Version},
+};
+use crate::{Error, Result};
 
 /// A tree of files that a workspace can mount.
 ///
@@ -51,6 +55,59 @@ use crate::{Error, Result, wording};
 /// A read-only store needs only the first three methods. A writable one adds
 /// [`write`](Store::write) and [`remove`](Store::remove), and [`make_dir`](Store::make_dir) if
 /// its folders can be empty.
+///
+/// ```
+/// use std::{collections::HashMap, io::{Cursor, Read}, path::{Path, PathBuf}, sync::Mutex};
+/// use haft::store::{Entry, Expect, Kind, Metadata, Mount, Put, Reader, Store, Version};
+/// use haft::{Call, Error, ErrorKind, Result, Runtime};
+///
+/// /// One folder of files.
+/// #[derive(Default)]
+/// struct Flat(Mutex<HashMap<PathBuf, Vec<u8>>>);
+///
+/// fn describe(bytes: &Vec<u8>) -> Metadata {
+///     Metadata::new(Kind::File, bytes.len() as u64)
+/// }
+///
+/// impl Store for Flat {
+///     fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
+///         let root = (path == "").then(|| Metadata::new(Kind::Folder, 0));
+///         Ok(root.or(self.0.lock().unwrap().get(path).map(describe)))
+///     }
+///
+///     fn list(&self, _: &Path) -> Result<Vec<Entry>> {
+///         Ok(self.0.lock().unwrap().keys().map(|name| Entry::new(name, Kind::File)).collect())
+///     }
+///
+///     fn open(&self, path: &Path) -> Result<Reader> {
+///         let files = self.0.lock().unwrap();
+///         let bytes = files.get(path).ok_or(Error::new(ErrorKind::NotFound, "no such file."))?;
+///         Ok(Reader::new(Cursor::new(bytes.clone()), describe(bytes)))
+///     }
+///
+///     fn write(&self, path: &Path, mut put: Put<'_>) -> Result<()> {
+///         let mut bytes = Vec::with_capacity(put.size() as usize);
+///         put.read_to_end(&mut bytes)?;
+///         let mut files = self.0.lock().unwrap();
+///         put.expect().check(files.get(path).map(|old| Version::of(old)).as_ref())?;
+///         Ok(_ = files.insert(path.into(), bytes))
+///     }
+///
+///     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
+///         let mut files = self.0.lock().unwrap();
+///         expect.check(files.get(path).map(|old| Version::of(old)).as_ref())?;
+///         Ok(_ = files.remove(path))
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<()> {
+/// let mount = Mount::new("/flat", Flat::default());
+/// let runtime = Runtime::builder().mount(mount).tools(haft::tools::files()).build()?;
+/// runtime.call(Call::new("write", r#"{"path": "a", "content": "hello"}"#)).await.into_result()?;
+/// assert_eq!(runtime.call(Call::new("grep", "hel+o")).await.text(), "a:1:hello\n");
+/// # Ok(()) }
+/// ```
 pub trait Store: Send + Sync + 'static {
     /// Describes what is at `path`, without following a link, or gives `None` if nothing is.
     fn stat(&self, path: &Path) -> Result<Option<Metadata>>;
@@ -153,303 +210,4 @@ pub(crate) fn not_a_file(kind: Kind) -> Error {
 
 pub(crate) fn not_a_folder() -> Error {
     Error::invalid("a file stands where this path needs a folder.")
-}
-
-/// What kind of thing a path names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Kind {
-    /// A regular file.
-    File,
-    /// A folder.
-    Folder,
-    /// A symbolic link.
-    Link,
-    /// A pipe, socket or device.
-    Other,
-}
-
-/// What a store knows about a path.
-#[derive(Clone, Debug)]
-pub struct Metadata {
-    kind: Kind,
-    size: u64,
-    modified: Option<SystemTime>,
-    mode: Option<u32>,
-    target: Option<PathBuf>,
-    /// For a file on a disk.
-    pub(crate) stamp: Option<Stamp>,
-    /// For a file whose store knows its version without reading it.
-    pub(crate) version: Option<Version>,
-}
-
-impl Metadata {
-    /// Describes a thing of the given kind and size in bytes.
-    pub fn new(kind: Kind, size: u64) -> Metadata {
-        Metadata {
-            kind,
-            size,
-            modified: None,
-            mode: None,
-            target: None,
-            stamp: None,
-            version: None,
-        }
-    }
-
-    /// Describes what is on a disk, with its target if it is a link.
-    pub(crate) fn stamped(stamp: Stamp, target: Option<PathBuf>) -> Metadata {
-        let plain = Metadata::new(stamp.kind(), stamp.size).with_mode(stamp.permissions());
-        Metadata { stamp: Some(stamp), target, ..plain.with_modified(stamp.modified()) }
-    }
-
-    /// Sets when the content last changed.
-    pub fn with_modified(mut self, modified: SystemTime) -> Metadata {
-        self.modified = Some(modified);
-        self
-    }
-
-    /// Sets the Unix permission bits.
-    pub fn with_mode(mut self, mode: u32) -> Metadata {
-        self.mode = Some(mode);
-        self
-    }
-
-    /// What to expect so as to change this very version, if the store has said which that is.
-    pub(crate) fn unchanged(&self) -> Expect {
-        self.version.clone().map_or(Expect::Any, Expect::Version)
-    }
-
-    /// What kind of thing it is.
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-
-    /// Its size in bytes.
-    pub fn size(&self) -> u64 {
-        self.size
-    }
-
-    /// When its content last changed, if the store knows.
-    pub fn modified(&self) -> Option<SystemTime> {
-        self.modified
-    }
-
-    /// Its Unix permission bits, if the store has them.
-    pub fn mode(&self) -> Option<u32> {
-        self.mode
-    }
-
-    /// Where it points, if it is a link.
-    pub fn target(&self) -> Option<&Path> {
-        self.target.as_deref()
-    }
-}
-
-/// A name in a folder.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    name: OsString,
-    kind: Kind,
-    /// The size and the time of the last change. Boxed, since local listings are long and lack it.
-    listed: Option<Box<(u64, Option<SystemTime>)>>,
-}
-
-impl Entry {
-    /// An entry with the given name and kind.
-    pub fn new(name: impl Into<OsString>, kind: Kind) -> Entry {
-        Entry { name: name.into(), kind, listed: None }
-    }
-
-    /// An entry for a regular file, with its size and the time of its last change. It saves `ls`
-    /// and `find` a [`stat`](Store::stat) for each file.
-    pub fn file(name: impl Into<OsString>, size: u64, modified: Option<SystemTime>) -> Entry {
-        Entry { name: name.into(), kind: Kind::File, listed: Some(Box::new((size, modified))) }
-    }
-
-    /// As much as the listing said, if that was more than the kind.
-    pub(crate) fn metadata(&self) -> Option<Metadata> {
-        let (size, modified) = *self.listed.as_deref()?;
-        Some(Metadata { modified, ..Metadata::new(self.kind, size) })
-    }
-
-    /// Its name, without any folder.
-    pub fn name(&self) -> &OsStr {
-        &self.name
-    }
-
-    /// What kind of thing it is.
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-}
-
-/// An open file.
-pub struct Reader {
-    source: Box<dyn Source>,
-    metadata: Metadata,
-}
-
-trait Source: Read + Seek + Send {}
-
-impl<T: Read + Seek + Send> Source for T {}
-
-impl Reader {
-    /// Wraps the content of the file that `metadata` describes.
-    pub fn new(source: impl Read + Seek + Send + 'static, metadata: Metadata) -> Reader {
-        Reader { source: Box::new(source), metadata }
-    }
-
-    /// The file as it was when it was opened.
-    pub fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    pub(crate) fn read_all(self, limit: usize) -> Result<Vec<u8>> {
-        let too_large = || {
-            let limit = wording::size(limit);
-            Error::limit(format!("the file is over {limit}, the most that is loaded whole."))
-        };
-        let size = usize::try_from(self.metadata.size).ok().filter(|&size| size <= limit);
-        let mut bytes = Vec::with_capacity(size.ok_or_else(too_large)? + 1);
-        // The file may have grown since it was opened.
-        self.source.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
-        if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
-    }
-}
-
-impl Read for Reader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.source.read(buffer)
-    }
-}
-
-impl Seek for Reader {
-    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
-        self.source.seek(position)
-    }
-}
-
-/// Tells one content of a file from another.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Version(String);
-
-impl Version {
-    /// The version that follows from the content itself.
-    pub fn of(content: &[u8]) -> Version {
-        Version::hashed(blake3::hash(content))
-    }
-
-    /// A version that the store names.
-    pub fn tag(tag: impl Into<String>) -> Version {
-        Version(tag.into())
-    }
-
-    /// The version as text: a tag as it was given, or a hash.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub(crate) fn hashed(hash: blake3::Hash) -> Version {
-        Version(hash.to_hex().as_str().to_owned())
-    }
-}
-
-/// A file's whole content at one version.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) version: Version,
-}
-
-impl Snapshot {
-    /// Pairs content with its version.
-    pub fn new(bytes: Vec<u8>, version: Version) -> Snapshot {
-        Snapshot { bytes, version }
-    }
-}
-
-/// What must be at a path for a change to go ahead.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Expect {
-    /// Anything, or nothing.
-    Any,
-    /// Nothing.
-    Absent,
-    /// A file at this version.
-    Version(Version),
-}
-
-impl Expect {
-    /// Checks the version that is there now, which is `None` if no file is.
-    pub fn check(&self, current: Option<&Version>) -> Result<()> {
-        match (self, current) {
-            (Expect::Any, _) | (Expect::Absent, None) => Ok(()),
-            (Expect::Absent, Some(_)) => Err(already_there()),
-            (Expect::Version(expected), current) if current == Some(expected) => Ok(()),
-            (Expect::Version(_), _) => Err(changed()),
-        }
-    }
-}
-
-fn already_there() -> Error {
-    Error::conflict("something is there already.")
-}
-
-pub(crate) fn changed() -> Error {
-    Error::conflict("another program changed it meanwhile. Read it again.")
-}
-
-/// New content for a file. Read it to get the bytes.
-pub struct Put<'a> {
-    content: &'a mut dyn Read,
-    size: u64,
-    expect: Expect,
-    mode: Option<u32>,
-    /// Whether the content must be on the disk before it takes the place of the old.
-    durable: bool,
-}
-
-impl<'a> Put<'a> {
-    pub(crate) fn new(content: &'a mut dyn Read, size: u64, expect: Expect) -> Put<'a> {
-        Put { content, size, expect, mode: None, durable: false }
-    }
-
-    pub(crate) fn durable(mut self, yes: bool) -> Put<'a> {
-        self.durable = yes;
-        self
-    }
-
-    #[cfg(feature = "guest")]
-    pub(crate) fn is_durable(&self) -> bool {
-        self.durable
-    }
-
-    pub(crate) fn with_mode(mut self, mode: Option<u32>) -> Put<'a> {
-        self.mode = mode;
-        self
-    }
-
-    /// How many bytes to expect.
-    pub fn size(&self) -> u64 {
-        self.size
-    }
-
-    /// What must be at the path now.
-    pub fn expect(&self) -> &Expect {
-        &self.expect
-    }
-
-    /// The permission bits to give the file. Without them, a replaced file keeps its own.
-    pub fn mode(&self) -> Option<u32> {
-        self.mode
-    }
-}
-
-impl Read for Put<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.content.read(buffer)
-    }
 }

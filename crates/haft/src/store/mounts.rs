@@ -36,6 +36,8 @@ pub struct Mount {
     pub(super) guest: Option<Arc<dyn Distant>>,
 }
 
+opaque!(Mount);
+
 /// What a mount is to the policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Zone {

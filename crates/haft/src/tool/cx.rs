@@ -88,6 +88,8 @@ pub struct Cx {
     preview: Option<Arc<Previewing>>,
 }
 
+opaque!(Cx);
+
 /// A preview runs before the grant exists, so it brings its own.
 struct Previewing {
     files: Files,

@@ -24,6 +24,8 @@ pub struct DynamicTool {
     run: Box<Run>,
 }
 
+opaque!(DynamicTool);
+
 impl DynamicTool {
     /// A tool of unknown effects. `run` gets an object that fits the spec's schema.
     pub fn new<F>(spec: Spec, run: impl Fn(Value, Cx) -> F + Send + Sync + 'static) -> DynamicTool

@@ -57,7 +57,9 @@ impl Cx {
             redirects += 1;
             let next = async {
                 if redirects > limit {
-                    return Err(Error::limit(format!("That is more than {limit} redirects.")));
+                    return Err(Error::limit(format!(
+                        "That is more than {limit} redirects. Try another URL."
+                    )));
                 }
                 let (next, dropped) = request.redirected(status, location)?;
                 dropped_headers |= dropped;

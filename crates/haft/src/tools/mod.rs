@@ -4,12 +4,12 @@
 //! use haft::tools;
 //!
 //! let runtime = haft::Runtime::builder().workspace(".").tools(tools::files()).exclude(["delete"]).build()?;
-//! assert_eq!(runtime.tools().len(), tools::FILES.len() - 1);
+//! assert!(runtime.tool("read").is_some() && runtime.tool("delete").is_none());
 //! # Ok::<(), haft::Error>(())
 //! ```
 
 #[cfg(feature = "commands")]
-mod commands;
+pub(crate) mod commands;
 #[cfg(feature = "data")]
 mod data;
 #[cfg(feature = "files")]
@@ -20,21 +20,19 @@ mod plan;
 mod web;
 
 #[cfg(feature = "commands")]
-pub use self::commands::{COMMANDS, ProcessTool, bash, build, commands, git, job, test};
+pub use self::commands::{ProcessTool, bash, build, commands, git, job, test};
 #[cfg(feature = "data")]
-pub use self::data::{Clock, DATA, calculator, data, datetime, datetime_with, json, regex};
+pub use self::data::{Clock, calculator, data, datetime, datetime_with, json, regex};
 #[cfg(feature = "guest")]
 pub(crate) use self::files::Search;
 #[cfg(feature = "files")]
-pub use self::files::{
-    FILES, copy, delete, edit, files, find, grep, ls, move_path, patch, read, write,
-};
+pub use self::files::{copy, delete, edit, files, find, grep, ls, move_path, patch, read, write};
 #[cfg(feature = "config")]
 pub(crate) use self::pipeline::step_text;
 pub use self::pipeline::{Flow, Pipeline};
 #[cfg(feature = "web")]
 pub use self::web::{
-    HttpTool, SearchProvider, SearchRequest, SearchResult, WEB, WebSearch, fetch, http, web,
+    HttpTool, SearchProvider, SearchRequest, SearchResult, WebSearch, fetch, http, web,
 };
 use crate::SharedTool;
 pub use crate::tool::BASE;

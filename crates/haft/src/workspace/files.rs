@@ -62,6 +62,8 @@ pub struct Files {
     pub(crate) arrived: std::time::Instant,
 }
 
+opaque!(Files);
+
 impl Files {
     /// Describes what is at `path`, following links, or gives `None` if nothing is.
     pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Metadata>> {

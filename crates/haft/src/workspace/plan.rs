@@ -104,6 +104,8 @@ pub struct Plan<'a> {
     pub(crate) rewrites: bool,
 }
 
+opaque!(Plan<'_>);
+
 impl<'a> Plan<'a> {
     pub(crate) fn new(files: &'a Files) -> Plan<'a> {
         Plan {
@@ -321,7 +323,8 @@ impl<'a> Plan<'a> {
     fn draft(&mut self, path: &Path) -> Result<&mut Draft> {
         self.files.cancel.check()?;
         if self.left.contains_key(path) {
-            let error = Error::conflict("this change already does something else with it.");
+            let error =
+                Error::conflict("this change already does something else with it. Make two calls.");
             return Err(self.files.blame(path, error));
         }
         let index = match self.drafts.get(path) {

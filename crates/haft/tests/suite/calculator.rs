@@ -22,7 +22,8 @@ async fn assert_gives(cases: &[(&str, &str)], ending: &str) {
 #[test]
 fn the_group_has_its_four_tools() {
     let group = tools::data();
-    assert!(group.iter().map(|tool| tool.spec().name()).eq(tools::DATA.iter().copied()));
+    let names = group.iter().map(|tool| tool.spec().name());
+    assert!(names.eq(["calculator", "datetime", "json", "regex"]));
     assert!(group.iter().all(|tool| tool.spec().category() == "data"));
     assert_eq!(tools::all().iter().filter(|tool| tool.spec().category() == "data").count(), 4);
 }

@@ -180,7 +180,10 @@ fn sets_span_built_in_and_user_tools() {
             .map(|runtime| runtime.tools().map(Spec::name).collect::<Vec<_>>().join(" "))
             .map_err(|e| e.to_string())
     };
-    assert_eq!(chosen(&["files"], &[]).unwrap(), tools::FILES.join(" "));
+    assert_eq!(
+        chosen(&["files"], &[]).unwrap(),
+        "read ls find grep edit patch write copy move delete"
+    );
     assert_eq!(chosen(&["base"], &[]).unwrap(), "read find grep patch write");
     assert_eq!(chosen(&["flood", "Grep", "text"], &[]).unwrap(), "text grep flood");
     assert_eq!(chosen(&["all", "ls"], &["files"]).unwrap(), "text ls flood");

@@ -161,7 +161,10 @@ fn in_memory(path: &str, store: &MemoryStore) -> Builder {
 #[test]
 fn tools_that_could_never_work_are_left_off_or_refused() {
     let builder = || in_memory("/m", &MemoryStore::new()).tools(haft::tools::commands());
-    assert_eq!(names(&builder().build().unwrap()), haft::tools::FILES.join(" "));
+    assert_eq!(
+        names(&builder().build().unwrap()),
+        "read ls find grep edit patch write copy move delete"
+    );
     assert_has(builder().include(["bash"]).build().err().unwrap().message(), "no local folder");
 
     let frozen = Runtime::builder().mount(Mount::new("/own", OneFile).read_only());

@@ -36,6 +36,8 @@ pub struct Sandbox {
     sessions: Mutex<HashMap<Key, Arc<Session>>>,
 }
 
+opaque!(Sandbox);
+
 /// A caller, and whether the session has namespaces.
 type Key = (Arc<str>, bool);
 

@@ -158,6 +158,7 @@ impl Client {
     }
 
     /// Like [`start`](Client::start), for only those servers that a call to `tool` could need.
+    #[doc(hidden)]
     pub async fn start_for(&self, tool: &str) {
         let server = tool.split_once("__").map(|(server, _)| server);
         let is_needed = |link: &&Arc<Link>| DOORS.contains(&tool) || server == Some(&link.name);

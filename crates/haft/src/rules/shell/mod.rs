@@ -21,7 +21,7 @@ mod simple;
 mod word;
 mod wrappers;
 
-pub use self::{
+pub(crate) use self::{
     pattern::{Fit, Pattern},
     script::parse,
     simple::Simple,

@@ -12,7 +12,7 @@ const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 
 /// Whether an ask or deny rule applies to a command. The surest is the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub(crate) enum Fit {
     /// It does not.
     No,
     /// That depends on words that are only known at run time.
@@ -29,7 +29,7 @@ impl Fit {
 
 /// Words to compare with a command. A lone `*` stands for any number of words.
 #[derive(Clone, Debug)]
-pub struct Pattern {
+pub(crate) struct Pattern {
     parts: Vec<Part>,
 }
 
@@ -43,7 +43,7 @@ enum Part {
 
 impl Pattern {
     /// Splits `text` as a shell would and compiles each word as a glob.
-    pub fn new(text: &str) -> Result<Pattern, String> {
+    pub(crate) fn new(text: &str) -> Result<Pattern, String> {
         let words = shlex::split(text).ok_or("a quote is not closed")?;
         if words.is_empty() {
             return Err("the pattern is empty".into());
@@ -52,7 +52,7 @@ impl Pattern {
     }
 
     /// Whether the command fits whatever its expansions turn out to be.
-    pub fn allows(&self, command: &Simple) -> bool {
+    pub(crate) fn allows(&self, command: &Simple) -> bool {
         let Some((program, args)) = command.words.split_first() else { return false };
         [args, skip_harmless(program, args)].into_iter().any(|args| {
             match self.parts.split_first() {
@@ -66,7 +66,7 @@ impl Pattern {
     }
 
     /// Whether the command is one that a person who wrote this pattern meant to stop.
-    pub fn restricts(&self, command: &Simple) -> Fit {
+    pub(crate) fn restricts(&self, command: &Simple) -> Fit {
         if self.allows(command) {
             return Fit::Yes;
         }
@@ -92,7 +92,7 @@ impl Pattern {
     }
 
     /// Whether this allows the command and spells out whatever makes it destructive.
-    pub fn names(&self, command: &Simple) -> bool {
+    pub(crate) fn names(&self, command: &Simple) -> bool {
         let mut needed = Vec::from_iter(command.removed_repository());
         if let Some(args) = command.args_of("git") {
             needed.extend(git::globals(args).rest.first());

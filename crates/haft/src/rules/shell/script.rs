@@ -10,7 +10,7 @@ use super::{
 
 /// What a bash line could run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Script {
+pub(crate) struct Script {
     /// Every simple command, whether or not it would be reached. A wrapper comes before the
     /// command that it runs.
     pub commands: Vec<Simple>,
@@ -19,7 +19,7 @@ pub struct Script {
 }
 
 /// Finds the commands in `line`, or gives a short reason why it cannot.
-pub fn parse(line: &str) -> Result<Script, String> {
+pub(crate) fn parse(line: &str) -> Result<Script, String> {
     // Bash drops or stops at a NUL, depending on how the line reaches it.
     if line.contains('\0') {
         return Err("it holds a NUL byte".into());

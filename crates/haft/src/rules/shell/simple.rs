@@ -26,14 +26,14 @@ pub(super) enum Role {
 
 /// A program with its arguments, or a redirection or assignment that is judged like one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Simple {
+pub(crate) struct Simple {
     pub(super) words: Vec<Word>,
     pub(super) role: Role,
 }
 
 impl Simple {
     /// A command that is started without a shell. Wrappers are not looked through.
-    pub fn from_words(words: &[String]) -> Simple {
+    pub(crate) fn from_words(words: &[String]) -> Simple {
         Simple { words: words.iter().map(|text| Word::new(text)).collect(), role: Role::Program }
     }
 
@@ -56,7 +56,7 @@ impl Simple {
     }
 
     /// The command as a shell would take it, for messages.
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         match (self.role, self.words.as_slice()) {
             (Role::Output, [_, target]) => format!("> {}", target.quoted()),
             (_, words) => words.iter().map(Word::quoted).collect::<Vec<_>>().join(" "),
@@ -64,7 +64,7 @@ impl Simple {
     }
 
     /// The text of the tightest [`Pattern`](super::Pattern) that allows this command.
-    pub fn narrowest_pattern(&self) -> String {
+    pub(crate) fn narrowest_pattern(&self) -> String {
         let mut parts = Vec::new();
         for word in &self.words {
             match word.literal() {
@@ -80,18 +80,18 @@ impl Simple {
     }
 
     /// Whether a list of allowed commands has to include this one.
-    pub fn needs_allowing(&self) -> bool {
+    pub(crate) fn needs_allowing(&self) -> bool {
         self.role != Role::Transparent && !self.words.first().is_some_and(|word| word.is("cd"))
     }
 
     /// Why this can lose work or publish it, if it is destructive git. `exists` says whether a
     /// word names a path, which is all that tells `git checkout FILE` from a change of branch.
-    pub fn danger(&self, exists: &dyn Fn(&str) -> bool) -> Option<&'static str> {
+    pub(crate) fn danger(&self, exists: &dyn Fn(&str) -> bool) -> Option<&'static str> {
         git::danger(self.args_of("git")?, exists).map(|danger| danger.reason)
     }
 
     /// The `.git` that this removes or guts, as far as that can be told, if it is such an `rm`.
-    pub fn removes_git(&self) -> Option<String> {
+    pub(crate) fn removes_git(&self) -> Option<String> {
         let path = without_contents(&self.removed_repository()?.text);
         let folder = path.rsplit_once('/').map(|(folder, _)| folder);
         let known = folder.filter(|folder| !folder.contains(['$', '`', '*', '?', '[', '{']));
@@ -99,7 +99,7 @@ impl Simple {
     }
 
     /// Whether this is git changing the repository's own config.
-    pub fn writes_git_config(&self) -> bool {
+    pub(crate) fn writes_git_config(&self) -> bool {
         self.args_of("git").is_some_and(git::writes_config)
     }
 

@@ -113,7 +113,9 @@ impl Args {
                 2
             };
             if !["commit", "tag", "merge", "stash"].contains(&name) {
-                return Err(Error::invalid(format!("git {name} takes no `message`.")));
+                return Err(Error::invalid(format!(
+                    "git {name} takes no `message`. Leave it out."
+                )));
             }
             words.insert(at, format!("--message={message}"));
         }

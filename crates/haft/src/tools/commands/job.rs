@@ -90,7 +90,11 @@ impl Tool for JobTool {
         match args.action() {
             Action::Wait => missed = wait(cx, &job, args.until.as_deref(), limit).await?,
             Action::Send => {
-                job.send(args.input.ok_or_else(|| Error::invalid("`input` is missing."))?.into())?;
+                job.send(
+                    args.input
+                        .ok_or_else(|| Error::invalid("`send` needs `input`, the text to send."))?
+                        .into(),
+                )?;
                 match args.until {
                     Some(until) => missed = wait(cx, &job, Some(&until), limit).await?,
                     None => _ = job.until(Duration::from_millis(200), |status| status.ended).await,

@@ -5,15 +5,12 @@ mod checks;
 mod git;
 mod job;
 mod process;
-mod report;
+pub(crate) mod report;
 
 use std::time::Duration;
 
 pub use self::process::ProcessTool;
 use crate::{Command, Error, Output, Result, SharedTool, Spec};
-
-/// The names of the tools in the `commands` group, in its order.
-pub const COMMANDS: &[&str] = &["bash", "job", "git", "build", "test"];
 
 /// The longest time limit that a call can ask for, in seconds.
 const MAX_TIMEOUT: f64 = 86_400.0;

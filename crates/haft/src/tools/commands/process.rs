@@ -38,6 +38,8 @@ pub struct ProcessTool {
     sandboxed: bool,
 }
 
+opaque!(ProcessTool);
+
 impl ProcessTool {
     /// A tool that runs `command`: a program and its arguments.
     pub fn new(

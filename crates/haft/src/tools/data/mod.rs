@@ -15,9 +15,6 @@ use crate::{
 /// The most text that a query or a search may produce. What a result cannot show of it is saved.
 const MAX_RESULT: usize = 16 << 20;
 
-/// The names of the tools in the `data` group, in its order.
-pub const DATA: &[&str] = &["calculator", "datetime", "json", "regex"];
-
 /// The `data` group.
 pub fn data() -> Vec<SharedTool> {
     vec![calculator(), datetime(), json(), regex()]
@@ -70,7 +67,10 @@ fn check_length(argument: &str, text: &str, most: usize) -> Result<()> {
 /// Refuses a result that has grown past [`MAX_RESULT`].
 fn check_result(text: &str) -> Result<()> {
     if text.len() > MAX_RESULT {
-        return Err(Error::limit(format!("The result is over {}.", size(MAX_RESULT))));
+        return Err(Error::limit(format!(
+            "The result is over {}. Ask for a part of it.",
+            size(MAX_RESULT)
+        )));
     }
     Ok(())
 }

@@ -55,7 +55,7 @@ impl Pattern {
             ))
         })?;
         if whole.len() > 4096 {
-            return Err(Error::limit("A glob can be 4096 bytes long at most."));
+            return Err(Error::limit("A glob can be 4096 bytes long at most. Use wildcards."));
         }
         let folders = whole.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
         let literal =

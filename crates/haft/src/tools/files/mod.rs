@@ -21,10 +21,6 @@ use self::changing::Changing;
 pub(crate) use self::search::Search;
 use crate::{SharedTool, Spec};
 
-/// The names of the tools in the `files` group, in its order.
-pub const FILES: &[&str] =
-    &["read", "ls", "find", "grep", "edit", "patch", "write", "copy", "move", "delete"];
-
 /// The `files` group.
 pub fn files() -> Vec<SharedTool> {
     vec![read(), ls(), find(), grep(), edit(), patch(), write(), copy(), move_path(), delete()]

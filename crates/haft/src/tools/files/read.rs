@@ -3,7 +3,6 @@ use std::{
     io::{BufRead, BufReader, Cursor, Read as _, Seek, SeekFrom},
 };
 
-use bstr::ByteSlice;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -153,13 +152,14 @@ impl Args {
         Ok((output, seen))
     }
 
-    /// Whether the page would be the whole text, as it most often is.
+    /// Whether the page is sure to be the whole text, as it most often is.
     fn takes_as_it_is(&self, text: &str, terminator: u8, limits: &Limits) -> bool {
         let is_plain = self.offset.is_none() && self.column.is_none() && !self.line_numbers;
-        let mut lines = text.as_bytes().lines_with_terminator();
+        // A line that is too wide would cover one of these.
+        let mut halves = text.as_bytes().chunks_exact((width(limits) / 2).max(1));
         (is_plain && terminator == b'\n' && (1..=limits.body_bytes()).contains(&text.len()))
-            && lines.by_ref().take(self.most_lines(limits)).all(|line| line.len() <= width(limits))
-            && lines.next().is_none()
+            && halves.all(|half| half.contains(&b'\n'))
+            && memchr::memchr_iter(b'\n', text.as_bytes()).count() < self.most_lines(limits)
     }
 
     fn most_lines(&self, limits: &Limits) -> usize {

@@ -43,7 +43,7 @@ pub(super) struct Copy(Route);
 
 impl Change for Copy {
     fn spec() -> Spec {
-        Route::spec("copy", "Copies a file or a folder, and makes the folders that lead to it.")
+        Route::spec("copy", "Copies a file or a folder, and makes any missing parent folders.")
     }
 
     fn effects(&self) -> Result<Effects> {
@@ -66,7 +66,7 @@ impl Change for Move {
     fn spec() -> Spec {
         Route::spec(
             "move",
-            "Moves or renames a file or a folder, and makes the folders that lead to it.",
+            "Moves or renames a file or a folder, and makes any missing parent folders.",
         )
     }
 

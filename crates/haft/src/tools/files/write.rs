@@ -32,7 +32,7 @@ pub(super) struct Write {
 
 impl Change for Write {
     fn spec() -> Spec {
-        let description = "Creates or replaces a file, and makes the folders that lead to it.";
+        let description = "Creates or replaces a file, and makes any missing parent folders.";
         super::spec::<Write>("write", description)
             .with_guidance("For new files and whole rewrites. To change a part, use edit or patch.")
             .with_aliases("content", &["contents", "text", "file_text", "data"])

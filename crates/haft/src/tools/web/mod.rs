@@ -13,9 +13,6 @@ pub use self::{
 };
 use crate::{SharedTool, Spec};
 
-/// The names of the tools in the `web` group, in its order.
-pub const WEB: &[&str] = &["fetch", "web_search", "http"];
-
 /// The `web` group. Its `web_search` is [`WebSearch::from_env`], so it is listed only if the
 /// environment names a provider.
 pub fn web() -> Vec<SharedTool> {

@@ -14,7 +14,7 @@ const MAX_COUNTED: usize = 100_000;
 
 /// An error or a warning.
 #[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
-pub struct Diagnostic {
+pub(crate) struct Diagnostic {
     /// The file, as the compiler named it.
     pub file: Option<String>,
     /// The line, from 1.
@@ -27,7 +27,7 @@ pub struct Diagnostic {
 
 /// What a build reported.
 #[derive(Clone, Debug, Default)]
-pub struct Build {
+pub(crate) struct Build {
     /// The first 200 distinct errors.
     pub errors: Vec<Diagnostic>,
     /// The first 200 distinct warnings.
@@ -38,7 +38,7 @@ pub struct Build {
 
 impl Build {
     /// Reads a log, whose lines have no colour codes or endings.
-    pub fn parse(lines: impl Iterator<Item = String>) -> Build {
+    pub(crate) fn parse(lines: impl Iterator<Item = String>) -> Build {
         let mut build = Build::default();
         let mut seen = HashSet::new();
         let mut verdicts = Vec::new();
@@ -68,7 +68,7 @@ impl Build {
     }
 
     /// The counts, then the errors and warnings that fit in about 2 KB. Empty if there are none.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let errors = self.errors.len() + self.unlisted_errors;
         let warnings = self.warnings.len() + self.unlisted_warnings;
         if errors + warnings == 0 {

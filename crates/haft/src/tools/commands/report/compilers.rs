@@ -4,7 +4,7 @@ use super::Diagnostic;
 use super::text::{self, MAX_MESSAGE};
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub enum Severity {
+pub(crate) enum Severity {
     Error,
     Warning,
     /// A line such as "could not compile". It is only of use when no error gives the cause.
@@ -33,13 +33,13 @@ struct Open {
 
 /// Turns lines into diagnostics.
 #[derive(Default)]
-pub struct Reader {
+pub(crate) struct Reader {
     open: Option<Open>,
 }
 
 impl Reader {
     /// Reads a line. If it starts a diagnostic, the one before is complete, and is returned.
-    pub fn read(&mut self, line: &str) -> Option<(Severity, Diagnostic)> {
+    pub(crate) fn read(&mut self, line: &str) -> Option<(Severity, Diagnostic)> {
         if let Some(open) = &mut self.open
             && open.absorb(line)
         {
@@ -50,7 +50,7 @@ impl Reader {
     }
 
     /// The last diagnostic.
-    pub fn finish(self) -> Option<(Severity, Diagnostic)> {
+    pub(crate) fn finish(self) -> Option<(Severity, Diagnostic)> {
         self.open.map(|open| (open.severity, open.diagnostic))
     }
 }

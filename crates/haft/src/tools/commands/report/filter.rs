@@ -11,7 +11,7 @@ const REPARSING: &[&str] = &["eval", "ssh", "watch", "su", "trap", "parallel", "
 ///
 /// A filter that starts with `-` is taken as the runner's own options. Either way it is quoted,
 /// so the shell sees only text. `read` gives the text of a file of the project.
-pub fn with_filter(
+pub(crate) fn with_filter(
     command: &str,
     filter: &str,
     read: &dyn Fn(&str) -> Option<String>,
@@ -81,7 +81,7 @@ fn enter_script(invocation: &mut Invocation) {
 }
 
 /// A command that runs one test: `command` narrowed if possible, or else the runner's usual one.
-pub fn rerun(command: &str, selector: &Selector) -> Option<String> {
+pub(crate) fn rerun(command: &str, selector: &Selector) -> Option<String> {
     let (usual, program) = match selector.runner {
         Runner::Cargo | Runner::Doctest => ("cargo test", Runner::Cargo),
         Runner::Nextest => ("cargo nextest run", Runner::Nextest),
@@ -143,7 +143,7 @@ pub fn rerun(command: &str, selector: &Selector) -> Option<String> {
 
 /// Makes a name match itself in a JavaScript or Go pattern. `regex::escape` would also escape
 /// `-`, `#` and `&`, which neither needs.
-pub fn escape(name: &str) -> String {
+pub(crate) fn escape(name: &str) -> String {
     let mut escaped = String::with_capacity(name.len());
     for character in name.chars() {
         if r"\.+*?()|[]{}^$".contains(character) {

@@ -14,7 +14,7 @@ use super::text::MAX_ENTRIES;
 const MAX_LOGS: usize = 1000;
 
 #[derive(Default)]
-pub struct Go {
+pub(crate) struct Go {
     tally: Tally,
     /// By test, or by package for what the compiler said.
     logs: HashMap<String, Case>,

@@ -5,7 +5,7 @@ use super::maven;
 use super::tally::{Case, Counts, Reader, Tally};
 
 #[derive(Default)]
-pub struct Gradle {
+pub(crate) struct Gradle {
     tally: Tally,
     /// Whether every test task so far had no sources. `None` before the first.
     all_empty: Option<bool>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::shell::{self, Word};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Runner {
+pub(crate) enum Runner {
     Cargo,
     /// `cargo test --doc`.
     Doctest,
@@ -45,7 +45,7 @@ const WRAPPERS: &[&str] = &[
 ];
 
 /// One simple command of a line, and the changes to be made to it.
-pub struct Invocation<'a> {
+pub(crate) struct Invocation<'a> {
     line: &'a str,
     words: Vec<Word>,
     /// The index of the word that names the runner.
@@ -57,7 +57,7 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     /// The last command that starts a known runner, or else the last command.
-    pub fn find(line: &'a str) -> Option<Invocation<'a>> {
+    pub(crate) fn find(line: &'a str) -> Option<Invocation<'a>> {
         let invocations = shell::commands(line)?.into_iter().map(|words| {
             let found = identify(&words);
             let (program, runner) = (found.map_or(0, |it| it.0), found.map(|it| it.1));
@@ -66,7 +66,7 @@ impl<'a> Invocation<'a> {
         invocations.max_by_key(|invocation| invocation.runner.is_some())
     }
 
-    pub fn has(&self, text: &str) -> bool {
+    pub(crate) fn has(&self, text: &str) -> bool {
         let mut kept = self.words.iter().filter(|word| !self.is_removed(word));
         kept.any(|word| word.text == text) || self.added.iter().any(|added| added == text)
     }
@@ -76,14 +76,14 @@ impl<'a> Invocation<'a> {
     }
 
     /// The name of the script that a package manager is told to run.
-    pub fn script(&self) -> Option<&str> {
+    pub(crate) fn script(&self) -> Option<&str> {
         let mut words = self.words[self.program + 1..].iter().map(|word| word.text.as_str());
         let name = words.find(|it| !it.starts_with('-') && !matches!(*it, "run" | "run-script"))?;
         Some(if name == "t" { "test" } else { name })
     }
 
     /// Removes an option and its value, whether that follows a space or `=`.
-    pub fn remove_option(&mut self, name: &str) {
+    pub(crate) fn remove_option(&mut self, name: &str) {
         for index in self.program + 1..self.words.len() {
             match self.words[index].text.strip_prefix(name) {
                 Some("") => (index..index + 2).for_each(|index| self.remove(index)),
@@ -94,7 +94,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Removes the runner's arguments for which `unwanted` holds.
-    pub fn remove_if(&mut self, unwanted: impl Fn(&str) -> bool) {
+    pub(crate) fn remove_if(&mut self, unwanted: impl Fn(&str) -> bool) {
         for index in self.program + 1..self.words.len() {
             if unwanted(&self.words[index].text) {
                 self.remove(index);
@@ -103,7 +103,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Removes `--` and all after it.
-    pub fn remove_passed_on(&mut self) {
+    pub(crate) fn remove_passed_on(&mut self) {
         let start = self.words.iter().rposition(|word| word.text == "--");
         if let Some(start) = start.filter(|&start| start > self.program) {
             (start..self.words.len()).for_each(|index| self.remove(index));
@@ -117,19 +117,19 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    pub fn add(&mut self, argument: &str) {
+    pub(crate) fn add(&mut self, argument: &str) {
         self.added.push(argument.to_owned());
     }
 
     /// Adds `--`, unless it is there.
-    pub fn pass_on(&mut self) {
+    pub(crate) fn pass_on(&mut self) {
         if !self.has("--") {
             self.add("--");
         }
     }
 
     /// The whole line, changed. All else stays as it was written.
-    pub fn render(mut self) -> String {
+    pub(crate) fn render(mut self) -> String {
         let end = self.words.last().map_or(0, |word| word.span.end);
         let added = self.added.iter().map(|argument| format!(" {}", shell::quote(argument)));
         let mut line = self.line.to_owned();

@@ -5,7 +5,7 @@ use super::invocation::Runner;
 use super::tally::{Case, Counts, Reader, Tally};
 
 #[derive(Default)]
-pub struct Jest {
+pub(crate) struct Jest {
     tally: Tally,
     /// The file being reported, if it failed.
     file: Option<String>,

@@ -6,7 +6,7 @@ use super::tally::{Case, Counts, Reader, Tally};
 use super::text::MAX_ENTRIES;
 
 #[derive(Default)]
-pub struct Libtest {
+pub(crate) struct Libtest {
     tally: Tally,
     /// What this binary's tests printed. That is no proof of failure: a test may expect a panic.
     output: Tally,
@@ -128,7 +128,7 @@ impl Libtest {
 }
 
 /// Reads a line that a Rust test printed.
-pub fn read_output(case: &mut Case, line: &str) {
+pub(crate) fn read_output(case: &mut Case, line: &str) {
     let text = line.trim();
     let panic = pattern!(r"^thread '.*'(?: \(\d+\))? panicked at (.+):(\d+):\d+:$");
     if let Some([file, row]) = panic.groups(text) {

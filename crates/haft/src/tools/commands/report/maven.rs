@@ -4,7 +4,7 @@ use super::invocation::Runner;
 use super::tally::{Case, Counts, Reader, Tally};
 
 #[derive(Default)]
-pub struct Maven {
+pub(crate) struct Maven {
     tally: Tally,
     /// This module's classes. Its own totals replace theirs, unless the run is cut short.
     module: Tally,
@@ -84,11 +84,11 @@ impl Maven {
 }
 
 /// Without this, a filter fails the build in the first module that has no such test.
-pub const ALLOW_EMPTY_MODULES: &str = "-Dsurefire.failIfNoSpecifiedTests=false";
+pub(crate) const ALLOW_EMPTY_MODULES: &str = "-Dsurefire.failIfNoSpecifiedTests=false";
 
 /// Reads a line of a Java stack trace. The place is the first frame in the case's scope, which
 /// is its class: the frames above that are the assertion library's.
-pub fn read_trace(case: &mut Case, line: &str) {
+pub(crate) fn read_trace(case: &mut Case, line: &str) {
     case.trace(line);
     if let Some([method, file, row]) = pattern!(r"^\s+at (.+)\((.+):(\d+)\)$").groups(line) {
         case.in_message = false;

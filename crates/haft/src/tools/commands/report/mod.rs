@@ -39,8 +39,8 @@ mod tally;
 mod text;
 mod vitest;
 
-pub use self::build::Build;
-pub use self::filter::with_filter;
-pub use self::outcome::Tests;
-pub use self::project::{build_command, test_command};
+pub(crate) use self::build::Build;
+pub(crate) use self::filter::with_filter;
+pub(crate) use self::outcome::Tests;
+pub(crate) use self::project::{build_command, test_command};
 use self::{build::Diagnostic, outcome::Failure};

@@ -5,12 +5,12 @@ use super::libtest;
 use super::tally::{Case, Counts, Reader, Tally};
 
 #[derive(Default)]
-pub struct Nextest {
+pub(crate) struct Nextest {
     tally: Tally,
 }
 
 /// The counts, if this is the line that ends a run.
-pub fn totals(line: &str) -> Option<Counts> {
+pub(crate) fn totals(line: &str) -> Option<Counts> {
     let [list] = pattern!(r"^ +Summary \[.*?\] [\d/]+ tests? run: (.*)").groups(line)?;
     Some(Counts::from_list(list))
 }

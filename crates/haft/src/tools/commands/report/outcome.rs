@@ -8,7 +8,7 @@ use super::{filter, go, gradle, jest, libtest, maven, nextest, pytest, vitest};
 
 /// A test that failed, or a file of tests that could not be loaded.
 #[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
-pub struct Failure {
+pub(crate) struct Failure {
     /// The test's name, as its runner writes it.
     pub name: String,
     /// Why it failed. It can have several lines.
@@ -23,7 +23,7 @@ pub struct Failure {
 
 /// What a test run reported. A count is `None` if the output does not give it.
 #[derive(Clone, Debug, Default)]
-pub struct Tests {
+pub(crate) struct Tests {
     /// How many passed. Without `-v`, `go test` counts only the failures.
     pub passed: Option<u64>,
     /// How many failed.
@@ -38,7 +38,7 @@ pub struct Tests {
 
 impl Tests {
     /// Reads a log, whose lines have no colour codes or endings.
-    pub fn parse(lines: impl Iterator<Item = String>) -> Tests {
+    pub(crate) fn parse(lines: impl Iterator<Item = String>) -> Tests {
         // One command can start several runners, so every reader sees every line.
         let mut readers: [&mut dyn Reader; 8] = [
             &mut libtest::Libtest::default(),
@@ -77,7 +77,7 @@ impl Tests {
 
     /// The counts, the failures that fit in about 2 KB, and how to run the first one again, given
     /// the `command` that ran them all. Empty if the output was not recognised.
-    pub fn summary(&self, command: &str) -> String {
+    pub(crate) fn summary(&self, command: &str) -> String {
         let mut summary = match (self.passed, self.failed, self.skipped) {
             (Some(0), Some(0), Some(0)) => "No tests ran".to_owned(),
             (Some(passed), Some(failed), Some(skipped)) => {
@@ -124,7 +124,7 @@ impl Failure {
 /// Asserts on the summary of a log, which shows all that was parsed but the traces.
 #[cfg(test)]
 #[track_caller]
-pub fn check(lines: impl Iterator<Item = String>, command: &str, expected: &[&str]) {
+pub(crate) fn check(lines: impl Iterator<Item = String>, command: &str, expected: &[&str]) {
     assert_eq!(Tests::parse(lines).summary(command).lines().collect::<Vec<_>>(), expected);
 }
 

@@ -9,7 +9,7 @@ type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
 const CMAKE_BUILD: &str = "cmake -S . -B build && cmake --build build";
 
 /// The command that builds the project whose files `read` gives.
-pub fn build_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
+pub(crate) fn build_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let has = |name| read(name).is_some();
     Some(if has("Cargo.toml") {
         "cargo build".to_owned()
@@ -35,7 +35,7 @@ pub fn build_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
 }
 
 /// The command that tests the project whose files `read` gives.
-pub fn test_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
+pub(crate) fn test_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let has = |name| read(name).is_some();
     Some(if has("Cargo.toml") {
         // Otherwise the counts stop at the first binary that fails.
@@ -65,7 +65,7 @@ pub fn test_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
 }
 
 /// A script of `package.json`.
-pub fn script(read: Read, name: &str) -> Option<String> {
+pub(crate) fn script(read: Read, name: &str) -> Option<String> {
     let text = read("package.json")?;
     let package: serde_json::Value =
         serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;

@@ -4,7 +4,7 @@ use super::invocation::Runner;
 use super::tally::{Case, Counts, Reader, Tally};
 
 #[derive(Default)]
-pub struct Pytest {
+pub(crate) struct Pytest {
     tally: Tally,
     /// Titles repeat from file to file, so each report is a scope of its own.
     reports: u64,

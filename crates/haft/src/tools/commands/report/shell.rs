@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// A word, without its quotes, and where it is in the line.
 #[derive(Clone)]
-pub struct Word {
+pub(crate) struct Word {
     pub text: String,
     pub span: Range<usize>,
 }
@@ -13,7 +13,7 @@ pub struct Word {
 ///
 /// Quoted text stays text only if the shell is not inside something else where it is put. So
 /// this gives `None` for whatever it cannot be sure of, such as a here-document.
-pub fn commands(line: &str) -> Option<Vec<Vec<Word>>> {
+pub(crate) fn commands(line: &str) -> Option<Vec<Vec<Word>>> {
     let token = pattern!(concat!(
         r"^(?:([ \t]+|\\\n|#[^\n]*)|(\d*(?:>>|>&|<&|>\||>|<)|&>>?)|([;&|()\n])|((?:",
         r#"[^ \t\n;&|()<>'"\\$`]|\\.|'[^']*'|\$\w|\$\([\w ./-]*\)|\$\{\w+\}"#,
@@ -44,7 +44,7 @@ pub fn commands(line: &str) -> Option<Vec<Vec<Word>>> {
 
 /// Quotes a word for a POSIX shell. `shlex` would break a pattern into pieces with different
 /// quotes, for the sake of other shells, and a model has to read and edit the result.
-pub fn quote(word: &str) -> String {
+pub(crate) fn quote(word: &str) -> String {
     if pattern!(r"^[A-Za-z0-9_./:=,+@-]+$").matches(word) {
         word.to_owned()
     } else {

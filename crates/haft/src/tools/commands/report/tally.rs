@@ -5,13 +5,13 @@ use super::invocation::Runner;
 use super::text::{self, MAX_ENTRIES, MAX_MESSAGE, MAX_TRACE};
 
 /// Reads one runner's output, and lets all other lines pass.
-pub trait Reader {
+pub(crate) trait Reader {
     fn read(&mut self, line: &str);
     fn finish(&mut self) -> Tally;
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Counts {
+pub(crate) struct Counts {
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
@@ -19,7 +19,7 @@ pub struct Counts {
 
 impl Counts {
     /// Reads a list such as `1 failed, 2 passed`, in any order, in any runner's words.
-    pub fn from_list(list: &str) -> Counts {
+    pub(crate) fn from_list(list: &str) -> Counts {
         let mut counts = Counts::default();
         for item in list.split([',', ';', '|']) {
             let Some((number, word)) = item.trim().split_once(' ') else { continue };
@@ -36,7 +36,7 @@ impl Counts {
     }
 
     /// For runners that give a total and leave the passes to be worked out.
-    pub fn from_total(total: &str, failed: &[&str], skipped: &str) -> Counts {
+    pub(crate) fn from_total(total: &str, failed: &[&str], skipped: &str) -> Counts {
         let number = |text: &str| text.parse::<u64>().unwrap_or(0);
         let failed = failed.iter().map(|text| number(text)).fold(0, u64::saturating_add);
         let skipped = number(skipped);
@@ -44,7 +44,7 @@ impl Counts {
         Counts { passed, failed, skipped }
     }
 
-    pub fn plus(self, other: Counts) -> Counts {
+    pub(crate) fn plus(self, other: Counts) -> Counts {
         Counts {
             passed: self.passed.saturating_add(other.passed),
             failed: self.failed.saturating_add(other.failed),
@@ -55,14 +55,14 @@ impl Counts {
 
 /// The arguments that make a runner run one test.
 #[derive(Clone, Debug)]
-pub struct Selector {
+pub(crate) struct Selector {
     pub runner: Runner,
     pub arguments: Vec<String>,
 }
 
 /// A failure that is being read.
 #[derive(Default)]
-pub struct Case {
+pub(crate) struct Case {
     pub failure: Failure,
     /// The binary, file or run within which the name is unique.
     pub scope: String,
@@ -72,28 +72,28 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(scope: &str, name: &str) -> Case {
+    pub(crate) fn new(scope: &str, name: &str) -> Case {
         let failure = Failure { name: name.to_owned(), ..Failure::default() };
         Case { failure, scope: scope.to_owned(), ..Case::default() }
     }
 
-    pub fn select(&mut self, runner: Runner, arguments: &[&str]) {
+    pub(crate) fn select(&mut self, runner: Runner, arguments: &[&str]) {
         let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
         self.selector = Some(Selector { runner, arguments });
     }
 
-    pub fn say(&mut self, line: &str) {
+    pub(crate) fn say(&mut self, line: &str) {
         if !line.trim().is_empty() {
             text::append(&mut self.failure.message, line.trim(), MAX_MESSAGE);
         }
     }
 
-    pub fn trace(&mut self, line: &str) {
+    pub(crate) fn trace(&mut self, line: &str) {
         text::append(&mut self.failure.trace, line, MAX_TRACE);
     }
 
     /// Sets the place, unless it is known already or lies in code that is not the project's.
-    pub fn locate(&mut self, file: &str, line: &str) {
+    pub(crate) fn locate(&mut self, file: &str, line: &str) {
         let foreign = pattern!(r"node_modules/|^node:|-packages/|/lib/python\d|^/rustc/|^<");
         if self.failure.line.is_none() && !foreign.matches(file) {
             self.failure.file = Some(file.to_owned());
@@ -103,7 +103,7 @@ impl Case {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub(crate) struct Tally {
     /// `None` until the runner gives totals.
     pub counts: Option<Counts>,
     /// Whether tests ran that the runner did not count, because they did not fail.
@@ -114,23 +114,23 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn count(&mut self, counts: Counts) {
+    pub(crate) fn count(&mut self, counts: Counts) {
         self.counts = Some(self.counts.unwrap_or_default().plus(counts));
     }
 
-    pub fn open(&mut self, case: Case) -> &mut Case {
+    pub(crate) fn open(&mut self, case: Case) -> &mut Case {
         self.close();
         self.current.insert(case)
     }
 
-    pub fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         if let Some(case) = self.current.take() {
             self.keep(case);
         }
     }
 
     /// Lists a failure. Of two reports of one test, the fuller stays.
-    pub fn keep(&mut self, case: Case) {
+    pub(crate) fn keep(&mut self, case: Case) {
         let same = |old: &Case| old.failure.name == case.failure.name && old.scope == case.scope;
         match self.cases.iter().position(same) {
             Some(index) if self.cases[index].failure.trace.len() < case.failure.trace.len() => {
@@ -141,7 +141,7 @@ impl Tally {
         }
     }
 
-    pub fn take(&mut self) -> Tally {
+    pub(crate) fn take(&mut self) -> Tally {
         self.close();
         std::mem::take(self)
     }

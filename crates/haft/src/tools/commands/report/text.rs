@@ -3,32 +3,32 @@
 use regex::Regex;
 
 /// The most entries that any list keeps.
-pub const MAX_ENTRIES: usize = 200;
+pub(crate) const MAX_ENTRIES: usize = 200;
 /// The most bytes of a line that are looked at.
-pub const MAX_LINE: usize = 2000;
+pub(crate) const MAX_LINE: usize = 2000;
 /// The most bytes of a message.
-pub const MAX_MESSAGE: usize = 600;
+pub(crate) const MAX_MESSAGE: usize = 600;
 /// The most bytes of a trace.
-pub const MAX_TRACE: usize = 3000;
+pub(crate) const MAX_TRACE: usize = 3000;
 /// The most bytes of a summary's list of entries.
-pub const MAX_SUMMARY: usize = 1900;
+pub(crate) const MAX_SUMMARY: usize = 1900;
 
 const ELLIPSIS: &str = "…";
 
 /// A regular expression whose groups come as an array, to be taken apart by a `let`.
-pub struct Pattern(Regex);
+pub(crate) struct Pattern(Regex);
 
 impl Pattern {
-    pub fn new(source: &str) -> Pattern {
+    pub(crate) fn new(source: &str) -> Pattern {
         Pattern(Regex::new(source).expect("patterns are literals"))
     }
 
-    pub fn matches(&self, line: &str) -> bool {
+    pub(crate) fn matches(&self, line: &str) -> bool {
         self.0.is_match(line)
     }
 
     /// The first `N` groups. One that took no part in the match is empty.
-    pub fn groups<'a, const N: usize>(&self, line: &'a str) -> Option<[&'a str; N]> {
+    pub(crate) fn groups<'a, const N: usize>(&self, line: &'a str) -> Option<[&'a str; N]> {
         // Nearly every line fails to match, and `captures` allocates before it finds that out.
         if !self.matches(line) {
             return None;
@@ -39,17 +39,17 @@ impl Pattern {
 }
 
 /// As much of the start of `text` as fits in `limit` bytes.
-pub fn head(text: &str, limit: usize) -> &str {
+pub(crate) fn head(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
 /// Like `head`, but marks a cut with an ellipsis.
-pub fn clip(text: &str, limit: usize) -> String {
+pub(crate) fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit { text.to_owned() } else { format!("{}{ELLIPSIS}", head(text, limit)) }
 }
 
 /// Adds a line to `text` while there is room. Blank lines at the start are dropped.
-pub fn append(text: &mut String, line: &str, limit: usize) {
+pub(crate) fn append(text: &mut String, line: &str, limit: usize) {
     if text.len() >= limit {
         return;
     }
@@ -60,7 +60,7 @@ pub fn append(text: &mut String, line: &str, limit: usize) {
 }
 
 /// As much of `file:line:column` as is known.
-pub fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) -> Option<String> {
+pub(crate) fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) -> Option<String> {
     let file = clip(file?, 300);
     Some(match (line, column) {
         (Some(line), Some(column)) => format!("{file}:{line}:{column}"),
@@ -70,7 +70,11 @@ pub fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) -> Opti
 }
 
 /// Adds entries to a summary, each on a new line, until one does not fit. Returns how many did.
-pub fn fill(summary: &mut String, entries: impl Iterator<Item = String>, limit: usize) -> usize {
+pub(crate) fn fill(
+    summary: &mut String,
+    entries: impl Iterator<Item = String>,
+    limit: usize,
+) -> usize {
     let mut shown = 0;
     for entry in entries {
         let entry = entry.replace('\n', "\n  ");

@@ -6,7 +6,7 @@ use super::tally::{Case, Counts, Reader, Tally};
 use super::text::MAX_ENTRIES;
 
 #[derive(Default)]
-pub struct Vitest {
+pub(crate) struct Vitest {
     tally: Tally,
     /// Tests that failed in the same way are listed together, above one report.
     sharing: Vec<Case>,

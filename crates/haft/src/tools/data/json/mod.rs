@@ -38,6 +38,7 @@ pub(super) struct Args {
     operation: Option<Operation>,
     /// Such as `a[0].b` or `a.*.b`, or JSONPath such as `$.a[?@.n > 1]`. By default, everything.
     path: Option<String>,
+    /// A key or a path within each item.
     field: Option<String>,
     /// For `validate`.
     expected_type: Option<Kind>,
@@ -91,8 +92,11 @@ fn query(args: &Args, files: &Files) -> Result<Output> {
     let budget = Budget::new(steps, &files.cancel, RUNAWAY);
     let selection = Selection::new(document.root(), &budget);
     let target = Target { selection: &selection, path: &path };
-    let field =
-        || given(&args.field).ok_or_else(|| Error::invalid("`map` and `filter` need `field`."));
+    let field = || {
+        given(&args.field).ok_or_else(|| {
+            Error::invalid("`map` and `filter` need `field`, a key that the items have.")
+        })
+    };
     let text = match args.operation.unwrap_or_default() {
         Operation::Get => target.get(is_two_line),
         Operation::Map => target.map(field()?),

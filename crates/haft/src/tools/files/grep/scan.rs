@@ -36,7 +36,7 @@ impl Query {
     pub(super) fn new(args: &Args, limits: &Limits) -> Result<Query> {
         if args.pattern.len() > MAX_PATTERN {
             return Err(Error::limit(format!(
-                "A pattern can be {MAX_PATTERN} bytes long at most."
+                "A pattern can be {MAX_PATTERN} bytes long at most. Split the search."
             )));
         }
         let mut regex = RegexMatcherBuilder::new();

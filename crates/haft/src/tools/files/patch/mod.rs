@@ -231,8 +231,10 @@ impl Patch {
                 let to = move_to.as_deref().map(Path::new).filter(|to| plan.name(to) != name);
                 if let Some(to) = to {
                     if plan.content(to)?.is_some() {
-                        return Err(Error::conflict("it exists, so nothing can move there.")
-                            .about(plan.name(to)));
+                        return Err(Error::conflict(
+                            "it exists, so nothing can move there. Delete it first.",
+                        )
+                        .about(plan.name(to)));
                     }
                     plan.relocate(path, to, after)?;
                 } else {

@@ -10,7 +10,7 @@ const NAME_IT: &str = "Pass `encoding`, such as \"latin1\", \"windows-1251\" or 
 
 /// How a file's bytes stand for text.
 #[derive(Clone, Copy)]
-pub struct Codec {
+pub(crate) struct Codec {
     pub encoding: &'static Encoding,
     /// The byte-order mark that the file starts with, if any.
     pub bom: &'static [u8],
@@ -18,10 +18,10 @@ pub struct Codec {
 
 impl Codec {
     /// The codec of a file that starts with `head`. Its own mark counts for more than `label`.
-    pub fn of(head: &[u8], label: Option<&str>) -> Result<Codec> {
+    pub(crate) fn of(head: &[u8], label: Option<&str>) -> Result<Codec> {
         let named = Codec::named(label)?;
         if head.starts_with(b"\xFF\xFE\0\0") || head.starts_with(b"\0\0\xFE\xFF") {
-            return Err(Error::invalid("the file is UTF-32, which is not supported."));
+            return Err(Error::invalid("the file is UTF-32. Convert it first, with iconv."));
         }
         Ok(match Encoding::for_bom(head) {
             Some((encoding, _)) => Codec { encoding, bom: bom(encoding) },
@@ -30,7 +30,7 @@ impl Codec {
     }
 
     /// The codec for new content that replaces `old`, where `label` has the last word.
-    pub fn for_writing(old: &[u8], label: Option<&str>) -> Result<Codec> {
+    pub(crate) fn for_writing(old: &[u8], label: Option<&str>) -> Result<Codec> {
         let encoding = Codec::named(label)?;
         let marked = match Encoding::for_bom(old) {
             Some((found, _)) if found == encoding => true,
@@ -43,7 +43,7 @@ impl Codec {
         Ok(Codec { encoding, bom: if marked { bom(encoding) } else { b"" } })
     }
 
-    pub fn named(label: Option<&str>) -> Result<&'static Encoding> {
+    pub(crate) fn named(label: Option<&str>) -> Result<&'static Encoding> {
         let Some(label) = label.filter(|label| !label.is_empty()) else { return Ok(UTF_8) };
         // Python's spellings are as common as the web's.
         let dashed = label.to_ascii_lowercase().replace('_', "-");
@@ -61,20 +61,20 @@ impl Codec {
         )
     }
 
-    pub fn without_bom(self) -> Codec {
+    pub(crate) fn without_bom(self) -> Codec {
         Codec { bom: b"", ..self }
     }
 
-    pub fn is_utf8(self) -> bool {
+    pub(crate) fn is_utf8(self) -> bool {
         self.encoding == UTF_8
     }
 
-    pub fn decode_lossy(self, bytes: &[u8]) -> Cow<'_, str> {
+    pub(crate) fn decode_lossy(self, bytes: &[u8]) -> Cow<'_, str> {
         self.encoding.decode_without_bom_handling(bytes).0
     }
 
     /// Refuses to put UTF-8 into a file that is evidently in some other encoding.
-    pub fn check_mixing(self, bytes: &[u8], texts: &[&str]) -> Result<()> {
+    pub(crate) fn check_mixing(self, bytes: &[u8], texts: &[&str]) -> Result<()> {
         if self.is_utf8()
             && !texts.iter().all(|text| text.is_ascii())
             && str::from_utf8(bytes).is_err()
@@ -86,7 +86,7 @@ impl Codec {
         Ok(())
     }
 
-    pub fn encode(self, mut utf8: Vec<u8>) -> Result<Vec<u8>> {
+    pub(crate) fn encode(self, mut utf8: Vec<u8>) -> Result<Vec<u8>> {
         if self.is_utf8() {
             utf8.splice(..0, self.bom.iter().copied());
             return Ok(utf8);
@@ -126,14 +126,14 @@ fn bom(encoding: &'static Encoding) -> &'static [u8] {
 }
 
 /// A text file, decoded in a way that can be undone exactly.
-pub struct Document<'a> {
+pub(crate) struct Document<'a> {
     pub codec: Codec,
     /// UTF-8, apart from any bytes that were not valid in a file that claims no other encoding.
     pub body: Cow<'a, [u8]>,
 }
 
 impl<'a> Document<'a> {
-    pub fn decode(bytes: &'a [u8], label: Option<&str>) -> Result<Document<'a>> {
+    pub(crate) fn decode(bytes: &'a [u8], label: Option<&str>) -> Result<Document<'a>> {
         let codec = Codec::of(bytes, label)?;
         let mut body = Cow::Borrowed(&bytes[codec.bom.len()..]);
         if !codec.is_utf8() {
@@ -151,7 +151,7 @@ impl<'a> Document<'a> {
     }
 
     /// Text has no NUL near its start.
-    pub fn reject_binary(text: &[u8]) -> Result<()> {
+    pub(crate) fn reject_binary(text: &[u8]) -> Result<()> {
         match memchr::memchr(0, &text[..text.len().min(8192)]) {
             Some(_) => Err(Error::invalid(
                 "this is a binary file. If it is UTF-16 text, pass `encoding`: \"utf-16le\" or \"utf-16be\".",

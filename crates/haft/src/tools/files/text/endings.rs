@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// The byte that lines are counted by. It is CR only in a file that has no LF at all.
-pub fn terminator(text: &[u8]) -> u8 {
+pub(crate) fn terminator(text: &[u8]) -> u8 {
     let has = |byte| memchr::memchr(byte, text).is_some();
     if !has(b'\n') && has(b'\r') { b'\r' } else { b'\n' }
 }
@@ -18,7 +18,7 @@ fn ending_at(text: &[u8], index: usize) -> &'static [u8] {
 }
 
 /// The ending of the last line that has one.
-pub fn last(text: &[u8]) -> Option<&'static [u8]> {
+pub(crate) fn last(text: &[u8]) -> Option<&'static [u8]> {
     memchr::memrchr(terminator(text), text).map(|index| ending_at(text, index))
 }
 
@@ -41,7 +41,7 @@ pub(super) fn split(text: &[u8]) -> Vec<(&[u8], &[u8])> {
 }
 
 /// Gives every line that ends in LF or CRLF the ending `to`. A lone CR is taken as meant.
-pub fn convert(text: &[u8], to: &[u8]) -> Vec<u8> {
+pub(crate) fn convert(text: &[u8], to: &[u8]) -> Vec<u8> {
     let mut converted = Vec::with_capacity(text.len());
     for (line, ending) in split(text) {
         converted.extend_from_slice(line);
@@ -51,7 +51,7 @@ pub fn convert(text: &[u8], to: &[u8]) -> Vec<u8> {
 }
 
 /// Turns every ending into LF.
-pub fn normalize(text: &str) -> Cow<'_, str> {
+pub(crate) fn normalize(text: &str) -> Cow<'_, str> {
     if text.contains('\r') {
         text.replace("\r\n", "\n").replace('\r', "\n").into()
     } else {

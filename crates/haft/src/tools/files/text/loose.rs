@@ -13,7 +13,7 @@ use super::{
 use crate::workspace::diff;
 
 /// A match that differs in trailing space, uniform indentation or typographic quotes and dashes.
-pub struct Loose {
+pub(crate) struct Loose {
     pub range: Range<usize>,
     shift: Shift,
     /// Whether the match includes the indentation of its first line.
@@ -21,7 +21,7 @@ pub struct Loose {
 }
 
 /// Searches one view, any number of times.
-pub struct Finder<'a> {
+pub(crate) struct Finder<'a> {
     pub view: &'a View<'a>,
     skeleton: OnceCell<Skeleton>,
 }
@@ -34,17 +34,21 @@ struct Skeleton {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(view: &'a View<'a>) -> Finder<'a> {
+    pub(crate) fn new(view: &'a View<'a>) -> Finder<'a> {
         Finder { view, skeleton: OnceCell::new() }
     }
 
     /// Where `old` starts, at or after `from`. Matches may overlap.
-    pub fn exact<'b>(&'b self, old: &'b [u8], from: usize) -> impl Iterator<Item = usize> + 'b {
+    pub(crate) fn exact<'b>(
+        &'b self,
+        old: &'b [u8],
+        from: usize,
+    ) -> impl Iterator<Item = usize> + 'b {
         occurrences(&self.view.bytes, old, from)
     }
 
     /// Where `old` matches loosely, at or after `from`. `new` helps to tell how it is indented.
-    pub fn loose<'b>(
+    pub(crate) fn loose<'b>(
         &'b self,
         old: &'b [u8],
         new: &'b [u8],
@@ -110,13 +114,13 @@ impl<'a> Finder<'a> {
 }
 
 impl Loose {
-    pub fn is_reindented(&self) -> bool {
+    pub(crate) fn is_reindented(&self) -> bool {
         self.shift != Shift::NONE
     }
 
     /// What to put in place of the match. The lines that `new` shares with `old` stay as the file
     /// has them, and the others are indented to fit.
-    pub fn fit(&self, view: &View<'_>, old: &[u8], new: &[u8]) -> Vec<u8> {
+    pub(crate) fn fit(&self, view: &View<'_>, old: &[u8], new: &[u8]) -> Vec<u8> {
         let split = |text| <[u8]>::split(text, |&byte| byte == b'\n').collect::<Vec<_>>();
         let (real, old, new) = (split(&view.bytes[self.range.clone()]), split(old), split(new));
         let mut lines: Vec<Vec<u8>> = Vec::new();

@@ -16,7 +16,7 @@ const MAX_QUOTED: usize = 20;
 /// How many lines are compared letter by letter in the search for the nearest.
 const MAX_COMPARED: usize = 20_000;
 
-pub fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
+pub(crate) fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
     let starts = matches.iter().map(|found| found.range.start);
     let mut numbers: Vec<_> =
         starts.clone().take(100).map(|start| view.line_number(start)).collect();
@@ -35,7 +35,7 @@ pub fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
     Error::invalid(message)
 }
 
-pub fn not_found(view: &View<'_>, old: &[u8], new: &[u8]) -> Error {
+pub(crate) fn not_found(view: &View<'_>, old: &[u8], new: &[u8]) -> Error {
     let mut message = "the text to replace is not there.".to_owned();
     let mut copies = memchr::memmem::find_iter(&view.bytes, new.trim());
     // Finding a part of the old text says nothing about whether the edit was made.

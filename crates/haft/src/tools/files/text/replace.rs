@@ -11,7 +11,7 @@ const REINDENTED: &str = "with other indentation, so the new text was re-indente
 
 /// What a match must cover.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Span {
+pub(crate) enum Span {
     Anything,
     /// `old` ends in a line feed, and must start where a line does.
     WholeLines,
@@ -34,7 +34,7 @@ impl Span {
 }
 
 /// A match, and what is to take its place.
-pub struct Found {
+pub(crate) struct Found {
     pub range: Range<usize>,
     pub new: Vec<u8>,
     /// For the model, if the match was not exact.
@@ -42,7 +42,13 @@ pub struct Found {
 }
 
 /// Finds the places that `old` could mean at or after `from`: the exact ones, or else loose ones.
-pub fn find(finder: &Finder<'_>, old: &[u8], new: &[u8], span: Span, from: usize) -> Vec<Found> {
+pub(crate) fn find(
+    finder: &Finder<'_>,
+    old: &[u8],
+    new: &[u8],
+    span: Span,
+    from: usize,
+) -> Vec<Found> {
     let view = finder.view;
     let starts = finder.exact(old, from).filter(|&start| span.fits(view, start..start + old.len()));
     let exact: Vec<Found> =
@@ -51,7 +57,7 @@ pub fn find(finder: &Finder<'_>, old: &[u8], new: &[u8], span: Span, from: usize
 }
 
 /// Finds the loose matches, which include the exact ones.
-pub fn find_loosely(
+pub(crate) fn find_loosely(
     finder: &Finder<'_>,
     old: &[u8],
     new: &[u8],
@@ -119,7 +125,7 @@ fn is_made_already(
 type Replaced = (Vec<u8>, usize, Option<String>);
 
 /// Replaces the one match of `old`, or every exact one if `all`.
-pub fn replace(
+pub(crate) fn replace(
     text: &[u8],
     old: &str,
     new: &str,
@@ -175,7 +181,7 @@ pub fn replace(
 }
 
 /// Takes the ending off the last line again.
-pub fn reopen(mut text: Vec<u8>) -> Vec<u8> {
+pub(crate) fn reopen(mut text: Vec<u8>) -> Vec<u8> {
     let endings: [&[u8]; 3] = [b"\r\n", b"\n", b"\r"];
     let ending = endings.into_iter().find(|ending| text.ends_with(ending));
     text.truncate(text.len() - ending.map_or(0, <[u8]>::len));

@@ -6,7 +6,7 @@ use super::endings;
 use crate::{Plan, Result, workspace::diff};
 
 /// A text in which every line ends in LF, along with the way back to the real bytes.
-pub struct View<'a> {
+pub(crate) struct View<'a> {
     raw: &'a [u8],
     pub bytes: Cow<'a, [u8]>,
     /// The position of each LF that stands for a CRLF.
@@ -15,7 +15,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(raw: &'a [u8]) -> View<'a> {
+    pub(crate) fn new(raw: &'a [u8]) -> View<'a> {
         let terminator = endings::terminator(raw);
         let (mut bytes, mut collapsed, mut done) = (Vec::new(), Vec::new(), 0);
         for at in memchr::memchr_iter(b'\r', raw) {
@@ -35,24 +35,24 @@ impl<'a> View<'a> {
     }
 
     /// The number, from 1, of the line that holds `position`, as `read` and `grep` count them.
-    pub fn line_number(&self, position: usize) -> usize {
+    pub(crate) fn line_number(&self, position: usize) -> usize {
         memchr::memchr_iter(self.terminator, &self.raw[..self.to_raw(position)]).count() + 1
     }
 
     /// Where the line with this number starts, or the end of the last one.
-    pub fn line_start(&self, number: usize) -> Option<usize> {
+    pub(crate) fn line_start(&self, number: usize) -> Option<usize> {
         let Some(before) = number.checked_sub(2) else { return Some(0) };
         let raw = memchr::memchr_iter(self.terminator, self.raw).nth(before)? + 1;
         let pairs = self.collapsed.iter().enumerate().take_while(|&(index, at)| at + index < raw);
         Some(raw - pairs.count())
     }
 
-    pub fn starts_line(&self, position: usize) -> bool {
+    pub(crate) fn starts_line(&self, position: usize) -> bool {
         position == 0 || self.bytes[position - 1] == b'\n'
     }
 
     /// The real text with each range of the view replaced. They must be in order and apart.
-    pub fn splice<T: AsRef<[u8]>>(
+    pub(crate) fn splice<T: AsRef<[u8]>>(
         &self,
         edits: impl IntoIterator<Item = (Range<usize>, T)>,
         plan: &Plan<'_>,

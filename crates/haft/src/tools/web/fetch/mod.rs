@@ -30,8 +30,10 @@ pub(super) struct Args {
     /// Keep menus and footers.
     #[serde(default)]
     full_page: bool,
+    /// Where to go on, in characters.
     #[serde(default)]
     offset: usize,
+    /// 20000 by default.
     #[schemars(range(min = 1))]
     max_chars: Option<usize>,
     #[serde(default)]

@@ -59,6 +59,8 @@ pub struct SearchRequest<'a> {
     pub(super) cx: &'a Cx,
 }
 
+opaque!(SearchRequest<'_>);
+
 impl SearchRequest<'_> {
     /// The words to search for.
     pub fn query(&self) -> &str {

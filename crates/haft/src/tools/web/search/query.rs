@@ -8,6 +8,7 @@ use crate::{Error, Result};
 const MAX_CHARS: usize = 2000;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
+#[expect(unnameable_types, reason = "it is public only as the `Args` of `WebSearch`")]
 pub struct Query {
     query: String,
     #[serde(default = "ten")]
@@ -25,6 +26,8 @@ pub struct Query {
     categories: Option<Vec<String>>,
     engines: Option<Vec<String>>,
 }
+
+opaque!(Query);
 
 /// A level of `safesearch`, by its name or its number.
 fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u8>, D::Error> {
