@@ -9,6 +9,7 @@ mod history;
 #[path = "../../../haft/tests/suite/http_server.rs"]
 mod http_server;
 mod kills;
+mod manual;
 #[path = "../../../haft/tests/suite/mcp_script.rs"]
 mod mcp_script;
 #[path = "../../../haft/tests/suite/model_server.rs"]
@@ -18,6 +19,7 @@ mod run;
 mod sandbox;
 mod server;
 mod service;
+mod snapshots;
 mod telemetry;
 mod terminal;
 mod web;

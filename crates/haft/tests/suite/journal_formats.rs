@@ -1,0 +1,67 @@
+//! A journal of each format that has been released, as `journals/record` made it, still works.
+
+use std::{fs, os::unix::ffi::OsStrExt};
+
+use haft::journal::Undo;
+use rusqlite::{Connection, params};
+
+use crate::fixture::{Folder, assert_has};
+
+const SECRET: &str = "t0ken-of-the-shop";
+
+/// The workspace as the recorded calls left it, with their journal as if they had been made there.
+fn revived(format: u32) -> Folder {
+    let folder = Folder::with(&[("a", "two\r\n"), ("c", "b"), ("script", "true\n")]);
+    fs::create_dir(folder.path("new")).unwrap();
+    folder.link("link", "a");
+    for (path, mode) in [("a", 0o644), ("c", 0o644), ("script", 0o755), ("new", 0o755)] {
+        folder.set_mode(path, mode);
+    }
+
+    let file = folder.beside("state/journal/journal.sqlite");
+    fs::create_dir_all(folder.beside("state/journal")).unwrap();
+    let recorded = format!("{}/tests/journals/{format}.sqlite", env!("CARGO_MANIFEST_DIR"));
+    fs::write(&file, fs::read(recorded).unwrap()).unwrap();
+    let number = |root: &[u8]| i64::from_le_bytes(blake3::hash(root).as_bytes().as_chunks().0[0]);
+    let (sql, root) = (Connection::open(file).unwrap(), folder.root.as_os_str().as_bytes());
+    let moved = params![number(root), number(b"/srv/shop")];
+    sql.execute("UPDATE calls SET workspace = ? WHERE workspace = ?", moved).unwrap();
+    sql.execute("UPDATE changes SET path = CAST(? || substr(path, 10) AS BLOB)", [root]).unwrap();
+    sql.execute("UPDATE asks SET expires = ?", [i64::MAX]).unwrap();
+    folder
+}
+
+#[tokio::test]
+async fn format_1_is_read_and_undone() {
+    let folder = revived(1);
+    let runtime = folder.journaled().secret("SHOP_TOKEN", SECRET).build().unwrap();
+    let history = runtime.history(100).await.unwrap();
+    let told = history.iter().rev().map(|record| {
+        let files = Vec::from_iter(record.files.iter().map(ToString::to_string)).join(", ");
+        let undone = if record.undone_by.is_some() { ", undone" } else { "" };
+        format!("{} {}{undone}: {files}", record.tool, record.outcome.as_deref().unwrap())
+    });
+    assert_eq!(
+        Vec::from_iter(told),
+        [
+            "edit ok: modified a",
+            "write ok: created new/b",
+            "bash ok: created link, deleted binary, renamed new/b to c, changed the mode of script",
+            "delete ok: deleted settings",
+            "write ok, undone: created draft",
+            "undo ok: deleted draft",
+            "read denied: ",
+            "write approval_required: ",
+        ]
+    );
+    let first = history.last().unwrap();
+    assert_eq!(first.arguments, serde_json::json!({"path": "a", "old": "one", "new": "two"}));
+    assert_has(&runtime.waiting().await.unwrap()[0].preview, "+three");
+
+    runtime.undo(Undo::since(&first.id)).await.into_result().unwrap();
+    let names = Vec::from_iter(folder.tree().into_keys());
+    assert_eq!(names, ["a", "binary", "script", "settings"].map(std::path::PathBuf::from));
+    assert_eq!((folder.text("a"), folder.bytes("binary")), ("one\r\n".into(), vec![0xff, 0]));
+    assert_eq!(folder.text("settings"), format!("key = {SECRET}\n"));
+    assert_eq!(folder.mode("script"), 0o644);
+}
