@@ -71,7 +71,11 @@ fn plain(value: &Value) -> String {
 
 fn reference(tool: &Value) -> String {
     let (name, schema) = (plain(&tool["name"]), &tool["inputSchema"]);
-    let mut text = format!("\n### `{name}`\n\n{}\n\n", plain(&tool["description"]));
+    let about = match tool["description"].as_str().unwrap() {
+        lines if lines.contains('\n') => format!("```text\n{lines}\n```"),
+        _ => plain(&tool["description"]),
+    };
+    let mut text = format!("\n### `{name}`\n\n{about}\n\n");
     text += "| Argument | Type | Default | |\n|---|---|---|---|\n";
     for (name, argument) in schema["properties"].as_object().unwrap() {
         let is_required =

@@ -1,12 +1,10 @@
 //! What every writable store must do, as one suite that runs against each.
 
 use std::{
-    io::{Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
     path::Path,
     time::Duration,
 };
-
-use std::io;
 
 use super::*;
 use crate::ErrorKind;

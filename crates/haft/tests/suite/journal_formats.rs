@@ -46,7 +46,7 @@ async fn format_1_is_read_and_undone() {
         [
             "edit ok: modified a",
             "write ok: created new/b",
-            "bash ok: created link, deleted binary, renamed new/b to c, changed the mode of script",
+            "bash ok: deleted binary, renamed new/b to c, created link, changed the mode of script",
             "delete ok: deleted settings",
             "write ok, undone: created draft",
             "undo ok: deleted draft",

@@ -23,7 +23,6 @@ const MAX_PARTS: usize = 10_000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// SEARCH/REPLACE blocks, a `*** Begin Patch` envelope or a unified diff.
     edits: String,
     /// The file to change, if `edits` does not name it.
     path: Option<String>,
