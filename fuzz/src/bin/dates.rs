@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| _ = haft::fuzzing::dates(input));
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    haft::fuzzing::dates(input);
+});

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = haft::fuzzing::guest(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    haft::fuzzing::guest(input);
+});

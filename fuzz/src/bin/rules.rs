@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| _ = haft::fuzzing::rules(input));
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    haft::fuzzing::rules(input);
+});
