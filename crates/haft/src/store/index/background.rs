@@ -64,9 +64,19 @@ impl Order {
             }
         }
         if missing.is_some() {
-            let (bytes, ms) = (index.state.lock().bytes(), began.elapsed().as_millis() as u64);
-            tracing::info!(target: "haft", bytes, ms, "indexed {}", self.mount.display());
+            self.announce(began.elapsed().as_millis() as u64);
         }
+    }
+
+    fn announce(&self, ms: u64) {
+        let state = self.mounts.index.state.lock();
+        let Some(tree) = state.find(&self.mount).map(|index| &state.trees[index]) else { return };
+        let bytes = tree.stock.bytes();
+        let scanned_files = tree.root.count(|role| matches!(role, Role::File(Content::Unsigned)));
+        let scanned_folders = tree.root.count(|role| matches!(role, Role::Unwatched));
+        drop(state);
+        let mount = self.mount.display();
+        tracing::info!(target: "haft", bytes, ms, scanned_files, scanned_folders, "indexed {mount}");
     }
 
     /// Marks a folder's unread files as being read. Gives those, and the folders in it.
@@ -101,7 +111,8 @@ impl Order {
     /// Files a signature, unless its file has changed since it was claimed.
     fn file(&self, path: &Path, signed: Option<(Signature, u32)>) -> Option<()> {
         let mut state = self.mounts.index.state.lock();
-        let room = self.mounts.index.budget.saturating_sub(state.bytes());
+        // A sixteenth is left for the names that folders will gain.
+        let room = (self.mounts.index.budget / 16 * 15).saturating_sub(state.bytes());
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let role = tree.root.descend(&self.mount, path.parent()?)?.role(path.file_name()?)?;
         if let Role::File(content @ Content::Reading) = role {

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    tree::{Content, Folder, Role},
+    tree::{Content, Role},
     *,
 };
 use crate::{
@@ -74,15 +74,8 @@ impl Pair {
     }
 
     fn signed(&self) -> usize {
-        fn within(folder: &Folder) -> usize {
-            let each = folder.members.iter().map(|member| match &member.role {
-                Role::File(Content::Signed(..)) => 1,
-                Role::Folder(below) => within(below),
-                _ => 0,
-            });
-            each.sum()
-        }
-        self.mounts.index.state.lock().trees.iter().map(|tree| within(&tree.root)).sum()
+        let is_signed = |role: &Role| matches!(role, Role::File(Content::Signed(..)));
+        self.mounts.index.state.lock().trees.iter().map(|tree| tree.root.count(is_signed)).sum()
     }
 
     /// Gives the text of a call, which must be the same with the index as without.
@@ -371,12 +364,18 @@ async fn another_store_inside_the_tree_is_searched_too() {
 
 #[tokio::test]
 async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy() {
-    for (index_bytes, signed) in [(64 << 20, 2000..=2000), (400 << 10, 64..=1999), (0, 0..=0)] {
+    for (index_bytes, folders, signed) in [
+        (64 << 20, 1, 2000..=2000),
+        (400 << 10, 20, 64..=1999),
+        (100 << 10, 1, 0..=0),
+        (0, 1, 0..=0),
+    ] {
         let limits = Limits { index_bytes, ..Limits::default() };
         let pair = Pair::with(limits, |builder, _| builder.deny("read(private/**)"));
         ["private/a", ".env"].iter().for_each(|file| pair.put(file, "needle"));
         for file in 0..2000 {
-            pair.put(&format!("d/{file}"), format!("this is the file numbered {file}."));
+            let path = format!("{}/{file}", file * folders / 2000);
+            pair.put(&path, format!("this is the file numbered {file}."));
         }
         for searches in 1..=2 {
             assert!(pair.mounts.glance().is_none(), "something is watched after {searches}");
@@ -384,8 +383,10 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
             pair.settle();
         }
         assert!(signed.contains(&pair.signed()), "{}", pair.signed());
+        assert!(pair.grep("numbered 0").await.starts_with("0/0 "));
+        (2000..4000).for_each(|file| pair.put(&format!("0/{file}"), file.to_string()));
+        assert!(pair.grep("3999").await.starts_with("0/3999 "));
         assert!(pair.mounts.index.state.lock().bytes() <= index_bytes);
-        assert!(pair.grep("numbered 1999").await.starts_with("d/1999 "));
     }
 }
 

@@ -151,6 +151,15 @@ impl Folder {
         Some(&mut self.members[index].role)
     }
 
+    /// How many members, here and below, have a role that `is_meant`.
+    pub(super) fn count(&self, is_meant: fn(&Role) -> bool) -> usize {
+        let each = self.members.iter().map(|member| match &member.role {
+            Role::Folder(below) => below.count(is_meant),
+            role => is_meant(role).into(),
+        });
+        each.sum()
+    }
+
     pub(super) fn is_judged(&self, viewer: &Viewer) -> bool {
         self.terms == Some(viewer.terms)
     }
@@ -220,7 +229,7 @@ struct Refresh<'a> {
 }
 
 impl Refresh<'_> {
-    /// Gives `false` if the folder cannot be watched.
+    /// Gives `false` if the folder cannot be watched, or does not fit.
     fn folder(
         &mut self,
         folder: &mut Folder,
@@ -233,7 +242,8 @@ impl Refresh<'_> {
         if is_steady && self.look.is_quiet(path, folder.since) {
             return true;
         }
-        let Some(items) = self.look.list_watched(path) else { return false };
+        let most = folder.members.len() + self.room(is_new);
+        let Some(items) = self.look.list_watched(path, most) else { return false };
         let has = |name: &str| {
             items.binary_search_by(|item| item.entry.name().cmp(name.as_ref())).is_ok()
         };
@@ -260,6 +270,13 @@ impl Refresh<'_> {
             }
         }
         true
+    }
+
+    /// How many more names fit. New folders leave half of the memory for signatures.
+    fn room(&self, is_new: bool) -> usize {
+        let free = self.budget.saturating_sub(self.stock.bytes()) / NAME_BYTES;
+        let share = (self.budget / 2 / NAME_BYTES).saturating_sub(self.stock.names);
+        if is_new { free.min(share) } else { free }
     }
 
     /// Gives a folder its new names. Only those that have not been touched keep what is known.
@@ -302,10 +319,7 @@ impl Refresh<'_> {
                 Role::File(Content::Unread)
             }
             _ if mount().is_some_and(|mount| mount.zone == Zone::Saved) => Role::Passed,
-            // Names may take half of the memory, and signatures what is left.
-            _ if mount().is_some() || self.stock.names * NAME_BYTES > self.budget / 2 => {
-                Role::Unwatched
-            }
+            _ if mount().is_some() => Role::Unwatched,
             _ => Role::Folder(Box::default()),
         };
         self.stock.release(mem::replace(role, decided));

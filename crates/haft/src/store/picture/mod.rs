@@ -210,13 +210,19 @@ impl Look<'_> {
         listed
     }
 
-    /// Like [`list`](Look::list), but only for a folder whose changes will be heard of.
-    pub(crate) fn list_watched(&self, folder: &Path) -> Option<Arc<[Item]>> {
-        let is_known = self.picture.known.lock().folders.contains_key(folder.as_os_str());
-        match is_known {
-            true => self.list(folder).ok(),
-            false => self.read(folder, Some(self.watch(folder)?), None).ok(),
+    /// Like [`list`](Look::list), but only for a folder whose changes will be heard of, and which
+    /// has at `most` so many names.
+    pub(crate) fn list_watched(&self, folder: &Path, most: usize) -> Option<Arc<[Item]>> {
+        let fits = |items: &Arc<[Item]>| items.len() <= most;
+        if self.picture.known.lock().folders.contains_key(folder.as_os_str()) {
+            return self.list(folder).ok().filter(fits);
         }
+        let items = self.read(folder, Some(self.watch(folder)?), None).ok().filter(fits);
+        if items.is_none() {
+            let (watcher, _) = self.picture.watcher.get()?.as_ref()?;
+            self.picture.known.lock().forget(folder, watcher);
+        }
+        items
     }
 
     fn watch(&self, folder: &Path) -> Option<Watch> {
