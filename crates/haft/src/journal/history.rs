@@ -292,6 +292,16 @@ impl Journal {
                 notes,
             ));
         };
+        if let Some(later) = ignored.filter(|&later| later != call)
+            && is_a_fresh_loss(sql, ours, later)?
+        {
+            let (lost, earlier) = (name_of(sql, later)?, name_of(sql, call)?);
+            let message = format!(
+                "{lost} deleted only ignored files, which are not saved. The change before it is \
+                 {earlier}: give that id if you mean it."
+            );
+            return Ok((Err(Error::not_found(message)), notes));
+        }
         // A command's change is recorded late, so another call may have built on it.
         let query = format!(
             "SELECT later.call FROM changes AS own JOIN changes AS later ON later.number = own.precedes
@@ -358,6 +368,16 @@ fn undone(sql: &Connection) -> Sql<HashMap<i64, i64>> {
         }
     }
     Ok(undone)
+}
+
+/// Whether a call only deleted, and no undo has come since. Whoever undoes then wants that
+/// back, and not to lose an earlier change as well.
+fn is_a_fresh_loss(sql: &Connection, ours: (i64, Option<&str>), call: i64) -> Sql<bool> {
+    let query =
+        format!("SELECT count(*) FROM undos JOIN calls ON key = undo WHERE {OURS} AND key > ?3");
+    let own = net(changes::select(sql, "call = ?", [call])?.into_iter().map(|row| row.change));
+    Ok(own.iter().all(|change| change.after == State::Absent)
+        && sql.number(&query, (ours.0, ours.1, call))? == 0)
 }
 
 fn id_of(sql: &Connection, key: Option<i64>) -> Sql<Option<String>> {

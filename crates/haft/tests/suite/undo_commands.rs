@@ -139,6 +139,23 @@ async fn ignored_and_oversized_files_are_left_out_and_undo_says_so() {
 }
 
 #[tokio::test]
+async fn a_deletion_that_cannot_be_undone_is_not_mistaken_for_the_change_before_it() {
+    let folder = Folder::with(&[(".gitignore", "out"), ("out/x", "x")]);
+    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    runtime.ok("bash", json!("echo 1 > first")).await;
+    let second = runtime.call(haft::Call::new("bash", "echo 2 > second")).await;
+    runtime.ok("bash", json!("rm -r out")).await;
+    let refused = runtime.call(haft::Call::new("undo", json!({}))).await;
+    assert_has(refused.text(), "deleted only ignored files");
+    assert_has(refused.text(), second.id());
+    assert!(folder.has("second"));
+
+    runtime.ok("undo", json!({"id": second.id()})).await;
+    runtime.ok("undo", json!({})).await;
+    assert!(!folder.has("first") && !folder.has("second"));
+}
+
+#[tokio::test]
 async fn git_itself_is_never_touched() {
     let folder = Folder::with(&[("a", "1"), ("forced.log", "1"), (".gitignore", "*.log")]);
     ["init -q", "add -f .", "commit -qm first"]
