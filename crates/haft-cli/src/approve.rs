@@ -39,7 +39,7 @@ impl Approve {
             return match &waiting[..] {
                 _ if self.json => show(io::stdout(), &serde_json::json!(waiting).to_string()),
                 [] => show(io::stderr(), "No call is waiting for approval."),
-                all => all.iter().try_for_each(describe),
+                all => all.iter().try_for_each(|ask| introduce(ask).and_then(|()| preview(ask))),
             };
         };
         let mut meant =
@@ -51,7 +51,8 @@ impl Approve {
             return show(io::stdout(), "Refused.");
         }
         if let Some(ask) = ask {
-            describe(ask)?;
+            // Our words come last, so that a long preview cannot push them out of sight.
+            preview(ask).and_then(|()| introduce(ask))?;
             if !self.yes && io::stdin().is_terminal() && !confirm()? {
                 return Err(Failure::Failed("Not approved. It is still waiting.".into()));
             }
@@ -61,14 +62,15 @@ impl Approve {
     }
 }
 
-fn describe(ask: &Waiting) -> Result {
-    let Waiting { id, tool, caller, workspace, .. } = ask;
-    // The margin keeps the model's text from passing for ours, which it cannot push out of sight.
+fn introduce(ask: &Waiting) -> Result {
+    let Waiting { id, tool, caller, workspace, reasons, .. } = ask;
+    show(io::stdout(), &format!("{id}  {tool}, by {caller} in {workspace}\n{}", reasons.join("\n")))
+}
+
+fn preview(ask: &Waiting) -> Result {
+    // The margin keeps the model's text from passing for ours.
     show_diff(&ask.preview, "│ ")?;
-    show(
-        io::stdout(),
-        &format!("{id}  {tool}, by {caller} in {workspace}\n{}\n\n", ask.reasons.join("\n")),
-    )
+    show(io::stdout(), "\n")
 }
 
 fn confirm() -> Result<bool> {

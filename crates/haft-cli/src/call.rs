@@ -10,6 +10,7 @@ pub(crate) async fn run(setup: &Setup, request: &Request) -> Result {
     setup.check_root()?;
     let builder = Terminal::open().into_iter().fold(setup.builder()?, Builder::approver);
     let runtime = builder.call_unlisted(true).build().map_err(usage)?;
+    crate::unheeded::warn(setup, &runtime)?;
     setup.imports.start_for(&runtime, &request.tool).await?;
     let cancel = Cancel::new();
     let mut call = pin!(runtime.call(request.call(&runtime)?.with_cancel(&cancel)));

@@ -7,7 +7,7 @@ use haft::{Runtime, Spec, policy::Mode};
 use crate::{
     Failure, Result, Setup, imports,
     options::{OPT_IN, secrets},
-    show, usage,
+    show, unheeded, usage,
 };
 
 pub(crate) async fn run(setup: &Setup) -> Result {
@@ -39,7 +39,8 @@ pub(crate) async fn run(setup: &Setup) -> Result {
         ("telemetry", if setup.telemetry.is_some() { "OTLP over HTTP" } else { "off" }.to_owned()),
         ("files", "path rules are enforced, through directory handles".to_owned()),
         ("sandbox", sandbox(&runtime)),
-        ("search", search(&runtime)),
+        ("index", index(&runtime)),
+        ("web search", search(&runtime)),
         (
             "model",
             model.map_or("none".to_owned(), |model| {
@@ -78,6 +79,13 @@ fn sandbox(runtime: &Runtime) -> String {
         (found.reaps, "no process can outlive its command"),
     ];
     rows.map(|(holds, what)| format!("{} {what}", if holds { "yes:" } else { "NO: " })).join("\n")
+}
+
+fn index(runtime: &Runtime) -> String {
+    match runtime.limits().index_bytes {
+        0 => "off".to_owned(),
+        bytes => format!("up to {} MiB, once searches prove slow", bytes.div_ceil(1 << 20)),
+    }
 }
 
 fn search(runtime: &Runtime) -> String {
@@ -135,26 +143,8 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
     if let Some(line) = lines.lines().find(loosens).filter(|_| rules.mode() == Mode::ReadOnly) {
         warnings.push(format!("The mode is read-only, but rules come before it: {line}."));
     }
-    let stray = runtime.cwd().join("haft.toml");
-    if stray.exists()
-        && setup.config().and_then(|file| file.canonicalize().ok()) != stray.canonicalize().ok()
-    {
-        warnings.push(
-            "The workspace has a haft.toml, which is not read unless you pass it with --config."
-                .into(),
-        );
-    }
-    for (_, rule) in rules.iter() {
-        let name = rule.strip_prefix("tool(").and_then(|rest| rest.strip_suffix(')'));
-        if name.is_some_and(|name| {
-            !name.contains(['*', '?', '[', '{'])
-                && runtime.tool(name).is_none()
-                && runtime.tool(&name.to_lowercase()).is_none()
-                && runtime.tools().all(|spec| spec.category() != name)
-        }) {
-            warnings.push(format!("The rule `{rule}` names no tool."));
-        }
-    }
+    warnings.extend(unheeded::file(setup, runtime));
+    warnings.extend(unheeded::rules(runtime));
     // Until its server has started, nobody can tell whether an imported tool's name is right.
     for name in lines.lines().filter_map(|line| line.strip_prefix("require approval for ")) {
         if name.contains("__")

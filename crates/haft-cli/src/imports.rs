@@ -38,6 +38,10 @@ impl Imports {
         Ok(self.client.get_or_init(|| client))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.client.get().is_none_or(|client| client.status().is_empty())
+    }
+
     fn confined(&self, runtime: &Runtime) -> Option<&Client> {
         self.client.get().inspect(|client| client.confine_to(runtime))
     }

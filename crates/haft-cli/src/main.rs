@@ -14,6 +14,7 @@ mod run;
 mod serve;
 mod tools;
 mod undo;
+mod unheeded;
 
 use std::{io, process::ExitCode, time::Duration};
 

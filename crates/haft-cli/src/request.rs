@@ -21,6 +21,7 @@ pub(crate) struct Request {
 
 impl Request {
     pub(crate) fn call(&self, runtime: &Runtime) -> Result<Call> {
+        let spec = runtime.tool(&self.tool);
         let arguments = match &self.arguments[..] {
             [dash] if dash == "-" => {
                 // Past this, the runtime refuses the call whatever the rest is.
@@ -35,18 +36,24 @@ impl Request {
                     Err(_) => return Err(usage("Standard input is not UTF-8.")),
                 }
             }
-            [only] if pair(only).is_none() => only.as_str().into(),
-            words => pairs(words, runtime.tool(&self.tool))?,
+            [only] if pair(only, spec).is_none() => only.as_str().into(),
+            words => pairs(words, spec)?,
         };
         Ok(Call::new(&self.tool, arguments))
     }
 }
 
-fn pair(word: &str) -> Option<(&str, &str)> {
+fn pair<'a>(word: &'a str, spec: Option<&Spec>) -> Option<(&'a str, &'a str)> {
     let is_name = |key: &str| {
         !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
     };
-    word.split_once('=').filter(|(key, _)| is_name(key))
+    // As in `CI=1 make`.
+    let is_variable = |key: &str| {
+        let known = spec.and_then(|spec| spec.schema()["properties"].as_object());
+        !key.contains(char::is_lowercase)
+            && known.is_some_and(|known| !known.keys().any(|name| name.eq_ignore_ascii_case(key)))
+    };
+    word.split_once('=').filter(|(key, _)| is_name(key) && !is_variable(key))
 }
 
 /// Every value is a string. The runtime makes numbers and the like of those that should be.
@@ -60,8 +67,9 @@ fn pairs(words: &[String], spec: Option<&Spec>) -> Result<Value> {
                 word.as_str(),
             ))
         };
-        let (key, value) =
-            pair(word).or_else(bare).ok_or_else(|| usage(format!("`{word}` is not KEY=VALUE.")))?;
+        let (key, value) = pair(word, Some(spec))
+            .or_else(bare)
+            .ok_or_else(|| usage(format!("`{word}` is not KEY=VALUE.")))?;
         if arguments.insert(key.to_owned(), value.into()).is_some() {
             return Err(usage(format!("`{key}` is given twice.")));
         }

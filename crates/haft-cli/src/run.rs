@@ -31,6 +31,7 @@ impl Run {
         let builder = Terminal::open().into_iter().fold(builder, Builder::approver);
         let runtime = builder.build().map_err(usage)?;
         crate::tools::warn(runtime.skill_problems())?;
+        crate::unheeded::warn(setup, &runtime)?;
         setup.imports.start(&runtime).await;
         setup.imports.warn();
 

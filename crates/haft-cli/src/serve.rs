@@ -32,6 +32,7 @@ impl Serve {
 async fn on_stdio(setup: &Setup) -> Result {
     let runtime = setup.runtime()?;
     crate::tools::warn(runtime.skill_problems())?;
+    crate::unheeded::warn(setup, &runtime)?;
     if io::stdin().is_terminal() {
         let entry = serde_json::json!({"mcpServers": {"haft": {
             "command": std::env::current_exe()?.to_string_lossy(),
@@ -57,6 +58,7 @@ async fn over_http(setup: &Setup, address: &str) -> Result {
     })?;
     let (runtimes, interrupted) = (service.runtimes(), interruption()?);
     if let Some(first) = runtimes.first() {
+        crate::unheeded::warn(setup, first)?;
         setup.imports.start_briefly(first).await;
     }
     if runtimes.len() > 1 {

@@ -45,7 +45,7 @@ impl Tools {
 }
 
 /// Tells the user of tools and skills that were left out.
-pub(crate) fn warn(problems: &[haft::Error]) -> Result {
+pub(crate) fn warn(problems: &[impl std::fmt::Display]) -> Result {
     problems.iter().try_for_each(|problem| show(io::stderr(), &format!("haft: warning: {problem}")))
 }
 
