@@ -5,15 +5,16 @@
 //! declaration.
 //!
 //! ```
-//! use haft::{Call, Runtime};
 //! /// Adds two integers.
 //! #[haft::tool(effects = none)]
 //! async fn add(left: i64, right: i64) -> i64 { left + right }
+//!
 //! #[tokio::main]
 //! async fn main() -> haft::Result<()> {
-//!     let runtime = Runtime::builder().workspace(".").tools(haft::tools::base()).tool(add).build()?;
-//!     let outcome = runtime.call(Call::new("add", r#"{"left": 2, "right": 3}"#)).await;
-//!     Ok(assert_eq!(outcome.text(), "5"))
+//!     let builder = haft::Runtime::builder().workspace(".").tools(haft::tools::base()).tool(add);
+//!     let outcome = builder.build()?.call(haft::Call::new("add", r#"{"left": 2, "right": 3}"#)).await;
+//!     assert_eq!(outcome.text(), "5");
+//!     Ok(())
 //! }
 //! ```
 //!

@@ -93,6 +93,33 @@ fn config_comes_from_the_user_and_never_from_the_workspace() {
 }
 
 #[test]
+fn a_restriction_that_does_nothing_is_reported_at_the_start() {
+    let home = Home::with(&[("haft.toml", "mode = 'read-only'\n")]);
+    for command in [&["serve"][..], &["call", "ls"]] {
+        let ran = home.haft(&[command, &["--deny", "tool(delte)"]].concat());
+        assert_has(&ran.err, "haft.toml, which is not read");
+        assert_has(&ran.err, "`tool(delte)` names no tool");
+    }
+    assert_eq!(home.haft(&["call", "ls", "--config", "haft.toml", "--deny", "tool(web)"]).err, "");
+}
+
+#[test]
+fn a_variable_in_a_bare_value_is_not_an_argument() {
+    let home = Home::with(&[("f", "CI=1 make\n")]);
+    assert_eq!(home.haft(&["call", "grep", "CI=1 make"]).out, "f:1:CI=1 make\n");
+    assert_eq!(home.haft(&["call", "grep", "CI=1", "path=."]).out, "f:1:CI=1 make\n");
+    assert_eq!(home.haft(&["call", "grep", "PATTERN=make"]).out, "f:1:CI=1 make\n");
+}
+
+#[test]
+fn a_process_tool_can_be_named_from_the_home_folder() {
+    let home = Home::with(&[("../greet.sh", "echo hello")]);
+    let config = "[[process]]\nname = 'greet'\ndescription = 'Greets.'\ncommand = 'sh ~/greet.sh'";
+    home.put("../.config/haft/haft.toml", config);
+    assert_eq!(home.haft(&["call", "greet", "you"]).out, "hello\n");
+}
+
+#[test]
 fn tools_prints_a_table_or_definitions() {
     let home = Home::with(&[]);
     let table = home.haft(&["tools", "--tools", "base", "--exclude-tools", "write"]).out;

@@ -85,7 +85,9 @@ fn every_entry_for_a_client_starts_a_server() {
 
 #[test]
 fn the_readme_does_what_it_says() {
-    let [start, tour] = &blocks("README.md", "sh")[..] else { panic!("the README has changed") };
+    let [start, _install, tour] = &blocks("README.md", "sh")[..] else {
+        panic!("the README has changed")
+    };
     let Some(home) = sandboxed(&[]) else { return };
     let first = start.lines().next().unwrap().replace("cargo run --", "haft");
     let found = shell(&home, &format!("{first} --root {:?}", top()));

@@ -40,9 +40,9 @@ fn the_default_list_is_small_and_has_search_only_with_a_provider() {
     assert_has(unset.err, "TAVILY_API_KEY");
     let doctor =
         haft(&home, &[("SEARXNG_URL", "localhost")], &["doctor", "--config", "../own.toml"]);
-    assert_has(&doctor.out, "search     SearXNG\n");
+    assert_has(&doctor.out, "web search SearXNG\n");
     assert_has(&doctor.out, "`ask` needs no allow rule for its server, and host rules cannot see");
-    assert_has(home.haft(&["doctor"]).out, "search     none");
+    assert_has(home.haft(&["doctor"]).out, "web search none");
 }
 
 #[test]

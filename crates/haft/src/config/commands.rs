@@ -94,7 +94,12 @@ impl TryFrom<Value> for Words {
 
 impl Process {
     pub(super) fn into_tool(self) -> ProcessTool {
-        let mut tool = ProcessTool::new(self.name, self.description, self.command.0);
+        let expand = |word: String| match word.strip_prefix("~/").zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(rest).to_string_lossy().into_owned(),
+            None => word,
+        };
+        let command = self.command.0.into_iter().map(expand);
+        let mut tool = ProcessTool::new(self.name, self.description, command);
         tool = self.timeout.into_iter().fold(tool, |tool, timeout| tool.with_timeout(timeout.0));
         tool = self.schema.into_iter().fold(tool, |tool, schema| tool.with_schema(schema.0));
         for (name, value) in self.env.into_iter().flat_map(Env::into_pairs) {

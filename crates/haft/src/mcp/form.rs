@@ -38,8 +38,8 @@ fn approval(ask: &Ask) -> Value {
             },
             "reason": {
                 "type": "string",
-                "title": "Reason",
-                "description": "For `refuse`: what to tell the model.",
+                "title": "Reason to refuse",
+                "description": "Leave it empty to approve. Any text refuses the call, and goes to the model.",
             },
         },
     })

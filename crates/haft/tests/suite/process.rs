@@ -14,6 +14,7 @@ async fn every_kind_of_reply_is_understood() {
         ("cat", None, "{\"input\":\"é\"}\n"),
         (r#"echo '{"output": "done", "structured": {"n": 1}}'"#, None, "done"),
         (r#"echo '{"success": false, "error": "no luck"}'"#, Some(Failed), "no luck"),
+        (r#"echo '{"error": "no luck"}'"#, Some(Failed), "no luck"),
         ("echo out; echo why >&2; exit 2", Some(Failed), "The program exited with code 2.\nwhy"),
         ("sleep 60 & echo up", None, "up\n"),
         ("yes", Some(Limit), "The program printed more than 1 MiB, and was stopped."),

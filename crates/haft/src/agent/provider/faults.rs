@@ -57,7 +57,7 @@ impl Provider {
     /// The fault of a stream that ended too soon, after so many bytes of events.
     pub(super) fn broken_off(&self, bytes: usize) -> Fault {
         if bytes == 0 && !self.link.has_replied.load(Ordering::Relaxed) {
-            let message = format!("{} sent no stream that {self} would.", self.address());
+            let message = format!("{} did not stream its reply, as {self} must.", self.address());
             return Error::failed(message).advise("Check the provider and the base URL.").into();
         }
         Fault::passing(Error::failed(format!("The reply of {self} broke off.")), None)

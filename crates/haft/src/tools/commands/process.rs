@@ -200,7 +200,10 @@ fn interpret(text: String) -> Result<Output> {
         serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).unwrap_or_default();
     let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let field = |name| reply.get(name).filter(|value| !value.is_null());
-    match (field("success").and_then(Value::as_bool), field("output"), field("structured")) {
+    let is_only_an_error =
+        field("error").is_some() && reply.as_object().is_some_and(|fields| fields.len() == 1);
+    let success = field("success").and_then(Value::as_bool).or(is_only_an_error.then_some(false));
+    match (success, field("output"), field("structured")) {
         (Some(false), output, _) => {
             let message =
                 field("error").or(output).map_or_else(|| clip(&text, 2000).into_owned(), as_text);

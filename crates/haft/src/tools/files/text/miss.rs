@@ -28,10 +28,13 @@ pub(crate) fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
         "the text matches in {count} places, at lines {numbers}. Add some of the lines around the \
          one that you mean."
     );
-    for start in starts.take(MAX_QUOTED) {
+    let lead = |start: usize| {
         let line = view.bytes[..start].rfind_byte(b'\n').map_or(0, |end| end + 1);
-        quote(&mut message, view, line.max(start.saturating_sub(80)), 1);
-    }
+        line.max(start.saturating_sub(80))
+    };
+    let mut leads: Vec<_> = starts.take(MAX_QUOTED).map(lead).collect();
+    leads.dedup();
+    leads.into_iter().for_each(|lead| quote(&mut message, view, lead, 1));
     Error::invalid(message)
 }
 
