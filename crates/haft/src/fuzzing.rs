@@ -146,7 +146,7 @@ pub fn proxy(mut input: &[u8]) -> bool {
 fn each_target_reaches_its_parser() {
     let guest = |input: &str| guest(input.as_bytes());
     let proxy = |input: &str| proxy(input.as_bytes());
-    let targets: [(&dyn Fn(&str) -> bool, &str); 9] = [
+    let targets: [(&dyn Fn(_) -> _, &str); 9] = [
         (&patch, "f\n<<<<<<< SEARCH\ntwo\n=======\n2\n>>>>>>> REPLACE\n"),
         (&rules, "run(rm *)\ntrue && rm -r x"),
         (&calculator, "2 ^ 0.5"),

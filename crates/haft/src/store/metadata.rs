@@ -118,7 +118,7 @@ impl Entry {
     }
 
     /// An entry for a regular file, with its size and the time of its last change. It saves `ls`
-    /// and `find` a [`stat`](Store::stat) for each file.
+    /// and `find` a [`stat`](super::Store::stat) for each file.
     pub fn file(name: impl Into<OsString>, size: u64, modified: Option<SystemTime>) -> Entry {
         Entry { name: name.into(), kind: Kind::File, listed: Some(Box::new((size, modified))) }
     }
