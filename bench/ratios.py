@@ -79,10 +79,11 @@ def chart(speeds: list[tuple[float, str]]) -> str:
         ]
     for row, (speed, work) in enumerate(sorted(speeds, reverse=True), 1):
         y, colour = row * ROW, "#2a6f97" if speed >= 1 else "#c1662f"
+        label = f"{speed:.0f}" if speed >= 10 else f"{speed:.2g}"
         parts += [
             f'<text x="{LEFT}" y="{y + 4}" text-anchor="end">{escape(work)}</text>',
             f'<path d="M{x(1)} {y}H{x(speed)}" stroke="{colour}" stroke-width="16"/>',
-            f'<text x="{x(max(speed, 1)) + 6}" y="{y + 4}">{speed:.{2 + (speed >= 100)}g}</text>',
+            f'<text x="{x(max(speed, 1)) + 6}" y="{y + 4}">{label}</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])
 
