@@ -49,6 +49,9 @@ fn our_environment_and_home_folder_are_not_there() {
     assert_has(ran.out, "Me\n12\n");
     assert_eq!((home.text("../.cargo/own").unwrap(), home.text("../.cache/f")), ("1".into(), None));
     assert_eq!(home.haft(&["call", "bash", "cat ~/.cache/f"]).out, "cached\n");
+    // What it keeps, its owner can read and remove.
+    let closed = run(home.command("find").args(["../.local", "!", "-perm", "-u=r"]), "");
+    assert_eq!((closed.code, closed.out), (0, String::new()));
 }
 
 #[test]

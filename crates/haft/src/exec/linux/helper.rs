@@ -116,7 +116,10 @@ fn cache(name: &str, lower: Option<OsString>, upper: OsString, work: OsString) -
     let options = std::ffi::CString::new(format!(
         "lowerdir={lower},upperdir={upper},workdir={work},userxattr"
     ))?;
-    Ok(mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, &*options)?)
+    mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, &*options)?;
+    // The kernel makes this with no permissions, which stops its owner's backups and clean-ups.
+    _ = rustix::fs::chmod(format!("{work}/work"), Mode::RWXU);
+    Ok(())
 }
 
 fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<()> {

@@ -253,6 +253,8 @@ async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
             }
             signed += pair.signed();
         }
+        // Only root could remove the folders that were closed.
+        pair.sh("chmod -R u+rwx .");
     }
     assert!(signed > 10_000 && matched > 400, "{signed} signatures, {matched} matches");
 }
