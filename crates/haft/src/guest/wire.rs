@@ -140,6 +140,7 @@ pub(super) enum Expected {
     Any,
     Absent,
     Version(String),
+    Folder,
 }
 
 impl From<&Expect> for Expected {
@@ -148,6 +149,7 @@ impl From<&Expect> for Expected {
             Expect::Any => Expected::Any,
             Expect::Absent => Expected::Absent,
             Expect::Version(version) => Expected::Version(version.as_str().to_owned()),
+            Expect::Folder => Expected::Folder,
         }
     }
 }
@@ -158,6 +160,7 @@ impl From<Expected> for Expect {
             Expected::Any => Expect::Any,
             Expected::Absent => Expect::Absent,
             Expected::Version(tag) => Expect::Version(Version::tag(tag)),
+            Expected::Folder => Expect::Folder,
         }
     }
 }

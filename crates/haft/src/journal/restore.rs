@@ -8,7 +8,7 @@ use std::{
 use super::{Change, Journal, Keeper, State, contents::cleaned_up};
 use crate::{
     Error, Result,
-    store::{Expect, Put, Version},
+    store::{Expect, Put},
 };
 
 /// What a folder's owner needs to work in it, and a file's to change it.
@@ -164,10 +164,8 @@ impl Journal {
     /// What must still be at the path. A store may have versions of its own, but they go with content.
     fn expect(&self, change: &Change) -> Result<Expect> {
         match change.before.hash() {
-            Some(hash) if self.mounts.local(&change.path).is_some() => {
-                Ok(Expect::Version(Version::hashed(*hash)))
-            }
             Some(hash) => self.mounts.expecting(&change.path, hash),
+            None if change.before.is_folder() => Ok(Expect::Folder),
             None => Ok(Expect::Any),
         }
     }

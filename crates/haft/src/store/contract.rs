@@ -181,7 +181,15 @@ fn removes_only_what_is_expected(store: &dyn Store) {
 
     assert_eq!(failure(store.remove("d".as_ref(), &Expect::Any)), Some(ErrorKind::Conflict));
     assert_eq!(failure(store.remove("d/f".as_ref(), &stale)), Some(ErrorKind::Conflict));
+    for path in ["d", "d/f"] {
+        assert_eq!(
+            failure(store.remove(path.as_ref(), &Expect::Folder)),
+            Some(ErrorKind::Conflict)
+        );
+    }
     store.remove("d/f".as_ref(), &current(store, "d/f")).unwrap();
+    store.remove("d".as_ref(), &Expect::Folder).unwrap();
+    store.make_dir("d".as_ref()).unwrap();
     store.remove("d".as_ref(), &Expect::Any).unwrap();
     assert_eq!(failure(store.remove("d".as_ref(), &Expect::Any)), Some(ErrorKind::NotFound));
 }

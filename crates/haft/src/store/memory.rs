@@ -156,11 +156,11 @@ impl Store for MemoryStore {
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
         let mut nodes = self.0.write();
         match nodes.get(path) {
-            None if *expect == Expect::Any => return Err(missing()),
+            None if matches!(expect, Expect::Any | Expect::Folder) => return Err(missing()),
             Some(Node::Folder) if nodes.tree(path).nth(1).is_some() => {
                 return Err(Error::conflict("the folder is not empty."));
             }
-            Some(Node::Folder) if *expect == Expect::Any => {}
+            Some(Node::Folder) if matches!(expect, Expect::Any | Expect::Folder) => {}
             _ => _ = nodes.admit(path, expect)?,
         }
         nodes.0.remove(path);

@@ -73,7 +73,10 @@ impl Metadata {
 
     /// What to expect so as to change this very version, if the store has said which that is.
     pub(crate) fn unchanged(&self) -> Expect {
-        self.version.clone().map_or(Expect::Any, Expect::Version)
+        match self.kind {
+            Kind::Folder => Expect::Folder,
+            _ => self.version.clone().map_or(Expect::Any, Expect::Version),
+        }
     }
 
     /// What kind of thing it is.

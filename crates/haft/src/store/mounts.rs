@@ -9,7 +9,7 @@ use std::{
 #[cfg(feature = "guest")]
 use super::Distant;
 use super::{
-    Entry, Expect, Kind, LocalStore, MemoryStore, Metadata, Reader, Store, changed,
+    Entry, Expect, Kind, LocalStore, MemoryStore, Metadata, Reader, Store, Version, changed,
     picture::Picture,
 };
 use crate::{
@@ -280,6 +280,9 @@ impl Mounts {
 
     /// What to expect of a file so that a change to it is made only if its content has `hash`.
     pub(crate) fn expecting(&self, path: &Path, hash: &blake3::Hash) -> Result<Expect> {
+        if self.local(path).is_some() {
+            return Ok(Expect::Version(Version::hashed(*hash)));
+        }
         let (store, inner) = self.store(path)?;
         let file = store.open(inner)?;
         let (found, version) = match file.metadata.version.clone() {

@@ -53,16 +53,18 @@ pub enum Expect {
     Absent,
     /// A file at this version.
     Version(Version),
+    /// A folder. Only [`remove`](super::Store::remove) is asked for this.
+    Folder,
 }
 
 impl Expect {
     /// Checks the version that is there now, which is `None` if no file is.
     pub fn check(&self, current: Option<&Version>) -> Result<()> {
         match (self, current) {
-            (Expect::Any, _) | (Expect::Absent, None) => Ok(()),
+            (Expect::Any, _) | (Expect::Absent | Expect::Folder, None) => Ok(()),
             (Expect::Absent, Some(_)) => Err(already_there()),
             (Expect::Version(expected), current) if current == Some(expected) => Ok(()),
-            (Expect::Version(_), _) => Err(changed()),
+            (Expect::Version(_) | Expect::Folder, _) => Err(changed()),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result,
-    store::{Expect, Kind, Metadata, Put, Version, not_a_file},
+    store::{Expect, Kind, Metadata, Put, Version, changed, not_a_file},
     wording::count,
 };
 
@@ -191,9 +191,8 @@ impl<'a> Commit<'a> {
             Step::Copy { from, .. } if !matches!(self.files.mounts().stat(from), Ok(Some(_))) => {
                 return None;
             }
-            Step::MakeFolder { path } | Step::Copy { to: path, replace: false, .. } => {
-                self.remove(path, &Expect::Any)
-            }
+            Step::Copy { from, to, source, replace: false } => self.remove_copy(from, to, source),
+            Step::MakeFolder { path } => self.remove(path, &Expect::Folder),
             Step::Remove { path, found } if found.kind() != Kind::File => {
                 self.copy(path, path, found, false)
             }
@@ -240,6 +239,21 @@ impl<'a> Commit<'a> {
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
         let (store, inner) = self.files.mounts().store(path)?;
         store.remove(inner, expect)
+    }
+
+    /// Removes a copy, unless it has come to differ from its source.
+    fn remove_copy(&self, from: &Path, to: &Path, source: &Metadata) -> Result<()> {
+        let mounts = self.files.mounts();
+        let expect = match source.kind() {
+            Kind::Folder => Expect::Folder,
+            Kind::File => {
+                let hash = blake3::Hasher::new().update_reader(mounts.open(from)?)?.finalize();
+                mounts.expecting(to, &hash)?
+            }
+            _ if mounts.stat(to)?.is_some_and(|now| now.target() == source.target()) => Expect::Any,
+            _ => return Err(changed()),
+        };
+        self.remove(to, &expect)
     }
 
     fn copy(&self, from: &Path, to: &Path, source: &Metadata, replace: bool) -> Result<()> {

@@ -74,6 +74,8 @@ async fn swapping_a_folder_for_a_link_reaches_nothing_outside() {
     }
     done.store(true, Ordering::Relaxed);
     swapper.join().unwrap();
+    let is_link = |name: &&str| folder.path(name).is_symlink();
+    assert!(["d", "spare", "aside"].iter().any(is_link), "a call removed the link");
     assert!(refused > 0, "no call met the link");
     assert_eq!(folder.text("../out/f"), "OUTSIDE");
     assert!(!folder.has("../out/new"));

@@ -1,4 +1,4 @@
-use std::{io::Cursor, path::Path};
+use std::{fs, io::Cursor, path::Path};
 
 use haft::{
     Builder, Config, Error,
@@ -201,10 +201,10 @@ async fn what_was_done_in_memory_is_not_undone_in_a_later_memory() {
     assert_eq!((folder.has("on-disk"), empty.get("old")), (false, None));
 }
 
-/// Memory in which the file `stuck` cannot be removed.
-struct Sticky(MemoryStore);
+/// Memory in which the file `stuck` cannot be removed. The function runs at each attempt.
+struct Sticky<F>(MemoryStore, F);
 
-impl Store for Sticky {
+impl<F: Fn() + Send + Sync + 'static> Store for Sticky<F> {
     fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
         self.0.stat(path)
     }
@@ -223,6 +223,7 @@ impl Store for Sticky {
 
     fn remove(&self, path: &Path, expect: &store::Expect) -> Result<()> {
         if path.ends_with("stuck") {
+            self.1();
             Err(Error::failed("stuck."))
         } else {
             self.0.remove(path, expect)
@@ -234,7 +235,26 @@ impl Store for Sticky {
 async fn a_move_between_mounts_that_fails_half_way_loses_nothing() {
     let (folder, files) = (Folder::new(), MemoryStore::new());
     ["d/stuck", "d/taken"].into_iter().for_each(|path| files.insert(path, path));
-    let runtime = folder.builder().mount(Mount::new("/m", Sticky(files.clone()))).build().unwrap();
+    let mount = Mount::new("/m", Sticky(files.clone(), || ()));
+    let runtime = folder.builder().mount(mount).build().unwrap();
     runtime.fails(Failed, "move", json!({"source": "/m/d", "destination": "d"})).await;
     assert_eq!((files.get("d/taken"), folder.has("d")), (Some(b"d/taken".to_vec()), false));
+}
+
+#[tokio::test]
+async fn taking_back_a_failed_move_spares_what_another_program_wrote_meanwhile() {
+    // In the place of a copied file, a copied folder, and a folder that was made for them.
+    for path in ["new/d/stuck", "new/d", "new"] {
+        let (folder, files) = (Folder::new(), MemoryStore::new());
+        files.insert("d/stuck", "ours");
+        let place = folder.path(path);
+        let meddle = move || {
+            _ = fs::remove_dir_all(&place);
+            fs::write(&place, "theirs").unwrap();
+        };
+        let mount = Mount::new("/m", Sticky(files, meddle));
+        let runtime = folder.builder().mount(mount).build().unwrap();
+        runtime.fails(Failed, "move", json!({"source": "/m/d", "destination": "new/d"})).await;
+        assert_eq!(folder.text(path), "theirs");
+    }
 }

@@ -33,7 +33,9 @@ pub(crate) use self::{
     replace::PROCESS,
     stamp::{SECOND, Stamp},
 };
-use super::{Entry, Expect, Kind, Metadata, Put, Reader, Store, already_there, not_a_file};
+use super::{
+    Entry, Expect, Kind, Metadata, Put, Reader, Store, already_there, changed, not_a_file,
+};
 use crate::Result;
 
 pub(crate) struct LocalStore {
@@ -244,6 +246,11 @@ impl Store for LocalStore {
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
         let (folder, name) = self.parent(path)?;
         let _lock = match expect {
+            Expect::Folder => {
+                return fs::unlinkat(&folder, name, AtFlags::REMOVEDIR).map_err(|errno| {
+                    if errno == Errno::NOTDIR { changed() } else { explain(errno) }
+                });
+            }
             Expect::Any => None,
             _ => Locked::expecting(folder.as_fd(), name, expect)?,
         };

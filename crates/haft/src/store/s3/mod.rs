@@ -233,8 +233,8 @@ impl Store for S3Store {
                 expect.check(Some(&object.version()))?;
                 upload::delete(&self.0.bucket, &key, &object)?;
             }
-            (Found::Folder, Expect::Any) => self.0.remove_folder(&key)?,
-            (Found::Nothing, Expect::Any) => return Err(missing()),
+            (Found::Folder, Expect::Any | Expect::Folder) => self.0.remove_folder(&key)?,
+            (Found::Nothing, Expect::Any | Expect::Folder) => return Err(missing()),
             _ => return Err(changed()),
         }
         // The removal has been made, so it must not be reported as failed.
