@@ -133,8 +133,8 @@ async fn a_server_gets_only_a_small_environment_and_its_own() {
     let runtime = import(Runtime::builder(), server(&script).with_env("API_KEY", KEY)).await;
     let listed = runtime.ok("s__env", json!({})).await;
     let has = |name| listed.split(' ').any(|own| own == name);
-    assert!(std::env::var_os("CARGO_MANIFEST_DIR").is_some());
-    assert!(has("PATH") && has("API_KEY") && !has("CARGO_MANIFEST_DIR"), "{listed}");
+    assert!(std::env::var_os("CARGO_PKG_NAME").is_some());
+    assert!(has("PATH") && has("API_KEY") && !has("CARGO_PKG_NAME"), "{listed}");
 }
 
 #[tokio::test]
