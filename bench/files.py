@@ -74,7 +74,7 @@ def compare(name: str, ours: list[str], theirs: list[str], tree: Path) -> float:
 
 
 def search(haft: str, rg: str, tree: Path, scratch: Path) -> None:
-    config = scratch / "haft.toml"
+    config = scratch / "limits.toml"
     config.write_text(NO_LIMITS)
 
     def call(tool: str, **arguments: str) -> list[str]:

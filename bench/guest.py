@@ -38,9 +38,14 @@ def measure(haft: Path, tree: Path, scratch: Path, *, indexed: bool) -> float:
         Server.haft(haft, tree, scratch / "state", "--config", local) as here,
         Server.haft(haft, tree, scratch / "state", "--config", guest) as there,
     ):
-        # The guest's thread is out of sight, so it gets twice the time that ours took.
-        there.index()
-        time.sleep(here.index())
+        if indexed:
+            scan = here.timed("grep", pattern="zq_cold_qz")
+            building = here.index()
+            there.index()
+            # The guest's thread is out of sight, so it gets twice the time that ours took.
+            time.sleep(2 * building)
+            for server in (here, there):
+                assert server.timed("grep", pattern="zq_warm_qz") < scan / 10, "not indexed yet"
         print(
             f"{'indexed' if indexed else 'with no index':42}{'local':>12}{'guest':>12}{'ratio':>7}"
         )

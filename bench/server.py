@@ -82,10 +82,13 @@ class Server:
         """Has haft index a large tree. Gives the time from the last slow search until it is done."""
         for _ in range(2):
             self.call(tool, pattern="zq_warm_up_qz")
-        began = time.perf_counter()
-        while "index" in self.threads():
+        began = seen = time.perf_counter()
+        # A thread has no name of its own until it first runs.
+        while time.perf_counter() - seen < 0.5:
             time.sleep(0.02)
-        return time.perf_counter() - began
+            if "index" in self.threads():
+                seen = time.perf_counter()
+        return seen - began
 
     def threads(self) -> list[str]:
         names = []
