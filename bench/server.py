@@ -85,7 +85,7 @@ class Server:
         began = seen = time.perf_counter()
         # A thread has no name of its own until it first runs.
         while time.perf_counter() - seen < 0.5:
-            time.sleep(0.02)
+            time.sleep(0.002)
             if "index" in self.threads():
                 seen = time.perf_counter()
         return seen - began
