@@ -14,7 +14,8 @@ pub(crate) async fn run(setup: &Setup) -> Result {
     let (builder, model) = setup.builder_and_model(None, &OPT_IN)?;
     let runtime = builder.call_unlisted(true).build().map_err(usage)?;
     let servers = setup.imports.start(&runtime).await;
-    let (rules, git) = (runtime.rules(), git_version());
+    let rules = runtime.rules();
+    let git = git_version();
     let config = match (setup.config(), &setup.user_config) {
         (Some(file), _) => file.display().to_string(),
         (None, Some(file)) => format!("none (it would be {})", file.display()),
@@ -108,7 +109,8 @@ fn git_version() -> Option<String> {
 }
 
 fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
-    let (mut warnings, rules) = (Vec::new(), runtime.rules());
+    let mut warnings = Vec::new();
+    let rules = runtime.rules();
     if let Err(Failure::Usage(problem)) = setup.check_root() {
         warnings.push(problem);
     }

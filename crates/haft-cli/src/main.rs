@@ -166,7 +166,9 @@ fn run(cli: Cli) -> Result {
 fn interruption() -> Result<impl Future<Output = ()>> {
     let [interrupt, terminate, hangup] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    let mut interrupt = interrupt?;
+    let mut terminate = terminate?;
+    let mut hangup = hangup?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

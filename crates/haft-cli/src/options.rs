@@ -143,7 +143,8 @@ impl Setup {
         if self.options.root.is_some() {
             return Ok(());
         }
-        let (cwd, home) = (cwd?, env::home_dir().and_then(|home| home.canonicalize().ok()));
+        let cwd = cwd?;
+        let home = env::home_dir().and_then(|home| home.canonicalize().ok());
         let is_wide = cwd.parent().is_none() || home.is_some_and(|home| home.starts_with(&cwd));
         if is_wide
             && !self.load_config(&self.root())?.is_some_and(|config| config.is_whole_workspace())
@@ -282,7 +283,8 @@ pub(crate) fn secrets() -> impl Iterator<Item = (String, String)> {
     let variables = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     variables.filter(|(name, value)| {
-        let (name, value) = (name.to_uppercase(), value.trim());
+        let name = name.to_uppercase();
+        let value = value.trim();
         let words: Vec<&str> = name.split('_').collect();
         let about_one =
             matches!(words.last(), Some(&("FILE" | "PATH" | "DIR" | "NAME" | "URL" | "ID")))

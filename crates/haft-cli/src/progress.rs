@@ -71,9 +71,11 @@ impl Progress {
         let mut screen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         screen.asking.clear();
         screen.flush();
-        let (turns, usage) = (transcript.turns(), transcript.usage());
+        let turns = transcript.turns();
+        let usage = transcript.usage();
         if turns > 0 {
-            let (input, output) = (usage.input_tokens, usage.output_tokens);
+            let input = usage.input_tokens;
+            let output = usage.output_tokens;
             let plural = if turns == 1 { "" } else { "s" };
             screen.line(0, '=', &format!("{turns} turn{plural}, {input} tokens in, {output} out"));
         }
@@ -83,7 +85,8 @@ impl Progress {
 impl Screen {
     fn call(&mut self, event: &Event<'_>) {
         let parent = event.parent().map(|parent| self.depths.get(parent).copied().unwrap_or(0));
-        let (depth, tool) = (parent.map_or(0, |depth| depth + 1), clip(event.tool()));
+        let depth = parent.map_or(0, |depth| depth + 1);
+        let tool = clip(event.tool());
         match event.stage() {
             Stage::Started { .. } => {
                 self.depths.insert(event.id().to_owned(), depth);
@@ -149,7 +152,9 @@ impl Screen {
 
     fn quote(&mut self, text: &str) {
         let mut lines = text.trim().lines();
-        lines.by_ref().take(MAX_LINES).for_each(|line| self.line(0, '|', line));
+        for line in lines.by_ref().take(MAX_LINES) {
+            self.line(0, '|', line);
+        }
         if lines.next().is_some() {
             self.line(0, '|', "…");
         }

@@ -35,7 +35,8 @@ impl Run {
         setup.imports.start(&runtime).await;
         setup.imports.warn();
 
-        let (cancel, progress) = (Cancel::new(), Arc::new(Progress::default()));
+        let cancel = Cancel::new();
+        let progress = Arc::new(Progress::default());
         let listener = progress.clone();
         let agent = Agent::builder(&runtime, model)
             .max_turns(self.max_turns.map_or(runtime.limits().agent_turns, |turns| turns as usize))

@@ -56,7 +56,8 @@ async fn over_http(setup: &Setup, address: &str) -> Result {
         ErrorKind::InvalidArguments => usage(error),
         _ => Failure::Failed(error.to_string()),
     })?;
-    let (runtimes, interrupted) = (service.runtimes(), interruption()?);
+    let runtimes = service.runtimes();
+    let interrupted = interruption()?;
     if let Some(first) = runtimes.first() {
         crate::unheeded::warn(setup, first)?;
         setup.imports.start_briefly(first).await;

@@ -42,8 +42,8 @@ impl Which {
 impl Undo {
     pub(crate) async fn run(&self, setup: &Setup) -> Result {
         let runtime = setup.runtime()?;
-        let (first, undoing) =
-            (interruption()?, runtime.undo(self.which.calls().force(self.force)));
+        let first = interruption()?;
+        let undoing = runtime.undo(self.which.calls().force(self.force));
         let insistence = async {
             first.await;
             show(io::stderr(), "Finishing the undo. Interrupt again to give up.")?;

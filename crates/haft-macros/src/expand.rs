@@ -32,7 +32,8 @@ pub(crate) fn tool(options: Options, mut function: ItemFn) -> syn::Result<TokenS
     };
 
     let support = quote!(::haft::macro_support);
-    let (more, spec) = (options.effects, options.spec);
+    let more = options.effects;
+    let spec = options.spec;
     let start = if options.declared { quote!(none) } else { quote!(unknown) };
     let mut effects = quote!(::haft::Effects::#start() #more);
     for (method, argument) in options.paths {

@@ -32,7 +32,8 @@ async fn main() -> haft::Result<()> {
         Runtime::builder().workspace(".").rules(rules).listener(listener).tool(nothing).build()?;
 
     let each = |began: Instant| began.elapsed().as_secs_f64() * 1e6 / f64::from(CALLS);
-    let (mut bare, mut full) = (Vec::new(), Vec::new());
+    let mut bare = Vec::new();
+    let mut full = Vec::new();
     for _ in 0..ROUNDS {
         let began = Instant::now();
         for _ in 0..CALLS {

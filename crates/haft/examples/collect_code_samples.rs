@@ -44,7 +44,8 @@ fn researcher() -> Scripted {
             Reply::call("json", json!({"json": body, "path": "page.html"}))
         })
         .then(|request| {
-            let (pattern, text) = ("(?<=<code>).*?(?=</code>)", request.last_text());
+            let pattern = "(?<=<code>).*?(?=</code>)";
+            let text = request.last_text();
             Reply::call("regex", json!({"operation": "find_all", "pattern": pattern, "text": text}))
         })
         .then(|request| Reply::text(request.last_text()))

@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> haft::Result<()> {
-    let (web, folder) = (small_web(), tempfile::tempdir()?);
+    let web = small_web();
+    let folder = tempfile::tempdir()?;
     let runtime = Runtime::builder()
         .workspace(folder.path())
         .tool(WebSearch::tavily("example-key").with_url(web.url("")))

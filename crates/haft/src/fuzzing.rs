@@ -48,7 +48,9 @@ pub fn patch(input: &str) -> bool {
     let files = [("w/a", SOURCE), ("w/f", "one\ntwo\nthree\n"), ("w/d/e", "")];
     let try_with = |arguments| {
         FILES.insert("w", "");
-        files.iter().for_each(|(path, content)| FILES.insert(path, *content));
+        for (path, content) in files.iter() {
+            FILES.insert(path, *content);
+        }
         let is_whole = || files.iter().all(|(path, it)| FILES.get(path) == Some((*it).into()));
         let is_ok = call("patch", arguments).is_ok();
         assert!(is_ok || is_whole());
@@ -101,7 +103,8 @@ pub fn repair(input: &str) -> bool {
         tools::all().into_iter().map(checked).collect()
     });
     let takes = |(tool, validator): &&(SharedTool, Validator)| {
-        let (spec, mut arguments) = (tool.spec(), Value::from(input));
+        let spec = tool.spec();
+        let mut arguments = Value::from(input);
         let repaired = tool::repair(spec, &mut arguments, usize::MAX);
         if repaired.and_then(|()| validator.check(spec, &arguments)).is_err() {
             return false;

@@ -68,7 +68,8 @@ impl Mask {
             return;
         }
         found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
-        let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+        let mut masked = String::with_capacity(text.len());
+        let mut done = 0;
         for (range, index) in found {
             if range.start >= done {
                 masked.extend([&text[done..range.start], &self.spellings[index].1]);
@@ -80,7 +81,8 @@ impl Mask {
 
     /// Finds what is left of secrets where a tool cut its text: at an ellipsis, or at either end.
     fn pieces(&self, text: &str) -> Vec<(Range<usize>, usize)> {
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for part in text.split('…') {
             let end = start + part.len();
             for (index, (secret, _)) in self.spellings.iter().enumerate() {
@@ -101,7 +103,11 @@ impl Mask {
         match value {
             _ if self.is_empty() => {}
             Value::String(text) => self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
+            Value::Array(items) => {
+                for item in items.iter_mut() {
+                    self.value(item);
+                }
+            }
             Value::Object(map) => {
                 for (mut key, mut item) in std::mem::take(map) {
                     self.text(&mut key);
@@ -115,7 +121,9 @@ impl Mask {
 
     /// Takes the secrets out of a file's content, and says where they were.
     pub(crate) fn cut<'a>(&self, content: &'a [u8]) -> (Cow<'a, [u8]>, Vec<Hole>) {
-        let (mut rest, mut holes, mut done) = (Vec::new(), Vec::new(), 0);
+        let mut rest = Vec::new();
+        let mut holes = Vec::new();
+        let mut done = 0;
         for found in self.searcher.iter().flat_map(|searcher| searcher.find_iter(content)) {
             rest.extend_from_slice(&content[done..found.start()]);
             let (earlier, own) = self.spellings.split_at(found.pattern().as_usize());
@@ -133,7 +141,8 @@ impl Mask {
 
     /// The reverse of [`cut`](Mask::cut), if this process knows the same secrets.
     pub(crate) fn fill(&self, rest: &[u8], holes: &[Hole]) -> Option<Vec<u8>> {
-        let (mut content, mut done) = (Vec::with_capacity(rest.len()), 0);
+        let mut content = Vec::with_capacity(rest.len());
+        let mut done = 0;
         for hole in holes {
             let (secret, _) =
                 self.spellings.iter().filter(|(_, mask)| *mask == hole.mask).nth(hole.spelling)?;

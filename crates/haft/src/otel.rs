@@ -86,7 +86,8 @@ impl Telemetry {
 
     /// Sends what is waiting, and stops. It blocks, so call it last.
     pub fn shutdown(&self) -> Result<()> {
-        let (traces, metrics) = (self.0.traces.shutdown(), self.0.metrics.shutdown());
+        let traces = self.0.traces.shutdown();
+        let metrics = self.0.metrics.shutdown();
         traces
             .and(metrics)
             .map_err(|error| Error::failed(format!("OpenTelemetry export failed: {error}")))
@@ -95,7 +96,8 @@ impl Telemetry {
 
 impl Listener for Telemetry {
     fn on_event(&self, event: &Event<'_>) {
-        let (exporter, (serial, parent)) = (&self.0, event.serials);
+        let exporter = &self.0;
+        let (serial, parent) = event.serials;
         let text = |key, text: &str| KeyValue::new(key, clip(text, 10_000).into_owned());
         let mut common = vec![
             KeyValue::new("gen_ai.operation.name", "execute_tool"),

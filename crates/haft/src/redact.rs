@@ -29,7 +29,8 @@ pub(crate) fn is_credential(name: &str) -> bool {
 
 /// Hides the password of a URL, and the value in `token=…` and in a header such as `X-Api-Key: …`.
 pub(crate) fn redact(text: &str) -> Cow<'_, str> {
-    let (mut redacted, mut done) = (String::new(), 0);
+    let mut redacted = String::new();
+    let mut done = 0;
     for at in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {
         if let Some(value) = (at >= done).then(|| value_after(text, at)).flatten() {
             redacted.extend([&text[done..value.start], HIDDEN]);
@@ -41,7 +42,8 @@ pub(crate) fn redact(text: &str) -> Cow<'_, str> {
 
 /// The credential that follows the `:` or `=` at `at`, if one does.
 fn value_after(text: &str, at: usize) -> Option<Range<usize>> {
-    let (before, after) = (&text[..at], &text[at + 1..]);
+    let before = &text[..at];
+    let after = &text[at + 1..];
     let name = &before[before
         .trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-')
         .len()..];

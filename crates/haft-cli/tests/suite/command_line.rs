@@ -162,7 +162,9 @@ fn the_completion_script_loads_in_bash() {
 #[test]
 fn saved_output_can_be_read_by_the_next_call() {
     let home = Home::with(&[]);
-    (0..2100).for_each(|n| home.put(&format!("{n:04}"), ""));
+    for n in 0..2100 {
+        home.put(&format!("{n:04}"), "");
+    }
     let listing = home.haft(&["call", "ls"]).out;
     let saved = listing.split_once("All of it is in ").unwrap().1.split_once(": ").unwrap().0;
     assert_has(saved, "/.local/state/haft/");
@@ -191,7 +193,9 @@ fn a_large_tree_needs_few_descriptors() {
     for folder in 0..800 {
         home.put(&format!("d{folder}/0.x"), "hit\n");
         let file = |n: usize| home.path(&format!("d{folder}/{n}.x"));
-        (1..100).for_each(|n| std::fs::hard_link(file(0), file(n)).unwrap());
+        for n in 1..100 {
+            std::fs::hard_link(file(0), file(n)).unwrap();
+        }
     }
     for call in ["find '**/*.x'", "grep hit"] {
         let ran = run(

@@ -30,7 +30,8 @@ fn second_round(client: &mut Client, mut params: Value, result: &Value, reply: &
 
 /// Makes a call, gives each form the next reply, and returns the result and the forms' messages.
 fn converse(client: &mut Client, params: Value, replies: &[Value]) -> (Value, Vec<String>) {
-    let (mut message, mut shown) = (client.request("tools/call", params.clone()), Vec::new());
+    let mut message = client.request("tools/call", params.clone());
+    let mut shown = Vec::new();
     for reply in replies {
         let form = message.pointer("/result/inputRequests/approval").unwrap_or(&message);
         assert_eq!(form["method"], "elicitation/create", "{message}");
@@ -103,7 +104,8 @@ fn a_client_that_cannot_show_forms_is_never_sent_one() {
 #[test]
 fn a_token_works_once_and_for_one_call() {
     let home = Home::with(&[("f", "old")]);
-    let (mut client, yes) = (asking(&home, TWO_ROUNDS), accept(json!({})));
+    let mut client = asking(&home, TWO_ROUNDS);
+    let yes = accept(json!({}));
     let first = client.request("tools/call", write("new"))["result"].take();
     let token = first["requestState"].as_str().unwrap();
     let forged = json!({"requestState": format!("{}AAAA", &token[..token.len() - 4])});

@@ -33,7 +33,9 @@ impl Home {
     pub fn with(files: &[(&str, &str)]) -> Home {
         let home = Home { folder: tempfile::tempdir().unwrap() };
         fs::create_dir(home.path("")).unwrap();
-        files.iter().for_each(|(path, content)| home.put(path, content));
+        for (path, content) in files.iter() {
+            home.put(path, content);
+        }
         home
     }
 
@@ -102,8 +104,8 @@ impl Client {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (input, output) =
-            (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+        let input = server.stdin.take().unwrap();
+        let output = BufReader::new(server.stdout.take().unwrap());
         let (send, messages) = channel();
         std::thread::spawn(move || {
             output

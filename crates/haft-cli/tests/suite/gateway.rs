@@ -30,7 +30,8 @@ fn eventually(holds: impl Fn() -> bool) {
 
 /// Makes a call, accepts each form with the next values, and gives the result and the forms.
 fn converse(client: &mut Client, mut params: Value, values: &[Value]) -> (Value, Vec<Value>) {
-    let (mut message, mut forms) = (client.request("tools/call", params.clone()), Vec::new());
+    let mut message = client.request("tools/call", params.clone());
+    let mut forms = Vec::new();
     for content in values {
         let form = message.pointer("/result/inputRequests/approval").unwrap_or(&message);
         assert_eq!(form["method"], "elicitation/create", "{message}");
@@ -110,9 +111,10 @@ fn a_call_runs_once_through_an_approval_and_a_question() {
         let home = home_with(json!({"s": {"command": script.command("")}}));
         home.put("../haft.toml", if is_held { "limits.imported_bytes = 0" } else { "" });
         let mut client = gateway(&home, revision, &["--mode", "ask", "--config", "../haft.toml"]);
-        let call = match is_held {
-            true => json!({"name": "mcp_call", "arguments": {"name": "s__ask"}}),
-            false => json!({"name": "s__ask", "arguments": {}}),
+        let call = if is_held {
+            json!({"name": "mcp_call", "arguments": {"name": "s__ask"}})
+        } else {
+            json!({"name": "s__ask", "arguments": {}})
         };
         let (result, forms) = converse(&mut client, call, &[json!({}), json!({"city": "Oslo"})]);
         assert_eq!(text_of(&result), "accept Oslo 3");
@@ -157,7 +159,8 @@ fn a_client_is_told_when_the_tools_change() {
 
 #[test]
 fn a_command_starts_only_the_servers_that_it_needs() {
-    let (a, b) = (Script::with(&["go"]), Script::with(&["go"]));
+    let a = Script::with(&["go"]);
+    let b = Script::with(&["go"]);
     let home = home_with(json!({"a": {"command": a.command("")}, "b": {"command": b.command("")}}));
     home.put("../haft.toml", "exclude_tools = ['b__go']\npolicy.require_approval = ['b__go']");
     let haft = |words: &[&str]| home.haft(&[words, &FLAGS, &["--config", "../haft.toml"]].concat());
@@ -205,7 +208,8 @@ fn the_doctor_lists_servers_and_keeps_their_keys_to_itself() {
 #[test]
 fn every_form_of_the_file_is_read() {
     let script = Script::with(&["a", "b"]);
-    let (words, line) = (json!(script.command("x")), script.command("x").join(" "));
+    let words = json!(script.command("x"));
+    let line = script.command("x").join(" ");
     let table = format!(
         "[[mcp.server]]\nname = 's'\ntype = 'local'\ncommand = {words}\nexclude = ['b']\n\
          [[mcp.server]]\nname = 'off'\ncommand = 'false'\nenabled = false"

@@ -33,7 +33,9 @@ impl Guest {
             &format!("guest = {{ command = {command}, root = '{root}' }}\n{config}"),
         );
         let guest = Guest { home, root };
-        files.iter().for_each(|(path, content)| guest.put(path, content));
+        for (path, content) in files.iter() {
+            guest.put(path, content);
+        }
         guest
     }
 
@@ -143,7 +145,8 @@ fn a_search_gives_what_it_would_locally() {
         ("ls", json!({})),
         ("read", json!({"path": ".env.test"})),
     ] {
-        let (there, text) = (guest.call(tool, arguments.clone()), arguments.to_string());
+        let there = guest.call(tool, arguments.clone());
+        let text = arguments.to_string();
         let local = ["call", tool, &text, "--root", &guest.root, "--config", "../local.toml"];
         let here = guest.home.haft(&local);
         assert_eq!((there.code, there.out, there.err), (here.code, here.out, here.err));
@@ -169,7 +172,8 @@ fn an_approval_on_the_host_opens_only_what_was_asked_about() {
 #[test]
 fn nothing_leads_out_of_the_root() {
     let guest = Guest::with(&[("real/a", "inside"), (".env", "KEY=1")], "[[mount]]\npath = '.'");
-    let (local, link) = (guest.home.path("local.txt"), |name| format!("{}/{name}", guest.root));
+    let local = guest.home.path("local.txt");
+    let link = |name| format!("{}/{name}", guest.root);
     for (target, name) in [(&*local, "out"), ("real".as_ref(), "in"), (".env".as_ref(), "alias")] {
         symlink(target, link(name)).unwrap();
     }
@@ -287,7 +291,8 @@ fn a_login_script_may_talk_but_the_root_must_be_there() {
 fn a_projects_rules_follow_it_into_its_guest() {
     let guest = Guest::with(&[("docs/a", "text")], "");
     let file = "../.config/haft/haft.toml";
-    let (project, keys) = (guest.home.path(""), guest.home.text(file).unwrap());
+    let project = guest.home.path("");
+    let keys = guest.home.text(file).unwrap();
     let config = format!("[project.'{}']\n{keys}policy.deny = ['read(docs/a)']", project.display());
     guest.home.put(file, &config);
     assert_has(guest.home.haft(&["call", "read", "docs/a", "--root", "."]).err, "read(docs/a)");
@@ -300,17 +305,21 @@ fn cut_off_after(bytes: usize) -> Guest {
          exec bash -c 'exec {HAFT} guest < <(dd bs=1 count={bytes} status=none)'"
     );
     let guest = Guest::behind(&script, &[], "");
-    (0..20).for_each(|n| guest.put(&format!("d/{n}"), &n.to_string()));
+    for n in 0..20 {
+        guest.put(&format!("d/{n}"), &n.to_string());
+    }
     guest
 }
 
 #[test]
 fn a_change_that_an_outage_leaves_half_done_can_be_undone() {
     let left = |guest: &Guest| fs::read_dir(guest.home.path("../box/d")).map_or(0, Iterator::count);
-    let (mut few, mut many) = (0, 1 << 16);
+    let mut few = 0;
+    let mut many = 1 << 16;
     let (guest, ran) = loop {
         assert!(few + 1 < many, "no cut fell in the middle of the change");
-        let (guest, middle) = (cut_off_after((few + many) / 2), (few + many) / 2);
+        let guest = cut_off_after((few + many) / 2);
+        let middle = (few + many) / 2;
         let ran = guest.call("delete", json!({"path": "d", "recursive": true}));
         match left(&guest) {
             20 => few = middle,

@@ -60,7 +60,9 @@ fn processes_share_a_new_journal_and_lose_nothing() {
         }
     });
     assert_eq!((home.text("f"), log(&home).len()), (Some("new\n".repeat(12)), 12));
-    (0..12).for_each(|_| assert_eq!(home.haft(&["undo"]).err, ""));
+    for _ in 0..12 {
+        assert_eq!(home.haft(&["undo"]).err, "");
+    }
     assert_eq!(home.text("f"), before);
 }
 

@@ -47,14 +47,15 @@ fn patch(round: usize) -> String {
 #[test]
 fn the_next_start_finds_every_file_old_or_every_file_new() {
     let home = Home::with(&[]);
-    files(0)
-        .iter()
-        .filter(|(name, _)| *name != "twin")
-        .for_each(|(name, text)| home.put(name, text));
+    for (name, text) in files(0).iter().filter(|(name, _)| *name != "twin") {
+        home.put(name, text);
+    }
     // A file with two names is written in place.
     fs::hard_link(home.path("f07"), home.path("twin")).unwrap();
-    let (mut random, mut round, mut mixed, mut span) =
-        (fastrand::Rng::with_seed(1), 0, 0, Duration::ZERO);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut round = 0;
+    let mut mixed = 0;
+    let mut span = Duration::ZERO;
 
     for run in 0..=RUNS {
         let mut client = Client::start(&home, "2025-11-25", json!({}), &["--tools", "patch"]);

@@ -60,8 +60,8 @@ fn every_config_file_loads() {
 
 #[test]
 fn every_command_line_is_understood() {
-    let (home, blocks) =
-        (Home::with(&[]), [blocks(".md", "sh"), blocks(".md", "console")].concat());
+    let home = Home::with(&[]);
+    let blocks = [blocks(".md", "sh"), blocks(".md", "console")].concat();
     let lines = blocks.iter().flat_map(|block| block.lines().map(|it| it.trim_start_matches("$ ")));
     for line in lines.filter(|line| line.starts_with("haft ")) {
         // The words are read in order, so a wrong one comes before this.

@@ -201,8 +201,9 @@ fn git_gets_the_users_credentials_only_when_granted() {
                 .lines()
                 .map_while(Result::ok)
                 .take_while(|line| !line.is_empty());
-            head.filter(|line| line.starts_with("Authorization"))
-                .for_each(|line| _ = send.send(line));
+            for line in head.filter(|line| line.starts_with("Authorization")) {
+                _ = send.send(line);
+            }
             _ = stream.write_all(
                 b"HTTP/1.1 401 No\r\nWWW-Authenticate: Basic\r\nConnection: close\r\n\r\n",
             );

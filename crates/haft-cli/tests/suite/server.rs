@@ -40,10 +40,8 @@ fn every_bad_line_gets_an_error_and_the_server_lives_on() {
             r#"{{"method":"tools/call","params":{{"name":"write","arguments":{{"path":"f","content":{content}}}}},"jsonrpc":"2.0","id":7}}"#
         )
     };
-    let (huge, deep) = (
-        write(&format!("\"{}\"", "x".repeat(3 << 20))),
-        write(&("[".repeat(999) + &"]".repeat(999))),
-    );
+    let huge = write(&format!("\"{}\"", "x".repeat(3 << 20)));
+    let deep = write(&("[".repeat(999) + &"]".repeat(999)));
     let cases: [(&[u8], i64, Value); 9] = [
         (b"{\"jsonrpc\": \"2.0\", \"id\": 7,", -32700, Value::Null),
         (b"\xFF\xFE", -32700, Value::Null),
@@ -81,7 +79,9 @@ fn calls_in_flight_run_in_the_order_sent() {
         let arguments = json!({"path": "f", "old": n.to_string(), "new": (n + 1).to_string()});
         client.begin("tools/call", json!({"name": "edit", "arguments": arguments}));
     }
-    (0..50).for_each(|_| assert_eq!(error_of(&client.receive()["result"]), None));
+    for _ in 0..50 {
+        assert_eq!(error_of(&client.receive()["result"]), None);
+    }
     assert_eq!(home.text("f").unwrap(), "50");
 }
 

@@ -192,7 +192,8 @@ fn a_mistake_in_the_callers_is_told_without_the_token() {
 fn each_caller_has_its_own_rules_and_root() {
     let home = Home::with(&[("f", "red's"), ("../other/f", "blue's")]);
     let service = Service::start(&home, &callers("", "mode = 'read-only'", "root = '~/other'"));
-    let (read, write) = (json!({"path": "f"}), json!({"path": "new", "content": "x"}));
+    let read = json!({"path": "f"});
+    let write = json!({"path": "new", "content": "x"});
     assert_eq!(text_of(&service.call(RED, "read", read.clone())), "red's");
     assert_eq!(text_of(&service.call(BLUE, "read", read)), "blue's");
     assert_eq!(error_of(&service.call(BLUE, "write", write.clone())), None);

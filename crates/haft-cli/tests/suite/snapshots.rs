@@ -62,15 +62,15 @@ fn kind(schema: &Value) -> String {
 /// Text that Markdown shows as it is, on one line.
 fn plain(value: &Value) -> String {
     let parts = value.as_str().unwrap_or_default().split('`').zip([false, true].iter().cycle());
-    let escape = |(part, &is_code): (&str, _)| match is_code {
-        true => part.to_owned(),
-        false => part.replace('*', r"\*").replace('<', "&lt;"),
+    let escape = |(part, &is_code): (&str, _)| {
+        if is_code { part.to_owned() } else { part.replace('*', r"\*").replace('<', "&lt;") }
     };
     Vec::from_iter(parts.map(escape)).join("`").replace('|', r"\|").replace('\n', " ")
 }
 
 fn reference(tool: &Value) -> String {
-    let (name, schema) = (plain(&tool["name"]), &tool["inputSchema"]);
+    let name = plain(&tool["name"]);
+    let schema = &tool["inputSchema"];
     let about = match tool["description"].as_str().unwrap() {
         lines if lines.contains('\n') => format!("```text\n{lines}\n```"),
         _ => plain(&tool["description"]),
@@ -85,7 +85,8 @@ fn reference(tool: &Value) -> String {
             Value::Null => String::new(),
             default => format!("`{default}`"),
         };
-        let (kind, about) = (kind(argument), plain(&argument["description"]));
+        let kind = kind(argument);
+        let about = plain(&argument["description"]);
         writeln!(text, "| `{name}` | {kind} | {default} | {about} |").unwrap();
     }
     text
@@ -93,7 +94,8 @@ fn reference(tool: &Value) -> String {
 
 #[test]
 fn the_manual_has_each_tool_as_a_model_sees_it() {
-    let (file, table) = (expect_file!["../../../../docs/tools.md"], tools(&[]));
+    let file = expect_file!["../../../../docs/tools.md"];
+    let table = tools(&[]);
     let old = file.data();
     let mut page = old.split_inclusive("-->\n").next().unwrap().to_owned();
     let groups = table.lines().skip(1).map(|row| row.split_whitespace().nth(1).unwrap());
@@ -119,7 +121,8 @@ fn entries<'a>(help: &'a str, heading: &str) -> impl Iterator<Item = &'a str> {
 #[test]
 fn commands_and_flags() {
     let home = Home::with(&[]);
-    let (top, mut all) = (home.haft(&["-h"]).out, String::new());
+    let top = home.haft(&["-h"]).out;
+    let mut all = String::new();
     for flag in entries(&top, "Options").chain(entries(&top, "Options for every command")) {
         writeln!(all, "haft {flag}").unwrap();
     }

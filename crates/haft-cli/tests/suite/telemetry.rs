@@ -31,7 +31,9 @@ fn a_call_becomes_a_span_and_a_duration() {
     let endpoint = format!("http://{}", collector.local_addr().unwrap());
     let (send, received) = channel();
     std::thread::spawn(move || {
-        collector.incoming().for_each(|stream| collect(stream.unwrap(), &send))
+        for stream in collector.incoming() {
+            collect(stream.unwrap(), &send);
+        }
     });
 
     let home = Home::with(&[]);

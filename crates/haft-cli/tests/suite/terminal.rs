@@ -39,7 +39,8 @@ impl Terminal {
         let mut keyboard = File::from(master);
         keyboard.write_all(typed_ahead.as_bytes()).unwrap();
 
-        let (mut display, (send, output)) = (keyboard.try_clone().unwrap(), channel());
+        let mut display = keyboard.try_clone().unwrap();
+        let (send, output) = channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = display.read(&mut buffer) {

@@ -65,8 +65,10 @@ fn a_key_comes_from_the_environment_and_stays_out_of_the_log() {
 fn the_proxy_variables_are_honoured_after_the_rules() {
     // This address is loopback too, but only `localhost` is exempt from a proxy.
     let site = Server::at("127.0.0.2", |_| Reply::new(200, "direct"));
-    let (named, home) = (format!("127.0.0.2:{}", site.port), Home::with(&[]));
-    let (proxy, rule) = (Server::always(Reply::new(403, "proxied")), format!("net({named})"));
+    let named = format!("127.0.0.2:{}", site.port);
+    let home = Home::with(&[]);
+    let proxy = Server::always(Reply::new(403, "proxied"));
+    let rule = format!("net({named})");
     let through = format!("http://ann:hush@127.0.0.1:{}", proxy.port);
     let get = |variables: &[_], url: &str, rule: &str| {
         let ran =
@@ -98,7 +100,8 @@ fn the_proxy_variables_are_honoured_after_the_rules() {
 fn approval_in_rounds_follows_a_redirect_but_never_repeats_a_post() {
     let second = Server::always(Reply::new(200, "there"));
     let first = Server::always(Reply::redirect(303, &second.url("/")));
-    let (home, rule) = (Home::with(&[]), first.rule());
+    let home = Home::with(&[]);
+    let rule = first.rule();
     let flags = ["--tools", "web", "--allow", &rule];
     let mut client = Client::start(&home, "2026-07-28", json!({"elicitation": {}}), &flags);
 

@@ -122,7 +122,8 @@ fn drop_results(messages: &mut [Message], mut excess: usize) {
             && saving > 0
             && excess > 0
         {
-            (*text, *content) = (DROPPED.to_owned(), Vec::new());
+            *text = DROPPED.to_owned();
+            *content = Vec::new();
             excess = excess.saturating_sub(saving);
         }
     }

@@ -61,7 +61,8 @@ impl SharedTool {
         if self.spec().needs_confirmation() {
             other = other.require_approval();
         }
-        (other.folder, other.limits) = (self.folder.take(), self.limits.take());
+        other.folder = self.folder.take();
+        other.limits = self.limits.take();
         *self = other;
     }
 }
@@ -116,7 +117,8 @@ impl Tool for Helper {
 
 /// The helper's scope, inside its parent's.
 fn narrow(cx: &Cx, names: Option<Vec<String>>) -> Result<Arc<Scope>> {
-    let (parent, most) = (cx.host().scope(), cx.limits().helper_depth);
+    let parent = cx.host().scope();
+    let most = cx.limits().helper_depth;
     if parent.depth() >= most {
         return Err(Error::limit(format!(
             "Helpers nest at most {most} deep. Do this task yourself."
@@ -163,7 +165,8 @@ struct Seat(Arc<Alive>);
 impl Seat {
     /// It never waits: if every seat were a parent waiting for a child, none would come free.
     fn take(cx: &Cx) -> Result<Seat> {
-        let (alive, most) = (cx.host().files().caller.kept::<Alive>(), cx.limits().helpers);
+        let alive = cx.host().files().caller.kept::<Alive>();
+        let most = cx.limits().helpers;
         let one_more = |taken: usize| (taken < most).then_some(taken + 1);
         match alive.0.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more) {
             Ok(_) => Ok(Seat(alive)),

@@ -45,7 +45,8 @@ impl Message {
 
     /// The result of a call that succeeded, as for a worked example.
     pub fn result(call: &Call, text: impl Into<String>) -> Message {
-        let (id, tool) = (call.id.clone(), call.tool.clone());
+        let id = call.id.clone();
+        let tool = call.tool.clone();
         Message::Tool { id, tool, ok: true, text: text.into(), content: Vec::new() }
     }
 

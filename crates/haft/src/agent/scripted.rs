@@ -63,7 +63,9 @@ impl Model for Scripted {
             Error::failed(format!("The script has ended. Add a reply to: {last}"))
         })?;
         let reply = step(request)?;
-        reply.text.split_inclusive(' ').for_each(|word| request.stream_text(word));
+        for word in reply.text.split_inclusive(' ') {
+            request.stream_text(word);
+        }
         Ok(reply)
     }
 }

@@ -120,7 +120,9 @@ impl Turns<'_> {
         self.trimmed(budget.fit(messages)?);
         let mut retries = 0;
         loop {
-            let (system, tools, listeners) = (self.system, &self.scope.tools, self.listeners);
+            let system = self.system;
+            let tools = &self.scope.tools;
+            let listeners = self.listeners;
             let request = Request { system, messages, tools, listeners };
             let Fault { error, remedy } = match self.model.reply(&request).await {
                 Ok(reply) => return Ok(reply),

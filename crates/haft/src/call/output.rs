@@ -127,7 +127,9 @@ impl Output {
         mime_type: impl Into<String>,
         bytes: impl Into<Vec<u8>>,
     ) -> Output {
-        let (uri, mime_type, bytes) = (uri.into(), mime_type.into(), bytes.into());
+        let uri = uri.into();
+        let mime_type = mime_type.into();
+        let bytes = bytes.into();
         self.content.push(Content::Resource { uri, mime_type, bytes });
         self
     }

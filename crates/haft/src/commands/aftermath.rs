@@ -40,7 +40,9 @@ pub(super) fn settle(view: &View) -> Vec<String> {
     let writable = |root: &&std::path::PathBuf| {
         view.survey.paths.iter().any(|(path, reach)| *reach == Reach::Write && within(root, path))
     };
-    view.roots.iter().filter(writable).for_each(|root| _ = now.add_root(&files, root));
+    for root in view.roots.iter().filter(writable) {
+        _ = now.add_root(&files, root);
+    }
     let is_new = |path: &&Path| view.survey.reach(path) == Some(Reach::Write);
     // A new repository is one thing, however many protected files it has.
     let whole = |path: &'_ Path| {

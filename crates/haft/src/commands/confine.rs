@@ -58,7 +58,8 @@ pub(super) fn confine(
     paths.extend(credentials.into_iter().map(|path| (path.clone(), Reach::Read)));
     paths.sort();
 
-    let (judge, settled) = (files.judge.clone(), files.grant.settled.clone());
+    let judge = files.judge.clone();
+    let settled = files.grant.settled.clone();
     let gate = Arc::new(Gate::new(move |endpoint, method, address| {
         judge.connection(endpoint, method, address, &settled)
     }));
@@ -106,7 +107,8 @@ fn beyond_roots(
     toolchains: Vec<PathBuf>,
     roots: &[PathBuf],
 ) -> Survey {
-    let (judge, site) = (&files.judge, &files.judge.site);
+    let judge = &files.judge;
+    let site = &files.judge.site;
     let trusted = |path: PathBuf| toolchains::trusted(files.mounts(), &path);
     let configured = |paths: &[PathBuf]| {
         Vec::from_iter(paths.iter().filter_map(|own| path::absolute(&site.cwd, own).ok()))
@@ -133,7 +135,8 @@ fn beyond_roots(
 
 /// Outside the roots nothing is walked, so only paths that are known by name can be closed.
 fn restrict_named(files: &Files, survey: &mut Survey, home: Option<&Path>) {
-    let (book, site) = (&files.judge.book, &files.judge.site);
+    let book = &files.judge.book;
+    let site = &files.judge.site;
     let usual = |home: &Path| [".ssh", ".aws", ".netrc", ".gitconfig"].map(|name| home.join(name));
     let named = book.read.closings().chain(book.write.closings()).chain(site.own_paths());
     for path in home.into_iter().flat_map(usual).chain(named.map(Path::to_owned)) {
@@ -157,7 +160,8 @@ fn closed_within(files: &Files, caches: &[Cache]) -> Vec<PathBuf> {
 
 /// The ports of the host's loopback that a rule or a reviewer has opened.
 fn forwarded_ports(files: &Files) -> Vec<u16> {
-    let (judge, settled) = (&files.judge, &files.grant.settled);
+    let judge = &files.judge;
+    let settled = &files.grant.settled;
     let approved = settled.iter().filter_map(|question| match &question.subject {
         Subject::Host(endpoint) => Some(endpoint),
         _ => None,
@@ -171,7 +175,8 @@ fn forwarded_ports(files: &Files) -> Vec<u16> {
 
 /// The workspace, what rules open outside it, and what the call was granted.
 fn roots(files: &Files) -> Result<Vec<PathBuf>> {
-    let (judge, mounts) = (&files.judge, files.mounts());
+    let judge = &files.judge;
+    let mounts = files.mounts();
     let mut roots: Vec<PathBuf> = match judge.confinement() {
         Some(folder) => vec![folder.to_owned()],
         None => mounts

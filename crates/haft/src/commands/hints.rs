@@ -128,7 +128,8 @@ fn candidates(line: &str) -> Vec<&str> {
 
 fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(PathBuf, String)> {
     let path = path::normalize(&view.cwd.join(word));
-    let (files, reach) = (&view.files, view.survey.reach(&path));
+    let files = &view.files;
+    let reach = view.survey.reach(&path);
     let own = ["/tmp", "/dev", "/proc"].iter().find(|own| path.starts_with(own));
     let is_ours = match (reach, own) {
         (Some(Reach::Write), _) => refused && view.survey.pinned().contains(&path),

@@ -61,7 +61,8 @@ pub(crate) fn launch(
     has_input: bool,
     merges_output: bool,
 ) -> Result<Launching> {
-    let (site, configured) = (&files.judge.site, command.configured > 0);
+    let site = &files.judge.site;
+    let configured = command.configured > 0;
     let confined = is_confined(files, command);
     let cwd = working_directory(files, command)?;
     let mut env = environment(&site.sandbox, !confined && !configured);
@@ -72,7 +73,8 @@ pub(crate) fn launch(
         None => vec![shell, "-c".into(), script.into()],
     };
 
-    let (mut confinement, mut view) = (None, None);
+    let mut confinement = None;
+    let mut view = None;
     let guarantees = if confined { site.executor.guarantees() } else { Default::default() };
     if guarantees.confines {
         let (own, seen) = confine(files, command, &cwd, &mut env)?;
@@ -81,7 +83,8 @@ pub(crate) fn launch(
         if !enforced && !files.grant.has(&command.run_effect(false)) {
             return Ok(Launching::Wants(Effects::none().with(command.run_effect(false))));
         }
-        (confinement, view) = (Some(own), Some(Arc::new(seen) as Arc<dyn Scene>));
+        confinement = Some(own);
+        view = Some(Arc::new(seen) as Arc<dyn Scene>);
     }
     env.push(("PWD".into(), cwd.clone().into()));
     files.cancel.check()?;
@@ -119,12 +122,10 @@ fn working_directory(files: &Files, command: &Command) -> Result<PathBuf> {
         .as_deref()
         .map_or_else(|| Ok(files.judge.cwd().to_owned()), |cwd| files.readable(cwd))?;
     if !files.mounts().find(&cwd).is_some_and(|mount| mount.on_disk) {
-        return match command.configured > 0 && !command.sandboxed {
-            true => Ok(std::env::current_dir()?),
-            false => {
-                Err(files
-                    .blame(&cwd, Error::invalid("commands run only in a folder on this machine.")))
-            }
+        return if command.configured > 0 && !command.sandboxed {
+            Ok(std::env::current_dir()?)
+        } else {
+            Err(files.blame(&cwd, Error::invalid("commands run only in a folder on this machine.")))
         };
     }
     match files.mounts().stat(&cwd)?.ok_or_else(|| files.missing(&cwd))?.kind() {

@@ -48,9 +48,10 @@ impl<'a> Plain<'a> {
             trees.clear();
         }
         for (folder, conditions) in self.visited {
-            match self.ruled_out.contains(&folder) {
-                true => trees.remove(&folder),
-                false => trees.insert(folder, (self.look.tick, conditions)),
+            if self.ruled_out.contains(&folder) {
+                trees.remove(&folder)
+            } else {
+                trees.insert(folder, (self.look.tick, conditions))
             };
         }
     }
@@ -58,7 +59,8 @@ impl<'a> Plain<'a> {
 
 /// A digest of the rules, the approvals and git's configuration, as they bear on `folder`.
 pub(super) fn terms(files: &Files, folder: &Path) -> u64 {
-    let (judge, mut hasher) = (&files.judge, DefaultHasher::new());
+    let judge = &files.judge;
+    let mut hasher = DefaultHasher::new();
     let checkout = judge.checkout_at(folder);
     (judge.book.fingerprint, judge.confinement(), format!("{:?}", files.grant.settled))
         .hash(&mut hasher);

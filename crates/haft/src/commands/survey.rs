@@ -94,7 +94,8 @@ impl Survey {
             let is_checkout = items.iter().any(|item| item.entry.name() == ".git");
             let terms = if is_checkout { self::terms(files, &folder) } else { terms };
             budget = budget.saturating_sub(items.len());
-            let (at_top, mut path) = (folder.parent().is_none(), PathBuf::new());
+            let at_top = folder.parent().is_none();
+            let mut path = PathBuf::new();
             for Item { entry, .. } in items.iter() {
                 let is_folder = entry.kind() == Kind::Folder;
                 path.clone_from(&folder);

@@ -112,9 +112,12 @@ fn remembered(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts
             path.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()));
         (path, stamp).hash(&mut key);
     }
-    mounts.workspace().for_each(|mount| mount.path.hash(&mut key));
+    for mount in mounts.workspace() {
+        mount.path.hash(&mut key);
+    }
 
-    let (key, mut last) = (key.finish(), LAST.lock());
+    let key = key.finish();
+    let mut last = LAST.lock();
     last.take_if(|(own, _)| *own != key);
     last.get_or_insert_with(|| (key, search(env, home, mounts))).1.clone()
 }

@@ -58,7 +58,8 @@ impl<'a> Document<'a> {
         }
         applying.sort_by(|a, b| a.0.cmp(&b.0));
 
-        let (mut sections, mut references) = (Vec::new(), Vec::new());
+        let mut sections = Vec::new();
+        let mut references = Vec::new();
         let mut layout = Layout::default();
         for (folder, key, mut table) in applying {
             self.expand_all(table.get_mut(), &key)?;
@@ -77,7 +78,9 @@ impl<'a> Document<'a> {
             // A project's folder is on this machine, and its rules are about the guest's files.
             for Section { policy, .. } in &mut sections {
                 let rules = policy.allow.iter_mut().chain(&mut policy.ask).chain(&mut policy.deny);
-                rules.for_each(|rule| rule.0.base = None);
+                for rule in rules {
+                    rule.0.base = None;
+                }
             }
         }
         Ok((sections, references, layout))
@@ -129,7 +132,8 @@ impl<'a> Document<'a> {
             let key =
                 error.path().iter().map(ToString::to_string).filter(|name| !name.starts_with('$'));
             let key = key.collect::<Vec<_>>().join(".").replace(".[", "[");
-            let (span, message) = (error.inner().span(), error.inner().message());
+            let span = error.inner().span();
+            let message = error.inner().message();
             // serde's own message lists the keys, each in backquotes, after the unknown one.
             let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
             match names.split_first().filter(|_| message.starts_with("unknown field")) {
@@ -202,7 +206,8 @@ pub(super) fn expand_with(
     text: &str,
     variable: impl Fn(&str) -> Result<String, String>,
 ) -> Result<String, String> {
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         if let Some(before) = before.strip_suffix('$') {
             expanded.extend([before, "${"]);

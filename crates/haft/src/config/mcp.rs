@@ -156,9 +156,10 @@ impl Upstream {
         let file = file.as_ref();
         let text = super::read(file)?;
         let text = text.trim_start_matches('\u{feff}');
-        let entries = match text.trim_start().starts_with(['{', '/']) {
-            true => mcp_json::read(text, file).map_err(|error| error.about(file.display()))?,
-            false => Document { file, text }.read_whole::<File>()?.mcp.server,
+        let entries = if text.trim_start().starts_with(['{', '/']) {
+            mcp_json::read(text, file).map_err(|error| error.about(file.display()))?
+        } else {
+            Document { file, text }.read_whole::<File>()?.mcp.server
         };
         Ok(enabled(&entries, file).collect())
     }

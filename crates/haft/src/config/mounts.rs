@@ -91,12 +91,13 @@ impl MountKeys {
 
 fn local(base: &Path, folder: &str, path: &Option<PathBuf>) -> Result<Mount> {
     let mount = Mount::local(path::absolute(base, folder.as_ref())?)?;
-    match path.as_deref().map(path::real).is_none_or(|path| path == mount.path) {
-        true => Ok(mount),
-        false => Err(Error::invalid(format!(
+    if path.as_deref().map(path::real).is_none_or(|path| path == mount.path) {
+        Ok(mount)
+    } else {
+        Err(Error::invalid(format!(
             "a local folder appears at its real path, {}, where commands and rules find it too. Leave out `path`.",
             mount.path.display()
-        ))),
+        )))
     }
 }
 

@@ -31,10 +31,11 @@ impl<'a> Answer<'a> {
         result: Result<&'a Output, &Error>,
         shown: &[&str],
     ) -> Answer<'a> {
-        let (mut text, mut images) =
-            (result.map_or_else(Error::message, Output::as_text).to_owned(), Vec::new());
+        let mut text = result.map_or_else(Error::message, Output::as_text).to_owned();
+        let mut images = Vec::new();
         for part in result.map_or(&[][..], Output::content) {
-            let (mime_type, bytes) = (part.mime_type(), part.bytes());
+            let mime_type = part.mime_type();
+            let bytes = part.bytes();
             if shown.contains(&mime_type) {
                 images.push(Image { mime_type, base64: STANDARD.encode(bytes) });
             } else if let (Content::Resource { uri, .. }, Ok(body)) = (part, str::from_utf8(bytes))
@@ -62,9 +63,12 @@ impl<'a> Answer<'a> {
     /// Says whose images follow, for a format in which they cannot be part of the result.
     pub(super) fn caption(&self) -> Option<String> {
         let Wanted { name, id, shows_id, .. } = self.call;
-        (!self.images.is_empty()).then(|| match shows_id {
-            true => format!("From the result of `{name}` ({id}):"),
-            false => format!("From the result of `{name}`:"),
+        (!self.images.is_empty()).then(|| {
+            if *shows_id {
+                format!("From the result of `{name}` ({id}):")
+            } else {
+                format!("From the result of `{name}`:")
+            }
         })
     }
 }

@@ -42,7 +42,8 @@ pub(super) fn read(body: &str) -> Result<Body> {
 /// Only the `data` of an event matters: every provider repeats the event's name in it.
 fn events(body: &str) -> Result<Stream> {
     let lines = body.lines().flat_map(|line| line.split('\r'));
-    let (mut stream, mut data) = (Stream::default(), String::new());
+    let mut stream = Stream::default();
+    let mut data = String::new();
     for line in lines.chain([""]) {
         if let Some(more) = line.strip_prefix("data:") {
             data.extend([more, "\n"]);

@@ -29,7 +29,9 @@ impl Offer {
     pub(super) fn new(dialect: Dialect, specs: Vec<&Spec>) -> Offer {
         let renamed =
             substitutes(specs.iter().map(|spec| spec.name.clone()).collect(), is_portable);
-        let (mut definitions, mut tools, mut set_aside) = (Vec::new(), HashMap::new(), Vec::new());
+        let mut definitions = Vec::new();
+        let mut tools = HashMap::new();
+        let mut set_aside = Vec::new();
         let wire = wire::of(dialect);
         for spec in specs {
             let name = renamed.get(spec.name()).unwrap_or(&spec.name);
@@ -45,7 +47,9 @@ impl Offer {
                 Err(error) => set_aside.push(error),
             }
         }
-        set_aside.iter().for_each(|error| tracing::warn!("{error}"));
+        for error in set_aside.iter() {
+            tracing::warn!("{error}");
+        }
         Offer { dialect, definitions: wire.tools(definitions), tools, set_aside, images: true }
     }
 

@@ -176,8 +176,11 @@ mod tests {
     use super::*;
 
     fn clean<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
-        let (mut cleaner, mut out) = (Cleaner::default(), String::new());
-        pieces.into_iter().for_each(|piece| cleaner.push(piece, &mut out));
+        let mut cleaner = Cleaner::default();
+        let mut out = String::new();
+        for piece in pieces {
+            cleaner.push(piece, &mut out);
+        }
         cleaner.finish(&mut out);
         out
     }
@@ -219,7 +222,8 @@ mod tests {
 
     #[test]
     fn shows_the_unfinished_line_without_consuming_it() {
-        let (mut cleaner, mut out) = (Cleaner::default(), String::new());
+        let mut cleaner = Cleaner::default();
+        let mut out = String::new();
         cleaner.push(b"done\n1%\r\x1b[1m2% \xc3", &mut out);
         assert_eq!((out.as_str(), cleaner.pending().as_str()), ("done\n", "2% "));
         cleaner.push(b"\xa9\n", &mut out);
@@ -229,7 +233,8 @@ mod tests {
     #[test]
     fn flushes_an_endless_line_between_characters() {
         let line = "日".repeat(100_000);
-        let (mut cleaner, mut out) = (Cleaner::default(), String::new());
+        let mut cleaner = Cleaner::default();
+        let mut out = String::new();
         for piece in line.as_bytes().chunks(1000) {
             cleaner.push(piece, &mut out);
             assert!(cleaner.line.len() <= MAX_HELD);

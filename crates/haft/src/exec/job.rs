@@ -86,8 +86,9 @@ impl Job {
                 thread::Builder::new()
                     .spawn(move || queued.iter().try_for_each(|bytes| input.write_all(&bytes)))?;
             }
-            let ((drained, has_drained), reader, waiter) =
-                (mpsc::channel::<()>(), job.clone(), job.clone());
+            let (drained, has_drained) = mpsc::channel::<()>();
+            let reader = job.clone();
+            let waiter = job.clone();
             thread::Builder::new().spawn(move || {
                 reader.pump(output);
                 drop(drained);
@@ -143,7 +144,8 @@ impl Job {
         }
         self.log.lock().finish();
         let killed = self.status.borrow().killed;
-        let (errors, notes) = (String::from_utf8_lossy(&bytes).into_owned(), afterwards(killed));
+        let errors = String::from_utf8_lossy(&bytes).into_owned();
+        let notes = afterwards(killed);
         self.status.send_modify(|status| {
             *status = Status { exit: Some(exit), ended: true, errors, notes, ..*status }
         });
@@ -264,7 +266,9 @@ impl Jobs {
         jobs.insert(id, job.clone());
         let ended: Vec<u32> =
             jobs.iter().filter(|(_, job)| job.status.borrow().ended).map(|(id, _)| *id).collect();
-        ended.iter().rev().skip(MAX_ENDED).for_each(|id| _ = jobs.remove(id));
+        for id in ended.iter().rev().skip(MAX_ENDED) {
+            jobs.remove(id);
+        }
         id
     }
 

@@ -79,14 +79,16 @@ pub(super) struct Ends {
 
 /// Makes the three streams for a program, and our ends of them.
 pub(super) fn pipes(launch: &Launch) -> io::Result<([OwnedFd; 3], Ends)> {
-    let (their_input, input) = match launch.has_input {
-        true => io::pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?,
-        false => (File::open("/dev/null")?.into(), None),
+    let (their_input, input) = if launch.has_input {
+        io::pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?
+    } else {
+        (File::open("/dev/null")?.into(), None)
     };
     let (output, their_output) = io::pipe()?;
-    let (errors, their_errors) = match launch.merges_output {
-        true => (None, their_output.try_clone()?),
-        false => io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?,
+    let (errors, their_errors) = if launch.merges_output {
+        (None, their_output.try_clone()?)
+    } else {
+        io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?
     };
     Ok(([their_input, their_output.into(), their_errors.into()], Ends { input, output, errors }))
 }
@@ -94,8 +96,8 @@ pub(super) fn pipes(launch: &Launch) -> io::Result<([OwnedFd; 3], Ends)> {
 impl Ends {
     pub(super) fn into_process(self, handle: impl Handle) -> Process {
         let share = |pipe: OwnedFd| Arc::new(File::from(pipe));
-        let (input, output) =
-            (self.input.map(|pipe| share(pipe.into())), share(self.output.into()));
+        let input = self.input.map(|pipe| share(pipe.into()));
+        let output = share(self.output.into());
         let pipes = input.as_ref().map(|input| (Arc::downgrade(input), Arc::downgrade(&output)));
         let process = Process { pipes, ..Process::new(handle, output) };
         let process = input.into_iter().fold(process, Process::with_input);

@@ -28,7 +28,8 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn new(path: PathBuf, mask: Arc<Mask>, quota: usize) -> Log {
-        let (cleaner, quota) = (Cleaner::default(), quota as u64);
+        let cleaner = Cleaner::default();
+        let quota = quota as u64;
         Log {
             path,
             file: None,

@@ -50,7 +50,8 @@ impl Journal {
     /// Takes the answer to an ask, or else leaves it for one. `unused` are asks whose approvals
     /// were taken by a call that has turned out to need this one too.
     pub(crate) fn park(&self, ask: &Ask, unused: &[Ask]) -> Result<Parked> {
-        let (now, lasts) = (db::now(), micros(self.limits.approval_timeout));
+        let now = db::now();
+        let lasts = micros(self.limits.approval_timeout);
         self.db.write(|sql| {
             sql.run("DELETE FROM asks WHERE expires < ?", [now])?;
             let take = "DELETE FROM asks WHERE key = ? AND answer IS NOT NULL RETURNING answer, reason";

@@ -103,7 +103,8 @@ impl Keeper<'_> {
     /// Saves content if there is room, and says whether there was.
     pub(crate) fn keep(&mut self, hash: Hash, content: Arc<Vec<u8>>) -> Result<bool> {
         let Some(room) = self.room.checked_sub(content.len() as u64) else { return Ok(false) };
-        (self.room, self.waiting_bytes) = (room, self.waiting_bytes + content.len() as u64);
+        self.room = room;
+        self.waiting_bytes += content.len() as u64;
         self.waiting.push((hash, content));
         if self.waiting_bytes > BATCH_BYTES {
             self.finish(|_| Ok(()))?;
@@ -132,10 +133,12 @@ impl Keeper<'_> {
 
     /// Saves the content of the file that was `found`.
     pub(crate) fn keep_old(&mut self, content: Arc<Vec<u8>>, found: &Metadata) -> Result<State> {
-        let (hash, size) = (blake3::hash(&content), content.len() as u64);
-        Ok(match self.keep(hash, content)? {
-            true => State::file(hash, size, Some(found)),
-            false => State::omitted(Omission::NoRoom, found),
+        let hash = blake3::hash(&content);
+        let size = content.len() as u64;
+        Ok(if self.keep(hash, content)? {
+            State::file(hash, size, Some(found))
+        } else {
+            State::omitted(Omission::NoRoom, found)
         })
     }
 
@@ -145,7 +148,8 @@ impl Keeper<'_> {
         content: Arc<Vec<u8>>,
         old: Option<&Metadata>,
     ) -> Result<State> {
-        let (hash, size) = (blake3::hash(&content), content.len() as u64);
+        let hash = blake3::hash(&content);
+        let size = content.len() as u64;
         self.keep(hash, content)?;
         Ok(State::file(hash, size, old))
     }

@@ -174,14 +174,13 @@ impl Journal {
             if let Some(call) = sql.row(&query, (ours.0, ours.1, first), |row| row.get(0))? {
                 later.push(format!("{} came later and has no recorded end, so what it changed may not be known.", name_of(sql, call)?));
             }
-            let query = match undo.since {
-                true => format!("SELECT key, watched FROM calls WHERE {OURS} AND key >= ?3"),
-                false => format!(
+            let query = if undo.since { format!("SELECT key, watched FROM calls WHERE {OURS} AND key >= ?3") } else { format!(
                     "WITH RECURSIVE family (member) AS (VALUES (?3) UNION SELECT key FROM calls JOIN family ON parent = member)
                      SELECT key, watched FROM family JOIN calls ON key = member WHERE {OURS}"
-                ),
-            };
-            let (mut calls, mut rows, mut watched) = (Vec::new(), Vec::new(), 0);
+                ) };
+            let mut calls = Vec::new();
+let mut rows = Vec::new();
+let mut watched = 0;
             for (key, how) in sql.rows(&query, (ours.0, ours.1, first), |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)))? {
                 let own = changes::select(sql, "call = ?", [key])?;
                 // A child that has been undone by itself has no more to take back.
@@ -254,7 +253,9 @@ impl Journal {
             "SELECT call, ignored, watched, path FROM changes CROSS JOIN calls ON key = call
              WHERE {OURS} AND call NOT IN (SELECT undo FROM undos) ORDER BY number DESC"
         );
-        let (mut found, mut ignored, mut job) = (None, None, None);
+        let mut found = None;
+        let mut ignored = None;
+        let mut job = None;
         let mut statement = sql.prepare_cached(&query)?;
         let mut rows = statement.query(ours)?;
         while let Some(row) = rows.next()? {
@@ -295,7 +296,8 @@ impl Journal {
         if let Some(later) = ignored.filter(|&later| later != call)
             && is_a_fresh_loss(sql, ours, later)?
         {
-            let (lost, earlier) = (name_of(sql, later)?, name_of(sql, call)?);
+            let lost = name_of(sql, later)?;
+            let earlier = name_of(sql, call)?;
             let message = format!(
                 "{lost} deleted only ignored files, which are not saved. The change before it is \
                  {earlier}: give that id if you mean it."

@@ -145,8 +145,8 @@ impl Journal {
                 |row| {
                     let rows = [row.get(0)?, row.get(1)?];
                     let changes = changes::select(sql, "number BETWEEN ? AND ?", rows)?;
-                    let (call, changes) =
-                        (Key(row.get(2)?), changes.into_iter().map(|row| row.change));
+                    let call = Key(row.get(2)?);
+                    let changes = changes.into_iter().map(|row| row.change);
                     let changes = changes.filter(|it| !self.is_gone(call, &it.path)).collect();
                     Ok(Intent { journal: self, call, rows, changes })
                 },

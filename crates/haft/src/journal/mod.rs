@@ -142,7 +142,8 @@ impl Journal {
             logs: folder.is_some().then_some(saved),
         };
         let db = Arc::new(Db::new(folder, storage == Storage::Durable));
-        let (writer, tracker) = (Writer::new(db.clone(), workspace, quota), Mutex::default());
+        let writer = Writer::new(db.clone(), workspace, quota);
+        let tracker = Mutex::default();
         let fleeting = Default::default();
         let journal = Journal {
             db,

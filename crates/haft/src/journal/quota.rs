@@ -61,7 +61,7 @@ impl Quota {
                 match items.next() {
                     Some((.., Item::Content(hash))) => evict(sql, &hash)?,
                     Some((_, size, Item::Log(path))) => {
-                        self.logs.iter().for_each(|logs| logs.remove(&path));
+                        for logs in self.logs.iter() { logs.remove(&path); }
                         log_bytes -= size;
                     }
                     // What is left is the lists of files that calls changed.

@@ -199,9 +199,12 @@ impl Journal {
                         .durable(self.is_durable()),
                 );
                 // Putting one of a file's names right does the same for the others.
-                written.or_else(|error| match self.look(change)?.holds_the_same(&change.after) {
-                    true => self.set_mode(&change.path, mode),
-                    false => Err(error),
+                written.or_else(|error| {
+                    if self.look(change)?.holds_the_same(&change.after) {
+                        self.set_mode(&change.path, mode)
+                    } else {
+                        Err(error)
+                    }
                 })
             }
             State::Absent | State::Omitted { .. } => Ok(()),
@@ -210,10 +213,13 @@ impl Journal {
 
     /// Moves the file at `source` to where `change` wants it.
     fn fetch(&self, source: &Change, change: &Change) -> Result<()> {
-        let (from, to) = (&source.path, &change.path);
+        let from = &source.path;
+        let to = &change.path;
         if !self.mounts.rename(from, to, &Expect::Absent)? {
-            let ((store, inner), mut file) = (self.mounts.store(to)?, self.mounts.open(from)?);
-            let (size, mode) = (file.metadata().size(), file.metadata().mode());
+            let (store, inner) = self.mounts.store(to)?;
+            let mut file = self.mounts.open(from)?;
+            let size = file.metadata().size();
+            let mode = file.metadata().mode();
             store.write(
                 inner,
                 Put::new(&mut file, size, Expect::Absent)

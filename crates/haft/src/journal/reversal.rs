@@ -42,7 +42,8 @@ impl Reversal {
 
 impl Journal {
     pub(crate) fn reversal(&self, made: &[Change]) -> Result<Reversal> {
-        let (mut reversal, mut changed_since) = (Reversal::default(), HashSet::new());
+        let mut reversal = Reversal::default();
+        let mut changed_since = HashSet::new();
         let mut steps = Vec::new();
         for (change, interrupted) in Change::compose(made.iter().cloned()) {
             let mount = self.mounts.find(&change.path);

@@ -141,9 +141,10 @@ impl State {
             .iter()
             .any(|state| matches!(state, State::File { size, .. } if *size == found.size()));
         State::of(&found, || {
-            Ok(match may_match || found.size() <= most as u64 {
-                true => State::hashed(mounts, path, &found),
-                false => State::omitted(Omission::Oversized, &found),
+            Ok(if may_match || found.size() <= most as u64 {
+                State::hashed(mounts, path, &found)
+            } else {
+                State::omitted(Omission::Oversized, &found)
             })
         })
     }

@@ -113,10 +113,8 @@ pub(crate) fn summarize<'a>(changes: &'a [Change], cwd: &Path) -> Vec<(FileChang
         {
             continue;
         }
-        let (path, from) = (
-            path::show(cwd, path) + if shown.is_folder() { "/" } else { "" },
-            from.map(|from| path::show(cwd, from)),
-        );
+        let path = path::show(cwd, path) + if shown.is_folder() { "/" } else { "" };
+        let from = from.map(|from| path::show(cwd, from));
         let left_out =
             before.omission().or(after.omission().filter(|_| kind == ChangeKind::Created));
         told.push((
@@ -135,7 +133,9 @@ pub(crate) fn summarize<'a>(changes: &'a [Change], cwd: &Path) -> Vec<(FileChang
 /// Such as `modified a.rs and b.rs; deleted c.rs`.
 pub(crate) fn sentence<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> String {
     let mut kinds: BTreeMap<ChangeKind, Vec<&FileChange>> = BTreeMap::new();
-    changes.into_iter().for_each(|change| kinds.entry(change.kind).or_default().push(change));
+    for change in changes {
+        kinds.entry(change.kind).or_default().push(change);
+    }
     let clause = |(kind, changes): (ChangeKind, Vec<&FileChange>)| {
         format!(
             "{} {}",
@@ -149,7 +149,9 @@ pub(crate) fn sentence<'a>(changes: impl IntoIterator<Item = &'a FileChange>) ->
 /// Such as `a.iso (too large to save); target and x.log (ignored)`.
 pub(crate) fn omissions(paths: impl IntoIterator<Item = (String, &'static str)>) -> String {
     let mut reasons: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    paths.into_iter().for_each(|(path, why)| reasons.entry(why).or_default().push(short(path)));
+    for (path, why) in paths {
+        reasons.entry(why).or_default().push(short(path));
+    }
     let clause = |(why, paths)| format!("{} ({why})", wording::list(paths, MAX_NAMED));
     reasons.into_iter().map(clause).collect::<Vec<_>>().join("; ")
 }

@@ -76,7 +76,8 @@ impl Link {
         output: impl Write + Send + 'static,
         Manner { patience, accept, hang_up }: Manner,
     ) -> io::Result<Arc<Link>> {
-        let ((outbox, outgoing), (trouble, troubles)) = (mpsc::channel(), mpsc::channel());
+        let (outbox, outgoing) = mpsc::channel();
+        let (trouble, troubles) = mpsc::channel();
         let link = Arc::new(Link {
             outbox,
             inboxes: Mutex::new(Some(HashMap::new())),
@@ -84,8 +85,10 @@ impl Link {
             next: AtomicU64::new(0),
             silence: Arc::default(),
         });
-        let (reading, minding) = (Arc::downgrade(&link), Arc::downgrade(&link));
-        let (input, also_trouble) = (Heard(input, link.silence.clone()), trouble.clone());
+        let reading = Arc::downgrade(&link);
+        let minding = Arc::downgrade(&link);
+        let input = Heard(input, link.silence.clone());
+        let also_trouble = trouble.clone();
         thread::Builder::new().spawn(move || {
             let error = hang_up(&mind(&minding, &troubles, patience));
             minding.upgrade().inspect(|link| link.lose(error));
@@ -117,7 +120,8 @@ impl Link {
     }
 
     fn join(self: &Arc<Self>, id: u64) -> Conversation {
-        let ((sender, inbox), over) = (mpsc::sync_channel(MAX_AHEAD), Cancel::new());
+        let (sender, inbox) = mpsc::sync_channel(MAX_AHEAD);
+        let over = Cancel::new();
         if let Some(inboxes) = &mut *self.inboxes.lock() {
             inboxes.insert(id, (sender, over.clone()));
         }
@@ -141,7 +145,9 @@ impl Link {
     fn lose(&self, error: Error) {
         _ = self.loss.set(error);
         let inboxes = self.inboxes.lock().take();
-        inboxes.into_iter().flatten().for_each(|(_, (_, over))| over.cancel());
+        for (_, (_, over)) in inboxes.into_iter().flatten() {
+            over.cancel();
+        }
     }
 }
 
@@ -323,7 +329,8 @@ mod tests {
     #[test]
     fn a_peer_that_breaks_the_rules_is_cut_off() {
         let text = b"Message from root: going down".to_vec();
-        let (huge, opening) = (frame(MORE, b"", u32::MAX), frame(OPEN, b"null", 0));
+        let huge = frame(MORE, b"", u32::MAX);
+        let opening = frame(OPEN, b"null", 0);
         for said in [text, huge, opening, frame(MORE, b"null", 0).repeat(MAX_AHEAD + 1)] {
             assert_eq!(hearing(&said, 60), "it carried something else");
         }

@@ -12,8 +12,8 @@ use crate::{
 pub(super) fn form(ask: &Ask) -> Option<ElicitRequestParams> {
     let message = format!("{}\n\n{}", ask.reasons().join("\n"), ask.preview());
     let schema = ask.form().cloned().unwrap_or_else(|| approval(ask));
-    let (message, requested_schema) =
-        (printable(&message).into_owned(), serde_json::from_value(schema).ok()?);
+    let message = printable(&message).into_owned();
+    let requested_schema = serde_json::from_value(schema).ok()?;
     Some(ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema })
 }
 

@@ -58,7 +58,8 @@ impl Server {
 
     /// Sets the name and the version that clients are told.
     pub fn named(mut self, name: impl Into<String>, version: impl Into<String>) -> Server {
-        (self.name, self.version) = (name.into(), version.into());
+        self.name = name.into();
+        self.version = version.into();
         self
     }
 

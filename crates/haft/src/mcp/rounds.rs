@@ -200,7 +200,8 @@ fn binding(request: &CallToolRequestParams) -> [u8; 32] {
 
 impl Flight {
     fn new(runtime: &Runtime, call: Call, replies: Vec<(String, ElicitResult)>) -> Flight {
-        let ((live, asks), cancel) = (mpsc::channel(1), Cancel::new());
+        let (live, asks) = mpsc::channel(1);
+        let cancel = Cancel::new();
         let replay = Arc::new(Replay {
             replies,
             live,
@@ -208,7 +209,8 @@ impl Flight {
             listener: Mutex::default(),
         });
         let hooks = Hooks { approver: Some(replay.clone()), listener: Some(replay.clone()) };
-        let (runtime, call) = (runtime.clone(), call.with_cancel(&cancel));
+        let runtime = runtime.clone();
+        let call = call.with_cancel(&cancel);
         let outcome = Box::pin(async move { runtime.call_with(call, hooks).await });
         Flight { outcome, asks, replay, _leash: cancel.0.clone().drop_guard(), cancel }
     }

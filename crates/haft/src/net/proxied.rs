@@ -37,7 +37,8 @@ impl Proxied {
         let host = Endpoint::parse(url.host_str().unwrap_or_default());
         let host = host.map_err(|error| error.to_string())?;
 
-        let (mut headers, mut body) = (Vec::new(), 0);
+        let mut headers = Vec::new();
+        let mut body = 0;
         for header in request.headers.iter() {
             match header.name.to_ascii_lowercase().as_str() {
                 "host" | "connection" | "keep-alive" => continue,
@@ -66,7 +67,8 @@ impl Proxied {
 
     /// The head to send on. `upstream` has the header lines for another proxy, if it goes to one.
     pub(crate) fn head(&self, upstream: Option<&str>) -> Vec<u8> {
-        let (Proxied { endpoint, url, .. }, own) = (self, upstream.unwrap_or_default());
+        let Proxied { endpoint, url, .. } = self;
+        let own = upstream.unwrap_or_default();
         let Some(method) = &self.method else {
             return format!("CONNECT {endpoint} HTTP/1.1\r\nHost: {endpoint}\r\n{own}\r\n").into();
         };
@@ -81,7 +83,8 @@ impl Proxied {
 }
 
 fn read_head(incoming: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    let (mut head, mut incoming) = (Vec::new(), incoming.take(MAX_HEAD));
+    let mut head = Vec::new();
+    let mut incoming = incoming.take(MAX_HEAD);
     while !head.ends_with(b"\r\n\r\n") && !head.ends_with(b"\n\n") {
         if incoming.read_until(b'\n', &mut head)? == 0 {
             return Err(io::Error::other("The request's head is incomplete or too long."));

@@ -25,8 +25,8 @@ impl Service {
         listener: TcpListener,
         serve: impl Fn(&TcpStream) -> io::Result<()> + Send + Sync + 'static,
     ) -> io::Result<Service> {
-        let (sockets, serve) =
-            (Arc::new(Sockets { listener, open: Mutex::default() }), Arc::new(serve));
+        let sockets = Arc::new(Sockets { listener, open: Mutex::default() });
+        let serve = Arc::new(serve);
         let service = Service(sockets.clone());
         thread::Builder::new().spawn(move || {
             loop {
@@ -55,12 +55,9 @@ impl Service {
 impl Drop for Service {
     fn drop(&mut self) {
         _ = rustix::net::shutdown(&self.0.listener, rustix::net::Shutdown::Both);
-        self.0
-            .open
-            .lock()
-            .iter()
-            .filter_map(Weak::upgrade)
-            .for_each(|client| _ = client.shutdown(Shutdown::Both));
+        for client in self.0.open.lock().iter().filter_map(Weak::upgrade) {
+            _ = client.shutdown(Shutdown::Both);
+        }
     }
 }
 

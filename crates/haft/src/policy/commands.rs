@@ -98,10 +98,8 @@ impl Judge {
         };
         for command in &commands {
             // A rule for a program that is only known at run time would allow everything.
-            let (text, pattern) = (
-                command.text(),
-                Some(command.narrowest_pattern()).filter(|pattern| pattern != "*"),
-            );
+            let text = command.text();
+            let pattern = Some(command.narrowest_pattern()).filter(|pattern| pattern != "*");
             let mut decide = |topic, default: &dyn Fn() -> Ruling| {
                 let (matched, maybe) = self.book.command(topic, command);
                 let ruling = match (by_rules(matched, default), maybe) {

@@ -239,7 +239,8 @@ pub(crate) fn refusal(findings: &[Finding], judge: &Judge) -> Error {
 
 /// What the user would have to change for the call to go ahead unasked.
 pub(crate) fn remedy(findings: &[Finding], cwd: &Path) -> Option<String> {
-    let (mut add, mut remove) = (Vec::new(), Vec::new());
+    let mut add = Vec::new();
+    let mut remove = Vec::new();
     for finding in findings.iter().filter(|finding| finding.verdict != Verdict::Allow) {
         let Question { subject, cause } = &finding.question;
         let (list, rule) = match cause {

@@ -356,7 +356,8 @@ impl Judge {
         is_folder: bool,
         access: Access,
     ) -> Option<Ruling> {
-        let (repos, inner) = (&self.site.repos, mount.inner(path));
+        let repos = &self.site.repos;
+        let inner = mount.inner(path);
         let git = |says: &dyn Fn(&Checkout) -> bool, told: fn(GitFacts) -> bool| {
             self.checkout(mount, path).is_some_and(|checkout| says(&checkout))
                 || self.told(mount, path).is_some_and(told)
@@ -394,7 +395,8 @@ impl Judge {
     /// What a guest tells its host.
     #[cfg(feature = "guest")]
     pub(crate) fn git_facts(&self, path: &Path) -> GitFacts {
-        let (site, checkout) = (&self.site, self.checkouts.around(&self.site.mounts, path));
+        let site = &self.site;
+        let checkout = self.checkouts.around(&self.site.mounts, path);
         checkout.map_or_else(GitFacts::default, |checkout| GitFacts {
             tracks: [false, true].into_iter().any(|is_folder| names::is_secret(path, is_folder))
                 && checkout.tracks(&site.repos, path)

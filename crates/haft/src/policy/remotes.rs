@@ -77,9 +77,12 @@ fn urls(cwd: &Path, remote: Option<&str>, push: bool) -> Vec<String> {
             Vec::from_iter(own.or(usual.cloned()))
         }
     };
-    let urls = remotes.iter().flat_map(|remote| match push && known.contains(remote) {
-        true => lines(&["remote", "get-url", "--push", "--all", "--", remote]),
-        false => lines(&["ls-remote", "--get-url", "--", remote]),
+    let urls = remotes.iter().flat_map(|remote| {
+        if push && known.contains(remote) {
+            lines(&["remote", "get-url", "--push", "--all", "--", remote])
+        } else {
+            lines(&["ls-remote", "--get-url", "--", remote])
+        }
     });
     urls.collect()
 }
@@ -91,7 +94,8 @@ fn endpoint(url: &str) -> Option<(Result<Endpoint>, bool)> {
         Some(parts) => parts,
         None => ("ssh", url.split_once(':').filter(|(host, _)| !host.contains('/'))?.0),
     };
-    let (ssh, mut endpoint) = (scheme.contains("ssh"), Endpoint::parse(rest));
+    let ssh = scheme.contains("ssh");
+    let mut endpoint = Endpoint::parse(rest);
     if let Ok(endpoint) = &mut endpoint {
         if ssh && endpoint.host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
             // The name may be an alias in the user's SSH config.

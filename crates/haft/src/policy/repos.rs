@@ -59,7 +59,8 @@ impl Checkouts {
     /// The innermost checkout that holds `path`.
     pub(super) fn around(&self, mounts: &Mounts, path: &Path) -> Option<Arc<Checkout>> {
         let mut known = self.0.lock();
-        let (mut passed, mut found) = (Vec::new(), None);
+        let mut passed = Vec::new();
+        let mut found = None;
         for folder in std::iter::successors(path::parent(path), |folder| path::parent(folder)) {
             if let Some(known) = known.get(folder.as_os_str()) {
                 found = known.clone();
@@ -138,7 +139,8 @@ impl Checkout {
             Some(path::real(&path::absolute(from, Path::new(OsStr::from_bytes(name))).ok()?))
         };
         let mut hooks = self.git_dir.common.join("hooks");
-        let (mut excludes, mut users) = (None, Vec::new());
+        let mut excludes = None;
+        let mut users = Vec::new();
         while let (Some(scope), Some(origin), Some(entry)) =
             (fields.next(), fields.next(), fields.next())
         {

@@ -15,11 +15,14 @@ impl Judge {
         let Effect::Http { method, host, port, address, write, configured } = effect else {
             return;
         };
-        let decide = |endpoint: &Endpoint| match configured {
-            true => by_rules(self.book.host(endpoint, Some(method)), || {
-                (Verdict::Allow, Cause::Fixed("the host configured it"))
-            }),
-            false => self.host_or(endpoint, Some(method), |range| self.web_default(range, *write)),
+        let decide = |endpoint: &Endpoint| {
+            if *configured {
+                by_rules(self.book.host(endpoint, Some(method)), || {
+                    (Verdict::Allow, Cause::Fixed("the host configured it"))
+                })
+            } else {
+                self.host_or(endpoint, Some(method), |range| self.web_default(range, *write))
+            }
         };
         let named = Endpoint { host: host.clone(), port: Some(*port) };
         let by_name = decide(&named);

@@ -91,7 +91,8 @@ impl Dialogue {
 
     /// The preview, and then the question, which a long preview therefore cannot push out of sight.
     fn screen(&self) -> String {
-        let (ask, mut screen) = (&self.ask, String::from("\n"));
+        let ask = &self.ask;
+        let mut screen = String::from("\n");
         let preview =
             if self.colour { highlight(ask.preview()).into() } else { printable(ask.preview()) };
         // The margin keeps the model's text from passing for ours.
@@ -170,7 +171,8 @@ impl Dialogue {
     /// Reads a line a byte at a time, so that nothing meant for a later prompt is held back.
     fn prompt(&self, question: &str) -> Option<String> {
         self.say(question)?;
-        let (stdin, mut line) = (io::stdin(), Vec::new());
+        let stdin = io::stdin();
+        let mut line = Vec::new();
         while !self.given_up.is_cancelled() {
             let tick = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
             if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)).unwrap_or(0) == 0 {

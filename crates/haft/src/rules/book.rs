@@ -64,14 +64,17 @@ impl Rulebook {
             let home = home.filter(|_| matches!(start, "~" | "$HOME" | "${HOME}"));
             home.map_or(pattern.to_owned(), |home| super::escape(home) + rest)
         };
-        let (mut read, mut write) = (PathGlobs::default(), PathGlobs::default());
-        let (mut tools, mut tool_rules) = (Vec::new(), Vec::new());
+        let mut read = PathGlobs::default();
+        let mut write = PathGlobs::default();
+        let mut tools = Vec::new();
+        let mut tool_rules = Vec::new();
         #[cfg(feature = "commands")]
         let mut commands = Vec::new();
         #[cfg(any(feature = "commands", feature = "web"))]
         let mut hosts = Vec::new();
         for (verdict, rule) in &rules.list {
-            let (shared, cwd) = (Arc::new(rule.clone()), rule.base.as_deref().unwrap_or(cwd));
+            let shared = Arc::new(rule.clone());
+            let cwd = rule.base.as_deref().unwrap_or(cwd);
             let mut add = || match rule.parts()? {
                 (Topic::Read, pattern) => read.add(&at_home(pattern), cwd, *verdict, &shared),
                 (Topic::Write, pattern) => write.add(&at_home(pattern), cwd, *verdict, &shared),
@@ -170,7 +173,8 @@ impl Rulebook {
         topic: Topic,
         command: &Simple,
     ) -> (Matched<'_>, Option<&Arc<Rule>>) {
-        let (mut matched, mut maybe) = (Matched::default(), None);
+        let mut matched = Matched::default();
+        let mut maybe = None;
         for (_, verdict, rule, pattern) in self.commands.iter().filter(|(own, ..)| *own == topic) {
             match verdict {
                 Verdict::Allow if pattern.allows(command) => {

@@ -229,8 +229,8 @@ mod tests {
             ("GET *", "example.com:443", None, false, true),
             ("127.0.0.1:8080", "localhost:8080", None, true, true),
         ] {
-            let (own, target) =
-                (HostPattern::new(pattern).unwrap(), Endpoint::parse(target).unwrap());
+            let own = HostPattern::new(pattern).unwrap();
+            let target = Endpoint::parse(target).unwrap();
             let found = [Verdict::Allow, Verdict::Deny]
                 .map(|verdict| own.matches(&target, method, verdict));
             assert_eq!(found, [allows, restricts], "{pattern} on {target}");

@@ -98,7 +98,8 @@ impl PathGlobs {
 
         let names: Vec<&str> = body.split('/').collect();
         let literal = names.iter().take_while(|name| is_literal(name)).count();
-        let (start, rest) = (unescape(&names[..literal].join("/")), names[literal..].join("/"));
+        let start = unescape(&names[..literal].join("/"));
+        let rest = names[literal..].join("/");
         let mut bases = Vec::new();
         if pattern.starts_with('/') {
             // To gitignore it starts at the workspace, and to everyone else at the root.

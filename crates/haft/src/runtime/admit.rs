@@ -105,7 +105,9 @@ impl Running {
     }
 
     pub(super) fn decide(&self, effects: &Effects) -> Result<Case> {
-        let (shared, tool, judge) = (&self.runtime.0, self.tool()?, self.judge());
+        let shared = &self.runtime.0;
+        let tool = self.tool()?;
+        let judge = self.judge();
         let claims = judge.claims(effects)?;
         let findings = judge.call(&tool.name, tool.tool.spec(), &claims);
         let mut case = Case { judge, claims, findings };
@@ -114,7 +116,8 @@ impl Running {
             return Ok(case);
         }
 
-        let (arguments, effects) = (self.state.lock().arguments.clone(), case.effects());
+        let arguments = self.state.lock().arguments.clone();
+        let effects = case.effects();
         if let Some(mask) =
             shared.mask.found_in(&arguments).filter(|_| effects.iter().any(Effect::writes))
         {
@@ -123,7 +126,8 @@ impl Running {
                  it would destroy the real value. Change only the text around it."
             )));
         }
-        let (caller, spec) = (&*self.caller.name, tool.tool.spec());
+        let caller = &*self.caller.name;
+        let spec = tool.tool.spec();
         let request = Request { caller, spec, arguments: &arguments, effects: &effects };
         for policy in &shared.policies {
             let decision = guarded("A policy", || Ok(policy.decide(&request)))?;
@@ -148,7 +152,8 @@ impl Running {
         if !self.runtime.0.site.mounts.has_guest() {
             return work(self, effects);
         }
-        let (running, effects) = (self.clone(), effects.clone());
+        let running = self.clone();
+        let effects = effects.clone();
         let thread = tokio::task::spawn_blocking(move || work(&running, &effects));
         thread.await.map_err(|_| Error::cancelled())?
     }
@@ -170,7 +175,8 @@ impl Running {
 
     pub(super) fn files_for(&self, judge: Arc<Judge>, grant: Grant) -> Files {
         let limits = self.tool.as_ref().map_or(&self.runtime.0.limits, |tool| &tool.limits).clone();
-        let (caller, cancel) = (self.caller.clone(), self.cancel().clone());
+        let caller = self.caller.clone();
+        let cancel = self.cancel().clone();
         Files {
             judge,
             grant: Arc::new(grant),
@@ -190,9 +196,10 @@ impl Running {
     /// What the call is going to touch, as far as can be told before the calls ahead of it run.
     pub(super) fn forecast(&self, effects: &Effects) -> Footprint {
         let judge = self.judge();
-        self.footprint(&match judge.site.mounts.has_guest() {
-            true => judge.claims_as_spelled(effects),
-            false => judge.claims(effects).unwrap_or_default(),
+        self.footprint(&if judge.site.mounts.has_guest() {
+            judge.claims_as_spelled(effects)
+        } else {
+            judge.claims(effects).unwrap_or_default()
         })
     }
 
@@ -223,7 +230,8 @@ impl Running {
     async fn acquire(&self, claims: &[Claim]) -> Result<bool> {
         // Nobody waits for one place while holding another, so there can be no deadlock.
         self.release();
-        let (shared, footprint) = (&self.runtime.0, self.footprint(claims));
+        let shared = &self.runtime.0;
+        let footprint = self.footprint(claims);
         let only_delegates =
             !claims.is_empty() && footprint.effects.is_empty() && !footprint.exclusive;
         if only_delegates {
@@ -250,7 +258,8 @@ impl Running {
             Some(lease) => lease,
             None => {
                 waited = true;
-                let (limit, _paused) = (shared.limits.timeout, self.clock.pause());
+                let limit = shared.limits.timeout;
+                let _paused = self.clock.pause();
                 tokio::time::timeout(limit, wait).await.unwrap_or_else(|_| {
                     let message =
                         format!("The call waited {limit:?} for earlier ones, and did not run.");

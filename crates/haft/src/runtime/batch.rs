@@ -61,7 +61,9 @@ impl Batch {
 impl Place {
     /// Adds to what the holder touches, and so to what the calls above it touch.
     pub(super) fn widen(&self, more: &Footprint) {
-        self.outwards().for_each(|place| place.ticket.widen(more));
+        for place in self.outwards() {
+            place.ticket.widen(more);
+        }
     }
 
     /// Waits until nothing earlier conflicts, in any of the batches.

@@ -12,22 +12,30 @@ use crate::{
 impl Running {
     /// Masks a result and cuts it to size.
     pub(super) async fn bound(&self, mut result: Result<Output>) -> Result<Output> {
-        let (mask, limits) = (&self.runtime.0.mask, self.limits());
+        let mask = &self.runtime.0.mask;
+        let limits = self.limits();
         match &mut result {
             Ok(output) => {
-                output.data.iter_mut().for_each(|data| mask.value(data));
-                output.content.iter_mut().for_each(|part| part.edit_text(|text| mask.text(text)));
+                for data in output.data.iter_mut() {
+                    mask.value(data);
+                }
+                for part in output.content.iter_mut() {
+                    part.edit_text(|text| mask.text(text));
+                }
                 let too_large =
                     output.content.extract_if(.., |part| part.bytes().len() > limits.media_bytes);
                 output.notes.extend(too_large.map(|part| {
-                    let (bytes, limit) = (size(part.bytes().len()), size(limits.media_bytes));
+                    let bytes = size(part.bytes().len());
+                    let limit = size(limits.media_bytes);
                     format!("An attachment of {bytes} was left out: the limit is {limit}.")
                 }));
                 self.bound_text(output).await;
             }
             Err(error) => {
                 let (message, data) = error.parts_mut();
-                data.iter_mut().for_each(|data| mask.value(data));
+                for data in data.iter_mut() {
+                    mask.value(data);
+                }
                 let mut output = Output::text(std::mem::take(message));
                 self.bound_text(&mut output).await;
                 *message = output.text;
@@ -37,9 +45,12 @@ impl Running {
     }
 
     async fn bound_text(&self, output: &mut Output) {
-        let (mask, limits) = (&self.runtime.0.mask, self.limits());
+        let mask = &self.runtime.0.mask;
+        let limits = self.limits();
         mask.text(&mut output.text);
-        output.notes.iter_mut().for_each(|note| mask.text(note));
+        for note in output.notes.iter_mut() {
+            mask.text(note);
+        }
         let weigh = |notes: &[String]| notes.iter().map(|note| note.len() + 3).sum::<usize>();
         if weigh(&output.notes) > limits.output_bytes / 2 {
             let all = output.notes.join(" ");
@@ -59,8 +70,9 @@ impl Running {
     }
 
     async fn save(&self, text: Arc<String>, limits: &Limits) -> Result<PathBuf> {
-        let (runtime, folder, quota) =
-            (self.runtime.clone(), self.caller.saved.clone(), limits.saved_bytes);
+        let runtime = self.runtime.clone();
+        let folder = self.caller.saved.clone();
+        let quota = limits.saved_bytes;
         let save =
             move || runtime.0.saved.save(&folder, &text[..text.floor_char_boundary(quota)], quota);
         tokio::task::spawn_blocking(save).await.unwrap_or_else(|_| Err(crate::Error::cancelled()))

@@ -288,7 +288,8 @@ impl Builder {
         let takes_any = takes_all || !self.include.is_empty();
         let chosen = select(&specs, &self.include, &self.exclude)?;
         let listed = |(tool, is_chosen): (SharedTool, bool)| {
-            let (name, lack) = (tool.spec().name(), mounts.lack(tool.spec().need));
+            let name = tool.spec().name();
+            let lack = mounts.lack(tool.spec().need);
             if let Some(lack) = lack.filter(|_| self.include.iter().any(|it| it == name)) {
                 return Err(Error::invalid(format!(
                     "The tool `{name}` cannot work in this workspace: {lack}. Leave it out."
@@ -345,8 +346,8 @@ impl Builder {
         let site = site.with_commands(self.executor.take(), take(&mut self.sandbox));
         #[cfg(feature = "guest")]
         let site = site.with_guest(guest.clone().map(|guest| guest as _));
-        let (book, site) =
-            (Arc::new(Rulebook::new(self.rules.clone(), &site.cwd)?), Arc::new(site));
+        let book = Arc::new(Rulebook::new(self.rules.clone(), &site.cwd)?);
+        let site = Arc::new(site);
         #[cfg(feature = "skills")]
         let skill_problems = {
             // No caller has saved any output yet, so any one's folder will do.
@@ -362,8 +363,10 @@ impl Builder {
         let mask = Arc::new(Mask::new(&self.secrets)?);
         #[cfg(feature = "journal")]
         let journal = {
-            let (mounts, mask, limits, saved) =
-                (site.mounts.clone(), mask.clone(), limits.clone(), saved.clone());
+            let mounts = site.mounts.clone();
+            let mask = mask.clone();
+            let limits = limits.clone();
+            let saved = saved.clone();
             let setting = crate::journal::Setting {
                 state_dir: site.state_dir.as_deref(),
                 root: first,

@@ -67,7 +67,8 @@ impl Catalog {
         site: Arc<Site>,
         limits: Arc<Limits>,
     ) -> Catalog {
-        let (kept, mut listing) = (boxcar::Vec::new(), Listing::default());
+        let kept = boxcar::Vec::new();
+        let mut listing = Listing::default();
         for (tool, is_listed) in own.into_iter().filter(|own| own.1 || choice.calls_unlisted) {
             let name = tool.name.clone();
             listing.add(name, kept.push(tool), is_listed);
@@ -135,7 +136,8 @@ impl Catalog {
         };
         let servers = held::over_budget(offered().filter(may_wait), self.limits.imported_bytes);
 
-        let (mut listing, mut back) = (self.own.clone(), Vec::new());
+        let mut listing = self.own.clone();
+        let mut back = Vec::new();
         for tool in offered() {
             let is_chosen = self.choice.has(tool.spec().name());
             let is_held = may_wait(&tool) && servers.contains(&held::server_of(tool.spec()));
@@ -157,7 +159,8 @@ impl Catalog {
     }
 
     fn add(&self, listing: &mut Listing, known: &mut Known, tool: &SharedTool, is_listed: bool) {
-        let (name, address) = (tool.spec().name(), Arc::as_ptr(&tool.spec).addr());
+        let name = tool.spec().name();
+        let address = Arc::as_ptr(&tool.spec).addr();
         if listing.callable.contains_key(name) {
             return tracing::warn!(target: "haft", "`{name}` is not imported: the name is taken.");
         }

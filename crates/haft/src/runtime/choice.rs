@@ -65,7 +65,8 @@ impl Choice {
         }
         included.extend(takes_all.then(|| "*".to_owned()));
         excluded.extend(drops_all.then(|| "*".to_owned()));
-        (self.include, self.exclude) = (included, excluded);
+        self.include = included;
+        self.exclude = excluded;
         Ok(())
     }
 

@@ -53,8 +53,8 @@ impl Runtime {
                     preview = (case.verdict() != Verdict::Deny).then_some(text);
                 }
                 Err(error) if error.kind() == ErrorKind::Denied => {
-                    let (effects, reasons) =
-                        (case.effects(), vec![running.masked(error.message())]);
+                    let effects = case.effects();
+                    let reasons = vec![running.masked(error.message())];
                     return Ok(Explanation {
                         effects,
                         decision: Verdict::Deny,
@@ -75,7 +75,8 @@ impl Runtime {
             }
         }
 
-        let (decision, cwd) = (case.verdict(), case.judge.cwd());
+        let decision = case.verdict();
+        let cwd = case.judge.cwd();
         // That a tool is on offer goes without saying, unless there is nothing else to say.
         let telling = case
             .findings

@@ -37,7 +37,8 @@ pub(super) fn over_budget<'a>(
     }
     let mut sizes = Vec::from_iter(sizes);
     sizes.sort_by_key(|&(_, size)| size);
-    let (mut used, mut over) = (0, Vec::new());
+    let mut used = 0;
+    let mut over = Vec::new();
     for (server, size) in sizes {
         used += size;
         over.extend((used > budget).then_some(server));
@@ -85,7 +86,8 @@ impl Tool for Search {
     type Args = SearchArgs;
 
     fn spec(&self) -> Spec {
-        let ([name, call], servers) = (DOORS, &self.servers);
+        let [name, call] = DOORS;
+        let servers = &self.servers;
         let description = format!(
             "Finds tools that are not listed here, from these servers: {servers}. It gives their \
              schemas, for use with {call}."
@@ -103,10 +105,13 @@ impl Tool for Search {
             let names = self.held.names();
             return Ok(Output::text(names.join("\n")).with_data(json!({"tools": names})));
         };
-        let (found, limit) = (rank(&specs, &query), args.limit.unwrap_or(5));
+        let found = rank(&specs, &query);
+        let limit = args.limit.unwrap_or(5);
         let shown = &found[..found.len().min(limit)];
         let describe = |spec: &&Spec| {
-            let (name, description, schema) = (spec.name(), spec.description(), spec.schema());
+            let name = spec.name();
+            let description = spec.description();
+            let schema = spec.schema();
             format!("{name}: {}\nArguments: {schema}\n", description.trim())
         };
         let note = match found.len() {
@@ -177,7 +182,8 @@ impl Tool for Forward {
     fn effects(&self, args: &ForwardArgs) -> Result<Effects> {
         // A client that approves tools by name must not find `bash` behind this one.
         if !args.name.contains("__") {
-            let (name, search) = (wording::clip(&args.name, 80), DOORS[0]);
+            let name = wording::clip(&args.name, 80);
+            let search = DOORS[0];
             return Err(Error::invalid(format!(
                 "`{name}` is not an imported tool. Give a name that {search} found."
             )));

@@ -57,9 +57,9 @@ impl Runtime {
     /// needs no approval, since it is you who asks.
     pub async fn undo(&self, which: Undo) -> Outcome {
         let mut arguments = json!({});
-        which.id.iter().for_each(|id| {
+        for id in which.id.iter() {
             arguments[if which.since { "since" } else { "id" }] = id.as_str().into()
-        });
+        }
         which.force.then(|| arguments["force"] = true.into());
         let call = Call::new("undo", arguments);
         match register(undo::for_host(which), &self.0.site, &self.0.limits) {
@@ -85,8 +85,8 @@ impl Runtime {
         &self,
         work: impl FnOnce(&Journal, &Runtime) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (journal, runtime) =
-            (self.0.journal.clone().ok_or_else(undo::no_journal)?, self.clone());
+        let journal = self.0.journal.clone().ok_or_else(undo::no_journal)?;
+        let runtime = self.clone();
         tokio::task::spawn_blocking(move || work(&journal, &runtime))
             .await
             .unwrap_or_else(|_| Err(Error::cancelled()))

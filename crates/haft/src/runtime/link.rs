@@ -39,7 +39,8 @@ impl<'a> Linker<'a> {
         if let Some(linked) = self.done.get(&std::ptr::from_ref(tool)) {
             return Ok(linked.clone());
         }
-        let (mut registered, mut depth) = (register(tool.clone(), self.site, self.limits)?, 0);
+        let mut registered = register(tool.clone(), self.site, self.limits)?;
+        let mut depth = 0;
         if let Some(steps) = &tool.steps {
             self.enter(tool)?;
             for step in self.steps(steps)? {

@@ -210,11 +210,10 @@ impl Runtime {
         let site = &self.0.site;
         let mut lines = Vec::new();
         if site.mounts.workspace().next().is_some() {
-            lines.push(match site.strict_paths {
-                true => "Give paths relative to the working directory.".to_owned(),
-                false => {
-                    format!("Paths are relative to the working directory, {}.", cwd.display())
-                }
+            lines.push(if site.strict_paths {
+                "Give paths relative to the working directory.".to_owned()
+            } else {
+                format!("Paths are relative to the working directory, {}.", cwd.display())
             });
             let others = site.mounts.workspace().filter(|mount| !site.cwd.starts_with(&mount.path));
             lines.extend(others.map(|mount| {

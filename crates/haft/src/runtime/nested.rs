@@ -63,7 +63,8 @@ impl Running {
     }
 
     fn make_way(&self) -> Result<Children<'_>> {
-        let (grant, depth) = (self.files().grant, self.runtime.0.limits.call_depth);
+        let grant = self.files().grant;
+        let depth = self.runtime.0.limits.call_depth;
         if !grant.has(&Effect::Delegate) && !grant.has(&Effect::Unknown) {
             let message = "The tool tried to call another, which is not among its effects.";
             return Err(Error::denied(message));
@@ -74,7 +75,8 @@ impl Running {
             )));
         }
         let mut state = self.state.lock();
-        (state.children, state.lease) = (state.children + 1, None);
+        state.children += 1;
+        state.lease = None;
         Ok(Children(self))
     }
 }

@@ -116,9 +116,9 @@ impl Queue {
         if footprint.exclusive || footprint.effects.iter().any(is_resource) {
             line.holders.insert(number);
         }
-        footprint
-            .written()
-            .for_each(|path| _ = line.writers.entry(path.into()).or_default().insert(number));
+        for path in footprint.written() {
+            line.writers.entry(path.into()).or_default().insert(number);
+        }
         line.places.insert(number, (footprint, Vec::new()));
         Ticket { queue: self.clone(), number }
     }

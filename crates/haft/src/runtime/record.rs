@@ -10,7 +10,8 @@ use crate::{
 
 impl Running {
     pub(super) fn head(&self) -> Head {
-        let (arguments, state) = (Head::abridge(&self.masked_arguments()), self.state.lock());
+        let arguments = Head::abridge(&self.masked_arguments());
+        let state = self.state.lock();
         Head {
             key: self.key,
             parent: self.parent.as_ref().map(|parent| parent.key),
@@ -25,7 +26,8 @@ impl Running {
 
     pub(super) fn record(&self, outcome: &Outcome) {
         let Some(journal) = &self.runtime.0.journal else { return };
-        let (error, duration) = (outcome.error(), outcome.duration());
+        let error = outcome.error();
+        let duration = outcome.duration();
         let message = error.map(|error| clip(error.message(), 500).into_owned());
         journal.record(
             self.head(),

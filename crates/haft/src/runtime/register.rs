@@ -16,7 +16,8 @@ pub(super) fn register_all(
 ) -> Result<Vec<(Arc<Registered>, bool)>> {
     let (tools, listed): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
     let mut linker = Linker::new(&tools, site, limits);
-    let (mut registered, mut names) = (Vec::new(), HashSet::new());
+    let mut registered = Vec::new();
+    let mut names = HashSet::new();
     for (tool, is_listed) in tools.iter().zip(listed) {
         let about = format!("The tool `{}`", tool.spec().name());
         let tool = linker.register(tool).map_err(|error| error.about(&about))?;

@@ -135,7 +135,8 @@ impl Running {
     }
 
     fn ask(&self, case: &Case, preview: String, pins: &Pins) -> Result<Ask> {
-        let (tool, cwd) = (self.tool()?.name.clone(), case.judge.cwd());
+        let tool = self.tool()?.name.clone();
+        let cwd = case.judge.cwd();
         let findings = case.findings.iter();
         let reasons: Vec<_> =
             findings.clone().map(|finding| self.masked(&finding.sentence(cwd))).collect();
@@ -145,7 +146,8 @@ impl Running {
 
         let mut arguments = Value::clone(&self.state.lock().arguments);
         arguments.sort_all_objects();
-        let (caller, effects) = (self.caller.name.clone(), case.effects());
+        let caller = self.caller.name.clone();
+        let effects = case.effects();
         let mut key = blake3::Hasher::new();
         key.update(case.judge.book.fingerprint.as_bytes());
         key.update(format!("{pins:?}").as_bytes());

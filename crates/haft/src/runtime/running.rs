@@ -190,9 +190,13 @@ impl Running {
 
     /// Ends the whole run, at a reviewer's word.
     pub(super) fn stop(&self) {
-        self.lineage().for_each(|running| running.state.lock().stopped = true);
+        for running in self.lineage() {
+            running.state.lock().stopped = true;
+        }
         let top = self.lineage().last().unwrap_or(self);
-        top.batch.iter().for_each(|batch| batch.cancel());
+        for batch in top.batch.iter() {
+            batch.cancel();
+        }
         top.cancel.cancel();
     }
 }

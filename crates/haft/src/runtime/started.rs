@@ -25,8 +25,9 @@ pub(super) struct Started {
 
 impl Started {
     pub(super) fn new(runtime: &Runtime, mut call: Call, origin: Origin) -> Started {
-        let (arguments, cancel, timeout) =
-            (call.arguments.take(), call.cancel.clone(), call.timeout);
+        let arguments = call.arguments.take();
+        let cancel = call.cancel.clone();
+        let timeout = call.timeout;
         let running = Arc::new(Running::new(runtime, call, origin));
         let span = tracing::info_span!(
             "execute_tool",
@@ -35,7 +36,8 @@ impl Started {
             caller = &*running.caller.name,
         );
 
-        let (shared, entered) = (&runtime.0, span.enter());
+        let shared = &runtime.0;
+        let entered = span.enter();
         let mut parsed = running.parse(arguments);
         if shared.pending.fetch_add(1, Ordering::Relaxed) >= shared.limits.pending_calls {
             let most = shared.limits.pending_calls;
@@ -52,7 +54,8 @@ impl Started {
     }
 
     pub(super) async fn finish(mut self) -> Outcome {
-        let (parsed, span) = (self.parsed.take(), self.span.clone());
+        let parsed = self.parsed.take();
+        let span = self.span.clone();
         let work = async {
             let result = match parsed {
                 Some(Ok(parsed)) => self.supervise(parsed).await,
@@ -78,7 +81,8 @@ impl Started {
     /// Drives the call until it ends, is cancelled or runs out of time.
     async fn supervise(&self, parsed: Parsed) -> Result<Output> {
         let running = &self.running;
-        let (own, spec) = (self.cancel.as_ref(), running.tool()?.tool.spec());
+        let own = self.cancel.as_ref();
+        let spec = running.tool()?.tool.spec();
         running.cancel.check()?;
         own.map_or(Ok(()), Cancel::check)?;
         let limit = self.timeout.or(spec.timeout()).unwrap_or(running.limits().timeout);
@@ -114,16 +118,20 @@ impl Started {
 
     fn outcome(&self, result: Result<Output>) -> Outcome {
         let Running { id, name, state, .. } = &*self.running;
-        let (duration, stopped) = (self.running.arrived.elapsed(), state.lock().stopped);
+        let duration = self.running.arrived.elapsed();
+        let stopped = state.lock().stopped;
         Outcome { id: id.clone(), tool: name.clone(), result, duration, stopped }
     }
 
     fn conclude(&self, result: Result<Output>) -> Outcome {
-        let (running, outcome) = (&self.running, self.outcome(result));
+        let running = &self.running;
+        let outcome = self.outcome(result);
         running.cancel.cancel();
         {
             let mut state = running.state.lock();
-            (state.finished, state.lease, state.place) = (true, None, None);
+            state.finished = true;
+            state.lease = None;
+            state.place = None;
         }
         let shared = &running.runtime.0;
         shared.pending.fetch_sub(1, Ordering::Relaxed);

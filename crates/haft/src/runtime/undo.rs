@@ -76,7 +76,8 @@ impl UndoTool {
                 .map_or_else(Undo::last, Undo::call)
                 .of_caller(cx.caller())
         };
-        let (undo, is_hosts) = (self.0.clone().unwrap_or_else(own), self.0.is_some());
+        let undo = self.0.clone().unwrap_or_else(own);
+        let is_hosts = self.0.is_some();
         cx.files(move |_| {
             Ok(Undoing { chosen: journal.choose(&undo)?, journal, force: undo.force, is_hosts })
         })
@@ -113,17 +114,16 @@ impl Undoing {
     }
 
     fn check(&self, reversal: &Reversal, files: &Files) -> Result<()> {
-        let (name, force) = (
-            &self.chosen.name,
-            if self.is_hosts {
-                "Pass --force to"
-            } else {
-                "Only the user can, with `haft undo --force`,"
-            },
-        );
-        let cause = match self.chosen.is_all_since {
-            true => "changed in a way that none of these calls accounts for",
-            false => "changed since. Undo any later calls first",
+        let name = &self.chosen.name;
+        let force = if self.is_hosts {
+            "Pass --force to"
+        } else {
+            "Only the user can, with `haft undo --force`,"
+        };
+        let cause = if self.chosen.is_all_since {
+            "changed in a way that none of these calls accounts for"
+        } else {
+            "changed since. Undo any later calls first"
         };
         let stranded = reversal.stranded(files.mounts());
         let refusal = match reversal {

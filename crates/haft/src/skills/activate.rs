@@ -60,7 +60,8 @@ impl Tool for Activate {
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         let Skill { name, folder, .. } = self.find(&args.name)?;
-        let (name, folder) = (name.clone(), folder.clone());
+        let name = name.clone();
+        let folder = folder.clone();
         cx.files(move |files| activate(&name, &folder, files)).await
     }
 }
@@ -95,7 +96,8 @@ fn activate(name: &str, folder: &Path, files: &Files) -> Result<Output> {
     let (_, body) = document::split(&text).map_err(about)?;
 
     let (paths, is_all) = resources(folder, files);
-    let (folder, paths) = (show(folder), Vec::from_iter(paths.iter().map(|path| show(path))));
+    let folder = show(folder);
+    let paths = Vec::from_iter(paths.iter().map(|path| show(path)));
     // These come first, so that they survive if a long body is cut.
     let mut text = format!("The skill `{name}` is in {folder}, where its relative paths start.\n");
     if !paths.is_empty() {
@@ -108,12 +110,14 @@ fn activate(name: &str, folder: &Path, files: &Files) -> Result<Output> {
 
 /// The skill's other files that the policy shows, nearest first, and whether that is all of them.
 fn resources(root: &Path, files: &Files) -> (Vec<PathBuf>, bool) {
-    let (mut found, mut folders) = (Vec::new(), VecDeque::from([root.to_owned()]));
+    let mut found = Vec::new();
+    let mut folders = VecDeque::from([root.to_owned()]);
     for _ in 0..MAX_LISTED {
         let Some(folder) = folders.pop_front() else { break };
         // A folder that cannot be listed is no reason to withhold the instructions.
         for entry in files.list(&folder).unwrap_or_default() {
-            let (name, path) = (entry.name().to_string_lossy(), folder.join(entry.name()));
+            let name = entry.name().to_string_lossy();
+            let path = folder.join(entry.name());
             match entry.kind() {
                 _ if name.starts_with('.') || name == "node_modules" || name == "__pycache__" => {}
                 Kind::Folder => folders.push_back(path),

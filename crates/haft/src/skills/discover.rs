@@ -40,7 +40,9 @@ pub(super) fn discover(folders: &[PathBuf], judge: &Judge) -> (Vec<Skill>, Vec<E
              folders. Name narrower folders."
         )));
     }
-    search.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+    for problem in search.problems.iter() {
+        tracing::warn!("{problem}");
+    }
     (search.skills, search.problems)
 }
 
@@ -68,7 +70,8 @@ impl Search<'_> {
     }
 
     fn look_into(&mut self, folder: &Path, depth: usize) -> Result<()> {
-        let (real, mounts) = (self.readable(folder)?, &self.judge.site.mounts);
+        let real = self.readable(folder)?;
+        let mounts = &self.judge.site.mounts;
         let is_file =
             || mounts.stat(&real).is_ok_and(|it| it.is_some_and(|it| it.kind() == Kind::File));
         if self.seen.contains(&real) || (depth > 0 && is_file()) {
@@ -138,7 +141,8 @@ impl Search<'_> {
     /// The real path of `given`. A description reaches the model with no call, and so with nobody
     /// asked, which is why a path that needs approval counts as closed.
     fn readable(&self, given: &Path) -> Result<PathBuf> {
-        let (place, mut findings) = (self.judge.resolve(given, true)?, Vec::new());
+        let place = self.judge.resolve(given, true)?;
+        let mut findings = Vec::new();
         self.judge.place(&place, Access::Read, &mut findings);
         match findings.iter().find(|finding| finding.verdict != Verdict::Allow) {
             None => Ok(place.path),

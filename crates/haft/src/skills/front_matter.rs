@@ -17,7 +17,8 @@ impl FrontMatter {
     pub(super) fn parse(yaml: &str) -> Result<FrontMatter> {
         let fields = scalars(yaml).or_else(|error| scalars(&as_prose(yaml)).map_err(|_| error));
         fields.map(FrontMatter).map_err(|error| {
-            let (problem, line) = (error.info(), error.marker().line() + 1);
+            let problem = error.info();
+            let line = error.marker().line() + 1;
             Error::invalid(format!("its front matter is not YAML: {problem}. See line {line}."))
         })
     }
@@ -37,7 +38,8 @@ impl FrontMatter {
 
 /// It goes by events and builds no tree, so neither nesting nor aliases can make the work grow.
 fn scalars(yaml: &str) -> Result<HashMap<String, String>, ScanError> {
-    let (mut parser, mut depth) = (Parser::new_from_str(yaml), 0);
+    let mut parser = Parser::new_from_str(yaml);
+    let mut depth = 0;
     // Keys and values in turn, with `None` for whatever is not text.
     let mut nodes: Vec<Option<String>> = Vec::new();
     let mut anchors = HashMap::new();

@@ -248,7 +248,8 @@ fn streams_a_large_file(store: &dyn Store) {
     store.append(path, b"end").unwrap();
     assert_eq!(failure(write(stale)), Some(ErrorKind::Conflict));
 
-    let (mut reader, mut end) = (store.open(path).unwrap(), String::new());
+    let mut reader = store.open(path).unwrap();
+    let mut end = String::new();
     reader.seek(SeekFrom::End(-5)).unwrap();
     reader.read_to_string(&mut end).unwrap();
     assert_eq!(end, "..end");

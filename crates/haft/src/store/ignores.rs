@@ -79,7 +79,8 @@ impl Sources {
 
     /// Like ripgrep, this passes over a line that it cannot use.
     fn compile(&self, text: &Option<Vec<u8>>) -> Option<Arc<Gitignore>> {
-        let (text, mut builder) = (text.as_deref()?, GitignoreBuilder::new(&self.folder));
+        let text = text.as_deref()?;
+        let mut builder = GitignoreBuilder::new(&self.folder);
         for line in text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text).lines() {
             _ = builder.add_line(None, &line.to_str_lossy());
         }

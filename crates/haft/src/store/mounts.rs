@@ -318,7 +318,9 @@ impl Mounts {
         }
         let mut pending = steps(rest);
         let mut left_from_guest = false;
-        let (mut links, mut left_from_workspace, mut is_folder) = (0, false, true);
+        let mut links = 0;
+        let mut left_from_workspace = false;
+        let mut is_folder = true;
 
         while let Some(step) = pending.pop() {
             let Some(name) = step else {

@@ -42,13 +42,14 @@ impl Saved {
 
     /// A name for a new file in `folder`.
     pub(crate) fn reserve(&self, folder: &Path) -> Result<PathBuf> {
-        match self.mount.on_disk {
-            true => std::fs::DirBuilder::new()
+        if self.mount.on_disk {
+            std::fs::DirBuilder::new()
                 .recursive(true)
                 .mode(0o700)
                 .create(folder)
-                .map_err(|error| crate::Error::from(error).about("haft's state folder"))?,
-            false => self.mount.store.make_dir(self.mount.inner(folder))?,
+                .map_err(|error| crate::Error::from(error).about("haft's state folder"))?
+        } else {
+            self.mount.store.make_dir(self.mount.inner(folder))?
         }
         Ok(folder.join(format!("{}.txt", random_id())))
     }
@@ -56,7 +57,8 @@ impl Saved {
     pub(crate) fn save(&self, folder: &Path, text: &str, quota: usize) -> Result<PathBuf> {
         let file = self.reserve(folder)?;
         self.prune(folder, quota.saturating_sub(text.len()));
-        let (mut bytes, size) = (text.as_bytes(), text.len() as u64);
+        let mut bytes = text.as_bytes();
+        let size = text.len() as u64;
         self.mount
             .store
             .write(self.mount.inner(&file), Put::new(&mut bytes, size, Expect::Absent))?;

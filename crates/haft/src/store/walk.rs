@@ -100,7 +100,9 @@ pub(crate) fn walk<V: Visitor>(
     quest: &Quest<'_>,
     make: impl Fn() -> V + Sync,
 ) -> Vec<V> {
-    let (mut first, began, root) = (make(), Instant::now(), quest.root);
+    let mut first = make();
+    let began = Instant::now();
+    let root = quest.root;
     let toured = mounts.tour(quest, &mut first).zip(mounts.find(root));
     let is_toured = toured.is_some();
     let jobs = match toured {
@@ -181,7 +183,9 @@ impl<'a> Walk<'a> {
                 }
             }
             Job::Taken { mount, files } => {
-                files.iter().for_each(|path| visitor.work(path, None, mount));
+                for path in files.iter() {
+                    visitor.work(path, None, mount);
+                }
             }
         }
         true

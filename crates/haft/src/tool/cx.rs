@@ -196,7 +196,8 @@ impl Cx {
         &self,
         work: impl FnOnce(&Files) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (files, lease) = (self.current_files(), self.host.lease());
+        let files = self.current_files();
+        let lease = self.host.lease();
         let span = tracing::Span::current();
         let thread = tokio::task::spawn_blocking(move || {
             let _held = (lease, span.enter());
@@ -212,10 +213,12 @@ impl Cx {
     /// Reads a whole file.
     pub async fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = path.as_ref().to_owned();
-        let (files, own) = (self.current_files(), path.clone());
-        let needs = match files.mounts().has_guest() {
-            true => self.files(move |files| files.needs_to_read(&own)).await?,
-            false => files.needs_to_read(&own)?,
+        let files = self.current_files();
+        let own = path.clone();
+        let needs = if files.mounts().has_guest() {
+            self.files(move |files| files.needs_to_read(&own)).await?
+        } else {
+            files.needs_to_read(&own)?
         };
         if let Some(effects) = needs {
             self.request(effects).await?;
@@ -236,7 +239,8 @@ impl Cx {
 
     /// Creates or replaces a file, and makes the folders that lead to it.
     pub async fn write(&self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
-        let (path, content) = (path.as_ref().to_owned(), content.into());
+        let path = path.as_ref().to_owned();
+        let content = content.into();
         self.change(move |plan| plan.write(&path, content.clone())).await
     }
 
@@ -251,7 +255,8 @@ impl Cx {
         self.forbid_in_preview()?;
         let plan = Arc::new(plan);
         for _ in 0..MAX_REQUESTS {
-            let (host, plan) = (self.host.clone(), plan.clone());
+            let host = self.host.clone();
+            let plan = plan.clone();
             match self.on_a_thread(move |files| attempt(&*host, files, &*plan)).await? {
                 // The hold ends here, in the same poll that lets the tool return its result.
                 Attempt::Done(result, _hold) => return result,
@@ -310,9 +315,12 @@ fn attempt<T>(
     files: &Files,
     fill: &dyn Fn(&mut Plan<'_>) -> Result<T>,
 ) -> Result<Attempt<T>> {
-    let (mut deadline, mut basis, mut losses) = (Instant::now() + CONTENTION, Vec::new(), 0);
+    let mut deadline = Instant::now() + CONTENTION;
+    let mut basis = Vec::new();
+    let mut losses = 0;
     loop {
-        let (mut plan, began) = (Plan::new(files), Instant::now());
+        let mut plan = Plan::new(files);
+        let began = Instant::now();
         let planned = files.unbroken(|| fill(&mut plan));
         // Even an error tells something about a file, so it waits for the decision on that file.
         let refused = planned
@@ -327,7 +335,8 @@ fn attempt<T>(
         let result = commit(host, &plan);
         let has_lost = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict);
         if let Some(now) = has_lost.then(|| plan.basis()).filter(|now| *now != basis) {
-            (deadline, basis) = (Instant::now() + CONTENTION, now);
+            deadline = Instant::now() + CONTENTION;
+            basis = now;
         }
         if !has_lost || Instant::now() > deadline {
             host.committed();

@@ -34,7 +34,9 @@ pub(crate) struct Leash(Option<Arc<dyn Handle>>);
 
 impl Drop for Leash {
     fn drop(&mut self) {
-        self.0.iter().for_each(|handle| handle.kill());
+        for handle in self.0.iter() {
+            handle.kill();
+        }
     }
 }
 
@@ -74,7 +76,9 @@ impl Cx {
             self.request_showing(command.effects()?, command.line.clone()).await?;
         }
         loop {
-            let (wanted, script, watcher) = (command.clone(), script.to_owned(), self.watcher());
+            let wanted = command.clone();
+            let script = script.to_owned();
+            let watcher = self.watcher();
             #[cfg(feature = "guest")]
             let guest = self.host().guest();
             let attempt = self.files(move |files| {
@@ -125,7 +129,9 @@ impl Cx {
         let log = Log::new(path.clone(), files.mask.clone(), files.limits.log_bytes);
         let (Launched { process, view }, mut leash, watching) =
             self.launch(command, &script, command.background, !staged).await?;
-        let (closing, own, watched) = (view.clone(), files.clone(), watching.clone());
+        let closing = view.clone();
+        let own = files.clone();
+        let watched = watching.clone();
         let explain = Box::new(move |text: &str| {
             view.as_ref().map(|view| view.hints(text)).unwrap_or_default()
         });
@@ -213,7 +219,8 @@ impl Ran {
 
     /// The output within `bytes`, notes included.
     pub(crate) fn report(&self, bytes: usize, limits: &Limits) -> Result<Report> {
-        let (status, log) = (&self.status, self.job.log_path());
+        let status = &self.status;
+        let log = self.job.log_path();
         let code = status.exit.map(|exit| exit.code).filter(|_| self.timed_out.is_none());
         let complaints =
             status.errors.rsplit_once("stages ").map_or(&*status.errors, |(before, _)| before);

@@ -26,7 +26,8 @@ pub(crate) fn select(specs: &[&Spec], include: &[String], exclude: &[String]) ->
         };
         names.iter().map(find).collect()
     };
-    let (include, exclude) = (spelled(include)?, spelled(exclude)?);
+    let include = spelled(include)?;
+    let exclude = spelled(exclude)?;
     if let Some(both) = include.iter().find(|name| exclude.contains(name)) {
         return Err(Error::invalid(format!("`{both}` is both included and excluded.")));
     }

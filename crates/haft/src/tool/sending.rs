@@ -41,14 +41,17 @@ impl Cx {
 
         let mut journey = Journey::new(self, &request);
         let mut response = journey.hop(&request).await?;
-        let (mut redirects, mut dropped_headers) = (0, false);
+        let mut redirects = 0;
+        let mut dropped_headers = false;
         // What the model must know if the rest fails, or else it would send the request again.
         let mut sent = None;
         while let Some(location) =
             response.location().filter(|_| request.purpose != Purpose::Search)
         {
-            let (status, limit) = (response.status(), self.limits().redirects);
-            let (method, endpoint) = (request.method, &request.endpoint);
+            let status = response.status();
+            let limit = self.limits().redirects;
+            let method = request.method;
+            let endpoint = &request.endpoint;
             if request.writes() && status <= 303 {
                 sent = Some(format!("The {method} itself was delivered, so do not repeat it."));
             }
@@ -69,7 +72,8 @@ impl Cx {
                 .await
                 .map_err(|error| sent.iter().fold(error.about(redirect), Error::advise))?;
         }
-        (response.trail, response.dropped_headers) = (journey.trail, dropped_headers);
+        response.trail = journey.trail;
+        response.dropped_headers = dropped_headers;
         Ok(response)
     }
 }

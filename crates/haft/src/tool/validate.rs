@@ -148,7 +148,8 @@ impl Checker<'_> {
         map: &Map<String, Value>,
         at: &str,
     ) {
-        let (listed, others) = (schema["properties"].as_object(), &schema["additionalProperties"]);
+        let listed = schema["properties"].as_object();
+        let others = &schema["additionalProperties"];
         let opened = OPENERS.iter().any(|keyword| schema.get(keyword).is_some());
         // A misspelt argument that is ignored does more harm than one that is refused.
         let closed =
@@ -194,7 +195,8 @@ impl Checker<'_> {
 
     /// What `value` would have to be, if it is not.
     fn demand(&self, schema: &Value, value: &Value) -> Option<String> {
-        let (allowed, schema) = (types(self.root, schema), resolve(self.root, schema));
+        let allowed = types(self.root, schema);
+        let schema = resolve(self.root, schema);
         if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value))
         {
             let choices: Vec<String> = choices.iter().map(Value::to_string).collect();
@@ -204,7 +206,9 @@ impl Checker<'_> {
             let phrases = TYPES.iter().filter(|(kind, _)| allowed.contains(kind));
             return Some(phrases.map(|(_, phrase)| *phrase).collect::<Vec<_>>().join(" or "));
         }
-        let (number, least, most) = (value.as_f64()?, &schema["minimum"], &schema["maximum"]);
+        let number = value.as_f64()?;
+        let least = &schema["minimum"];
+        let most = &schema["maximum"];
         if least.as_f64().is_some_and(|least| number < least) {
             return Some(format!("at least {least}"));
         }

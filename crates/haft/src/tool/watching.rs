@@ -45,7 +45,9 @@ impl Cx {
         let watching = self.files(move |files| watcher.begin(files)).await?;
         let result = work.await;
         let notes = self.files(move |_| Ok(watching.finish())).await;
-        notes.into_iter().flatten().for_each(|note| self.host().note(note));
+        for note in notes.into_iter().flatten() {
+            self.host().note(note);
+        }
         result
     }
 }

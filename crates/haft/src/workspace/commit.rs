@@ -113,7 +113,9 @@ fn remember(files: &Files, step: &Step, known: bool) {
         Step::Append { path, .. } if known => see(path, None),
         Step::Copy { to: path, .. } | Step::Remove { path, .. } => files.caller.forget(path),
         Step::Rename { from, to, .. } => {
-            [from, to].into_iter().for_each(|path| files.caller.forget_tree(path))
+            for path in [from, to] {
+                files.caller.forget_tree(path);
+            }
         }
         _ => {}
     }
@@ -177,7 +179,8 @@ impl<'a> Commit<'a> {
             Step::Copy { from, to, .. } => Some((&**from, &**to)),
             _ => None,
         });
-        let (copies, done) = (copies.collect(), self.done.iter().rev().copied());
+        let copies = copies.collect();
+        let done = self.done.iter().rev().copied();
         done.filter(|step| self.undo(step, &copies) != Some(true)).collect()
     }
 

@@ -40,9 +40,11 @@ pub(crate) fn operations<T: Eq + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<D
 
 /// The hunks of a unified diff, without the two lines that name the file.
 pub(crate) fn hunks(old: &[u8], new: &[u8], detail: Detail) -> String {
-    let (mut old, mut new) = (as_utf8(old), as_utf8(new));
+    let mut old = as_utf8(old);
+    let mut new = as_utf8(new);
     if old.contains(&b'\r') && !old.contains(&b'\n') && !new.contains(&b'\n') {
-        (old, new) = (old.replace("\r", "\n").into(), new.replace("\r", "\n").into());
+        old = old.replace("\r", "\n").into();
+        new = new.replace("\r", "\n").into();
     }
     let (context, most_rows) = match detail {
         Detail::Short => (2, 40),
@@ -67,7 +69,8 @@ pub(crate) fn hunks(old: &[u8], new: &[u8], detail: Detail) -> String {
     let partial = old.len().max(new.len()) > most_rows.saturating_mul(100);
     let end = |lines: &[_]| if partial { lines.len().min(most_rows * 100) } else { lines.len() };
 
-    let (mut text, mut rows) = (String::new(), 0);
+    let mut text = String::new();
+    let mut rows = 0;
     for group in similar::group_diff_ops(operations(&old[..end(&old)], &new[..end(&new)]), context)
     {
         let (Some(first), Some(last)) = (group.first(), group.last()) else { continue };
@@ -81,7 +84,8 @@ pub(crate) fn hunks(old: &[u8], new: &[u8], detail: Detail) -> String {
             span(first.new_range().start, last.new_range().end)
         );
         for (tag, old_range, new_range) in group.iter().map(DiffOp::as_tag_tuple) {
-            let (old, new) = (&old[old_range], &new[new_range]);
+            let old = &old[old_range];
+            let new = &new[new_range];
             let sides = match tag {
                 DiffTag::Equal => [(' ', old, old), (' ', &[][..], old)],
                 _ => [('-', old, new), ('+', new, old)],
@@ -141,7 +145,8 @@ fn common_prefix(a: &[u8], b: &[u8]) -> usize {
 fn common_suffix(a: &[u8], b: &[u8]) -> usize {
     let blocks =
         a.rchunks_exact(256).zip(b.rchunks_exact(256)).take_while(|(a, b)| a == b).count() * 256;
-    let (a, b) = (&a[..a.len() - blocks], &b[..b.len() - blocks]);
+    let a = &a[..a.len() - blocks];
+    let b = &b[..b.len() - blocks];
     blocks + a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count()
 }
 
@@ -149,7 +154,8 @@ fn common_suffix(a: &[u8], b: &[u8]) -> usize {
 fn row(text: &mut String, sign: char, line: &[u8], other: &[u8], plain: bool, detail: Detail) {
     let ended = line.ends_with(b"\n");
     let mut shown = line.strip_suffix(if plain { &b"\r\n"[..] } else { b"\n" }).unwrap_or(line);
-    let (mut before, mut after) = ("", String::new());
+    let mut before = "";
+    let mut after = String::new();
     let width = if detail == Detail::Short { 200 } else { 1000 };
     if shown.len() > width {
         let head = if sign == ' ' { 0 } else { common_prefix(shown, other) };

@@ -103,7 +103,8 @@ impl Files {
     pub(crate) fn unbroken<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         #[cfg(feature = "guest")]
         if let Some(guest) = self.mounts().guest() {
-            let ((before, _), result) = (guest.mishaps(), work());
+            let (before, _) = guest.mishaps();
+            let result = work();
             return match guest.mishaps() {
                 (now, Some(error)) if now != before => Err(error),
                 _ => result,

@@ -129,7 +129,8 @@ impl<'a> Plan<'a> {
 
     /// Creates or replaces a file, and makes the folders that lead to it.
     pub fn write(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
-        let (given, content) = (path.as_ref(), content.into());
+        let given = path.as_ref();
+        let content = content.into();
         if given.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(not_a_file(Kind::Folder).about(self.files.show(given)));
         }
@@ -185,12 +186,14 @@ impl<'a> Plan<'a> {
 
     /// Removes a file, and makes another with its permission bits and this content.
     pub(crate) fn relocate(&mut self, from: &Path, to: &Path, content: Vec<u8>) -> Result<()> {
-        let (source, target) = (self.writable(from, true)?, self.writable(to, true)?);
+        let source = self.writable(from, true)?;
+        let target = self.writable(to, true)?;
         let source = self.draft(&source)?;
-        let (mode, size) =
-            (source.new_mode.or(source.old_mode), source.current().map_or(0, <[u8]>::len));
+        let mode = source.new_mode.or(source.old_mode);
+        let size = source.current().map_or(0, <[u8]>::len);
         let target = self.draft(&target)?;
-        (target.new_mode, target.inherited) = (mode, size);
+        target.new_mode = mode;
+        target.inherited = size;
         self.write(to, content)?;
         self.remove(from)
     }
@@ -205,7 +208,8 @@ impl<'a> Plan<'a> {
 
     /// Fails if someone else has changed the file since this caller read it.
     pub(crate) fn require_unchanged(&mut self, given: &Path) -> Result<()> {
-        let (files, path) = (self.files, self.writable(given, true)?);
+        let files = self.files;
+        let path = self.writable(given, true)?;
         match self.draft(&path)?.old() {
             Some(old) if files.has_changed(&path, Some(old)) == Some(true) => {
                 let message = "it has changed since you read it. Read it again, then retry.";
@@ -217,7 +221,8 @@ impl<'a> Plan<'a> {
 
     /// Fails if an edit that ran after this call was made has moved any line up to `line`.
     pub(crate) fn require_unmoved(&mut self, given: &Path, line: usize) -> Result<()> {
-        let (files, path) = (self.files, self.writable(given, true)?);
+        let files = self.files;
+        let path = self.writable(given, true)?;
         if files.caller.has_moved(&path, line, files.arrived) {
             let message = "another of your edits has moved these lines meanwhile. Read them again, or edit from the bottom up.";
             return Err(Error::conflict(message).about(files.show(&path)));
@@ -307,7 +312,8 @@ impl<'a> Plan<'a> {
                 None => absent.push(folder.to_owned()),
                 Some(Kind::Folder) => break,
                 Some(_) => {
-                    let (path, folder) = (self.files.show(path), self.files.show(folder));
+                    let path = self.files.show(path);
+                    let folder = self.files.show(folder);
                     let message = format!("`{path}` cannot be made: `{folder}` is not a folder.");
                     return Err(Error::conflict(message));
                 }

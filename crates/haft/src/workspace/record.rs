@@ -29,7 +29,8 @@ impl Plan<'_> {
         &self,
         Recorder { journal, head }: &Recorder,
     ) -> Result<Option<String>> {
-        let (files, unharmed) = (self.files, |error: Error| error.advise("Nothing was changed."));
+        let files = self.files;
+        let unharmed = |error: Error| error.advise("Nothing was changed.");
         journal.recover().map_err(unharmed)?;
         let mut ledger =
             Ledger { files, keeper: journal.keeper(), changes: Vec::new(), moved: HashMap::new() };
@@ -38,7 +39,8 @@ impl Plan<'_> {
             .try_for_each(|step| ledger.add(step, false))
             .map_err(unharmed)?;
         let Ledger { keeper, changes, moved, .. } = ledger;
-        let (changes, undone) = (journal::net(changes), self.undone());
+        let changes = journal::net(changes);
+        let undone = self.undone();
         if changes.is_empty() {
             let marked = if undone.is_empty() { Ok(()) } else { journal.mark_undone(head, undone) };
             return marked.and_then(|()| self.commit()).map(|()| None);
@@ -173,9 +175,10 @@ impl<'a> Ledger<'a> {
 
     /// Knows a file by its content, unless reading it would take far longer than moving it.
     fn identify(&self, path: &Path, found: &Metadata, is_move: bool) -> State {
-        match is_move && found.size() > self.files.limits.undo_file_bytes as u64 {
-            true => State::omitted(Omission::Oversized, found),
-            false => State::hashed(self.files.mounts(), path, found),
+        if is_move && found.size() > self.files.limits.undo_file_bytes as u64 {
+            State::omitted(Omission::Oversized, found)
+        } else {
+            State::hashed(self.files.mounts(), path, found)
         }
     }
 

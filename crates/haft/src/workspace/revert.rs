@@ -34,18 +34,17 @@ impl Plan<'_> {
         changes: Vec<Change>,
         undoes: Vec<Key>,
     ) -> Result<()> {
-        let (files, scope) = (self.files, self.scope(&changes));
+        let files = self.files;
+        let scope = self.scope(&changes);
         let is_granted = scope.iter().all(|path| files.grant.covers(path, Access::Write));
         for change in &changes {
             let place = Place::plain(
                 change.path.clone(),
                 change.before.is_folder() || change.after.is_folder(),
             );
-            match is_granted {
-                true => self.permit(&place, Access::Write, Extent::Entry)?,
-                // So that what is denied is not previewed either.
-                false => _ = files.unsettled(&place, Access::Write)?,
-            }
+            if is_granted { self.permit(&place, Access::Write, Extent::Entry)?; } else {
+// So that what is denied is not previewed either.
+files.unsettled(&place, Access::Write)?; }
         }
         let wanted = scope.iter().filter(|_| !is_granted).map(|path| Effect::Write {
             path: path_for_request(files, path),
@@ -95,7 +94,8 @@ pub(crate) fn show_changes(
     cwd: &Path,
     content: impl Fn(&Path, &State) -> Result<Vec<u8>>,
 ) -> String {
-    let (mut text, told) = (String::new(), summarize(changes, cwd));
+    let mut text = String::new();
+    let told = summarize(changes, cwd);
     for (index, (told_as, Change { path, before, after })) in told.iter().enumerate() {
         if text.len() > MAX_DIFF {
             _ = writeln!(

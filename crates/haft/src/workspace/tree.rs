@@ -134,10 +134,12 @@ impl Plan<'_> {
     fn copies(&mut self, tree: &Tree, root: &Path, overwrite: bool) -> Result<Vec<Step>> {
         let files = self.files;
         if within(tree.root(), root) || within(root, tree.root()) && tree.is_folder() {
-            let (from, to) = (files.show(tree.root()), files.show(root));
-            return Err(Error::invalid(match from == to {
-                true => format!("The source and the destination are the same: `{from}`."),
-                false => format!("`{from}` and `{to}` lie one inside the other."),
+            let from = files.show(tree.root());
+            let to = files.show(root);
+            return Err(Error::invalid(if from == to {
+                format!("The source and the destination are the same: `{from}`.")
+            } else {
+                format!("`{from}` and `{to}` lie one inside the other.")
             }));
         }
         self.make_parents(root)?;
@@ -182,7 +184,8 @@ impl Plan<'_> {
                     });
                 }
                 _ => {
-                    let (from, source) = (from.clone(), source.clone());
+                    let from = from.clone();
+                    let source = source.clone();
                     steps.push(Step::Copy { from, to, source, replace: found.is_some() });
                 }
             }

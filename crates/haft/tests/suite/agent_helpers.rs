@@ -79,7 +79,8 @@ impl Model for Gathering {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sixteen_helpers_some_four_deep_finish_with_one_slot() {
-    let (folder, depths) = (Folder::new(), [4, 4, 2, 1, 1, 1, 1, 1, 1]);
+    let folder = Folder::new();
+    let depths = [4, 4, 2, 1, 1, 1, 1, 1, 1];
     assert_eq!(depths.iter().sum::<usize>(), 16);
     let mut limits = Limits::default();
     limits.concurrent_calls = 1;

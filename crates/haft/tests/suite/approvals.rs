@@ -225,7 +225,8 @@ async fn silence_is_a_no_and_waiting_uses_none_of_the_time_limit() {
 #[tokio::test]
 async fn a_cancelled_call_leaves_the_pending_list() {
     let folder = Folder::new();
-    let (mut desk, cancel) = (Desk::asking(&folder), Cancel::new());
+    let mut desk = Desk::asking(&folder);
+    let cancel = Cancel::new();
     let call = desk.start(Call::new("write", write("f", "")).with_cancel(&cancel));
     let ask = desk.ask().await;
     assert!(matches!(desk.broker.subscribe().next().await, Some(BrokerEvent::Asked { .. })));

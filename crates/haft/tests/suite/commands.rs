@@ -91,7 +91,8 @@ async fn a_job_can_be_talked_to() {
 
 #[tokio::test]
 async fn a_log_has_a_quota() {
-    let (folder, mut limits) = (Folder::new(), Limits::default());
+    let folder = Folder::new();
+    let mut limits = Limits::default();
     limits.log_bytes = 100_000;
     let Some(runtime) = sandboxed(folder.builder().limits(limits)) else { return };
     runtime.ok("bash", json!({"command": "yes 0123456789", "background": true})).await;
@@ -120,8 +121,10 @@ async fn a_long_log_shows_its_error_and_can_be_read() {
 
 #[tokio::test]
 async fn output_is_reported_as_progress() {
-    let (folder, heard) = (Folder::new(), Arc::new(Mutex::new(Vec::new())));
-    let (log, go) = (heard.clone(), folder.path("go"));
+    let folder = Folder::new();
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let log = heard.clone();
+    let go = folder.path("go");
     let listener = move |event: &Event| {
         if let Stage::Progress { message, .. } = event.stage() {
             log.lock().unwrap().push(message.to_owned());
@@ -136,10 +139,8 @@ async fn output_is_reported_as_progress() {
 #[tokio::test]
 async fn rules_see_every_command_in_a_line() {
     let asking = || Rules::new(Mode::Ask).allow("run(ls *)").allow("run(wc *)");
-    let (no_mkdir, broad) = (
-        || Rules::default().deny("run(mkdir *)"),
-        || Rules::default().allow("run(cargo *)").allow("run(git *)"),
-    );
+    let no_mkdir = || Rules::default().deny("run(mkdir *)");
+    let broad = || Rules::default().allow("run(cargo *)").allow("run(git *)");
     let listed = || Rules::default().with_default(Topic::Run, Verdict::Deny).allow("run(ls *)");
     for (rules, arguments, expected) in [
         (asking(), json!("ls | wc -l"), Verdict::Allow),

@@ -16,7 +16,8 @@ async fn nothing_leads_out_of_the_root() {
     folder.link("link", "../w2/f");
     folder.link("dir", "../w2");
     folder.link("dangling", "../w3/new/f");
-    let (runtime, before) = (folder.runtime(), folder.snapshot());
+    let runtime = folder.runtime();
+    let before = folder.snapshot();
     let absolute = folder.beside("w2/f");
     for (path, kind) in [
         ("../w2/f", ApprovalRequired),
@@ -46,7 +47,8 @@ async fn nothing_leads_out_of_the_root() {
 async fn swapping_a_folder_for_a_link_reaches_nothing_outside() {
     let folder = Folder::with(&[("d/f", "inside"), ("../out/f", "OUTSIDE")]);
     folder.link("spare", "../out");
-    let (runtime, done) = (folder.runtime(), std::sync::Arc::new(AtomicBool::new(false)));
+    let runtime = folder.runtime();
+    let done = std::sync::Arc::new(AtomicBool::new(false));
     let [d, spare, aside] = ["d", "spare", "aside"].map(|name| folder.path(name));
     let stop = done.clone();
     let swapper = std::thread::spawn(move || {
@@ -109,8 +111,12 @@ async fn secret_files_are_closed_by_any_name() {
         "tracked.pem",
     ];
     let folder = Folder::new();
-    closed.iter().for_each(|path| folder.put(path, "closed"));
-    open.iter().for_each(|path| folder.put(path, "open"));
+    for path in closed.iter() {
+        folder.put(path, "closed");
+    }
+    for path in open.iter() {
+        folder.put(path, "open");
+    }
     folder.link("link", ".env");
     folder.git("init -q");
     let runtime = folder.runtime();

@@ -66,7 +66,8 @@ async fn the_host_chooses_the_clock_and_its_zone() {
 
     let system = Runtime::builder().tool(tools::datetime()).build().unwrap();
     let seconds = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    let (before, told) = (seconds(), system.ok("datetime", json!("unix now")).await);
+    let before = seconds();
+    let told = system.ok("datetime", json!("unix now")).await;
     assert!((before..=seconds()).contains(&told.parse().unwrap()));
 }
 

@@ -162,7 +162,9 @@ async fn a_nested_call_takes_the_same_path() {
 
 #[tokio::test]
 async fn one_tool_can_serve_several_runtimes() {
-    let (a, b, read) = (Folder::with(&[("f", "a")]), Folder::with(&[("f", "b")]), tools::read());
+    let a = Folder::with(&[("f", "a")]);
+    let b = Folder::with(&[("f", "b")]);
+    let read = tools::read();
     for (folder, expected) in [(a, "a"), (b, "b")] {
         let runtime =
             Runtime::builder().workspace(&folder.root).tool(read.clone()).build().unwrap();
@@ -245,7 +247,8 @@ async fn long_output_is_cut_and_the_rest_can_be_read_and_searched() {
 async fn saved_output_stays_within_its_quota() {
     let folder = Folder::new();
     let mut limits = Limits::default();
-    (limits.output_bytes, limits.saved_bytes) = (1000, 5000);
+    limits.output_bytes = 1000;
+    limits.saved_bytes = 5000;
     let builder = folder.builder().state_dir(folder.beside("state"));
     let runtime = builder.tool(flood().with_limits(limits)).build().unwrap();
     for _ in 0..5 {

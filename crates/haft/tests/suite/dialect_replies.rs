@@ -26,7 +26,8 @@ pub fn body(dialect: Dialect, calls: &[(&str, &str, Value)], is_cut: bool) -> St
             _ => json!({"functionCall": {"id": id, "name": name, "args": args}}),
         }
     });
-    let (calls, end) = (Value::from_iter(calls), |whole, cut| if is_cut { cut } else { whole });
+    let calls = Value::from_iter(calls);
+    let end = |whole, cut| if is_cut { cut } else { whole };
     let body = match dialect {
         OpenAi => json!({"choices": [
             {"message": {"tool_calls": calls}, "finish_reason": end("tool_calls", "length")},
@@ -92,7 +93,8 @@ async fn each_call_gets_one_result_in_order() {
 #[tokio::test]
 async fn cancelling_during_the_first_of_two_calls_gives_a_result_for_each() {
     for dialect in DIALECTS {
-        let (folder, cancel) = (Folder::new(), Cancel::new());
+        let folder = Folder::new();
+        let cancel = Cancel::new();
         let trigger = cancel.clone();
         let hang = DynamicTool::new(Spec::from_schema("hang", "", json!({})), move |_, _| {
             trigger.cancel();
@@ -144,7 +146,8 @@ fn ids_that_are_missing_or_repeated_are_replaced_in_the_replay_too() {
     for dialect in [OpenAi, OpenAiResponses, Anthropic] {
         let reply =
             parse(dialect, body(dialect, &["", "x", "x"].map(|id| (id, "ls", json!({}))), false));
-        let (ids, messages) = (reply.calls(), reply.messages(&[]));
+        let ids = reply.calls();
+        let messages = reply.messages(&[]);
         assert!(!ids[0].id().is_empty() && ids[1].id() == "x" && ids[2].id() != "x");
         for call in ids {
             assert_eq!(json!(messages).to_string().matches(&format!("{:?}", call.id())).count(), 2);

@@ -82,7 +82,9 @@ fn a_root_union_becomes_one_object() {
         },
         "required": ["name", "kind"],
     });
-    DIALECTS.into_iter().for_each(|dialect| assert_eq!(offered(dialect, &union), expected));
+    for dialect in DIALECTS {
+        assert_eq!(offered(dialect, &union), expected);
+    }
 }
 
 #[test]

@@ -151,7 +151,10 @@ fn chat_calls_are_told_apart_however_a_server_numbers_them() {
         let function = json!({"name": name, "arguments": arguments});
         chat(json!({"tool_calls": [{"index": index, "id": id, "function": function}]}))
     };
-    let (zero, one, first, second) = (Some(0), Some(1), r#"{"n":1}"#, r#"{"n":2}"#);
+    let zero = Some(0);
+    let one = Some(1);
+    let first = r#"{"n":1}"#;
+    let second = r#"{"n":2}"#;
     for mut events in [
         vec![
             piece(zero, "a", "t", r#"{"n""#),

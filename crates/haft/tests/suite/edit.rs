@@ -230,10 +230,8 @@ async fn fifty_edits_in_flight_all_land() {
         let runtimes: Vec<_> = (0..count).map(|_| folder.runtime()).collect();
         let mut edits = tokio::task::JoinSet::new();
         for n in 0..50 {
-            let (runtime, call) = (
-                runtimes[n % count].clone(),
-                on_f(swap(&format!("old {n};"), &format!("new {n};"))),
-            );
+            let runtime = runtimes[n % count].clone();
+            let call = on_f(swap(&format!("old {n};"), &format!("new {n};")));
             edits.spawn(async move { runtime.call(Call::new("edit", call)).await });
         }
         assert!(edits.join_all().await.iter().all(haft::Outcome::is_ok));
@@ -244,7 +242,8 @@ async fn fifty_edits_in_flight_all_land() {
 #[tokio::test]
 async fn overwriting_depends_on_content_and_not_on_time() {
     let folder = Folder::with(&[("f", "one\n")]);
-    let (runtime, write) = (folder.runtime(), on_f(json!({"content": "mine\n"})));
+    let runtime = folder.runtime();
+    let write = on_f(json!({"content": "mine\n"}));
     runtime.ok("read", json!("f")).await;
     fs::File::open(folder.path("f")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     runtime.ok("write", write.clone()).await;
@@ -295,7 +294,8 @@ async fn write_creates_replaces_and_appends() {
 #[tokio::test]
 async fn no_call_adds_more_than_the_limit() {
     let folder = Folder::with(&[("f", &"a".repeat(1 << 20))]);
-    let (runtime, before) = (folder.runtime(), folder.snapshot());
+    let runtime = folder.runtime();
+    let before = folder.snapshot();
     runtime
         .fails(Limit, "write", json!({"path": "d/g", "content": "x".repeat((10 << 20) + 1)}))
         .await;

@@ -77,10 +77,7 @@ proptest! {
         };
         let around = target.saturating_sub(1)..=(target + 1).min(last);
         let [old, new] = [false, true].map(|changed| around.clone().map(|i| word(i, changed) + "\n").collect::<String>());
-        let hunk: String = around.clone().map(|i| match i == target {
-            true => format!("-{}\n+{}\n", word(i, false), word(i, true)),
-            false => format!(" {}\n", word(i, false)),
-        }).collect();
+        let hunk: String = around.clone().map(|i| if i == target { format!("-{}\n+{}\n", word(i, false), word(i, true)) } else { format!(" {}\n", word(i, false)) }).collect();
         let (tool, arguments) = match way {
             0 => ("edit", json!({"path": "f", "old": old, "new": new})),
             1 => ("edit", json!({"path": "f", "start_line": around.start() + 1, "end_line": around.end() + 1, "new": new})),

@@ -50,12 +50,14 @@ fn pdf(pages: [&str; 2]) -> String {
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>".to_owned(),
     ];
     for text in pages {
-        let (stream, next) = (format!("BT /F 12 Tf 72 700 Td ({text}) Tj ET"), objects.len() + 2);
+        let stream = format!("BT /F 12 Tf 72 700 Td ({text}) Tj ET");
+        let next = objects.len() + 2;
         let fonts = "/Resources << /Font << /F 3 0 R >> >>";
         objects.push(format!("<< /Type /Page /Parent 2 0 R {fonts} /Contents {next} 0 R >>"));
         objects.push(format!("<< /Length {} >>\nstream\n{stream}\nendstream", stream.len()));
     }
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = "0000000000 65535 f \n".to_owned();
     for (number, object) in (1..).zip(objects) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
@@ -122,7 +124,8 @@ async fn the_cache_serves_only_later_pages_to_the_same_caller_while_it_may() {
 
     let brief = limits(|limits| limits.page_cache_time = Duration::ZERO);
     for limits in [brief, limits(|limits| limits.page_cache_bytes = 9)] {
-        let (runtime, before) = (reaching(&[&door, &page]).limits(limits), page.count());
+        let runtime = reaching(&[&door, &page]).limits(limits);
+        let before = page.count();
         assert_eq!(read_on(&runtime.build().unwrap(), from(4)).await, ["4567", "89"]);
         assert_eq!(page.count(), before + 2);
     }

@@ -27,7 +27,9 @@ impl Folder {
 
     pub fn with(files: &[(&str, &str)]) -> Folder {
         let folder = Folder::new();
-        files.iter().for_each(|(path, content)| folder.put(path, content));
+        for (path, content) in files.iter() {
+            folder.put(path, content);
+        }
         folder
     }
 
@@ -87,10 +89,8 @@ impl Folder {
     pub fn tree(&self) -> BTreeMap<PathBuf, String> {
         let paths = snapshot(&self.root).into_iter().filter(|(path, _)| !path.starts_with(".git"));
         let describe = |(path, content): (PathBuf, Vec<u8>)| {
-            let (found, target) = (
-                self.root.join(&path).symlink_metadata().unwrap(),
-                self.root.join(&path).read_link(),
-            );
+            let found = self.root.join(&path).symlink_metadata().unwrap();
+            let target = self.root.join(&path).read_link();
             let content = if content.len() < 200 {
                 content.escape_ascii().to_string()
             } else {
@@ -121,10 +121,12 @@ impl Folder {
 }
 
 pub fn snapshot(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
+    let mut found = BTreeMap::new();
+    let mut pending = vec![root.to_owned()];
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-            let (path, kind) = (entry.path(), entry.file_type().unwrap());
+            let path = entry.path();
+            let kind = entry.file_type().unwrap();
             let content =
                 if kind.is_file() { fs::read(&path).unwrap() } else { format!("{kind:?}").into() };
             found.insert(path.strip_prefix(root).unwrap().to_owned(), content);

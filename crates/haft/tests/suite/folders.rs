@@ -74,7 +74,8 @@ async fn refusals_lose_nothing() {
         ("repo/.git/HEAD", "5"),
     ]);
     folder.link("to_f", "f");
-    let (runtime, before) = (folder.runtime(), folder.snapshot());
+    let runtime = folder.runtime();
+    let before = folder.snapshot();
     let all = |path: &str| json!({"path": path, "recursive": true});
     for (tool, arguments, kind, message) in [
         ("delete", all("."), Denied, "root of a mount"),

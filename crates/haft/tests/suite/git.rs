@@ -28,7 +28,9 @@ fn repository(files: &[(&str, &str)]) -> Folder {
 #[tokio::test]
 async fn committing_everything_leaves_out_what_is_hidden() {
     let folder = repository(&[(".gitignore", "ignored\n"), ("test.pem", "whole\n")]);
-    [".env", "a b/.env.local", "ignored", "new"].iter().for_each(|path| folder.put(path, "x"));
+    for path in [".env", "a b/.env.local", "ignored", "new"].iter() {
+        folder.put(path, "x");
+    }
     let Some(runtime) = sandboxed(folder.builder()) else { return };
     runtime.ok("git", json!({"command": "add", "args": "-A"})).await;
     runtime.ok("git", json!({"command": "commit", "message": "--amend $(id)"})).await;
@@ -105,8 +107,10 @@ async fn arguments_cannot_make_a_safe_command_dangerous() {
 
 #[tokio::test]
 async fn a_remote_works_once_approved() {
-    let (folder, listener) = (repository(&[("f", "1")]), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (port, base) = (listener.local_addr().unwrap().port(), folder.beside(""));
+    let folder = repository(&[("f", "1")]);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let base = folder.beside("");
     folder.git("init -q --bare -b main ../remote.git");
     folder.git(&format!("remote add origin git://127.0.0.1:{port}/remote.git"));
     std::thread::spawn(move || {

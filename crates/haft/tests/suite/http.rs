@@ -36,7 +36,8 @@ async fn every_method_is_sent_and_the_main_headers_are_shown() {
 #[tokio::test]
 async fn headers_and_bodies_are_taken_in_their_usual_forms() {
     let server = Server::always(Reply::new(204, ""));
-    let (runtime, url) = (reaching(&[&server]).build().unwrap(), server.url("/"));
+    let runtime = reaching(&[&server]).build().unwrap();
+    let url = server.url("/");
     for headers in [
         json!({"X-Count": 3, "Content-Length": "99", "X-None": null}),
         json!(r#"{"X-Count": "3"}"#),
@@ -96,7 +97,8 @@ async fn an_error_status_fails_with_its_body_and_bytes_are_only_described() {
 #[tokio::test]
 async fn a_reviewer_sees_the_request_and_can_edit_its_body() {
     let server = Server::always(Reply::new(200, ""));
-    let (url, headers) = (server.url("/a?b=1"), json!({"Authorization": "Bearer s3cret"}));
+    let url = server.url("/a?b=1");
+    let headers = json!({"Authorization": "Bearer s3cret"});
     let call = |body| json!({"url": url, "method": "PUT", "headers": headers, "body": body});
     let (runtime, asks) = reviewed(reaching(&[]), &[Answer::edit(call("new")), Answer::Approve]);
     assert_has(runtime.ok("http", call("old")).await, "The user edited the call");
@@ -120,9 +122,10 @@ fn with(tool: impl Into<SharedTool>) -> haft::Builder {
 async fn an_endpoint_gets_the_input_as_its_body_or_its_query() {
     let server = Server::always(Reply::json(200, json!({"label": "news"})));
     let schema = json!({"properties": {"tags": {"type": "array"}, "v": {"type": "integer"}}});
-    let (post, get) =
-        (endpoint(&server, "/c"), endpoint(&server, "/c?v=2").with_method(Method::Get));
-    let (text, typed) = (Some("text/plain; charset=utf-8"), Some("application/json"));
+    let post = endpoint(&server, "/c");
+    let get = endpoint(&server, "/c?v=2").with_method(Method::Get);
+    let text = Some("text/plain; charset=utf-8");
+    let typed = Some("application/json");
     let tags = json!({"tags": ["a b", 1]});
     for (tool, input, target, body, content_type) in [
         (post.clone(), json!("some text"), "/c", "some text", text),
@@ -197,7 +200,8 @@ async fn an_endpoints_keys_appear_nowhere() {
         let tool =
             endpoint(server, "/?api_key=hush-query").with_timeout(Duration::from_millis(timeout));
         let tool = tool.with_header("Authorization", "Bearer hush-header").unwrap();
-        let (shown, runtime) = (format!("{tool:?}"), with(tool).build().unwrap());
+        let shown = format!("{tool:?}");
+        let runtime = with(tool).build().unwrap();
         let explained = runtime.explain(Call::new("classify", "x")).await.unwrap();
         let message = runtime.fails(kind, "classify", json!("x")).await;
         let all = format!("{shown} {explained:?} {message}");

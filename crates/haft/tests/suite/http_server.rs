@@ -109,10 +109,12 @@ impl Server {
     pub fn at(address: &str, answer: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Server {
         let listener = TcpListener::bind((address, 0)).unwrap();
         let server = Server { port: listener.local_addr().unwrap().port(), seen: Arc::default() };
-        let (answer, seen) = (Arc::new(answer), server.seen.clone());
+        let answer = Arc::new(answer);
+        let seen = server.seen.clone();
         thread::spawn(move || {
             for (connection, stream) in listener.incoming().flatten().enumerate() {
-                let (answer, seen) = (answer.clone(), seen.clone());
+                let answer = answer.clone();
+                let seen = seen.clone();
                 thread::spawn(move || {
                     let mut incoming = BufReader::new(&stream);
                     while let Some(request) = read(&mut incoming, connection) {

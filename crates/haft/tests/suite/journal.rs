@@ -175,7 +175,8 @@ async fn a_call_that_needs_two_parked_approvals_gets_both() {
 
 #[tokio::test]
 async fn a_parked_ask_expires() {
-    let (folder, mut limits) = (Folder::with(&[("f", "")]), Limits::default());
+    let folder = Folder::with(&[("f", "")]);
+    let mut limits = Limits::default();
     limits.approval_timeout = std::time::Duration::from_micros(1);
     let runtime =
         folder.journaled().limits(limits).ask("tool(delete)").park_asks(true).build().unwrap();
@@ -186,7 +187,8 @@ async fn a_parked_ask_expires() {
 
 #[tokio::test]
 async fn credentials_in_a_request_stay_out_and_a_delivered_one_is_not_offered_again() {
-    let (folder, elsewhere) = (Folder::new(), Server::start(|_| Reply::new(200, "")));
+    let folder = Folder::new();
+    let elsewhere = Server::start(|_| Reply::new(200, ""));
     let target = elsewhere.url("/");
     let server = Server::start(move |_| Reply::new(303, "").header("Location", &target));
     let builder = folder.journaled().tools(haft::tools::web()).allow(server.rule());

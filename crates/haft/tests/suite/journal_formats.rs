@@ -23,7 +23,8 @@ fn revived(format: u32) -> Folder {
     let recorded = format!("{}/tests/journals/{format}.sqlite", env!("CARGO_MANIFEST_DIR"));
     fs::write(&file, fs::read(recorded).unwrap()).unwrap();
     let number = |root: &[u8]| i64::from_le_bytes(blake3::hash(root).as_bytes().as_chunks().0[0]);
-    let (sql, root) = (Connection::open(file).unwrap(), folder.root.as_os_str().as_bytes());
+    let sql = Connection::open(file).unwrap();
+    let root = folder.root.as_os_str().as_bytes();
     let moved = params![number(root), number(b"/srv/shop")];
     sql.execute("UPDATE calls SET workspace = ? WHERE workspace = ?", moved).unwrap();
     sql.execute("UPDATE changes SET path = CAST(? || substr(path, 10) AS BLOB)", [root]).unwrap();

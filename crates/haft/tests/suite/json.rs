@@ -265,7 +265,8 @@ fn document() -> impl Strategy<Value = Value> {
 fn a_path_leads_where_serde_json_does() {
     let strategy = (document(), vec(any::<Index>(), 0..4), any::<bool>());
     check(tools::json(), strategy, |call, (document, turns, pretty)| {
-        let (mut path, mut place) = ("$".to_owned(), &document);
+        let mut path = "$".to_owned();
+        let mut place = &document;
         for turn in turns {
             let children: Vec<(Value, &Value)> = match place {
                 Value::Array(items) => {
@@ -278,7 +279,8 @@ fn a_path_leads_where_serde_json_does() {
             };
             if !children.is_empty() {
                 let (selector, child) = turn.get(&children);
-                (path, place) = (format!("{path}[{selector}]"), child);
+                path = format!("{path}[{selector}]");
+                place = child;
             }
         }
         let text = if pretty { format!("{document:#}") } else { document.to_string() };

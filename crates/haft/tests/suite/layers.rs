@@ -25,8 +25,10 @@ fn heads(token: &TokenTree) -> Vec<String> {
 
 /// What code that is `depth` modules down names at the crate's root, less what its tests do.
 fn imports(code: TokenStream, depth: usize) -> Vec<String> {
-    let (code, mut found) = (Vec::from_iter(code), Vec::new());
-    let (mut climbed, mut is_test) = (0, false);
+    let code = Vec::from_iter(code);
+    let mut found = Vec::new();
+    let mut climbed = 0;
+    let mut is_test = false;
     for (index, token) in code.iter().enumerate() {
         let follows = |back, word| index >= back && is(&code[index - back], word);
         match token {
@@ -56,7 +58,8 @@ fn exports(root: &str) -> HashMap<String, String> {
         let statement = rest.split_once(';').unwrap().0;
         statement.split([' ', '\n', ',', '{', '}']).flat_map(|word| word.split_inclusive("::"))
     });
-    let (mut module, mut found) = ("", HashMap::new());
+    let mut module = "";
+    let mut found = HashMap::new();
     for word in words {
         match word.strip_suffix("::") {
             Some(name) => module = name,
@@ -77,9 +80,11 @@ fn rows() -> HashMap<String, usize> {
 
 #[test]
 fn a_module_imports_only_from_the_rows_below_its_own() {
-    let (rows, files) = (rows(), snapshot(format!("{CRATE}/src").as_ref()));
+    let rows = rows();
+    let files = snapshot(format!("{CRATE}/src").as_ref());
     let exports = exports(str::from_utf8(&files[Path::new("lib.rs")]).unwrap());
-    let (mut upward, mut seen) = (Vec::new(), 0);
+    let mut upward = Vec::new();
+    let mut seen = 0;
     for (file, source) in &files {
         let name = file.to_str().unwrap();
         let is_test = name.contains("tests") || name.ends_with("contract.rs");

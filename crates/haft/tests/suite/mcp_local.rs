@@ -89,7 +89,8 @@ async fn every_kind_of_old_server_connects() {
 
 #[tokio::test]
 async fn the_others_start_without_a_server_that_never_lists() {
-    let (mute, good) = (Script::with(&["a"]), Script::with(&["b"]));
+    let mute = Script::with(&["a"]);
+    let good = Script::with(&["b"]);
     let mute = Upstream::local("mute", mute.command("mute"));
     let client =
         connect([mute.clone().with_timeout(Duration::from_millis(300)), server(&good)]).await;
@@ -167,7 +168,8 @@ async fn a_server_that_keeps_crashing_is_given_longer_and_longer_pauses() {
 
 #[tokio::test]
 async fn progress_arrives_and_the_server_hears_of_cancellations_and_timeouts() {
-    let (script, cancel) = (Script::with(&["hang", "a"]), Cancel::new());
+    let script = Script::with(&["hang", "a"]);
+    let cancel = Cancel::new();
     let own = cancel.clone();
     let cancel_on_progress = move |event: &Event<'_>| {
         if let Stage::Progress { message: "1 of 4", .. } = event.stage() {
@@ -192,7 +194,8 @@ async fn runtimes_share_a_server_and_follow_its_list() {
     let some = Runtime::builder().import(&client).exclude(["s__new"]).build().unwrap();
     drop(client);
     assert_eq!(names(&all), ["s__change", "s__old", "s__kept"]);
-    let (old, kept) = (all.tool("s__old").unwrap(), all.tool("s__kept").unwrap());
+    let old = all.tool("s__old").unwrap();
+    let kept = all.tool("s__kept").unwrap();
 
     script.put("next", tools(&["kept", "new"]));
     some.ok("s__change", json!({})).await;
@@ -221,7 +224,8 @@ async fn shutting_down_leaves_nothing_of_a_stubborn_server() {
 
 #[tokio::test]
 async fn a_sandboxed_server_is_bound_by_path_rules() {
-    let (folder, script) = (Folder::with(&[("locked/f", "old")]), Script::with(&["touch"]));
+    let folder = Folder::with(&[("locked/f", "old")]);
+    let script = Script::with(&["touch"]);
     let server = server(&script).sandboxed();
     let client =
         Client::builder().processes(ProcessPolicy::allow_all()).server(server).build().unwrap();

@@ -127,7 +127,8 @@ async fn a_broken_stream_is_resumed() {
 #[tokio::test]
 async fn headers_are_fresh_for_each_request_and_stay_out_of_errors() {
     let server = legacy(|seen| Reply::new(401, format!("{:?} {}", seen.headers, seen.target)));
-    let (count, failing) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let count = AtomicUsize::new(0);
+    let failing = Arc::new(AtomicUsize::new(0));
     let fails = failing.clone();
     let fresh = move || {
         let header =

@@ -31,7 +31,8 @@ async fn rules_and_approvals_stop_a_call_before_the_server_hears_of_it() {
 
 #[tokio::test]
 async fn output_is_bounded_and_masked_and_changes_can_be_undone() {
-    let (folder, script) = (Folder::new(), Script::with(&["long", "hunter22", "touch"]));
+    let folder = Folder::new();
+    let script = Script::with(&["long", "hunter22", "touch"]);
     let builder = folder.journaled().secret("PASS", "hunter22");
     let runtime = import(builder, server(&script).with_cwd(&folder.root)).await;
     assert_has(runtime.ok("s__long", json!({})).await, "Cut from 5000 lines");
@@ -169,7 +170,8 @@ async fn two_hundred_tools_are_held_back_and_a_small_set_stays_listed() {
     let many: Vec<String> = (0..200).map(|n| format!("tool_{n}")).collect();
     let mut definitions = tools(&many.iter().map(String::as_str).collect::<Vec<_>>());
     definitions[150]["description"] = "Opens an issue in the tracker.".into();
-    let (big, small) = (Script::paged(&[definitions]), Script::with(&["a"]));
+    let big = Script::paged(&[definitions]);
+    let small = Script::with(&["a"]);
     let client = connect([Upstream::local("big", big.command("")), server(&small)]).await;
     let builder = Runtime::builder().import(&client).exclude(["big__tool_9"]);
     let runtime = builder.deny("tool(big__tool_8)").build().unwrap();
@@ -251,7 +253,8 @@ async fn a_question_that_could_be_for_another_caller_is_shown_to_nobody() {
 
 #[tokio::test]
 async fn the_call_tool_keeps_the_note_on_a_cut() {
-    let (script, mut limits) = (Script::with(&["long"]), haft::Limits::default());
+    let script = Script::with(&["long"]);
+    let mut limits = haft::Limits::default();
     limits.imported_bytes = 0;
     let runtime = import(Runtime::builder().limits(limits), server(&script)).await;
     assert_has(runtime.ok("mcp_call", json!({"name": "s__long"})).await, "Cut from 5000 lines");

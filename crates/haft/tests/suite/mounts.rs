@@ -12,7 +12,8 @@ use crate::fixture::{Expect, Folder, assert_has};
 
 #[tokio::test]
 async fn tools_work_across_mounts() {
-    let (folder, notes) = (Folder::with(&[("d/a", "on disk\n")]), MemoryStore::new());
+    let folder = Folder::with(&[("d/a", "on disk\n")]);
+    let notes = MemoryStore::new();
     notes.insert("todo", "in memory\n");
     let runtime =
         folder.builder().mount(Mount::new(folder.path("notes"), notes.clone())).build().unwrap();
@@ -49,7 +50,8 @@ impl Store for OneFile {
 
 #[tokio::test]
 async fn a_workspace_with_no_local_folder_never_touches_the_disk() {
-    let (folder, frozen) = (Folder::with(&[("f", "on disk")]), MemoryStore::new());
+    let folder = Folder::with(&[("f", "on disk")]);
+    let frozen = MemoryStore::new();
     let builder =
         Runtime::builder().tools(haft::tools::files()).mode(haft::policy::Mode::Unrestricted);
     let runtime = builder
@@ -186,7 +188,8 @@ async fn the_working_directory_may_lie_above_every_mount() {
 
 #[tokio::test]
 async fn what_was_done_in_memory_is_not_undone_in_a_later_memory() {
-    let (folder, notes) = (Folder::new(), MemoryStore::new());
+    let folder = Folder::new();
+    let notes = MemoryStore::new();
     notes.insert("old", "gone with its process");
     let start = |store| folder.journaled().mount(Mount::new("/notes", store)).build().unwrap();
     let first = start(notes);
@@ -233,8 +236,11 @@ impl<F: Fn() + Send + Sync + 'static> Store for Sticky<F> {
 
 #[tokio::test]
 async fn a_move_between_mounts_that_fails_half_way_loses_nothing() {
-    let (folder, files) = (Folder::new(), MemoryStore::new());
-    ["d/stuck", "d/taken"].into_iter().for_each(|path| files.insert(path, path));
+    let folder = Folder::new();
+    let files = MemoryStore::new();
+    for path in ["d/stuck", "d/taken"] {
+        files.insert(path, path);
+    }
     let mount = Mount::new("/m", Sticky(files.clone(), || ()));
     let runtime = folder.builder().mount(mount).build().unwrap();
     runtime.fails(Failed, "move", json!({"source": "/m/d", "destination": "d"})).await;
@@ -245,7 +251,8 @@ async fn a_move_between_mounts_that_fails_half_way_loses_nothing() {
 async fn taking_back_a_failed_move_spares_what_another_program_wrote_meanwhile() {
     // In the place of a copied file, a copied folder, and a folder that was made for them.
     for path in ["new/d/stuck", "new/d", "new"] {
-        let (folder, files) = (Folder::new(), MemoryStore::new());
+        let folder = Folder::new();
+        let files = MemoryStore::new();
         files.insert("d/stuck", "ours");
         let place = folder.path(path);
         let meddle = move || {

@@ -16,9 +16,10 @@ use crate::fixture::{Expect, Folder, assert_has, sandboxed};
 
 /// A server that replies with the first line of each request, and counts them.
 fn echo_server() -> (u16, Arc<AtomicUsize>) {
-    let (listener, count) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-    let (port, counter) = (listener.local_addr().unwrap().port(), count.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let count = Arc::new(AtomicUsize::new(0));
+    let port = listener.local_addr().unwrap().port();
+    let counter = count.clone();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             counter.fetch_add(1, Ordering::SeqCst);
@@ -42,7 +43,9 @@ const PROXY: &str = "${HTTP_PROXY##*:}";
 
 #[tokio::test]
 async fn the_hosts_loopback_is_closed_unless_a_port_is_let_in() {
-    let (folder, (open, _), (shut, reached)) = (Folder::new(), echo_server(), echo_server());
+    let folder = Folder::new();
+    let (open, _) = echo_server();
+    let (shut, reached) = echo_server();
     let builder = folder.builder().allow("net(*)").allow(format!("net(localhost:{open})"));
     let Some(runtime) = sandboxed(builder.approver(|_| async { Answer::Approve })) else { return };
     assert_eq!(runtime.ok("bash", json!(request(open, "GET /"))).await, "got GET / HTTP/1.1\n");
@@ -61,7 +64,8 @@ async fn the_hosts_loopback_is_closed_unless_a_port_is_let_in() {
 
 #[tokio::test]
 async fn the_proxy_applies_the_method_of_a_rule() {
-    let (folder, (port, reached)) = (Folder::new(), echo_server());
+    let folder = Folder::new();
+    let (port, reached) = echo_server();
     let Some(runtime) = sandboxed(folder.builder().allow(format!("net(GET localhost:{port})")))
     else {
         return;

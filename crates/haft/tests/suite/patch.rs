@@ -92,7 +92,8 @@ async fn applies_what_git_diff_writes() {
         ("gone", "x\n"),
         ("sh", "x\n"),
     ];
-    let (source, target) = (Folder::with(&files), Folder::with(&files));
+    let source = Folder::with(&files);
+    let target = Folder::with(&files);
     source.git("init -q");
     source.git("add .");
     source.git("commit -qm one");

@@ -58,7 +58,8 @@ async fn a_template_reaches_the_input_and_every_earlier_step() {
 
 #[tokio::test]
 async fn a_value_is_one_part_of_a_url() {
-    let (folder, server) = (Folder::new(), Server::always(Reply::ok("text/plain", "found")));
+    let folder = Folder::new();
+    let server = Server::always(Reply::ok("text/plain", "found"));
     let url = server.url("/a/{{ input | url }}?q={{ input | url }}");
     let runtime = load(&folder, &one_step("fetch", &format!("{url:?}"))).unwrap();
     assert_has(runtime.ok("p", json!({"input": "../é?x=1&y#z"})).await, "found");

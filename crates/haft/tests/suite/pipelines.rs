@@ -110,7 +110,8 @@ async fn an_adapter_that_fails_or_panics_ends_it() {
 
 #[tokio::test]
 async fn each_step_is_decided_and_asked_about_by_itself() {
-    let (folder, asked) = (Folder::with(&[("f", "new\n")]), Arc::new(Mutex::new(Vec::new())));
+    let folder = Folder::with(&[("f", "new\n")]);
+    let asked = Arc::new(Mutex::new(Vec::new()));
     let builder =
         || folder.builder().tool(saving(chain("p", &["read"]), "g").continue_on_error(true));
     builder().mode(Mode::ReadOnly).build().unwrap().fails(Denied, "p", json!("f")).await;

@@ -57,7 +57,9 @@ async fn each_mode_has_its_defaults() {
 async fn path_patterns_follow_gitignore() {
     let paths = ["k.txt", "a/k.txt", "a/b/c.md", "b/a", "K.TXT", "x[1].md"];
     let folder = Folder::new();
-    paths.iter().for_each(|path| folder.put(path, ""));
+    for path in paths.iter() {
+        folder.put(path, "");
+    }
     let absolute = format!("{}/a/*.txt", folder.root.display());
     for (pattern, denied) in [
         ("k.txt", &["k.txt", "a/k.txt", "K.TXT"][..]),
@@ -88,8 +90,8 @@ async fn path_patterns_follow_gitignore() {
 
 #[tokio::test]
 async fn the_strictest_answer_wins() {
-    let (rules, strict) =
-        (Rules::default, || Rules::default().with_default(Topic::Read, Verdict::Deny));
+    let rules = Rules::default;
+    let strict = || Rules::default().with_default(Topic::Read, Verdict::Deny);
     let copy = json!({"source": "f", "destination": "g"});
     for (rules, tool, arguments, expected) in [
         (rules().allow("read(f)").ask("read(f)"), "read", json!("f"), ASK),
@@ -144,8 +146,8 @@ async fn the_strictest_answer_wins() {
 async fn one_rule_binds_every_tool() {
     let folder = Folder::with(&[("d/k.txt", "hidden"), ("d/open", "shown")]);
     folder.link("link", "d/k.txt");
-    let (runtime, before) =
-        (folder.builder().deny("read(k.txt)").build().unwrap(), folder.snapshot());
+    let runtime = folder.builder().deny("read(k.txt)").build().unwrap();
+    let before = folder.snapshot();
     for (tool, arguments) in [
         ("read", json!("d/k.txt")),
         ("read", json!("link")),
@@ -240,14 +242,10 @@ async fn host_policies_add_bars_and_lift_none() {
         "find" => panic!("a bug"),
         _ => Decision::allow(),
     };
-    let by_effect = move |request: &Request| match request
+    let by_effect = move |request: &Request| if request
         .effects()
         .iter()
-        .any(|effect| effect.path() == Some(&real))
-    {
-        true if request.caller() == "local" => Decision::ask("It is precious."),
-        _ => Decision::allow(),
-    };
+        .any(|effect| effect.path() == Some(&real)) && request.caller() == "local" { Decision::ask("It is precious.") } else { Decision::allow() };
     let runtime = folder.builder().policy(by_tool).policy(by_effect).build().unwrap();
     runtime.fails(Denied, "delete", json!("f")).await;
     assert_has(runtime.fails(Denied, "write", write("f")).await, "Edit it instead.");

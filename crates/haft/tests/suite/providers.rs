@@ -99,7 +99,9 @@ async fn a_reply_cut_by_the_token_limit_runs_nothing() {
             assert!(runtime.stats().is_empty() && !folder.has("a"), "{provider} {arguments}");
             let results = results(provider, &server.last());
             assert_eq!(results.len(), 2);
-            results.iter().for_each(|result| assert_has(result, "cut off"));
+            for result in results.iter() {
+                assert_has(result, "cut off");
+            }
             assert!(!server.last().body.contains(r#"\"ha"#), "half an object went back");
         }
     }
@@ -108,7 +110,8 @@ async fn a_reply_cut_by_the_token_limit_runs_nothing() {
 #[tokio::test]
 async fn a_reply_that_uses_every_token_is_cut_off_whatever_the_server_says() {
     let provider = "openai-responses";
-    let (server, folder) = (serve(provider, &[Turn::call("ls", "")]), Folder::new());
+    let server = serve(provider, &[Turn::call("ls", "")]);
+    let folder = Folder::new();
     let runtime = folder.runtime();
     let transcript = run(&runtime, model(provider, &server).with_max_tokens(10)).await;
     assert_has(transcript.error().unwrap().message(), "max_tokens");

@@ -39,7 +39,9 @@ async fn shows_lines_as_they_are() {
 async fn following_the_notes_gives_the_whole_file() {
     let content: String = (0..5000).map(|n| format!("{n} {}\n", "é".repeat(n % 40))).collect();
     let folder = Folder::with(&[("f", &content)]);
-    let (runtime, mut joined, mut offset) = (folder.runtime(), String::new(), Some(1));
+    let runtime = folder.runtime();
+    let mut joined = String::new();
+    let mut offset = Some(1);
     while let Some(first) = offset {
         let page = runtime.ok("read", json!({"path": "f", "offset": first})).await;
         assert!(page.len() <= 50_000);
@@ -70,7 +72,9 @@ async fn a_log_too_large_to_load_is_streamed() {
     let folder = Folder::new();
     let mut log = std::io::BufWriter::new(std::fs::File::create(folder.path("log")).unwrap());
     let line = |n: usize| format!("{n:099}\n");
-    (1..=200_000).for_each(|n| log.write_all(line(n).as_bytes()).unwrap());
+    for n in 1..=200_000 {
+        log.write_all(line(n).as_bytes()).unwrap();
+    }
     drop(log);
     let mut limits = haft::Limits::default();
     limits.file_bytes = 1 << 20;

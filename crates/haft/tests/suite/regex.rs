@@ -148,7 +148,8 @@ async fn runaways_are_refused() {
 
 #[tokio::test]
 async fn a_search_can_be_cancelled() {
-    let (runtime, cancel) = (runtime(), Cancel::new());
+    let runtime = runtime();
+    let cancel = Cancel::new();
     let call = runtime.call(Call::new("regex", many_slow_matches()).with_cancel(&cancel));
     let (outcome, ()) = tokio::join!(biased; call, async { cancel.cancel() });
     assert_eq!(kind_of(&outcome), Some(ErrorKind::Cancelled));

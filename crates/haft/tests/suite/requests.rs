@@ -31,7 +31,8 @@ pub fn reaching(servers: &[&Server]) -> Builder {
 
 /// Adds a reviewer who gives `answers` in turn, and keeps what was asked.
 pub fn reviewed(builder: Builder, answers: &[Answer]) -> (Runtime, Arc<Mutex<Vec<Ask>>>) {
-    let (asks, answers) = (Arc::<Mutex<Vec<Ask>>>::default(), answers.to_vec());
+    let asks = Arc::<Mutex<Vec<Ask>>>::default();
+    let answers = answers.to_vec();
     let kept = asks.clone();
     let builder = builder.approver(move |ask| {
         let mut asks = kept.lock().unwrap();
@@ -190,7 +191,8 @@ async fn credentials_stay_with_their_origin() {
     assert_has(runtime.ok("http", json!({"url": url, "headers": headers})).await, "were not sent");
 
     let names = ["authorization", "cookie", "x-tenant", "accept"];
-    let (kept, left) = (home.last(), other.last());
+    let kept = home.last();
+    let left = other.last();
     let all = [Some("Basic YW5uOnBAc3M="), Some("a=1"), Some("t"), Some("text/csv")];
     assert_eq!((&*kept.target, names.map(|name| kept.header(name))), ("/next", all));
     assert_eq!(names.map(|name| left.header(name)), [None, None, None, Some("text/csv")]);
@@ -225,7 +227,8 @@ fn packed(coding: &str, bytes: &[u8]) -> Reply {
 
 #[tokio::test]
 async fn the_size_limit_holds_after_decompression() {
-    let (fits, bomb) = (vec![b'a'; 20_000], vec![b'a'; 1 << 20]);
+    let fits = vec![b'a'; 20_000];
+    let bomb = vec![b'a'; 1 << 20];
     let plain = |body: &[u8]| Reply::ok("text/plain", body);
     for (reply, kind) in [
         (plain(&fits), None),
@@ -260,9 +263,11 @@ async fn a_server_that_stalls_runs_out_of_time() {
 
 #[tokio::test]
 async fn connections_are_reused_by_one_caller_and_only_reads_are_tried_again() {
-    let (ok, gone) = (Reply::new(200, "ok"), Reply::new(200, "").framed(Framing::HangsUp));
+    let ok = Reply::new(200, "ok");
+    let gone = Reply::new(200, "").framed(Framing::HangsUp);
     let server = Server::in_turn([ok.clone(), ok.clone(), gone.clone(), ok, gone]);
-    let (runtime, url) = (reaching(&[&server]).build().unwrap(), server.url("/"));
+    let runtime = reaching(&[&server]).build().unwrap();
+    let url = server.url("/");
     runtime.ok("fetch", json!(url)).await;
     assert!(runtime.call(Call::new("fetch", url.clone()).with_caller("other")).await.is_ok());
     runtime.ok("fetch", json!(url)).await;
@@ -273,7 +278,8 @@ async fn connections_are_reused_by_one_caller_and_only_reads_are_tried_again() {
 
 #[tokio::test]
 async fn in_a_batch_reads_of_a_host_run_together_and_a_write_waits_for_them() {
-    let (both, answered) = (std::sync::Barrier::new(2), Mutex::new(0));
+    let both = std::sync::Barrier::new(2);
+    let answered = Mutex::new(0);
     let server = Server::start(move |seen| {
         if seen.target == "/together" {
             both.wait();

@@ -42,7 +42,8 @@ async fn a_write_outside_names_the_grant_that_allows_it() {
     let Some(runtime) = sandboxed(folder.builder().approver(|_| async { Answer::Approve })) else {
         return;
     };
-    let (before, other) = (folder.snapshot(), folder.beside("other"));
+    let before = folder.snapshot();
+    let other = folder.beside("other");
     all_fail(
         &runtime,
         &[
@@ -182,7 +183,8 @@ async fn what_a_command_plants_is_reported_or_set_aside() {
 
 #[tokio::test]
 async fn a_forged_git_file_opens_no_other_repository() {
-    let (folder, other) = (Folder::new(), Folder::new());
+    let folder = Folder::new();
+    let other = Folder::new();
     other.git("init -q");
     let Some(runtime) = sandboxed(folder.builder()) else { return };
     runtime

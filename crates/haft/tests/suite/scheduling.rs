@@ -19,7 +19,8 @@ fn sleeper(
     parallelizable: bool,
     starts: &Arc<Mutex<Vec<(String, u64)>>>,
 ) -> SharedTool {
-    let (starts, origin) = (starts.clone(), Instant::now());
+    let starts = starts.clone();
+    let origin = Instant::now();
     let schema = json!({"properties": {"effect": {"type": "string"}}});
     let spec = Spec::from_schema(name, "Sleeps.", schema).with_parallelizable(parallelizable);
     let tool = DynamicTool::new(spec, move |_, cx| {
@@ -43,7 +44,8 @@ fn sleeper(
 
 /// The second at which each call began.
 async fn starts(effects: &[&str], as_batch: bool) -> Vec<u64> {
-    let (folder, starts) = (Folder::with(&[("a", "")]), Arc::default());
+    let folder = Folder::with(&[("a", "")]);
+    let starts = Arc::default();
     folder.link("to_a", "a");
     let runtime = folder
         .builder()
@@ -55,9 +57,10 @@ async fn starts(effects: &[&str], as_batch: bool) -> Vec<u64> {
         let (tool, effect) = if *effect == "alone" { ("alone", "read z") } else { ("t", *effect) };
         Call::new(tool, effect).with_id(index.to_string())
     });
-    let outcomes = match as_batch {
-        true => runtime.batch(calls).await,
-        false => futures_util::future::join_all(calls.map(|call| runtime.call(call))).await,
+    let outcomes = if as_batch {
+        runtime.batch(calls).await
+    } else {
+        futures_util::future::join_all(calls.map(|call| runtime.call(call))).await
     };
     assert!(
         outcomes
@@ -174,7 +177,8 @@ async fn work_that_outlives_its_call_keeps_its_place_and_writes_nothing() {
     let released = Arc::new(Mutex::new(released));
     let slow =
         DynamicTool::new(Spec::from_schema("slow", "Writes late.", json!({})), move |_, cx| {
-            let (entered, released) = (entered.clone(), released.clone());
+            let entered = entered.clone();
+            let released = released.clone();
             async move {
                 cx.change(move |plan| {
                     plan.write("f", "late")?;

@@ -79,8 +79,12 @@ async fn grep_reads_files_however_they_were_saved() {
 async fn grep_pages_cover_every_row_once() {
     let folder = Folder::new();
     let line = format!("{} needle {}\n", "é".repeat(500), "z".repeat(500));
-    (0..120).for_each(|n| folder.put(&format!("d{}/f{n:03}", n / 10 + 10), line.repeat(3)));
-    let (runtime, mut rows, mut offset) = (folder.runtime(), Vec::new(), json!(0));
+    for n in 0..120 {
+        folder.put(&format!("d{}/f{n:03}", n / 10 + 10), line.repeat(3));
+    }
+    let runtime = folder.runtime();
+    let mut rows = Vec::new();
+    let mut offset = json!(0);
     while !offset.is_null() {
         let page = runtime
             .call(Call::new("grep", json!({"pattern": "needle", "offset": offset, "limit": 500})))

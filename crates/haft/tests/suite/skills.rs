@@ -24,7 +24,9 @@ fn skill(name: &str) -> String {
 /// A runtime whose skills are in memory, at `/skills`.
 fn in_memory(files: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Runtime {
     let store = MemoryStore::new();
-    files.into_iter().for_each(|(path, text)| store.insert(path.as_ref(), text.as_ref()));
+    for (path, text) in files {
+        store.insert(path.as_ref(), text.as_ref());
+    }
     let builder = Runtime::builder().mount(Mount::new("/work", MemoryStore::new()));
     builder
         .mount(Mount::new("/skills", store))
@@ -141,7 +143,9 @@ fn the_catalog_is_bounded() {
 #[tokio::test]
 async fn the_policy_binds_discovery_and_activation() {
     let folder = Folder::new();
-    ["a", "b", "c"].iter().for_each(|name| folder.put(&format!("s/{name}/SKILL.md"), skill(name)));
+    for name in ["a", "b", "c"].iter() {
+        folder.put(&format!("s/{name}/SKILL.md"), skill(name));
+    }
     folder.put("../outside/SKILL.md", skill("outside"));
     folder.link("s/d", "../../outside");
     folder.link("s/e", "a");

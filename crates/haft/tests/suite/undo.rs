@@ -52,10 +52,11 @@ async fn each_tool_is_undone_and_redone() {
         fs::create_dir(folder.path("d/empty")).unwrap();
         folder.link("link", "a");
         folder.link("d/up", "../nowhere");
-        [("a", 0o755), ("d/b", 0o400), ("d", 0o700)]
-            .into_iter()
-            .for_each(|(path, mode)| folder.set_mode(path, mode));
-        let (runtime, before) = (folder.journaled().build().unwrap(), folder.tree());
+        for (path, mode) in [("a", 0o755), ("d/b", 0o400), ("d", 0o700)] {
+            folder.set_mode(path, mode);
+        }
+        let runtime = folder.journaled().build().unwrap();
+        let before = folder.tree();
         runtime.ok(tool, arguments.clone()).await;
         let after = folder.tree();
 
@@ -237,7 +238,8 @@ async fn a_large_file_can_be_moved_back_but_not_brought_back() {
     let folder = Folder::with(&[("d/large", &noise(1, 5000)), ("d/small", "s")]);
     let mut limits = Limits::default();
     limits.undo_file_bytes = 1000;
-    let (runtime, before) = (folder.journaled().limits(limits).build().unwrap(), folder.tree());
+    let runtime = folder.journaled().limits(limits).build().unwrap();
+    let before = folder.tree();
     assert!(!runtime.ok("move", json!({"source": "d", "destination": "e"})).await.contains("Undo"));
     runtime.ok("copy", json!({"source": "e", "destination": "f"})).await;
     runtime.ok("undo", json!({})).await;
@@ -253,8 +255,11 @@ async fn a_large_file_can_be_moved_back_but_not_brought_back() {
 #[tokio::test]
 async fn thousands_of_paths_are_undone_with_one_request() {
     let folder = Folder::new();
-    (0..1500).for_each(|n| folder.put(&format!("top/{}/{n}", n % 150), n.to_string()));
-    let (runtime, before) = (folder.journaled().build().unwrap(), folder.tree());
+    for n in 0..1500 {
+        folder.put(&format!("top/{}/{n}", n % 150), n.to_string());
+    }
+    let runtime = folder.journaled().build().unwrap();
+    let before = folder.tree();
     runtime.ok("delete", json!({"path": "top", "recursive": true})).await;
     assert_has(runtime.ok("undo", json!({})).await, "and 1490 more");
     assert_eq!(folder.tree(), before);
@@ -262,11 +267,10 @@ async fn thousands_of_paths_are_undone_with_one_request() {
 
 #[tokio::test]
 async fn a_move_between_mounts_is_undone() {
-    let (folder, memory) = (Folder::with(&[("d/f", "text")]), MemoryStore::new());
-    let (runtime, before) = (
-        folder.journaled().mount(Mount::new("/m", memory.clone())).build().unwrap(),
-        folder.tree(),
-    );
+    let folder = Folder::with(&[("d/f", "text")]);
+    let memory = MemoryStore::new();
+    let runtime = folder.journaled().mount(Mount::new("/m", memory.clone())).build().unwrap();
+    let before = folder.tree();
     runtime.ok("move", json!({"source": "d", "destination": "/m/d"})).await;
     runtime.ok("edit", json!({"path": "/m/d/f", "old": "text", "new": "other"})).await;
     runtime.ok("undo", json!({})).await;
@@ -279,7 +283,8 @@ async fn a_copy_that_fails_half_way_puts_back_what_it_replaced() {
     let folder =
         Folder::with(&[("from/a", "new"), ("from/b", "new"), ("to/a", "old"), ("to/b", "old")]);
     folder.set_mode("to/b", 0o444);
-    let (runtime, before) = (folder.journaled().build().unwrap(), folder.tree());
+    let runtime = folder.journaled().build().unwrap();
+    let before = folder.tree();
     runtime
         .fails(
             ErrorKind::Failed,

@@ -27,7 +27,9 @@ async fn files_of(runtime: &Runtime, id: &str) -> Vec<String> {
 /// A repository that is large enough for haft to rely on its objects.
 fn repository(prepare: impl Fn(&Folder)) -> Folder {
     let folder = Folder::new();
-    (0..6).for_each(|n| folder.put(&format!("src/{n}.txt"), noise(n, 600_000)));
+    for n in 0..6 {
+        folder.put(&format!("src/{n}.txt"), noise(n, 600_000));
+    }
     folder.git("init -q");
     prepare(&folder);
     // Git does not trust the stamp of a file that is as new as its index.
@@ -158,9 +160,9 @@ async fn a_deletion_that_cannot_be_undone_is_not_mistaken_for_the_change_before_
 #[tokio::test]
 async fn git_itself_is_never_touched() {
     let folder = Folder::with(&[("a", "1"), ("forced.log", "1"), (".gitignore", "*.log")]);
-    ["init -q", "add -f .", "commit -qm first"]
-        .into_iter()
-        .for_each(|command| _ = folder.git(command));
+    for command in ["init -q", "add -f .", "commit -qm first"] {
+        _ = folder.git(command);
+    }
     folder.put("a", "stashed");
     folder.git("stash -q");
     folder.put("a", "staged");

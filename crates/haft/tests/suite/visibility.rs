@@ -23,7 +23,8 @@ async fn chatty(cx: &Cx, path: String) -> haft::Result<Output> {
 
 #[tokio::test]
 async fn listeners_hear_every_step_and_cannot_fail_a_call() {
-    let (folder, heard) = (Folder::with(&[("f", "hi")]), Arc::new(Mutex::new(Vec::new())));
+    let folder = Folder::with(&[("f", "hi")]);
+    let heard = Arc::new(Mutex::new(Vec::new()));
     let log = heard.clone();
     let listener = move |event: &Event| {
         let step = match event.stage() {

@@ -65,8 +65,8 @@ impl Provider {
 
     /// An error in the middle of a stream has no status of its own.
     fn refusal(&self, status: Option<u16>, body: &str, wait: Option<Duration>) -> Fault {
-        let (json, lower) =
-            (serde_json::from_str(body).unwrap_or(Value::Null), body.to_lowercase());
+        let json = serde_json::from_str(body).unwrap_or(Value::Null);
+        let lower = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let json = json.get(0).unwrap_or(&json);
         let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
@@ -124,9 +124,10 @@ impl Provider {
              --base-url or `base_url` under [model]."
         ));
         // One that has never replied is most likely not there, and waiting would only hide that.
-        match self.link.has_replied.load(Ordering::Relaxed) {
-            true => Fault::passing(error, None),
-            false => error.into(),
+        if self.link.has_replied.load(Ordering::Relaxed) {
+            Fault::passing(error, None)
+        } else {
+            error.into()
         }
     }
 

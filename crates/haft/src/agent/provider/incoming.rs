@@ -33,7 +33,9 @@ struct Frames {
 impl Frames {
     fn note(&mut self, data: &str) {
         self.bytes += data.len();
-        data.lines().for_each(|line| self.text.extend(["data:", line, "\n"]));
+        for line in data.lines() {
+            self.text.extend(["data:", line, "\n"]);
+        }
         self.text.push('\n');
     }
 }
@@ -180,7 +182,8 @@ fn as_written(stream: &str, theirs: Vec<ToolCall>) -> Vec<ToolCall> {
     let calls = whole["choices"][0]["message"]["tool_calls"].as_array().into_iter().flatten();
     let read = |call: &Value| {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (call_id, arguments) = (text(&call["id"]), &call["function"]["arguments"]);
+        let call_id = text(&call["id"]);
+        let arguments = &call["function"]["arguments"];
         let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
         let same = theirs.iter().find(|it| it.call_id == call_id);
         ToolCall {

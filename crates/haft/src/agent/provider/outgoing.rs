@@ -59,7 +59,9 @@ impl Provider {
         let mut chat = ChatRequest::new(self.messages(request.messages(), images));
         chat.system = Some(request.system().to_owned()).filter(|system| !system.is_empty());
         let offer = self.api.dialect.offer(request.tools());
-        offer.set_aside().iter().for_each(|error| self.warn_once(request, error.message()));
+        for error in offer.set_aside().iter() {
+            self.warn_once(request, error.message());
+        }
         let mut fields = Map::new();
         match offer.definitions().as_array() {
             _ if offer.set_aside().len() == request.tools().len() => {}
@@ -111,7 +113,8 @@ impl Provider {
             .with_stream_header_timeout(self.idle_timeout)
             .with_stream_read_timeout(self.idle_timeout)
             .with_extra_body(fields.into());
-        (options.max_tokens, options.temperature) = (self.max_tokens, self.temperature);
+        options.max_tokens = self.max_tokens;
+        options.temperature = self.temperature;
         options
     }
 
@@ -156,13 +159,15 @@ impl Provider {
 
     /// The results of one turn, and then their images: not every API has room for one in a result.
     fn results(&self, results: &[Message], images: bool) -> Vec<ChatMessage> {
-        let (mut responses, mut pictures) = (Vec::new(), Vec::new());
+        let mut responses = Vec::new();
+        let mut pictures = Vec::new();
         for result in results {
             let Message::Tool { id, tool, ok, text, content } = result else { continue };
             // genai has no flag for a failure.
             let mut text = if *ok { text.clone() } else { format!("Error: {text}") };
             for part in content {
-                let (kind, bytes) = (part.mime_type(), part.bytes());
+                let kind = part.mime_type();
+                let bytes = part.bytes();
                 text += &match (part, str::from_utf8(bytes)) {
                     (Content::Resource { uri, .. }, Ok(document)) => {
                         format!("\n[{uri}]\n{document}")

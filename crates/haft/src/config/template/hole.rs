@@ -122,7 +122,8 @@ impl Scope<'_> {
                 (self.earlier.len().checked_sub(1).ok_or_else(none)?, keys)
             }
             _ => {
-                let (wrong, names) = (keys.join("."), ["input", "text", "data", "ok", "steps.ID"]);
+                let wrong = keys.join(".");
+                let names = ["input", "text", "data", "ok", "steps.ID"];
                 return Err(Error::invalid(wording::unknown("value", &wrong, &names)));
             }
         };

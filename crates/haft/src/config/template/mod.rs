@@ -33,7 +33,9 @@ pub(super) struct Template {
 impl Template {
     /// `{{{{` stands for `{{`.
     pub(super) fn parse(text: &str, usage: Use, scope: &Scope<'_>) -> Result<Template> {
-        let (mut holes, mut literal, mut rest) = (Vec::new(), String::new(), text);
+        let mut holes = Vec::new();
+        let mut literal = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once("{{") {
             literal += before;
             if let Some(after) = after.strip_prefix("{{") {

@@ -25,7 +25,8 @@ pub(super) fn shell_word(text: &str) -> Result<String> {
 /// Whether a quoted word that follows `line` is certain to be read as just that word. It is no
 /// parser: once it has seen anything intricate, the answer is no.
 pub(super) fn is_bare(line: &str) -> bool {
-    let (mut quote, mut chars) = (None, line.char_indices());
+    let mut quote = None;
+    let mut chars = line.char_indices();
     while let Some((at, c)) = chars.next() {
         let opens = |marks: &[&str]| marks.iter().any(|mark| line[at..].starts_with(mark));
         match (quote, c) {

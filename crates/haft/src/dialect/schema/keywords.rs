@@ -39,7 +39,8 @@ const WORTH_SAYING: [&str; 7] = [
 /// spells out what OpenAI will not have left out.
 pub(super) fn modernise(schema: &mut Schema) {
     if schema.get("items").is_some_and(Value::is_array) {
-        let (first, rest) = (take(schema, "items"), take(schema, "additionalItems"));
+        let first = take(schema, "items");
+        let rest = take(schema, "additionalItems");
         schema.extend(first.map(|first| ("prefixItems".into(), first)));
         schema.extend(rest.map(|rest| ("items".into(), rest)));
     }
@@ -60,16 +61,17 @@ pub(super) fn modernise(schema: &mut Schema) {
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|_, property| property != false);
-        properties
-            .values_mut()
-            .filter(|property| *property == true)
-            .for_each(|any| *any = json!({}));
+        for any in properties.values_mut().filter(|property| *property == true) {
+            *any = json!({});
+        }
     }
 }
 
 pub(super) fn narrow_for_gemini(schema: &mut Schema) {
     while let Some(Value::Array(parts)) = take(schema, "allOf") {
-        parts.into_iter().for_each(|part| merge::intersect(schema, part));
+        for part in parts {
+            merge::intersect(schema, part);
+        }
     }
     if let Some(choices) = take(schema, "oneOf") {
         schema.entry("anyOf").or_insert(choices);

@@ -76,7 +76,9 @@ fn children(schema: &mut Schema) -> Vec<&mut Value> {
 fn each(schema: &mut Value, edit: &mut impl FnMut(&mut Schema)) {
     if let Value::Object(schema) = schema {
         edit(schema);
-        children(schema).into_iter().for_each(|child| each(child, edit));
+        for child in children(schema) {
+            each(child, edit);
+        }
     }
 }
 

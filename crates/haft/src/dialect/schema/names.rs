@@ -87,7 +87,8 @@ pub(in crate::dialect) fn substitutes(
     let refused: Vec<String> = names.iter().filter(|name| !accepts(name)).cloned().collect();
     let substitute = |name: String| {
         let stem = stem(&name);
-        let (mut candidate, mut number) = (stem.clone(), 1);
+        let mut candidate = stem.clone();
+        let mut number = 1;
         while !names.insert(candidate.clone()) {
             number += 1;
             candidate = format!("{stem}_{number}");

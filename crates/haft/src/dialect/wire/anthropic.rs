@@ -27,9 +27,11 @@ impl Wire for Anthropic {
     }
 
     fn assemble(&self, stream: Stream) -> Option<Value> {
-        let (mut blocks, mut reason) = (BTreeMap::new(), None);
+        let mut blocks = BTreeMap::new();
+        let mut reason = None;
         for event in &stream.events {
-            let (index, delta) = (event["index"].as_u64(), &event["delta"]);
+            let index = event["index"].as_u64();
+            let delta = &event["delta"];
             match event["type"].as_str() {
                 Some("content_block_start") => {
                     blocks.insert(index, event["content_block"].as_object()?.clone());
@@ -55,7 +57,8 @@ impl Wire for Anthropic {
                 turn.say(&block["text"]);
             } else if block["type"] == "tool_use" {
                 let wanted = turn.want(&block["id"], &block["name"], &block["input"]);
-                (block["id"], block["input"]) = (wanted.id.as_str().into(), wanted.object());
+                block["id"] = wanted.id.as_str().into();
+                block["input"] = wanted.object();
             } else if let Some(text) = block["input"].as_str() {
                 // A call to one of the provider's own tools, which was streamed.
                 block["input"] = serde_json::from_str(text).unwrap_or(json!({}));
@@ -80,9 +83,10 @@ impl Wire for Anthropic {
         };
         let result = |answer: &Answer<'_>| {
             let text = json!({"type": "text", "text": answer.text});
-            let content: Value = match answer.images.is_empty() {
-                true => answer.text.as_str().into(),
-                false => [text].into_iter().chain(answer.images.iter().map(image)).collect(),
+            let content: Value = if answer.images.is_empty() {
+                answer.text.as_str().into()
+            } else {
+                [text].into_iter().chain(answer.images.iter().map(image)).collect()
             };
             json!({
                 "type": "tool_result",

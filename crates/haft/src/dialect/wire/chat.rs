@@ -35,7 +35,8 @@ impl Wire for Chat {
     }
 
     fn assemble(&self, stream: Stream) -> Option<Value> {
-        let (mut draft, mut reason) = (None, None);
+        let mut draft = None;
+        let mut reason = None;
         for choice in stream.events.iter().filter_map(|event| first_alternative(&event["choices"]))
         {
             draft.get_or_insert_with(Draft::default).add(&choice["delta"]);
@@ -59,7 +60,9 @@ impl Wire for Chat {
             _ => Ending::Whole,
         });
         turn.say(&message["content"]);
-        items(&message["content"]).iter().for_each(|part| turn.say(&part["text"]));
+        for part in items(&message["content"]).iter() {
+            turn.say(&part["text"]);
+        }
         turn.say(&message["refusal"]);
 
         let mut replay = json!({"role": "assistant", "content": ""});
@@ -79,9 +82,11 @@ impl Wire for Chat {
     }
 
     fn results(&self, answers: &[Answer<'_>]) -> Vec<Value> {
-        let (mut messages, mut pictures) = (Vec::new(), Vec::new());
+        let mut messages = Vec::new();
+        let mut pictures = Vec::new();
         for answer in answers {
-            let (id, content) = (&answer.call.id, answer.marked());
+            let id = &answer.call.id;
+            let content = answer.marked();
             messages.push(json!({"role": "tool", "tool_call_id": id, "content": content}));
             pictures.extend(answer.caption().map(|text| json!({"type": "text", "text": text})));
             pictures.extend(
@@ -128,16 +133,22 @@ impl Draft {
         for key in REPLAYED {
             match (key, &delta[key]) {
                 ("reasoning_details", pieces) => {
-                    items(pieces).iter().filter_map(Value::as_object).for_each(|p| self.detail(p));
+                    for p in items(pieces).iter().filter_map(Value::as_object) {
+                        self.detail(p);
+                    }
                 }
                 // Mistral streams its thinking as lists of parts, and then its answer as text.
                 ("content", Value::Array(parts)) => {
-                    parts.iter().for_each(|part| append(&mut self.message, key, &part["text"]));
+                    for part in parts.iter() {
+                        append(&mut self.message, key, &part["text"]);
+                    }
                 }
                 (_, piece) => append(&mut self.message, key, piece),
             }
         }
-        items(&delta["tool_calls"]).iter().for_each(|piece| self.call(piece));
+        for piece in items(&delta["tool_calls"]).iter() {
+            self.call(piece);
+        }
     }
 
     /// A signature is for the whole of its text, so the pieces of one block are joined.
@@ -159,7 +170,9 @@ impl Draft {
     }
 
     fn call(&mut self, piece: &Value) {
-        let (index, id, name) = (piece["index"].as_u64(), &piece["id"], &piece["function"]["name"]);
+        let index = piece["index"].as_u64();
+        let id = &piece["id"];
+        let name = &piece["function"]["name"];
         // Some servers give every call the same index or none, and then only ids tell them apart.
         let known = self.places.get(&index).copied().filter(|&place| {
             let own = self.calls[place].0.get("id");

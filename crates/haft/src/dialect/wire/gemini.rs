@@ -30,20 +30,24 @@ impl Wire for Gemini {
     }
 
     fn tools(&self, definitions: Vec<Value>) -> Value {
-        match definitions.is_empty() {
-            true => json!([]),
-            false => json!([{"functionDeclarations": definitions}]),
+        if definitions.is_empty() {
+            json!([])
+        } else {
+            json!([{"functionDeclarations": definitions}])
         }
     }
 
     fn assemble(&self, stream: Stream) -> Option<Value> {
-        let (mut parts, mut reason) = (Vec::new(), None);
+        let mut parts = Vec::new();
+        let mut reason = None;
         for event in &stream.events {
             if event["promptFeedback"]["blockReason"].is_string() {
                 return Some(event.clone());
             }
             let Some(candidate) = first_alternative(&event["candidates"]) else { continue };
-            items(&candidate["content"]["parts"]).iter().for_each(|part| push(&mut parts, part));
+            for part in items(&candidate["content"]["parts"]).iter() {
+                push(&mut parts, part);
+            }
             reason = reason.or(candidate["finishReason"].as_str());
         }
         Some(json!({"candidates": [{"content": {"parts": parts}, "finishReason": reason?}]}))
@@ -88,7 +92,8 @@ impl Wire for Gemini {
     }
 
     fn results(&self, answers: &[Answer<'_>]) -> Vec<Value> {
-        let (mut results, mut pictures) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut pictures = Vec::new();
         for answer in answers {
             let key = if answer.failure.is_some() { "error" } else { "output" };
             let mut result = json!({"name": answer.call.name, "response": {key: answer.text}});

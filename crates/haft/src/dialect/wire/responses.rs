@@ -83,9 +83,10 @@ impl Wire for Responses {
             let images = answer.images.iter();
             let images =
                 images.map(|it| json!({"type": "input_image", "image_url": it.data_url()}));
-            let output: Value = match answer.images.is_empty() {
-                true => answer.marked().into(),
-                false => [text].into_iter().chain(images).collect(),
+            let output: Value = if answer.images.is_empty() {
+                answer.marked().into()
+            } else {
+                [text].into_iter().chain(images).collect()
             };
             json!({"type": "function_call_output", "call_id": answer.call.id, "output": output})
         };

@@ -49,7 +49,8 @@ pub(crate) fn excerpt(log: impl BufRead, max_bytes: usize, max_lines: usize) -> 
     }
 
     let mut selection = Selection::new(&lines, Size { bytes: max_bytes, lines: max_lines });
-    let (from_start, from_end) = (|| 0..count, || (0..count).rev());
+    let from_start = || 0..count;
+    let from_end = || (0..count).rev();
     selection.keep_run(from_end().take(1), 100);
     if let Some(worth) = worth::worth(&lines) {
         selection.keep_run(from_end().take(LAST_LINES), 12);

@@ -42,10 +42,15 @@ impl Block {
 /// A very long line loses its middle, but never its first or last `max_bytes`.
 pub(super) fn sieve(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<Block>> {
     let room = PART_BYTES.max(max_bytes.saturating_mul(4));
-    let (mut start, mut middle, mut end) = (Vec::new(), BTreeMap::new(), VecDeque::new());
-    let (mut in_start, mut in_middle, mut in_end) = (0, 0, 0);
+    let mut start = Vec::new();
+    let mut middle = BTreeMap::new();
+    let mut end = VecDeque::new();
+    let mut in_start = 0;
+    let mut in_middle = 0;
+    let mut in_end = 0;
     let mut repeats = Repeats::new();
-    let (mut first, mut previous) = (1, 0.0);
+    let mut first = 1;
+    let mut previous = 0.0;
 
     while let Some(text) = read_block(&mut log, max_bytes)? {
         let lines =
@@ -56,7 +61,8 @@ pub(super) fn sieve(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<B
         if let Some(Block { interest, .. }) = end.back_mut() {
             *interest = interest.max(own * 0.9);
         }
-        (first, previous) = (first + lines, own);
+        first += lines;
+        previous = own;
 
         if in_start < room {
             in_start += block.memory();
@@ -84,7 +90,8 @@ pub(super) fn sieve(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<B
 
 /// The novelty of the least repeated error in a block.
 fn interest(text: &str, repeats: &mut Repeats) -> f32 {
-    let (mut best, mut readings) = (0.0_f32, 0);
+    let mut best = 0.0_f32;
+    let mut readings = 0;
     for line in alarming_lines(text).take(GLANCES_PER_BLOCK) {
         // Each test costs several times the one before it.
         let novelty = repeats.novelty(line);

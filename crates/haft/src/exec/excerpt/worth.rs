@@ -18,15 +18,18 @@ pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
     let first_error = signals.iter().position(|&signal| signal == Signal::Error);
     let has_steps = signals.contains(&Signal::Command) && signals.contains(&Signal::Verdict);
     // Bytes up to the end of the log, and up to the next verdict.
-    let (mut to_end, mut to_verdict) = (0.0, f32::INFINITY);
-    let (mut verdict_weight, mut in_failed_step) = (0.0, false);
+    let mut to_end = 0.0;
+    let mut to_verdict = f32::INFINITY;
+    let mut verdict_weight = 0.0;
+    let mut in_failed_step = false;
     for (at, line) in lines.iter().enumerate().rev() {
         // A last word on the whole build does not blame the step before it, often a clean-up.
         let sums_up = at + 2 >= lines.len() && line.text.contains("build");
         if signals[at] == Signal::Verdict && !sums_up {
             in_failed_step = true;
             if novelty[at] >= verdict_weight * fade(to_verdict, 3000.0) {
-                (to_verdict, verdict_weight) = (0.0, novelty[at]);
+                to_verdict = 0.0;
+                verdict_weight = novelty[at];
             }
         }
         let near = |half| fade(to_end, half).max(verdict_weight * fade(to_verdict, half));

@@ -38,7 +38,9 @@ fn serve(argument: &OsStr) -> io::Result<()> {
     // three are ones that the host leaked. Ignoring `SIGCHLD` has the kernel reap supervisors.
     unsafe {
         if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
-            (3..4096).for_each(|fd| _ = libc::close(fd));
+            for fd in 3..4096 {
+                _ = libc::close(fd);
+            }
         }
         libc::signal(libc::SIGCHLD, libc::SIG_IGN);
     }

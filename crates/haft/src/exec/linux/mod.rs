@@ -48,7 +48,8 @@ impl Sandbox {
     }
 
     fn session(&self, caller: &Arc<str>, isolated: bool) -> Result<Arc<Session>> {
-        let (mut sessions, key) = (self.sessions.lock(), (caller.clone(), isolated));
+        let mut sessions = self.sessions.lock();
+        let key = (caller.clone(), isolated);
         if let Some(session) = sessions.get(&key).filter(|session| session.is_alive()) {
             return Ok(session.clone());
         }
@@ -68,8 +69,8 @@ impl Executor for Sandbox {
                 Guarantees { confines: true, hides: true, routes: true, reaps: true, reason: None }
             }
             Err(error) => {
-                let (mut reason, fallback) =
-                    (format!("namespaces cannot be used ({error})"), works(false));
+                let mut reason = format!("namespaces cannot be used ({error})");
+                let fallback = works(false);
                 if let Err(error) = &fallback {
                     reason += &format!(", and neither can Landlock ({error})");
                 }

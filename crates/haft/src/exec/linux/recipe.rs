@@ -64,9 +64,12 @@ pub(super) fn isolated(
         binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());
     let writable = writable.chain(["/dev/pts".into()]).collect();
 
-    let (mut early, mut steps, mut late) = (Vec::new(), Vec::new(), None::<&Path>);
+    let mut early = Vec::new();
+    let mut steps = Vec::new();
+    let mut late = None::<&Path>;
     // The binds that hold the one in hand, each with whether it is the host's own folder.
-    let (mut above, mut scaffold) = (Vec::<(&Path, bool)>::new(), None);
+    let mut above = Vec::<(&Path, bool)>::new();
+    let mut scaffold = None;
     for (source, target, reach) in &binds {
         above.retain(|(folder, _)| within(folder, target));
         let around = above.last().map(|(folder, _)| *folder);
@@ -113,7 +116,8 @@ pub(super) fn isolated(
         );
     }
     steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
-    let (readable, obeys_modes) = (vec!["/".into()], confinement.hides_folders);
+    let readable = vec!["/".into()];
+    let obeys_modes = confinement.hides_folders;
     (early, steps, Fence { readable, writable, sockets: Sockets::Contained, obeys_modes })
 }
 

@@ -71,10 +71,8 @@ impl Restraints {
                 .add_rules(path_beneath_rules(&fence.readable, AccessFs::from_read(LANDLOCK)))?;
             ruleset.add_rules(path_beneath_rules(&fence.writable, AccessFs::from_all(LANDLOCK)))
         };
-        let (ruleset, filter) = (
-            ruleset().map_err(io::Error::other)?,
-            filter(fence.sockets).map_err(io::Error::other)?,
-        );
+        let ruleset = ruleset().map_err(io::Error::other)?;
+        let filter = filter(fence.sockets).map_err(io::Error::other)?;
         Ok(Restraints { ruleset, filter, contained, obeys_modes: fence.obeys_modes })
     }
 
@@ -133,8 +131,8 @@ fn filter(sockets: Sockets) -> Result<BpfProgram, seccompiler::BackendError> {
         rules.insert(libc::SYS_socketpair as _, vec![only(datagram)?]);
     }
     // `ENOSYS` makes programs fall back, as from `clone3`, whose flags a filter cannot see.
-    let (arch, missing) =
-        (std::env::consts::ARCH.try_into()?, SeccompAction::Errno(libc::ENOSYS as u32));
+    let arch = std::env::consts::ARCH.try_into()?;
+    let missing = SeccompAction::Errno(libc::ENOSYS as u32);
     let mut program: BpfProgram =
         SeccompFilter::new(rules, SeccompAction::Allow, missing, arch)?.try_into()?;
 

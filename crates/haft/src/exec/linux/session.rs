@@ -140,8 +140,10 @@ impl Session {
 
     pub(super) fn spawn(&self, mut launch: Launch) -> Result<Process> {
         let (streams, ends) = pipes(&launch)?;
-        let (mut early, mut steps, mut fence, mut services) =
-            (Vec::new(), Vec::new(), None, Vec::new());
+        let mut early = Vec::new();
+        let mut steps = Vec::new();
+        let mut fence = None;
+        let mut services = Vec::new();
         match &launch.confinement {
             Some(confinement) if self.isolated => {
                 services = self.connect(confinement, &mut launch.env)?;
@@ -275,19 +277,21 @@ impl Session {
             on_disk.is_some_and(|slot| {
                 let [upper, work] = ["files", "work"].map(|part| slot.join(cache.name).join(part));
                 let made = fs::create_dir_all(&upper).and(fs::create_dir_all(&work));
-                let (name, lower) = (cache.name.to_owned(), lower.clone().map(OsString::from));
+                let name = cache.name.to_owned();
+                let lower = lower.clone().map(OsString::from);
                 let request =
                     Request::Cache { name, lower, upper: upper.into(), work: work.into() };
                 made.is_ok() && self.control.ask(&request, &[]).is_ok()
             })
         });
-        match mounted {
-            true => Some((
+        if mounted {
+            Some((
                 Path::new(STAGE).join("cache").join(cache.name),
                 cache.path.clone(),
                 Reach::Write,
-            )),
-            false => lower.map(|own| (own.clone(), own, Reach::Read)),
+            ))
+        } else {
+            lower.map(|own| (own.clone(), own, Reach::Read))
         }
     }
 }

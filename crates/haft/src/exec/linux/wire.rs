@@ -119,8 +119,8 @@ pub(super) fn send(
 pub(super) fn receive<T: DeserializeOwned>(
     mut socket: &UnixStream,
 ) -> io::Result<(T, Vec<OwnedFd>)> {
-    let (mut length, mut space) =
-        ([0; 4], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))]);
+    let mut length = [0; 4];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut extra = RecvAncillaryBuffer::new(&mut space);
     let first = || {
         rustix::net::recvmsg(

@@ -105,11 +105,13 @@ struct Carrier {
 
 impl Carrier {
     fn mind(mut child: Child) -> Result<Carrier> {
-        let (mut errors, (open, is_quiet)) = (child.stderr.take().expect("piped"), mpsc::channel());
+        let mut errors = child.stderr.take().expect("piped");
+        let (open, is_quiet) = mpsc::channel();
         let carrier = Carrier { child, said: Arc::default(), is_quiet };
         let said = carrier.said.clone();
         thread::Builder::new().spawn(move || {
-            let (_open, mut buffer) = (open, [0; 4096]);
+            let _open = open;
+            let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = errors.read(&mut buffer) {
                 let mut said = said.lock();
                 said.extend(&buffer[..length]);

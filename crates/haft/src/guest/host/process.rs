@@ -54,7 +54,8 @@ impl Deputy for Remote {
             return Err(files.blame(folder, Error::invalid("commands run only in the guest.")));
         }
         let Command { line, words, env, sandboxed, configured, .. } = command.clone();
-        let (cwd, script) = (cwd.map(Name::of), script.to_owned());
+        let cwd = cwd.map(Name::of);
+        let script = script.to_owned();
         let launch = Launch {
             line,
             words,

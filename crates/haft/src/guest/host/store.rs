@@ -50,7 +50,8 @@ impl Store for Remote {
     fn open(&self, path: &Path) -> Result<Reader> {
         let conversation = self.begin(&Request::File(Name::of(path), FileWork::Open))?;
         let (described, chunk) = conversation.outcome_with::<Described>()?;
-        let (size, is_whole) = (described.0.size, chunk.len() < CHUNK);
+        let size = described.0.size;
+        let is_whole = chunk.len() < CHUNK;
         let conversation = (!is_whole).then_some(conversation);
         Ok(Reader::new(
             File { conversation, size, position: 0, start: 0, chunk },
@@ -59,7 +60,9 @@ impl Store for Remote {
     }
 
     fn write(&self, path: &Path, mut put: Put<'_>) -> Result<()> {
-        let (size, mode, durable) = (put.size(), put.mode(), put.is_durable());
+        let size = put.size();
+        let mode = put.mode();
+        let durable = put.is_durable();
         let work = FileWork::Write { size, expect: put.expect().into(), mode, durable };
         let conversation = self.begin(&Request::File(Name::of(path), work))?;
         loop {
@@ -131,7 +134,8 @@ impl Read for File {
             let Some(conversation) = &self.conversation else { return Ok(0) };
             let asked = conversation.send(&self.position, Vec::new());
             let answer = asked.and_then(|()| conversation.outcome_with::<()>());
-            (self.start, self.chunk) = (self.position, answer.map_err(io::Error::other)?.1);
+            self.start = self.position;
+            self.chunk = answer.map_err(io::Error::other)?.1;
         }
         let length = (&self.chunk[(self.position - self.start) as usize..]).read(buffer)?;
         self.position += length as u64;

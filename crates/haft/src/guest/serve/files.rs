@@ -22,7 +22,8 @@ pub(super) fn work(
     match work {
         FileWork::Stat => host.answer(Ok(store.stat(path)?.as_ref().map(describe))),
         FileWork::List => {
-            let (entries, stamp) = (store.list(path)?, store.stamper(path)?);
+            let entries = store.list(path)?;
+            let stamp = store.stamper(path)?;
             // What cannot be stamped has just gone.
             let stamped = |entry: &Entry| Some((Name::of(entry.name()), stamp(entry.name()).ok()?));
             host.answer(Ok(Vec::from_iter(entries.iter().filter_map(stamped))));

@@ -148,7 +148,8 @@ impl Server {
     }
 
     fn files(&self, mut mandate: Mandate, cancel: Cancel) -> Result<Files> {
-        let (usual, rules) = (self.runtime.files_without_grant(&mandate.caller), mandate.rules()?);
+        let usual = self.runtime.files_without_grant(&mandate.caller);
+        let rules = mandate.rules()?;
         let site = usual.judge.site.clone();
         let book = {
             let mut book = self.book.lock();
@@ -157,7 +158,9 @@ impl Server {
             }
             book.clone()
         };
-        mandate.held.drain(..).for_each(|path| _ = site.mark_held(&path.into_path()));
+        for path in mandate.held.drain(..) {
+            _ = site.mark_held(&path.into_path());
+        }
         let confined = mandate.confined.drain(..).map(Name::into_path).collect();
         Ok(Files {
             limits: Arc::new(mandate.bounds.limits()),

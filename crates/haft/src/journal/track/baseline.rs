@@ -179,7 +179,9 @@ impl Baseline {
         Capture { journal, sight: &self.sight, cancel, is_first, for_changes: wants_changes }
             .fill(&mut folders, &replaced, room)?;
 
-        replaced.iter().for_each(|(path, _)| _ = self.linked.remove(path));
+        for (path, _) in replaced.iter() {
+            self.linked.remove(path);
+        }
         for (path, folder) in folders {
             let files = folder
                 .nodes
@@ -196,10 +198,14 @@ impl Baseline {
     /// Takes out the folders that may have changed, and reads them again, a level at a time.
     fn scan(&mut self, journal: &Journal, cancel: &Cancel) -> Result<(Folders, Vec<Replaced>)> {
         let look = journal.mounts.look();
-        self.linked.drain().for_each(|(file, _)| look.suspect(&file));
+        for (file, _) in self.linked.drain() {
+            look.suspect(&file);
+        }
         let mut scan =
             Scan { journal, look: &look, sight: &self.sight, since: self.since, has_room: true };
-        let (mut folders, mut replaced, mut entries) = (Vec::new(), Vec::new(), 0);
+        let mut folders = Vec::new();
+        let mut replaced = Vec::new();
+        let mut entries = 0;
         let roots = self.roots.iter().filter(|(root, _)| !look.is_quiet(root, self.since));
         let mut level: Vec<_> =
             roots.map(|(root, context)| (root.clone(), context.clone(), self.since == 0)).collect();
@@ -213,10 +219,9 @@ impl Baseline {
                 entries += scanned.folder.nodes.len();
                 self.is_outdated |= scanned.is_outdated;
                 self.repos.extend(scanned.repo);
-                scanned
-                    .gone
-                    .into_iter()
-                    .for_each(|gone| forget(&mut self.folders, gone, &mut replaced));
+                for gone in scanned.gone {
+                    forget(&mut self.folders, gone, &mut replaced);
+                }
                 replaced.extend(scanned.replaced);
                 level.extend(scanned.below);
                 folders.push((scanned.path, scanned.folder));
@@ -297,8 +302,8 @@ fn forget(folders: &mut HashMap<PathBuf, Folder>, gone: PathBuf, replaced: &mut 
 
 fn state(node: Option<&Node>) -> State {
     let Some(Node { stamp, body, .. }) = node else { return State::Absent };
-    let (mode, omitted) =
-        (Some(stamp.permissions()), |why| State::Omitted { why, mark: mark(stamp) });
+    let mode = Some(stamp.permissions());
+    let omitted = |why| State::Omitted { why, mark: mark(stamp) };
     match body {
         Body::Folder { .. } => State::Folder { mode },
         Body::Link(target) => State::Link { target: target.clone() },

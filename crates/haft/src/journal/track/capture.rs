@@ -62,10 +62,11 @@ impl Capture<'_> {
             nodes.filter(|(_, node)| is_unread(node)).map(|(_, node)| node.stamp.size).sum();
         let asks_git = self.sight.trusts_git && !self.for_changes && bytes > repo::WORTH_ASKING;
         if asks_git && !self.is_first {
-            folders
-                .iter()
-                .filter_map(|(_, folder)| folder.contexts.as_ref()?.1.repo.as_ref())
-                .for_each(|repo| repo.reread());
+            for repo in
+                folders.iter().filter_map(|(_, folder)| folder.contexts.as_ref()?.1.repo.as_ref())
+            {
+                repo.reread();
+            }
         }
 
         let mut known = if self.is_first { self.known()? } else { Known::new() };
@@ -138,8 +139,8 @@ impl Capture<'_> {
     }
 
     fn forget(&self, paths: Vec<&PathBuf>) -> Result<()> {
-        let (journal, delete) =
-            (self.journal, "DELETE FROM known WHERE workspace = ? AND path = ?");
+        let journal = self.journal;
+        let delete = "DELETE FROM known WHERE workspace = ? AND path = ?";
         if paths.is_empty() {
             return Ok(());
         }
@@ -151,7 +152,8 @@ impl Capture<'_> {
     }
 
     fn copy(&self, batch: &mut [Unread<'_>], room: &mut u64) -> Result<()> {
-        let (journal, had_room) = (self.journal, *room);
+        let journal = self.journal;
+        let had_room = *room;
         let contents = parallel::map(batch.iter_mut(), |file| {
             if file.node.stamp.size > had_room && file.candidate.is_none() && !self.for_changes {
                 file.node.body = Body::Omitted(Omission::NoRoom);
@@ -174,7 +176,8 @@ impl Capture<'_> {
                 let name = match (node.body.clone(), content) {
                     (Body::Hashed(hash), Some(content)) if node.stamp.size <= *room => {
                         journal.store(sql, &hash, &content)?;
-                        (node.body, *room) = (Body::Saved(hash), *room - node.stamp.size);
+                        node.body = Body::Saved(hash);
+                        *room -= node.stamp.size;
                         hash.as_bytes().to_vec()
                     }
                     (Body::InGit(_, oid), _) => oid.as_bytes().to_vec(),

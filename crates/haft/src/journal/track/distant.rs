@@ -75,7 +75,8 @@ impl Distant {
     fn fetch(&self, journal: &Journal, changes: &[Change]) -> Result<()> {
         // If there is not room for all, undo needs the old more than a diff needs the new.
         let states = changes.iter().map(|it| &it.before).chain(changes.iter().map(|it| &it.after));
-        let (mut seen, mut wanted) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut wanted = Vec::new();
         let hashes: Vec<&Hash> =
             states.filter_map(State::hash).filter(|it| seen.insert(*it)).collect();
         if hashes.is_empty() {
@@ -87,7 +88,8 @@ impl Distant {
             })
         })?;
 
-        let (mut keeper, mut wanted) = (journal.keeper(), &wanted[..]);
+        let mut keeper = journal.keeper();
+        let mut wanted = &wanted[..];
         while !wanted.is_empty() {
             let batch = wanted.iter().take(BATCH_FILES).copied().collect();
             self.0.send(&Question::Contents(batch), Vec::new())?;
@@ -152,7 +154,8 @@ impl Journal {
     }
 
     fn first_contents(&self, hashes: Vec<[u8; 32]>) -> (Vec<usize>, Vec<u8>) {
-        let (mut lengths, mut bytes) = (Vec::new(), Vec::new());
+        let mut lengths = Vec::new();
+        let mut bytes = Vec::new();
         for hash in hashes {
             let content = self.load(&hash.into()).ok().filter(|it| it.len() <= MAX_PART);
             let content = content.unwrap_or_default();

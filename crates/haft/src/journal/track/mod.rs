@@ -121,9 +121,11 @@ impl Journal {
         for other in tracker.running.iter_mut().filter(|other| {
             !other.in_background && Some(other.call) != head.parent && other.call != head.key
         }) {
-            (other.found.overlapped, found.overlapped) = (true, true);
+            other.found.overlapped = true;
+            found.overlapped = true;
         }
-        let (serial, call) = (Key::next(), head.key);
+        let serial = Key::next();
+        let call = head.key;
         self.db.write(|sql| self.enlist(sql, serial))?;
         tracker.running.push(Command { serial, call, in_background: false, found });
         Ok(Watch { journal: self.clone(), serial, call })
@@ -206,7 +208,8 @@ impl Tracker {
                 journal.db.write(|sql| owner.credit(sql, changes, self.seen, horizon))?;
             owner.found.changes.extend(credited);
         }
-        (self.baseline, self.seen) = (Some(baseline), horizon);
+        self.baseline = Some(baseline);
+        self.seen = horizon;
         Ok(())
     }
 }
@@ -222,7 +225,9 @@ impl Command {
     ) -> Sql<Vec<Change>> {
         let recorded = changes::select(sql, "number > ?", [seen])?;
         let mut by_path: HashMap<&Path, Vec<&Row>> = HashMap::new();
-        recorded.iter().for_each(|row| by_path.entry(&row.change.path).or_default().push(row));
+        for row in recorded.iter() {
+            by_path.entry(&row.change.path).or_default().push(row);
+        }
 
         let mut credited = Vec::new();
         for change in changes {

@@ -98,7 +98,8 @@ impl Repo {
         let git_dir = GitDir::of(mounts, root);
         let packs = version(&git_dir.common.join("objects/pack"));
         let exclude = version(&git_dir.common.join("info/exclude"));
-        let (vetted, index) = (Mutex::new(version(&git_dir.own.join("index"))), Mutex::default());
+        let vetted = Mutex::new(version(&git_dir.own.join("index")));
+        let index = Mutex::default();
         let repo = Arc::new(Repo { root: root.to_owned(), git_dir, packs, exclude, vetted, index });
         // Git lists a large index while we walk the tree.
         if repo.git_dir.own.join("index").metadata().is_ok_and(|index| index.len() > 256 << 10) {
@@ -115,7 +116,8 @@ impl Repo {
 
     /// Whether git would still ignore all of `ignored`, going by what is in its own folder.
     pub(super) fn still_ignores(&self, mut ignored: impl Iterator<Item = PathBuf>) -> bool {
-        let (mut vetted, now) = (self.vetted.lock(), version(&self.git_dir.own.join("index")));
+        let mut vetted = self.vetted.lock();
+        let now = version(&self.git_dir.own.join("index"));
         if *vetted != now {
             self.reread();
             if ignored.any(|path| path::within(&self.root, &path) && self.tracks(&path)) {
@@ -163,12 +165,14 @@ impl Repo {
 
 impl Index {
     fn read(repo: &Repo) -> Index {
-        let (root, git_dir) = (repo.root.clone(), repo.git_dir.common.clone());
+        let root = repo.root.clone();
+        let git_dir = repo.git_dir.common.clone();
         let version = version(&repo.git_dir.own.join("index"));
         let listed = version
             .map(|_| git(&root, &["ls-files", "--stage", "--debug", "-z"]))
             .unwrap_or_default();
-        let (mut rest, mut names) = (&listed[..], Vec::new());
+        let mut rest = &listed[..];
+        let mut names = Vec::new();
         let entries = std::iter::from_fn(|| Entry::parse(&mut rest, &mut names)).collect();
         Index { root, git_dir, version, names, entries, objects: OnceLock::new() }
     }
@@ -227,8 +231,10 @@ impl Part<'_> {
 
     /// The object that a file may be the same as, and whether git's word for it will do.
     pub(super) fn find(&self, name: &OsStr, stamp: &Stamp) -> Option<(Oid, bool)> {
-        let (index, place) = (self.index, self.place(name)?);
-        let (entry, objects) = (&index.entries[place], index.objects());
+        let index = self.index;
+        let place = self.place(name)?;
+        let entry = &index.entries[place];
+        let objects = index.objects();
         let is_clean = (entry.inode, entry.size, entry.modified, entry.changed) == (stamp.inode as u32, stamp.size as u32, stamp.modified, stamp.changed)
             // A file that changed in the tick in which the index was written may have changed again.
             && index.version.is_some_and(|(_, written)| entry.changed < written);
@@ -254,8 +260,10 @@ impl Entry {
             })
         });
         let mut time = || Some(i64::from(numbers.next()?) * SECOND + i64::from(numbers.next()?));
-        let (changed, modified) = (time()?, time()?);
-        let (inode, size) = (numbers.nth(1)?, numbers.nth(2)?);
+        let changed = time()?;
+        let modified = time()?;
+        let inode = numbers.nth(1)?;
+        let size = numbers.nth(2)?;
         let start = names.len();
         names.extend_from_slice(&name[1..]);
         Some(Entry { name: start..names.len(), oid, inode, size, modified, changed })

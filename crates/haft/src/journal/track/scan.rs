@@ -95,7 +95,8 @@ impl Scan<'_> {
         is_silent: bool,
     ) -> Scanned {
         let is_silent = is_silent || old.as_ref().is_some_and(|old| old.contexts.is_none());
-        let (old, now) = (old.unwrap_or_default(), SystemTime::now());
+        let old = old.unwrap_or_default();
+        let now = SystemTime::now();
         let items = self.look.list(&path);
         let stamped = items
             .as_ref()
@@ -166,7 +167,9 @@ impl Scan<'_> {
             }
             nodes.push((name.to_owned(), node));
         }
-        old_nodes.for_each(|gone| scanned.remove(&path, gone));
+        for gone in old_nodes {
+            scanned.remove(&path, gone);
+        }
         Scanned {
             path,
             folder: Folder { nodes, contexts: Some((above, context, sources)), saved: old.saved },
@@ -182,10 +185,12 @@ impl Scan<'_> {
         old: &Folder,
     ) -> Result<(Stamped<'a>, Vec<Stamp>)> {
         let (store, inner) = self.journal.mounts.local(folder).ok_or_else(crate::store::missing)?;
-        let (stamp, mut stamped, mut sources) =
-            (store.stamper(inner)?, Vec::with_capacity(items.len()), Vec::new());
+        let stamp = store.stamper(inner)?;
+        let mut stamped = Vec::with_capacity(items.len());
+        let mut sources = Vec::new();
         for item in items {
-            let (name, is_folder) = (item.entry.name(), item.entry.kind() == Kind::Folder);
+            let name = item.entry.name();
+            let is_folder = item.entry.kind() == Kind::Folder;
             let is_source = name.as_encoded_bytes().starts_with(b".")
                 && Ignores::SOURCES.iter().any(|source| name == *source);
             if is_source {
@@ -233,7 +238,8 @@ impl Scan<'_> {
     /// A path stays in or out until a new baseline is taken, so a command cannot hide what it does
     /// to a file by having it ignored.
     fn body(&self, path: &Path, stamp: &Stamp, old: Option<&Node>, context: &Context) -> Body {
-        let (kind, is_folder) = (stamp.kind(), stamp.kind() == Kind::Folder);
+        let kind = stamp.kind();
+        let is_folder = stamp.kind() == Kind::Folder;
         let old = old.filter(|old| old.stamp.kind() == kind).map(|old| &old.body);
         let is_ignored = old.is_none() && context.leaves_out(path, is_folder);
         match (old, kind) {

@@ -24,7 +24,8 @@ impl Address {
     pub(super) fn new(url: &str, server: &Upstream) -> Result<Address> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Error::invalid("its `url` is not an http or https URL."))?;
-        let (host, port) = (url.host_str(), url.port_or_known_default());
+        let host = url.host_str();
+        let port = url.port_or_known_default();
         let endpoint = format!("{}:{}", host.unwrap_or_default(), port.unwrap_or_default());
         Ok(Address {
             endpoint: Endpoint::parse(&endpoint)?,
@@ -56,7 +57,9 @@ impl Address {
         let mut all = self.headers.clone();
         if let Some(fresh) = &self.fresh {
             let fresh = fresh().await.map_err(|error| error.about("no headers for it"))?;
-            fresh.iter().for_each(|header| secrets.add(header));
+            for header in fresh.iter() {
+                secrets.add(header);
+            }
             all.extend(headers::given(&fresh)?);
         }
         Ok(all)

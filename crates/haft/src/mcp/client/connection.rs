@@ -124,9 +124,9 @@ impl Connection {
                     ("mcp-name", name),
                 ];
                 for (header, value) in routing.into_iter().filter(|_| is_modern) {
-                    value
-                        .into_iter()
-                        .for_each(|text| _ = own.insert(header, headers::encode(text)));
+                    if let Some(text) = value {
+                        own.insert(header, headers::encode(text));
+                    }
                 }
                 let task = tokio::spawn(remote.clone().request(id, message, own));
                 exchange.task = Some(task.abort_handle());

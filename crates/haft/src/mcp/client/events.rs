@@ -33,7 +33,8 @@ impl Events {
                 return Err(too_large());
             }
             let Some(end) = end else { break };
-            (self.after_return, bytes) = (bytes[end] == b'\r', &bytes[end + 1..]);
+            self.after_return = bytes[end] == b'\r';
+            bytes = &bytes[end + 1..];
             complete.extend(self.end_line());
         }
         Ok(complete)

@@ -105,7 +105,8 @@ struct State {
 
 impl Inbox {
     pub(super) fn new(secrets: Arc<Secrets>) -> Inbox {
-        let (changed, closed) = (Notify::new(), CancellationToken::new());
+        let changed = Notify::new();
+        let closed = CancellationToken::new();
         Inbox { state: Mutex::default(), secrets, changed, closed }
     }
 
@@ -114,13 +115,15 @@ impl Inbox {
         &self,
         caller: Option<CallerId>,
     ) -> Result<(u64, oneshot::Receiver<Reply>, mpsc::Receiver<Aside>), Fault> {
-        let ((reply, replied), (aside, asides)) = (oneshot::channel(), mpsc::channel(BACKLOG));
+        let (reply, replied) = oneshot::channel();
+        let (aside, asides) = mpsc::channel(BACKLOG);
         let mut state = self.state.lock();
         if let Some(error) = &state.why_closed {
             return Err(Fault::Unsent(error.clone()));
         }
         state.last_id += 1;
-        let (id, caller) = (state.last_id, caller.map(|caller| (caller, aside)));
+        let id = state.last_id;
+        let caller = caller.map(|caller| (caller, aside));
         state.waiting.insert(id, Waiting { reply, caller });
         Ok((id, replied, asides))
     }
@@ -166,9 +169,10 @@ impl Inbox {
     /// own stream it came.
     pub(super) fn receive(&self, bytes: &[u8], about: Option<u64>) -> Vec<String> {
         let text = String::from_utf8_lossy(bytes);
-        let messages = match text.trim_start().starts_with('[') {
-            true => serde_json::from_str(&text),
-            false => serde_json::from_str(&text).map(|message| vec![message]),
+        let messages = if text.trim_start().starts_with('[') {
+            serde_json::from_str(&text)
+        } else {
+            serde_json::from_str(&text).map(|message| vec![message])
         };
         if let Err(error) = &messages
             && let Ok(Envelope { id, method: None }) = serde_json::from_str(&text)
@@ -224,7 +228,8 @@ impl Inbox {
     }
 
     fn progress(&self, params: &Value) {
-        let (done, total) = (&params["progress"], &params["total"]);
+        let done = &params["progress"];
+        let total = &params["total"];
         let text = match params["message"].as_str() {
             Some(message) => self.secrets.quote(message),
             None if total.is_number() => format!("{done} of {total}"),

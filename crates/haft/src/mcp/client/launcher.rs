@@ -103,7 +103,8 @@ impl Launcher {
 /// that haft, would otherwise start processes without end.
 fn lineage(name: &str, command: &[String]) -> Result<String> {
     let digest = blake3::hash(format!("{name} {command:?}").as_bytes()).to_hex();
-    let (own, above) = (&digest[..16], std::env::var(LINEAGE).unwrap_or_default());
+    let own = &digest[..16];
+    let above = std::env::var(LINEAGE).unwrap_or_default();
     if above.contains(own) {
         return Err(Error::invalid("it is this very haft. Take it out of the file."));
     }

@@ -183,7 +183,8 @@ impl Link {
     async fn supervise(self: Arc<Self>) {
         let mut pause = Duration::ZERO;
         loop {
-            let (began, opened) = (Instant::now(), self.in_time(self.open()).await);
+            let began = Instant::now();
+            let opened = self.in_time(self.open()).await;
             let has_failed = opened.is_err();
             let why = match opened {
                 Ok((connection, listed)) => {
@@ -203,7 +204,9 @@ impl Link {
             let next = Instant::now() + pause;
             // Its tools stay listed, so that a crash does not change the prompt.
             self.state.send_modify(|state| {
-                (state.connection, state.problem, state.next_start) = (None, Some(why), Some(next));
+                state.connection = None;
+                state.problem = Some(why);
+                state.next_start = Some(next);
                 state.failed_starts += u64::from(has_failed);
             });
             sleep_until(next).await;
@@ -224,7 +227,8 @@ impl Link {
         // At most twice: only a server of unknown era is started again.
         let connection = loop {
             let inbox = Arc::new(Inbox::new(self.secrets.clone()));
-            let (launcher, own) = (self.launcher.clone(), inbox.clone());
+            let launcher = self.launcher.clone();
+            let own = inbox.clone();
             let transport = match &self.route {
                 Route::Local(command) => Transport::Local(
                     Local::start(launcher, &self.name, &self.settings, command, own).await?,
@@ -281,7 +285,8 @@ impl Link {
             tracing::warn!(target: "haft", server = self.name, "A tool is set aside. {problem}");
         }
         self.state.send_modify(|state| {
-            let (connection, failed_starts) = (Some(connection.clone()), state.failed_starts);
+            let connection = Some(connection.clone());
+            let failed_starts = state.failed_starts;
             *state = State { connection, failed_starts, tools, set_aside, ..State::default() };
         });
     }
@@ -292,7 +297,8 @@ async fn subscribe(connection: &Connection) {
     if !connection.is_modern() || connection.capabilities["tools"]["listChanged"] != true {
         return;
     }
-    let (wanted, mut pause) = (json!({"notifications": {"toolsListChanged": true}}), FIRST_PAUSE);
+    let wanted = json!({"notifications": {"toolsListChanged": true}});
+    let mut pause = FIRST_PAUSE;
     loop {
         let ended = connection.request("subscriptions/listen", wanted.clone()).await;
         if let Err(Fault::Refused { .. }) = ended {

@@ -41,7 +41,8 @@ pub(super) struct Listed {
 
 pub(super) async fn fetch(connection: &Connection) -> Result<Listed> {
     let mut listed = Listed { definitions: Vec::new(), lifetime: None };
-    let (mut params, mut bytes) = (json!({}), 0);
+    let mut params = json!({});
+    let mut bytes = 0;
     for _ in 0..MAX_PAGES {
         let mut page = match connection.request("tools/list", params).await {
             Err(Fault::Refused { code: METHOD_NOT_FOUND, .. }) => return Ok(listed),
@@ -94,7 +95,9 @@ impl Importer {
         definitions: &[Value],
     ) -> (Vec<SharedTool>, Vec<String>) {
         let mut names = Names::new(&link.name, definitions.iter().map(name_of));
-        let (mut tools, mut set_aside, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut tools = Vec::new();
+        let mut set_aside = Vec::new();
+        let mut seen = HashSet::new();
         for definition in definitions {
             let theirs = name_of(definition);
             let is_included = self.include.as_ref().is_none_or(|globs| globs.is_match(theirs));
@@ -120,7 +123,8 @@ impl Importer {
 
     fn make(&mut self, link: &Arc<Link>, name: String, definition: &Value) -> Result<SharedTool> {
         let text = format!("{name}{definition}");
-        let (key, weight) = (blake3::hash(text.as_bytes()), text.len().max(MIN_WEIGHT));
+        let key = blake3::hash(text.as_bytes());
+        let weight = text.len().max(MIN_WEIGHT);
         if let Some(tool) = self.made.get(&key) {
             return Ok(tool.clone());
         }

@@ -66,7 +66,9 @@ impl Local {
         command: &[String],
         inbox: Arc<Inbox>,
     ) -> Result<Local> {
-        let (name, server, command) = (name.to_owned(), server.clone(), command.to_vec());
+        let name = name.to_owned();
+        let server = server.clone();
+        let command = command.to_vec();
         let own = inbox.clone();
         let start = move || oversee(launcher.launch(&name, &server, &command)?, name, own);
         let started = tokio::task::spawn_blocking(start).await.map_err(|_| Error::cancelled())?;
@@ -76,7 +78,9 @@ impl Local {
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
         tokio::spawn(write(pipe::Sender::from_owned_fd(input)?, queued));
         let output = pipe::Receiver::from_owned_fd(output)?;
-        let (replies, handle, mut end) = (outgoing.downgrade(), leash.0.clone(), ending.clone());
+        let replies = outgoing.downgrade();
+        let handle = leash.0.clone();
+        let mut end = ending.clone();
         tokio::spawn(async move {
             let why = match read(output, &inbox, replies).await {
                 Ok(()) => ended(&mut end, GRACE).await,
@@ -110,7 +114,8 @@ fn oversee(
     inbox: Arc<Inbox>,
 ) -> Result<([OwnedFd; 2], Leash, Ending)> {
     let Launched { process: Process { pipes, errors, handle, .. }, view } = launched;
-    let (leash, (ended, ending)) = (Leash(handle.clone()), watch::channel(None));
+    let leash = Leash(handle.clone());
+    let (ended, ending) = watch::channel(None);
     let copy = |pipe: Weak<File>| pipe.upgrade()?.try_clone().ok().map(OwnedFd::from);
     let pipes = pipes.and_then(|(input, output)| Some([copy(input)?, copy(output)?]));
     let pipes = pipes.ok_or_else(|| Error::failed("only haft's own executors can run it."))?;
@@ -179,9 +184,11 @@ fn see_out(
 
 /// Drains standard error into the log, and gives its end.
 fn last_words(errors: impl Read, name: &str, inbox: &Inbox) -> Vec<u8> {
-    let (mut errors, mut tail) = (io::BufReader::new(errors), Vec::new());
+    let mut errors = io::BufReader::new(errors);
+    let mut tail = Vec::new();
     loop {
-        let (start, mut line) = (tail.len(), (&mut errors).take(LAST_WORDS as u64));
+        let start = tail.len();
+        let mut line = (&mut errors).take(LAST_WORDS as u64);
         if io::BufRead::read_until(&mut line, b'\n', &mut tail).unwrap_or(0) == 0 {
             return tail;
         }

@@ -178,7 +178,9 @@ impl Client {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.links.iter().for_each(|link| link.stop.cancel());
+        for link in self.links.iter() {
+            link.stop.cancel();
+        }
     }
 }
 

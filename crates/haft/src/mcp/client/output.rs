@@ -12,7 +12,9 @@ const MAX_ATTACHMENTS: usize = 64;
 
 pub(super) fn read(mut result: Value, secrets: &Secrets) -> Result<Output> {
     let data = result.get_mut("structuredContent").map(Value::take).filter(|data| !data.is_null());
-    let (mut texts, mut content, mut left_out) = (Vec::new(), Vec::new(), 0);
+    let mut texts = Vec::new();
+    let mut content = Vec::new();
+    let mut left_out = 0;
     for block in result["content"].as_array().into_iter().flatten() {
         match part(block) {
             Some(Part::Text(text)) => texts.push(text),
@@ -36,7 +38,8 @@ pub(super) fn read(mut result: Value, secrets: &Secrets) -> Result<Output> {
     let notes =
         Vec::from_iter((left_out > 0).then(|| format!("{note}: {}.", count(left_out, "part"))));
     let mut output = Output::text(text).with_notes(notes);
-    (output.content, output.data) = (content, data);
+    output.content = content;
+    output.data = data;
     Ok(output)
 }
 

@@ -76,7 +76,9 @@ impl Remote {
 
     /// Reads until the reply has come, and gives what to say in case it has not.
     async fn await_reply(self: &Arc<Self>, id: u64, response: Response) -> Error {
-        let (mut events, mut response, mut failures) = (Events::default(), Some(response), 0);
+        let mut events = Events::default();
+        let mut response = Some(response);
+        let mut failures = 0;
         while failures < MAX_REOPENINGS {
             if let Some(response) = response.take()
                 && let Err(error) = self.read(response, Some(id), &mut events).await
@@ -96,7 +98,9 @@ impl Remote {
     /// Follows the stream on which a server with sessions says what is about no request. `opened`
     /// is dropped once the first try has an answer.
     pub(super) async fn listen(self: Arc<Self>, opened: oneshot::Sender<()>) {
-        let (mut events, mut opened, mut failures) = (Events::default(), Some(opened), 0);
+        let mut events = Events::default();
+        let mut opened = Some(opened);
+        let mut failures = 0;
         while failures < MAX_REOPENINGS {
             let response = self.open_stream(&mut events).await;
             let is_first = opened.take().is_some();
@@ -133,7 +137,8 @@ impl Remote {
 
     /// Like [`post`](Remote::post), in the background. It says whether there was room.
     pub(super) fn send(self: &Arc<Self>, message: String) -> bool {
-        let (remote, place) = (self.clone(), self.courtesies.clone().try_acquire_owned());
+        let remote = self.clone();
+        let place = self.courtesies.clone().try_acquire_owned();
         let (Ok(place), Ok(executor)) = (place, tokio::runtime::Handle::try_current()) else {
             return false;
         };
@@ -171,7 +176,8 @@ impl Remote {
             request = request.body(message);
         }
         let response = request.send().await.map_err(|error| {
-            let (endpoint, cause) = (&self.address.endpoint, cause(&error));
+            let endpoint = &self.address.endpoint;
+            let cause = cause(&error);
             if !error.is_connect() {
                 return Fault::Lost(Error::failed(format!("the connection broke: {cause}.")));
             }
@@ -189,7 +195,9 @@ impl Remote {
         let mut all = self.address.headers(&self.inbox.secrets).await?;
         all.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         for (name, value) in [(SESSION, &self.session), (VERSION, &self.revision)] {
-            value.get().into_iter().for_each(|value| _ = all.insert(name, value.clone()));
+            if let Some(value) = value.get() {
+                all.insert(name, value.clone());
+            }
         }
         Ok(all)
     }
@@ -219,9 +227,10 @@ impl Remote {
         };
         let said = self.inbox.secrets.quote(&text);
         let error = Error::failed(format!("it answered {status}.{advice} {said}").trim_end());
-        match status.is_server_error() {
-            true => Fault::Lost(error),
-            false => Fault::Refused { code: status.as_u16().into(), data: Value::Null, error },
+        if status.is_server_error() {
+            Fault::Lost(error)
+        } else {
+            Fault::Refused { code: status.as_u16().into(), data: Value::Null, error }
         }
     }
 
@@ -233,13 +242,17 @@ impl Remote {
         events: &mut Events,
     ) -> Result<()> {
         let receive = |bytes: &[u8]| {
-            self.inbox.receive(bytes, about).into_iter().for_each(|reply| _ = self.send(reply));
+            for reply in self.inbox.receive(bytes, about) {
+                _ = self.send(reply);
+            }
         };
         if !is_stream(&response) {
             return body(response).await.map(|body| receive(&body));
         }
         while let Ok(Some(chunk)) = response.chunk().await {
-            events.feed(&chunk)?.iter().for_each(|data| receive(data));
+            for data in events.feed(&chunk)?.iter() {
+                receive(data);
+            }
             if about.is_some_and(|id| !self.inbox.awaits(id)) {
                 // A connection can be used again only if its response was read to the end.
                 _ = timeout(RETRY, response.chunk()).await;

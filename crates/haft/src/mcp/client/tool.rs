@@ -118,7 +118,8 @@ impl Imported {
 
     /// Sends the call once. An older server asks its questions while this waits.
     async fn send(&self, user: &mut User<'_>, params: &Value) -> Result<Reply> {
-        let (host, connection) = (user.cx.host(), user.link.connection().await?);
+        let host = user.cx.host();
+        let connection = user.link.connection().await?;
         host.acted();
         let call = CallInfo {
             caller: Arc::as_ptr(&host.files().caller).addr(),

@@ -110,8 +110,8 @@ impl Builder {
         }
 
         let Builder { local, callers, metrics_token, hosts, origins, limits } = self;
-        let (digest, closed) =
-            (|token: String| blake3::hash(token.as_bytes()), CancellationToken::new());
+        let digest = |token: String| blake3::hash(token.as_bytes());
+        let closed = CancellationToken::new();
         let local = local.map(|server| (DEFAULT_CALLER.to_owned(), None, server));
         let named = callers.into_iter().map(|(name, token, server)| (name, Some(token), server));
         let tenants = local.into_iter().chain(named).map(|(name, token, server)| {

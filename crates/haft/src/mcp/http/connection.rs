@@ -32,7 +32,8 @@ const LINGER: Duration = Duration::from_secs(1);
 
 /// Never ends.
 pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mut JoinSet<()>) {
-    let (router, refusing) = (routes::router(state.clone()), Gauge::new(MAX_REFUSING));
+    let router = routes::router(state.clone());
+    let refusing = Gauge::new(MAX_REFUSING);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,

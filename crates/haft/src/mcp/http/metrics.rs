@@ -47,7 +47,8 @@ pub(super) async fn of_one(tenant: &Tenant) -> Response {
 }
 
 pub(super) async fn of_all(state: &State) -> Response {
-    let (mut registry, traffic) = (of_callers(&state.tenants).await, &state.traffic);
+    let mut registry = of_callers(&state.tenants).await;
+    let traffic = &state.traffic;
     registry.register("http_responses", "Responses, by status", traffic.responses.clone());
     registry.register("http_refusals", "Requests turned away, by reason", traffic.refusals.clone());
     let connections: Gauge = add(&mut registry, "http_connections", "Open connections");

@@ -81,7 +81,8 @@ impl Names {
 impl Origin {
     fn parse(text: &str) -> Option<Origin> {
         let uri = text.parse::<Uri>().ok().filter(|uri| uri.path() == "/")?;
-        let (scheme, authority) = (uri.scheme_str()?, authority(uri.authority()?.as_str())?);
+        let scheme = uri.scheme_str()?;
+        let authority = authority(uri.authority()?.as_str())?;
         let usual = match scheme {
             "http" => Some(80),
             "https" => Some(443),

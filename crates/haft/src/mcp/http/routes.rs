@@ -100,9 +100,10 @@ async fn metrics(state: Shared, headers: HeaderMap) -> Result<Response, Refusal>
 }
 
 async fn health(state: Shared) -> (StatusCode, &'static str) {
-    match state.draining.is_cancelled() {
-        false => (StatusCode::OK, "ok\n"),
-        true => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+    if state.draining.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else {
+        (StatusCode::OK, "ok\n")
     }
 }
 

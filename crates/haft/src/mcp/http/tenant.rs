@@ -85,7 +85,8 @@ impl Tenant {
         sessions.session_config.keep_alive = Some(limits.session_timeout);
         sessions.session_config.sse_retry = Some(RETRY);
         sessions.session_config.completed_cache_ttl = RESUMABLE;
-        let (sessions, stop) = (Arc::new(sessions), handler.stop.clone());
+        let sessions = Arc::new(sessions);
+        let stop = handler.stop.clone();
         // Names are checked before the token is, and for `/metrics` too.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
@@ -171,7 +172,8 @@ impl Tenant {
         if body.size_hint().lower() > most as u64 {
             return Err(Refusal::TooLarge(most));
         }
-        let (mut bytes, mut share) = (Vec::new(), self.uploads.share());
+        let mut bytes = Vec::new();
+        let mut share = self.uploads.share();
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| Refusal::Malformed)?.into_data() else { continue };
             if bytes.len() + data.len() > most {

@@ -27,8 +27,8 @@ pub(in crate::mcp) struct Input {
 
 impl Input {
     pub(in crate::mcp) fn new(source: Box<dyn Read + Send>, max_line: usize) -> io::Result<Input> {
-        let ((lend, mut lent), (give_back, returned)) =
-            (mpsc::channel::<Source>(1), mpsc::channel(1));
+        let (lend, mut lent) = mpsc::channel::<Source>(1);
+        let (give_back, returned) = mpsc::channel(1);
         thread::Builder::new().name("mcp-read".into()).spawn(move || {
             while let Some(mut source) = lent.blocking_recv()
                 && let Ok(Some(line)) = line::read(source.get_mut(), max_line)

@@ -63,7 +63,9 @@ fn parse(line: &[u8]) -> Line {
     {
         let meta = params.meta.take();
         let mut request = CallToolRequest::new(params);
-        meta.into_iter().for_each(|meta| _ = request.extensions.insert(meta));
+        if let Some(meta) = meta {
+            request.extensions.insert(meta);
+        }
         return Line::Message(Box::new(JsonRpcMessage::request(request.into(), id)));
     }
     let envelope =

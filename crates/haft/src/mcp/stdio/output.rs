@@ -30,8 +30,8 @@ impl Output {
         mut sink: Box<dyn Write + Send>,
         file: Option<File>,
     ) -> io::Result<(Output, impl Future<Output = ()>)> {
-        let ((queue, mut queued), (done, flushed)) =
-            (mpsc::channel::<Vec<u8>>(64), oneshot::channel::<()>());
+        let (queue, mut queued) = mpsc::channel::<Vec<u8>>(64);
+        let (done, flushed) = oneshot::channel::<()>();
         let output = Output { queue, backlog: Arc::default(), file: file.map(Arc::new) };
         let backlog = output.backlog.clone();
         thread::Builder::new().name("mcp-write".into()).spawn(move || {

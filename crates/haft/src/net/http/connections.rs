@@ -140,7 +140,8 @@ fn wire(request: &Request) -> reqwest::Request {
 }
 
 fn failure(error: reqwest::Error, request: &Request, route: &Route) -> Error {
-    let (endpoint, cause) = (&request.endpoint, root_cause(&error));
+    let endpoint = &request.endpoint;
+    let cause = root_cause(&error);
     let way = if route.proxy.is_some() { " through the proxy" } else { "" };
     let message = if error.is_connect() || error.is_builder() {
         // This is what rustls makes of the `HTTP/` with which a plain server answers.

@@ -249,9 +249,10 @@ impl Request {
         }
         text.push('\n');
         for (name, value) in &self.headers {
-            text += &match value.is_sensitive() {
-                true => format!("{name}: {}\n", hidden(value.len())),
-                false => format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())),
+            text += &if value.is_sensitive() {
+                format!("{name}: {}\n", hidden(value.len()))
+            } else {
+                format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes()))
             };
         }
         match str::from_utf8(&self.body) {

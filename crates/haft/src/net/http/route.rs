@@ -26,7 +26,8 @@ pub(crate) struct Route {
 impl Route {
     /// A lookup tells the name to its owner, so the name must have been allowed by now.
     pub(crate) async fn find(request: &Request) -> Result<Route> {
-        let (endpoint, name) = (&request.endpoint, &request.endpoint.host);
+        let endpoint = &request.endpoint;
+        let name = &request.endpoint.host;
         let proxy = upstream(request.url.scheme(), endpoint)?;
         let addresses = match (request.url.host(), endpoint.address()) {
             (Some(Host::Ipv4(address)), _) => vec![address.into()],

@@ -39,9 +39,8 @@ pub(crate) fn parse_url(text: &str) -> Result<Url> {
             rest if rest.is_empty() || rest.starts_with(['/', '.', '~']) => {
                 return Err(wrong(&"it names no host"));
             }
-            rest => Url::parse(&format!("https://{rest}")).and_then(|url| match is_local(&url) {
-                true => Url::parse(&format!("http://{rest}")),
-                false => Ok(url),
+            rest => Url::parse(&format!("https://{rest}")).and_then(|url| {
+                if is_local(&url) { Url::parse(&format!("http://{rest}")) } else { Ok(url) }
             }),
         },
     };

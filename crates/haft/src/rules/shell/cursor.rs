@@ -111,7 +111,8 @@ impl<'a> Cursor<'a> {
         &mut self,
         parse: impl FnOnce(&mut Self) -> Parsed<bool>,
     ) -> Parsed<bool> {
-        let (at, commands) = (self.at, self.found.commands.len());
+        let at = self.at;
+        let commands = self.found.commands.len();
         let matched = parse(self)?;
         if !matched {
             self.budget.spend_bytes(self.at - at)?;

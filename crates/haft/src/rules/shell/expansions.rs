@@ -17,9 +17,12 @@ impl Cursor<'_> {
         self.budget.spend_words(1)?;
         let mut word = Word::default();
         // `[` and `{` are plain text until something closes them, as in `[ -f x ]` and `@{u}`.
-        let (mut bracket, mut brace, mut is_list) = (None, None, false);
+        let mut bracket = None;
+        let mut brace = None;
+        let mut is_list = false;
         while self.at_word() {
-            let (start, len) = (self.at, word.text.len());
+            let start = self.at;
+            let len = word.text.len();
             match self.source.as_bytes()[start] {
                 b'\\' => {
                     self.at += 1;

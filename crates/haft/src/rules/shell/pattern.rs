@@ -239,7 +239,9 @@ fn skip_harmless<'a>(program: &Word, mut args: &'a [Word]) -> &'a [Word] {
 
 /// The strict match. Only the latest star is ever retried, so it is at worst quadratic.
 fn fits(parts: &[Part], words: &[&Word]) -> bool {
-    let (mut part, mut word, mut retry) = (0, 0, None);
+    let mut part = 0;
+    let mut word = 0;
+    let mut retry = None;
     while word < words.len() {
         match (parts.get(part), retry) {
             (Some(Part::Star), _) => {

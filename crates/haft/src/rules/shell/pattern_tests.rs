@@ -45,7 +45,8 @@ fn allows_strictly_and_restricts_generously() {
         ("* --prod *", "a b --prod", true, Fit::Yes),
     ];
     for (text, line, allows, fit) in cases {
-        let (pattern, command) = (Pattern::new(text).unwrap(), last(line));
+        let pattern = Pattern::new(text).unwrap();
+        let command = last(line);
         assert_eq!(
             (pattern.allows(&command), pattern.restricts(&command)),
             (allows, fit),

@@ -15,7 +15,8 @@ impl Cursor<'_> {
     /// Takes a redirection, if one comes next, and notes what it means for the command.
     pub(super) fn redirection(&mut self, written: &mut Written) -> Parsed<bool> {
         self.skip_blanks();
-        let (start, rest) = (self.at, self.rest());
+        let start = self.at;
+        let rest = self.rest();
         let len = match rest.strip_prefix('{').map(name_len) {
             Some(len @ 1..) if rest[len + 1..].starts_with('}') => len + 2,
             _ => rest.bytes().take_while(u8::is_ascii_digit).count(),
@@ -39,8 +40,8 @@ impl Cursor<'_> {
             "<<<" => self.found.documents.push(target),
             "<<" | "<<-" => {
                 let source = self.since(target_start).replace("\\\n", "");
-                let (expands, strips_tabs) =
-                    (!source.contains(['\'', '"', '\\']), operator == "<<-");
+                let expands = !source.contains(['\'', '"', '\\']);
+                let strips_tabs = operator == "<<-";
                 self.pending.push(Pending {
                     delimiter: target.text,
                     expands,

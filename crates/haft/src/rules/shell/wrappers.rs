@@ -126,7 +126,9 @@ fn prefix(name: &str, args: &[Word]) -> Option<Wrapped> {
 }
 
 fn shell(mut args: &[Word]) -> Wrapped {
-    let (mut has_text, mut reads_input, mut is_transparent) = (false, false, true);
+    let mut has_text = false;
+    let mut reads_input = false;
+    let mut is_transparent = true;
     while let [word, rest @ ..] = args
         && let Some(option) = word.literal().filter(|text| text.starts_with(['-', '+']))
     {

@@ -39,7 +39,8 @@ impl Order {
     fn fill(mut self) {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(NICENESS);
-        let (index, began) = (&self.mounts.index, Instant::now());
+        let index = &self.mounts.index;
+        let began = Instant::now();
         let missing = {
             let state = index.state.lock();
             state.find(&self.mount).is_none().then(|| index.budget.saturating_sub(state.bytes()))
@@ -87,7 +88,9 @@ impl Order {
         if !folder.is_judged(&self.viewer) {
             folder.judge(path, &self.viewer);
         }
-        let (Folder { items, members, .. }, mut files, mut folders) = (folder, vec![], vec![]);
+        let Folder { items, members, .. } = folder;
+        let mut files = vec![];
+        let mut folders = vec![];
         for (item, member) in items.iter().zip(members).filter(|(_, member)| member.is_plain) {
             match &mut member.role {
                 Role::File(content @ Content::Unread) => {

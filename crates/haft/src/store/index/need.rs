@@ -75,7 +75,9 @@ impl Known {
     fn one_of(texts: impl IntoIterator<Item = Vec<u8>>) -> Known {
         let mut folded = Vec::new();
         for mut text in texts {
-            text.iter_mut().for_each(|byte| *byte = fold(*byte));
+            for byte in text.iter_mut() {
+                *byte = fold(*byte);
+            }
             if !folded.contains(&text) {
                 folded.push(text);
             }
@@ -99,11 +101,14 @@ impl Known {
 
     /// Joins neighbours for as long as it can, since the runs across a joint narrow the search too.
     fn sequence(parts: impl Iterator<Item = Known>) -> Known {
-        let (mut earlier, mut last) = (Vec::new(), Known::empty());
+        let mut earlier = Vec::new();
+        let mut last = Known::empty();
         for part in parts {
             match (&mut last, &part) {
                 (Known::Spelled(heads), Known::Spelled(tails)) if tails.len() == 1 => {
-                    heads.iter_mut().for_each(|head| head.extend(&tails[0]));
+                    for head in heads.iter_mut() {
+                        head.extend(&tails[0]);
+                    }
                 }
                 (Known::Spelled(heads), Known::Spelled(tails))
                     if heads.len() * tails.len() <= SPELLINGS =>

@@ -78,7 +78,8 @@ impl Shelves {
 
     /// Gives `None` if it would take a new shelf of more than `room` bytes.
     pub(super) fn put(&mut self, signature: &Signature, room: usize) -> Option<Slot> {
-        let (bits, vacant) = (signature.len(), &mut self.vacant[rank(signature.len())]);
+        let bits = signature.len();
+        let vacant = &mut self.vacant[rank(signature.len())];
         if vacant.is_empty() && bits * 8 <= room {
             let first = u32::try_from(self.shelves.len() * 64).ok()?;
             vacant.extend((0..64).rev().map(|column| Slot(first + column)));
@@ -87,9 +88,12 @@ impl Shelves {
             self.bytes += bits * 8;
         }
         let slot = vacant.pop()?;
-        let (shelf, column) = (&mut self.shelves[slot.shelf()], slot.column());
+        let shelf = &mut self.shelves[slot.shelf()];
+        let column = slot.column();
         if shelf.used & column != 0 {
-            shelf.rows.iter_mut().for_each(|row| *row &= !column);
+            for row in shelf.rows.iter_mut() {
+                *row &= !column;
+            }
         }
         signature.for_each_bit(|bit| shelf.rows[bit] |= column);
         shelf.used |= column;
@@ -109,7 +113,8 @@ impl Shelves {
     pub(super) fn sift(&self, need: &Need) -> impl FnMut(Columns) -> bool {
         let mut answers = vec![None; self.shelves.len().div_ceil(BLOCK)];
         move |Columns { shelf, mask }| {
-            let (block, place) = (shelf / BLOCK, shelf % BLOCK);
+            let block = shelf / BLOCK;
+            let place = shelf % BLOCK;
             let ask = || {
                 let shelves = self.shelves.chunks(BLOCK).nth(block).unwrap_or_default();
                 sift(shelves, need, from_fn(|at| if at < shelves.len() { !0 } else { 0 }))
@@ -151,6 +156,8 @@ fn sift(shelves: &[Shelf], need: &Need, columns: Block) -> Block {
 
 fn narrow(shelves: &[Shelf], mut columns: Block, keep: impl Fn(&Shelf) -> u64) -> Block {
     let live = columns.iter_mut().zip(shelves).filter(|(columns, _)| **columns != 0);
-    live.for_each(|(columns, shelf)| *columns &= keep(shelf));
+    for (columns, shelf) in live {
+        *columns &= keep(shelf);
+    }
     columns
 }

@@ -80,7 +80,9 @@ impl Signature {
             if set as usize * SPARSENESS > half * 64 {
                 return;
             }
-            low.iter_mut().zip(high).for_each(|(a, b)| *a |= *b);
+            for (a, b) in low.iter_mut().zip(high) {
+                *a |= *b;
+            }
             self.words.truncate(half);
         }
     }
@@ -102,7 +104,8 @@ impl Signature {
 
 /// The hashes of the runs in `text`. A file that holds it has the bit of each, modulo its length.
 pub(super) fn hashes(text: &[u8]) -> Vec<u32> {
-    let (mut window, mut hashes) = (Window::default(), Vec::new());
+    let mut window = Window::default();
+    let mut hashes = Vec::new();
     for (index, &byte) in text.iter().enumerate() {
         window.push(byte);
         hashes.extend(RUNS.into_iter().filter(|&run| run <= index + 1).map(|run| window.hash(run)));
@@ -114,7 +117,8 @@ pub(super) fn hashes(text: &[u8]) -> Vec<u32> {
 /// bytes that can end a line.
 pub(super) fn fold(byte: u8) -> u8 {
     const FOLDED: [u8; 256] = {
-        let (mut table, mut byte) = ([0; 256], 0);
+        let mut table = [0; 256];
+        let mut byte = 0;
         while byte < 256 {
             table[byte] = (byte as u8).to_ascii_lowercase();
             byte += 1;

@@ -70,7 +70,9 @@ impl Pair {
 
     fn settle(&self) {
         let worker = self.mounts.index.state.lock().worker.take();
-        worker.into_iter().for_each(|worker| worker.join().unwrap());
+        if let Some(worker) = worker {
+            worker.join().unwrap();
+        }
     }
 
     fn signed(&self) -> usize {
@@ -224,7 +226,8 @@ fn search(random: &mut Rng) -> (&'static str, Value) {
 
 #[tokio::test]
 async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
-    let (mut signed, mut matched) = (0, 0);
+    let mut signed = 0;
+    let mut matched = 0;
     for seed in 0..12 {
         let mut limits = Limits::default();
         match seed % 6 {
@@ -232,12 +235,17 @@ async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
             2 => limits.file_bytes = 65_550,
             _ => {}
         }
-        let (pair, random) = (Pair::with(limits, |builder, _| builder), &mut Rng::with_seed(seed));
+        let pair = Pair::with(limits, |builder, _| builder);
+        let random = &mut Rng::with_seed(seed);
         pair.mounts.ration_watches(if seed % 6 == 3 { 4 } else { 1000 });
-        (0..100).for_each(|_| _ = change(random, &pair.root));
+        for _ in 0..100 {
+            _ = change(random, &pair.root);
+        }
         pair.index().await;
         for step in 0..250 {
-            (0..random.u8(..3)).for_each(|_| _ = change(random, &pair.root));
+            for _ in 0..random.u8(..3) {
+                _ = change(random, &pair.root);
+            }
             if step % 60 == 59 {
                 let rule = pick(random, &["read(*.txt)", "read(a/b/**)", "read(c)", "write(*)"]);
                 for runtime in [&pair.indexed, &pair.plain] {
@@ -262,15 +270,17 @@ async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
 #[tokio::test]
 async fn a_thousand_searches_each_see_the_write_just_before() {
     let pair = Pair::new();
-    (0..20).for_each(|file| pair.put(&format!("d{}/f{file}", file % 4), "nothing yet\n"));
+    for file in 0..20 {
+        pair.put(&format!("d{}/f{file}", file % 4), "nothing yet\n");
+    }
     pair.index().await;
     let mut shell = Command::new("sh");
     shell.current_dir(&pair.root).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut shell = shell.spawn().unwrap();
     let mut done = BufReader::new(shell.stdout.take().unwrap()).lines();
     for round in 0..1000 {
-        let (word, mut file) =
-            (format!("word{round:04}"), format!("d{}/f{}", round % 4, round % 20));
+        let word = format!("word{round:04}");
+        let mut file = format!("d{}/f{}", round % 4, round % 20);
         let script = match round % 7 {
             0..=2 => format!("echo {word} > {file}"),
             3 | 4 => format!("echo {word} >> {file}"),
@@ -295,7 +305,9 @@ async fn a_checkout_of_thousands_of_files_is_seen_whether_or_not_it_fills_the_qu
     let commit = "git add -A; git -c user.name=a -c user.email=a@example.com commit -qm a";
     for (start, text) in [("git init -qb old", "before"), ("git checkout -qb new", "afterwards")] {
         pair.sh(start);
-        (0..5000).for_each(|file| pair.put(&format!("d{}/f{file}", file % 50), text));
+        for file in 0..5000 {
+            pair.put(&format!("d{}/f{file}", file % 50), text);
+        }
         pair.sh(commit);
     }
     for (branch, word) in [("old", "before"), ("new", "afterwards")] {
@@ -315,7 +327,9 @@ async fn ignore_files_that_the_kernel_does_not_watch_are_followed() {
     pair.sh(
         "mkdir -p .git/info rules sub/deep; : > rules/own; ln -s ../../rules/own sub/deep/.ignore",
     );
-    ["a", "b", "sub/deep/c"].iter().for_each(|file| pair.put(file, "needle"));
+    for file in ["a", "b", "sub/deep/c"].iter() {
+        pair.put(file, "needle");
+    }
     pair.index().await;
     for (file, rule, left) in [
         (".git/info/exclude", "a", "b sub/deep/c"),
@@ -374,7 +388,9 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
     ] {
         let limits = Limits { index_bytes, ..Limits::default() };
         let pair = Pair::with(limits, |builder, _| builder.deny("read(private/**)"));
-        ["private/a", ".env"].iter().for_each(|file| pair.put(file, "needle"));
+        for file in ["private/a", ".env"].iter() {
+            pair.put(file, "needle");
+        }
         for file in 0..2000 {
             let path = format!("{}/{file}", file * folders / 2000);
             pair.put(&path, format!("this is the file numbered {file}."));
@@ -386,7 +402,9 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
         }
         assert!(signed.contains(&pair.signed()), "{}", pair.signed());
         assert!(pair.grep("numbered 0").await.starts_with("0/0 "));
-        (2000..4000).for_each(|file| pair.put(&format!("0/{file}"), file.to_string()));
+        for file in 2000..4000 {
+            pair.put(&format!("0/{file}"), file.to_string());
+        }
         assert!(pair.grep("3999").await.starts_with("0/3999 "));
         assert!(pair.mounts.index.state.lock().bytes() <= index_bytes);
     }
@@ -397,8 +415,9 @@ fn a_signature_rules_out_most_files_that_cannot_match() {
     use super::{shelves::Shelves, signature::Signature};
     use crate::store::Store;
 
-    let (store, mut shelves, mut random) =
-        (MemoryStore::new(), Shelves::default(), Rng::with_seed(1));
+    let store = MemoryStore::new();
+    let mut shelves = Shelves::default();
+    let mut random = Rng::with_seed(1);
     let mut shelve = |text: String| {
         store.insert("file", text);
         let signature = Signature::of(store.open("file".as_ref()).unwrap(), &mut Vec::new());

@@ -62,7 +62,8 @@ impl<V: Visitor, F: FnMut(Columns) -> bool> Tour<'_, V, F> {
             }
             folder.judge(as_path(&self.path), self.quest.viewer);
         }
-        let (length, mut has_unread) = (self.path.len(), false);
+        let length = self.path.len();
+        let mut has_unread = false;
         let mut names = &folder.names[..];
         for member in &mut folder.members {
             let name;

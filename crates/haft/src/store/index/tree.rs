@@ -130,7 +130,9 @@ impl Stock {
             Role::File(Content::Signed(slot, _)) => self.shelves.vacate(slot),
             Role::Folder(folder) => {
                 self.names -= folder.members.len();
-                folder.members.into_iter().for_each(|member| self.release(member.role));
+                for member in folder.members {
+                    self.release(member.role);
+                }
             }
             _ => {}
         }
@@ -252,9 +254,11 @@ impl Refresh<'_> {
         if has_other_rules {
             folder.ignores = above.clone().with(&sources);
         }
-        (folder.is_unsteady, *folder.sources) = (sources.is_unsteady, sources);
+        folder.is_unsteady = sources.is_unsteady;
+        *folder.sources = sources;
         self.align(folder, items);
-        (folder.since, folder.summary) = (self.look.tick, None);
+        folder.since = self.look.tick;
+        folder.summary = None;
 
         for (item, Member { role, .. }) in folder.items.iter().zip(&mut folder.members) {
             if has_other_rules || matches!(role, Role::Undecided) {
@@ -263,9 +267,10 @@ impl Refresh<'_> {
             }
             if let Role::Folder(below) = role {
                 let path = path.join(item.entry.name());
-                match self.folder(below, &path, &folder.ignores, has_other_rules) {
-                    true => folder.is_unsteady |= below.is_unsteady,
-                    false => self.stock.release(mem::replace(role, Role::Unwatched)),
+                if self.folder(below, &path, &folder.ignores, has_other_rules) {
+                    folder.is_unsteady |= below.is_unsteady
+                } else {
+                    self.stock.release(mem::replace(role, Role::Unwatched))
                 }
             }
         }
@@ -297,7 +302,8 @@ impl Refresh<'_> {
                 None => self.stock.release(member.role),
             }
         }
-        (folder.items, folder.members) = (items, members);
+        folder.items = items;
+        folder.members = members;
     }
 
     /// Decides as a walk does.

@@ -156,7 +156,8 @@ impl<'a> Locked<'a> {
         }
         let new = Temporary::create(self.folder, Mode::from_raw_mode(0o600))?;
         let made = fs::fstat(&new.file).map_err(explain)?;
-        let (uid, gid) = (self.stat.st_uid, self.stat.st_gid);
+        let uid = self.stat.st_uid;
+        let gid = self.stat.st_gid;
         let owned = (made.st_uid, made.st_gid) == (uid, gid)
             || fs::fchown(&new.file, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid))).is_ok();
         // A file that is mounted by itself, as containers do, cannot be renamed over.

@@ -108,7 +108,8 @@ impl Mounts {
     pub(crate) fn keep_listening(self: &Arc<Mounts>) {
         let start = || {
             let (watcher, _) = self.picture.watcher.get()?.as_ref()?;
-            let (watcher, mounts) = (watcher.try_clone()?, Arc::downgrade(self));
+            let watcher = watcher.try_clone()?;
+            let mounts = Arc::downgrade(self);
             let (closed, open) = std::io::pipe().ok()?;
             let listen = move || {
                 while watcher.wait(&closed) {

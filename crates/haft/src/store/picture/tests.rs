@@ -31,7 +31,8 @@ impl Follower {
 
     #[track_caller]
     fn catch_up(&mut self) {
-        let (look, old) = (self.mounts.look(), std::mem::take(&mut self.files));
+        let look = self.mounts.look();
+        let old = std::mem::take(&mut self.files);
         let mut pending = vec![self.root.clone()];
         self.read = 0;
         while let Some(folder) = pending.pop() {
@@ -69,7 +70,9 @@ fn walk(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 #[test]
 fn only_what_changed_is_read_again() {
     let mut follower = Follower::with_watches(100);
-    ["a/b/1", "a/b/2", "a/c/3", "d/4"].iter().for_each(|path| follower.put(path, "old"));
+    for path in ["a/b/1", "a/b/2", "a/c/3", "d/4"].iter() {
+        follower.put(path, "old");
+    }
     follower.catch_up();
     follower.put("a/b/2", "new");
     follower.catch_up();
@@ -80,7 +83,9 @@ fn only_what_changed_is_read_again() {
 #[test]
 fn a_full_queue_loses_nothing() {
     let mut follower = Follower::with_watches(100);
-    ["noisy/0", "noisy/1", "a/b/late"].iter().for_each(|path| follower.put(path, "old"));
+    for path in ["noisy/0", "noisy/1", "a/b/late"].iter() {
+        follower.put(path, "old");
+    }
     follower.catch_up();
     let size = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap_or("0".into());
     let noisy =
@@ -99,8 +104,8 @@ fn a_full_queue_loses_nothing() {
 #[test]
 fn random_changes_are_followed_with_any_number_of_watches() {
     for (seed, watches) in [0, 1, 3, 1000].into_iter().cycle().take(24).enumerate() {
-        let (mut random, mut follower) =
-            (fastrand::Rng::with_seed(seed as u64), Follower::with_watches(watches));
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let mut follower = Follower::with_watches(watches);
         for step in 0..150 {
             let [from, to] = [(); 2].map(|()| {
                 (0..random.usize(1..4)).fold(follower.root.clone(), |path, _| {

@@ -94,7 +94,8 @@ mod system {
                     Err(Errno::AGAIN) => return,
                     Err(_) => return hear(Event::Lost),
                 };
-                let (watch, flags) = (event.wd(), event.events());
+                let watch = event.wd();
+                let flags = event.events();
                 match event.file_name() {
                     _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => hear(Event::Lost),
                     Some(name) => hear(Event::Name {

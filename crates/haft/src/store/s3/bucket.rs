@@ -251,7 +251,8 @@ impl Reply {
 
     pub(super) fn refusal(self) -> Error {
         let region = self.headers().get("x-amz-bucket-region").and_then(|it| it.to_str().ok());
-        let (status, region) = (self.status(), region.map(str::to_owned));
+        let status = self.status();
+        let region = region.map(str::to_owned);
         let code = self.text().ok().and_then(|text| error_code(&text));
         let advice = match (status.as_u16(), code.as_deref(), region) {
             (301 | 307 | 400, _, Some(region)) => {
@@ -291,12 +292,13 @@ fn broken(error: reqwest::Error) -> Fault {
     let causes = std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
     // The outer errors only say which layer it came through.
     let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-    match error.is_connect() {
-        true => Fault::Unheard(Error::failed(format!(
+    if error.is_connect() {
+        Fault::Unheard(Error::failed(format!(
             "the S3 server cannot be reached: {cause}. Try again later, or have the user check the endpoint."
-        ))),
-        false => Fault::Unsure(Error::failed(format!(
+        )))
+    } else {
+        Fault::Unsure(Error::failed(format!(
             "the connection to the S3 server broke: {cause}. Try again later."
-        ))),
+        )))
     }
 }

@@ -90,9 +90,10 @@ impl S3Builder {
             let domain =
                 if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
             let is_label = bucket.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-            let url = match self.path_style.unwrap_or(!is_label) {
-                true => format!("https://s3.{region}.{domain}/{bucket}"),
-                false => format!("https://{bucket}.s3.{region}.{domain}"),
+            let url = if self.path_style.unwrap_or(!is_label) {
+                format!("https://s3.{region}.{domain}/{bucket}")
+            } else {
+                format!("https://{bucket}.s3.{region}.{domain}")
             };
             return Ok((url, format!("s3://{bucket}")));
         };

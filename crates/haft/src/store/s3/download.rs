@@ -139,8 +139,10 @@ impl Seek for Download {
         };
         let position = position.ok_or(io::ErrorKind::InvalidInput)?;
         if position != self.position {
-            (self.position, self.next_range) = (position, FIRST_RANGE);
-            (self.arrived, self.reply) = (Bytes::new(), None);
+            self.position = position;
+            self.next_range = FIRST_RANGE;
+            self.arrived = Bytes::new();
+            self.reply = None;
         }
         Ok(position)
     }

@@ -102,7 +102,8 @@ fn visit(
         .query("encoding-type", "url")
         .query("max-keys", &enough.min(PAGE).to_string())
         .query("prefix", &prefix);
-    let (mut token, mut seen) = (None::<String>, 0);
+    let mut token = None::<String>;
+    let mut seen = 0;
     loop {
         let request =
             token.iter().fold(first.clone(), |it, token| it.query("continuation-token", token));

@@ -171,9 +171,10 @@ impl Shared {
 
     /// A folder that exists only through the keys in it would go with the last of them.
     fn keep_folder(&self, key: &Key) -> Result<()> {
-        match self.prefix.is_root(key) || self.is_folder(key)? {
-            true => Ok(()),
-            false => self.mark_folder(key),
+        if self.prefix.is_root(key) || self.is_folder(key)? {
+            Ok(())
+        } else {
+            self.mark_folder(key)
         }
     }
 }
@@ -222,7 +223,8 @@ impl Store for S3Store {
     fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let key = self.0.prefix.key(path)?;
         let (old, reader) = self.0.open(key.clone(), true)?;
-        let (content, size) = (&mut reader.chain(bytes), old.size + bytes.len() as u64);
+        let content = &mut reader.chain(bytes);
+        let size = old.size + bytes.len() as u64;
         self.0.replace(&key, Some(&old), Put::new(content, size, Expect::Any))
     }
 

@@ -102,7 +102,8 @@ impl HttpService for ForCredentials {
         'a: 'f,
     {
         Box::pin(async move {
-            let (url, (parts, body)) = (request.uri().to_string(), request.into_parts());
+            let url = request.uri().to_string();
+            let (parts, body) = request.into_parts();
             let client = client(&url)
                 .await
                 .map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
@@ -115,9 +116,11 @@ impl HttpService for ForCredentials {
                 .body(body.as_bytes().cloned().unwrap_or_default())
                 .timeout(CREDENTIALS_TIMEOUT);
             let answer = request.send().await.map_err(failed)?;
-            let (status, headers) = (answer.status(), answer.headers().clone());
+            let status = answer.status();
+            let headers = answer.headers().clone();
             let mut response = HttpResponse::new(answer.bytes().await.map_err(failed)?.into());
-            (*response.status_mut(), *response.headers_mut()) = (status, headers);
+            *response.status_mut() = status;
+            *response.headers_mut() = headers;
             Ok(response)
         })
     }

@@ -70,7 +70,8 @@ pub(super) fn replace(
     let first = read_part(&mut put, part_size)?;
     if (first.len() as u64) < part_size {
         let mut request = Request::new(Method::PUT, key.as_str());
-        (request.headers, request.body) = (headers, first);
+        request.headers = headers;
+        request.body = first;
         return upload.commit(request);
     }
 
@@ -122,7 +123,8 @@ impl Upload<'_> {
             None => request.header(header::IF_NONE_MATCH, HeaderValue::from_static("*")),
         };
         // Once a try has gone unanswered, it can take effect at any time, and only the object knows.
-        let (mut tries, mut in_doubt) = (Tries::new(), false);
+        let mut tries = Tries::new();
+        let mut in_doubt = false;
         loop {
             let fault = match self.try_once(&request) {
                 Ok(()) => return Ok(()),
@@ -165,8 +167,8 @@ impl Upload<'_> {
         let Some(now) = Object::head(self.bucket, self.key)? else {
             return Ok(if self.old.is_none() { Trace::NotYet } else { Trace::Lost });
         };
-        let (writes, parent) =
-            (now.writes(), self.old.and_then(|old| old.writes().into_iter().next()));
+        let writes = now.writes();
+        let parent = self.old.and_then(|old| old.writes().into_iter().next());
         Ok(if writes.contains(&self.id) {
             Trace::Made
         } else if self.old.is_some_and(|old| old.etag == now.etag)
@@ -186,7 +188,8 @@ impl Upload<'_> {
 pub(super) fn delete(bucket: &Bucket, key: &Key, old: &Object) -> Result<()> {
     let plain = Request::new(Method::DELETE, key.as_str());
     let request = plain.clone().header(header::IF_MATCH, old.etag.clone());
-    let (mut tries, mut in_doubt) = (Tries::new(), false);
+    let mut tries = Tries::new();
+    let mut in_doubt = false;
     let reply = loop {
         match bucket.send_once(&request) {
             Ok(reply) => break reply,

@@ -136,7 +136,8 @@ impl Check {
             if matches!(ran.failed_stage(), Some((_, 1))) {
                 report.failure.get_or_insert(ErrorKind::Failed);
             }
-            let (log, summary) = (ran.job.log_path(), judge(&ran, &mut report)?);
+            let log = ran.job.log_path();
+            let summary = judge(&ran, &mut report)?;
             let verdict = if report.failure.is_none() { "succeeded" } else { "failed" };
             let body = if summary.is_empty() { &report.output.text } else { &summary };
             report.output.text =

@@ -86,7 +86,8 @@ impl Tool for JobTool {
                 })?
             }
         };
-        let (limit, mut missed) = (super::seconds(args.timeout.unwrap_or(30.0))?, None);
+        let limit = super::seconds(args.timeout.unwrap_or(30.0))?;
+        let mut missed = None;
         match args.action() {
             Action::Wait => missed = wait(cx, &job, args.until.as_deref(), limit).await?,
             Action::Send => {
@@ -108,7 +109,8 @@ impl Tool for JobTool {
         }
 
         let report = cx.files(move |files| {
-            let (status, log) = (job.status.borrow().clone(), job.log_path());
+            let status = job.status.borrow().clone();
+let log = job.log_path();
             let mut notes = Vec::from_iter(missed.iter().cloned());
             notes.push(format!("Job {id} {}.", state(&status)));
             if status.stopped_at_quota {
@@ -144,12 +146,14 @@ async fn wait(
     let pattern = Arc::new(
         pattern.map_err(|error| Error::invalid(format!("`until` is not valid: {error}")))?,
     );
-    let (mut changes, deadline) = (job.status.subscribe(), tokio::time::Instant::now() + limit);
+    let mut changes = job.status.subscribe();
+    let deadline = tokio::time::Instant::now() + limit;
     // What the call that started it showed counts too: a server can be up by then.
     let mut offset = job.awaited();
     loop {
         let ended = changes.borrow_and_update().ended;
-        let (own, pattern) = (job.clone(), pattern.clone());
+        let own = job.clone();
+        let pattern = pattern.clone();
         let search = cx.files(move |_| {
             own.lines(offset)
                 .map(|(mut lines, end)| (lines.any(|line| pattern.is_match(&line)), end))

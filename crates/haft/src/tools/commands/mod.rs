@@ -72,11 +72,10 @@ fn spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
 }
 
 fn seconds(timeout: f64) -> Result<Duration> {
-    match timeout > 0.0 && timeout <= MAX_TIMEOUT {
-        true => Ok(Duration::from_secs_f64(timeout)),
-        false => Err(Error::invalid(format!(
-            "`timeout` is in seconds, above 0 and at most {MAX_TIMEOUT}."
-        ))),
+    if timeout > 0.0 && timeout <= MAX_TIMEOUT {
+        Ok(Duration::from_secs_f64(timeout))
+    } else {
+        Err(Error::invalid(format!("`timeout` is in seconds, above 0 and at most {MAX_TIMEOUT}.")))
     }
 }
 

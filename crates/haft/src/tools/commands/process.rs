@@ -142,7 +142,9 @@ impl Tool for ProcessTool {
             ))
         });
         let (ended, notes) = conversation.await?;
-        notes.into_iter().for_each(|note| cx.host().note(note));
+        for note in notes {
+            cx.host().note(note);
+        }
         let (code, output, errors) = ended?;
         if code != 0 {
             let said = if errors.trim().is_empty() { &output } else { &errors };

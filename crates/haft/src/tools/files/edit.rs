@@ -70,7 +70,8 @@ impl Change for Edit {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
-        let (path, target) = (Path::new(&self.path), self.target()?);
+        let path = Path::new(&self.path);
+        let target = self.target()?;
         match target {
             Target::Text => {}
             Target::Lines(_, end) => {
@@ -78,8 +79,9 @@ impl Change for Edit {
                 plan.require_unmoved(path, end)?;
             }
             Target::Whole => {
-                let (path, content, encoding) =
-                    (self.path.clone(), self.new.clone(), self.encoding.clone());
+                let path = self.path.clone();
+                let content = self.new.clone();
+                let encoding = self.encoding.clone();
                 return Write { path, content, append: false, encoding }.plan(plan);
             }
         }
@@ -117,9 +119,10 @@ impl Edit {
             }
             (None | Some(Command::FindReplace), Some(_), ..) => return Ok(Target::Text),
             (None | Some(Command::ReplaceLines), _, Some(start), Some(end)) => {
-                match end >= start - 1 {
-                    true => return Ok(Target::Lines(start, end)),
-                    false => "`end_line` comes before `start_line`.",
+                if end >= start - 1 {
+                    return Ok(Target::Lines(start, end));
+                } else {
+                    "`end_line` comes before `start_line`."
                 }
             }
             _ if lines || self.command == Some(Command::ReplaceLines) => {
@@ -171,7 +174,8 @@ impl Edit {
         let pattern = RegexBuilder::new(&old.replace("\\r\\n", "\\r?\\n")).multi_line(true).build();
         let pattern = pattern
             .map_err(|error| Error::invalid(format!("`old` is not a valid regex: {error}")))?;
-        let (view, template) = (View::new(body), template(&pattern, new)?);
+        let view = View::new(body);
+        let template = template(&pattern, new)?;
         // There is no line after the last line's ending, for `^` or `$` to match on.
         let phantom =
             (view.bytes.ends_with(b"\n") && !old.contains("\\z")).then_some(view.bytes.len());

@@ -104,7 +104,8 @@ pub(super) fn find(args: &Args, files: &Files) -> Result<Output> {
         all.best.into_iter().map(|(_, path)| files.show(&path.into_path())).collect();
     let text =
         if paths.is_empty() { "No files match.".to_owned() } else { paths.join("\n") + "\n" };
-    let (shown, total) = (paths.len(), all.total);
+    let shown = paths.len();
+    let total = all.total;
     let cut = (shown < total).then(|| {
         format!("The first {shown} of {total} files. Narrow the pattern, or raise `limit`.")
     });

@@ -77,9 +77,10 @@ impl Pattern {
     /// Matches a path that is relative to the root, and ends in `name`.
     pub(super) fn matches(&self, relative: &Path, name: &OsStr) -> bool {
         self.may_match(name)
-            && match self.by_name {
-                true => self.outlines.iter().all(|it| it.is_whole) || self.matcher.is_match(name),
-                false => self.matcher.is_match(relative),
+            && if self.by_name {
+                self.outlines.iter().all(|it| it.is_whole) || self.matcher.is_match(name)
+            } else {
+                self.matcher.is_match(relative)
             }
     }
 

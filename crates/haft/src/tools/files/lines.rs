@@ -30,7 +30,8 @@ impl<R: BufRead> Lines<'_, R> {
 
     /// Passes over up to `lines` lines, and says how many there were.
     pub(super) fn skip(&mut self, lines: u64) -> Result<u64> {
-        let (mut skipped, mut in_line) = (0, false);
+        let mut skipped = 0;
+        let mut in_line = false;
         while skipped < lines {
             self.cancel.check()?;
             let buffer = self.reader.fill_buf()?;
@@ -49,7 +50,9 @@ impl<R: BufRead> Lines<'_, R> {
     /// Reads a line, and keeps up to `keep` characters of it after the first `skip`.
     pub(super) fn next(&mut self, skip: usize, keep: usize) -> Result<Piece> {
         let mut piece = Piece::default();
-        let (mut chars, mut tail, mut previous) = (0usize, 0, 0);
+        let mut chars = 0usize;
+        let mut tail = 0;
+        let mut previous = 0;
         // One more than is kept, which may be only the CR of the ending.
         let reach = skip.saturating_add(keep).saturating_add(1);
         loop {
@@ -73,7 +76,8 @@ impl<R: BufRead> Lines<'_, R> {
                 }
             }
             previous = part.last().copied().unwrap_or(previous);
-            let (used, exhausted) = (end.map_or(buffer.len(), |end| end + 1), buffer.is_empty());
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            let exhausted = buffer.is_empty();
             self.reader.consume(used);
             if end.is_some() || exhausted {
                 piece.ending = match (end, self.terminator, previous) {
@@ -104,7 +108,8 @@ pub(super) fn tail(
 ) -> Result<(u64, u64)> {
     // The last byte belongs to the last line, whether or not it ends it.
     let mut end = file.seek(SeekFrom::End(0))?.saturating_sub(1);
-    let (mut buffer, mut found) = (vec![0; BUFFER], 0);
+    let mut buffer = vec![0; BUFFER];
+    let mut found = 0;
     while end > floor {
         cancel.check()?;
         let start = end.saturating_sub(BUFFER as u64).max(floor);

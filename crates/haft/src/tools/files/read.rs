@@ -105,7 +105,8 @@ impl Args {
     }
 
     fn read(&self, mut file: Reader, files: &Files) -> Result<(Output, Seen)> {
-        let (length, stamp) = (file.metadata().size(), Seen::stamp(file.metadata()));
+        let length = file.metadata().size();
+        let stamp = Seen::stamp(file.metadata());
         // A file of ordinary size is taken whole, so that it can be known again by its content.
         let most = if length <= Seen::MAX_HASHED as u64 { Seen::MAX_HASHED + 1 } else { BUFFER };
         let mut head = Vec::with_capacity((length as usize + 1).min(most));
@@ -132,22 +133,19 @@ impl Args {
                 .map(|()| endings::terminator(sample.as_bytes()))?
         };
         let format = Format { codec, terminator };
-        let output = match whole {
-            true => {
-                let text = codec.is_utf8().then(|| str::from_utf8(&head[codec.bom.len()..]));
-                match text {
-                    Some(Ok(text)) if self.takes_as_it_is(text, terminator, &files.limits) => {
-                        Output::text(text)
-                    }
-                    _ => {
-                        let invalid = matches!(text, Some(Err(_)));
-                        self.page(&mut Cursor::new(head), format, true, invalid, files)?
-                    }
+        let output = if whole {
+            let text = codec.is_utf8().then(|| str::from_utf8(&head[codec.bom.len()..]));
+            match text {
+                Some(Ok(text)) if self.takes_as_it_is(text, terminator, &files.limits) => {
+                    Output::text(text)
+                }
+                _ => {
+                    let invalid = matches!(text, Some(Err(_)));
+                    self.page(&mut Cursor::new(head), format, true, invalid, files)?
                 }
             }
-            false => {
-                self.page(&mut BufReader::with_capacity(BUFFER, file), format, false, false, files)?
-            }
+        } else {
+            self.page(&mut BufReader::with_capacity(BUFFER, file), format, false, false, files)?
         };
         Ok((output, seen))
     }
@@ -174,8 +172,8 @@ impl Args {
         invalid: bool,
         files: &Files,
     ) -> Result<Output> {
-        let (start, offset) =
-            (format.codec.bom.len() as u64, self.offset.filter(|&n| n != 0).unwrap_or(1));
+        let start = format.codec.bom.len() as u64;
+        let offset = self.offset.filter(|&n| n != 0).unwrap_or(1);
         if offset < 0 && !is_small && !self.line_numbers && format.codec.is_utf8() {
             let (at, found) = lines::tail(
                 source,
@@ -214,11 +212,17 @@ impl Args {
         mut invalid: bool,
         files: &Files,
     ) -> Result<Output> {
-        let (limits, room) = (&files.limits, files.limits.body_bytes());
-        let (most, width) = (self.most_lines(limits), width(limits));
-        let (mut text, mut shown, mut cuts, mut more) = (String::new(), 0, Vec::new(), false);
+        let limits = &files.limits;
+        let room = files.limits.body_bytes();
+        let most = self.most_lines(limits);
+        let width = width(limits);
+        let mut text = String::new();
+        let mut shown = 0;
+        let mut cuts = Vec::new();
+        let mut more = false;
         while !lines.at_end()? {
-            let (number, before) = (first.line + shown as i64, text.len());
+            let number = first.line + shown as i64;
+            let before = text.len();
             let skip = if shown == 0 { self.column.unwrap_or(1).saturating_sub(1) } else { 0 };
             more = shown == most;
             if more {
@@ -289,13 +293,12 @@ fn open<'a>(
     files: &'a Files,
 ) -> Result<Lines<'a, Box<dyn BufRead + 'a>>> {
     source.seek(SeekFrom::Start(start))?;
-    let reader: Box<dyn BufRead> = match format.codec.is_utf8() {
-        true => Box::new(source),
-        false => {
-            let decoder =
-                DecodeReaderBytesBuilder::new().encoding(Some(format.codec.encoding)).build(source);
-            Box::new(BufReader::with_capacity(BUFFER, decoder))
-        }
+    let reader: Box<dyn BufRead> = if format.codec.is_utf8() {
+        Box::new(source)
+    } else {
+        let decoder =
+            DecodeReaderBytesBuilder::new().encoding(Some(format.codec.encoding)).build(source);
+        Box::new(BufReader::with_capacity(BUFFER, decoder))
     };
     Ok(Lines { reader, terminator: format.terminator, cancel: &files.cancel })
 }

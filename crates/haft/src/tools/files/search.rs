@@ -37,9 +37,10 @@ impl Search {
     fn with_guest(&self, files: &Files, guest: &dyn crate::tool::Deputy) -> Result<Output> {
         let (Search::Find(find::Args { path, .. }) | Search::Grep(grep::Args { path, .. })) = self;
         let root = files.readable(super::folder_or_cwd(path.as_deref()).as_ref())?;
-        match files.mounts().is_all_in_guest(&root) {
-            true => guest.search(files, serde_json::json!(self)),
-            false => self.here(files),
+        if files.mounts().is_all_in_guest(&root) {
+            guest.search(files, serde_json::json!(self))
+        } else {
+            self.here(files)
         }
     }
 
@@ -59,7 +60,8 @@ pub(super) fn walk<V: Visitor>(
     need: Option<&Need>,
     make: impl Fn() -> V + Sync,
 ) -> Vec<V> {
-    let (judge, cancel) = (files.judge.clone(), &files.cancel);
+    let judge = files.judge.clone();
+    let cancel = &files.cancel;
     let viewer = &Viewer {
         terms: judge.reading_terms(),
         is_plain: Arc::new(move |path, is_folder| judge.is_plainly_readable(path, is_folder)),
@@ -133,7 +135,9 @@ impl SortKey {
     }
 
     pub(super) fn into_path(mut self) -> PathBuf {
-        self.0.iter_mut().for_each(|byte| *byte = if *byte == 0 { b'/' } else { *byte });
+        for byte in self.0.iter_mut() {
+            *byte = if *byte == 0 { b'/' } else { *byte };
+        }
         OsString::from_vec(self.0).into()
     }
 }

@@ -53,7 +53,8 @@ impl Change for Copy {
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
         let (tree, to) =
             plan.copy(self.0.source.as_ref(), &self.0.destination(), self.0.overwrite)?;
-        let (from, to) = (plan.files.show(tree.root()), plan.files.show(&to));
+        let from = plan.files.show(tree.root());
+        let to = plan.files.show(&to);
         Ok(format!("Copied {from}{} to {to}.", tree.contents()).into())
     }
 }
@@ -78,7 +79,8 @@ impl Change for Move {
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
         let (tree, to) =
             plan.rename(self.0.source.as_ref(), &self.0.destination(), self.0.overwrite)?;
-        let (from, to) = (plan.files.show(tree.root()), plan.files.show(&to));
+        let from = plan.files.show(tree.root());
+        let to = plan.files.show(&to);
         Ok(format!("Moved {from}{} to {to}.", tree.contents()).into())
     }
 }

@@ -91,7 +91,8 @@ impl Write {
 
     /// The content in the encoding and the line endings of the file that it continues.
     fn continuation(&self, mut file: Reader) -> Result<Vec<u8>> {
-        let (mut head, mut tail) = (Vec::new(), Vec::new());
+        let mut head = Vec::new();
+        let mut tail = Vec::new();
         file.by_ref().take(SAMPLE).read_to_end(&mut head)?;
         if (head.len() as u64) < SAMPLE {
             tail.clone_from(&head);

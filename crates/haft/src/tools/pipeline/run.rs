@@ -56,7 +56,11 @@ impl Tool for Runner {
                 }
                 Ok(output) if is_last => return Ok(output.clone().unfolded()),
                 // One may say that the text which went on to the next step was not all of it.
-                Ok(output) => output.folded_notes().for_each(|it| note(format!("{label}: {it}"))),
+                Ok(output) => {
+                    for it in output.folded_notes() {
+                        note(format!("{label}: {it}"));
+                    }
+                }
             }
             flow.outcomes.push(outcome);
         }

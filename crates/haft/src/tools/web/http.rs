@@ -145,7 +145,8 @@ fn show(response: &Response, asked: &url::Url) -> Result<Output> {
         let joined = earlier.map_or(value.to_owned(), |earlier| format!("{earlier}, {value}"));
         headers.insert(name.to_owned(), joined.into());
     }
-    let (url, status) = (response.url(), response.status());
+    let url = response.url();
+    let status = response.status();
     let data = json!({"url": url, "status": status, "headers": headers, "body": body.ok()});
     let mut output = Output::text(text).with_notes(notes);
     if status < 400 {

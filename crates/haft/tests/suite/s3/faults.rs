@@ -128,7 +128,8 @@ async fn a_write_that_cannot_be_traced_is_not_repeated() {
 async fn a_creation_or_a_deletion_whose_answer_is_lost_is_reported_as_made() {
     let lose = |request: &Request| request.forward()[..0].to_vec();
     for (method, size) in [("PUT", 10), ("POST", 9 << 20)] {
-        let (prefix, content) = (Prefix::new(), "x".repeat(size));
+        let prefix = Prefix::new();
+        let content = "x".repeat(size);
         let write = json!({"path": "f", "content": content});
         assert_has(meddled(&prefix, method, lose).ok("write", write).await, "Created");
         meddled(&prefix, "DELETE", lose).ok("delete", json!("f")).await;
@@ -140,7 +141,8 @@ async fn a_creation_or_a_deletion_whose_answer_is_lost_is_reported_as_made() {
 #[ignore = "needs an S3 server"]
 async fn an_edit_just_before_the_last_step_of_a_change_is_kept() {
     let large = format!("end{}", "\n".repeat(9 << 20));
-    let (moving, editing) = (json!({"source": "f", "destination": "g"}), add("mine"));
+    let moving = json!({"source": "f", "destination": "g"});
+    let editing = add("mine");
     for (content, method, tool, arguments, path, expected) in [
         ("end", "DELETE", "move", moving, "g", "theirs\nend"),
         (&large, "POST", "edit", editing, "f", "theirs\nmine\nend"),

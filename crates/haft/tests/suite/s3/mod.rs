@@ -91,7 +91,8 @@ async fn runtimes_that_race_lose_no_edit_and_no_append() {
 #[tokio::test]
 #[ignore = "needs an S3 server"]
 async fn history_goes_with_the_prefix_and_not_with_the_mount_path() {
-    let (state, [one, other]) = (Folder::new(), [Prefix::new(), Prefix::new()]);
+    let state = Folder::new();
+    let [one, other] = [Prefix::new(), Prefix::new()];
     let start =
         |prefix: &Prefix| prefix.builder(&endpoint()).state_dir(&state.root).build().unwrap();
     start(&one).ok("write", json!({"path": "f", "content": "one"})).await;
@@ -105,13 +106,15 @@ async fn reading_and_searching_ask_for_no_more_than_they_need() {
     let large = format!("{}last\n", "a line of a large log\n".repeat(400_000));
     let names: Vec<String> = (0..40).map(|n| format!("d{}/f{n}", n % 2)).collect();
     let files: Vec<_> = names.iter().map(|name| (&**name, "text\n")).collect();
-    let (prefix, log) = (Prefix::with(&files).await, Prefix::with(&[("log", &large)]).await);
+    let prefix = Prefix::with(&files).await;
+    let log = Prefix::with(&[("log", &large)]).await;
     log.runtime().ok("write", json!({"path": "log", "content": large, "append": true})).await;
 
     let traffic = Arc::new(Mutex::new((0, 0)));
     let counter = traffic.clone();
     let counting = relay(move |request| {
-        let (answer, mut traffic) = (request.forward(), counter.lock().unwrap());
+        let answer = request.forward();
+        let mut traffic = counter.lock().unwrap();
         *traffic = (traffic.0 + 1, traffic.1 + answer.len());
         answer
     });

@@ -15,7 +15,8 @@ pub struct Request {
 
 impl Request {
     fn read(stream: &TcpStream) -> Option<Request> {
-        let (mut stream, mut head) = (BufReader::new(stream), String::new());
+        let mut stream = BufReader::new(stream);
+        let mut head = String::new();
         while stream.read_line(&mut head).ok()? > 2 {}
         let head = head.strip_suffix("\r\n")?.to_owned();
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
@@ -52,7 +53,8 @@ pub fn answer(status: &str, body: &str) -> Vec<u8> {
 
 /// Starts a server, and gives its URL. An answer that is empty or cut short breaks the connection.
 pub fn relay(respond: impl Fn(&Request) -> Vec<u8> + Send + Sync + 'static) -> String {
-    let (listener, respond) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(respond));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let respond = Arc::new(respond);
     let url = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

@@ -34,7 +34,9 @@ pub(crate) fn with_filter(
     }
     if filter.starts_with('-') {
         let words = shlex::split(filter).ok_or("`filter` has an unclosed quote.")?;
-        words.iter().for_each(|word| invocation.add(word));
+        for word in words.iter() {
+            invocation.add(word);
+        }
         return Ok(invocation.render());
     }
     let option = match runner {
@@ -137,7 +139,9 @@ pub(crate) fn rerun(command: &str, selector: &Selector) -> Option<String> {
             enter_script(&mut invocation);
         }
     }
-    selector.arguments.iter().for_each(|argument| invocation.add(argument));
+    for argument in selector.arguments.iter() {
+        invocation.add(argument);
+    }
     Some(invocation.render())
 }
 

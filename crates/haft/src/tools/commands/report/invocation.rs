@@ -60,7 +60,8 @@ impl<'a> Invocation<'a> {
     pub(crate) fn find(line: &'a str) -> Option<Invocation<'a>> {
         let invocations = shell::commands(line)?.into_iter().map(|words| {
             let found = identify(&words);
-            let (program, runner) = (found.map_or(0, |it| it.0), found.map(|it| it.1));
+            let program = found.map_or(0, |it| it.0);
+            let runner = found.map(|it| it.1);
             Invocation { line, words, program, removed: Vec::new(), added: Vec::new(), runner }
         });
         invocations.max_by_key(|invocation| invocation.runner.is_some())
@@ -86,7 +87,11 @@ impl<'a> Invocation<'a> {
     pub(crate) fn remove_option(&mut self, name: &str) {
         for index in self.program + 1..self.words.len() {
             match self.words[index].text.strip_prefix(name) {
-                Some("") => (index..index + 2).for_each(|index| self.remove(index)),
+                Some("") => {
+                    for index in index..index + 2 {
+                        self.remove(index);
+                    }
+                }
                 Some(rest) if rest.starts_with('=') => self.remove(index),
                 _ => {}
             }
@@ -106,7 +111,9 @@ impl<'a> Invocation<'a> {
     pub(crate) fn remove_passed_on(&mut self) {
         let start = self.words.iter().rposition(|word| word.text == "--");
         if let Some(start) = start.filter(|&start| start > self.program) {
-            (start..self.words.len()).for_each(|index| self.remove(index));
+            for index in start..self.words.len() {
+                self.remove(index);
+            }
         }
     }
 

@@ -78,7 +78,9 @@ impl Maven {
         self.tally.count(counts);
         // Otherwise they were flaky, and passed on a later try.
         if counts.failed > 0 {
-            module.cases.into_iter().for_each(|case| self.tally.keep(case));
+            for case in module.cases {
+                self.tally.keep(case);
+            }
         }
     }
 }

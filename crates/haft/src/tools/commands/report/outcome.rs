@@ -52,7 +52,9 @@ impl Tests {
         ];
         for line in lines {
             let line = text::head(&line, MAX_LINE);
-            readers.iter_mut().for_each(|reader| reader.read(line));
+            for reader in readers.iter_mut() {
+                reader.read(line);
+            }
         }
         let tallies = readers.map(|reader| reader.finish());
 

@@ -20,7 +20,8 @@ pub(crate) fn commands(line: &str) -> Option<Vec<Vec<Word>>> {
         r#"|"(?:[^"\\$`]|\\.|\$\w|\$\([\w ./-]*\)|\$\{\w+\})*\$?")+))"#
     ));
     let mut commands = vec![Vec::new()];
-    let (mut start, mut redirected) = (0, false);
+    let mut start = 0;
+    let mut redirected = false;
     while start < line.len() {
         let rest = &line[start..];
         if rest.starts_with("<<") || rest.starts_with("((") {

@@ -97,7 +97,8 @@ impl Arithmetic<'_> {
     }
 
     pub(super) fn add(&self, a: &Number, b: &Number) -> Result<Number> {
-        let (sum, exact) = (&a.value + &b.value, a.exact && b.exact);
+        let sum = &a.value + &b.value;
+        let exact = a.exact && b.exact;
         // Where approximations cancel out, all that is left is their error.
         let is_error = !exact
             && (&sum * ten_to((self.digits - DOUBTFUL_DIGITS) as isize)).abs()
@@ -141,7 +142,8 @@ impl Arithmetic<'_> {
 
     pub(super) fn power(&self, base: &Number, exponent: &Number) -> Result<Number> {
         let exponent = self.settle(exponent);
-        let (times, degree) = (exponent.value.numerator(), exponent.value.denominator());
+        let times = exponent.value.numerator();
+        let degree = exponent.value.denominator();
         if base.value.is_zero() && exponent.is_negative() {
             return self.divide(&Number::exact(1), base);
         }

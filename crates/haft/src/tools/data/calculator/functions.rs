@@ -155,7 +155,8 @@ fn round(math: &Arithmetic<'_>, x: &Number, places: &Number) -> Result<Number> {
 }
 
 fn gcd(math: &Arithmetic<'_>, a: &Number, b: &Number) -> Result<Number> {
-    let (m, n) = (integer(math, a)?.unsigned_abs(), integer(math, b)?.unsigned_abs());
+    let m = integer(math, a)?.unsigned_abs();
+    let n = integer(math, b)?.unsigned_abs();
     let divisor = if m.is_zero() { n } else { m.gcd(n) };
     math.number(divisor.into(), a.exact && b.exact)
 }
@@ -174,7 +175,8 @@ fn perm(math: &Arithmetic<'_>, n: &Number, k: &Number) -> Result<Number> {
 
 fn comb(math: &Arithmetic<'_>, n: &Number, k: &Number) -> Result<Number> {
     let one = Number { value: RBig::ONE, exact: n.exact && k.exact };
-    let (n, k) = (natural(math, n)?, natural(math, k)?);
+    let n = natural(math, n)?;
+    let k = natural(math, k)?;
     let k = if k <= n { (&n - &k).min(k) } else { k };
     product(math, one, &n, &k, |taken| taken + 1u8)
 }

@@ -79,7 +79,8 @@ impl<'a> Parser<'a> {
     }
 
     fn product(&mut self) -> Result<Number> {
-        let (mut product, mut dividing) = (self.signed()?, false);
+        let mut product = self.signed()?;
+        let mut dividing = false;
         loop {
             let operation = match self.peek() {
                 Some(Token::Times) => Arithmetic::multiply,
@@ -88,7 +89,8 @@ impl<'a> Parser<'a> {
                 Some(Token::Remainder) => Arithmetic::remainder,
                 Some(Token::Modulo) => Arithmetic::modulo,
                 Some(Token::Open | Token::Name(_) | Token::Root) => {
-                    let (start, factor) = (self.rest(), self.signed()?);
+                    let start = self.rest();
+                    let factor = self.signed()?;
                     if dividing {
                         let advice = "a/b(c) is ambiguous: write a/(b*c) or a/b*c.";
                         return Err(expected("an operator", start).advise(advice));

@@ -12,9 +12,10 @@ pub(super) fn between(from: &Moment, to: &Moment, unit: Option<Unit>) -> Result<
     let counts_dates = !has_time && unit.is_none_or(|unit| unit >= Unit::Day);
     // Dates are whole days apart, even where a day does not start at midnight.
     let midnight = |moment: &Moment| moment.at.date().to_zoned_datetime(TimeZone::UTC);
-    let (from, to) = match counts_dates {
-        true => (midnight(from).map_err(out_of_range)?, midnight(to).map_err(out_of_range)?),
-        false => (from.at.clone(), to.at.with_time_zone(from.at.time_zone().clone())),
+    let (from, to) = if counts_dates {
+        (midnight(from).map_err(out_of_range)?, midnight(to).map_err(out_of_range)?)
+    } else {
+        (from.at.clone(), to.at.with_time_zone(from.at.time_zone().clone()))
     };
     let output = match unit {
         Some(unit) => total(&from, &to, unit),

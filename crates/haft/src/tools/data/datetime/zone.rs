@@ -93,8 +93,8 @@ pub(super) fn required(cursor: &mut Cursor<'_>) -> Result<TimeZone> {
 pub(super) fn out_of_season(word: &str, at: Timestamp) -> Option<String> {
     let (name, minutes) = ABBREVIATIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(word))?;
     let ([winter, _], place) = SEASONAL.iter().find(|(names, _)| names.contains(name))?;
-    let (taken, actual) =
-        (Offset::from_seconds(minutes * 60).ok()?, TimeZone::get(place).ok()?.to_offset(at));
+    let taken = Offset::from_seconds(minutes * 60).ok()?;
+    let actual = TimeZone::get(place).ok()?.to_offset(at);
     let season = if name == winter { "summer" } else { "standard" };
     (actual != taken).then(|| format!(
         "{name} was taken as {taken}, but {place} is on {season} time ({actual}) then. For the time on its clocks, write {place}."
@@ -111,13 +111,15 @@ fn optional(cursor: &mut Cursor<'_>) -> Result<Option<TimeZone>> {
         return Ok(Some(TimeZone::fixed(offset)));
     }
     let mut ahead = *cursor;
-    let (mut name, mut longest) = (String::new(), None);
+    let mut name = String::new();
+    let mut longest = None;
     for _ in 0..MAX_WORDS {
         let word = shape!(r"(etc/gmt[+-]\d+|[a-z](?:[a-z0-9_/]|-[a-z])*)");
         let Some([word]) = ahead.take(word) else { break };
         name.extend([if name.is_empty() { "" } else { "_" }, word]);
         if let Some(zone) = look_up(&name)? {
-            (*cursor, longest) = (ahead, Some(zone));
+            *cursor = ahead;
+            longest = Some(zone);
         }
     }
     Ok(longest.inspect(|_| _ = cursor.eat(&["time"])))

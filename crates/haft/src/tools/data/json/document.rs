@@ -61,7 +61,8 @@ impl<'a> Document<'a> {
         serde_json::from_str::<IgnoredAny>(&text).map_err(|error| invalid(&text, &error))?;
 
         let mut levels: Vec<Vec<Entry>> = vec![Vec::new()];
-        let (mut at, mut depth) = (0, 0);
+        let mut at = 0;
+        let mut depth = 0;
         while let Some(&byte) = text.as_bytes().get(at) {
             match byte {
                 b']' | b'}' => (at, depth) = (at + 1, depth - 1),

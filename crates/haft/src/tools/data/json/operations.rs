@@ -92,7 +92,8 @@ impl<'a> Target<'a> {
     ) -> Result<(usize, List)> {
         // A field is a key. Failing that, it may be a path such as `address.city`.
         let nested = Path::parse(field).ok().filter(|_| field.contains(['.', '[']));
-        let (mut total, mut picked) = (0, List::default());
+        let mut total = 0;
+        let mut picked = List::default();
         self.items(&[Kind::Array], "an array", &mut |item| {
             let mut value = self.selection.member(item, field)?;
             if let (None, Some(path)) = (value, &nested) {
@@ -152,7 +153,8 @@ impl<'a> Target<'a> {
     }
 
     fn missing(&self, parent: Node<'a>, selector: &Selector, start: usize) -> Error {
-        let (path, place) = (self.place(self.path.source.len()), self.place(start));
+        let path = self.place(self.path.source.len());
+        let place = self.place(start);
         let error =
             Error::not_found(format!("Nothing is at {path}: {place} is {}.", describe(parent)));
         let (Selector::Name(name) | Selector::NameOrIndex(name)) = selector else { return error };

@@ -134,8 +134,8 @@ impl<'a> Parser<'a> {
             } else if self.rest.starts_with(|c: char| is_name(c) && !c.is_ascii_digit()) {
                 vec![Selector::Name(self.take_while(is_name).to_owned())]
             } else if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
-                let (error, name) =
-                    (self.expected("a name or `*`"), clip(self.take_while(is_name), 40));
+                let error = self.expected("a name or `*`");
+                let name = clip(self.take_while(is_name), 40);
                 return Err(error.advise(format_args!(
                     "In place of `.{name}`, write `[{name}]` for an index or `['{name}']` for a key."
                 )));

@@ -55,7 +55,8 @@ impl<'a> Selection<'a> {
     ) -> Result<bool> {
         self.budget.spend(1)?;
         let Some((segment, rest)) = segments.split_first() else { return visit(node) };
-        let (mut next, mut pending) = (Some(node), Vec::new());
+        let mut next = Some(node);
+        let mut pending = Vec::new();
         while let Some(node) = next {
             for selector in &segment.selectors {
                 if !self.select(node, selector, &mut |found| self.each(found, rest, visit))? {
@@ -147,10 +148,12 @@ impl<'a> Selection<'a> {
     }
 
     fn operand(&self, operand: &Operand, current: Node<'a>) -> Result<Option<Value<'a>>> {
-        let (mut count, mut last) = (0, None);
+        let mut count = 0;
+        let mut last = None;
         let mut tally = |query, most: usize| {
             self.query(query, current, &mut |node| {
-                (count, last) = (count + 1, Some(node));
+                count += 1;
+                last = Some(node);
                 Ok(count < most)
             })
         };

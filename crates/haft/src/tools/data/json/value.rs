@@ -64,7 +64,8 @@ fn compare_numbers(a: &str, b: &str) -> Ordering {
     if let (Ok(a), Ok(b)) = (a.parse::<i64>(), b.parse::<i64>()) {
         return a.cmp(&b);
     }
-    let ((a_sign, a), (b_sign, b)) = (normalize(a), normalize(b));
+    let (a_sign, a) = normalize(a);
+    let (b_sign, b) = normalize(b);
     a_sign.cmp(&b_sign).then_with(|| if a_sign < 0 { b.cmp(&a) } else { a.cmp(&b) })
 }
 

@@ -10,7 +10,9 @@ pub(super) struct Translated {
 pub(super) fn translate(pattern: &str) -> Translated {
     let flags = pattern.strip_prefix("(?").unwrap_or_default();
     let flags = flags.split(|c: char| !c.is_ascii_lowercase()).next().unwrap_or_default();
-    let (mut source, mut rest, mut has_dollar) = (String::new(), pattern, false);
+    let mut source = String::new();
+    let mut rest = pattern;
+    let mut has_dollar = false;
     while let Some(c) = take(&mut rest) {
         match c {
             '\\' => escape(&mut rest, &mut source),
@@ -50,11 +52,13 @@ fn set(rest: &mut &str, source: &mut String) {
         source.extend(['\\'].into_iter().chain(take(rest)));
     }
     // A dash makes a range only after a single character.
-    let (mut depth, mut can_range) = (1, source.ends_with(']'));
+    let mut depth = 1;
+    let mut can_range = source.ends_with(']');
     while depth > 0 {
         // Java's intersection, which nobody writes for its characters.
         if copy("&&[", rest, source) {
-            (depth, can_range) = (depth + 1, false);
+            depth += 1;
+            can_range = false;
         }
         if let Some(class) = posix_class(rest) {
             copy(class, rest, source);

@@ -107,7 +107,8 @@ fn find_all(pattern: &Pattern<'_>, text: &str) -> Result<Output> {
 }
 
 fn extract(pattern: &Pattern<'_>, text: &str) -> Result<Output> {
-    let (mut rows, mut matches) = (String::new(), Vec::new());
+    let mut rows = String::new();
+    let mut matches = Vec::new();
     pattern.each(|_, groups| {
         let group = |span: &Option<Range<usize>>| span.clone().map(|span| &text[span]);
         let groups: Vec<_> = groups.iter().map(group).collect();
@@ -129,10 +130,13 @@ fn extract(pattern: &Pattern<'_>, text: &str) -> Result<Output> {
 }
 
 fn replace(pattern: &Pattern<'_>, text: &str, template: &Template<'_>) -> Result<Output> {
-    let (mut replaced, mut done, mut count) = (String::new(), 0, 0);
+    let mut replaced = String::new();
+    let mut done = 0;
+    let mut count = 0;
     pattern.each(|span, groups| {
         replaced += &text[done..span.start];
-        (done, count) = (span.end, count + 1);
+        done = span.end;
+        count += 1;
         template.pieces(text, groups).try_for_each(|piece| {
             replaced += piece;
             check_result(&replaced)
@@ -145,7 +149,8 @@ fn replace(pattern: &Pattern<'_>, text: &str, template: &Template<'_>) -> Result
 }
 
 fn split(pattern: &Pattern<'_>, text: &str) -> Result<Output> {
-    let (mut parts, mut done) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut done = 0;
     pattern.each(|span, _| {
         // An empty match at either end has nothing on its other side to separate.
         if span.end > 0 && span.start < text.len() {

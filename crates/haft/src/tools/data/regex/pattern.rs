@@ -90,7 +90,8 @@ impl<'a> Pattern<'a> {
         mut visit: impl FnMut(Range<usize>, &Groups) -> Result<()>,
     ) -> Result<()> {
         self.text.search(|text| {
-            let (mut groups, mut done) = (Vec::new(), 0);
+            let mut groups = Vec::new();
+            let mut done = 0;
             for (earlier, captures) in self.regex.captures_iter(text).enumerate() {
                 if earlier == self.max_matches {
                     let advice = "Make the pattern stricter, or split the text.";

@@ -112,8 +112,8 @@ impl Tool for Grep {
 
 pub(super) fn grep(args: &Args, files: &Files) -> Result<Output> {
     let root = &files.readable(folder_or_cwd(args.path.as_deref()).as_ref())?;
-    let (query, filter) =
-        (&Query::new(args, &files.limits)?, &Filter::new(args, root, files.judge.cwd())?);
+    let query = &Query::new(args, &files.limits)?;
+    let filter = &Filter::new(args, root, files.judge.cwd())?;
     let found = files.mounts().stat(root).map_err(|error| files.blame(root, error))?;
     let mut page = Page::new(args, query, files);
     if found.ok_or_else(|| files.missing(root))?.kind() != Kind::Folder {
@@ -128,7 +128,8 @@ pub(super) fn grep(args: &Args, files: &Files) -> Result<Output> {
         counts: Vec::new(),
         skipped: Skipped::default(),
     };
-    let (mut counts, mut skipped) = (Vec::new(), Skipped::default());
+    let mut counts = Vec::new();
+    let mut skipped = Skipped::default();
     for counter in walk(files, root, args.include_ignored, Some(&query.need), start) {
         counts.extend(counter.counts);
         skipped.add(&counter.skipped);

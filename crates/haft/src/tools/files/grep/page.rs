@@ -69,7 +69,8 @@ impl<'a> Page<'a> {
                 Mode::FilesWithMatches => self.row(self.files.show(path) + "\n"),
             }
         }
-        (self.total, self.matching_files) = (before + rows, self.matching_files + 1);
+        self.total = before + rows;
+        self.matching_files += 1;
     }
 
     /// Adds a file that was named by itself, in one pass.
@@ -84,7 +85,9 @@ impl<'a> Page<'a> {
         self.matching_files = self.total.min(1);
         if mode != Mode::Content {
             let lines = std::mem::take(&mut self.total);
-            (self.mode, self.full, self.matching_files) = (mode, false, 0);
+            self.mode = mode;
+            self.full = false;
+            self.matching_files = 0;
             (lines > 0).then(|| self.add(path, lines));
         }
         Ok(())
@@ -92,8 +95,10 @@ impl<'a> Page<'a> {
 
     /// Searches a file for its rows, and says whether it turned out to be binary.
     fn read_rows(&mut self, path: &Path, counted: bool) -> Result<bool> {
-        let (files, query) = (self.files, self.query);
-        let (name, file) = (files.show(path), files.mounts().open(path)?);
+        let files = self.files;
+        let query = self.query;
+        let name = files.show(path);
+        let file = files.mounts().open(path)?;
         let mut rows = Rows {
             page: self,
             name,
@@ -118,7 +123,8 @@ impl<'a> Page<'a> {
         self.full = self.shown > 0 && !self.has_room(text.len(), lines);
         if !self.full {
             self.text += &text;
-            (self.lines, self.shown) = (self.lines + lines, self.shown + 1);
+            self.lines += lines;
+            self.shown += 1;
             self.full = self.shown == self.limit;
         }
     }
@@ -185,8 +191,8 @@ impl Rows<'_, '_> {
             part = start..boundary(line.len().min(start + WIDTH));
             self.page.clipped = true;
         }
-        let (open, close) =
-            (if part.start > 0 { "…" } else { "" }, if part.end < line.len() { "…" } else { "" });
+        let open = if part.start > 0 { "…" } else { "" };
+        let close = if part.end < line.len() { "…" } else { "" };
         self.page.invalid |= !line[part.clone()].is_utf8();
         format!("{}{sign}{number}{sign}{open}{}{close}\n", self.name, line[part].to_str_lossy())
     }
@@ -201,7 +207,8 @@ impl Sink for Rows<'_, '_> {
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
         for (line, number) in found.lines().zip(found.line_number().unwrap_or(0)..) {
-            let (before, shown) = (std::mem::take(&mut self.before), self.page.shown);
+            let before = std::mem::take(&mut self.before);
+            let shown = self.page.shown;
             if self.wants_next() {
                 let first = before.first().map_or(number, |(number, _)| *number);
                 let mut text = String::new();
@@ -226,7 +233,8 @@ impl Sink for Rows<'_, '_> {
             self.open = self.page.has_room(line.len(), 1);
             if self.open {
                 self.page.text += &line;
-                (self.page.lines, self.last) = (self.page.lines + 1, Some(number));
+                self.page.lines += 1;
+                self.last = Some(number);
             }
             self.page.full |= !self.open;
         } else if *context.kind() == SinkContextKind::Before && self.wants_next() {

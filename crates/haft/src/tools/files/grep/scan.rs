@@ -97,7 +97,9 @@ impl Query {
 
 /// Lets each line feed that a pattern spells out, other than in a class, stand for CRLF too.
 fn either_ending(pattern: &str) -> String {
-    let (mut wider, mut classes, mut chars) = (String::new(), 0usize, pattern.chars());
+    let mut wider = String::new();
+    let mut classes = 0usize;
+    let mut chars = pattern.chars();
     while let Some(c) = chars.next() {
         let escaped = (c == '\\').then(|| chars.next()).flatten();
         match (c, escaped) {
@@ -143,7 +145,8 @@ impl<'a> Scanner<'a> {
         cancel: &Cancel,
         sink: impl Sink<Error = io::Error>,
     ) -> Result<()> {
-        let (size, mut filled) = (file.metadata().size(), 0);
+        let size = file.metadata().size();
+        let mut filled = 0;
         // Knowing the size saves the read that would only find the end.
         while filled < BUFFER && (size == 0 || (filled as u64) < size) {
             match file.read(&mut self.buffer[filled..])? {
@@ -189,7 +192,9 @@ impl<'a> Scanner<'a> {
 }
 
 fn to_line_feeds(bytes: &mut [u8]) {
-    bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    for byte in bytes.iter_mut().filter(|byte| **byte == b'\r') {
+        *byte = b'\n';
+    }
 }
 
 /// What follows the first buffer of a file.

@@ -15,7 +15,8 @@ pub(super) fn begins(line: &str) -> bool {
 }
 
 pub(super) fn parse(lines: &[&str], path: Option<&str>) -> Result<Vec<Part>> {
-    let (mut parts, mut done) = (Vec::<Part>::new(), 0);
+    let mut parts = Vec::<Part>::new();
+    let mut done = 0;
     let find = |from: usize, is: &dyn Fn(&str) -> bool| {
         (from..lines.len()).find(|&index| is(lines[index]))
     };
@@ -49,7 +50,8 @@ pub(super) fn parse(lines: &[&str], path: Option<&str>) -> Result<Vec<Part>> {
             return Err(malformed(start, problem));
         }
         let text = |lines: &[&str]| lines.iter().flat_map(|line| [line, "\n"]).collect();
-        let (old, new) = (text(&lines[start + 1..divider]), text(&lines[divider + 1..end]));
+        let old = text(&lines[start + 1..divider]);
+        let new = text(&lines[divider + 1..end]);
         parts.push(Part {
             path: path.to_owned(),
             action: Action::Block { number: parts.len() + 1, old, new },
@@ -92,15 +94,12 @@ fn file_name(line: &str, is_first: bool) -> Option<&str> {
     let has_extension = name.rsplit_once('.').is_some_and(|(_, extension)| {
         !extension.is_empty() && extension.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     });
-    let plausible = match name.contains(' ') {
-        true => {
-            has_extension && !line.ends_with(':') && !name.contains('`') && !name.contains(" in ")
-        }
-        // `Makefile` is a name, but `Then:` is not.
-        false => {
-            has_extension || name.contains('/') || is_first || !line.ends_with([':', '.', ','])
-        }
-    };
+    let plausible = if name.contains(' ') {
+ has_extension && !line.ends_with(':') && !name.contains('`') && !name.contains(" in ")
+} else {
+ // `Makefile` is a name, but `Then:` is not.
+ has_extension || name.contains('/') || is_first || !line.ends_with([':', '.', ','])
+};
     (plausible && name.contains(char::is_alphanumeric)).then_some(name)
 }
 

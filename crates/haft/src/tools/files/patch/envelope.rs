@@ -62,7 +62,9 @@ pub(super) fn parse(lines: &[&str], start: usize) -> Result<Vec<Part>> {
                 None
             }
             (Some(("End of File", _)), Some(Action::Update { hunks, .. })) => {
-                hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
+                if let Some(hunk) = hunks.last_mut() {
+                    hunk.at_end = true;
+                }
                 None
             }
             (None, Some(Action::Update { hunks, .. })) => {

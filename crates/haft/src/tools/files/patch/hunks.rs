@@ -37,7 +37,8 @@ impl Hunk {
             let (start, count) = range.split_once(',').unwrap_or((range, "1"));
             start.parse().ok().zip(count.parse().ok())
         };
-        let ((start, old), (_, new)) = (side('-')?, side('+')?);
+        let (start, old) = side('-')?;
+        let (_, new) = side('+')?;
         // An empty range names the line before it.
         let line = Some(start.saturating_add(usize::from(old == 0)));
         Some((Hunk { line, ..Hunk::default() }, Some((old, new))))
@@ -116,7 +117,8 @@ pub(super) fn apply(
     let view = View::new(&closed);
     let finder = Finder::new(&view);
 
-    let (mut edits, mut cursor) = (Vec::<(usize, Found)>::new(), 0);
+    let mut edits = Vec::<(usize, Found)>::new();
+    let mut cursor = 0;
     for (index, hunk) in hunks.iter().enumerate().filter(|(_, hunk)| !hunk.is_empty()) {
         plan.files.cancel.check()?;
         let twins = hunks[index..]
@@ -159,10 +161,12 @@ struct Placer<'a> {
 impl Placer<'_> {
     /// Finds the hunk's place, which is normally after `cursor`, the end of the one before.
     fn place(&self, cursor: usize) -> Result<Found> {
-        let (view, hunk) = (self.finder.view, self.hunk);
+        let view = self.finder.view;
+        let hunk = self.hunk;
         let [old, new] = [&hunk.old, &hunk.new]
             .map(|side| side.strip_prefix('\u{feff}').filter(|_| self.marked).unwrap_or(side));
-        let (old, new) = (endings::normalize(old), new.as_bytes());
+        let old = endings::normalize(old);
+        let new = new.as_bytes();
         let old = old.as_bytes();
         let anchor = self.anchor(cursor)?;
         let stated = hunk.line.and_then(|line| view.line_start(line));

@@ -151,7 +151,8 @@ impl Change for Patch {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
-        let (mut summary, mut notes) = (Vec::new(), Vec::new());
+        let mut summary = Vec::new();
+        let mut notes = Vec::new();
         for part in self.parts.as_ref().map_err(Error::clone)? {
             let line = self.apply(part, plan, &mut notes).map_err(|mut error| {
                 // Quoted lines come last, so this goes before them.
@@ -250,11 +251,13 @@ impl Patch {
 
     /// Makes a new file, or fills an empty one.
     fn create(&self, path: &Path, content: &str, plan: &mut Plan<'_>) -> Result<()> {
-        let (name, before) = (plan.name(path), plan.content(path)?.unwrap_or_default());
+        let name = plan.name(path);
+        let before = plan.content(path)?.unwrap_or_default();
         let encode = || {
-            let codec = match before.is_empty() {
-                true => Codec::for_writing(b"", self.encoding.as_deref())?,
-                false => Codec::of(&before, self.encoding.as_deref())?,
+            let codec = if before.is_empty() {
+                Codec::for_writing(b"", self.encoding.as_deref())?
+            } else {
+                Codec::of(&before, self.encoding.as_deref())?
             };
             if before.len() > codec.bom.len() {
                 return Err(Error::conflict(

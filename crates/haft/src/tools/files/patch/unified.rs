@@ -30,7 +30,8 @@ struct Section {
 
 pub(super) fn parse(lines: &[&str], start: usize, path: Option<&str>) -> Result<Vec<Part>> {
     let mut sections = vec![Section { start, ..Section::default() }];
-    let (mut index, mut after_git_line) = (start, false);
+    let mut index = start;
+    let mut after_git_line = false;
     while let Some(&line) = lines.get(index) {
         if starts_file(&lines[index..])
             && !(after_git_line && line.starts_with("--- "))
@@ -46,7 +47,8 @@ pub(super) fn parse(lines: &[&str], start: usize, path: Option<&str>) -> Result<
         }
         if names_file(&lines[index..]) {
             section.names = Some((unquote(&line[4..]), unquote(&lines[index + 1][4..])));
-            (index, after_git_line) = (index + 1, false);
+            index += 1;
+            after_git_line = false;
         } else if let Some(both) = line.strip_prefix("diff --git ") {
             // The two names are the same, unless later lines say otherwise.
             let halves = both.split_at_checked(both.len() / 2);
@@ -96,7 +98,8 @@ fn read_hunk(lines: &[&str], start: usize, hunks: &mut Vec<Hunk>) -> Result<usiz
         return Err(malformed(end, "each line of a hunk starts with a space, `-` or `+`."));
     }
     // Models miscount, so running short is only sure to be a cut where lines go and none come.
-    let (have, want) = (hunk.counts(), counts.unwrap_or_default());
+    let have = hunk.counts();
+    let want = counts.unwrap_or_default();
     hunk.short = end == lines.len() && have.1 < want.1 && !lines[end - 1].starts_with(' ');
     if hunk.short
         && lines[end - 1].starts_with('-')
@@ -136,8 +139,8 @@ impl Section {
 
     fn into_part(mut self, given: Option<&str>) -> Result<Part> {
         let (old, new) = self.names.take().unwrap_or_default();
-        let (created, deleted) =
-            (self.created || old == "/dev/null", self.deleted || new == "/dev/null");
+        let created = self.created || old == "/dev/null";
+        let deleted = self.deleted || new == "/dev/null";
         let prefixed = (created || old.starts_with("a/")) && (deleted || new.starts_with("b/"));
         // `diff -u f f.new` names the file first, and `diff -u f.orig f` names it last.
         let name = if deleted || (!old.is_empty() && new.starts_with(&old)) { &old } else { &new };
@@ -180,7 +183,8 @@ fn unquote(name: &str) -> String {
     let Some(quoted) = name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) else {
         return name.to_owned();
     };
-    let (mut bytes, mut rest) = (Vec::new(), quoted.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = quoted.as_bytes();
     loop {
         let (byte, length) = match *rest {
             [] => return String::from_utf8_lossy(&bytes).into_owned(),

@@ -30,7 +30,8 @@ pub(super) fn next(text: &[u8], position: usize, terminator: u8) -> Option<(&'st
 
 /// Splits text into lines and their endings. The last has no ending, and may be empty.
 pub(super) fn split(text: &[u8]) -> Vec<(&[u8], &[u8])> {
-    let (mut lines, mut rest) = (Vec::new(), text);
+    let mut lines = Vec::new();
+    let mut rest = text;
     while let Some(end) = memchr::memchr2(b'\r', b'\n', rest) {
         let next = end + if rest[end..].starts_with(b"\r\n") { 2 } else { 1 };
         lines.push((&rest[..end], &rest[end..next]));

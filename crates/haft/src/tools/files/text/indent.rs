@@ -27,13 +27,15 @@ impl Shift {
         };
         let shared =
             written.iter().rev().zip(real.iter().rev()).take_while(|(a, b)| a == b).count();
-        let (from, to) = (&written[..written.len() - shared], &real[..real.len() - shared]);
+        let from = &written[..written.len() - shared];
+        let to = &real[..real.len() - shared];
         let prefix = Shift::Prefix { from: from.to_vec(), to: to.to_vec() };
 
         let all_written = || pairs.iter().map(|pair| pair.0).chain(new.iter().copied());
         let uses = |byte: u8| all_written().any(|indent| indent.contains(&byte));
         let file_uses = |byte: u8| pairs.iter().any(|(_, real)| real.contains(&byte));
-        let (written, real) = (written.len() as isize, real.len() as isize);
+        let written = written.len() as isize;
+        let real = real.len() as isize;
         let mut choices = Vec::new();
         if file_uses(b'\t') && uses(b' ') && !uses(b'\t') {
             let even = |width: &usize| all_written().all(|indent| indent.len() % width == 0);

@@ -81,7 +81,8 @@ impl<'a> Finder<'a> {
         let at_start = bones.start == 0 || skeleton.bytes[bones.start - 1] == b'\n';
         let at_end = skeleton.bytes.get(bones.end).is_none_or(|&byte| byte == b'\n');
         // Space at an edge of `old` can only be indentation, or the end of a line.
-        let (space_before, space_after) = (is_space(old[0]), is_space(old[old.len() - 1]));
+        let space_before = is_space(old[0]);
+        let space_after = is_space(old[old.len() - 1]);
         if (space_before && !at_start && !indent_only(old)) || (space_after && !at_end) {
             return None;
         }
@@ -122,7 +123,9 @@ impl Loose {
     /// has them, and the others are indented to fit.
     pub(crate) fn fit(&self, view: &View<'_>, old: &[u8], new: &[u8]) -> Vec<u8> {
         let split = |text| <[u8]>::split(text, |&byte| byte == b'\n').collect::<Vec<_>>();
-        let (real, old, new) = (split(&view.bytes[self.range.clone()]), split(old), split(new));
+        let real = split(&view.bytes[self.range.clone()]);
+        let old = split(old);
+        let new = split(new);
         let mut lines: Vec<Vec<u8>> = Vec::new();
         for (tag, old_range, new_range) in
             diff::operations(&old, &new).iter().map(|op| op.as_tag_tuple())
@@ -180,7 +183,9 @@ fn plain(text: &[u8]) -> (u8, usize) {
 
 impl Skeleton {
     fn of(text: &[u8]) -> Skeleton {
-        let (mut bytes, mut lines, mut start) = (Vec::with_capacity(text.len()), Vec::new(), 0);
+        let mut bytes = Vec::with_capacity(text.len());
+        let mut lines = Vec::new();
+        let mut start = 0;
         for line in text.split(|&byte| byte == b'\n') {
             lines.push((bytes.len(), start));
             start += line.len() + 1;

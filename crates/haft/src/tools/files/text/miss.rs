@@ -34,7 +34,9 @@ pub(crate) fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
     };
     let mut leads: Vec<_> = starts.take(MAX_QUOTED).map(lead).collect();
     leads.dedup();
-    leads.into_iter().for_each(|lead| quote(&mut message, view, lead, 1));
+    for lead in leads {
+        quote(&mut message, view, lead, 1);
+    }
     Error::invalid(message)
 }
 

@@ -133,8 +133,10 @@ pub(crate) fn replace(
     span: Span,
     plan: &Plan<'_>,
 ) -> Result<Replaced> {
-    let (old, new) = (endings::normalize(old), new.replace("\r\n", "\n"));
-    let (old, new) = (old.as_bytes(), new.as_bytes());
+    let old = endings::normalize(old);
+    let new = new.replace("\r\n", "\n");
+    let old = old.as_bytes();
+    let new = new.as_bytes();
     let attempt = |text: &[u8], old: &[u8], new: &[u8], span| -> Result<Option<Replaced>> {
         let view = View::new(text);
         let mut places = 0;
@@ -161,12 +163,11 @@ pub(crate) fn replace(
     let exact_as_it_is = span == Span::Anything && !all && open_ended && {
         memchr::memmem::find(&View::new(text).bytes, old).is_some()
     };
-    let mut replaced = match open_ended && !exact_as_it_is {
-        true => {
-            let closed = [text, endings::last(text).unwrap_or(b"\n")].concat();
-            attempt(&closed, old, new, span)?.map(|(text, n, note)| (reopen(text), n, note))
-        }
-        false => attempt(text, old, new, span)?,
+    let mut replaced = if open_ended && !exact_as_it_is {
+        let closed = [text, endings::last(text).unwrap_or(b"\n")].concat();
+        attempt(&closed, old, new, span)?.map(|(text, n, note)| (reopen(text), n, note))
+    } else {
+        attempt(text, old, new, span)?
     };
     // A block may also quote only a part of a line.
     if let (None, Span::WholeLines, Some(part @ [_, ..])) =

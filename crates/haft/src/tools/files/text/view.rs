@@ -17,7 +17,9 @@ pub(crate) struct View<'a> {
 impl<'a> View<'a> {
     pub(crate) fn new(raw: &'a [u8]) -> View<'a> {
         let terminator = endings::terminator(raw);
-        let (mut bytes, mut collapsed, mut done) = (Vec::new(), Vec::new(), 0);
+        let mut bytes = Vec::new();
+        let mut collapsed = Vec::new();
+        let mut done = 0;
         for at in memchr::memchr_iter(b'\r', raw) {
             bytes.extend_from_slice(&raw[done..at]);
             done = at + 1;
@@ -57,13 +59,16 @@ impl<'a> View<'a> {
         edits: impl IntoIterator<Item = (Range<usize>, T)>,
         plan: &Plan<'_>,
     ) -> Result<Vec<u8>> {
-        let (mut text, mut done) = (Vec::with_capacity(self.raw.len() + 256), 0);
+        let mut text = Vec::with_capacity(self.raw.len() + 256);
+        let mut done = 0;
         let last = endings::last(self.raw);
         // The ending of the line that the latest edit was in, and how far that line reaches.
         let mut neighbour: Option<(Option<&[u8]>, usize)> = None;
         for (range, new) in edits {
-            let (start, end) = (self.to_raw(range.start), self.to_raw(range.end));
-            let (old, new) = (&self.raw[start..end], new.as_ref());
+            let start = self.to_raw(range.start);
+            let end = self.to_raw(range.end);
+            let old = &self.raw[start..end];
+            let new = new.as_ref();
             text.extend_from_slice(&self.raw[done..start]);
             done = end;
             if neighbour.is_none_or(|(_, reach)| reach < start) {

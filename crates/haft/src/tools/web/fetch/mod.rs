@@ -73,7 +73,9 @@ impl Tool for Fetch {
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        let (request, format, full_page) = (args.request()?, args.format(), args.full_page);
+        let request = args.request()?;
+        let format = args.format();
+        let full_page = args.full_page;
         let asked = request.url.clone();
         let key = Key { url: parse_url(&args.url)?, format, full_page };
         let cache = cx.host().files().caller.kept::<Cache>();
@@ -107,7 +109,8 @@ impl Args {
 }
 
 fn convert(response: Response, format: Format, full_page: bool, files: &Files) -> Result<Fetched> {
-    let (content_type, status) = (response.header("content-type"), response.status());
+    let content_type = response.header("content-type");
+    let status = response.status();
     let read = |body, format, full_page| {
         page::read(body, content_type, &response.url, format, full_page, &files.cancel)
     };
@@ -130,13 +133,15 @@ fn refusal(response: &Response, said: &str) -> String {
         (401 | 403, _) => "It wants a login or turns programs away. Try another source.".to_owned(),
         _ => "Check the URL.".to_owned(),
     };
-    let (url, said) = (clip(response.url(), 300), clip(said.trim(), ERROR_CHARS));
+    let url = clip(response.url(), 300);
+    let said = clip(said.trim(), ERROR_CHARS);
     format!("{url} answered {}. {advice}\n{said}", response.status_line()).trim_end().to_owned()
 }
 
 impl Fetched {
     fn show(&self, args: &Args, asked: &url::Url, limits: &Limits) -> Result<Output> {
-        let (Page { title, content, notes }, offset) = (&self.page, args.offset);
+        let Page { title, content, notes } = &self.page;
+        let offset = args.offset;
         let total = content.chars().count();
         if offset > 0 && offset >= total {
             return Err(Error::invalid(format!(
@@ -174,7 +179,8 @@ impl Fetched {
         } else if offset > 0 {
             notes.push(format!("Characters {offset} to {end} of {total}, which is the end."));
         }
-        let (url, status) = (self.url.as_str(), self.status);
+        let url = self.url.as_str();
+        let status = self.status;
         let data = json!({"url": url, "status": status, "title": title, "content": content});
         Ok(Output::text(part).with_notes(notes).with_data(data))
     }

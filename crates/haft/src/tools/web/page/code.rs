@@ -89,7 +89,8 @@ pub(super) fn language(dom: &Dom, block: Id) -> Option<&str> {
 
 /// `code` as a span of Markdown.
 pub(super) fn span(code: &str) -> String {
-    let (ticks, pad) = (backticks(code, 1), if code.contains('`') { " " } else { "" });
+    let ticks = backticks(code, 1);
+    let pad = if code.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{code}{pad}{ticks}")
 }
 

@@ -125,7 +125,8 @@ impl Page<'_> {
     /// Whether the core can stand for all of `document`.
     fn is_article(&self, document: &Selection) -> bool {
         let &Page { dom, survey, core } = self;
-        let (text, around) = (survey[core].bare, survey[document.root].bare);
+        let text = survey[core].bare;
+        let around = survey[document.root].bare;
         let is_manual = around.code * 20 > text.text;
         let is_outweighed = text.prose * 2 < around.prose || text.text * 3 < around.text;
         let after = dom.subtree(core).end..dom.subtree(document.root).end;
@@ -242,7 +243,8 @@ impl Page<'_> {
     fn what_is_missing(&self, selection: &Selection, most: usize) -> Option<String> {
         let &Page { dom, survey, .. } = self;
         let mut in_comments = vec![false; dom.len()];
-        let (mut comments, mut other) = (0, 0);
+        let mut comments = 0;
+        let mut other = 0;
         for id in 1..dom.len() {
             in_comments[id] = in_comments[dom[id].parent] || survey[id].label == Label::Comments;
             if dom[id].is_text() && !selection.has(dom, id) {

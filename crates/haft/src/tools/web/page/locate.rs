@@ -12,7 +12,8 @@ use super::{
 pub(super) fn core(dom: &Dom, survey: &Survey) -> Id {
     // A label counts against everything under it, but enough prose outweighs any label.
     let mut trust = vec![1.0; dom.len()];
-    let (mut best, mut best_score) = (ROOT, 0.0);
+    let mut best = ROOT;
+    let mut best_score = 0.0;
     for id in 1..dom.len() {
         let has_headline = survey.headline.is_some_and(|headline| dom.contains(id, headline));
         let factor = match survey[id].label {
@@ -26,7 +27,8 @@ pub(super) fn core(dom: &Dom, survey: &Survey) -> Id {
         let bare = survey[id].bare;
         let score = (bare.prose as f64 - bare.links as f64) * trust[id];
         if score > best_score {
-            (best, best_score) = (id, score);
+            best = id;
+            best_score = score;
         }
     }
     let least = survey[best].bare.prose * 3 / 4;
@@ -79,7 +81,8 @@ fn shape(dom: &Dom, id: Id) -> (&str, &str) {
 pub(super) fn series(dom: &Dom, survey: &Survey, core: Id) -> Option<Id> {
     let mut groups: HashMap<_, Vec<Id>> = HashMap::new();
     for id in (1..dom.len()).filter(|&id| dom[id].is_block() && !is_paragraph(dom, id)) {
-        let (label, all) = (survey[id].label, survey[id].all);
+        let label = survey[id].label;
+        let all = survey[id].all;
         let parent = dom[id].parent;
         // Posts may each have a wrapper. Other items count only as siblings.
         if label == Label::Comments || labels::is_post(&dom[id]) {

@@ -78,7 +78,8 @@ pub(super) fn read_within(body: &[u8], budget: Budget, cancel: &Cancel) -> Resul
 
 fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
     let mut content = String::new();
-    let (mut blank, mut broken) = (Vec::new(), Vec::new());
+    let mut blank = Vec::new();
+    let mut broken = Vec::new();
     for (number, text) in (1..).zip(pages) {
         _ = write!(content, "--- Page {number} of {} ---\n\n", pages.len());
         match text.as_deref() {

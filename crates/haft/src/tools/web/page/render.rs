@@ -30,7 +30,8 @@ pub(super) fn render(
     cancel: &Cancel,
 ) -> Result<String> {
     let markdown = format == Format::Markdown;
-    let (dropped, out) = (&selection.dropped, Writer::default());
+    let dropped = &selection.dropped;
+    let out = Writer::default();
     let mut renderer = Renderer { dom, dropped, base, markdown, cancel, out, lists: 0, row: 0 };
     // Plain text has no way to set a headline apart, and the title already gives it.
     for id in selection.headline.filter(|_| markdown).into_iter().chain([selection.root]) {

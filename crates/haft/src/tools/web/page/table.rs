@@ -29,7 +29,8 @@ pub(super) fn grid(dom: &Dom, table: Id, dropped: &[bool]) -> Option<Grid> {
         return None;
     }
 
-    let (mut grid, mut places) = (Grid::new(), 0);
+    let mut grid = Grid::new();
+    let mut places = 0;
     // For each column, the first row that no cell above reaches into.
     let mut free_from = [0; MAX_SPAN];
     for row in dom.subtree(table).filter(|&id| dom[id].name() == "tr" && !dropped[id]) {

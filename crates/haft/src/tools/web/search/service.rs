@@ -172,7 +172,8 @@ impl Service {
     }
 
     pub(super) async fn search(&self, query: &Query, cx: &Cx) -> Result<Found> {
-        let (Api { name, lacks, read, .. }, request) = (self.api, self.request(query)?);
+        let Api { name, lacks, read, .. } = self.api;
+        let request = self.request(query)?;
         let credentials = Credentials::of(&request)?;
         let mut retries = 0;
         let found = loop {

@@ -49,7 +49,8 @@ fn an_article_loses_its_trimmings() {
 
 #[test]
 fn an_article_in_several_boxes_stays_whole() {
-    let (long, short) = (paragraphs(20), paragraphs(1));
+    let long = paragraphs(20);
+    let short = paragraphs(1);
     check(&format!(
         "<div class=part>{short}</div><div class=ad>DROP</div><div class=part>{long}</div>"
     ));
@@ -115,7 +116,8 @@ fn a_thread_keeps_every_post() {
 
 #[test]
 fn a_question_keeps_its_answers() {
-    let (long, short) = (paragraphs(20), paragraphs(1));
+    let long = paragraphs(20);
+    let short = paragraphs(1);
     let comments = format!("<div class=comments><div class=comment>{short}</div></div>");
     check(&format!(
         "<div class=question>{short}{comments}</div><div id=answers><div class=answer>{long}</div></div>"
@@ -136,7 +138,8 @@ fn an_index_keeps_its_links() {
         (0, format!("<article><h2>{link}</h2>{}</article>", paragraphs(4))),
         (0, format!("<div class=widget><h2>{link}</h2>{}</div>", paragraphs(10))),
     ] {
-        let (introduction, items) = (paragraphs(introduction), item.repeat(40));
+        let introduction = paragraphs(introduction);
+        let items = item.repeat(40);
         check(&format!("<h1>KEEP</h1><div>{introduction}</div><ul class=latest>{items}</ul>"));
     }
 }
@@ -207,7 +210,8 @@ fn an_accordion_keeps_its_questions() {
 
 #[test]
 fn leaving_out_part_of_an_article_is_announced() {
-    let (prose, lines) = (paragraphs(20), "<div>DROP me a line some day</div>".repeat(9));
+    let prose = paragraphs(20);
+    let lines = "<div>DROP me a line some day</div>".repeat(9);
     let page = check(&format!("<article><div>{prose}</div><div>{lines}</div></article>"));
     assert!(page.notes[0].contains("full_page=true"), "{page:?}");
 }

@@ -43,7 +43,8 @@ fn huge_spans_are_cut_short() {
 
 #[test]
 fn cancelling_stops_the_work() {
-    let (url, cancel) = (URL.parse().unwrap(), Cancel::new());
+    let url = URL.parse().unwrap();
+    let cancel = Cancel::new();
     cancel.cancel();
     let error = read(b"<html>a", None, &url, Format::Text, false, &cancel).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
