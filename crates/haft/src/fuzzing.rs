@@ -10,12 +10,19 @@ use serde_json::{Value, json};
 use crate::{
     Call, ErrorKind, Outcome, Runtime, SharedTool,
     journal::Storage,
-    net::proxied::Proxied,
-    policy::{Rules, Topic},
-    rules::{Endpoint, Rulebook, shell},
+    net::{Endpoint, proxied::Proxied},
+    policy::{
+        Rules, Topic,
+        rules::{CompiledRules, shell},
+    },
+    runtime::{
+        Validator, {self},
+    },
     store::{MemoryStore, Mount},
-    tool::{self, Validator},
-    tools::{self, commands::report},
+    tools::{
+        commands::report,
+        {self},
+    },
 };
 
 const SOURCE: &str = "def main():\n    port = 80\r\n\n\tport = 80\n    print(“é”)  \nmain()";
@@ -68,7 +75,7 @@ pub fn rules(input: &str) -> bool {
         _ = (command.writes_git_config(), shell::Pattern::new(&command.narrowest_pattern()));
     }
     let rules = Rules::default().allow(rule).deny(rule);
-    let Ok(book) = Rulebook::new(rules, Path::new("/w")) else { return false };
+    let Ok(book) = CompiledRules::new(rules, Path::new("/w")) else { return false };
     let path = Path::new(subject);
     let by_path = book.read.matches(&Path::new("/w").join(path), path, false, true);
     let by_host = Endpoint::parse(subject).map(|endpoint| book.host(&endpoint, Some("GET")));
@@ -105,12 +112,12 @@ pub fn repair(input: &str) -> bool {
     let takes = |(tool, validator): &&(SharedTool, Validator)| {
         let spec = tool.spec();
         let mut arguments = Value::from(input);
-        let repaired = tool::repair(spec, &mut arguments, usize::MAX);
+        let repaired = runtime::repair(spec, &mut arguments, usize::MAX);
         if repaired.and_then(|()| validator.check(spec, &arguments)).is_err() {
             return false;
         }
         let mut again = arguments.clone();
-        tool::repair(spec, &mut again, usize::MAX).unwrap();
+        runtime::repair(spec, &mut again, usize::MAX).unwrap();
         assert_eq!(again, arguments);
         tool.bind(&arguments).and_then(|bound| bound.effects()).is_ok()
     };

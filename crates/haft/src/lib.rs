@@ -81,8 +81,6 @@ mod commands;
 #[cfg(feature = "config")]
 mod config;
 pub mod dialect;
-mod effect;
-mod error;
 #[cfg(feature = "commands")]
 pub mod exec;
 #[cfg(all(any(test, fuzzing), feature = "data", feature = "guest"))]
@@ -91,32 +89,20 @@ pub mod fuzzing;
 pub mod guest;
 #[cfg(feature = "journal")]
 pub mod journal;
-mod limits;
 #[cfg(feature = "guest")]
 mod link;
 #[doc(hidden)]
 pub mod macro_support;
-mod mask;
 #[cfg(feature = "mcp")]
 pub mod mcp;
-#[cfg(any(feature = "commands", feature = "web"))]
 pub mod net;
 #[cfg(feature = "otel")]
 mod otel;
-mod parallel;
-mod path;
 pub mod policy;
-mod redact;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
 mod role;
-mod rules;
 mod runtime;
-#[cfg(feature = "skills")]
-mod skills;
 pub mod store;
-#[cfg(any(feature = "mcp-client", feature = "s3", feature = "web"))]
-mod tls;
-mod tool;
 pub mod tools;
 mod wording;
 mod workspace;
@@ -130,12 +116,14 @@ pub use crate::config::Config;
 #[cfg(feature = "otel")]
 pub use crate::otel::Telemetry;
 pub use crate::{
-    call::{Call, Cancel, Content, Outcome, Output, Spec},
-    effect::{Effect, Effects, Extent},
-    error::{Error, ErrorKind, Result},
-    limits::Limits,
-    runtime::{Builder, Event, Explanation, Listener, Runtime, Stage, Stat},
-    tool::{Cx, DynamicTool, IntoTool, SharedTool, Tool},
+    call::{
+        Call, Cancel, Content, Effect, Effects, Error, ErrorKind, Extent, Limits, Outcome, Output,
+        Result, Spec,
+    },
+    runtime::{
+        Builder, Cx, DynamicTool, Event, Explanation, IntoTool, Listener, Runtime, SharedTool,
+        Stage, Stat, Tool,
+    },
     wording::{highlight, printable},
     workspace::{Files, Plan, StepStatus, TaskPlan},
 };

@@ -126,16 +126,16 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-/// Picks the one of `choices` that `text` names.
+/// Picks the one of `choices` that `text` names, or says what there is to choose from.
 pub(crate) fn choose<T: Copy>(
     what: &str,
     text: &str,
     choices: &[T],
     name: impl Fn(T) -> &'static str,
-) -> crate::Result<T> {
+) -> Result<T, String> {
     choices.iter().copied().find(|&choice| same_name(name(choice), text)).ok_or_else(|| {
         let names: Vec<&str> = choices.iter().map(|&choice| name(choice)).collect();
-        crate::Error::invalid(unknown(what, text, &names))
+        unknown(what, text, &names)
     })
 }
 

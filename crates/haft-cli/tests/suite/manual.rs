@@ -91,7 +91,7 @@ fn the_readme_does_what_it_says() {
     let Some(home) = sandboxed(&[]) else { return };
     let first = start.lines().next().unwrap().replace("cargo run --", "haft");
     let found = shell(&home, &format!("{first} --root {:?}", top()));
-    assert_has(found, "crates/haft/src/tool/mod.rs:");
+    assert_has(found, "crates/haft/src/runtime/tool.rs:");
     assert_has(shell(&home, tour), "+draft\n");
     assert_eq!(home.text("notes.txt"), None);
 }

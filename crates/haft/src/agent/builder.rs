@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{Agent, AgentEvent, Message, model::AnyModel};
-use crate::{Cancel, Error, Result, Runtime, call::DEFAULT_CALLER, tool::Scope};
+use crate::{Cancel, Error, Result, Runtime, call::DEFAULT_CALLER, runtime::Scope};
 
 const DEFAULT_PROMPT: &str = "Carry out the user's task with the tools that you have, and check \
     your work. When it is done or cannot be done, say briefly what you did and found.";

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::{AgentEvent, Model, Transcript, event::Listeners, model::AnyModel, turns::Turns};
 use crate::{
     Builder, Cx, Effects, Error, Output, Result, SharedTool, Spec, Tool,
-    tool::Scope,
+    runtime::Scope,
     wording::{clip, count},
 };
 
@@ -151,7 +151,7 @@ fn report(name: &str, transcript: Transcript) -> Result<Output> {
         None => Ok(Output::text(text).with_data(data)),
         Some(error) if text.is_empty() => Err(error.with_data(data)),
         Some(error) => {
-            Err(error.advise(format_args!("The helper last said: {text}")).with_data(data))
+            Err(error.with_hint(format_args!("The helper last said: {text}")).with_data(data))
         }
     }
 }

@@ -47,11 +47,10 @@ pub use self::{
     transcript::Transcript,
 };
 use self::{event::Listeners, model::AnyModel, turns::Turns};
-pub use crate::tool::Usage;
+pub use crate::runtime::Usage;
 use crate::{
     Call, Cancel, Event, Limits, Runtime, Spec,
-    runtime::{Batch, Hooks},
-    tool::Scope,
+    runtime::{Batch, Hooks, Scope},
 };
 
 /// A model, its instructions and the tools that it may call.

@@ -9,7 +9,7 @@ use super::{
     model::{AnyModel, Remedy},
 };
 use crate::{
-    Call, Cancel, Error, ErrorKind, Limits, Outcome, Result, call::random_id, tool::Scope,
+    Call, Cancel, Error, ErrorKind, Limits, Outcome, Result, call::random_id, runtime::Scope,
     wording::count,
 };
 
@@ -132,17 +132,19 @@ impl Turns<'_> {
                 Remedy::None => return Err(error),
                 _ if retries == self.limits.model_retries => {
                     let tries = count(retries + 1, "attempt");
-                    return Err(error.advise(format_args!("haft gave up after {tries}.")));
+                    return Err(error.with_hint(format_args!("haft gave up after {tries}.")));
                 }
                 Remedy::Wait(Some(wait)) if wait > MAX_WAIT => {
                     let minutes = count(wait.as_secs().div_ceil(60), "minute");
-                    return Err(error.advise(format_args!("Try again in {minutes}.")));
+                    return Err(error.with_hint(format_args!("Try again in {minutes}.")));
                 }
                 Remedy::Wait(wait) => wait.unwrap_or_else(|| backoff(retries)),
                 Remedy::Shorten => {
                     budget.shrink(messages);
                     let advice = "Give a shorter task or fewer tools, or use a larger model.";
-                    self.trimmed(budget.fit(messages).map_err(|_| error.clone().advise(advice))?);
+                    self.trimmed(
+                        budget.fit(messages).map_err(|_| error.clone().with_hint(advice))?,
+                    );
                     Duration::ZERO
                 }
             };

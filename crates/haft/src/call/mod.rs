@@ -1,20 +1,29 @@
 //! The plain data that goes into and comes out of the runtime.
 
 mod cancel;
+mod effect;
+mod error;
+mod limits;
 mod outcome;
 mod output;
+pub(crate) mod parallel;
+pub(crate) mod path;
 mod schema;
+pub(crate) mod secrets;
 mod spec;
 
 use serde_json::Value;
 
-pub(crate) use self::spec::Need;
 pub use self::{
     cancel::Cancel,
+    effect::{Effect, Effects, Extent},
+    error::{Error, ErrorKind, Result},
+    limits::Limits,
     outcome::Outcome,
     output::{Content, Output},
     spec::Spec,
 };
+pub(crate) use self::{effect::GitNeed, spec::Need};
 
 /// The caller of a call that names none.
 pub(crate) const DEFAULT_CALLER: &str = "local";

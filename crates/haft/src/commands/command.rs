@@ -1,9 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use crate::{
-    Effect, Effects, Error, Result,
-    effect::GitNeed,
-    rules::{Endpoint, shell},
+    Effect, Effects, Error, Result, call::GitNeed, net::Endpoint, policy::rules::shell,
     wording::size,
 };
 

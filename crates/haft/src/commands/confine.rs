@@ -11,16 +11,22 @@ use super::{
     Command,
     environment::value,
     launch::View,
-    survey::Survey,
-    toolchains::{self, Toolchains},
+    path_scan::PathScan,
+    toolchains::{
+        Toolchains, {self},
+    },
 };
 use crate::{
     Effect, Files, Result,
+    call::path::{
+        below, within, {self},
+    },
     exec::{Cache, Confinement, Reach},
-    net::Gate,
-    path::{self, below, within},
-    policy::{Access, Cause, Mode, Subject, Verdict},
-    rules::{self, Endpoint},
+    net::{Endpoint, HostFilter},
+    policy::{
+        Access, Cause, Mode, Subject, Verdict,
+        rules::{self},
+    },
     store::Zone,
 };
 
@@ -42,34 +48,34 @@ pub(super) fn confine(
     let Toolchains { readable, mut caches, secrets } = toolchains::find(env, files.mounts());
     let home = value(env, "HOME").map(|home| path::real(home.as_ref()));
 
-    let mut survey = beyond_roots(files, command, cwd, readable, &roots);
-    roots.iter().try_for_each(|root| survey.add_root(files, root))?;
-    restrict_named(files, &mut survey, home.as_deref());
-    files.judge.hold_secrets(survey.secrets());
+    let mut scan = beyond_roots(files, command, cwd, readable, &roots);
+    roots.iter().try_for_each(|root| scan.add_root(files, root))?;
+    restrict_named(files, &mut scan, home.as_deref());
+    files.evaluator.hold_secrets(scan.secrets());
 
     caches.retain(|cache| {
         credentials.is_empty() && !is_in(&roots, &cache.path) && !is_closed(files, &cache.path)
     });
     let secrets = secrets.into_iter().filter(|secret| !is_in(&roots, secret));
     let hidden = secrets.chain(closed_within(files, &caches)).filter(|path| path.exists());
-    let mut paths = Vec::from_iter(survey.paths.iter().map(|(path, reach)| (path.clone(), *reach)));
+    let mut paths = Vec::from_iter(scan.paths.iter().map(|(path, reach)| (path.clone(), *reach)));
     paths.extend(hidden.map(|path| (path, Reach::Hidden)));
     paths.retain(|(path, _)| !credentials.contains(&path));
     paths.extend(credentials.into_iter().map(|path| (path.clone(), Reach::Read)));
     paths.sort();
 
-    let judge = files.judge.clone();
+    let evaluator = files.evaluator.clone();
     let settled = files.grant.settled.clone();
-    let gate = Arc::new(Gate::new(move |endpoint, method, address| {
-        judge.connection(endpoint, method, address, &settled)
+    let host_filter = Arc::new(HostFilter::new(move |endpoint, method, address| {
+        evaluator.connection(endpoint, method, address, &settled)
     }));
     let confinement = Confinement {
         paths,
-        pinned: survey.pinned(),
+        pinned: scan.pinned(),
         caches,
-        cache_dir: files.judge.site.cache_dir(&files.caller.saved),
-        git_excludes: git_excludes(files, &survey, home.as_deref()),
-        gate: gate.clone(),
+        cache_dir: files.evaluator.paths.cache_dir(&files.caller.saved),
+        git_excludes: git_excludes(files, &scan, home.as_deref()),
+        host_filter: host_filter.clone(),
         forward: forwarded_ports(files),
         expose: granted()
             .filter_map(|effect| match effect {
@@ -77,12 +83,12 @@ pub(super) fn confine(
                 _ => None,
             })
             .collect(),
-        hides_folders: survey.hidden().any(|(path, cause)| {
+        hides_folders: scan.hidden().any(|(path, cause)| {
             matches!(cause, Cause::Rule(..) | Cause::Default(..)) && path.is_dir()
         }),
         needs_network: granted().any(|effect| matches!(effect, Effect::Net { .. })),
     };
-    Ok((confinement, View { files: files.clone(), cwd: cwd.to_owned(), roots, survey, gate }))
+    Ok((confinement, View { files: files.clone(), cwd: cwd.to_owned(), roots, scan, host_filter }))
 }
 
 fn is_in(roots: &[PathBuf], path: &Path) -> bool {
@@ -106,61 +112,61 @@ fn beyond_roots(
     cwd: &Path,
     toolchains: Vec<PathBuf>,
     roots: &[PathBuf],
-) -> Survey {
-    let judge = &files.judge;
-    let site = &files.judge.site;
+) -> PathScan {
+    let evaluator = &files.evaluator;
+    let workspace = &files.evaluator.paths;
     let trusted = |path: PathBuf| toolchains::trusted(files.mounts(), &path);
     let configured = |paths: &[PathBuf]| {
-        Vec::from_iter(paths.iter().filter_map(|own| path::absolute(&site.cwd, own).ok()))
+        Vec::from_iter(paths.iter().filter_map(|own| path::absolute(&workspace.cwd, own).ok()))
     };
     let words = command.words.iter().flatten().take(command.configured);
     let own_files = words.map(PathBuf::from).filter(|file| file.is_absolute() && file.is_file());
     let extra = own_files
-        .chain(configured(&site.sandbox.read))
-        .chain(judge.git_files(cwd))
+        .chain(configured(&workspace.sandbox.read))
+        .chain(evaluator.git_files(cwd))
         .chain([files.caller.saved.to_path_buf()]);
     let readable = toolchains.into_iter().chain(extra.filter_map(trusted));
-    let writes = if judge.book.mode() == Mode::ReadOnly { Reach::Read } else { Reach::Write };
-    let writable = configured(&site.sandbox.write).into_iter().filter_map(trusted);
+    let writes = if evaluator.rules.mode() == Mode::ReadOnly { Reach::Read } else { Reach::Write };
+    let writable = configured(&workspace.sandbox.write).into_iter().filter_map(trusted);
 
-    let mut survey = Survey::default();
+    let mut scan = PathScan::default();
     let all = readable.map(|path| (path, Reach::Read)).chain(writable.map(|path| (path, writes)));
     for (path, reach) in all {
-        if !is_in(roots, &path) && path.parent().is_some() && survey.reach(&path) < Some(reach) {
-            survey.paths.insert(path, reach);
+        if !is_in(roots, &path) && path.parent().is_some() && scan.reach(&path) < Some(reach) {
+            scan.paths.insert(path, reach);
         }
     }
-    survey
+    scan
 }
 
 /// Outside the roots nothing is walked, so only paths that are known by name can be closed.
-fn restrict_named(files: &Files, survey: &mut Survey, home: Option<&Path>) {
-    let book = &files.judge.book;
-    let site = &files.judge.site;
+fn restrict_named(files: &Files, scan: &mut PathScan, home: Option<&Path>) {
+    let rules = &files.evaluator.rules;
+    let workspace = &files.evaluator.paths;
     let usual = |home: &Path| [".ssh", ".aws", ".netrc", ".gitconfig"].map(|name| home.join(name));
-    let named = book.read.closings().chain(book.write.closings()).chain(site.own_paths());
+    let named = rules.read.closings().chain(rules.write.closings()).chain(workspace.own_paths());
     for path in home.into_iter().flat_map(usual).chain(named.map(Path::to_owned)) {
-        survey.restrict(files, &path);
+        scan.restrict(files, &path);
     }
 }
 
 /// Whether an ask or a deny rule covers reading `path`.
 fn is_closed(files: &Files, path: &Path) -> bool {
     matches!(
-        files.judge.real_path(path, path.is_dir(), false, Access::Read),
+        files.evaluator.real_path(path, path.is_dir(), false, Access::Read),
         (Verdict::Ask | Verdict::Deny, Cause::Rule(..))
     )
 }
 
 fn closed_within(files: &Files, caches: &[Cache]) -> Vec<PathBuf> {
     let is_cached = |path: &&Path| caches.iter().any(|cache| within(&cache.path, path));
-    let named = files.judge.book.read.closings().filter(is_cached);
+    let named = files.evaluator.rules.read.closings().filter(is_cached);
     named.filter(|path| is_closed(files, path)).map(Path::to_owned).collect()
 }
 
 /// The ports of the host's loopback that a rule or a reviewer has opened.
 fn forwarded_ports(files: &Files) -> Vec<u16> {
-    let judge = &files.judge;
+    let evaluator = &files.evaluator;
     let settled = &files.grant.settled;
     let approved = settled.iter().filter_map(|question| match &question.subject {
         Subject::Host(endpoint) => Some(endpoint),
@@ -168,16 +174,16 @@ fn forwarded_ports(files: &Files) -> Vec<u16> {
     });
     let is_open = |endpoint: &&Endpoint| {
         endpoint.host == Endpoint::LOCALHOST
-            && judge.connection(endpoint, None, None, settled).is_ok()
+            && evaluator.connection(endpoint, None, None, settled).is_ok()
     };
-    judge.book.named_hosts().chain(approved).filter(is_open).filter_map(|it| it.port).collect()
+    evaluator.rules.named_hosts().chain(approved).filter(is_open).filter_map(|it| it.port).collect()
 }
 
 /// The workspace, what rules open outside it, and what the call was granted.
 fn roots(files: &Files) -> Result<Vec<PathBuf>> {
-    let judge = &files.judge;
+    let evaluator = &files.evaluator;
     let mounts = files.mounts();
-    let mut roots: Vec<PathBuf> = match judge.confinement() {
+    let mut roots: Vec<PathBuf> = match evaluator.confinement() {
         Some(folder) => vec![folder.to_owned()],
         None => mounts
             .workspace()
@@ -187,18 +193,19 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
     };
     let is_outside =
         |path: &Path| mounts.find(path).is_some_and(|mount| mount.zone == Zone::Outside);
-    for (rules, access) in [(&judge.book.read, Access::Read), (&judge.book.write, Access::Command)]
+    for (rules, access) in
+        [(&evaluator.rules.read, Access::Read), (&evaluator.rules.write, Access::Command)]
     {
         let opened = |base: &&Path| {
             is_outside(base)
-                && judge.real_path(base, base.is_dir(), false, access).0 == Verdict::Allow
+                && evaluator.real_path(base, base.is_dir(), false, access).0 == Verdict::Allow
         };
         roots.extend(rules.openings().filter(opened).map(Path::to_owned));
     }
     // A rule for all that is in a folder is of no use to a command until the folder exists.
-    for base in judge.book.write.openings().filter(|base| is_outside(base) && !base.exists()) {
+    for base in evaluator.rules.write.openings().filter(|base| is_outside(base) && !base.exists()) {
         let allows = |is_folder| {
-            judge.real_path(base, is_folder, false, Access::Command).0 == Verdict::Allow
+            evaluator.real_path(base, is_folder, false, Access::Command).0 == Verdict::Allow
         };
         if allows(true) && !allows(false) && std::fs::create_dir(base).is_ok() {
             roots.push(base.to_owned());
@@ -212,7 +219,7 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
     for claim in &files.grant.claims {
         match &claim.effect {
             Effect::SandboxWrite { path } if is_outside(path) => {
-                create(path).map_err(|error| files.blame(path, error.into()))?;
+                create(path).map_err(|error| files.with_path(path, error.into()))?;
                 roots.push(path.clone());
             }
             Effect::Read { path, .. } if is_outside(path) => roots.push(path.clone()),
@@ -240,14 +247,14 @@ fn create(path: &Path) -> std::io::Result<()> {
 }
 
 /// The user's own global excludes, and then each hidden path, so that `git add -A` still works.
-fn git_excludes(files: &Files, survey: &Survey, home: Option<&Path>) -> Option<Vec<u8>> {
+fn git_excludes(files: &Files, scan: &PathScan, home: Option<&Path>) -> Option<Vec<u8>> {
     let hidden =
-        survey.exceptions.keys().filter(|path| survey.paths.get(*path) == Some(&Reach::Hidden));
+        scan.exceptions.keys().filter(|path| scan.paths.get(*path) == Some(&Reach::Hidden));
     let mut lines = Vec::new();
     for path in hidden {
-        let checkout = path.parent().and_then(|folder| files.judge.checkout_at(folder));
+        let checkout = path.parent().and_then(|folder| files.evaluator.checkout_at(folder));
         let roots =
-            checkout.iter().map(|checkout| checkout.root.as_path()).chain([files.judge.cwd()]);
+            checkout.iter().map(|checkout| checkout.root.as_path()).chain([files.evaluator.cwd()]);
         for relative in roots.filter_map(|root| below(root, path)) {
             let name = relative
                 .to_str()
@@ -263,13 +270,12 @@ fn git_excludes(files: &Files, survey: &Survey, home: Option<&Path>) -> Option<V
     }
     let own = || {
         let configured = files
-            .judge
-            .checkout_at(files.judge.cwd())
-            .and_then(|checkout| checkout.excludes(&files.judge.site));
+            .evaluator
+            .checkout_at(files.evaluator.cwd())
+            .and_then(|checkout| checkout.excludes(&files.evaluator.paths));
         let file =
             configured.or(home.map(|home| home.join(".config/git/ignore")))?.canonicalize().ok()?;
-        survey
-            .reach(&file)
+        scan.reach(&file)
             .filter(|&reach| reach != Reach::Hidden)
             .and_then(|_| files.mounts().open(&file).ok()?.read_all(1 << 20).ok())
     };

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::launch::View;
 use crate::{
+    call::path,
     exec::Reach,
-    path,
     policy::{Access, Finding, Subject, Verdict, names},
-    store::Place,
+    store::ResolvedPath,
     wording,
 };
 
@@ -29,7 +29,7 @@ const OFFLINE: [&str; 5] = [
 ];
 
 pub(super) fn hints(view: &View, output: &str) -> Vec<String> {
-    let mut hints = view.gate.take_refusals();
+    let mut hints = view.host_filter.take_refusals();
     if hints.is_empty() && OFFLINE.iter().any(|sign| output.contains(sign)) {
         hints.push("The sandbox reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`.".into());
     }
@@ -52,7 +52,7 @@ pub(super) fn hints(view: &View, output: &str) -> Vec<String> {
     }
     if told.is_empty() && output.contains("resource busy") {
         let kept = view
-            .survey
+            .scan
             .exceptions
             .keys()
             .filter(|path| !names::is_in_git(path))
@@ -68,16 +68,16 @@ pub(super) fn hints(view: &View, output: &str) -> Vec<String> {
 /// Errors that name no path, but that the sandbox may well be behind.
 fn puzzles(view: &View, output: &str) -> impl Iterator<Item = String> {
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    let hidden = || view.survey.hidden().map(|(path, _)| path);
+    let hidden = || view.scan.hidden().map(|(path, _)| path);
     let in_the_way = says(&["unsupported file type", "can only add regular files"]).then(|| {
         let named = hidden().map(|path| view.files.show(path)).find(|name| output.contains(name))?;
         Some(format!("Git tracks `{named}`, but the policy hides it. Leave it out, as in `git add -A -- . ':!{named}'`."))
     });
     let above = || {
         view.files
-            .judge
+            .evaluator
             .checkout_at(&view.cwd)
-            .is_some_and(|checkout| view.survey.reach(&checkout.root).is_none())
+            .is_some_and(|checkout| view.scan.reach(&checkout.root).is_none())
     };
     let fixed = [
         (
@@ -129,10 +129,10 @@ fn candidates(line: &str) -> Vec<&str> {
 fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(PathBuf, String)> {
     let path = path::normalize(&view.cwd.join(word));
     let files = &view.files;
-    let reach = view.survey.reach(&path);
+    let reach = view.scan.reach(&path);
     let own = ["/tmp", "/dev", "/proc"].iter().find(|own| path.starts_with(own));
     let is_ours = match (reach, own) {
-        (Some(Reach::Write), _) => refused && view.survey.pinned().contains(&path),
+        (Some(Reach::Write), _) => refused && view.scan.pinned().contains(&path),
         (Some(_), _) => refused,
         // The sandbox has its own `/tmp`, where a folder of the host's is simply missing.
         (None, Some(&"/tmp")) => {
@@ -145,20 +145,20 @@ fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(Pat
     }
     let name = files.show(&path);
     let inside = view
-        .survey
+        .scan
         .exceptions
         .keys()
         .find(|inside| reach == Some(Reach::Write) && path::within(&path, inside));
     let exception = inside
         .map(PathBuf::as_path)
-        .or_else(|| path.ancestors().find(|above| view.survey.exceptions.contains_key(*above)));
+        .or_else(|| path.ancestors().find(|above| view.scan.exceptions.contains_key(*above)));
     // A repository other than the workspace's own is wanted whole, to be removed.
     let nested =
-        |path: &'_ Path| path.ends_with(".git") && path.parent() != Some(files.judge.cwd());
+        |path: &'_ Path| path.ends_with(".git") && path.parent() != Some(files.evaluator.cwd());
     let exception =
         exception.map(|path| path.ancestors().find(|above| nested(above)).unwrap_or(path));
     if reading && exception.is_none() {
-        let rule = Subject::Path(Access::Read, path.clone()).rule(&files.judge.site.cwd);
+        let rule = Subject::Path(Access::Read, path.clone()).rule(&files.evaluator.paths.cwd);
         return Some((
             path,
             format!(
@@ -172,8 +172,8 @@ fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(Pat
     };
     let grant = exception.or(path.parent().filter(small)).unwrap_or(&path);
     let mut findings = Vec::new();
-    files.judge.place(
-        &Place::plain(grant.to_owned(), exception.is_none() || grant.is_dir()),
+    files.evaluator.place(
+        &ResolvedPath::plain(grant.to_owned(), exception.is_none() || grant.is_dir()),
         Access::Command,
         &mut findings,
     );
@@ -183,7 +183,7 @@ fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(Pat
         .find(|finding: &&Finding| finding.verdict == Verdict::Deny)
     {
         Some(finding) => {
-            format!("The sandbox blocked `{name}`. {}", finding.sentence(files.judge.cwd()))
+            format!("The sandbox blocked `{name}`. {}", finding.sentence(files.evaluator.cwd()))
         }
         None => format!(
             "`{name}` is outside what the sandbox grants. To ask for it, run the command again with allow_write: [{}].",

@@ -3,12 +3,12 @@
 use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
 use super::{
-    Command, aftermath, confine::confine, environment::environment, hints::hints, survey::Survey,
+    Command, cleanup, confine::confine, environment::environment, hints::hints, path_scan::PathScan,
 };
 use crate::{
     Effects, Error, Files, Result,
     exec::{Launch, Process},
-    net::Gate,
+    net::HostFilter,
     policy::{Mode, Topic},
     store::Kind,
 };
@@ -22,11 +22,11 @@ pub(crate) enum Launching {
 pub(crate) struct Launched {
     pub(crate) process: Process,
     /// What the command can reach, if it is confined.
-    pub(crate) view: Option<Arc<dyn Scene>>,
+    pub(crate) view: Option<Arc<dyn SandboxReport>>,
 }
 
 /// What there is to say about where a command ran. Its methods may block.
-pub(crate) trait Scene: Send + Sync {
+pub(crate) trait SandboxReport: Send + Sync {
     /// Explains the parts of some output that the sandbox caused.
     fn hints(&self, output: &str) -> Vec<String>;
 
@@ -39,17 +39,17 @@ pub(crate) struct View {
     pub(super) files: Files,
     pub(super) cwd: PathBuf,
     pub(super) roots: Vec<PathBuf>,
-    pub(super) survey: Survey,
-    pub(super) gate: Arc<Gate>,
+    pub(super) scan: PathScan,
+    pub(super) host_filter: Arc<HostFilter>,
 }
 
-impl Scene for View {
+impl SandboxReport for View {
     fn hints(&self, output: &str) -> Vec<String> {
         hints(self, output)
     }
 
     fn close(&self) -> Vec<String> {
-        aftermath::settle(self)
+        cleanup::settle(self)
     }
 }
 
@@ -61,13 +61,13 @@ pub(crate) fn launch(
     has_input: bool,
     merges_output: bool,
 ) -> Result<Launching> {
-    let site = &files.judge.site;
+    let workspace = &files.evaluator.paths;
     let configured = command.configured > 0;
     let confined = is_confined(files, command);
     let cwd = working_directory(files, command)?;
-    let mut env = environment(&site.sandbox, !confined && !configured);
+    let mut env = environment(&workspace.sandbox, !confined && !configured);
     env.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
-    let shell = site.sandbox.shell.as_deref().map_or("bash".into(), OsString::from);
+    let shell = workspace.sandbox.shell.as_deref().map_or("bash".into(), OsString::from);
     let arguments = match &command.words {
         Some(words) => words.iter().map(OsString::from).collect(),
         None => vec![shell, "-c".into(), script.into()],
@@ -75,16 +75,16 @@ pub(crate) fn launch(
 
     let mut confinement = None;
     let mut view = None;
-    let guarantees = if confined { site.executor.guarantees() } else { Default::default() };
+    let guarantees = if confined { workspace.executor.guarantees() } else { Default::default() };
     if guarantees.confines {
         let (own, seen) = confine(files, command, &cwd, &mut env)?;
-        let enforced = (guarantees.hides || seen.survey.exceptions.is_empty())
+        let enforced = (guarantees.hides || seen.scan.exceptions.is_empty())
             && (guarantees.routes || (!own.needs_network && own.expose.is_empty()));
         if !enforced && !files.grant.has(&command.run_effect(false)) {
             return Ok(Launching::Wants(Effects::none().with(command.run_effect(false))));
         }
         confinement = Some(own);
-        view = Some(Arc::new(seen) as Arc<dyn Scene>);
+        view = Some(Arc::new(seen) as Arc<dyn SandboxReport>);
     }
     env.push(("PWD".into(), cwd.clone().into()));
     files.cancel.check()?;
@@ -97,22 +97,23 @@ pub(crate) fn launch(
         merges_output,
         confinement,
     };
-    Ok(Launching::Started(Launched { process: site.executor.spawn(launch)?, view }))
+    Ok(Launching::Started(Launched { process: workspace.executor.spawn(launch)?, view }))
 }
 
 fn is_confined(files: &Files, command: &Command) -> bool {
-    command.sandboxed && (command.configured > 0 || files.judge.book.mode() != Mode::Unrestricted)
+    command.sandboxed
+        && (command.configured > 0 || files.evaluator.rules.mode() != Mode::Unrestricted)
 }
 
 impl Files {
     /// Whether the sandbox is sure to keep a command from changing the workspace.
     pub(crate) fn bars_commands(&self, command: &Command) -> bool {
-        let book = &self.judge.book;
-        book.mode() == Mode::ReadOnly
-            && book.write.is_empty()
-            && book.default(Topic::Write).is_none()
+        let rules = &self.evaluator.rules;
+        rules.mode() == Mode::ReadOnly
+            && rules.write.is_empty()
+            && rules.default(Topic::Write).is_none()
             && is_confined(self, command)
-            && self.judge.site.guarantees().confines
+            && self.evaluator.paths.guarantees().confines
     }
 }
 
@@ -120,16 +121,20 @@ fn working_directory(files: &Files, command: &Command) -> Result<PathBuf> {
     let cwd = command
         .cwd
         .as_deref()
-        .map_or_else(|| Ok(files.judge.cwd().to_owned()), |cwd| files.readable(cwd))?;
+        .map_or_else(|| Ok(files.evaluator.cwd().to_owned()), |cwd| files.readable(cwd))?;
     if !files.mounts().find(&cwd).is_some_and(|mount| mount.on_disk) {
         return if command.configured > 0 && !command.sandboxed {
             Ok(std::env::current_dir()?)
         } else {
-            Err(files.blame(&cwd, Error::invalid("commands run only in a folder on this machine.")))
+            Err(files
+                .with_path(&cwd, Error::invalid("commands run only in a folder on this machine.")))
         };
     }
     match files.mounts().stat(&cwd)?.ok_or_else(|| files.missing(&cwd))?.kind() {
         Kind::Folder => Ok(cwd),
-        _ => Err(files.blame(&cwd, Error::invalid("this is a file, and `cwd` must be a folder."))),
+        _ => {
+            Err(files
+                .with_path(&cwd, Error::invalid("this is a file, and `cwd` must be a folder.")))
+        }
     }
 }

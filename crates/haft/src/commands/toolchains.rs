@@ -10,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::environment::value;
-use crate::{exec::Cache, path::within, store::Mounts};
+use crate::{call::path::within, exec::Cache, store::Mounts};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /home/linuxbrew \
     /run/current-system /var/lib/dpkg /var/lib/rpm /sys/devices/system";
@@ -54,7 +54,7 @@ pub(super) fn trusted(mounts: &Mounts, path: &Path) -> Option<PathBuf> {
 pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains {
     let variable = |name: &str| path_in(env, name);
     let home = variable("HOME")
-        .map(|home| crate::path::real(&home))
+        .map(|home| crate::call::path::real(&home))
         .filter(|home| home.parent().is_some());
     let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
 

@@ -9,7 +9,7 @@ use toml::{
 };
 
 use super::{Section, mounts::Layout};
-use crate::{Error, Result, path, wording};
+use crate::{Error, Result, call::path, wording};
 
 pub(super) struct Document<'a> {
     pub(super) file: &'a Path,
@@ -93,11 +93,11 @@ impl<'a> Document<'a> {
         base: &Path,
         layout: &mut Layout,
     ) -> Result<()> {
-        let blame = |error: Error, span, name| {
+        let with_path = |error: Error, span, name| {
             self.error(Some(span), &format!("{key}{name}"), error.message())
         };
         let mounts = section.mount.iter().map(|keys| {
-            keys.get_ref().open(base).map_err(|error| blame(error, keys.span(), "mount"))
+            keys.get_ref().open(base).map_err(|error| with_path(error, keys.span(), "mount"))
         });
         layout.add(mounts.collect::<Result<_>>()?);
         #[cfg(feature = "guest")]
@@ -107,7 +107,7 @@ impl<'a> Document<'a> {
         if let Some(cwd) = &section.cwd {
             let base = layout.guest_root.as_deref().unwrap_or(base);
             let found = path::absolute(base, cwd.get_ref());
-            layout.cwd = Some(found.map_err(|error| blame(error, cwd.span(), "cwd"))?);
+            layout.cwd = Some(found.map_err(|error| with_path(error, cwd.span(), "cwd"))?);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Config, document::Document, mcp_json};
-use crate::{Result, mcp::client::Upstream, path};
+use crate::{Result, call::path, mcp::client::Upstream};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -33,7 +33,7 @@ const SPELLINGS: [&[&str]; 13] = [
 
 pub(super) fn read(text: &str, file: &Path) -> Result<Vec<Entry>> {
     // An editor keeps the file in a hidden folder at the top of the workspace.
-    let file = crate::path::real(file);
+    let file = crate::call::path::real(file);
     let folder = file.parent().filter(|it| it.ends_with(".vscode") || it.ends_with(".cursor"));
     let workspace = folder.and_then(Path::parent).and_then(Path::to_str);
     // Editors allow comments, and a comma after the last item.

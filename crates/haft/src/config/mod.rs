@@ -24,7 +24,7 @@ use std::{
 };
 
 use self::{document::Document, section::Section};
-use crate::{Builder, Error, Result, path, policy::Verdict, wording::size};
+use crate::{Builder, Error, Result, call::path, policy::Verdict, wording::size};
 
 /// The largest config file that is read.
 const MAX_BYTES: u64 = 1 << 20;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::{
-    Error, Result, path,
+    Error, Result,
+    call::path,
     store::{MemoryStore, Mount},
 };
 

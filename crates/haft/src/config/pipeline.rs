@@ -9,7 +9,9 @@ use super::{
 };
 use crate::{
     Error, Result,
-    tools::{self, Flow},
+    tools::{
+        Flow, {self},
+    },
     wording::same_name,
 };
 

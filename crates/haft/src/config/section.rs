@@ -4,7 +4,11 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
+    de::{
+        MapAccess, Visitor,
+        value::MapAccessDeserializer,
+        {self},
+    },
 };
 use serde_json::Value;
 use toml::Spanned;
@@ -12,9 +16,8 @@ use toml::Spanned;
 use super::document::variable;
 use crate::{
     Error, Limits,
-    mask::Mask,
-    policy::{Mode, Rule, Rules, Topic, Verdict},
-    rules::Rulebook,
+    call::secrets::Mask,
+    policy::{Mode, Rule, Rules, Topic, Verdict, rules::CompiledRules},
 };
 
 #[derive(Default, Deserialize)]
@@ -227,7 +230,7 @@ impl<'de> Visitor<'de> for RuleVisitor {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<RuleEntry, E> {
-        Rulebook::new(Rules::default().deny(text), "/".as_ref()).map_err(E::custom)?;
+        CompiledRules::new(Rules::default().deny(text), "/".as_ref()).map_err(E::custom)?;
         Ok(RuleEntry(Rule::new(text)))
     }
 

@@ -11,10 +11,9 @@ use super::{
 };
 use crate::{
     Builder, Error, Result,
+    call::path,
     mcp::{Server, http},
-    path,
-    policy::{Mode, Rule},
-    rules::escape,
+    policy::{Mode, Rule, rules::escape},
 };
 
 #[derive(Default, Deserialize)]

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::{
     Dialect, Reply, failure,
-    framing::{self, Body},
+    framing::{
+        Body, {self},
+    },
     schema::{is_portable, substitutes},
     turn::Wanted,
     wire,

@@ -2,7 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, BufRead, Read, Write},
+    io::{
+        BufRead, Read, Write, {self},
+    },
     path::PathBuf,
     sync::{Arc, Weak, mpsc},
     thread,

@@ -2,13 +2,15 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom, Write},
+    io::{
+        BufReader, Read, Seek, SeekFrom, Write, {self},
+    },
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use super::{clean::Cleaner, excerpt::excerpt};
-use crate::{mask::Mask, wording::size};
+use crate::{call::secrets::Mask, wording::size};
 
 /// How much of its end a log keeps once it is full.
 const TAIL: usize = 256 << 10;

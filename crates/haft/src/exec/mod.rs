@@ -26,7 +26,7 @@ pub(crate) use self::{
     log::Log,
 };
 pub use self::{local::Local, settings::Settings};
-use crate::{Result, net::Gate};
+use crate::{Result, net::HostFilter};
 
 /// Something that starts programs.
 ///
@@ -176,7 +176,7 @@ pub struct Confinement {
     pub(crate) cache_dir: PathBuf,
     /// What git should ignore, because it is hidden.
     pub(crate) git_excludes: Option<Vec<u8>>,
-    pub(crate) gate: Arc<Gate>,
+    pub(crate) host_filter: Arc<HostFilter>,
     /// Ports of the host's loopback to let in, and ports of the sandbox's to publish.
     pub(crate) forward: Vec<u16>,
     pub(crate) expose: Vec<u16>,

@@ -6,19 +6,19 @@
 //!
 //! A command may take the guest over, so the host trusts nothing that it says about the host.
 
+mod delegated_policy;
 mod host;
-mod mandate;
 mod serve;
 mod wire;
 
 use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
+use self::delegated_policy::DelegatedPolicy;
 pub(crate) use self::host::Remote;
-use self::mandate::Mandate;
 pub use self::serve::serve;
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::wire::decode;
-use crate::{Builder, Error, Result, path, store::Mount, tool::Deputy};
+use crate::{Builder, Error, Result, call::path, runtime::Deputy, store::Mount};
 
 /// How to reach a guest, for [`Builder::guest`].
 ///

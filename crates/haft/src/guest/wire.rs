@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::mandate::{Bounds, Mandate};
+use super::delegated_policy::{Bounds, DelegatedPolicy};
 use crate::{
     exec::Guarantees,
-    link::Name,
+    link::WirePath,
     store::{Expect, Stamp, Version},
 };
 
@@ -26,30 +26,30 @@ pub(super) fn edition() -> String {
 /// The first message of a connection. The answer is the guest's home folder.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hello {
-    pub(super) root: Name,
-    pub(super) cwd: Name,
+    pub(super) root: WirePath,
+    pub(super) cwd: WirePath,
     pub(super) bounds: Bounds,
-    pub(super) shell: Option<Name>,
+    pub(super) shell: Option<WirePath>,
     pub(super) env: Vec<(String, Option<String>)>,
-    pub(super) read: Vec<Name>,
-    pub(super) write: Vec<Name>,
+    pub(super) read: Vec<WirePath>,
+    pub(super) write: Vec<WirePath>,
 }
 
 /// The first message of every later conversation.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// Something for the store, at a path relative to the root.
-    File(Name, FileWork),
+    File(WirePath, FileWork),
     /// Answered with what was [`Found`].
-    Search(Mandate, Value),
+    Search(DelegatedPolicy, Value),
     /// What git says about a path.
-    GitFacts(Name),
+    GitFacts(WirePath),
     /// What a git command in a folder needs: its config, or else a remote, and whether to push.
-    GitNeeds(Mandate, Name, Option<(Option<String>, bool)>),
+    GitNeeds(DelegatedPolicy, WirePath, Option<(Option<String>, bool)>),
     /// Answered with [`Enforced`].
     Guarantees,
     /// Answered with [`Started`]. The command is killed when this conversation ends.
-    Launch(Mandate, Launch),
+    Launch(DelegatedPolicy, Launch),
     /// Something about the command that the conversation of this number launched.
     Process(u64, ProcessWork),
     /// Takes a baseline, and says whether it may trust git. It lasts as long as the conversation.
@@ -73,16 +73,16 @@ pub(super) enum FileWork {
     Append,
     Remove(Expected),
     MakeDir,
-    MakeLink(Name),
+    MakeLink(WirePath),
     SetMode(u32),
-    Rename(Name, Expected),
+    Rename(WirePath, Expected),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Launch {
     pub(super) line: String,
     pub(super) words: Option<Vec<String>>,
-    pub(super) cwd: Option<Name>,
+    pub(super) cwd: Option<WirePath>,
     pub(super) env: Vec<(String, String)>,
     pub(super) sandboxed: bool,
     pub(super) configured: usize,
@@ -120,7 +120,7 @@ pub(super) struct Found {
 }
 
 /// A file's stamp, and its target if it is a link.
-pub(super) type Described = (Stamp, Option<Name>);
+pub(super) type Described = (Stamp, Option<WirePath>);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Enforced(#[serde(with = "GuaranteesAsSent")] pub(super) Guarantees);
@@ -170,23 +170,24 @@ impl From<Expected> for Expect {
 pub(crate) fn decode(message: &[u8]) -> bool {
     use serde_json::from_slice;
 
-    use crate::{journal::State, rules::Rulebook, store::Metadata, tools::Search};
+    use crate::{journal::State, policy::rules::CompiledRules, store::Metadata, tools::Search};
 
     let request = from_slice(message).map(|request| {
         if let Request::Search(_, search) = &request {
             _ = Search::deserialize(search);
         }
-        if let Request::Search(mandate, _) | Request::Launch(mandate, _) = request
-            && let Ok(book) = mandate.rules().and_then(|rules| Rulebook::new(rules, "/".as_ref()))
+        if let Request::Search(policy, _) | Request::Launch(policy, _) = request
+            && let Ok(book) =
+                policy.rules().and_then(|rules| CompiledRules::new(rules, "/".as_ref()))
         {
-            mandate.grant(&book.source);
+            policy.grant(&book.source);
         }
     });
     let described = from_slice::<Described>(message)
-        .map(|(stamp, target)| Metadata::stamped(stamp, target.map(Name::into_path)));
+        .map(|(stamp, target)| Metadata::stamped(stamp, target.map(WirePath::into_path)));
     request.is_ok()
         || described.is_ok()
         || from_slice::<Hello>(message).is_ok()
         || from_slice::<Found>(message).is_ok()
-        || from_slice::<Vec<(Name, State, State)>>(message).is_ok()
+        || from_slice::<Vec<(WirePath, State, State)>>(message).is_ok()
 }

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Head, Journal,
-    db::{self, Statements},
+    CallHeader, Journal,
+    db::{
+        Statements, {self},
+    },
 };
 use crate::{
     Error, Result,
@@ -64,7 +66,7 @@ impl Journal {
                     workspace: self.root.to_string_lossy().into_owned(),
                     caller: ask.caller().into(),
                     tool: ask.tool().into(),
-                    arguments: serde_json::from_str(&Head::abridge(ask.arguments())).unwrap_or_default(),
+                    arguments: serde_json::from_str(&CallHeader::abridge(ask.arguments())).unwrap_or_default(),
                     reasons: ask.reasons.clone(),
                     preview: ask.preview().into(),
                 };

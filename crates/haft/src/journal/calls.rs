@@ -5,7 +5,9 @@ use std::{
         Arc, LazyLock, OnceLock,
         atomic::{AtomicI64, Ordering},
     },
-    thread::{self, JoinHandle},
+    thread::{
+        JoinHandle, {self},
+    },
     time::Duration,
 };
 
@@ -16,11 +18,13 @@ use serde_json::Value;
 
 use super::{
     Journal,
-    db::{self, Db, Sql, Statements},
+    db::{
+        Db, Sql, Statements, {self},
+    },
     quota::Quota,
 };
 use crate::{
-    redact::{HIDDEN, is_credential, redact},
+    call::secrets::{HIDDEN, is_credential, redact},
     wording::clip,
 };
 
@@ -38,16 +42,16 @@ const PAUSE: Duration = Duration::from_millis(10);
 
 /// Tells a call from every other, which its id need not. Later calls have greater keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key(pub(super) i64);
+pub(crate) struct CallKey(pub(super) i64);
 
-impl Key {
-    pub(crate) fn next() -> Key {
+impl CallKey {
+    pub(crate) fn next() -> CallKey {
         static LAST: AtomicI64 = AtomicI64::new(0);
         let key = db::now() << 10 | fastrand::i64(0..1024);
         let after = |last: i64| key.max(last + 1);
         let (Ok(last) | Err(last)) =
             LAST.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |last| Some(after(last)));
-        Key(after(last))
+        CallKey(after(last))
     }
 
     /// When the call began.
@@ -58,25 +62,25 @@ impl Key {
 
 /// What is known of a call before it ends. Secrets in it are masked.
 #[derive(Clone)]
-pub(crate) struct Head {
-    pub(crate) key: Key,
-    pub(crate) parent: Option<Key>,
+pub(crate) struct CallHeader {
+    pub(crate) key: CallKey,
+    pub(crate) parent: Option<CallKey>,
     pub(crate) id: String,
     pub(crate) caller: Arc<str>,
     pub(crate) tool: String,
-    /// As [`Head::abridge`] gives them.
+    /// As [`CallHeader::abridge`] gives them.
     pub(crate) arguments: String,
     pub(crate) decision: Option<&'static str>,
     pub(crate) approval: Option<&'static str>,
 }
 
-pub(crate) struct End {
+pub(crate) struct CallEnd {
     pub(crate) outcome: &'static str,
     pub(crate) message: Option<String>,
     pub(crate) duration: Duration,
 }
 
-impl Head {
+impl CallHeader {
     /// Arguments as JSON, less the ends of long texts and whatever looks like a credential.
     pub(crate) fn abridge(arguments: &Value) -> String {
         let json = serde_json::to_string(&Abridged(arguments)).unwrap_or_default();
@@ -88,8 +92,8 @@ impl Head {
     }
 
     /// Adds the call's row or brings it up to date. A call that has ended stays so.
-    pub(super) fn write(&self, sql: &Connection, workspace: i64, end: Option<&End>) -> Sql<()> {
-        let Head { key, parent, id, caller, tool, arguments, decision, approval } = self;
+    pub(super) fn write(&self, sql: &Connection, workspace: i64, end: Option<&CallEnd>) -> Sql<()> {
+        let CallHeader { key, parent, id, caller, tool, arguments, decision, approval } = self;
         sql.run(
             "INSERT INTO calls (key, workspace, parent, id, caller, tool, arguments, decision, approval, outcome, message, duration)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -133,16 +137,16 @@ impl Serialize for Abridged<'_> {
 }
 
 pub(super) struct Writer {
-    desk: Arc<Desk>,
+    queue: Arc<WriteQueue>,
     thread: OnceLock<Option<JoinHandle<()>>>,
 }
 
-struct Desk {
+struct WriteQueue {
     db: Arc<Db>,
     workspace: i64,
     quota: Quota,
     /// The rows to write, and whether there will be no more.
-    queue: Mutex<(Vec<(Head, End)>, bool)>,
+    queue: Mutex<(Vec<(CallHeader, CallEnd)>, bool)>,
     arrived: Condvar,
     /// Held from taking rows until they are written, so that a flush waits for those too.
     writing: Mutex<()>,
@@ -152,7 +156,7 @@ impl Writer {
     pub(super) fn new(db: Arc<Db>, workspace: i64, quota: Quota) -> Writer {
         let (queue, arrived, writing) = Default::default();
         Writer {
-            desk: Arc::new(Desk { db, workspace, quota, queue, arrived, writing }),
+            queue: Arc::new(WriteQueue { db, workspace, quota, queue, arrived, writing }),
             thread: OnceLock::new(),
         }
     }
@@ -160,26 +164,26 @@ impl Writer {
 
 impl Journal {
     /// Records a call that has ended.
-    pub(crate) fn record(&self, head: Head, end: End) {
-        let Writer { desk, thread } = &self.writer;
+    pub(crate) fn record(&self, head: CallHeader, end: CallEnd) {
+        let Writer { queue, thread } = &self.writer;
         let thread = thread.get_or_init(|| {
-            let desk = desk.clone();
-            thread::Builder::new().name("journal".into()).spawn(move || desk.serve()).ok()
+            let queue = queue.clone();
+            thread::Builder::new().name("journal".into()).spawn(move || queue.serve()).ok()
         });
-        let mut queue = desk.queue.lock();
-        queue.0.push((head, end));
-        let is_behind = queue.0.len() >= MAX_QUEUED || thread.is_none();
-        drop(queue);
-        if is_behind { desk.flush() } else { _ = desk.arrived.notify_one() }
+        let mut rows = queue.queue.lock();
+        rows.0.push((head, end));
+        let is_behind = rows.0.len() >= MAX_QUEUED || thread.is_none();
+        drop(rows);
+        if is_behind { queue.flush() } else { _ = queue.arrived.notify_one() }
     }
 
     /// Writes the calls that have ended, and cleans up if that takes the journal over its quota.
     pub(crate) fn flush(&self) {
-        self.writer.desk.flush();
+        self.writer.queue.flush();
     }
 }
 
-impl Desk {
+impl WriteQueue {
     fn serve(&self) {
         loop {
             let mut queue = self.queue.lock();
@@ -213,12 +217,12 @@ impl Desk {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.desk.queue.lock().1 = true;
-        self.desk.arrived.notify_one();
+        self.queue.queue.lock().1 = true;
+        self.queue.arrived.notify_one();
         if let Some(thread) = self.thread.take().flatten() {
             thread.thread().unpark();
             _ = thread.join();
         }
-        self.desk.flush();
+        self.queue.flush();
     }
 }

@@ -3,8 +3,10 @@
 use rusqlite::{Connection, Params, params};
 
 use super::{
-    Change, Key,
-    db::{self, Sql, Statements},
+    CallKey, Change,
+    db::{
+        Sql, Statements, {self},
+    },
 };
 
 pub(super) struct Row {
@@ -15,7 +17,12 @@ pub(super) struct Row {
 }
 
 /// Adds a change, and gives its number.
-pub(super) fn add(sql: &Connection, call: Key, change: &Change, precedes: Option<i64>) -> Sql<i64> {
+pub(super) fn add(
+    sql: &Connection,
+    call: CallKey,
+    change: &Change,
+    precedes: Option<i64>,
+) -> Sql<i64> {
     let [before, after] = [&change.before, &change.after]
         .map(|state| serde_json::to_string(state).unwrap_or_default());
     sql.run(

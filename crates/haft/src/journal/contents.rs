@@ -1,7 +1,9 @@
 //! The content of files, stored once under its hash and without the host's secrets.
 
 use std::{
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::Path,
     sync::Arc,
 };
@@ -11,15 +13,17 @@ use rusqlite::{Connection, MAIN_DB, blob::Blob, params};
 
 use super::{
     Journal, Omission, State,
-    db::{self, Sql, Statements},
+    db::{
+        Sql, Statements, {self},
+    },
 };
-use crate::{Error, Result, mask::Hole, store::Metadata};
+use crate::{Error, Result, call::secrets::Hole, store::Metadata};
 
 /// About how much content is held in memory, and written in one transaction.
 pub(super) const BATCH_BYTES: u64 = 16 << 20;
 
 /// Gathers the content that one change needs saved.
-pub(crate) struct Keeper<'a> {
+pub(crate) struct BlobWriter<'a> {
     pub(super) journal: &'a Journal,
     waiting: Vec<(Hash, Arc<Vec<u8>>)>,
     waiting_bytes: u64,
@@ -27,8 +31,8 @@ pub(crate) struct Keeper<'a> {
 }
 
 impl Journal {
-    pub(crate) fn keeper(&self) -> Keeper<'_> {
-        Keeper { journal: self, waiting: Vec::new(), waiting_bytes: 0, room: self.budget() }
+    pub(crate) fn blobs(&self) -> BlobWriter<'_> {
+        BlobWriter { journal: self, waiting: Vec::new(), waiting_bytes: 0, room: self.budget() }
     }
 
     pub(super) fn store(&self, sql: &Connection, hash: &Hash, content: &[u8]) -> Sql<()> {
@@ -99,7 +103,7 @@ pub(super) fn cleaned_up() -> Error {
     Error::limit("the journal's quota has left no room for that content.")
 }
 
-impl Keeper<'_> {
+impl BlobWriter<'_> {
     /// Saves content if there is room, and says whether there was.
     pub(crate) fn keep(&mut self, hash: Hash, content: Arc<Vec<u8>>) -> Result<bool> {
         let Some(room) = self.room.checked_sub(content.len() as u64) else { return Ok(false) };

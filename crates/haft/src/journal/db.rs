@@ -19,7 +19,7 @@ const FORMAT: i64 = 1;
 const FILE: &str = "journal.sqlite";
 
 /// How long to wait for another process's transaction.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A write-ahead log of this size is quicker for the next process to read than for this one to merge.
 const SHORT_LOG: u64 = 1 << 20;
@@ -83,7 +83,7 @@ impl Db {
                 Some(folder) => Connection::open(folder.join(FILE))?,
                 None => Connection::open_in_memory()?,
             };
-            connection.busy_timeout(PATIENCE)?;
+            connection.busy_timeout(TIMEOUT)?;
             connection.set_prepared_statement_cache_capacity(64);
             let format: i64 =
                 connection.pragma_query_value(None, "user_version", |row| row.get(0))?;

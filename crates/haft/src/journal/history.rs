@@ -10,13 +10,17 @@ use rusqlite::{Connection, params};
 use serde_json::Value;
 
 use super::{
-    Change, FileChange, Journal, Key, State, changes,
-    db::{self, Sql, Statements},
+    CallKey, Change, FileChange, Journal, State, changes,
+    db::{
+        Sql, Statements, {self},
+    },
     summarize, track,
 };
 use crate::{
     Error, Result,
-    wording::{self, clip, one_line},
+    wording::{
+        clip, one_line, {self},
+    },
 };
 
 /// The shortest beginning of an id that can stand for it.
@@ -100,7 +104,7 @@ pub(crate) struct Chosen {
     /// The first of them, such as `bash 0123456789ab`.
     pub(crate) name: String,
     /// Those that changed something, and what that was, in the order in which it happened.
-    pub(crate) calls: Vec<Key>,
+    pub(crate) calls: Vec<CallKey>,
     pub(crate) changes: Vec<Change>,
     /// Whether any was a command, and whether one may have been credited with another's changes.
     pub(crate) watched: bool,
@@ -129,7 +133,7 @@ impl Journal {
             let query = "SELECT key, id, parent, caller, tool, arguments, decision, approval, outcome, message, duration FROM calls
                 WHERE workspace = ? AND (NOT ? OR EXISTS (SELECT 1 FROM changes WHERE call = key AND NOT ignored)) ORDER BY key DESC LIMIT ?";
             sql.rows(query, params![self.workspace, only_changes, i64::try_from(most).unwrap_or(-1)], |row| {
-                let key = Key(row.get(0)?);
+                let key = CallKey(row.get(0)?);
                 let changes = net(changes::select(sql, "call = ?", [key.0])?.into_iter().map(|row| row.change));
                 Ok(Record {
                     id: row.get(1)?,
@@ -185,10 +189,10 @@ let mut watched = 0;
                 let own = changes::select(sql, "call = ?", [key])?;
                 // A child that has been undone by itself has no more to take back.
                 if key == first || (!own.is_empty() && (undo.since || !undone.contains_key(&key))) {
-                    if own.iter().any(|row| self.is_gone(Key(key), &row.change.path)) {
-                        return Ok(Err(super::fleeting::gone(&name_of(sql, key)?)));
+                    if own.iter().any(|row| self.is_gone(CallKey(key), &row.change.path)) {
+                        return Ok(Err(super::ephemeral::gone(&name_of(sql, key)?)));
                     }
-                    calls.push(Key(key));
+                    calls.push(CallKey(key));
                     watched = watched.max(how);
                     rows.extend(own);
                 }
@@ -261,7 +265,7 @@ let mut watched = 0;
         while let Some(row) = rows.next()? {
             match (row.get(0)?, row.get(1)?, row.get(2)?) {
                 (call, ..) if undone.contains_key(&call) => {}
-                (call, ..) if self.is_gone(Key(call), &db::path(row, 3)?) => {}
+                (call, ..) if self.is_gone(CallKey(call), &db::path(row, 3)?) => {}
                 (call, true, _) => ignored = ignored.or(Some(call)),
                 (call, _, track::BY_A_LASTING_JOB) => job = job.or(Some(call)),
                 (call, ..) => {
@@ -328,14 +332,19 @@ let mut watched = 0;
         Ok(String::new())
     }
 
-    pub(super) fn note_undone(&self, sql: &Connection, undo: Key, calls: &[Key]) -> Sql<()> {
+    pub(super) fn note_undone(
+        &self,
+        sql: &Connection,
+        undo: CallKey,
+        calls: &[CallKey],
+    ) -> Sql<()> {
         calls.iter().try_for_each(|call| {
             sql.run("INSERT OR IGNORE INTO undos VALUES (?, ?)", [undo.0, call.0]).map(drop)
         })
     }
 
     /// Records an undo that found nothing left to change.
-    pub(crate) fn mark_undone(&self, head: &super::Head, calls: &[Key]) -> Result<()> {
+    pub(crate) fn mark_undone(&self, head: &super::CallHeader, calls: &[CallKey]) -> Result<()> {
         self.db.write(|sql| {
             head.write(sql, self.workspace, None)
                 .and_then(|()| self.note_undone(sql, head.key, calls))

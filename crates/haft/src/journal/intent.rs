@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use rusqlite::{Connection, params};
 
 use super::{
-    Change, Head, Journal, Keeper, Key, Omission, State, changes,
+    BlobWriter, CallHeader, CallKey, Change, Journal, Omission, State, changes,
     db::{Sql, Statements},
 };
 use crate::{Result, wording::count};
@@ -13,7 +13,7 @@ use crate::{Result, wording::count};
 /// Changes that are in the journal and may not be on the disk yet.
 pub(crate) struct Intent<'a> {
     journal: &'a Journal,
-    call: Key,
+    call: CallKey,
     /// The numbers of their rows.
     rows: [i64; 2],
     pub(crate) changes: Vec<Change>,
@@ -27,9 +27,9 @@ struct Progress {
     unknown: Vec<Change>,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> BlobWriter<'a> {
     /// Records `changes`, of which there must be some, along with the content that was kept.
-    pub(crate) fn intend(mut self, head: &Head, changes: Vec<Change>) -> Result<Intent<'a>> {
+    pub(crate) fn intend(mut self, head: &CallHeader, changes: Vec<Change>) -> Result<Intent<'a>> {
         let journal = self.journal;
         journal.mounts.check_roots()?;
         journal.sessions.announce().map_err(|error| journal.db.trouble(&error))?;
@@ -47,14 +47,14 @@ impl<'a> Keeper<'a> {
             )?;
             Ok([first, last])
         })?;
-        journal.note_fleeting(head.key, &changes);
+        journal.note_ephemeral(head.key, &changes);
         Ok(Intent { journal, call: head.key, rows, changes })
     }
 }
 
 impl Intent<'_> {
     /// Records that the changes were made, and that they undid some calls.
-    pub(crate) fn settle(&self, undone: &[Key]) -> Result<()> {
+    pub(crate) fn settle(&self, undone: &[CallKey]) -> Result<()> {
         self.journal.make_lasting(&self.changes)?;
         self.close(|sql| self.journal.note_undone(sql, self.call, undone))
     }
@@ -145,7 +145,7 @@ impl Journal {
                 |row| {
                     let rows = [row.get(0)?, row.get(1)?];
                     let changes = changes::select(sql, "number BETWEEN ? AND ?", rows)?;
-                    let call = Key(row.get(2)?);
+                    let call = CallKey(row.get(2)?);
                     let changes = changes.into_iter().map(|row| row.change);
                     let changes = changes.filter(|it| !self.is_gone(call, &it.path)).collect();
                     Ok(Intent { journal: self, call, rows, changes })

@@ -22,7 +22,7 @@ mod calls;
 mod changes;
 mod contents;
 mod db;
-mod fleeting;
+mod ephemeral;
 mod history;
 mod intent;
 mod quota;
@@ -43,13 +43,13 @@ use parking_lot::Mutex;
 
 pub(crate) use self::{
     asks::Parked,
-    calls::{End, Head, Key},
-    contents::Keeper,
+    calls::{CallEnd, CallHeader, CallKey},
+    contents::BlobWriter,
     history::{Chosen, net},
     reversal::Reversal,
     state::{Change, Omission, State},
     summary::{omissions, sentence, summarize},
-    track::{Findings, Sight, Watch},
+    track::{Findings, SnapshotFilter, Watch},
 };
 pub use self::{
     asks::Waiting,
@@ -59,8 +59,8 @@ pub use self::{
 use self::{calls::Writer, db::Db, session::Sessions, track::Tracker};
 use crate::{
     Error, Limits, Result,
-    mask::Mask,
-    store::{Mounts, Saved},
+    call::secrets::Mask,
+    store::{Mounts, SavedOutput},
     wording,
 };
 
@@ -97,7 +97,7 @@ impl FromStr for Storage {
 
     fn from_str(text: &str) -> Result<Storage> {
         let all = [Storage::Disk, Storage::Durable, Storage::Memory, Storage::Off];
-        wording::choose("kind of journal", text, &all, Storage::as_str)
+        wording::choose("kind of journal", text, &all, Storage::as_str).map_err(Error::invalid)
     }
 }
 
@@ -113,7 +113,7 @@ pub(crate) struct Journal {
     writer: Writer,
     sessions: Sessions,
     tracker: Mutex<Tracker>,
-    fleeting: fleeting::Fleeting,
+    ephemeral: ephemeral::Ephemeral,
 }
 
 /// What a [`Journal`] is made from.
@@ -123,7 +123,7 @@ pub(crate) struct Setting<'a> {
     pub(crate) mounts: Arc<Mounts>,
     pub(crate) mask: Arc<Mask>,
     pub(crate) limits: Arc<Limits>,
-    pub(crate) saved: Arc<Saved>,
+    pub(crate) saved: Arc<SavedOutput>,
 }
 
 impl Journal {
@@ -144,7 +144,7 @@ impl Journal {
         let db = Arc::new(Db::new(folder, storage == Storage::Durable));
         let writer = Writer::new(db.clone(), workspace, quota);
         let tracker = Mutex::default();
-        let fleeting = Default::default();
+        let ephemeral = Default::default();
         let journal = Journal {
             db,
             root,
@@ -155,7 +155,7 @@ impl Journal {
             writer,
             sessions,
             tracker,
-            fleeting,
+            ephemeral,
         };
         // Reading still works without a journal, and a change will meet the same error again.
         if let Err(error) =

@@ -7,8 +7,10 @@ use std::{
 
 use rusqlite::Connection;
 
-use super::db::{self, Db, Sql, Statements};
-use crate::{Result, store::Saved};
+use super::db::{
+    Db, Sql, Statements, {self},
+};
+use crate::{Result, store::SavedOutput};
 
 /// A clean-up goes down to this share of the quota, so that the next is not due at once.
 const TARGET_PERCENT: i64 = 75;
@@ -19,7 +21,7 @@ const MIN_CALLS: i64 = 100;
 
 pub(super) struct Quota {
     pub(super) bytes: i64,
-    pub(super) logs: Option<Arc<Saved>>,
+    pub(super) logs: Option<Arc<SavedOutput>>,
 }
 
 enum Item {

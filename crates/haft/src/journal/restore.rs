@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use super::{Change, Journal, Keeper, State, contents::cleaned_up};
+use super::{BlobWriter, Change, Journal, State, contents::cleaned_up};
 use crate::{
     Error, Result,
     store::{Expect, Put},
@@ -33,7 +33,7 @@ impl Change {
     }
 }
 
-impl Keeper<'_> {
+impl BlobWriter<'_> {
     /// Saves what [`restore`](Journal::restore) is going to remove or write over.
     pub(crate) fn keep_displaced(&mut self, changes: &[Change]) -> Result<()> {
         let moved: HashSet<usize> = self.journal.moves(changes)?.into_values().collect();

@@ -1,7 +1,9 @@
 //! Telling whether the process that began a change is still alive: it keeps a file locked.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     io,
     path::{Path, PathBuf},
 };

@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 
 use super::{Change, Omission, State};
-use crate::{path, wording};
+use crate::{call::path, wording};
 
 /// How many paths of one kind a sentence names.
 const MAX_NAMED: usize = 10;

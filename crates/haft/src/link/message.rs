@@ -8,35 +8,37 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::Conversation;
+use super::Channel;
 use crate::{Error, ErrorKind, Result};
 
 /// A path, which need not be text.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(crate) enum Name {
+pub(crate) enum WirePath {
     Text(String),
     Bytes(Vec<u8>),
 }
 
-impl Name {
-    pub(crate) fn of(path: impl AsRef<Path>) -> Name {
+impl WirePath {
+    pub(crate) fn of(path: impl AsRef<Path>) -> WirePath {
         let path = path.as_ref().as_os_str();
-        path.to_str()
-            .map_or_else(|| Name::Bytes(path.as_encoded_bytes().into()), |it| Name::Text(it.into()))
+        path.to_str().map_or_else(
+            || WirePath::Bytes(path.as_encoded_bytes().into()),
+            |it| WirePath::Text(it.into()),
+        )
     }
 
     pub(crate) fn into_path(self) -> PathBuf {
         match self {
-            Name::Text(text) => text.into(),
-            Name::Bytes(bytes) => OsString::from_vec(bytes).into(),
+            WirePath::Text(text) => text.into(),
+            WirePath::Bytes(bytes) => OsString::from_vec(bytes).into(),
         }
     }
 }
 
 type Answer<T> = Result<T, (ErrorKind, String)>;
 
-impl Conversation {
+impl Channel {
     /// Gives the host the outcome of what it asked for.
     pub(crate) fn answer(&self, outcome: Result<impl Serialize>) {
         self.answer_with(outcome.map(|value| (value, Vec::new())));

@@ -7,11 +7,15 @@ mod message;
 
 use std::{
     collections::HashMap,
-    io::{self, BufWriter, Read, Write},
+    io::{
+        BufWriter, Read, Write, {self},
+    },
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
-        mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError},
+        mpsc::{
+            Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError, {self},
+        },
     },
     thread,
     time::Duration,
@@ -20,7 +24,7 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(crate) use self::message::Name;
+pub(crate) use self::message::WirePath;
 use crate::{Cancel, Error, Result, wording::size};
 
 /// The most bytes in a message, and in what is attached to it.
@@ -61,11 +65,11 @@ pub(crate) struct Link {
 }
 
 /// What differs between the two ends.
-pub(crate) struct Manner {
+pub(crate) struct LinkOptions {
     /// How many beats of silence count as a loss.
-    pub(crate) patience: u64,
+    pub(crate) timeout: u64,
     /// Takes the conversations that the peer opens, if it may open any.
-    pub(crate) accept: Option<Sender<Conversation>>,
+    pub(crate) accept: Option<Sender<Channel>>,
     /// Called once, when it has all ended, with why. It gives the error for those who wait.
     pub(crate) hang_up: Box<dyn FnOnce(&str) -> Error + Send>,
 }
@@ -74,7 +78,7 @@ impl Link {
     pub(crate) fn start(
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
-        Manner { patience, accept, hang_up }: Manner,
+        LinkOptions { timeout, accept, hang_up }: LinkOptions,
     ) -> io::Result<Arc<Link>> {
         let (outbox, outgoing) = mpsc::channel();
         let (trouble, troubles) = mpsc::channel();
@@ -90,7 +94,7 @@ impl Link {
         let input = Heard(input, link.silence.clone());
         let also_trouble = trouble.clone();
         thread::Builder::new().spawn(move || {
-            let error = hang_up(&mind(&minding, &troubles, patience));
+            let error = hang_up(&mind(&minding, &troubles, timeout));
             minding.upgrade().inspect(|link| link.lose(error));
         })?;
         thread::Builder::new().spawn(move || {
@@ -114,18 +118,18 @@ impl Link {
         self: &Arc<Self>,
         message: &impl Serialize,
         bytes: Vec<u8>,
-    ) -> Result<Conversation> {
-        let conversation = self.join(self.next.fetch_add(1, Relaxed));
-        conversation.post(OPEN, message, bytes).map(|()| conversation)
+    ) -> Result<Channel> {
+        let channel = self.join(self.next.fetch_add(1, Relaxed));
+        channel.post(OPEN, message, bytes).map(|()| channel)
     }
 
-    fn join(self: &Arc<Self>, id: u64) -> Conversation {
+    fn join(self: &Arc<Self>, id: u64) -> Channel {
         let (sender, inbox) = mpsc::sync_channel(MAX_AHEAD);
         let over = Cancel::new();
         if let Some(inboxes) = &mut *self.inboxes.lock() {
             inboxes.insert(id, (sender, over.clone()));
         }
-        Conversation { link: self.clone(), id, inbox: Mutex::new((inbox, None)), over }
+        Channel { link: self.clone(), id, inbox: Mutex::new((inbox, None)), over }
     }
 
     fn leave(&self, id: u64) -> bool {
@@ -152,12 +156,12 @@ impl Link {
 }
 
 /// Sends the beats until there is a reason to stop, and gives it.
-fn mind(link: &Weak<Link>, troubles: &Receiver<&str>, patience: u64) -> String {
+fn mind(link: &Weak<Link>, troubles: &Receiver<&str>, timeout: u64) -> String {
     loop {
         match (troubles.recv_timeout(BEAT), link.upgrade()) {
             (Err(RecvTimeoutError::Timeout), Some(link)) => {
-                if link.silence.fetch_add(1, Relaxed) >= patience {
-                    return format!("nothing was heard for {patience} seconds");
+                if link.silence.fetch_add(1, Relaxed) >= timeout {
+                    return format!("nothing was heard for {timeout} seconds");
                 }
                 _ = link.outbox.send(Frame { kind: ALIVE, ..Frame::default() });
             }
@@ -183,16 +187,16 @@ fn write_frames(output: impl Write, outgoing: &Receiver<Frame>) -> io::Result<()
 fn read_frames(
     mut input: impl Read,
     link: &Weak<Link>,
-    accept: Option<&Sender<Conversation>>,
+    accept: Option<&Sender<Channel>>,
 ) -> io::Result<()> {
     loop {
         let frame = Frame::read(&mut input)?;
         let Some(link) = link.upgrade() else { return Ok(()) };
         match (frame.kind, accept) {
             (OPEN, Some(accept)) => {
-                let conversation = link.join(frame.id);
+                let channel = link.join(frame.id);
                 link.deliver(frame)?;
-                _ = accept.send(conversation);
+                _ = accept.send(channel);
             }
             (MORE, _) => link.deliver(frame)?,
             (END, _) => _ = link.leave(frame.id),
@@ -239,7 +243,7 @@ impl<R: Read> Read for Heard<R> {
 }
 
 /// An exchange of messages, which ends when either side drops it.
-pub(crate) struct Conversation {
+pub(crate) struct Channel {
     pub(crate) link: Arc<Link>,
     pub(crate) id: u64,
     /// The messages that have come, and the first of them if it has been taken out early.
@@ -248,7 +252,7 @@ pub(crate) struct Conversation {
     pub(crate) over: Cancel,
 }
 
-impl Conversation {
+impl Channel {
     pub(crate) fn send(&self, message: &impl Serialize, bytes: Vec<u8>) -> Result<()> {
         self.post(MORE, message, bytes)
     }
@@ -264,7 +268,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// Waits until [`receive`](Conversation::receive) would not, or until `cancel` says to stop.
+    /// Waits until [`receive`](Channel::receive) would not, or until `cancel` says to stop.
     pub(crate) fn wait_unless(&self, cancel: &Cancel) -> Result<()> {
         let (inbox, early) = &mut *self.inbox.lock();
         while early.is_none() {
@@ -284,12 +288,12 @@ impl Conversation {
             let loss = self.link.loss.get().cloned();
             loss.unwrap_or_else(|| Error::failed("the guest broke off before it had answered."))
         })?;
-        let message = serde_json::from_slice(&frame.json).map_err(|_| nonsense())?;
+        let message = serde_json::from_slice(&frame.json).map_err(|_| protocol_error())?;
         Ok((message, frame.bytes))
     }
 }
 
-impl Drop for Conversation {
+impl Drop for Channel {
     fn drop(&mut self) {
         if self.link.leave(self.id) {
             _ = self.link.outbox.send(Frame { kind: END, id: self.id, ..Frame::default() });
@@ -297,7 +301,7 @@ impl Drop for Conversation {
     }
 }
 
-pub(crate) fn nonsense() -> Error {
+pub(crate) fn protocol_error() -> Error {
     Error::failed("the guest's answer makes no sense.")
 }
 
@@ -306,16 +310,16 @@ mod tests {
     use super::*;
 
     /// A link whose peer has said `said`, and keeps its end open.
-    fn hearing(said: &[u8], patience: u64) -> String {
+    fn hearing(said: &[u8], timeout: u64) -> String {
         let (input, mut peer) = io::pipe().unwrap();
         let hang_up = Box::new(|why: &str| Error::failed(why));
-        let link = Link::start(input, io::sink(), Manner { patience, accept: None, hang_up });
-        let conversation = link.unwrap().open(&(), Vec::new()).unwrap();
+        let link = Link::start(input, io::sink(), LinkOptions { timeout, accept: None, hang_up });
+        let channel = link.unwrap().open(&(), Vec::new()).unwrap();
         peer.write_all(said).unwrap();
-        while !conversation.link.is_lost() {
+        while !channel.link.is_lost() {
             thread::sleep(Duration::from_millis(5));
         }
-        std::iter::repeat_with(|| conversation.receive::<()>())
+        std::iter::repeat_with(|| channel.receive::<()>())
             .find_map(Result::err)
             .unwrap()
             .to_string()

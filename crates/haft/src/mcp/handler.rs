@@ -146,9 +146,9 @@ impl ServerHandler for Handler {
             } else if request.request_state.is_some() {
                 Round::Finished(Outcome::refused(call, Rounds::void()))
             } else {
-                let patience = runtime.limits().approval_timeout;
-                let approver = can_ask
-                    .then(|| Arc::new(MidCall { peer: context.peer.clone(), patience }) as _);
+                let timeout = runtime.limits().approval_timeout;
+                let approver =
+                    can_ask.then(|| Arc::new(MidCall { peer: context.peer.clone(), timeout }) as _);
                 let call = |hooks| runtime.call_with(call, Hooks { approver, ..hooks });
                 Round::Finished(Handler::run(&context, call).await)
             }
@@ -173,15 +173,15 @@ impl ServerHandler for Handler {
 /// Asks with a request of the server's own, as revisions before 2026-07-28 have it.
 struct MidCall {
     peer: Peer<RoleServer>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Approver for MidCall {
     async fn review(&self, ask: &Ask) -> Answer {
         let Some(request) = form::form(ask) else { return Answer::Unanswered };
         // Just before the runtime gives up, so that the client is told to close its form.
-        let patience = self.patience.saturating_sub(self.patience.min(Duration::from_secs(2)) / 20);
-        let reply = self.peer.create_elicitation_with_timeout(request, Some(patience)).await;
+        let timeout = self.timeout.saturating_sub(self.timeout.min(Duration::from_secs(2)) / 20);
+        let reply = self.peer.create_elicitation_with_timeout(request, Some(timeout)).await;
         reply.map_or(Answer::Unanswered, |reply| form::answer(ask, &reply))
     }
 }

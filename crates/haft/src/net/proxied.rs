@@ -1,10 +1,12 @@
 //! A request to the sandbox's proxy: where it is for, and what to send there.
 
-use std::io::{self, BufRead, Read};
+use std::io::{
+    BufRead, Read, {self},
+};
 
 use url::{Position, Url};
 
-use crate::rules::Endpoint;
+use super::Endpoint;
 
 const MAX_HEAD: u64 = 64 << 10;
 const MAX_HEADERS: usize = 128;

@@ -1,7 +1,9 @@
 //! The HTTP proxy through which a sandbox reaches the hosts that it is allowed.
 
 use std::{
-    io::{self, BufReader, Read, Write},
+    io::{
+        BufReader, Read, Write, {self},
+    },
     net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
     sync::Arc,
     time::Duration,
@@ -9,11 +11,13 @@ use std::{
 
 use hyper_util::client::proxy::matcher::Intercept;
 
-use super::{Gate, Service, gate::connect, proxied::Proxied, service::relay, upstream::upstream};
+use super::{
+    HostFilter, Service, host_filter::connect, proxied::Proxied, service::relay, upstream::upstream,
+};
 
-pub(crate) fn proxy(listener: TcpListener, gate: Arc<Gate>) -> io::Result<Service> {
+pub(crate) fn proxy(listener: TcpListener, host_filter: Arc<HostFilter>) -> io::Result<Service> {
     Service::start(listener, move |mut client| {
-        let Err((status, message)) = serve(client, &gate) else { return Ok(()) };
+        let Err((status, message)) = serve(client, &host_filter) else { return Ok(()) };
         let length = message.len() + 1;
         write!(
             client,
@@ -34,12 +38,12 @@ fn unreachable(error: io::Error) -> Refusal {
 }
 
 /// Serves one request. Each has a connection to itself, so each is decided.
-fn serve(mut client: &TcpStream, gate: &Gate) -> Result<(), Refusal> {
+fn serve(mut client: &TcpStream, host_filter: &HostFilter) -> Result<(), Refusal> {
     _ = client.set_read_timeout(Some(Duration::from_secs(60)));
     let mut incoming = BufReader::new(client);
     let request = Proxied::read(&mut incoming).map_err(malformed)?;
     _ = client.set_read_timeout(None);
-    let admitted = gate.admit(&request.endpoint, request.method.as_deref());
+    let admitted = host_filter.admit(&request.endpoint, request.method.as_deref());
     let addresses = admitted.map_err(|why| ("403 Forbidden", why))?;
 
     let upstream = upstream(request.scheme(), &request.endpoint).map_err(malformed)?;

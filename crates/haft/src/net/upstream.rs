@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 
-use crate::{Error, Result, rules::Endpoint};
+use super::Endpoint;
+use crate::{Error, Result};
 
 static VARIABLES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Cause, Subject};
-use crate::{Effects, path::within};
+use crate::{Effects, call::path::within};
 
 /// Whoever answers when a call needs approval. An async closure that takes an [`Ask`] is one.
 ///

@@ -28,11 +28,11 @@ const BACKLOG: usize = 1024;
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Broker(Arc<Desk>);
+pub struct Broker(Arc<WriteQueue>);
 
 opaque!(Broker);
 
-struct Desk {
+struct WriteQueue {
     pending: Mutex<Vec<(Ask, oneshot::Sender<Answer>)>>,
     events: broadcast::Sender<BrokerEvent>,
 }
@@ -58,7 +58,7 @@ pub enum BrokerEvent {
 
 /// A stream of [`BrokerEvent`]s.
 pub struct BrokerEvents {
-    desk: std::sync::Weak<Desk>,
+    desk: std::sync::Weak<WriteQueue>,
     receiver: broadcast::Receiver<BrokerEvent>,
     queued: VecDeque<BrokerEvent>,
     /// The ids of the asks that this subscriber believes to be waiting.
@@ -69,7 +69,7 @@ opaque!(BrokerEvents);
 
 impl Default for Broker {
     fn default() -> Broker {
-        Broker(Arc::new(Desk {
+        Broker(Arc::new(WriteQueue {
             pending: Mutex::default(),
             events: broadcast::Sender::new(BACKLOG),
         }))
@@ -106,7 +106,7 @@ impl Broker {
     }
 }
 
-impl Desk {
+impl WriteQueue {
     fn close(&self, id: &str) -> Option<oneshot::Sender<Answer>> {
         let mut pending = self.pending.lock();
         let index = pending.iter().position(|(ask, _)| ask.id == id)?;
@@ -117,7 +117,7 @@ impl Desk {
 
 impl Approver for Broker {
     async fn review(&self, ask: &Ask) -> Answer {
-        struct Withdraw<'a>(&'a Desk, &'a str);
+        struct Withdraw<'a>(&'a WriteQueue, &'a str);
         impl Drop for Withdraw<'_> {
             fn drop(&mut self) {
                 self.0.close(self.1);
@@ -160,7 +160,7 @@ impl BrokerEvents {
     }
 
     /// Queues the events that lead from what the subscriber knows to what is pending now.
-    fn catch_up(&mut self, desk: &Desk) {
+    fn catch_up(&mut self, desk: &WriteQueue) {
         let pending = desk.pending.lock();
         self.receiver = desk.events.subscribe();
         let closed = self.open.iter().filter(|id| pending.iter().all(|(ask, _)| ask.id != **id));

@@ -3,19 +3,19 @@
 use std::{net::IpAddr, path::Path};
 
 use super::{
-    Access, Cause, Finding, Judge, Mode, Question, Subject, Topic, Verdict,
-    judge::{Ruling, by_rules},
+    Access, Cause, Evaluator, Finding, Mode, Question, Subject, Topic, Verdict,
+    evaluator::{Ruling, by_rules},
+    rules::shell::{
+        Simple, {self},
+    },
 };
 use crate::{
     Effect,
-    rules::{
-        Endpoint, Range,
-        shell::{self, Simple},
-    },
+    net::{Endpoint, Range},
     wording::clip,
 };
 
-impl Judge {
+impl Evaluator {
     /// Adds what the policy finds about an effect of a command.
     pub(super) fn command_effect(&self, effect: &Effect, findings: &mut Vec<Finding>) {
         let mut add =
@@ -30,14 +30,14 @@ impl Judge {
             }
             Effect::Expose { port } => {
                 let mut matched = self
-                    .book
+                    .rules
                     .host(&Endpoint { host: Endpoint::LOCALHOST.into(), port: Some(*port) }, None);
                 // A rule that lets a port in does not also publish one.
                 matched.allow = None;
                 add(Subject::Port(*port), by_rules(matched, || self.wider(Cause::Publishes)));
             }
             Effect::Credentials { path } => {
-                let mut matched = self.book.read.matches(path, path, path.is_dir(), false);
+                let mut matched = self.rules.read.matches(path, path, path.is_dir(), false);
                 matched.allow = matched.named;
                 add(
                     Subject::Path(Access::Read, path.clone()),
@@ -49,7 +49,7 @@ impl Judge {
     }
 
     fn line(&self, line: &str, sandboxed: bool, configured: bool, findings: &mut Vec<Finding>) {
-        let mode = self.book.mode();
+        let mode = self.rules.mode();
         let usual = || match self.replaced(Topic::Run) {
             // The host chose the program, and the default for unknown effects covers it.
             _ if configured && !sandboxed => (Verdict::Allow, Cause::Offered),
@@ -59,7 +59,7 @@ impl Judge {
             }
         };
         let unsandboxed = || {
-            let reason = self.site.guarantees().reason;
+            let reason = self.paths.guarantees().reason;
             let cause = Cause::Unsandboxed(reason.unwrap_or("the call asks for that".into()));
             self.replaced(Topic::Unsandboxed).unwrap_or_else(|| self.wider(cause))
         };
@@ -79,7 +79,7 @@ impl Judge {
         let commands = match shell::parse(line) {
             Ok(script) => script.commands,
             Err(reason) => {
-                let unchecked = mode == Mode::Unrestricted && !self.book.restricts_commands();
+                let unchecked = mode == Mode::Unrestricted && !self.rules.restricts_commands();
                 let unsure = (
                     if unchecked { Verdict::Allow } else { Verdict::Ask },
                     Cause::Unparsed(clip(&reason, 200).into()),
@@ -101,7 +101,7 @@ impl Judge {
             let text = command.text();
             let pattern = Some(command.narrowest_pattern()).filter(|pattern| pattern != "*");
             let mut decide = |topic, default: &dyn Fn() -> Ruling| {
-                let (matched, maybe) = self.book.command(topic, command);
+                let (matched, maybe) = self.rules.command(topic, command);
                 let ruling = match (by_rules(matched, default), maybe) {
                     ((Verdict::Allow, _), Some(rule)) => {
                         (Verdict::Ask, Cause::MayMatch(rule.clone()))
@@ -132,8 +132,8 @@ impl Judge {
 
     fn danger(&self, command: &Simple) -> Option<&'static str> {
         let exists = |word: &str| {
-            let path = crate::path::normalize(&self.cwd().join(Path::new(word)));
-            matches!(self.site.mounts.stat(&path), Ok(Some(_)))
+            let path = crate::call::path::normalize(&self.cwd().join(Path::new(word)));
+            matches!(self.paths.mounts.stat(&path), Ok(Some(_)))
         };
         command.danger(&exists)
     }
@@ -171,7 +171,7 @@ impl Judge {
             // Whoever names a host may mean one on their own network, but not this very machine.
             let stands = match Range::of(address) {
                 Range::Public => true,
-                Range::Private => approved || self.book.host(endpoint, method).named.is_some(),
+                Range::Private => approved || self.rules.host(endpoint, method).named.is_some(),
                 Range::Loopback | Range::LinkLocal => false,
             };
             if !stands || matches!(by_address.question.cause, Cause::Rule(..)) {
@@ -190,7 +190,8 @@ impl Judge {
 
 #[cfg(test)]
 mod tests {
-    use crate::{Runtime, policy::Rules};
+    use crate::Runtime;
+    use crate::policy::Rules;
 
     use super::*;
 
@@ -209,7 +210,7 @@ mod tests {
             ("registry.corp:443", "127.0.0.1", false),
             ("registry.corp:443", "169.254.1.1", false),
         ] {
-            let decided = runtime.plain_judge().connection(
+            let decided = runtime.plain_evaluator().connection(
                 &Endpoint::parse(host).unwrap(),
                 None,
                 address.parse().ok(),

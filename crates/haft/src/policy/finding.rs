@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Judge, Mode, Question, Rule, Topic, Verdict};
-use crate::{Error, ErrorKind, path, rules, wording};
+use super::{Evaluator, Mode, Question, Rule, Topic, Verdict, rules};
+use crate::{Error, ErrorKind, call::path, wording};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Access {
@@ -37,11 +37,11 @@ pub(crate) enum Subject {
         pattern: Option<String>,
     },
     #[cfg(feature = "commands")]
-    Host(rules::Endpoint),
+    Host(crate::net::Endpoint),
     #[cfg(feature = "web")]
     Request {
         method: String,
-        endpoint: rules::Endpoint,
+        endpoint: crate::net::Endpoint,
         /// The name that was asked for, if `endpoint` is an address that it leads to.
         name: Option<String>,
     },
@@ -211,8 +211,8 @@ impl Finding {
 }
 
 /// The error for a call whose strictest findings stop it, with nobody to ask.
-pub(crate) fn refusal(findings: &[Finding], judge: &Judge) -> Error {
-    let cwd = judge.cwd();
+pub(crate) fn refusal(findings: &[Finding], evaluator: &Evaluator) -> Error {
+    let cwd = evaluator.cwd();
     let verdict = findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Deny);
     let mut sentences = Vec::new();
     let mut told: Vec<&Cause> = Vec::new();
@@ -231,7 +231,7 @@ pub(crate) fn refusal(findings: &[Finding], judge: &Judge) -> Error {
     if verdict == Verdict::Ask {
         sentences.push("Nobody has approved it.".into());
     }
-    sentences.extend(remedy(findings, &judge.site.cwd));
+    sentences.extend(remedy(findings, &evaluator.paths.cwd));
     let kind =
         if verdict == Verdict::Ask { ErrorKind::ApprovalRequired } else { ErrorKind::Denied };
     Error::new(kind, sentences.join(" "))

@@ -1,15 +1,15 @@
 //! What deciding a command's connection and deciding an HTTP request have in common.
 
 use super::{
-    Cause, Judge, Mode, Topic, Verdict,
-    judge::{Ruling, by_rules},
+    Cause, Evaluator, Mode, Topic, Verdict,
+    evaluator::{Ruling, by_rules},
 };
-use crate::rules::{Endpoint, Range};
+use crate::net::{Endpoint, Range};
 
-impl Judge {
+impl Evaluator {
     /// The default for anything beyond the workspace and its sandbox.
     pub(super) fn wider(&self, cause: Cause) -> Ruling {
-        match self.book.mode() {
+        match self.rules.mode() {
             Mode::ReadOnly => (Verdict::Deny, cause),
             Mode::Ask | Mode::Workspace => (Verdict::Ask, cause),
             mode @ Mode::Unrestricted => (Verdict::Allow, Cause::Inside(mode)),
@@ -25,13 +25,13 @@ impl Judge {
         default: impl FnOnce(Range) -> Ruling,
     ) -> Ruling {
         let range = endpoint.address().map_or(Range::Public, Range::of);
-        let mut matched = self.book.host(endpoint, method);
+        let mut matched = self.rules.host(endpoint, method);
         if range != Range::Public {
             matched.allow = matched.named;
         }
         by_rules(matched, || {
             let usual = match range {
-                Range::LinkLocal if self.book.mode() != Mode::Unrestricted => {
+                Range::LinkLocal if self.rules.mode() != Mode::Unrestricted => {
                     (Verdict::Deny, Cause::LinkLocal)
                 }
                 _ => default(range),

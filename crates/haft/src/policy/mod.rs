@@ -5,21 +5,27 @@ mod broker;
 #[cfg(feature = "commands")]
 mod commands;
 mod custom;
+mod evaluator;
 mod finding;
 #[cfg(any(feature = "commands", feature = "web"))]
 mod hosts;
 #[cfg(feature = "guest")]
 mod informant;
-mod judge;
 pub(crate) mod names;
+mod paths;
 #[cfg(feature = "commands")]
 mod remotes;
 mod repos;
 #[cfg(feature = "web")]
 mod requests;
-mod site;
+pub(crate) mod rules;
 mod terminal;
 
+#[cfg(feature = "guest")]
+pub(crate) use self::informant::Informant;
+#[cfg(feature = "guest")]
+pub(crate) use self::repos::GitFacts;
+pub use self::rules::{Mode, Rule, Rules, Topic, Verdict};
 pub use self::{
     approval::{Answer, Approver, Ask},
     broker::{Broker, BrokerEvent, BrokerEvents},
@@ -28,10 +34,7 @@ pub use self::{
 };
 pub(crate) use self::{
     approval::{AnyApprover, Inquiry, Question},
+    evaluator::{Evaluator, ResolvedEffect},
     finding::{Access, Cause, Finding, Subject, refusal, remedy},
-    judge::{Claim, Judge},
-    site::Site,
+    paths::WorkspacePaths,
 };
-#[cfg(feature = "guest")]
-pub(crate) use self::{informant::Informant, repos::GitFacts};
-pub use crate::rules::{Mode, Rule, Rules, Topic, Verdict};

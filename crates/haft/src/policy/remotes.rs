@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::Judge;
+use super::Evaluator;
 use crate::{
     Effect, Result,
-    effect::GitNeed,
-    rules::Endpoint,
+    call::GitNeed,
+    net::Endpoint,
     store::git::{git, query},
 };
 
@@ -21,12 +21,12 @@ const HTTP_CREDENTIALS: [&str; 6] = [
     ".git-credential-cache",
 ];
 
-impl Judge {
+impl Evaluator {
     /// The effects that `need` comes to, for a command that runs in `cwd`.
     pub(crate) fn git_effects(&self, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
         let cwd = self.resolve(cwd, true)?.path;
         #[cfg(feature = "guest")]
-        if let Some(guest) = &self.site.guest {
+        if let Some(guest) = &self.paths.guest {
             return guest.git_needs(self, &cwd, need);
         }
         let Some(checkout) = self.checkout_at(&cwd) else { return Ok(Vec::new()) };

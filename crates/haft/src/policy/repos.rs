@@ -12,9 +12,9 @@ use std::{
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 
-use super::{Site, names};
+use super::{WorkspacePaths, names};
 use crate::{
-    path,
+    call::path,
     store::{Mounts, git::git, git_dir::GitDir},
 };
 
@@ -109,16 +109,16 @@ impl Checkout {
     }
 
     /// Differs whenever the checkout makes the policy protect other paths than it did.
-    pub(crate) fn fingerprint(&self, site: &Site) -> impl std::hash::Hash {
-        (&self.git_dir.own, &self.git_dir.common, &self.config(&site.repos).runnable)
+    pub(crate) fn fingerprint(&self, paths: &WorkspacePaths) -> impl std::hash::Hash {
+        (&self.git_dir.own, &self.git_dir.common, &self.config(&paths.repos).runnable)
     }
 
-    pub(crate) fn excludes(&self, site: &Site) -> Option<PathBuf> {
-        self.config(&site.repos).excludes.clone()
+    pub(crate) fn excludes(&self, paths: &WorkspacePaths) -> Option<PathBuf> {
+        self.config(&paths.repos).excludes.clone()
     }
 
-    pub(super) fn outside_files(&self, site: &Site) -> Vec<PathBuf> {
-        let config = self.config(&site.repos);
+    pub(super) fn outside_files(&self, paths: &WorkspacePaths) -> Vec<PathBuf> {
+        let config = self.config(&paths.repos);
         let files =
             config.runnable.iter().chain(&config.excludes).filter(|file| !self.is_internal(file));
         // A command can make a repository of its own, so only the user's own config counts.

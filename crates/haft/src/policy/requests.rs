@@ -1,15 +1,15 @@
 //! Deciding HTTP requests: first by the name, and then by each address that it leads to.
 
 use super::{
-    Cause, Finding, Judge, Mode, Subject, Verdict,
-    judge::{Ruling, by_rules},
+    Cause, Evaluator, Finding, Mode, Subject, Verdict,
+    evaluator::{Ruling, by_rules},
 };
 use crate::{
     Effect,
-    rules::{Endpoint, Range},
+    net::{Endpoint, Range},
 };
 
-impl Judge {
+impl Evaluator {
     /// Adds what the policy finds about an effect, if it is a request.
     pub(super) fn request_effect(&self, effect: &Effect, findings: &mut Vec<Finding>) {
         let Effect::Http { method, host, port, address, write, configured } = effect else {
@@ -17,7 +17,7 @@ impl Judge {
         };
         let decide = |endpoint: &Endpoint| {
             if *configured {
-                by_rules(self.book.host(endpoint, Some(method)), || {
+                by_rules(self.rules.host(endpoint, Some(method)), || {
                     (Verdict::Allow, Cause::Fixed("the host configured it"))
                 })
             } else {
@@ -34,7 +34,7 @@ impl Judge {
                 // Whoever names a host may mean one on their own network, but not this very machine.
                 let name_covers_it = match Range::of(address) {
                     Range::Public => true,
-                    Range::Private => self.book.host(&named, Some(method)).named.is_some(),
+                    Range::Private => self.rules.host(&named, Some(method)).named.is_some(),
                     Range::Loopback | Range::LinkLocal => false,
                 };
                 // A rule that matches both, as `net(*)` does, has had its say on the name.
@@ -56,7 +56,7 @@ impl Judge {
     }
 
     fn web_default(&self, range: Range, writes: bool) -> Ruling {
-        match (range, self.book.mode()) {
+        match (range, self.rules.mode()) {
             (Range::Public, mode) if writes => self.wider(Cause::Sends(mode)),
             // Even reading tells the server whatever is in the URL.
             (Range::Public, mode @ Mode::ReadOnly) => (Verdict::Ask, Cause::PublicWeb(mode)),
@@ -71,18 +71,18 @@ mod tests {
     use Verdict::{Allow, Ask, Deny};
 
     use super::*;
+    use crate::policy::{Rules, Topic};
     use crate::{
         Runtime,
         net::{Method, Request},
-        policy::{Rules, Topic},
     };
 
     /// What the policy adds once `url` turns out to lead to `address`. Nothing is looked up.
     fn by_address(rules: &Rules, url: &str, address: &str) -> Verdict {
-        let judge = Runtime::builder().rules(rules.clone()).build().unwrap().plain_judge();
+        let evaluator = Runtime::builder().rules(rules.clone()).build().unwrap().plain_evaluator();
         let effect = Request::new(Method::Get, url).unwrap().effect(address.parse().ok());
         let mut findings = Vec::new();
-        judge.request_effect(&effect, &mut findings);
+        evaluator.request_effect(&effect, &mut findings);
         findings.first().map_or(Allow, |finding| finding.verdict)
     }
 

@@ -1,7 +1,9 @@
 //! The approval prompt for a terminal.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
     process::Command,
     sync::Arc,
 };
@@ -15,7 +17,9 @@ use serde_json::Value;
 use super::{Answer, Approver, Ask};
 use crate::{
     Cancel, highlight, printable,
-    wording::{self, one_line},
+    wording::{
+        one_line, {self},
+    },
 };
 
 /// How many answers that mean nothing it takes to mean no.

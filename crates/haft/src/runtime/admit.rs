@@ -7,16 +7,16 @@ use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
+    Bound, Host,
+    call_state::CallState,
     guarded,
     queue::{Footprint, Ticket},
     review::Reviewed,
-    running::Running,
 };
 use crate::{
     Effect, Effects, Error, ErrorKind, Files, Result,
-    policy::{Cause, Claim, Finding, Judge, Request, Subject, Verdict, refusal},
-    tool::{Bound, Host},
-    workspace::{Grant, Pins},
+    policy::{Cause, Evaluator, Finding, Request, ResolvedEffect, Subject, Verdict, refusal},
+    workspace::{ExpectedVersions, Grant},
 };
 
 /// How many times a call goes back to the start because what it stands on has changed.
@@ -36,17 +36,17 @@ pub(super) enum Admission {
 /// Where the reviewer's preview comes from.
 pub(super) enum Preview<'a> {
     Tool(&'a dyn Bound),
-    Given((String, Pins)),
+    Given((String, ExpectedVersions)),
 }
 
 /// Some effects, and what the policy found about them.
-pub(super) struct Case {
-    pub(super) judge: Arc<Judge>,
-    pub(super) claims: Vec<Claim>,
+pub(super) struct Evaluation {
+    pub(super) evaluator: Arc<Evaluator>,
+    pub(super) claims: Vec<ResolvedEffect>,
     pub(super) findings: Vec<Finding>,
 }
 
-impl Case {
+impl Evaluation {
     pub(super) fn effects(&self) -> Effects {
         self.claims.iter().fold(Effects::none(), |all, claim| all.with(claim.effect.clone()))
     }
@@ -56,7 +56,7 @@ impl Case {
     }
 }
 
-impl Running {
+impl CallState {
     /// Gets `effects` granted, on top of any that the call has already.
     pub(super) async fn admit(
         self: &Arc<Self>,
@@ -65,31 +65,37 @@ impl Running {
     ) -> Result<Admission> {
         let mut approved = None;
         for _ in 0..MAX_ROUNDS {
-            let mut case = self.deliberate(effects, Running::decide).await?;
+            let mut evaluation = self.on_blocking_thread(effects, CallState::decide).await?;
             {
                 let decision = &mut self.state.lock().decision;
-                *decision = (*decision).max(Some(case.verdict()));
+                *decision = (*decision).max(Some(evaluation.verdict()));
             }
-            if case.verdict() == Verdict::Deny {
-                return Err(refusal(&case.findings, &case.judge));
+            if evaluation.verdict() == Verdict::Deny {
+                return Err(refusal(&evaluation.findings, &evaluation.evaluator));
             }
             let mut grant = self.granted();
-            grant.claims.extend(case.claims.iter().cloned());
+            grant.claims.extend(evaluation.claims.iter().cloned());
             // The calls that it waited for may have moved a link, or the host may have new rules.
-            if self.acquire(&grant.claims).await? && !self.still_stands(effects, &case).await? {
+            if self.acquire(&grant.claims).await?
+                && !self.still_stands(effects, &evaluation).await?
+            {
                 continue;
             }
 
             grant.settled.extend(self.caller.remembered.lock().iter().cloned());
             grant.is_the_hosts = self.is_the_hosts;
-            case.findings.retain(|finding| {
+            evaluation.findings.retain(|finding| {
                 finding.verdict == Verdict::Ask && !grant.settles(&finding.question)
             });
-            if !case.findings.is_empty() {
-                grant.settled.extend(case.findings.iter().map(|finding| finding.question.clone()));
+            if !evaluation.findings.is_empty() {
+                grant
+                    .settled
+                    .extend(evaluation.findings.iter().map(|finding| finding.question.clone()));
                 // Boxed, since few calls get here, and the rest would carry its size around.
-                match Box::pin(self.review(&case, &grant, &preview, approved.as_deref())).await? {
-                    Reviewed::Stands(pins) => grant.pins.extend(pins),
+                match Box::pin(self.review(&evaluation, &grant, &preview, approved.as_deref()))
+                    .await?
+                {
+                    Reviewed::Stands(versions) => grant.versions.extend(versions),
                     Reviewed::Edited(arguments) => return Ok(Admission::Edited(arguments)),
                     Reviewed::Approved(key) => {
                         approved = Some(key);
@@ -97,27 +103,28 @@ impl Running {
                     }
                 }
             }
-            let files = self.files_for(case.judge, grant);
+            let files = self.files_for(evaluation.evaluator, grant);
             self.state.lock().files = Some(files);
             return Ok(Admission::Granted);
         }
         Err(Error::conflict("What the call works on keeps changing. Try again when it is quiet."))
     }
 
-    pub(super) fn decide(&self, effects: &Effects) -> Result<Case> {
+    pub(super) fn decide(&self, effects: &Effects) -> Result<Evaluation> {
         let shared = &self.runtime.0;
         let tool = self.tool()?;
-        let judge = self.judge();
-        let claims = judge.claims(effects)?;
-        let findings = judge.call(&tool.name, tool.tool.spec(), &claims);
-        let mut case = Case { judge, claims, findings };
-        if case.verdict() == Verdict::Deny || (shared.policies.is_empty() && shared.mask.is_empty())
+        let evaluator = self.evaluator();
+        let claims = evaluator.claims(effects)?;
+        let findings = evaluator.call(&tool.name, tool.tool.spec(), &claims);
+        let mut evaluation = Evaluation { evaluator, claims, findings };
+        if evaluation.verdict() == Verdict::Deny
+            || (shared.policies.is_empty() && shared.mask.is_empty())
         {
-            return Ok(case);
+            return Ok(evaluation);
         }
 
         let arguments = self.state.lock().arguments.clone();
-        let effects = case.effects();
+        let effects = evaluation.effects();
         if let Some(mask) =
             shared.mask.found_in(&arguments).filter(|_| effects.iter().any(Effect::writes))
         {
@@ -133,52 +140,58 @@ impl Running {
             let decision = guarded("A policy", || Ok(policy.decide(&request)))?;
             if decision.verdict != Verdict::Allow {
                 let subject = Subject::Tool(tool.name.clone());
-                case.findings.push(Finding::new(
+                evaluation.findings.push(Finding::new(
                     decision.verdict,
                     subject,
                     Cause::Policy(decision.reason),
                 ));
             }
         }
-        Ok(case)
+        Ok(evaluation)
     }
 
     /// Deciding takes microseconds, unless a guest must be asked. Then nothing else waits for it.
-    pub(super) async fn deliberate<T: Send + 'static>(
+    pub(super) async fn on_blocking_thread<T: Send + 'static>(
         self: &Arc<Self>,
         effects: &Effects,
-        work: impl FnOnce(&Running, &Effects) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&CallState, &Effects) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if !self.runtime.0.site.mounts.has_guest() {
+        if !self.runtime.0.paths.mounts.has_guest() {
             return work(self, effects);
         }
-        let running = self.clone();
+        let call = self.clone();
         let effects = effects.clone();
-        let thread = tokio::task::spawn_blocking(move || work(&running, &effects));
+        let thread = tokio::task::spawn_blocking(move || work(&call, &effects));
         thread.await.map_err(|_| Error::cancelled())?
     }
 
-    async fn still_stands(self: &Arc<Self>, effects: &Effects, case: &Case) -> Result<bool> {
-        let judge = case.judge.clone();
-        let claims = self.deliberate(effects, move |_, effects| judge.claims(effects)).await?;
-        Ok(claims == case.claims && Arc::ptr_eq(&case.judge.book, &self.runtime.0.book.read()))
+    async fn still_stands(
+        self: &Arc<Self>,
+        effects: &Effects,
+        evaluation: &Evaluation,
+    ) -> Result<bool> {
+        let evaluator = evaluation.evaluator.clone();
+        let claims =
+            self.on_blocking_thread(effects, move |_, effects| evaluator.claims(effects)).await?;
+        Ok(claims == evaluation.claims
+            && Arc::ptr_eq(&evaluation.evaluator.rules, &self.runtime.0.rules.read()))
     }
 
-    pub(super) fn judge(&self) -> Arc<Judge> {
+    pub(super) fn evaluator(&self) -> Arc<Evaluator> {
         let shared = &self.runtime.0;
-        let folders = self.lineage().filter_map(|running| running.tool.as_ref()?.folder.clone());
+        let folders = self.lineage().filter_map(|call| call.tool.as_ref()?.folder.clone());
         let mut confined: Vec<_> = folders.collect();
         confined.reverse();
-        let book = shared.book.read().clone();
-        Arc::new(Judge::new(shared.site.clone(), book, confined, self.caller.saved.clone()))
+        let book = shared.rules.read().clone();
+        Arc::new(Evaluator::new(shared.paths.clone(), book, confined, self.caller.saved.clone()))
     }
 
-    pub(super) fn files_for(&self, judge: Arc<Judge>, grant: Grant) -> Files {
+    pub(super) fn files_for(&self, evaluator: Arc<Evaluator>, grant: Grant) -> Files {
         let limits = self.tool.as_ref().map_or(&self.runtime.0.limits, |tool| &tool.limits).clone();
         let caller = self.caller.clone();
         let cancel = self.cancel().clone();
         Files {
-            judge,
+            evaluator,
             grant: Arc::new(grant),
             caller,
             limits,
@@ -195,15 +208,15 @@ impl Running {
 
     /// What the call is going to touch, as far as can be told before the calls ahead of it run.
     pub(super) fn forecast(&self, effects: &Effects) -> Footprint {
-        let judge = self.judge();
-        self.footprint(&if judge.site.mounts.has_guest() {
-            judge.claims_as_spelled(effects)
+        let evaluator = self.evaluator();
+        self.footprint(&if evaluator.paths.mounts.has_guest() {
+            evaluator.claims_as_spelled(effects)
         } else {
-            judge.claims(effects).unwrap_or_default()
+            evaluator.claims(effects).unwrap_or_default()
         })
     }
 
-    fn footprint(&self, claims: &[Claim]) -> Footprint {
+    fn footprint(&self, claims: &[ResolvedEffect]) -> Footprint {
         let mut effects = Vec::new();
         for claim in claims.iter().filter(|claim| claim.effect != Effect::Delegate) {
             effects.push(claim.effect.clone());
@@ -227,7 +240,7 @@ impl Running {
     }
 
     /// Waits for the call's turn, and says whether that took any waiting.
-    async fn acquire(&self, claims: &[Claim]) -> Result<bool> {
+    async fn acquire(&self, claims: &[ResolvedEffect]) -> Result<bool> {
         // Nobody waits for one place while holding another, so there can be no deadlock.
         self.release();
         let shared = &self.runtime.0;

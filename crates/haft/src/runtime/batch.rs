@@ -5,10 +5,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{
+    Scope,
+    call_state::{CallState, Hooks},
     queue::{Footprint, Order, Queue, Ticket},
-    running::{Hooks, Running},
 };
-use crate::{Cancel, tool::Scope};
+use crate::Cancel;
 
 pub(crate) struct Batch {
     queue: Arc<Queue>,
@@ -17,15 +18,15 @@ pub(crate) struct Batch {
     /// What the agent whose turn it is may call.
     pub(super) scope: Option<Arc<Scope>>,
     /// The call that makes these, if they are a helper's.
-    pub(super) parent: Option<Arc<Running>>,
+    pub(super) parent: Option<Arc<CallState>>,
 }
 
 /// A call's place in its batch, and that of each call above it in theirs.
 ///
 /// A place waits only for earlier ones of its own batch, so nesting cannot make a cycle.
-pub(super) struct Place {
+pub(super) struct BatchSlot {
     ticket: Ticket,
-    outer: Option<Arc<Place>>,
+    outer: Option<Arc<BatchSlot>>,
 }
 
 impl Batch {
@@ -34,7 +35,7 @@ impl Batch {
         Batch { queue, members: Mutex::default(), hooks, scope, parent: None }
     }
 
-    pub(super) fn under(parent: Arc<Running>, scope: Arc<Scope>) -> Batch {
+    pub(super) fn under(parent: Arc<CallState>, scope: Arc<Scope>) -> Batch {
         let batch = Batch::new(parent.hooks.clone(), Some(scope));
         Batch { parent: Some(parent), ..batch }
     }
@@ -43,10 +44,10 @@ impl Batch {
         &self,
         cancel: Cancel,
         footprint: Footprint,
-        outer: Option<Arc<Place>>,
-    ) -> Arc<Place> {
+        outer: Option<Arc<BatchSlot>>,
+    ) -> Arc<BatchSlot> {
         self.members.lock().push(cancel);
-        Arc::new(Place { ticket: self.queue.join(footprint), outer })
+        Arc::new(BatchSlot { ticket: self.queue.join(footprint), outer })
     }
 
     pub(super) fn cancel(&self) {
@@ -58,7 +59,7 @@ impl Batch {
     }
 }
 
-impl Place {
+impl BatchSlot {
     /// Adds to what the holder touches, and so to what the calls above it touch.
     pub(super) fn widen(&self, more: &Footprint) {
         for place in self.outwards() {
@@ -73,7 +74,7 @@ impl Place {
         }
     }
 
-    fn outwards(&self) -> impl Iterator<Item = &Place> {
+    fn outwards(&self) -> impl Iterator<Item = &BatchSlot> {
         std::iter::successors(Some(self), |place| place.outer.as_deref())
     }
 }

@@ -2,14 +2,13 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::running::Running;
+use super::{Host, call_state::CallState};
 use crate::{
     Limits, Output, Result,
-    tool::Host,
     wording::{clip, count, size},
 };
 
-impl Running {
+impl CallState {
     /// Masks a result and cuts it to size.
     pub(super) async fn bound(&self, mut result: Result<Output>) -> Result<Output> {
         let mask = &self.runtime.0.mask;

@@ -4,25 +4,36 @@ use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
 use super::{
-    Listener, Rewrite, Runtime, Shared, Supply,
+    Listener, Rewrite, Runtime, Shared, ToolSource,
     catalog::Catalog,
-    choice::Choice,
+    import_filter::ImportFilter,
     queue::{Order, Queue},
     register::register_all,
+    select,
 };
 use crate::{
     Error, IntoTool, Limits, Result, SharedTool,
-    mask::Mask,
-    path,
-    policy::{AnyApprover, Approver, Mode, Policy, Rule, Rules, Site},
-    rules::Rulebook,
-    store::{Mount, Mounts, Saved, Scratch},
-    tool::select,
+    call::{path, secrets::Mask},
+    policy::{
+        AnyApprover, Approver, Mode, Policy, Rule, Rules, WorkspacePaths, rules::CompiledRules,
+    },
+    store::{Mount, Mounts, SavedOutput, Scratch},
 };
 
 /// Mounts a guest, once all else has been set.
 #[cfg(feature = "guest")]
-type Invite = Box<dyn FnOnce(&mut Builder) -> Result<Arc<dyn crate::tool::Deputy>> + Send + Sync>;
+type Invite =
+    Box<dyn FnOnce(&mut Builder) -> Result<Arc<dyn crate::runtime::Deputy>> + Send + Sync>;
+
+/// Tools that are made from what some folders hold, which can be read only once the workspace is open.
+pub(crate) struct Discovery {
+    pub(crate) folders: Vec<PathBuf>,
+    /// Adds the mounts that the folders need.
+    pub(crate) mount: fn(&[PathBuf], &mut Vec<Mount>),
+    /// Adds the tools, and gives a warning for each thing that it left out.
+    pub(crate) install:
+        fn(&[PathBuf], &crate::policy::Evaluator, &mut Vec<SharedTool>) -> Vec<Error>,
+}
 
 /// Configures a [`Runtime`]. Mistakes are reported by [`build`](Builder::build).
 #[derive(Default)]
@@ -37,7 +48,7 @@ pub struct Builder {
     state_dir: Option<PathBuf>,
     sealed: Vec<PathBuf>,
     pub(crate) tools: Vec<SharedTool>,
-    pub(crate) supplies: Vec<Supply>,
+    pub(crate) supplies: Vec<ToolSource>,
     include: Vec<String>,
     exclude: Vec<String>,
     opt_in: Vec<String>,
@@ -54,8 +65,7 @@ pub struct Builder {
     #[cfg(feature = "journal")]
     storage: crate::journal::Storage,
     parks_asks: bool,
-    #[cfg(feature = "skills")]
-    skills: Vec<PathBuf>,
+    pub(crate) discovery: Option<Discovery>,
     #[cfg(feature = "commands")]
     executor: Option<Arc<dyn crate::exec::Executor>>,
     #[cfg(feature = "commands")]
@@ -112,16 +122,6 @@ impl Builder {
     /// Adds several tools.
     pub fn tools(mut self, tools: impl IntoIterator<Item = SharedTool>) -> Builder {
         self.tools.extend(tools);
-        self
-    }
-
-    /// Adds a skill, or a folder of them, on any mount. If there are any, `activate_skill` is
-    /// offered. A local folder outside the workspace is mounted read-only.
-    ///
-    /// A broken skill is left out, and reported by [`Runtime::skill_problems`].
-    #[cfg(feature = "skills")]
-    pub fn skills(mut self, folder: impl Into<PathBuf>) -> Builder {
-        self.skills.push(folder.into());
         self
     }
 
@@ -257,14 +257,14 @@ impl Builder {
     }
 
     /// Checks every name of a tool, and takes out the tools, each with whether it is listed.
-    fn choose(&mut self, mounts: &Mounts) -> Result<(Vec<(SharedTool, bool)>, Choice)> {
+    fn choose(&mut self, mounts: &Mounts) -> Result<(Vec<(SharedTool, bool)>, ImportFilter)> {
         let servers = self.supplies.iter().flat_map(|supply| supply.servers.clone()).collect();
-        let mut choice = Choice::new(servers, self.call_unlisted)?;
+        let mut filter = ImportFilter::new(servers, self.call_unlisted)?;
         let mut tools = take(&mut self.tools);
         tools.sort_by_key(|tool| std::cmp::Reverse(tool.spec().priority()));
         let specs: Vec<_> = tools.iter().map(SharedTool::spec).collect();
         for (name, origin) in self.references.drain(..) {
-            if choice.pattern(&name, &specs).is_none() {
+            if filter.pattern(&name, &specs).is_none() {
                 select(&specs, &[name], &[]).map_err(|error| error.about(origin))?;
             }
         }
@@ -273,7 +273,7 @@ impl Builder {
         let is_known = |name: &&String| {
             name.contains(['*', '?', '[', '{'])
                 || specs.iter().any(|spec| spec.answers_to(name))
-                || choice.could_be(name)
+                || filter.could_be(name)
         };
         if let Some(name) = self.rules.need_approval.iter().find(|name| !is_known(name)) {
             return Err(Error::invalid(crate::wording::unknown("tool", name, &names))
@@ -281,7 +281,7 @@ impl Builder {
         }
 
         let takes_all = self.include.is_empty();
-        choice.take(&mut self.include, &mut self.exclude, &specs)?;
+        filter.take(&mut self.include, &mut self.exclude, &specs)?;
         if takes_all {
             self.exclude.append(&mut self.opt_in);
         }
@@ -298,7 +298,7 @@ impl Builder {
             let is_listed = takes_any && is_chosen && tool.spec().ready && lack.is_none();
             Ok((tool, is_listed))
         };
-        Ok((tools.into_iter().zip(chosen).map(listed).collect::<Result<_>>()?, choice))
+        Ok((tools.into_iter().zip(chosen).map(listed).collect::<Result<_>>()?, filter))
     }
 
     /// Opens the workspace, and checks the tools, rules and limits.
@@ -316,7 +316,7 @@ impl Builder {
         .flatten();
         let state_dir =
             self.state_dir.as_deref().or(scratch.as_ref().map(Scratch::path)).map(path::real);
-        let saved = Arc::new(Saved::new(state_dir.as_deref()));
+        let saved = Arc::new(SavedOutput::new(state_dir.as_deref()));
 
         if let Some(folder) = self.workspace.take() {
             let own = Mount::local(folder).map_err(|e| e.about("The workspace"))?;
@@ -326,8 +326,9 @@ impl Builder {
             self.mounts.insert(0, own);
         }
         let first = self.mounts.first().map_or("/".into(), |mount| mount.path.clone());
-        #[cfg(feature = "skills")]
-        crate::skills::mount_outside(&self.skills, &mut self.mounts);
+        if let Some(discovery) = &self.discovery {
+            (discovery.mount)(&discovery.folders, &mut self.mounts);
+        }
         self.mounts.push(saved.mount.clone());
         let mut mounts = Mounts::new(take(&mut self.mounts))?;
         #[cfg(feature = "files")]
@@ -341,34 +342,37 @@ impl Builder {
             }
             None => first.clone(),
         };
-        let site = Site::new(mounts, cwd, self.strict_paths, state_dir, &self.sealed);
+        let paths = WorkspacePaths::new(mounts, cwd, self.strict_paths, state_dir, &self.sealed);
         #[cfg(feature = "commands")]
-        let site = site.with_commands(self.executor.take(), take(&mut self.sandbox));
+        let paths = paths.with_commands(self.executor.take(), take(&mut self.sandbox));
         #[cfg(feature = "guest")]
-        let site = site.with_guest(guest.clone().map(|guest| guest as _));
-        let book = Arc::new(Rulebook::new(self.rules.clone(), &site.cwd)?);
-        let site = Arc::new(site);
-        #[cfg(feature = "skills")]
-        let skill_problems = {
+        let paths = paths.with_guest(guest.clone().map(|guest| guest as _));
+        let book = Arc::new(CompiledRules::new(self.rules.clone(), &paths.cwd)?);
+        let paths = Arc::new(paths);
+        let mut discovery_problems = Vec::new();
+        if let Some(discovery) = &self.discovery {
             // No caller has saved any output yet, so any one's folder will do.
-            let saved = saved.folder(&site.mounts.identity(&site.cwd), crate::call::DEFAULT_CALLER);
-            let judge = crate::policy::Judge::new(site.clone(), book.clone(), Vec::new(), saved);
-            crate::skills::install(&self.skills, &judge, &mut self.tools)
-        };
+            let saved =
+                saved.folder(&paths.mounts.identity(&paths.cwd), crate::call::DEFAULT_CALLER);
+            let evaluator =
+                crate::policy::Evaluator::new(paths.clone(), book.clone(), Vec::new(), saved);
+            discovery_problems =
+                (discovery.install)(&discovery.folders, &evaluator, &mut self.tools);
+        }
 
-        let (own, choice) = self.choose(&site.mounts)?;
-        let own = register_all(own, &site, &limits)?;
-        let catalog = Catalog::new(own, self.supplies, choice, site.clone(), limits.clone());
+        let (own, filter) = self.choose(&paths.mounts)?;
+        let own = register_all(own, &paths, &limits)?;
+        let catalog = Catalog::new(own, self.supplies, filter, paths.clone(), limits.clone());
 
         let mask = Arc::new(Mask::new(&self.secrets)?);
         #[cfg(feature = "journal")]
         let journal = {
-            let mounts = site.mounts.clone();
+            let mounts = paths.mounts.clone();
             let mask = mask.clone();
             let limits = limits.clone();
             let saved = saved.clone();
             let setting = crate::journal::Setting {
-                state_dir: site.state_dir.as_deref(),
+                state_dir: paths.state_dir.as_deref(),
                 root: first,
                 mounts,
                 mask,
@@ -382,8 +386,8 @@ impl Builder {
 
         Ok(Runtime(Arc::new(Shared {
             catalog,
-            book: book.into(),
-            site,
+            rules: book.into(),
+            paths,
             policies: self.policies,
             rewrites: self.rewrites,
             approver: self.approver,
@@ -395,8 +399,7 @@ impl Builder {
             #[cfg(feature = "guest")]
             guest,
             parks_asks: self.parks_asks,
-            #[cfg(feature = "skills")]
-            skill_problems,
+            discovery_problems,
             _scratch: scratch,
             callers: Default::default(),
             queue: Arc::new(Queue::new(Order::Arrival)),

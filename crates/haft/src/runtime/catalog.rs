@@ -6,21 +6,23 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use super::{
-    Registered,
-    choice::Choice,
-    held::{self, Held},
+    Hold, Registered,
+    deferred::{
+        DeferredTools, {self},
+    },
+    import_filter::ImportFilter,
     register::register,
 };
-use crate::{Limits, SharedTool, Spec, policy::Site, tool::Hold};
+use crate::{Limits, SharedTool, Spec, policy::WorkspacePaths};
 
-/// Every tool that a [`Supply`] has at one moment.
+/// Every tool that a [`ToolSource`] has at one moment.
 pub(crate) type Offer = Arc<[SharedTool]>;
 
 /// Tools that can change while runtimes use them. Each is named `server__tool`.
 ///
 /// A runtime keeps every tool that it has ever been offered, so a supply has to limit how many it
 /// makes, and offer the same [`SharedTool`] again for one that has not changed.
-pub(crate) struct Supply {
+pub(crate) struct ToolSource {
     pub(crate) servers: Vec<String>,
     pub(crate) offer: watch::Receiver<Offer>,
     /// Whatever keeps the tools working.
@@ -32,12 +34,12 @@ pub(super) struct Catalog {
     kept: boxcar::Vec<Arc<Registered>>,
     own: Listing,
     current: RwLock<Arc<Listing>>,
-    supplies: Vec<Supply>,
-    choice: Choice,
+    supplies: Vec<ToolSource>,
+    filter: ImportFilter,
     /// Locked for the whole of an update.
     known: Mutex<Known>,
-    held: Held,
-    site: Arc<Site>,
+    deferred: DeferredTools,
+    paths: Arc<WorkspacePaths>,
     limits: Arc<Limits>,
 }
 
@@ -55,21 +57,21 @@ struct Known {
     /// By the address of the spec, which `kept` keeps from being used again.
     imported: HashMap<usize, usize>,
     /// The search tool and the call tool, by the servers that their descriptions name.
-    doors: HashMap<String, [SharedTool; 2]>,
+    meta_tools: HashMap<String, [SharedTool; 2]>,
 }
 
 impl Catalog {
     /// `own` has the tools in their order, each with whether it is listed.
     pub(super) fn new(
         own: Vec<(Arc<Registered>, bool)>,
-        supplies: Vec<Supply>,
-        choice: Choice,
-        site: Arc<Site>,
+        supplies: Vec<ToolSource>,
+        filter: ImportFilter,
+        paths: Arc<WorkspacePaths>,
         limits: Arc<Limits>,
     ) -> Catalog {
         let kept = boxcar::Vec::new();
         let mut listing = Listing::default();
-        for (tool, is_listed) in own.into_iter().filter(|own| own.1 || choice.calls_unlisted) {
+        for (tool, is_listed) in own.into_iter().filter(|own| own.1 || filter.calls_unlisted) {
             let name = tool.name.clone();
             listing.add(name, kept.push(tool), is_listed);
         }
@@ -78,10 +80,10 @@ impl Catalog {
             current: RwLock::new(Arc::new(listing.clone())),
             own: listing,
             supplies,
-            choice,
+            filter,
             known: Mutex::default(),
-            held: Held::default(),
-            site,
+            deferred: DeferredTools::default(),
+            paths,
             limits,
         }
     }
@@ -99,7 +101,7 @@ impl Catalog {
     /// The names of the listed tools, and then of those that are held back.
     pub(super) fn names(&self) -> Vec<String> {
         let listed: Vec<String> = self.listed().map(|spec| spec.name().to_owned()).collect();
-        [listed, self.held.names()].concat()
+        [listed, self.deferred.names()].concat()
     }
 
     pub(super) fn changes(&self) -> Changes {
@@ -132,25 +134,26 @@ impl Catalog {
             self.supplies.iter().map(|supply| supply.offer.borrow().clone()).collect();
         let offered = || offers.iter().flat_map(|offer| offer.iter());
         let may_wait = |tool: &&SharedTool| {
-            self.choice.has(tool.spec().name()) && !self.choice.names(tool.spec().name())
+            self.filter.has(tool.spec().name()) && !self.filter.names(tool.spec().name())
         };
-        let servers = held::over_budget(offered().filter(may_wait), self.limits.imported_bytes);
+        let servers = deferred::over_budget(offered().filter(may_wait), self.limits.imported_bytes);
 
         let mut listing = self.own.clone();
         let mut back = Vec::new();
         for tool in offered() {
-            let is_chosen = self.choice.has(tool.spec().name());
-            let is_held = may_wait(&tool) && servers.contains(&held::server_of(tool.spec()));
-            if is_chosen || self.choice.calls_unlisted {
+            let is_chosen = self.filter.has(tool.spec().name());
+            let is_held = may_wait(&tool) && servers.contains(&deferred::server_of(tool.spec()));
+            if is_chosen || self.filter.calls_unlisted {
                 self.add(&mut listing, known, tool, is_chosen && !is_held);
             }
             back.extend(is_held.then(|| tool.spec.clone()));
         }
-        self.held.set(back);
+        self.deferred.set(back);
         if !servers.is_empty() {
-            let doors = known.doors.entry(servers.join(", "));
-            for door in
-                doors.or_insert_with_key(|servers| self.held.doors(servers, &self.limits)).clone()
+            let meta_tools = known.meta_tools.entry(servers.join(", "));
+            for door in meta_tools
+                .or_insert_with_key(|servers| self.deferred.meta_tools(servers, &self.limits))
+                .clone()
             {
                 self.add(&mut listing, known, &door, true);
             }
@@ -166,7 +169,7 @@ impl Catalog {
         }
         let place = match known.imported.get(&address) {
             Some(&place) => place,
-            None => match register(tool.clone(), &self.site, &self.limits) {
+            None => match register(tool.clone(), &self.paths, &self.limits) {
                 Ok(registered) => self.kept.push(Arc::new(registered)),
                 Err(error) => {
                     return tracing::warn!(target: "haft", "`{name}` is not imported: {error}");

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{
     Hooks, Runtime,
     admit::Preview,
-    running::{Origin, Running},
+    call_state::{CallState, Origin},
 };
 use crate::{
     Call, Effects, ErrorKind, Result,
@@ -35,26 +35,26 @@ impl Runtime {
     /// The preview is for a person: it may show files that the caller would have to ask for.
     pub async fn explain(&self, mut call: Call) -> Result<Explanation> {
         let arguments = call.arguments.take();
-        let running = Arc::new(Running::new(self, call, Origin::Alone(Hooks::default())));
-        let parsed = running.parse(arguments)?;
-        let mut case = running.deliberate(&parsed.effects, Running::decide).await?;
-        let remembered = running.caller.remembered.lock().clone();
+        let call = Arc::new(CallState::new(self, call, Origin::Alone(Hooks::default())));
+        let parsed = call.parse(arguments)?;
+        let mut evaluation = call.on_blocking_thread(&parsed.effects, CallState::decide).await?;
+        let remembered = call.caller.remembered.lock().clone();
         let mut preview = None;
-        if case.verdict() != Verdict::Deny {
-            let questions = case.findings.iter().map(|finding| finding.question.clone());
+        if evaluation.verdict() != Verdict::Deny {
+            let questions = evaluation.findings.iter().map(|finding| finding.question.clone());
             let settled = questions.chain(remembered.clone()).collect();
-            let grant = Grant { claims: case.claims.clone(), settled, ..Grant::default() };
+            let grant = Grant { claims: evaluation.claims.clone(), settled, ..Grant::default() };
             // Only the preview finds out what is in a folder, or how a project is built.
-            match running.preview(&case, &grant, &Preview::Tool(&*parsed.bound)).await {
+            match call.preview(&evaluation, &grant, &Preview::Tool(&*parsed.bound)).await {
                 Ok((text, _, wanted)) => {
                     let more = wanted.iter().flat_map(Effects::iter).cloned();
                     let all = more.fold(parsed.effects, Effects::with);
-                    case = running.deliberate(&all, Running::decide).await?;
-                    preview = (case.verdict() != Verdict::Deny).then_some(text);
+                    evaluation = call.on_blocking_thread(&all, CallState::decide).await?;
+                    preview = (evaluation.verdict() != Verdict::Deny).then_some(text);
                 }
                 Err(error) if error.kind() == ErrorKind::Denied => {
-                    let effects = case.effects();
-                    let reasons = vec![running.masked(error.message())];
+                    let effects = evaluation.effects();
+                    let reasons = vec![call.masked(error.message())];
                     return Ok(Explanation {
                         effects,
                         decision: Verdict::Deny,
@@ -63,30 +63,30 @@ impl Runtime {
                         preview,
                     });
                 }
-                Err(error) => {
-                    preview = Some(running.masked(&format!("The call would fail: {error}")))
-                }
+                Err(error) => preview = Some(call.masked(&format!("The call would fail: {error}"))),
             }
         }
-        for finding in case.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask) {
+        for finding in
+            evaluation.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask)
+        {
             if remembered.iter().any(|question| question.settles(&finding.question)) {
                 finding.verdict = Verdict::Allow;
                 finding.question.cause = Cause::Fixed("a reviewer approved it for good");
             }
         }
 
-        let decision = case.verdict();
-        let cwd = case.judge.cwd();
+        let decision = evaluation.verdict();
+        let cwd = evaluation.evaluator.cwd();
         // That a tool is on offer goes without saying, unless there is nothing else to say.
-        let telling = case
-            .findings
-            .iter()
-            .filter(|finding| finding.question.cause != Cause::Offered || case.findings.len() == 1);
+        let telling = evaluation.findings.iter().filter(|finding| {
+            finding.question.cause != Cause::Offered || evaluation.findings.len() == 1
+        });
         Ok(Explanation {
-            effects: case.effects(),
+            effects: evaluation.effects(),
             decision,
-            reasons: telling.map(|finding| running.masked(&finding.sentence(cwd))).collect(),
-            remedy: remedy(&case.findings, &self.0.site.cwd).filter(|_| decision != Verdict::Allow),
+            reasons: telling.map(|finding| call.masked(&finding.sentence(cwd))).collect(),
+            remedy: remedy(&evaluation.findings, &self.0.paths.cwd)
+                .filter(|_| decision != Verdict::Allow),
             preview,
         })
     }

@@ -4,10 +4,12 @@ use std::{path::Path, sync::Arc};
 
 use serde_json::json;
 
-use super::{Runtime, register::register, running::Origin, started::Started, undo};
+use super::{Runtime, call_guard::CallGuard, call_state::Origin, register::register, undo};
 use crate::{
     Call, Error, Outcome, Result,
-    journal::{self, Journal, Record, State, Storage, Undo, Waiting},
+    journal::{
+        Journal, Record, State, Storage, Undo, Waiting, {self},
+    },
     policy::Answer,
     workspace::show_changes,
 };
@@ -37,7 +39,7 @@ impl Runtime {
                 journal.content(state).or_else(|error| {
                     let now = runtime
                         .0
-                        .site
+                        .paths
                         .mounts
                         .open(path)
                         .and_then(|file| file.read_all(runtime.0.limits.undo_file_bytes));
@@ -62,8 +64,8 @@ impl Runtime {
         }
         which.force.then(|| arguments["force"] = true.into());
         let call = Call::new("undo", arguments);
-        match register(undo::for_host(which), &self.0.site, &self.0.limits) {
-            Ok(tool) => Started::new(self, call, Origin::Host(Arc::new(tool))).finish().await,
+        match register(undo::for_host(which), &self.0.paths, &self.0.limits) {
+            Ok(tool) => CallGuard::new(self, call, Origin::Host(Arc::new(tool))).finish().await,
             Err(error) => Outcome::refused(call, error),
         }
     }

@@ -5,19 +5,18 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::{
-    Stage,
+    Hold, Host, Scope, Stage,
     admit::{Admission, Preview},
-    running::Running,
+    call_state::CallState,
 };
 use crate::{
     Call, Cancel, Effects, Error, Files, Limits, Outcome, Result,
     policy::{Answer, Inquiry},
-    tool::{Hold, Host, Scope},
     wording::clip,
-    workspace::Pins,
+    workspace::ExpectedVersions,
 };
 
-impl Host for Running {
+impl Host for CallState {
     fn id(&self) -> &str {
         &self.id
     }
@@ -36,7 +35,7 @@ impl Host for Running {
 
     fn files(&self) -> Files {
         let files = self.state.lock().files.clone();
-        files.unwrap_or_else(|| self.files_for(self.judge(), Default::default()))
+        files.unwrap_or_else(|| self.files_for(self.evaluator(), Default::default()))
     }
 
     fn lease(&self) -> Hold {
@@ -45,7 +44,7 @@ impl Host for Running {
     }
 
     fn begin_commit(&self) -> Result<Hold> {
-        let holds = self.lineage().map(|running| running.commits.clone().try_read_owned().ok());
+        let holds = self.lineage().map(|call| call.commits.clone().try_read_owned().ok());
         let holds: Vec<_> = holds.collect::<Option<_>>().ok_or_else(Error::cancelled)?;
         self.cancel.check()?;
         Ok(Box::new(holds))
@@ -54,8 +53,8 @@ impl Host for Running {
     fn committed(&self) {
         let mut state = self.state.lock();
         state.acted = true;
-        if let Some(files) = state.files.as_mut().filter(|files| !files.grant.pins.is_empty()) {
-            Arc::make_mut(&mut files.grant).pins.clear();
+        if let Some(files) = state.files.as_mut().filter(|files| !files.grant.versions.is_empty()) {
+            Arc::make_mut(&mut files.grant).versions.clear();
         }
     }
 
@@ -66,7 +65,7 @@ impl Host for Running {
     }
 
     #[cfg(feature = "guest")]
-    fn guest(&self) -> Option<Arc<dyn crate::tool::Deputy>> {
+    fn guest(&self) -> Option<Arc<dyn crate::runtime::Deputy>> {
         self.runtime.0.guest.clone()
     }
 
@@ -99,7 +98,7 @@ impl Host for Running {
     fn request(
         self: Arc<Self>,
         effects: Effects,
-        preview: (String, Pins),
+        preview: (String, ExpectedVersions),
     ) -> BoxFuture<'static, Result<()>> {
         Box::pin(async move {
             self.cancel.check()?;
@@ -139,6 +138,6 @@ impl Host for Running {
     }
 
     fn guidance(&self, scope: &Scope) -> String {
-        self.runtime.guidance_for(self.judge().cwd(), scope)
+        self.runtime.guidance_for(self.evaluator().cwd(), scope)
     }
 }

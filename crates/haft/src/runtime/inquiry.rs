@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Stage, running::Running};
+use super::{Host, Stage, Validator, call_state::CallState, repair};
 use crate::{
     Effects, Result, Spec,
     call::random_id,
     policy::{Answer, Ask, Inquiry},
-    tool::{Host, Validator, repair},
     wording::clip,
 };
 
@@ -19,7 +18,7 @@ const TRIES: usize = 3;
 /// Characters of a question that are shown.
 const MAX_MESSAGE: usize = 10_000;
 
-impl Running {
+impl CallState {
     /// Gives [`Answer::Edit`] with values that fit the form, or else a refusal or no answer.
     pub(super) async fn put(&self, inquiry: &Inquiry) -> Answer {
         let form = Spec::from_schema("form", "", inquiry.form.clone());

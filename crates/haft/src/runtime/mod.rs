@@ -1,32 +1,50 @@
 //! The one path that every call takes.
 
 mod admit;
+mod asking;
 mod batch;
 mod bound;
 mod builder;
+mod call_guard;
+mod call_state;
 mod catalog;
-mod choice;
 mod clock;
+#[cfg(feature = "commands")]
+mod commands;
+mod cx;
+mod deferred;
+#[cfg(feature = "guest")]
+mod deputy;
+mod dynamic;
 mod event;
 mod explain;
-mod held;
 #[cfg(feature = "journal")]
 mod history;
 mod host;
+mod import_filter;
 mod inquiry;
-mod link;
 mod nested;
+mod pipeline_resolver;
 mod queue;
 #[cfg(feature = "journal")]
 mod record;
 mod register;
+mod repair;
 mod review;
-mod running;
-mod started;
+mod scope;
+mod select;
+#[cfg(feature = "web")]
+mod sending;
+mod shared;
 mod stats;
+mod steps;
 mod tell;
+mod tool;
 #[cfg(feature = "journal")]
 pub(crate) mod undo;
+mod validate;
+#[cfg_attr(not(feature = "journal"), path = "unwatched.rs")]
+mod watching;
 
 use std::{
     collections::HashMap,
@@ -38,27 +56,47 @@ use std::{
 use parking_lot::{Mutex, RwLock};
 use tokio::{sync::Semaphore, task::JoinSet};
 
+#[cfg(feature = "commands")]
+pub(crate) use self::commands::Ran;
+#[cfg(feature = "commands")]
+pub(crate) use self::commands::Report;
+#[cfg(feature = "guest")]
+pub(crate) use self::deputy::Deputy;
+#[cfg(feature = "agent")]
+pub use self::scope::Usage;
 pub(crate) use self::{
     batch::Batch,
-    catalog::{Changes, Offer, Supply},
-    choice::IMPORTED,
-    held::DOORS,
-    running::Hooks,
+    builder::Discovery,
+    call_state::Hooks,
+    catalog::{Changes, Offer, ToolSource},
+    cx::{Hold, Host},
+    deferred::META_TOOLS,
+    import_filter::IMPORTED,
+    repair::repair,
+    scope::Scope,
+    select::select,
+    shared::Bound,
+    steps::Steps,
+    validate::Validator,
+    watching::Watching,
 };
 pub use self::{
     builder::Builder,
+    cx::Cx,
+    dynamic::DynamicTool,
     event::{Event, Listener, Stage},
     explain::Explanation,
+    select::BASE,
+    shared::{IntoTool, SharedTool},
     stats::Stat,
+    tool::Tool,
 };
-use self::{catalog::Catalog, queue::Queue, running::Origin, started::Started};
+use self::{call_guard::CallGuard, call_state::Origin, catalog::Catalog, queue::Queue};
 use crate::{
-    Call, Error, Limits, Outcome, Result, SharedTool, Spec,
-    mask::Mask,
-    policy::{AnyApprover, Policy, Rules, Site},
-    rules::Rulebook,
-    store::{Saved, Scratch},
-    tool::{Scope, Validator},
+    Call, Error, Limits, Outcome, Result, Spec,
+    call::secrets::Mask,
+    policy::{AnyApprover, Policy, Rules, WorkspacePaths, rules::CompiledRules},
+    store::{SavedOutput, Scratch},
     workspace::Caller,
 };
 
@@ -73,15 +111,15 @@ pub struct Runtime(Arc<Shared>);
 
 struct Shared {
     catalog: Catalog,
-    site: Arc<Site>,
-    book: RwLock<Arc<Rulebook>>,
+    paths: Arc<WorkspacePaths>,
+    rules: RwLock<Arc<CompiledRules>>,
     limits: Arc<Limits>,
     policies: Vec<Box<dyn Policy>>,
     rewrites: Vec<Box<Rewrite>>,
     approver: Option<Arc<dyn AnyApprover>>,
     listeners: Vec<Box<dyn Listener>>,
     mask: Arc<Mask>,
-    saved: Arc<Saved>,
+    saved: Arc<SavedOutput>,
     callers: Mutex<HashMap<Arc<str>, Arc<Caller>>>,
     queue: Arc<Queue>,
     slots: Arc<Semaphore>,
@@ -90,11 +128,10 @@ struct Shared {
     #[cfg(feature = "journal")]
     journal: Option<Arc<crate::journal::Journal>>,
     #[cfg(feature = "guest")]
-    guest: Option<Arc<dyn crate::tool::Deputy>>,
+    guest: Option<Arc<dyn crate::runtime::Deputy>>,
     /// Whether an ask that nobody is there to answer is left in the journal.
     parks_asks: bool,
-    #[cfg(feature = "skills")]
-    skill_problems: Vec<Error>,
+    discovery_problems: Vec<Error>,
     _scratch: Option<Scratch>,
 }
 
@@ -125,7 +162,7 @@ impl Runtime {
     }
 
     pub(crate) async fn call_with(&self, call: Call, hooks: Hooks) -> Outcome {
-        Started::new(self, call, Origin::Alone(hooks)).finish().await
+        CallGuard::new(self, call, Origin::Alone(hooks)).finish().await
     }
 
     /// Runs the calls of one turn, and gives their outcomes in the same order.
@@ -142,10 +179,10 @@ impl Runtime {
         calls: impl IntoIterator<Item = Call>,
     ) -> Vec<Outcome> {
         let batch = Arc::new(batch);
-        let start = |call| Started::new(self, call, Origin::Batch(batch.clone()));
+        let start = |call| CallGuard::new(self, call, Origin::Batch(batch.clone()));
         // All have their places before any runs.
-        let started: Vec<Started> = calls.into_iter().map(start).collect();
-        let mut outcomes: Vec<Outcome> = started.iter().map(Started::abandoned).collect();
+        let started: Vec<CallGuard> = calls.into_iter().map(start).collect();
+        let mut outcomes: Vec<Outcome> = started.iter().map(CallGuard::abandoned).collect();
         let mut tasks = JoinSet::new();
         for (index, call) in started.into_iter().enumerate() {
             tasks.spawn(async move { (index, call.finish().await) });
@@ -187,8 +224,8 @@ impl Runtime {
     /// The workspace under the present rules, for a process that belongs to no call.
     pub(crate) fn files_without_grant(&self, caller: &str) -> crate::Files {
         let call = Call::new("", ()).with_caller(caller);
-        let running = running::Running::new(self, call, Origin::Alone(Hooks::default()));
-        running.files_for(running.judge(), Default::default())
+        let call = call_state::CallState::new(self, call, Origin::Alone(Hooks::default()));
+        call.files_for(call.evaluator(), Default::default())
     }
 
     /// The limits, which a tool may have its own in place of.
@@ -198,7 +235,7 @@ impl Runtime {
 
     /// The working directory, where relative paths start.
     pub fn cwd(&self) -> &Path {
-        &self.0.site.cwd
+        &self.0.paths.cwd
     }
 
     /// Advice for the system prompt: where the workspace is, then each tool's guidance.
@@ -207,15 +244,16 @@ impl Runtime {
     }
 
     pub(crate) fn guidance_for(&self, cwd: &Path, scope: &Scope) -> String {
-        let site = &self.0.site;
+        let paths = &self.0.paths;
         let mut lines = Vec::new();
-        if site.mounts.workspace().next().is_some() {
-            lines.push(if site.strict_paths {
+        if paths.mounts.workspace().next().is_some() {
+            lines.push(if paths.strict_paths {
                 "Give paths relative to the working directory.".to_owned()
             } else {
                 format!("Paths are relative to the working directory, {}.", cwd.display())
             });
-            let others = site.mounts.workspace().filter(|mount| !site.cwd.starts_with(&mount.path));
+            let others =
+                paths.mounts.workspace().filter(|mount| !paths.cwd.starts_with(&mount.path));
             lines.extend(others.map(|mount| {
                 let access = if mount.read_only { ", read-only" } else { "" };
                 format!("There are more files under {}{access}.", mount.path.display())
@@ -234,21 +272,19 @@ impl Runtime {
         self.0.callers.lock().get(caller)?.plan()
     }
 
-    /// A warning for each [skill](Builder::skills) that could not be loaded.
-    #[cfg(feature = "skills")]
-    pub fn skill_problems(&self) -> &[Error] {
-        &self.0.skill_problems
+    pub(crate) fn discovery_problems(&self) -> &[Error] {
+        &self.0.discovery_problems
     }
 
     /// The rules in force.
     pub fn rules(&self) -> Rules {
-        self.0.book.read().source.clone()
+        self.0.rules.read().source.clone()
     }
 
     /// Replaces the rules, for every call that has not begun to run. A call whose approval was
     /// asked for under other rules is asked about again.
     pub fn set_rules(&self, rules: Rules) -> Result<()> {
-        *self.0.book.write() = Arc::new(Rulebook::new(rules, self.cwd())?);
+        *self.0.rules.write() = Arc::new(CompiledRules::new(rules, self.cwd())?);
         Ok(())
     }
 
@@ -267,10 +303,10 @@ impl Runtime {
             #[cfg(feature = "commands")]
             {
                 caller.jobs.kill_all();
-                self.0.site.executor.forget(&caller.name);
+                self.0.paths.executor.forget(&caller.name);
             }
             #[cfg(feature = "guest")]
-            self.0.site.mounts.guest().inspect(|guest| guest.forget(&caller.name));
+            self.0.paths.mounts.guest().inspect(|guest| guest.forget(&caller.name));
             self.0.saved.prune(&caller.saved, 0);
         }
     }
@@ -298,14 +334,14 @@ impl Runtime {
     /// What can be enforced on commands here.
     #[cfg(feature = "commands")]
     pub fn guarantees(&self) -> crate::exec::Guarantees {
-        self.0.site.guarantees()
+        self.0.paths.guarantees()
     }
 
     /// Connects to the [guest](Builder::guest) now, and says whether there is one. It blocks.
     #[cfg(feature = "guest")]
     #[doc(hidden)]
     pub fn reach_guest(&self) -> crate::Result<bool> {
-        self.0.site.mounts.guest().map_or(Ok(false), |guest| guest.link().map(|_| true))
+        self.0.paths.mounts.guest().map_or(Ok(false), |guest| guest.link().map(|_| true))
     }
 
     #[cfg(feature = "guest")]
@@ -314,10 +350,10 @@ impl Runtime {
     }
 
     #[cfg(all(test, any(feature = "commands", feature = "web")))]
-    pub(crate) fn plain_judge(&self) -> crate::policy::Judge {
-        crate::policy::Judge::new(
-            self.0.site.clone(),
-            self.0.book.read().clone(),
+    pub(crate) fn plain_evaluator(&self) -> crate::policy::Evaluator {
+        crate::policy::Evaluator::new(
+            self.0.paths.clone(),
+            self.0.rules.read().clone(),
             Vec::new(),
             self.cwd().into(),
         )
@@ -330,7 +366,7 @@ impl Shared {
         if let Some(caller) = callers.get(name) {
             return caller.clone();
         }
-        let saved = self.saved.folder(&self.site.mounts.identity(&self.site.cwd), name);
+        let saved = self.saved.folder(&self.paths.mounts.identity(&self.paths.cwd), name);
         let caller = Arc::new(Caller::new(name.into(), saved));
         callers.insert(caller.name.clone(), caller.clone());
         caller
@@ -361,7 +397,7 @@ async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> R
 impl Drop for Shared {
     fn drop(&mut self) {
         #[cfg(feature = "files")]
-        self.site.mounts.index.close();
+        self.paths.mounts.index.close();
         #[cfg(feature = "commands")]
         self.callers.get_mut().values().for_each(|caller| _ = caller.jobs.kill_all());
     }

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::{
+    Host, Scope,
     batch::Batch,
-    running::{Origin, Running},
-    started::Started,
+    call_guard::CallGuard,
+    call_state::{CallState, Origin},
 };
-use crate::{
-    Call, Effect, Error, Outcome, Result,
-    tool::{Host, Scope},
-};
+use crate::{Call, Effect, Error, Outcome, Result};
 
 /// Children that are running. Their parent holds no lease while there are any.
-struct Children<'a>(&'a Running);
+struct Children<'a>(&'a CallState);
 
-impl Running {
+impl CallState {
     pub(super) async fn call_child(self: Arc<Self>, call: Call) -> Outcome {
         let children = match self.make_way() {
             Ok(children) => children,
@@ -26,7 +24,7 @@ impl Running {
         // A pipeline says for itself when it has acted, so that its steps can be asked about.
         self.state.lock().acted |= call.step.is_none() && !call.is_relayed;
         let outcome =
-            Started::new(&self.runtime, call, Origin::Nested(self.clone())).finish().await;
+            CallGuard::new(&self.runtime, call, Origin::Nested(self.clone())).finish().await;
         children.end().await;
         outcome
     }
@@ -47,18 +45,18 @@ impl Running {
         };
         self.acted();
         let batch = Arc::new(Batch::under(self.clone(), scope));
-        let start = |call| Started::new(&self.runtime, call, Origin::Batch(batch.clone()));
+        let start = |call| CallGuard::new(&self.runtime, call, Origin::Batch(batch.clone()));
         // All have their places before any runs.
-        let started: Vec<Started> = calls.into_iter().map(start).collect();
+        let started: Vec<CallGuard> = calls.into_iter().map(start).collect();
         // They run on their parent's task, so that they end before it does even if it is dropped.
-        let outcomes = join_all(started.into_iter().map(Started::finish)).await;
+        let outcomes = join_all(started.into_iter().map(CallGuard::finish)).await;
         children.end().await;
         outcomes
     }
 
     /// The scope of the nearest agent above this call, or else all that the runtime lists.
     pub(super) fn nearest_scope(&self) -> Arc<Scope> {
-        let nearest = self.lineage().find_map(|running| running.batch.as_ref()?.scope.clone());
+        let nearest = self.lineage().find_map(|call| call.batch.as_ref()?.scope.clone());
         nearest.unwrap_or_else(|| self.runtime.scope())
     }
 

@@ -1,18 +1,18 @@
 //! A call's dealings with the journal, other than its changes to files.
 
-use super::running::Running;
+use super::call_state::CallState;
 use crate::{
     Error, Outcome,
-    journal::{End, Head, Parked},
+    journal::{CallEnd, CallHeader, Parked},
     policy::{Answer, Ask},
     wording::clip,
 };
 
-impl Running {
-    pub(super) fn head(&self) -> Head {
-        let arguments = Head::abridge(&self.masked_arguments());
+impl CallState {
+    pub(super) fn head(&self) -> CallHeader {
+        let arguments = CallHeader::abridge(&self.masked_arguments());
         let state = self.state.lock();
-        Head {
+        CallHeader {
             key: self.key,
             parent: self.parent.as_ref().map(|parent| parent.key),
             id: self.masked(&self.id),
@@ -31,7 +31,11 @@ impl Running {
         let message = error.map(|error| clip(error.message(), 500).into_owned());
         journal.record(
             self.head(),
-            End { outcome: error.map_or("ok", |error| error.kind().as_str()), message, duration },
+            CallEnd {
+                outcome: error.map_or("ok", |error| error.kind().as_str()),
+                message,
+                duration,
+            },
         );
     }
 
@@ -54,7 +58,7 @@ impl Running {
                 let advice = format!(
                     "To allow it once, the user can run `haft approve {id}`. Then make the same call again."
                 );
-                *unanswered = unanswered.clone().advise(advice);
+                *unanswered = unanswered.clone().with_hint(advice);
             }
             Ok(Err(error)) => tracing::warn!(target: "haft", "{error}"),
             Err(_) => {}

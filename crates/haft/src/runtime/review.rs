@@ -6,16 +6,16 @@ use serde_json::Value;
 
 use super::{
     Stage,
-    admit::{Case, Preview},
+    admit::{Evaluation, Preview},
+    call_state::CallState,
     guarded_async,
-    running::Running,
 };
 use crate::{
     Cx, Effects, Error, ErrorKind, Output, Result,
     call::random_id,
     policy::{Access, Answer, AnyApprover, Ask, Verdict, refusal},
     wording::{clip, size},
-    workspace::{Grant, Pins},
+    workspace::{ExpectedVersions, Grant},
 };
 
 /// Nobody reads more than this, and no client would show it.
@@ -25,32 +25,32 @@ pub(super) enum Reviewed {
     /// The reviewer said yes to the ask with this key. It remains to see that it still stands.
     Approved(String),
     /// Nothing has changed since the reviewer said yes.
-    Stands(Pins),
+    Stands(ExpectedVersions),
     Edited(Value),
 }
 
-impl Running {
-    /// Asks about the findings of `case`, unless `approved` is the key of just this ask.
+impl CallState {
+    /// Asks about the findings of `evaluation`, unless `approved` is the key of just this ask.
     pub(super) async fn review(
         self: &Arc<Self>,
-        case: &Case,
+        evaluation: &Evaluation,
         grant: &Grant,
         preview: &Preview<'_>,
         approved: Option<&str>,
     ) -> Result<Reviewed> {
         let approver = self.approver();
         if approver.is_none() && !self.runtime.0.parks_asks {
-            return Err(refusal(&case.findings, &case.judge));
+            return Err(refusal(&evaluation.findings, &evaluation.evaluator));
         }
-        let (text, pins, _) = self.preview(case, grant, preview).await?;
-        let ask = self.ask(case, text, &pins)?;
+        let (text, versions, _) = self.preview(evaluation, grant, preview).await?;
+        let ask = self.ask(evaluation, text, &versions)?;
         if approved == Some(&ask.key) {
-            return Ok(Reviewed::Stands(pins));
+            return Ok(Reviewed::Stands(versions));
         }
 
         self.release();
         self.emit(Stage::Asked { ask: &ask });
-        let mut unanswered = refusal(&case.findings, &case.judge);
+        let mut unanswered = refusal(&evaluation.findings, &evaluation.evaluator);
         let answer = match approver {
             Some(approver) => self.consult(approver, &ask).await,
             #[cfg(feature = "journal")]
@@ -64,7 +64,7 @@ impl Running {
         match answer {
             Answer::Approve => Ok(Reviewed::Approved(ask.key)),
             Answer::Remember => {
-                let questions = case.findings.iter().map(|finding| finding.question.clone());
+                let questions = evaluation.findings.iter().map(|finding| finding.question.clone());
                 self.caller.remembered.lock().extend(questions);
                 Ok(Reviewed::Approved(ask.key))
             }
@@ -100,21 +100,21 @@ impl Running {
 
     pub(super) async fn preview(
         self: &Arc<Self>,
-        case: &Case,
+        evaluation: &Evaluation,
         grant: &Grant,
         preview: &Preview<'_>,
-    ) -> Result<(String, Pins, Option<Effects>)> {
-        let (mut text, (pins, wanted)) = match preview {
-            Preview::Given((text, pins)) => (text.clone(), (pins.clone(), None)),
+    ) -> Result<(String, ExpectedVersions, Option<Effects>)> {
+        let (mut text, (versions, wanted)) = match preview {
+            Preview::Given((text, versions)) => (text.clone(), (versions.clone(), None)),
             Preview::Tool(bound) => {
                 let cx = Cx::for_preview(
                     self.clone(),
-                    self.files_for(case.judge.clone(), grant.clone()),
+                    self.files_for(evaluation.evaluator.clone(), grant.clone()),
                 );
                 match guarded_async("The tool", bound.preview(&cx)).await {
                     Ok(output) => (output.text, cx.previewed()),
                     // Nobody need be asked about a call that would fail.
-                    Err(error) if may_read(case) || error.kind() == ErrorKind::Cancelled => {
+                    Err(error) if may_read(evaluation) || error.kind() == ErrorKind::Cancelled => {
                         return Err(error);
                     }
                     Err(error) => (format!("The call would fail: {error}"), Default::default()),
@@ -131,31 +131,37 @@ impl Running {
             text +=
                 &format!("\n… WARNING: the change goes on for {hidden} that is not shown here.\n");
         }
-        Ok((text, pins, wanted))
+        Ok((text, versions, wanted))
     }
 
-    fn ask(&self, case: &Case, preview: String, pins: &Pins) -> Result<Ask> {
+    fn ask(
+        &self,
+        evaluation: &Evaluation,
+        preview: String,
+        versions: &ExpectedVersions,
+    ) -> Result<Ask> {
         let tool = self.tool()?.name.clone();
-        let cwd = case.judge.cwd();
-        let findings = case.findings.iter();
+        let cwd = evaluation.evaluator.cwd();
+        let findings = evaluation.findings.iter();
         let reasons: Vec<_> =
             findings.clone().map(|finding| self.masked(&finding.sentence(cwd))).collect();
-        let mut rules: Vec<_> =
-            findings.map(|finding| finding.question.subject.rule(&case.judge.site.cwd)).collect();
+        let mut rules: Vec<_> = findings
+            .map(|finding| finding.question.subject.rule(&evaluation.evaluator.paths.cwd))
+            .collect();
         rules.dedup();
 
         let mut arguments = Value::clone(&self.state.lock().arguments);
         arguments.sort_all_objects();
         let caller = self.caller.name.clone();
-        let effects = case.effects();
+        let effects = evaluation.effects();
         let mut key = blake3::Hasher::new();
-        key.update(case.judge.book.fingerprint.as_bytes());
-        key.update(format!("{pins:?}").as_bytes());
+        key.update(evaluation.evaluator.rules.fingerprint.as_bytes());
+        key.update(format!("{versions:?}").as_bytes());
         serde_json::to_writer(&mut key, &(&caller, &tool, &arguments, &effects, &reasons))?;
         Ok(Ask {
             id: random_id(),
             key: key.finalize().to_string(),
-            repeatable: self.lineage().all(|running| !running.state.lock().acted),
+            repeatable: self.lineage().all(|call| !call.state.lock().acted),
             call_id: self.id.clone(),
             arguments: self.masked_arguments(),
             preview: preview.into(),
@@ -183,16 +189,16 @@ impl Running {
     pub(super) fn mention_edit(&self, result: Result<Output>) -> Result<Output> {
         let arguments = self.masked_arguments().to_string();
         let note = format!("The user edited the call before it ran, to: {}", clip(&arguments, 600));
-        result.map(|output| output.with_note(&note)).map_err(|error| error.advise(&note))
+        result.map(|output| output.with_note(&note)).map_err(|error| error.with_hint(&note))
     }
 }
 
 /// Whether the caller could read the files of a call without asking. If not, even the way in which
 /// the call would fail is none of its business.
-fn may_read(case: &Case) -> bool {
+fn may_read(evaluation: &Evaluation) -> bool {
     let mut findings = Vec::new();
-    for (_, place) in case.claims.iter().filter_map(|claim| claim.route.as_ref()) {
-        case.judge.place(place, Access::Read, &mut findings);
+    for (_, place) in evaluation.claims.iter().filter_map(|claim| claim.route.as_ref()) {
+        evaluation.evaluator.place(place, Access::Read, &mut findings);
     }
     findings.iter().all(|finding| finding.verdict == Verdict::Allow)
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Event, Stage, guarded, running::Running};
+use super::{Event, Stage, call_state::CallState, guarded};
 use crate::wording::clip;
 
-impl Running {
+impl CallState {
     /// The arguments as outsiders may see them.
     pub(super) fn masked_arguments(&self) -> Arc<Value> {
         let mut arguments = self.state.lock().arguments.clone();

@@ -8,8 +8,12 @@ use serde_json::json;
 
 use crate::{
     Cx, Effects, Error, Files, Output, Plan, Result, SharedTool, Spec, Tool,
-    journal::{self, Chosen, Journal, Reversal, Undo},
-    wording::{self, count},
+    journal::{
+        Chosen, Journal, Reversal, Undo, {self},
+    },
+    wording::{
+        count, {self},
+    },
 };
 
 /// What the host asked for, or `None` for the tool that callers have.
@@ -152,7 +156,7 @@ impl Undoing {
                 Some((path, error)) => error
                     .clone()
                     .about(files.show(path))
-                    .advise(format_args!("{force} undo the rest.")),
+                    .with_hint(format_args!("{force} undo the rest.")),
                 None => return Ok(()),
             },
         };
@@ -161,7 +165,7 @@ impl Undoing {
 
     fn report(&self, reversal: &Reversal, files: &Files) -> Output {
         let Chosen { name, calls, watched, unsure, later, .. } = &self.chosen;
-        let told: Vec<_> = journal::summarize(&reversal.changes, files.judge.cwd())
+        let told: Vec<_> = journal::summarize(&reversal.changes, files.evaluator.cwd())
             .into_iter()
             .map(|(told, _)| told)
             .collect();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Store;
 use crate::{
     Error, Result,
-    link::{Conversation, Link},
+    link::{Channel, Link},
 };
 
 pub(crate) trait Distant: Store {
@@ -15,10 +15,10 @@ pub(crate) trait Distant: Store {
     fn link(&self) -> Result<Arc<Link>>;
 
     /// How many times it has been out of reach, and why it was the last time.
-    fn mishaps(&self) -> (u64, Option<Error>);
+    fn failures(&self) -> (u64, Option<Error>);
 
     /// Begins a conversation about the changes that commands make.
-    fn track(&self, mandate: Value, trusts_git: bool) -> Result<Conversation>;
+    fn track(&self, mandate: Value, trusts_git: bool) -> Result<Channel>;
 
     fn forget(&self, caller: &str);
 }

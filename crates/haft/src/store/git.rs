@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use crate::path;
+use crate::call::path;
 
 /// A repository can make git wait for ever, by naming a pipe in its config.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -38,7 +38,7 @@ pub(crate) fn query(command: &mut Command) -> Vec<u8> {
 }
 
 /// Like [`query`], for a program that reads its questions from standard input.
-pub(crate) fn converse(command: &mut Command, input: Vec<u8>, patience: Duration) -> Vec<u8> {
+pub(crate) fn converse(command: &mut Command, input: Vec<u8>, timeout: Duration) -> Vec<u8> {
     command.env("PATH", path::SYSTEM_PROGRAMS);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let Ok(mut child) = command.spawn() else { return Vec::new() };
@@ -53,7 +53,7 @@ pub(crate) fn converse(command: &mut Command, input: Vec<u8>, patience: Duration
             _ = send.send(output);
         });
     }
-    let output = receive.recv_timeout(patience).unwrap_or_default();
+    let output = receive.recv_timeout(timeout).unwrap_or_default();
     _ = child.kill();
     _ = child.wait();
     output

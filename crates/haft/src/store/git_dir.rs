@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Mounts;
-use crate::path::normalize;
+use crate::call::path::normalize;
 
 /// The folders behind a checkout's `.git`.
 pub(crate) struct GitDir {
@@ -35,7 +35,7 @@ impl GitDir {
             file.is_file().then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default()
         };
         let leads_to = |path: &str, expected: &Path| {
-            crate::path::real(&self.own.join(path.trim())) == expected
+            crate::call::path::real(&self.own.join(path.trim())) == expected
         };
         let is_worktree = self.own.parent() == Some(&self.common.join("worktrees"));
         (is_worktree && leads_to(&read("gitdir"), &checkout.join(".git")))

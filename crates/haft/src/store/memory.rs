@@ -12,7 +12,7 @@ use super::{
     Entry, Expect, Kind, Metadata, Put, Reader, Store, Version, already_there, missing, not_a_file,
     not_a_folder,
 };
-use crate::{Error, Result, path::normalize};
+use crate::{Error, Result, call::path::normalize};
 
 /// A store that keeps its files in memory. Clones share them.
 ///

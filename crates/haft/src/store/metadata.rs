@@ -2,7 +2,9 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::{self, Read, Seek},
+    io::{
+        Read, Seek, {self},
+    },
     path::{Path, PathBuf},
     time::SystemTime,
 };

@@ -1,7 +1,8 @@
 //! Where files live: the [`Store`] trait, and mounts that join stores into one workspace.
 
 #[cfg(test)]
-mod contract;
+mod contract_tests;
+pub(crate) mod dir_cache;
 #[cfg(feature = "guest")]
 mod distant;
 pub(crate) mod git;
@@ -15,10 +16,9 @@ mod memory;
 mod metadata;
 mod mounts;
 mod need;
-pub(crate) mod picture;
 #[cfg(feature = "s3")]
 mod s3;
-mod saved;
+mod saved_output;
 mod scratch;
 mod version;
 #[cfg(feature = "files")]
@@ -29,12 +29,14 @@ use std::{io::Read, path::Path};
 #[cfg(feature = "guest")]
 pub(crate) use self::distant::Distant;
 #[cfg(feature = "s3")]
-pub use self::s3::{S3Builder, S3Store};
+pub use self::s3::S3Builder;
+#[cfg(feature = "s3")]
+pub use self::s3::S3Store;
 use self::version::already_there;
 pub(crate) use self::{
     local::{LocalStore, PROCESS, SECOND, Stamp},
-    mounts::{Mounts, Place, Zone},
-    saved::Saved,
+    mounts::{Mounts, ResolvedPath, Zone},
+    saved_output::SavedOutput,
     scratch::Scratch,
     version::changed,
 };

@@ -10,11 +10,11 @@ use std::{
 use super::Distant;
 use super::{
     Entry, Expect, Kind, LocalStore, MemoryStore, Metadata, Reader, Store, Version, changed,
-    picture::Picture,
+    dir_cache::DirCache,
 };
 use crate::{
     Error, ErrorKind, Result,
-    path::{below, normalize, within},
+    call::path::{below, normalize, within},
 };
 
 /// How many links one path may lead through, as on Linux.
@@ -108,7 +108,7 @@ impl Mount {
     }
 
     /// Whether its files may not be there for the next runtime.
-    pub(crate) fn is_fleeting(&self) -> bool {
+    pub(crate) fn is_ephemeral(&self) -> bool {
         !self.on_disk && self.store.location().is_none()
     }
 
@@ -120,7 +120,7 @@ impl Mount {
 
 /// Where a path really leads.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(crate) struct ResolvedPath {
     /// Absolute, normal and free of links.
     pub(crate) path: PathBuf,
     /// The path as it was spelled, if it led through a link.
@@ -131,9 +131,9 @@ pub(crate) struct Place {
     pub(crate) is_folder: bool,
 }
 
-impl Place {
-    pub(crate) fn plain(path: PathBuf, is_folder: bool) -> Place {
-        Place { path, alias: None, escaped: false, is_folder }
+impl ResolvedPath {
+    pub(crate) fn plain(path: PathBuf, is_folder: bool) -> ResolvedPath {
+        ResolvedPath { path, alias: None, escaped: false, is_folder }
     }
 }
 
@@ -141,7 +141,7 @@ impl Place {
 pub(crate) struct Mounts {
     /// Deepest first, so that the first one to contain a path is the one that holds it.
     mounts: Vec<Mount>,
-    pub(super) picture: Picture,
+    pub(super) dir_cache: DirCache,
     #[cfg(feature = "files")]
     pub(crate) index: super::index::Index,
 }
@@ -163,7 +163,7 @@ impl Mounts {
         mounts.sort_by_key(|mount| std::cmp::Reverse(mount.path.components().count()));
         Ok(Mounts {
             mounts,
-            picture: Picture::default(),
+            dir_cache: DirCache::default(),
             #[cfg(feature = "files")]
             index: Default::default(),
         })
@@ -305,7 +305,7 @@ impl Mounts {
     ///
     /// What does not exist is taken at its word, and so is what cannot be looked at: the policy
     /// has not decided yet, so not even an error may tell the caller what is there.
-    pub(crate) fn resolve(&self, absolute: &Path, follow: bool) -> Result<Place> {
+    pub(crate) fn resolve(&self, absolute: &Path, follow: bool) -> Result<ResolvedPath> {
         // The root of a mount is known to hold no links, so there is no need to start above it.
         let start = self
             .mounts
@@ -355,7 +355,7 @@ impl Mounts {
         }
         let inside = self.find(&path).is_some_and(|mount| mount.zone == Zone::Workspace);
         let alias = (links > 0).then(|| normalize(absolute));
-        Ok(Place { path, alias, escaped: left_from_workspace && !inside, is_folder })
+        Ok(ResolvedPath { path, alias, escaped: left_from_workspace && !inside, is_folder })
     }
 }
 
@@ -376,14 +376,14 @@ impl Mounts {
     }
 
     /// Settles the usual path with one question, where a walk would ask one for each name in it.
-    fn resolve_in_guest(&self, root: &Path, rest: &Path) -> Result<Option<Place>> {
+    fn resolve_in_guest(&self, root: &Path, rest: &Path) -> Result<Option<ResolvedPath>> {
         let is_plain = rest.components().all(|name| matches!(name, Component::Normal(_)));
         let Some(guest) = self.guest_at(root) else { return Ok(None) };
         guest.link()?;
         // A store follows no link, so if it finds something there is none on the way.
         let found = is_plain.then(|| guest.stat(rest).ok()).flatten().flatten();
         let kind = found.map(|found| found.kind).filter(|&kind| kind != Kind::Link);
-        Ok(kind.map(|kind| Place::plain(normalize(&root.join(rest)), kind == Kind::Folder)))
+        Ok(kind.map(|kind| ResolvedPath::plain(normalize(&root.join(rest)), kind == Kind::Folder)))
     }
 }
 

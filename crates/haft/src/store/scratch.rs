@@ -22,7 +22,7 @@ impl Drop for Scratch {
         if std::fs::remove_dir_all(self.path()).is_err() {
             let mut chmod = std::process::Command::new("chmod");
             _ = chmod
-                .env("PATH", crate::path::SYSTEM_PROGRAMS)
+                .env("PATH", crate::call::path::SYSTEM_PROGRAMS)
                 .args(["-R", "u+rwx"])
                 .arg(self.path())
                 .output();

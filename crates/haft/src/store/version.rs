@@ -1,6 +1,8 @@
 //! Versions of a file, and the changes that depend on one.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use crate::{Error, Result};
 

@@ -15,9 +15,9 @@ use parking_lot::{Condvar, Mutex};
 use super::{
     Entry, Kind, Metadata, Mount, Mounts, Zone,
     ignores::Ignores,
-    index::{Need, Viewer},
+    index::{Need, Visibility},
 };
-use crate::{Cancel, parallel::THREADS};
+use crate::{Cancel, call::parallel::THREADS};
 
 /// Files are handed out this many at a time, so that one large folder uses every core too.
 const CHUNK: usize = 32;
@@ -29,46 +29,46 @@ const BACKLOG: usize = 4;
 const MAX_THREADS: usize = 64;
 
 /// Where a walk goes, and what for.
-pub(crate) struct Quest<'a> {
+pub(crate) struct Query<'a> {
     pub(crate) root: &'a Path,
     pub(crate) use_ignores: bool,
     /// Files that are known not to meet it may be passed over. A search by name has none.
     pub(crate) need: Option<&'a Need>,
-    pub(crate) viewer: &'a Viewer,
+    pub(crate) visibility: &'a Visibility,
     pub(crate) cancel: &'a Cancel,
 }
 
 /// A path that a walk has come across.
 #[derive(Clone, Copy)]
-pub(crate) struct Met<'a> {
+pub(crate) struct WalkEntry<'a> {
     pub(crate) path: &'a Path,
     pub(crate) name: &'a OsStr,
-    /// Whether it is known to be [plain](Viewer::is_plain), so that the policy need not be asked.
+    /// Whether it is known to be [plain](Visibility::is_plain), so that the policy need not be asked.
     pub(crate) is_plain: bool,
 }
 
-impl<'a> Met<'a> {
-    pub(crate) fn new(path: &'a Path, name: &'a OsStr) -> Met<'a> {
-        Met { path, name, is_plain: false }
+impl<'a> WalkEntry<'a> {
+    pub(crate) fn new(path: &'a Path, name: &'a OsStr) -> WalkEntry<'a> {
+        WalkEntry { path, name, is_plain: false }
     }
 }
 
 /// What one thread of a walk does with the paths that it meets.
 pub(crate) trait Visitor: Send {
     /// Whether to go into a folder.
-    fn enter(&mut self, folder: Met<'_>) -> bool;
+    fn enter(&mut self, folder: WalkEntry<'_>) -> bool;
     /// Gives `false` if [`take`](Visitor::take) would do nothing with a file of this name.
     fn may_take(&self, _name: &OsStr) -> bool {
         true
     }
     /// Hears of a regular file, and says whether there is work to do on it. It must not wait.
-    fn take(&mut self, file: Met<'_>) -> bool;
+    fn take(&mut self, file: WalkEntry<'_>) -> bool;
     /// Works on a file that some thread's visitor took. `listed` is what its folder said of it.
     fn work(&mut self, path: &Path, listed: Option<Metadata>, mount: &Mount);
     /// Hears of a folder that could not be listed.
     fn unreadable(&mut self);
     /// Hears of a path that an ignore file leaves out.
-    fn ignored(&mut self, met: Met<'_>, is_folder: bool);
+    fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool);
     /// Does any last work while it still has a thread of its own.
     fn finish(&mut self) {}
 }
@@ -97,15 +97,15 @@ struct Work<'a> {
 /// Visits every regular file below the root, in no order, and gives back each thread's visitor.
 pub(crate) fn walk<V: Visitor>(
     mounts: &Arc<Mounts>,
-    quest: &Quest<'_>,
+    query: &Query<'_>,
     make: impl Fn() -> V + Sync,
 ) -> Vec<V> {
     let mut first = make();
     let began = Instant::now();
-    let root = quest.root;
-    let toured = mounts.tour(quest, &mut first).zip(mounts.find(root));
-    let is_toured = toured.is_some();
-    let jobs = match toured {
+    let root = query.root;
+    let indexed = mounts.search(query, &mut first).zip(mounts.find(root));
+    let is_indexed = indexed.is_some();
+    let jobs = match indexed {
         Some((mut rest, mount)) => {
             let folders = rest.folders.into_iter();
             let mut jobs: Vec<_> = folders
@@ -119,15 +119,15 @@ pub(crate) fn walk<V: Visitor>(
             jobs
         }
         None => {
-            let ignores = quest.use_ignores.then(|| Ignores::above(mounts, root));
+            let ignores = query.use_ignores.then(|| Ignores::above(mounts, root));
             vec![Job::Folder { path: root.to_owned(), ignores }]
         }
     };
     let work = Mutex::new(Work { jobs, active: 0, files: 0 });
-    let walk = Walk { mounts, cancel: quest.cancel, work, changed: Condvar::new() };
+    let walk = Walk { mounts, cancel: query.cancel, work, changed: Condvar::new() };
     let visitors = share_out(&walk, root, first, make);
-    if !is_toured {
-        mounts.walked(quest, walk.work.lock().files, began.elapsed());
+    if !is_indexed {
+        mounts.walked(query, walk.work.lock().files, began.elapsed());
     }
     visitors
 }
@@ -173,7 +173,7 @@ impl<'a> Walk<'a> {
             Job::Files { folder: mut path, mount, ignores, files } => {
                 for file in files {
                     path.push(&file.name);
-                    let met = Met::new(&path, &file.name);
+                    let met = WalkEntry::new(&path, &file.name);
                     if ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, false)) {
                         visitor.ignored(met, false);
                     } else if visitor.may_take(met.name) && visitor.take(met) {
@@ -226,8 +226,8 @@ impl<'a> Walk<'a> {
                         .find(&path)
                         .is_some_and(|below| below.zone == Zone::Saved && below.path == path);
                     if ignored {
-                        visitor.ignored(Met::new(&path, &entry.name), true);
-                    } else if !saved && visitor.enter(Met::new(&path, &entry.name)) {
+                        visitor.ignored(WalkEntry::new(&path, &entry.name), true);
+                    } else if !saved && visitor.enter(WalkEntry::new(&path, &entry.name)) {
                         found.push(Job::Folder { path, ignores: ignores.clone() });
                     }
                 }

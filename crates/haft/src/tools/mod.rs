@@ -16,26 +16,84 @@ mod data;
 mod files;
 mod pipeline;
 mod plan;
+#[cfg(feature = "skills")]
+mod skills;
 #[cfg(feature = "web")]
 mod web;
 
 #[cfg(feature = "commands")]
-pub use self::commands::{ProcessTool, bash, build, commands, git, job, test};
+pub use self::commands::ProcessTool;
+#[cfg(feature = "commands")]
+pub use self::commands::bash;
+#[cfg(feature = "commands")]
+pub use self::commands::build;
+#[cfg(feature = "commands")]
+pub use self::commands::commands;
+#[cfg(feature = "commands")]
+pub use self::commands::git;
+#[cfg(feature = "commands")]
+pub use self::commands::job;
+#[cfg(feature = "commands")]
+pub use self::commands::test;
 #[cfg(feature = "data")]
-pub use self::data::{Clock, calculator, data, datetime, datetime_with, json, regex};
+pub use self::data::Clock;
+#[cfg(feature = "data")]
+pub use self::data::calculator;
+#[cfg(feature = "data")]
+pub use self::data::data;
+#[cfg(feature = "data")]
+pub use self::data::datetime;
+#[cfg(feature = "data")]
+pub use self::data::datetime_with;
+#[cfg(feature = "data")]
+pub use self::data::json;
+#[cfg(feature = "data")]
+pub use self::data::regex;
 #[cfg(feature = "guest")]
 pub(crate) use self::files::Search;
 #[cfg(feature = "files")]
-pub use self::files::{copy, delete, edit, files, find, grep, ls, move_path, patch, read, write};
+pub use self::files::copy;
+#[cfg(feature = "files")]
+pub use self::files::delete;
+#[cfg(feature = "files")]
+pub use self::files::edit;
+#[cfg(feature = "files")]
+pub use self::files::files;
+#[cfg(feature = "files")]
+pub use self::files::find;
+#[cfg(feature = "files")]
+pub use self::files::grep;
+#[cfg(feature = "files")]
+pub use self::files::ls;
+#[cfg(feature = "files")]
+pub use self::files::move_path;
+#[cfg(feature = "files")]
+pub use self::files::patch;
+#[cfg(feature = "files")]
+pub use self::files::read;
+#[cfg(feature = "files")]
+pub use self::files::write;
 #[cfg(feature = "config")]
 pub(crate) use self::pipeline::step_text;
 pub use self::pipeline::{Flow, Pipeline};
 #[cfg(feature = "web")]
-pub use self::web::{
-    HttpTool, SearchProvider, SearchRequest, SearchResult, WebSearch, fetch, http, web,
-};
+pub use self::web::HttpTool;
+#[cfg(feature = "web")]
+pub use self::web::SearchProvider;
+#[cfg(feature = "web")]
+pub use self::web::SearchRequest;
+#[cfg(feature = "web")]
+pub use self::web::SearchResult;
+#[cfg(feature = "web")]
+pub use self::web::WebSearch;
+#[cfg(feature = "web")]
+pub use self::web::fetch;
+#[cfg(feature = "web")]
+pub use self::web::http;
+#[cfg(feature = "web")]
+pub use self::web::web;
 use crate::SharedTool;
-pub use crate::tool::BASE;
+pub use crate::runtime::BASE;
 
 /// `undo`: takes back one of the caller's own calls.
 #[cfg(feature = "journal")]
@@ -65,7 +123,7 @@ pub fn all() -> Vec<SharedTool> {
         #[cfg(feature = "agent")]
         || vec![crate::agent::unready_tool()],
         #[cfg(feature = "skills")]
-        || vec![crate::skills::tool(Vec::new())],
+        || vec![skills::tool(Vec::new())],
     ];
     groups.iter().flat_map(|group| group()).collect()
 }

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::TaskPlan;
-use crate::{path::within, policy::Question, store::Metadata};
+use crate::{call::path::within, policy::Question, store::Metadata};
 
 /// How many files are remembered for one caller. Past that, some count as never read.
 const MAX_SEEN: usize = 100_000;

@@ -15,20 +15,20 @@ use crate::{
 impl Plan<'_> {
     /// The versions that the plan was made from, as far as they are known.
     pub(crate) fn basis(self) -> Vec<Option<Version>> {
-        self.pins.into_values().chain([self.peeked]).collect()
+        self.versions.into_values().chain([self.peeked]).collect()
     }
 
     /// Whether the files that a reviewer saw are still as they were.
-    pub(crate) fn check_pins(&self) -> Result<()> {
-        let approved = &self.files.grant.pins;
+    pub(crate) fn check_versions(&self) -> Result<()> {
+        let approved = &self.files.grant.versions;
         match self
-            .pins
+            .versions
             .iter()
             .find(|(path, now)| approved.get(*path).is_some_and(|then| then != *now))
         {
             Some((path, _)) => {
                 let message = "it changed after the change to it was approved. Call again.";
-                Err(self.files.blame(path, Error::conflict(message)))
+                Err(self.files.with_path(path, Error::conflict(message)))
             }
             None => Ok(()),
         }
@@ -84,7 +84,7 @@ pub(super) fn with_leftovers(error: Error, kept: usize) -> Error {
         0 => error,
         // Not a conflict, whatever it began as: trying again would not start from the same files.
         _ => Error::new(ErrorKind::Failed, error.message())
-            .advise(format_args!("{} could not be taken back.", count(kept, "change"))),
+            .with_hint(format_args!("{} could not be taken back.", count(kept, "change"))),
     }
 }
 
@@ -160,7 +160,7 @@ impl<'a> Commit<'a> {
                 self.done.push(step);
                 return journal
                     .restore(changes)
-                    .map_err(|(path, error)| self.files.blame(path, error));
+                    .map_err(|(path, error)| self.files.with_path(path, error));
             }
         };
         let is_unsure =
@@ -168,7 +168,7 @@ impl<'a> Commit<'a> {
         if result.as_ref().is_err_and(is_unsure) && self.files.mounts().local(path).is_none() {
             self.in_doubt = Some(step);
         }
-        result.map_err(|error| self.files.blame(path, error))?;
+        result.map_err(|error| self.files.with_path(path, error))?;
         self.done.push(step);
         Ok(())
     }

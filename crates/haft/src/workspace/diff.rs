@@ -12,7 +12,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use crate::wording::{clip, count, size};
 
 /// After this long, a diff settles for a longer answer than the best one.
-const PATIENCE: Duration = Duration::from_millis(300);
+const TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Characters shown before the first difference in a line that is too long.
 const LEAD: usize = 60;
@@ -34,7 +34,7 @@ pub(crate) fn operations<T: Eq + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<D
         Algorithm::Myers,
         old,
         new,
-        Some(Instant::now() + PATIENCE),
+        Some(Instant::now() + TIMEOUT),
     )
 }
 

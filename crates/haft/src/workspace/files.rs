@@ -7,21 +7,25 @@ use std::{
 use super::Caller;
 use crate::{
     Cancel, Effect, Effects, Error, ErrorKind, Extent, Limits, Result,
-    path::{self, within},
-    policy::{Access, Claim, Finding, Judge, Question, Subject, Verdict, refusal},
-    store::{self, Entry, Kind, Metadata, Mounts, Place, Reader, Version},
+    call::path::{
+        within, {self},
+    },
+    policy::{Access, Evaluator, Finding, Question, ResolvedEffect, Subject, Verdict, refusal},
+    store::{
+        Entry, Kind, Metadata, Mounts, Reader, ResolvedPath, Version, {self},
+    },
     wording,
 };
 
 /// The versions of files that a reviewer saw, with `None` for one that did not exist.
-pub(crate) type Pins = BTreeMap<PathBuf, Option<Version>>;
+pub(crate) type ExpectedVersions = BTreeMap<PathBuf, Option<Version>>;
 
 /// What a call has been allowed so far.
 #[derive(Clone, Default)]
 pub(crate) struct Grant {
-    pub(crate) claims: Vec<Claim>,
+    pub(crate) claims: Vec<ResolvedEffect>,
     pub(crate) settled: Vec<Question>,
-    pub(crate) pins: Pins,
+    pub(crate) versions: ExpectedVersions,
     /// Whether the host itself makes the call, which settles every question.
     pub(crate) is_the_hosts: bool,
 }
@@ -51,13 +55,13 @@ impl Grant {
 /// Every path is checked against the call's effects and the policy.
 #[derive(Clone)]
 pub struct Files {
-    pub(crate) judge: Arc<Judge>,
+    pub(crate) evaluator: Arc<Evaluator>,
     pub(crate) grant: Arc<Grant>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) limits: Arc<Limits>,
     pub(crate) cancel: Cancel,
-    pub(crate) mask: Arc<crate::mask::Mask>,
-    pub(crate) saved: Arc<store::Saved>,
+    pub(crate) mask: Arc<crate::call::secrets::Mask>,
+    pub(crate) saved: Arc<store::SavedOutput>,
     /// When the call was made.
     pub(crate) arrived: std::time::Instant,
 }
@@ -68,7 +72,7 @@ impl Files {
     /// Describes what is at `path`, following links, or gives `None` if nothing is.
     pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Metadata>> {
         let path = self.readable(path.as_ref())?;
-        self.mounts().stat(&path).map_err(|error| self.blame(&path, error))
+        self.mounts().stat(&path).map_err(|error| self.with_path(&path, error))
     }
 
     /// Lists a folder by name, leaving out what the policy hides.
@@ -83,7 +87,7 @@ impl Files {
     /// Opens a regular file.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Reader> {
         let path = self.readable(path.as_ref())?;
-        self.mounts().open(&path).map_err(|error| self.blame(&path, error))
+        self.mounts().open(&path).map_err(|error| self.with_path(&path, error))
     }
 
     /// Reads a whole file of up to [`Limits::file_bytes`].
@@ -91,11 +95,11 @@ impl Files {
         let path = self.readable(path.as_ref())?;
         let bytes =
             self.mounts().open(&path).and_then(|file| file.read_all(self.limits.file_bytes));
-        bytes.map_err(|error| self.blame(&path, error))
+        bytes.map_err(|error| self.with_path(&path, error))
     }
 
     pub(crate) fn mounts(&self) -> &Mounts {
-        &self.judge.site.mounts
+        &self.evaluator.paths.mounts
     }
 
     /// Fails `work` if a guest was out of reach at any point in it. Code that passes over a file
@@ -103,9 +107,9 @@ impl Files {
     pub(crate) fn unbroken<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         #[cfg(feature = "guest")]
         if let Some(guest) = self.mounts().guest() {
-            let (before, _) = guest.mishaps();
+            let (before, _) = guest.failures();
             let result = work();
-            return match guest.mishaps() {
+            return match guest.failures() {
                 (now, Some(error)) if now != before => Err(error),
                 _ => result,
             };
@@ -115,19 +119,19 @@ impl Files {
 
     /// Names a real path as the model would.
     pub(crate) fn show(&self, path: &Path) -> String {
-        path::show(self.judge.cwd(), path)
+        path::show(self.evaluator.cwd(), path)
     }
 
     /// Where `given` leads. For a path that the call declared, it is where it led when the policy
     /// decided, whatever has happened to the links on the way since.
-    pub(super) fn locate(&self, given: &Path, follow: bool) -> Result<Place> {
+    pub(super) fn locate(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
         self.cancel.check()?;
         let declared = self.grant.claims.iter().rev().find_map(|claim| {
             let ((spelling, place), (_, extent)) =
                 claim.route.as_ref().zip(claim.effect.files())?;
             (spelling == given && follow == (extent != Extent::Entry)).then_some(place)
         });
-        declared.cloned().map_or_else(|| self.judge.resolve(given, follow), Ok)
+        declared.cloned().map_or_else(|| self.evaluator.resolve(given, follow), Ok)
     }
 
     /// The real path of `given`, if the call may read it.
@@ -138,13 +142,17 @@ impl Files {
         }
         match self.unsettled(&place, Access::Read)? {
             open if open.is_empty() => Ok(place.path),
-            open => Err(refusal(&open, &self.judge)),
+            open => Err(refusal(&open, &self.evaluator)),
         }
     }
 
     /// What the call must request before it uses `place`, and the questions that this raises.
     /// It is an error if there would be no point.
-    pub(crate) fn lacks(&self, place: &Place, access: Access) -> Result<Option<Vec<Finding>>> {
+    pub(crate) fn lacks(
+        &self,
+        place: &ResolvedPath,
+        access: Access,
+    ) -> Result<Option<Vec<Finding>>> {
         let covered = self.grant.covers(&place.path, access);
         if !covered && !self.grant.has(&Effect::Unknown) {
             return Err(self.undeclared(&place.path, access));
@@ -159,15 +167,15 @@ impl Files {
         Ok(lacking.map(|_| Effects::none().read(given)))
     }
 
-    pub(super) fn unsettled(&self, place: &Place, access: Access) -> Result<Vec<Finding>> {
+    pub(super) fn unsettled(&self, place: &ResolvedPath, access: Access) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        self.judge.place(place, access, &mut findings);
+        self.evaluator.place(place, access, &mut findings);
         findings.retain(|finding| match finding.verdict {
             Verdict::Ask => !self.grant.settles(&finding.question),
             verdict => verdict == Verdict::Deny,
         });
         if findings.iter().any(|finding| finding.verdict == Verdict::Deny) {
-            return Err(refusal(&findings, &self.judge));
+            return Err(refusal(&findings, &self.evaluator));
         }
         Ok(findings)
     }
@@ -180,7 +188,7 @@ impl Files {
 
     /// Whether a listing or a search may show a real path that it came across.
     pub(crate) fn shows(&self, path: &Path, is_folder: bool) -> bool {
-        match self.judge.real_path(path, is_folder, false, Access::Read) {
+        match self.evaluator.real_path(path, is_folder, false, Access::Read) {
             (Verdict::Ask, cause) => {
                 let subject = Subject::Path(Access::Read, path.to_owned());
                 self.grant.settles(&Question { subject, cause })
@@ -192,22 +200,25 @@ impl Files {
     /// All that is in a real folder, by name, with nothing hidden.
     pub(crate) fn entries(&self, folder: &Path) -> Result<Vec<Entry>> {
         self.cancel.check()?;
-        let mut entries = self.mounts().list(folder).map_err(|error| self.blame(folder, error))?;
+        let mut entries =
+            self.mounts().list(folder).map_err(|error| self.with_path(folder, error))?;
         entries.sort_unstable_by(|a, b| a.name().cmp(b.name()));
         Ok(entries)
     }
 
     /// Adds the path to a store's error, and the likely right name to a wrong one.
-    pub(crate) fn blame(&self, path: &Path, error: Error) -> Error {
+    pub(crate) fn with_path(&self, path: &Path, error: Error) -> Error {
         let error = error.about(self.show(path));
         match (error.kind() == ErrorKind::NotFound).then(|| self.similar(path)).flatten() {
-            Some(similar) => error.advise(format_args!("Did you mean `{}`?", self.show(&similar))),
+            Some(similar) => {
+                error.with_hint(format_args!("Did you mean `{}`?", self.show(&similar)))
+            }
             None => error,
         }
     }
 
     pub(crate) fn missing(&self, path: &Path) -> Error {
-        self.blame(path, store::missing())
+        self.with_path(path, store::missing())
     }
 
     fn similar(&self, path: &Path) -> Option<PathBuf> {

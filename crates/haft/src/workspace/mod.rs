@@ -13,14 +13,16 @@ mod revert;
 mod tasks;
 mod tree;
 
+#[cfg(feature = "journal")]
+pub(crate) use self::record::Recorder;
+#[cfg(feature = "journal")]
+pub(crate) use self::revert::show_changes;
 pub(crate) use self::{
     caller::{Caller, Seen},
-    files::{Grant, Pins},
+    files::{ExpectedVersions, Grant},
 };
 pub use self::{
     files::Files,
     plan::Plan,
     tasks::{StepStatus, TaskPlan},
 };
-#[cfg(feature = "journal")]
-pub(crate) use self::{record::Recorder, revert::show_changes};

@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use super::{Files, Pins, Seen};
+use super::{ExpectedVersions, Files, Seen};
 use crate::{
     Effect, Effects, Error, Extent, Result,
     policy::{Access, Question},
-    store::{Kind, Metadata, Place, Reader, Version, not_a_file},
+    store::{Kind, Metadata, Reader, ResolvedPath, Version, not_a_file},
     wording,
 };
 
@@ -52,7 +52,7 @@ pub(super) enum Step {
     Restore {
         journal: Arc<crate::journal::Journal>,
         changes: Vec<crate::journal::Change>,
-        undoes: Vec<crate::journal::Key>,
+        undoes: Vec<crate::journal::CallKey>,
     },
 }
 
@@ -94,7 +94,7 @@ pub struct Plan<'a> {
     /// What steps other than drafts will have left at a path.
     pub(super) left: HashMap<PathBuf, Option<Kind>>,
     /// The versions that the plan was made from.
-    pub(super) pins: Pins,
+    pub(super) versions: ExpectedVersions,
     /// The version of a file that was only looked into, to which no approval is bound.
     pub(super) peeked: Option<Version>,
     /// Effects that must be requested before the plan is carried out.
@@ -113,7 +113,7 @@ impl<'a> Plan<'a> {
             steps: Vec::new(),
             drafts: HashMap::new(),
             left: HashMap::new(),
-            pins: Pins::new(),
+            versions: ExpectedVersions::new(),
             peeked: None,
             wanted: Vec::new(),
             raised: Vec::new(),
@@ -151,7 +151,9 @@ impl<'a> Plan<'a> {
         match self.kind(&path)? {
             None => return Err(self.files.missing(&path)),
             Some(Kind::File) => self.draft(&path)?.after = None,
-            Some(Kind::Folder) => return Err(self.files.blame(&path, not_a_file(Kind::Folder))),
+            Some(Kind::Folder) => {
+                return Err(self.files.with_path(&path, not_a_file(Kind::Folder)));
+            }
             Some(_) => {
                 let found = self.existing(&path)?;
                 self.left.insert(path.clone(), None);
@@ -179,7 +181,7 @@ impl<'a> Plan<'a> {
     pub(crate) fn peek(&mut self, given: &Path) -> Result<Option<Reader>> {
         let path = self.writable(given, true)?;
         let file = self.stat(&path)?.map(|_| self.files.mounts().open(&path));
-        let file = file.transpose().map_err(|error| self.files.blame(&path, error))?;
+        let file = file.transpose().map_err(|error| self.files.with_path(&path, error))?;
         self.peeked = file.as_ref().and_then(|file| file.metadata().version.clone());
         Ok(file)
     }
@@ -263,7 +265,12 @@ impl<'a> Plan<'a> {
     }
 
     /// Fails if the policy denies `place`, and takes note if it has yet to allow it.
-    pub(super) fn permit(&mut self, place: &Place, access: Access, extent: Extent) -> Result<()> {
+    pub(super) fn permit(
+        &mut self,
+        place: &ResolvedPath,
+        access: Access,
+        extent: Extent,
+    ) -> Result<()> {
         let Some(open) = self.files.lacks(place, access)? else { return Ok(()) };
         let raised = |question| self.raised.iter().any(|raised| raised.settles(question));
         if !open.is_empty() && open.iter().all(|finding| raised(&finding.question)) {
@@ -287,7 +294,7 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
-        self.files.mounts().stat(path).map_err(|error| self.files.blame(path, error))
+        self.files.mounts().stat(path).map_err(|error| self.files.with_path(path, error))
     }
 
     pub(super) fn existing(&self, path: &Path) -> Result<Metadata> {
@@ -331,14 +338,14 @@ impl<'a> Plan<'a> {
         if self.left.contains_key(path) {
             let error =
                 Error::conflict("this change already does something else with it. Make two calls.");
-            return Err(self.files.blame(path, error));
+            return Err(self.files.with_path(path, error));
         }
         let index = match self.drafts.get(path) {
             Some(&index) => index,
             None => {
-                let draft = self.load(path).map_err(|error| self.files.blame(path, error))?;
+                let draft = self.load(path).map_err(|error| self.files.with_path(path, error))?;
                 let version = draft.before.as_ref().map(|(_, version)| version.clone());
-                self.pins.insert(path.to_owned(), version);
+                self.versions.insert(path.to_owned(), version);
                 self.drafts.insert(path.to_owned(), self.steps.len());
                 self.steps.push(Step::Draft(draft));
                 self.steps.len() - 1
@@ -372,7 +379,7 @@ impl<'a> Plan<'a> {
 
 /// A request goes through the same checks as any path, and absolute ones may be refused.
 pub(super) fn path_for_request(files: &Files, path: &Path) -> PathBuf {
-    let relative = crate::path::below(files.judge.cwd(), path);
+    let relative = crate::call::path::below(files.evaluator.cwd(), path);
     relative.map_or_else(|| path.to_owned(), |relative| Path::new(".").join(relative))
 }
 

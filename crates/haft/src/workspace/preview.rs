@@ -3,8 +3,10 @@
 use std::{fmt::Write, path::Path};
 
 use super::{
-    Pins, Plan,
-    diff::{self, Detail},
+    ExpectedVersions, Plan,
+    diff::{
+        Detail, {self},
+    },
     plan::{Draft, Step},
 };
 use crate::{
@@ -20,7 +22,7 @@ const MAX_SHOWN: usize = 256 << 10;
 
 impl Plan<'_> {
     /// The whole change for a reviewer, and the versions that it was made from.
-    pub(crate) fn preview(&self) -> (String, Pins) {
+    pub(crate) fn preview(&self) -> (String, ExpectedVersions) {
         let mut text = String::new();
         let mut paths = 0;
         // Contents are worth showing for a file or two, and not for a tree.
@@ -55,7 +57,7 @@ impl Plan<'_> {
                             .content(state)
                             .or_else(|error| if is_now() { now() } else { Err(error) })
                     };
-                    text += &super::show_changes(changes, self.files.judge.cwd(), content);
+                    text += &super::show_changes(changes, self.files.evaluator.cwd(), content);
                 }
                 _ => {
                     paths += 1;
@@ -71,7 +73,7 @@ impl Plan<'_> {
         if text.is_empty() {
             text += "No file would change.\n";
         }
-        (text, self.pins.clone())
+        (text, self.versions.clone())
     }
 
     /// A few lines of each change to an existing file, for the model.

@@ -13,14 +13,18 @@ use super::{
 };
 use crate::{
     Error, Result,
-    journal::{self, Change, Head, Journal, Keeper, Omission, State},
-    store::{self, Kind, Metadata},
+    journal::{
+        BlobWriter, CallHeader, Change, Journal, Omission, State, {self},
+    },
+    store::{
+        Kind, Metadata, {self},
+    },
 };
 
 /// The journal, and the call that changes are to be recorded under.
 pub(crate) struct Recorder {
     pub(crate) journal: Arc<Journal>,
-    pub(crate) head: Head,
+    pub(crate) head: CallHeader,
 }
 
 impl Plan<'_> {
@@ -30,15 +34,19 @@ impl Plan<'_> {
         Recorder { journal, head }: &Recorder,
     ) -> Result<Option<String>> {
         let files = self.files;
-        let unharmed = |error: Error| error.advise("Nothing was changed.");
+        let unharmed = |error: Error| error.with_hint("Nothing was changed.");
         journal.recover().map_err(unharmed)?;
-        let mut ledger =
-            Ledger { files, keeper: journal.keeper(), changes: Vec::new(), moved: HashMap::new() };
+        let mut ledger = ChangeList {
+            files,
+            blobs: journal.blobs(),
+            changes: Vec::new(),
+            moved: HashMap::new(),
+        };
         self.ordered()
             .into_iter()
             .try_for_each(|step| ledger.add(step, false))
             .map_err(unharmed)?;
-        let Ledger { keeper, changes, moved, .. } = ledger;
+        let ChangeList { blobs, changes, moved, .. } = ledger;
         let changes = journal::net(changes);
         let undone = self.undone();
         if changes.is_empty() {
@@ -50,7 +58,7 @@ impl Plan<'_> {
         let unsaved = journal::omissions(unsaved.filter_map(|change| {
             Some((files.show(&change.path), change.before.omission()?.phrase()))
         }));
-        let intent = keeper.intend(head, changes).map_err(unharmed)?;
+        let intent = blobs.intend(head, changes).map_err(unharmed)?;
         let mut commit = Commit::new(files, journal.is_durable());
         match self.make(&mut commit, || intent.settle(undone)) {
             Ok(()) => Ok((!unsaved.is_empty()).then(|| format!("Undo cannot restore {unsaved}."))),
@@ -63,7 +71,7 @@ impl Plan<'_> {
                 Err(match intent.abandon(is_kept, in_doubt).unwrap_or(kept.len()) {
                     0 => error,
                     left => super::commit::with_leftovers(error, left)
-                        .advise("The journal has the record, so `undo` can try again."),
+                        .with_hint("The journal has the record, so `undo` can try again."),
                 })
             }
         }
@@ -85,15 +93,15 @@ impl Step {
     }
 }
 
-struct Ledger<'a> {
+struct ChangeList<'a> {
     files: &'a Files,
-    keeper: Keeper<'a>,
+    blobs: BlobWriter<'a>,
     changes: Vec<Change>,
     /// What is being moved. It needs no saving, since it will be somewhere else.
     moved: HashMap<&'a Path, State>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> ChangeList<'a> {
     fn add(&mut self, step: &'a Step, is_move: bool) -> Result<()> {
         self.files.cancel.check()?;
         let (path, before, after) = match step {
@@ -116,14 +124,14 @@ impl<'a> Ledger<'a> {
                     return Ok(());
                 };
                 let after =
-                    self.keeper.keep_new(Arc::new([&old[..], bytes].concat()), Some(&found))?;
-                (path, self.keeper.keep_old(Arc::new(old), &found)?, after)
+                    self.blobs.keep_new(Arc::new([&old[..], bytes].concat()), Some(&found))?;
+                (path, self.blobs.keep_old(Arc::new(old), &found)?, after)
             }
             Step::MakeFolder { path } => (path, State::Absent, State::Folder { mode: None }),
             Step::Copy { from, to, source, replace } => {
                 let old = replace.then(|| self.found(to)).transpose()?;
                 let before =
-                    old.as_ref().map_or(Ok(State::Absent), |old| self.keeper.keep_file(to, old))?;
+                    old.as_ref().map_or(Ok(State::Absent), |old| self.blobs.keep_file(to, old))?;
                 let after = State::of(source, || Ok(self.identify(from, source, is_move)))?;
                 if is_move {
                     self.moved.insert(from, after.clone());
@@ -138,7 +146,7 @@ impl<'a> Ledger<'a> {
             Step::Remove { path, found } => match self.moved.get(&**path) {
                 Some(moved) => (path, moved.clone(), State::Absent),
                 None => {
-                    (path, State::of(found, || self.keeper.keep_file(path, found))?, State::Absent)
+                    (path, State::of(found, || self.blobs.keep_file(path, found))?, State::Absent)
                 }
             },
             Step::Rename { otherwise, .. } => {
@@ -146,7 +154,7 @@ impl<'a> Ledger<'a> {
             }
             Step::Restore { changes, .. } => {
                 self.changes.extend_from_slice(changes);
-                return self.keeper.keep_displaced(changes);
+                return self.blobs.keep_displaced(changes);
             }
         };
         self.changes.push(Change { path: path.clone(), before, after });
@@ -159,12 +167,12 @@ impl<'a> Ledger<'a> {
             .before
             .as_ref()
             .zip(found.as_ref())
-            .map(|((old, _), found)| self.keeper.keep_old(old.clone(), found));
+            .map(|((old, _), found)| self.blobs.keep_old(old.clone(), found));
         let before = before.unwrap_or(Ok(State::Absent))?;
         let after = draft
             .after
             .clone()
-            .map_or(Ok(State::Absent), |new| self.keeper.keep_new(new, found.as_ref()))?;
+            .map_or(Ok(State::Absent), |new| self.blobs.keep_new(new, found.as_ref()))?;
         self.changes.push(Change {
             path: draft.path.clone(),
             before,
@@ -183,6 +191,6 @@ impl<'a> Ledger<'a> {
     }
 
     fn found(&self, path: &Path) -> Result<Metadata> {
-        self.files.mounts().stat(path)?.ok_or_else(|| self.files.blame(path, store::changed()))
+        self.files.mounts().stat(path)?.ok_or_else(|| self.files.with_path(path, store::changed()))
     }
 }

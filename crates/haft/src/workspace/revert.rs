@@ -7,15 +7,19 @@ use std::{
 
 use super::{
     Plan,
-    diff::{self, Detail},
+    diff::{
+        Detail, {self},
+    },
     plan::{Step, path_for_request},
 };
 use crate::{
     Effect, Extent, Result,
-    journal::{Change, ChangeKind, Journal, Key, State, summarize},
-    path::{self, within},
+    call::path::{
+        within, {self},
+    },
+    journal::{CallKey, Change, ChangeKind, Journal, State, summarize},
     policy::Access,
-    store::{Place, Version},
+    store::{ResolvedPath, Version},
     wording::{count, size},
 };
 
@@ -32,19 +36,22 @@ impl Plan<'_> {
         &mut self,
         journal: &std::sync::Arc<Journal>,
         changes: Vec<Change>,
-        undoes: Vec<Key>,
+        undoes: Vec<CallKey>,
     ) -> Result<()> {
         let files = self.files;
         let scope = self.scope(&changes);
         let is_granted = scope.iter().all(|path| files.grant.covers(path, Access::Write));
         for change in &changes {
-            let place = Place::plain(
+            let place = ResolvedPath::plain(
                 change.path.clone(),
                 change.before.is_folder() || change.after.is_folder(),
             );
-            if is_granted { self.permit(&place, Access::Write, Extent::Entry)?; } else {
-// So that what is denied is not previewed either.
-files.unsettled(&place, Access::Write)?; }
+            if is_granted {
+                self.permit(&place, Access::Write, Extent::Entry)?;
+            } else {
+                // So that what is denied is not previewed either.
+                files.unsettled(&place, Access::Write)?;
+            }
         }
         let wanted = scope.iter().filter(|_| !is_granted).map(|path| Effect::Write {
             path: path_for_request(files, path),
@@ -52,14 +59,14 @@ files.unsettled(&place, Access::Write)?; }
         });
         self.wanted.extend(wanted);
         if let Some(first) = changes.first() {
-            self.pins
+            self.versions
                 .insert(first.path.clone(), Some(Version::of(format!("{changes:?}").as_bytes())));
         }
         self.steps.push(Step::Restore { journal: journal.clone(), changes, undoes });
         Ok(())
     }
 
-    pub(super) fn undone(&self) -> &[Key] {
+    pub(super) fn undone(&self) -> &[CallKey] {
         match self.steps.first() {
             Some(Step::Restore { undoes, .. }) => undoes,
             _ => &[],

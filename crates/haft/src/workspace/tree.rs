@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{Plan, plan::Step};
 use crate::{
     Error, Extent, Result,
-    path::{below, within},
+    call::path::{below, within},
     policy::Access,
-    store::{Kind, Metadata, Place, Version},
+    store::{Kind, Metadata, ResolvedPath, Version},
     wording::count,
 };
 
@@ -40,11 +40,11 @@ impl Plan<'_> {
         let is_folder = self.existing(&root)?.kind() == Kind::Folder;
         let is_file = self.existing(&root)?.kind() == Kind::File;
         if is_file && given.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            return Err(self.files.blame(&root, crate::store::not_a_folder()));
+            return Err(self.files.with_path(&root, crate::store::not_a_folder()));
         }
         if is_folder && !recursive && !self.files.entries(&root)?.is_empty() {
             let message = "the folder is not empty. Pass `recursive` to delete all that is in it.";
-            return Err(self.files.blame(&root, Error::conflict(message)));
+            return Err(self.files.with_path(&root, Error::conflict(message)));
         }
         let tree = self.survey(root, Access::Write)?;
         self.steps.extend(tree.removals());
@@ -81,7 +81,7 @@ impl Plan<'_> {
             tree.0[0].1.target().and_then(|_| self.files.mounts().resolve(&from, true).ok());
         if target.is_some_and(|target| target.path == to) {
             let message = "the source is a link to it, so the two are the same file.";
-            return Err(self.files.blame(&to, Error::invalid(message)));
+            return Err(self.files.with_path(&to, Error::invalid(message)));
         }
         let mut otherwise = self.copies(&tree, &to, overwrite)?;
         otherwise.extend(tree.removals());
@@ -96,10 +96,12 @@ impl Plan<'_> {
 
     fn removable(&mut self, given: &Path) -> Result<PathBuf> {
         let path = self.writable(given, false)?;
-        if self.files.mounts().rooted_in(&path).is_some() || within(&path, self.files.judge.cwd()) {
+        if self.files.mounts().rooted_in(&path).is_some()
+            || within(&path, self.files.evaluator.cwd())
+        {
             let message = "this is, or holds, the working directory or the root of a mount, which \
                            stays where it is. Name the things in it instead.";
-            return Err(self.files.blame(&path, Error::denied(message)));
+            return Err(self.files.with_path(&path, Error::denied(message)));
         }
         Ok(path)
     }
@@ -113,7 +115,7 @@ impl Plan<'_> {
             self.files.cancel.check()?;
             let found = self.existing(&path)?;
             let is_folder = found.kind() == Kind::Folder;
-            self.permit(&Place::plain(path.clone(), is_folder), access, Extent::Entry)?;
+            self.permit(&ResolvedPath::plain(path.clone(), is_folder), access, Extent::Entry)?;
             if is_folder {
                 let entries = self.files.entries(&path)?;
                 pending.extend(entries.iter().rev().map(|entry| path.join(entry.name())));
@@ -123,10 +125,10 @@ impl Plan<'_> {
             let limit = self.files.limits.entries;
             if tree.len() + pending.len() > limit {
                 let message = format!("it holds more than {limit} entries. Work on smaller parts.");
-                return Err(self.files.blame(&root, Error::limit(message)));
+                return Err(self.files.with_path(&root, Error::limit(message)));
             }
         }
-        self.pins.insert(root, Some(Version::tag(stamps.finalize().to_string())));
+        self.versions.insert(root, Some(Version::tag(stamps.finalize().to_string())));
         Ok(Tree(tree))
     }
 
@@ -150,7 +152,7 @@ impl Plan<'_> {
             let rest = below(tree.root(), from).unwrap_or(from);
             let to: PathBuf = root.components().chain(rest.components()).collect();
             let is_folder = source.kind() == Kind::Folder;
-            self.permit(&Place::plain(to.clone(), is_folder), Access::Write, Extent::Entry)?;
+            self.permit(&ResolvedPath::plain(to.clone(), is_folder), Access::Write, Extent::Entry)?;
 
             let found = self.stat(&to)?;
             stamps.update(format!("{found:?}").as_bytes());
@@ -169,7 +171,7 @@ impl Plan<'_> {
                 _ => None,
             };
             if let Some(obstacle) = obstacle {
-                return Err(files.blame(&to, Error::conflict(obstacle)));
+                return Err(files.with_path(&to, Error::conflict(obstacle)));
             }
             match found {
                 Some(_) if is_folder => continue,
@@ -190,7 +192,7 @@ impl Plan<'_> {
                 }
             }
         }
-        self.pins.insert(root.to_owned(), Some(Version::tag(stamps.finalize().to_string())));
+        self.versions.insert(root.to_owned(), Some(Version::tag(stamps.finalize().to_string())));
         Ok(steps)
     }
 }

@@ -242,10 +242,15 @@ async fn host_policies_add_bars_and_lift_none() {
         "find" => panic!("a bug"),
         _ => Decision::allow(),
     };
-    let by_effect = move |request: &Request| if request
-        .effects()
-        .iter()
-        .any(|effect| effect.path() == Some(&real)) && request.caller() == "local" { Decision::ask("It is precious.") } else { Decision::allow() };
+    let by_effect = move |request: &Request| {
+        if request.effects().iter().any(|effect| effect.path() == Some(&real))
+            && request.caller() == "local"
+        {
+            Decision::ask("It is precious.")
+        } else {
+            Decision::allow()
+        }
+    };
     let runtime = folder.builder().policy(by_tool).policy(by_effect).build().unwrap();
     runtime.fails(Denied, "delete", json!("f")).await;
     assert_has(runtime.fails(Denied, "write", write("f")).await, "Edit it instead.");

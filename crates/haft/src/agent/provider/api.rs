@@ -62,7 +62,10 @@ impl Api {
                 wording::list(APIS.map(|api| api.name), APIS.len())
             ))
         })?;
-        Ok((wording::choose("provider", provider, &APIS, |api| api.name)?, name.trim()))
+        Ok((
+            wording::choose("provider", provider, &APIS, |api| api.name).map_err(Error::invalid)?,
+            name.trim(),
+        ))
     }
 
     pub(super) fn key_from_env(&self) -> Option<String> {

@@ -49,7 +49,7 @@ impl Provider {
             error => {
                 let problem = self.quote(&error.to_string());
                 let message = format!("The exchange with {self} failed: {problem}.");
-                Error::failed(message).advise("Check the provider and the base URL.").into()
+                Error::failed(message).with_hint("Check the provider and the base URL.").into()
             }
         }
     }
@@ -58,7 +58,7 @@ impl Provider {
     pub(super) fn broken_off(&self, bytes: usize) -> Fault {
         if bytes == 0 && !self.link.has_replied.load(Ordering::Relaxed) {
             let message = format!("{} did not stream its reply, as {self} must.", self.address());
-            return Error::failed(message).advise("Check the provider and the base URL.").into();
+            return Error::failed(message).with_hint("Check the provider and the base URL.").into();
         }
         Fault::passing(Error::failed(format!("The reply of {self} broke off.")), None)
     }
@@ -80,14 +80,16 @@ impl Provider {
                 let verb = if self.key.is_some() { "Check" } else { "Set" };
                 match self.api.variables.first() {
                     Some(name) => {
-                        error.advise(format_args!("{verb} {name}, or `key` under [model]."))
+                        error.with_hint(format_args!("{verb} {name}, or `key` under [model]."))
                     }
-                    None => error.advise("For a server that needs a key, use the provider openai."),
+                    None => {
+                        error.with_hint("For a server that needs a key, use the provider openai.")
+                    }
                 }
                 .into()
             }
             _ if status == 402 || says(&NO_CREDIT) => {
-                error.advise("Add credit to the account.").into()
+                error.with_hint("Add credit to the account.").into()
             }
             _ if status == 413 || (status != 429 && says(&TOO_LONG)) => Fault::too_long(error),
             // The server could not parse the model's call, and the next one will differ.
@@ -98,7 +100,7 @@ impl Provider {
             300..400 | 404 | 405 => {
                 let address = self.address();
                 error
-                    .advise(format_args!("Check the model's name, and the base URL {address}."))
+                    .with_hint(format_args!("Check the model's name, and the base URL {address}."))
                     .into()
             }
             _ => error.into(),

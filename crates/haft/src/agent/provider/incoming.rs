@@ -64,7 +64,7 @@ impl Provider {
             }
             if frames.lock().bytes > MAX_BYTES {
                 let message = format!("The reply of {self} is over {}.", size(MAX_BYTES));
-                return Err(Error::limit(message).advise("Set `max_tokens`.").into());
+                return Err(Error::limit(message).with_hint("Set `max_tokens`.").into());
             }
         }
         Err(self.broken_off(frames.lock().bytes))
@@ -115,7 +115,7 @@ impl Provider {
         {
             let message =
                 format!("{self} said that it made calls, but sent none that could be read.");
-            return Err(Error::failed(message).advise("Try the server's own provider.").into());
+            return Err(Error::failed(message).with_hint("Try the server's own provider.").into());
         }
         // Servers that reason in plain text want that back, for as long as calls go on.
         if self.api.adapter == AdapterKind::OpenAI && !reply.calls.is_empty() {
@@ -153,7 +153,7 @@ impl Provider {
 
     fn declined(&self, why: &str) -> Fault {
         let message = format!("{self} declined to go on: {}.", self.quote(why));
-        Error::failed(message).advise("Reword the task.").into()
+        Error::failed(message).with_hint("Reword the task.").into()
     }
 
     /// Gemini refuses a prompt in a frame that genai takes for a passing error.

@@ -23,7 +23,7 @@ use url::{Host, Url};
 
 use self::api::Api;
 use super::{Fault, Model, Reply, Request};
-use crate::{Error, Result, tls};
+use crate::{Error, Result, net::tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 

@@ -8,7 +8,9 @@ use super::quoting;
 use crate::{
     Error, Result,
     tools::{Flow, step_text},
-    wording::{self, clip},
+    wording::{
+        clip, {self},
+    },
 };
 
 /// What a template can refer to.
@@ -62,7 +64,11 @@ impl Hole {
         let place = parts.next().unwrap_or_default().replace('[', ".").replace(']', "");
         let (source, path) = scope.locate(&Vec::from_iter(place.split('.'))).map_err(about)?;
 
-        let filter = |name| wording::choose("filter", name, &FILTERS, |it| it.0).map(|it| it.1);
+        let filter = |name| {
+            wording::choose("filter", name, &FILTERS, |it| it.0)
+                .map_err(Error::invalid)
+                .map(|it| it.1)
+        };
         let filters: Vec<Filter> = parts.map(filter).collect::<Result<_>>().map_err(about)?;
         let prepares = |filter: &Filter| matches!(filter, Filter::Trim | Filter::Json);
         if filters.len() > 3 || !filters.iter().rev().skip(1).all(prepares) {

@@ -8,7 +8,9 @@ mod worth;
 use std::{
     borrow::Cow,
     collections::BinaryHeap,
-    io::{self, BufRead},
+    io::{
+        BufRead, {self},
+    },
 };
 
 use selection::{Selection, Size};

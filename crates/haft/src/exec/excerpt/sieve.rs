@@ -6,7 +6,9 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, VecDeque},
-    io::{self, BufRead, Read},
+    io::{
+        BufRead, Read, {self},
+    },
 };
 
 use memchr::memchr_iter;

@@ -19,7 +19,9 @@ use rustix::{
 
 use super::{
     supervisor,
-    wire::{self, Reply, Request, STAGE},
+    wire::{
+        Reply, Request, STAGE, {self},
+    },
 };
 use crate::role::{Role, role};
 

@@ -8,7 +8,7 @@
 #![allow(unsafe_code, reason = "processes and namespaces; each block says why it is sound")]
 
 mod helper;
-mod recipe;
+mod mounts;
 mod restrict;
 mod root;
 mod session;

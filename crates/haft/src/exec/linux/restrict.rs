@@ -12,7 +12,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::wire::{Fence, Sockets};
+use super::wire::{AccessRules, Sockets};
 
 /// The newest Landlock whose rights we have thought about. An older kernel enforces what it has.
 const LANDLOCK: ABI = ABI::V6;
@@ -50,7 +50,7 @@ const FORBIDDEN: [libc::c_long; 29] = [
     libc::SYS_userfaultfd,
 ];
 
-pub(super) struct Restraints {
+pub(super) struct Lockdown {
     ruleset: RulesetCreated,
     filter: BpfProgram,
     /// Whether there are namespaces, and so Landlock is only a second line.
@@ -58,9 +58,9 @@ pub(super) struct Restraints {
     obeys_modes: bool,
 }
 
-impl Restraints {
-    pub(super) fn prepare(fence: &Fence) -> io::Result<Restraints> {
-        let contained = fence.sockets == Sockets::Contained;
+impl Lockdown {
+    pub(super) fn prepare(access: &AccessRules) -> io::Result<Lockdown> {
+        let contained = access.sockets == Sockets::Contained;
         let ruleset = || {
             let ruleset = Ruleset::default().handle_access(AccessFs::from_all(LANDLOCK))?;
             // One caller's commands may talk to each other, and namespaces keep out the rest.
@@ -68,12 +68,12 @@ impl Restraints {
                 if contained { ruleset } else { ruleset.scope(Scope::from_all(LANDLOCK))? };
             let ruleset = ruleset
                 .create()?
-                .add_rules(path_beneath_rules(&fence.readable, AccessFs::from_read(LANDLOCK)))?;
-            ruleset.add_rules(path_beneath_rules(&fence.writable, AccessFs::from_all(LANDLOCK)))
+                .add_rules(path_beneath_rules(&access.readable, AccessFs::from_read(LANDLOCK)))?;
+            ruleset.add_rules(path_beneath_rules(&access.writable, AccessFs::from_all(LANDLOCK)))
         };
         let ruleset = ruleset().map_err(io::Error::other)?;
-        let filter = filter(fence.sockets).map_err(io::Error::other)?;
-        Ok(Restraints { ruleset, filter, contained, obeys_modes: fence.obeys_modes })
+        let filter = filter(access.sockets).map_err(io::Error::other)?;
+        Ok(Lockdown { ruleset, filter, contained, obeys_modes: access.obeys_modes })
     }
 
     pub(super) fn apply(self) -> io::Result<()> {

@@ -3,13 +3,17 @@
 //! Other commands may be changing the workspace meanwhile, so no step follows a link.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
     path::Path,
 };
 
 use rustix::{
-    fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags},
+    fs::{
+        CWD, FileType, Mode, OFlags, ResolveFlags, {self},
+    },
     io::Errno,
     mount::{
         MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount, move_mount, open_tree,

@@ -3,7 +3,9 @@
 use std::{
     collections::HashMap,
     ffi::OsString,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
     os::{
@@ -18,13 +20,17 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    helper, recipe,
-    wire::{self, Recipe, Request, STAGE, Step},
+    helper, mounts,
+    wire::{
+        Request, STAGE, SpawnSpec, Step, {self},
+    },
 };
 use crate::{
     Error, Result,
     exec::{Cache, Confinement, Exit, Handle, Launch, Process, Reach, local::pipes},
-    net::{self, Gate, Service},
+    net::{
+        HostFilter, Service, {self},
+    },
 };
 
 pub(super) struct Session {
@@ -110,14 +116,14 @@ impl Session {
     /// Runs the least of commands.
     pub(super) fn probe(&self) -> io::Result<()> {
         let system = ["/usr", "/bin", "/lib", "/lib64", "/etc", "/nix"]
-            .map(|path| (crate::path::real(path.as_ref()), Reach::Read));
+            .map(|path| (crate::call::path::real(path.as_ref()), Reach::Read));
         let confinement = Confinement {
             paths: system.into(),
             pinned: Vec::new(),
             caches: Vec::new(),
             cache_dir: PathBuf::new(),
             git_excludes: None,
-            gate: Arc::new(Gate::closed()),
+            host_filter: Arc::new(HostFilter::closed()),
             forward: Vec::new(),
             expose: Vec::new(),
             needs_network: false,
@@ -125,7 +131,8 @@ impl Session {
         };
         let launch = Launch {
             caller: "".into(),
-            arguments: [crate::path::real("/bin/sh".as_ref()).into(), "--version".into()].into(),
+            arguments: [crate::call::path::real("/bin/sh".as_ref()).into(), "--version".into()]
+                .into(),
             cwd: "/".into(),
             env: Vec::new(),
             has_input: false,
@@ -142,7 +149,7 @@ impl Session {
         let (streams, ends) = pipes(&launch)?;
         let mut early = Vec::new();
         let mut steps = Vec::new();
-        let mut fence = None;
+        let mut access = None;
         let mut services = Vec::new();
         match &launch.confinement {
             Some(confinement) if self.isolated => {
@@ -152,14 +159,14 @@ impl Session {
                     .iter()
                     .filter_map(|cache| self.cache(cache, &confinement.cache_dir));
                 let own;
-                (early, steps, own) = recipe::isolated(confinement, caches.collect());
-                fence = Some(own);
+                (early, steps, own) = mounts::isolated(confinement, caches.collect());
+                access = Some(own);
                 launch.env.push(("TMPDIR".into(), "/tmp".into()));
                 if confinement.git_excludes.is_some() {
                     let git = [
                         ("COUNT", "1"),
                         ("KEY_0", "core.excludesFile"),
-                        ("VALUE_0", recipe::EXCLUDES),
+                        ("VALUE_0", mounts::EXCLUDES),
                     ];
                     launch.env.extend(
                         git.map(|(name, value)| {
@@ -177,20 +184,20 @@ impl Session {
                 for name in ["TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"] {
                     launch.env.extend(scratch.iter().map(|folder| (name.into(), folder.into())));
                 }
-                fence = Some(recipe::fenced(confinement, &scratch));
+                access = Some(mounts::fenced(confinement, &scratch));
             }
             None => {}
         }
 
-        let recipe = Recipe {
+        let spec = SpawnSpec {
             arguments: launch.arguments,
             cwd: launch.cwd.into(),
             env: launch.env,
             steps,
-            fence,
+            access,
         };
         let send = |socket: UnixStream| {
-            wire::send(&socket, &recipe, &streams.each_ref().map(AsFd::as_fd)).map(|()| socket)
+            wire::send(&socket, &spec, &streams.each_ref().map(AsFd::as_fd)).map(|()| socket)
         };
         let spare = self.spare.lock().take().filter(|(taken, _)| *taken == early);
         let socket = match spare.and_then(|(_, socket)| send(socket).ok()) {
@@ -221,7 +228,7 @@ impl Session {
     ) -> Result<Vec<Arc<Service>>> {
         let listener = self.control.listen(0)?;
         let proxy = format!("http://{}", listener.local_addr()?);
-        let mut services = vec![Arc::new(net::proxy(listener, confinement.gate.clone())?)];
+        let mut services = vec![Arc::new(net::proxy(listener, confinement.host_filter.clone())?)];
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, proxy.as_str()));
         for (name, value) in
             proxies.into_iter().chain([("NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0")])
@@ -230,7 +237,7 @@ impl Session {
                 [name.to_owned(), name.to_lowercase()].map(|name| (name.into(), value.into())),
             );
         }
-        let ssh = format!("ssh -o BatchMode=yes -o 'ProxyCommand={} %h %p'", recipe::CONNECT);
+        let ssh = format!("ssh -o BatchMode=yes -o 'ProxyCommand={} %h %p'", mounts::CONNECT);
         env.extend([
             ("GIT_SSH_COMMAND".into(), ssh.into()),
             ("NODE_USE_ENV_PROXY".into(), "1".into()),

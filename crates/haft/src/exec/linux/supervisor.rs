@@ -19,9 +19,11 @@ use rustix::{
 };
 
 use super::{
-    restrict::Restraints,
+    restrict::Lockdown,
     root::Root,
-    wire::{self, Recipe, Reply, Step},
+    wire::{
+        Reply, SpawnSpec, Step, {self},
+    },
 };
 use crate::exec::Exit;
 
@@ -39,10 +41,10 @@ struct Supervisor<'a> {
 pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     let (early, _): (Vec<Step>, _) = wire::receive(socket)?;
     let root = isolated.then(|| Root::begin(&early)).transpose();
-    let (recipe, streams): (Recipe, _) = wire::receive(socket)?;
+    let (spec, streams): (SpawnSpec, _) = wire::receive(socket)?;
     let streams = streams.try_into().map_err(|_| io::Error::other("too many open files"))?;
-    let built = root.and_then(|root| root.map_or(Ok(()), |root| root.finish(&recipe.steps)));
-    let started = built.and_then(|()| start(recipe, streams));
+    let built = root.and_then(|root| root.map_or(Ok(()), |root| root.finish(&spec.steps)));
+    let started = built.and_then(|()| start(spec, streams));
     let reply: Reply = started.as_ref().map(drop).map_err(ToString::to_string);
     // If haft has gone, the loop below finds that out and cleans up.
     _ = wire::send(socket, &reply, &[]);
@@ -58,7 +60,7 @@ pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     socket.shutdown(std::net::Shutdown::Both)
 }
 
-fn start(recipe: Recipe, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(Pid, OwnedFd)> {
+fn start(spec: SpawnSpec, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(Pid, OwnedFd)> {
     // SAFETY: the set is initialised before it is used, and `signalfd` gives a new descriptor.
     let children = unsafe {
         let mut set: libc::sigset_t = std::mem::zeroed();
@@ -73,14 +75,14 @@ fn start(recipe: Recipe, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(P
     };
     // Without a PID namespace, this is what brings orphans back to us.
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
-    let mut restraints = recipe.fence.as_ref().map(Restraints::prepare).transpose()?;
+    let mut restraints = spec.access.as_ref().map(Lockdown::prepare).transpose()?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
-    let [program, arguments @ ..] = &recipe.arguments[..] else {
+    let [program, arguments @ ..] = &spec.arguments[..] else {
         return Err(io::Error::other("the command is empty"));
     };
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(&recipe.cwd).env_clear().envs(recipe.env);
+    command.args(arguments).current_dir(&spec.cwd).env_clear().envs(spec.env);
     command.stdin(input).stdout(output).stderr(errors);
     // SAFETY: this process has one thread, so its child may do anything before `exec`. The set is
     // initialised before it is used.
@@ -90,7 +92,7 @@ fn start(recipe: Recipe, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(P
             libc::sigemptyset(&mut none);
             libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
             rustix::process::setsid()?;
-            restraints.take().map_or(Ok(()), Restraints::apply)
+            restraints.take().map_or(Ok(()), Lockdown::apply)
         })
     };
     let child = command

@@ -2,7 +2,9 @@
 
 use std::{
     ffi::OsString,
-    io::{self, IoSlice, IoSliceMut, Read},
+    io::{
+        IoSlice, IoSliceMut, Read, {self},
+    },
     mem::MaybeUninit,
     os::{
         fd::{BorrowedFd, OwnedFd},
@@ -39,13 +41,13 @@ pub(super) type Reply = Result<(), String>;
 /// A supervisor is first sent the steps that it can take ahead of time, and then this, with the
 /// command's three streams. It replies with a [`Reply`] and an [`Exit`]. Closing the socket kills.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Recipe {
+pub(super) struct SpawnSpec {
     pub(super) arguments: Vec<OsString>,
     pub(super) cwd: OsString,
     pub(super) env: Vec<(OsString, OsString)>,
     /// The rest of the steps that build a new root.
     pub(super) steps: Vec<Step>,
-    pub(super) fence: Option<Fence>,
+    pub(super) access: Option<AccessRules>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -77,7 +79,7 @@ pub(super) enum Step {
 
 /// What Landlock and seccomp allow.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Fence {
+pub(super) struct AccessRules {
     pub(super) readable: Vec<OsString>,
     pub(super) writable: Vec<OsString>,
     pub(super) sockets: Sockets,

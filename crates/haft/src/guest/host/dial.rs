@@ -14,17 +14,17 @@ use bstr::ByteSlice;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::Mishaps;
+use super::Failures;
 use crate::{
     Error, Result,
     guest::wire::{GREETING, Hello, edition},
-    link::{Link, Manner},
+    link::{Link, LinkOptions},
     wording::{clip, one_line},
 };
 
 /// How long the guest has to greet us, and how many seconds it may be silent after that.
 const TO_GREET: Duration = Duration::from_secs(30);
-const PATIENCE: u64 = 15;
+const TIMEOUT: u64 = 15;
 
 /// How long the command has to end by itself, once it is no longer needed.
 const TO_END: Duration = Duration::from_secs(2);
@@ -39,7 +39,7 @@ const LAST_WORDS: usize = 600;
 pub(super) fn dial(
     command: &[OsString],
     hello: &Hello,
-    mishaps: Arc<Mishaps>,
+    failures: Arc<Failures>,
 ) -> Result<(Arc<Link>, Option<String>)> {
     let unreachable = |why: &str| Error::failed(format!("The guest cannot be reached: {why}"));
     let mut child = Command::new(&command[0])
@@ -66,13 +66,13 @@ pub(super) fn dial(
     };
 
     let hang_up = Box::new(move |why: &str| {
-        mishaps.add(Error::failed(format!(
+        failures.add(Error::failed(format!(
             "The connection to the guest was lost: {why}.{} What was under way may or may not have \
              been done, and was not repeated. The next call connects again.",
             carrier.end()
         )))
     });
-    let link = Link::start(output, input, Manner { patience: PATIENCE, accept: None, hang_up })?;
+    let link = Link::start(output, input, LinkOptions { timeout: TIMEOUT, accept: None, hang_up })?;
     link.open(hello, Vec::new())?.outcome().map(|home| (link, home))
 }
 

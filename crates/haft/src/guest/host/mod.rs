@@ -15,30 +15,28 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Guest, Mandate,
-    mandate::{Bounds, Granted},
+    DelegatedPolicy, Guest,
+    delegated_policy::{Bounds, Granted},
     wire::{Enforced, Hello, Request},
 };
 use crate::{
     Effect, Error, Limits, Result,
-    effect::GitNeed,
+    call::{GitNeed, path::normalize},
     exec::{Guarantees, Settings},
-    link::{Conversation, Link, Name},
-    path::normalize,
-    policy::{GitFacts, Informant, Judge},
-    rules::Rulebook,
+    link::{Channel, Link, WirePath},
+    policy::{Evaluator, GitFacts, Informant, rules::CompiledRules},
     store::Distant,
 };
 
 /// After a failure to connect, the next try waits this long, so that one call makes only one.
-const RESPITE: Duration = Duration::from_secs(2);
+const BACKOFF: Duration = Duration::from_secs(2);
 
 /// A guest, which is connected to when it is needed, and again after a loss.
 pub(crate) struct Remote {
     guest: Guest,
     hello: Hello,
     line: Mutex<Line>,
-    mishaps: Arc<Mishaps>,
+    failures: Arc<Failures>,
 }
 
 enum Line {
@@ -51,14 +49,14 @@ enum Line {
 struct Known {
     home: Option<String>,
     guarantees: Option<Guarantees>,
-    book: Option<Arc<Rulebook>>,
+    rules: Option<Arc<CompiledRules>>,
 }
 
 /// How many times the guest has been out of reach, and why it was the last time.
 #[derive(Default)]
-struct Mishaps(Mutex<(u64, Option<Error>)>);
+struct Failures(Mutex<(u64, Option<Error>)>);
 
-impl Mishaps {
+impl Failures {
     fn add(&self, error: Error) -> Error {
         let (count, last) = &mut *self.0.lock();
         *count += 1;
@@ -70,18 +68,18 @@ impl Remote {
     pub(crate) fn new(guest: Guest, cwd: &Path, settings: &Settings, limits: &Limits) -> Remote {
         let value = |name, own: &Option<String>| own.clone().or_else(|| std::env::var(name).ok());
         let hello = Hello {
-            root: Name::of(normalize(&guest.root)),
-            cwd: Name::of(cwd),
+            root: WirePath::of(normalize(&guest.root)),
+            cwd: WirePath::of(cwd),
             bounds: Bounds::of(limits),
-            shell: settings.shell.as_ref().map(Name::of),
+            shell: settings.shell.as_ref().map(WirePath::of),
             env: settings.env.iter().map(|(name, own)| (name.clone(), value(name, own))).collect(),
-            read: settings.read.iter().map(Name::of).collect(),
-            write: settings.write.iter().map(Name::of).collect(),
+            read: settings.read.iter().map(WirePath::of).collect(),
+            write: settings.write.iter().map(WirePath::of).collect(),
         };
-        Remote { guest, hello, line: Mutex::new(Line::Down(None)), mishaps: Arc::default() }
+        Remote { guest, hello, line: Mutex::new(Line::Down(None)), failures: Arc::default() }
     }
 
-    fn begin(&self, request: &Request) -> Result<Conversation> {
+    fn begin(&self, request: &Request) -> Result<Channel> {
         self.link()?.open(request, Vec::new())
     }
 
@@ -95,26 +93,26 @@ impl Distant for Remote {
         let mut line = self.line.lock();
         let dialled = match &*line {
             Line::Up(link, _) if !link.is_lost() => return Ok(link.clone()),
-            Line::Down(Some((when, error))) if when.elapsed() < RESPITE => {
-                return Err(self.mishaps.add(error.clone()));
+            Line::Down(Some((when, error))) if when.elapsed() < BACKOFF => {
+                return Err(self.failures.add(error.clone()));
             }
-            _ => dial::dial(&self.guest.command, &self.hello, self.mishaps.clone()),
+            _ => dial::dial(&self.guest.command, &self.hello, self.failures.clone()),
         };
         *line = match &dialled {
             Ok((link, home)) => {
                 Line::Up(link.clone(), Known { home: home.clone(), ..Known::default() })
             }
-            Err(error) => Line::Down(Some((Instant::now(), self.mishaps.add(error.clone())))),
+            Err(error) => Line::Down(Some((Instant::now(), self.failures.add(error.clone())))),
         };
         dialled.map(|(link, _)| link)
     }
 
-    fn mishaps(&self) -> (u64, Option<Error>) {
-        self.mishaps.0.lock().clone()
+    fn failures(&self) -> (u64, Option<Error>) {
+        self.failures.0.lock().clone()
     }
 
-    fn track(&self, mandate: Value, trusts_git: bool) -> Result<Conversation> {
-        self.begin(&Request::Track(mandate, trusts_git))
+    fn track(&self, policy: Value, trusts_git: bool) -> Result<Channel> {
+        self.begin(&Request::Track(policy, trusts_git))
     }
 
     fn forget(&self, caller: &str) {
@@ -128,16 +126,16 @@ impl Distant for Remote {
 }
 
 impl Informant for Remote {
-    fn book(&self, book: &Rulebook, cwd: &Path) -> Result<Arc<Rulebook>> {
+    fn rules(&self, book: &CompiledRules, cwd: &Path) -> Result<Arc<CompiledRules>> {
         self.link()?;
         let Line::Up(_, known) = &mut *self.line.lock() else {
             return Err(Error::failed("The guest cannot be reached."));
         };
-        if let Some(same) = known.book.as_ref().filter(|it| it.fingerprint == book.fingerprint) {
+        if let Some(same) = known.rules.as_ref().filter(|it| it.fingerprint == book.fingerprint) {
             return Ok(same.clone());
         }
-        let own = Rulebook::with_home(book.source.clone(), cwd, known.home.as_deref())?;
-        Ok(known.book.insert(Arc::new(own)).clone())
+        let own = CompiledRules::with_home(book.source.clone(), cwd, known.home.as_deref())?;
+        Ok(known.rules.insert(Arc::new(own)).clone())
     }
 
     fn guarantees(&self) -> Result<Guarantees> {
@@ -155,16 +153,19 @@ impl Informant for Remote {
 
     fn git_facts(&self, path: &Path) -> GitFacts {
         let wary = GitFacts { tracks: false, runs: true, is_internal: false };
-        self.ask(&Request::GitFacts(Name::of(path))).unwrap_or(wary)
+        self.ask(&Request::GitFacts(WirePath::of(path))).unwrap_or(wary)
     }
 
-    fn git_needs(&self, judge: &Judge, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
+    fn git_needs(&self, evaluator: &Evaluator, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
         let remote = match need {
             GitNeed::Config => None,
             GitNeed::Remote { name, push } => Some((name.clone(), *push)),
         };
-        let needs: Vec<Granted> =
-            self.ask(&Request::GitNeeds(Mandate::of_rules(judge), Name::of(cwd), remote))?;
+        let needs: Vec<Granted> = self.ask(&Request::GitNeeds(
+            DelegatedPolicy::of_rules(evaluator),
+            WirePath::of(cwd),
+            remote,
+        ))?;
         Ok(needs.into_iter().map(Effect::from).collect())
     }
 }

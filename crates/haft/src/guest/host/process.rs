@@ -1,7 +1,9 @@
 //! Searches in the guest, and a command there as a [`Process`] on the host.
 
 use std::{
-    io::{self, Cursor, Read, Write},
+    io::{
+        Cursor, Read, Write, {self},
+    },
     sync::Arc,
 };
 
@@ -11,15 +13,15 @@ use serde_json::{Value, json};
 use super::Remote;
 use crate::{
     Command, Effects, Error, Files, Output, Result,
-    commands::{Launched, Launching, Scene},
+    commands::{Launched, Launching, SandboxReport},
     exec::{Exit, Handle, Process},
     guest::{
-        Mandate,
+        DelegatedPolicy,
         wire::{CHUNK, Found, Launch, ProcessWork, Request, Started},
     },
-    link::{Conversation, Name},
-    policy::Site,
-    tool::Deputy,
+    link::{Channel, WirePath},
+    policy::WorkspacePaths,
+    runtime::Deputy,
 };
 
 /// What `ssh` gives when it loses its connection.
@@ -29,14 +31,14 @@ const LOST: i32 = 255;
 const MAX_HELD: usize = 1000;
 
 impl Deputy for Remote {
-    fn mandate(&self, files: &Files) -> Value {
-        json!(Mandate::of(files))
+    fn policy(&self, files: &Files) -> Value {
+        json!(DelegatedPolicy::of(files))
     }
 
     fn search(&self, files: &Files, search: Value) -> Result<Output> {
-        let conversation = self.begin(&Request::Search(Mandate::of(files), search))?;
-        conversation.wait_unless(&files.cancel)?;
-        let Found { text, notes, data } = conversation.outcome()?;
+        let channel = self.begin(&Request::Search(DelegatedPolicy::of(files), search))?;
+        channel.wait_unless(&files.cancel)?;
+        let Found { text, notes, data } = channel.outcome()?;
         Ok(data.into_iter().fold(Output::text(text).with_notes(notes), Output::with_data))
     }
 
@@ -49,12 +51,12 @@ impl Deputy for Remote {
         merges_output: bool,
     ) -> Result<Launching> {
         let cwd = command.cwd.as_deref().map(|cwd| files.readable(cwd)).transpose()?;
-        let folder = cwd.as_deref().unwrap_or(files.judge.cwd());
+        let folder = cwd.as_deref().unwrap_or(files.evaluator.cwd());
         if files.mounts().guest_at(folder).is_none() {
-            return Err(files.blame(folder, Error::invalid("commands run only in the guest.")));
+            return Err(files.with_path(folder, Error::invalid("commands run only in the guest.")));
         }
         let Command { line, words, env, sandboxed, configured, .. } = command.clone();
-        let cwd = cwd.map(Name::of);
+        let cwd = cwd.map(WirePath::of);
         let script = script.to_owned();
         let launch = Launch {
             line,
@@ -68,13 +70,13 @@ impl Deputy for Remote {
             merges_output,
         };
         files.cancel.check()?;
-        let conversation = self.begin(&Request::Launch(Mandate::of(files), launch))?;
-        conversation.wait_unless(&files.cancel)?;
-        if conversation.outcome::<Started>()? == Started::NotWithoutLeave {
+        let channel = self.begin(&Request::Launch(DelegatedPolicy::of(files), launch))?;
+        channel.wait_unless(&files.cancel)?;
+        if channel.outcome::<Started>()? == Started::NotWithoutLeave {
             return Ok(Launching::Wants(Effects::none().with(command.run_effect(false))));
         }
 
-        let running = Running { launch: Arc::new(conversation), site: files.judge.site.clone() };
+        let running = Running { launch: Arc::new(channel), paths: files.evaluator.paths.clone() };
         let stream = |work| Stream { running: running.clone(), work, chunk: Cursor::default() };
         let mut process = Process::new(running.clone(), stream(ProcessWork::ReadOutput));
         if has_input {
@@ -90,12 +92,12 @@ impl Deputy for Remote {
 /// It keeps to the connection that launched the command, since no later one knows of it.
 #[derive(Clone)]
 struct Running {
-    launch: Arc<Conversation>,
-    site: Arc<Site>,
+    launch: Arc<Channel>,
+    paths: Arc<WorkspacePaths>,
 }
 
 impl Running {
-    fn tell(&self, work: ProcessWork, bytes: Vec<u8>) -> Result<Conversation> {
+    fn tell(&self, work: ProcessWork, bytes: Vec<u8>) -> Result<Channel> {
         self.launch.link.open(&Request::Process(self.launch.id, work), bytes)
     }
 
@@ -118,18 +120,18 @@ impl Handle for Running {
     }
 }
 
-impl Scene for Running {
+impl SandboxReport for Running {
     fn hints(&self, output: &str) -> Vec<String> {
         self.ask(ProcessWork::Hints(output.to_owned())).unwrap_or_default()
     }
 
     fn close(&self) -> Vec<String> {
-        let (notes, held): (_, Vec<Name>) = self
+        let (notes, held): (_, Vec<WirePath>) = self
             .ask(ProcessWork::Close)
             .unwrap_or_else(|error| (vec![error.to_string()], Vec::new()));
-        let held = held.into_iter().take(MAX_HELD).map(Name::into_path);
-        for path in held.filter(|path| self.site.mounts.guest_at(path).is_some()) {
-            self.site.mark_held(&path);
+        let held = held.into_iter().take(MAX_HELD).map(WirePath::into_path);
+        for path in held.filter(|path| self.paths.mounts.guest_at(path).is_some()) {
+            self.paths.mark_held(&path);
         }
         notes
     }

@@ -1,7 +1,9 @@
 //! The guest's root as a [`Store`].
 
 use std::{
-    io::{self, Read, Seek, SeekFrom},
+    io::{
+        Read, Seek, SeekFrom, {self},
+    },
     path::{Component, Path},
 };
 
@@ -11,30 +13,30 @@ use super::Remote;
 use crate::{
     Result,
     guest::wire::{CHUNK, Described, FileWork, Request},
-    link::{Conversation, Name, nonsense},
+    link::{Channel, WirePath, protocol_error},
     store::{Distant, Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store},
 };
 
 impl Remote {
     fn file<T: DeserializeOwned>(&self, path: &Path, work: FileWork) -> Result<T> {
-        self.ask(&Request::File(Name::of(path), work))
+        self.ask(&Request::File(WirePath::of(path), work))
     }
 }
 
 fn metadata((stamp, target): Described) -> Metadata {
-    Metadata::stamped(stamp, target.map(Name::into_path))
+    Metadata::stamped(stamp, target.map(WirePath::into_path))
 }
 
 /// A name with a slash in it could lead a copy or a walk out of the guest.
-fn entry((name, stamp): (Name, Stamp)) -> Result<Entry> {
+fn entry((name, stamp): (WirePath, Stamp)) -> Result<Entry> {
     let name = name.into_path().into_os_string();
     match (Path::new(&name).components().next(), stamp.kind()) {
-        (Some(Component::Normal(whole)), _) if whole != name => Err(nonsense()),
+        (Some(Component::Normal(whole)), _) if whole != name => Err(protocol_error()),
         (Some(Component::Normal(_)), Kind::File) => {
             Ok(Entry::file(name, stamp.size, Some(stamp.modified())))
         }
         (Some(Component::Normal(_)), kind) => Ok(Entry::new(name, kind)),
-        _ => Err(nonsense()),
+        _ => Err(protocol_error()),
     }
 }
 
@@ -48,15 +50,12 @@ impl Store for Remote {
     }
 
     fn open(&self, path: &Path) -> Result<Reader> {
-        let conversation = self.begin(&Request::File(Name::of(path), FileWork::Open))?;
-        let (described, chunk) = conversation.outcome_with::<Described>()?;
+        let channel = self.begin(&Request::File(WirePath::of(path), FileWork::Open))?;
+        let (described, chunk) = channel.outcome_with::<Described>()?;
         let size = described.0.size;
         let is_whole = chunk.len() < CHUNK;
-        let conversation = (!is_whole).then_some(conversation);
-        Ok(Reader::new(
-            File { conversation, size, position: 0, start: 0, chunk },
-            metadata(described),
-        ))
+        let channel = (!is_whole).then_some(channel);
+        Ok(Reader::new(File { channel, size, position: 0, start: 0, chunk }, metadata(described)))
     }
 
     fn write(&self, path: &Path, mut put: Put<'_>) -> Result<()> {
@@ -64,18 +63,18 @@ impl Store for Remote {
         let mode = put.mode();
         let durable = put.is_durable();
         let work = FileWork::Write { size, expect: put.expect().into(), mode, durable };
-        let conversation = self.begin(&Request::File(Name::of(path), work))?;
+        let channel = self.begin(&Request::File(WirePath::of(path), work))?;
         loop {
             let mut chunk = Vec::new();
             if let Err(error) = put.by_ref().take(CHUNK as u64).read_to_end(&mut chunk) {
                 // Until the guest has answered, its half-written file may still be there.
-                conversation.send(&None::<bool>, Vec::new())?;
-                _ = conversation.outcome::<()>();
+                channel.send(&None::<bool>, Vec::new())?;
+                _ = channel.outcome::<()>();
                 return Err(error.into());
             }
             let is_last = chunk.len() < CHUNK;
-            conversation.send(&Some(is_last), chunk)?;
-            conversation.outcome::<()>()?;
+            channel.send(&Some(is_last), chunk)?;
+            channel.outcome::<()>()?;
             if is_last {
                 return Ok(());
             }
@@ -83,7 +82,9 @@ impl Store for Remote {
     }
 
     fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        self.link()?.open(&Request::File(Name::of(path), FileWork::Append), bytes.into())?.outcome()
+        self.link()?
+            .open(&Request::File(WirePath::of(path), FileWork::Append), bytes.into())?
+            .outcome()
     }
 
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
@@ -95,7 +96,7 @@ impl Store for Remote {
     }
 
     fn make_link(&self, path: &Path, target: &Path) -> Result<()> {
-        self.file(path, FileWork::MakeLink(Name::of(target)))
+        self.file(path, FileWork::MakeLink(WirePath::of(target)))
     }
 
     fn set_mode(&self, path: &Path, mode: u32) -> Result<()> {
@@ -103,7 +104,7 @@ impl Store for Remote {
     }
 
     fn rename(&self, from: &Path, to: &Path, expect: &Expect) -> Result<bool> {
-        self.file(from, FileWork::Rename(Name::of(to), expect.into()))
+        self.file(from, FileWork::Rename(WirePath::of(to), expect.into()))
     }
 
     /// A digest, since the command may hold a password.
@@ -120,7 +121,7 @@ impl Store for Remote {
 /// An open file, of which one chunk is here.
 struct File {
     /// `None` if the first chunk was all of it.
-    conversation: Option<Conversation>,
+    channel: Option<Channel>,
     size: u64,
     position: u64,
     start: u64,
@@ -131,9 +132,9 @@ impl Read for File {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let is_here = (self.start..self.start + self.chunk.len() as u64).contains(&self.position);
         if !is_here {
-            let Some(conversation) = &self.conversation else { return Ok(0) };
-            let asked = conversation.send(&self.position, Vec::new());
-            let answer = asked.and_then(|()| conversation.outcome_with::<()>());
+            let Some(channel) = &self.channel else { return Ok(0) };
+            let asked = channel.send(&self.position, Vec::new());
+            let answer = asked.and_then(|()| channel.outcome_with::<()>());
             self.start = self.position;
             self.chunk = answer.map_err(io::Error::other)?.1;
         }
@@ -162,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_listing_holds_only_names() {
-        let takes = |name: &str| entry((Name::of(name), Stamp::default())).is_ok();
+        let takes = |name: &str| entry((WirePath::of(name), Stamp::default())).is_ok();
         assert!(["a", "...", "a b", ".git"].into_iter().all(takes));
         assert!(!["", ".", "..", "/", "/etc", "a/b", "a/", "./a", "../a"].into_iter().any(takes));
     }

@@ -1,14 +1,16 @@
 //! Working on the guest's files.
 
 use std::{
-    io::{self, Cursor, Read, Seek, SeekFrom},
+    io::{
+        Cursor, Read, Seek, SeekFrom, {self},
+    },
     path::Path,
 };
 
 use crate::{
     Result,
     guest::wire::{CHUNK, Described, FileWork},
-    link::{Conversation, Name},
+    link::{Channel, WirePath},
     store::{Entry, LocalStore, Metadata, Put, Reader, Store},
 };
 
@@ -17,7 +19,7 @@ pub(super) fn work(
     path: &Path,
     work: FileWork,
     bytes: &[u8],
-    host: &Conversation,
+    host: &Channel,
 ) -> Result<()> {
     match work {
         FileWork::Stat => host.answer(Ok(store.stat(path)?.as_ref().map(describe))),
@@ -25,7 +27,8 @@ pub(super) fn work(
             let entries = store.list(path)?;
             let stamp = store.stamper(path)?;
             // What cannot be stamped has just gone.
-            let stamped = |entry: &Entry| Some((Name::of(entry.name()), stamp(entry.name()).ok()?));
+            let stamped =
+                |entry: &Entry| Some((WirePath::of(entry.name()), stamp(entry.name()).ok()?));
             host.answer(Ok(Vec::from_iter(entries.iter().filter_map(stamped))));
         }
         FileWork::Open => {
@@ -54,7 +57,7 @@ pub(super) fn work(
 }
 
 fn describe(found: &Metadata) -> Described {
-    (found.stamp.unwrap_or_default(), found.target().map(Name::of))
+    (found.stamp.unwrap_or_default(), found.target().map(WirePath::of))
 }
 
 fn chunk(file: &mut Reader, offset: u64) -> Result<Vec<u8>> {
@@ -66,7 +69,7 @@ fn chunk(file: &mut Reader, offset: u64) -> Result<Vec<u8>> {
 
 /// The content of a file that the host is writing. It has an end only if the host says so.
 struct Content<'a> {
-    host: &'a Conversation,
+    host: &'a Channel,
     chunk: Cursor<Vec<u8>>,
     /// `None` until the first chunk has come.
     is_last: Option<bool>,

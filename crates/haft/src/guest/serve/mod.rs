@@ -5,7 +5,9 @@ mod processes;
 
 use std::{
     fs::File,
-    io::{self, BufReader, Write},
+    io::{
+        BufReader, Write, {self},
+    },
     os::fd::AsFd,
     path::PathBuf,
     sync::{Arc, mpsc},
@@ -16,24 +18,22 @@ use parking_lot::Mutex;
 
 use self::processes::Processes;
 use super::{
-    Mandate,
-    mandate::Granted,
+    DelegatedPolicy,
+    delegated_policy::Granted,
     wire::{Enforced, Found, GREETING, Hello, Request, edition},
 };
 use crate::{
     Cancel, Error, Files, Output, Result, Runtime,
-    effect::GitNeed,
+    call::{GitNeed, path},
     exec::Settings,
-    journal::Sight,
-    link::{Conversation, Link, Manner, Name, nonsense},
-    path,
-    policy::Judge,
-    rules::Rulebook,
+    journal::SnapshotFilter,
+    link::{Channel, Link, LinkOptions, WirePath, protocol_error},
+    policy::{Evaluator, rules::CompiledRules},
     tools::Search,
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
-const PATIENCE: u64 = 600;
+const TIMEOUT: u64 = 600;
 
 /// Serves one host on standard input and output, as `haft guest` does, until it goes.
 ///
@@ -44,7 +44,7 @@ pub fn serve() -> Result<()> {
     output.write_all(format!("\n{GREETING}{}\n", edition()).as_bytes())?;
     let (accept, opened) = mpsc::channel();
     let hang_up = Box::new(|why: &str| Error::failed(format!("The host has gone: {why}.")));
-    let manner = Manner { patience: PATIENCE, accept: Some(accept), hang_up };
+    let manner = LinkOptions { timeout: TIMEOUT, accept: Some(accept), hang_up };
     let _link = Link::start(BufReader::with_capacity(64 << 10, io::stdin()), output, manner)?;
 
     let Ok(first) = opened.recv() else { return Ok(()) };
@@ -53,10 +53,9 @@ pub fn serve() -> Result<()> {
     first.answer(server.as_ref().map(|_| home).map_err(Error::clone));
     thread::scope(|scope| {
         // After a refusal, too, it is for the host to hang up, once it has heard why.
-        for conversation in opened {
+        for channel in opened {
             if let Ok(server) = &server {
-                _ = thread::Builder::new()
-                    .spawn_scoped(scope, move || server.attend(&conversation));
+                _ = thread::Builder::new().spawn_scoped(scope, move || server.attend(&channel));
             }
         }
     });
@@ -69,7 +68,7 @@ struct Server {
     /// The workspace, for a call that has been granted nothing.
     plain: Files,
     /// The rules that were last lent, which are seldom other than the next.
-    book: Mutex<Arc<Rulebook>>,
+    rules: Mutex<Arc<CompiledRules>>,
     processes: Processes,
 }
 
@@ -85,61 +84,63 @@ impl Server {
                 "it leads through a link. Set it to {real}."
             ))));
         }
-        let [read, write] = [read, write].map(|all| all.into_iter().map(Name::into_path).collect());
+        let [read, write] =
+            [read, write].map(|all| all.into_iter().map(WirePath::into_path).collect());
         let runtime = Runtime::builder()
             .workspace(&root)
             .cwd(cwd.into_path())
             .limits(bounds.limits())
-            .sandbox(Settings { shell: shell.map(Name::into_path), env, read, write })
+            .sandbox(Settings { shell: shell.map(WirePath::into_path), env, read, write })
             .build()
             .map_err(|error| error.about("In the guest"))?;
         let plain = runtime.files_without_grant(crate::call::DEFAULT_CALLER);
-        let book = Mutex::new(plain.judge.book.clone());
-        Ok(Server { runtime, root, plain, book, processes: Processes::default() })
+        let book = Mutex::new(plain.evaluator.rules.clone());
+        Ok(Server { runtime, root, plain, rules: book, processes: Processes::default() })
     }
 
-    fn attend(&self, conversation: &Conversation) {
-        if let Err(error) = self.try_to_attend(conversation) {
-            conversation.answer(Err::<(), _>(error));
+    fn attend(&self, channel: &Channel) {
+        if let Err(error) = self.try_to_attend(channel) {
+            channel.answer(Err::<(), _>(error));
         }
     }
 
-    fn try_to_attend(&self, conversation: &Conversation) -> Result<()> {
-        let (request, bytes) = conversation.receive()?;
-        let files = |mandate| self.files(mandate, conversation.over.clone());
+    fn try_to_attend(&self, channel: &Channel) -> Result<()> {
+        let (request, bytes) = channel.receive()?;
+        let files = |policy| self.files(policy, channel.over.clone());
         match request {
             Request::File(path, work) => {
                 let (store, _) = self.plain.mounts().local(&self.root).expect("it is mounted");
-                files::work(store, &path.into_path(), work, &bytes, conversation)?;
+                files::work(store, &path.into_path(), work, &bytes, channel)?;
             }
-            Request::Search(mandate, search) => {
-                let search: Search = serde_json::from_value(search).map_err(|_| nonsense())?;
-                let Output { text, notes, data, .. } = search.here(&files(mandate)?)?;
-                conversation.answer(Ok(Found { text, notes, data }));
+            Request::Search(policy, search) => {
+                let search: Search =
+                    serde_json::from_value(search).map_err(|_| protocol_error())?;
+                let Output { text, notes, data, .. } = search.here(&files(policy)?)?;
+                channel.answer(Ok(Found { text, notes, data }));
             }
             Request::GitFacts(path) => {
-                conversation.answer(Ok(self.plain.judge.afresh().git_facts(&path.into_path())));
+                channel.answer(Ok(self.plain.evaluator.afresh().git_facts(&path.into_path())));
             }
-            Request::GitNeeds(mandate, cwd, remote) => {
+            Request::GitNeeds(policy, cwd, remote) => {
                 let need =
                     remote.map_or(GitNeed::Config, |(name, push)| GitNeed::Remote { name, push });
-                let effects = files(mandate)?.judge.git_effects(&cwd.into_path(), &need)?;
-                conversation.answer(Ok(Vec::from_iter(effects.iter().filter_map(Granted::of))));
+                let effects = files(policy)?.evaluator.git_effects(&cwd.into_path(), &need)?;
+                channel.answer(Ok(Vec::from_iter(effects.iter().filter_map(Granted::of))));
             }
-            Request::Guarantees => conversation.answer(Ok(Enforced(self.runtime.guarantees()))),
-            Request::Launch(mandate, launch) => {
-                self.processes.launch(&files(mandate)?, launch, conversation)?;
+            Request::Guarantees => channel.answer(Ok(Enforced(self.runtime.guarantees()))),
+            Request::Launch(policy, launch) => {
+                self.processes.launch(&files(policy)?, launch, channel)?;
             }
-            Request::Process(id, work) => self.processes.work(id, work, &bytes, conversation)?,
-            Request::Track(mandate, trusts_git) => {
-                let sight = |mandate, trusts_git| {
-                    let mandate = serde_json::from_value(mandate).map_err(|_| nonsense())?;
-                    Ok(Sight { trusts_git, ..Sight::of(&files(mandate)?) })
+            Request::Process(id, work) => self.processes.work(id, work, &bytes, channel)?,
+            Request::Track(policy, trusts_git) => {
+                let filter = |policy, trusts_git| {
+                    let policy = serde_json::from_value(policy).map_err(|_| protocol_error())?;
+                    Ok(SnapshotFilter { trusts_git, ..SnapshotFilter::of(&files(policy)?) })
                 };
                 self.runtime.own_journal()?.track_for_host(
-                    conversation,
-                    (mandate, trusts_git),
-                    sight,
+                    channel,
+                    (policy, trusts_git),
+                    filter,
                 )?;
             }
             Request::Forget(caller) => self.runtime.forget(&caller),
@@ -147,25 +148,25 @@ impl Server {
         Ok(())
     }
 
-    fn files(&self, mut mandate: Mandate, cancel: Cancel) -> Result<Files> {
-        let usual = self.runtime.files_without_grant(&mandate.caller);
-        let rules = mandate.rules()?;
-        let site = usual.judge.site.clone();
+    fn files(&self, mut policy: DelegatedPolicy, cancel: Cancel) -> Result<Files> {
+        let usual = self.runtime.files_without_grant(&policy.caller);
+        let rules = policy.rules()?;
+        let paths = usual.evaluator.paths.clone();
         let book = {
-            let mut book = self.book.lock();
+            let mut book = self.rules.lock();
             if book.source != rules {
-                *book = Arc::new(Rulebook::new(rules, &site.cwd)?);
+                *book = Arc::new(CompiledRules::new(rules, &paths.cwd)?);
             }
             book.clone()
         };
-        for path in mandate.held.drain(..) {
-            _ = site.mark_held(&path.into_path());
+        for path in policy.held.drain(..) {
+            _ = paths.mark_held(&path.into_path());
         }
-        let confined = mandate.confined.drain(..).map(Name::into_path).collect();
+        let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
         Ok(Files {
-            limits: Arc::new(mandate.bounds.limits()),
-            grant: Arc::new(mandate.grant(&book.source)),
-            judge: Arc::new(Judge::new(site, book, confined, usual.caller.saved.clone())),
+            limits: Arc::new(policy.bounds.limits()),
+            grant: Arc::new(policy.grant(&book.source)),
+            evaluator: Arc::new(Evaluator::new(paths, book, confined, usual.caller.saved.clone())),
             cancel,
             ..usual
         })

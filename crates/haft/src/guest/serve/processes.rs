@@ -2,7 +2,9 @@
 
 use std::{
     collections::HashMap,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -13,11 +15,11 @@ use parking_lot::Mutex;
 
 use crate::{
     Command, Error, Files, Result,
-    commands::{Launched, Launching, Scene, launch},
+    commands::{Launched, Launching, SandboxReport, launch},
     exec::{Exit, Handle, Process},
     guest::wire::{Launch, ProcessWork, Started},
-    link::{Conversation, Name},
-    policy::Site,
+    link::{Channel, WirePath},
+    policy::WorkspacePaths,
 };
 
 /// What a pipe holds.
@@ -32,8 +34,8 @@ struct Running {
     output: Mutex<Box<dyn Read + Send>>,
     errors: Mutex<Box<dyn Read + Send>>,
     handle: Arc<dyn Handle>,
-    view: Option<Arc<dyn Scene>>,
-    site: Arc<Site>,
+    view: Option<Arc<dyn SandboxReport>>,
+    paths: Arc<WorkspacePaths>,
     exit: OnceLock<Exit>,
     gone: OnceLock<()>,
     is_closed: AtomicBool,
@@ -41,9 +43,9 @@ struct Running {
 
 impl Processes {
     /// Starts a command, and returns once the host has let go of it and it has been seen out.
-    pub(super) fn launch(&self, files: &Files, asked: Launch, host: &Conversation) -> Result<()> {
+    pub(super) fn launch(&self, files: &Files, asked: Launch, host: &Channel) -> Result<()> {
         let Launch { line, words, cwd, env, sandboxed, configured, script, .. } = asked;
-        let cwd = cwd.map(Name::into_path);
+        let cwd = cwd.map(WirePath::into_path);
         let command = Command { words, cwd, env, sandboxed, configured, ..Command::shell(line) };
         let launching = launch(files, &command, &script, asked.has_input, asked.merges_output)?;
         let Launching::Started(Launched { process, view }) = launching else {
@@ -57,7 +59,7 @@ impl Processes {
             errors: Mutex::new(errors.unwrap_or_else(|| Box::new(io::empty()))),
             handle,
             view,
-            site: files.judge.site.clone(),
+            paths: files.evaluator.paths.clone(),
             exit: OnceLock::new(),
             gone: OnceLock::new(),
             is_closed: AtomicBool::new(false),
@@ -78,7 +80,7 @@ impl Processes {
         id: u64,
         work: ProcessWork,
         bytes: &[u8],
-        host: &Conversation,
+        host: &Channel,
     ) -> Result<()> {
         let running =
             self.0.lock().get(&id).cloned().ok_or_else(|| Error::failed("it has ended."))?;
@@ -108,7 +110,10 @@ impl Processes {
             }
             ProcessWork::Close => {
                 let notes = running.close();
-                host.answer(Ok((notes, Vec::from_iter(running.site.marked_held().map(Name::of)))));
+                host.answer(Ok((
+                    notes,
+                    Vec::from_iter(running.paths.marked_held().map(WirePath::of)),
+                )));
             }
         }
         Ok(())

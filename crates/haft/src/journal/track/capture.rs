@@ -10,18 +10,22 @@ use std::{
 use rusqlite::params;
 
 use super::{
-    Sight,
-    baseline::{Body, Folder, Node, Replaced},
-    repo::{self, Oid, Repo},
+    SnapshotFilter,
+    repo::{
+        Oid, Repo, {self},
+    },
+    snapshot::{Body, Folder, Node, Replaced},
 };
 use crate::{
     Cancel, Result,
+    call::parallel,
     journal::{
         Journal, Omission,
         contents::BATCH_BYTES,
-        db::{self, Statements},
+        db::{
+            Statements, {self},
+        },
     },
-    parallel,
     store::Stamp,
 };
 
@@ -30,7 +34,7 @@ const BATCH_FILES: usize = 4096;
 
 pub(super) struct Capture<'a> {
     pub(super) journal: &'a Journal,
-    pub(super) sight: &'a Sight,
+    pub(super) filter: &'a SnapshotFilter,
     pub(super) cancel: &'a Cancel,
     /// Whether this is the whole workspace, of which an earlier process may have saved most.
     pub(super) is_first: bool,
@@ -60,7 +64,7 @@ impl Capture<'_> {
         let nodes = folders.iter().flat_map(|(_, folder)| &folder.nodes);
         let bytes: u64 =
             nodes.filter(|(_, node)| is_unread(node)).map(|(_, node)| node.stamp.size).sum();
-        let asks_git = self.sight.trusts_git && !self.for_changes && bytes > repo::WORTH_ASKING;
+        let asks_git = self.filter.trusts_git && !self.for_changes && bytes > repo::WORTH_ASKING;
         if asks_git && !self.is_first {
             for repo in
                 folders.iter().filter_map(|(_, folder)| folder.contexts.as_ref()?.1.repo.as_ref())
@@ -79,7 +83,7 @@ impl Capture<'_> {
         });
         let was_saved = replaced
             .iter()
-            .filter(|(_, old)| matches!(old, Some(Node { body: Body::Saved(_), .. })));
+            .filter(|(_, old)| matches!(old, Some(Node { body: Body::SavedOutput(_), .. })));
         self.forget(known.keys().chain(was_saved.map(|(path, _)| path)).collect())?;
 
         // If not all fit, then as many as possible.
@@ -89,7 +93,8 @@ impl Capture<'_> {
             self.copy(batch, &mut room)?;
         }
         for (_, folder) in folders {
-            let saved = folder.nodes.iter().filter(|(_, node)| matches!(node.body, Body::Saved(_)));
+            let saved =
+                folder.nodes.iter().filter(|(_, node)| matches!(node.body, Body::SavedOutput(_)));
             folder.saved = saved.map(|(_, node)| node.stamp.size).sum();
         }
         Ok(())
@@ -115,7 +120,7 @@ impl Capture<'_> {
                     node.body = Body::Omitted(Omission::Oversized)
                 }
                 Some((repo, oid, true)) => node.body = Body::InGit(repo, oid),
-                _ if (self.sight.hides)(&path.join(&name), false) => {
+                _ if (self.filter.hides)(&path.join(&name), false) => {
                     node.body = Body::Omitted(Omission::Hidden)
                 }
                 _ => unread.push(Unread {
@@ -176,7 +181,7 @@ impl Capture<'_> {
                 let name = match (node.body.clone(), content) {
                     (Body::Hashed(hash), Some(content)) if node.stamp.size <= *room => {
                         journal.store(sql, &hash, &content)?;
-                        node.body = Body::Saved(hash);
+                        node.body = Body::SavedOutput(hash);
                         *room -= node.stamp.size;
                         hash.as_bytes().to_vec()
                     }
@@ -202,7 +207,7 @@ impl Unread<'_> {
             _ if stamp != digest(&self.node.stamp) => return false,
             (Ok(hash), _) => {
                 *room = room.saturating_sub(self.node.stamp.size);
-                Body::Saved(hash)
+                Body::SavedOutput(hash)
             }
             (_, Some((repo, oid))) if oid.as_bytes() == content => Body::InGit(repo.clone(), *oid),
             _ => return false,
@@ -212,12 +217,16 @@ impl Unread<'_> {
 }
 
 /// Copies into the journal what changed files used to hold, where git has that.
-pub(super) fn fetch(journal: &Journal, sight: &Sight, replaced: &mut [Replaced]) -> Result<()> {
+pub(super) fn fetch(
+    journal: &Journal,
+    filter: &SnapshotFilter,
+    replaced: &mut [Replaced],
+) -> Result<()> {
     let mut by_repo = HashMap::new();
     for (path, node) in replaced.iter_mut().filter_map(|(path, old)| Some((&*path, old.as_mut()?)))
     {
         match node.body.clone() {
-            Body::InGit(..) if (sight.hides)(path, false) => {
+            Body::InGit(..) if (filter.hides)(path, false) => {
                 node.body = Body::Omitted(Omission::Hidden)
             }
             Body::InGit(repo, oid) => by_repo
@@ -228,7 +237,7 @@ pub(super) fn fetch(journal: &Journal, sight: &Sight, replaced: &mut [Replaced])
             _ => {}
         }
     }
-    let mut keeper = journal.keeper();
+    let mut blobs = journal.blobs();
     for (repo, mut files) in by_repo.into_values() {
         for batch in batches(&mut files, |(_, node)| node.stamp.size) {
             let contents = repo.read(batch.iter().map(|(oid, _)| oid));
@@ -239,14 +248,14 @@ pub(super) fn fetch(journal: &Journal, sight: &Sight, replaced: &mut [Replaced])
                     continue;
                 };
                 let hash = blake3::hash(&content);
-                node.body = if keeper.keep(hash, Arc::new(content))? {
-                    Body::Saved(hash)
+                node.body = if blobs.keep(hash, Arc::new(content))? {
+                    Body::SavedOutput(hash)
                 } else {
                     Body::Hashed(hash)
                 };
             }
         }
-        keeper.finish(|_| Ok(()))?;
+        blobs.finish(|_| Ok(()))?;
     }
     Ok(())
 }

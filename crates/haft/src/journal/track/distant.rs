@@ -9,17 +9,21 @@ use blake3::Hash;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Sight, baseline::Baseline};
+use super::{SnapshotFilter, snapshot::Snapshot};
 use crate::{
     Cancel, Result,
+    call::path::normalize,
     journal::{
         Change, Journal, State,
         contents::{BATCH_BYTES, renew},
-        db::{self, Statements},
-        quota::{self, Quota},
+        db::{
+            Statements, {self},
+        },
+        quota::{
+            Quota, {self},
+        },
     },
-    link::{Conversation, MAX_PART, Name, nonsense},
-    path::normalize,
+    link::{Channel, MAX_PART, WirePath, protocol_error},
     store,
 };
 
@@ -36,24 +40,24 @@ enum Question {
     Contents(Vec<[u8; 32]>),
 }
 
-type Sent = (Name, State, State);
+type Sent = (WirePath, State, State);
 
-pub(super) struct Distant(Conversation);
+pub(super) struct Distant(Channel);
 
 impl Distant {
     pub(super) fn take(
         guest: &dyn store::Distant,
-        sight: Sight,
+        filter: SnapshotFilter,
         cancel: &Cancel,
     ) -> Result<Distant> {
-        let conversation = guest.track(sight.mandate, sight.trusts_git)?;
-        conversation.wait_unless(cancel)?;
-        conversation.outcome().map(|()| Distant(conversation))
+        let channel = guest.track(filter.policy, filter.trusts_git)?;
+        channel.wait_unless(cancel)?;
+        channel.outcome().map(|()| Distant(channel))
     }
 
-    pub(super) fn serves(&self, sight: &Sight) -> bool {
+    pub(super) fn serves(&self, filter: &SnapshotFilter) -> bool {
         let asked =
-            self.0.send(&Question::Serves(sight.mandate.clone(), sight.trusts_git), Vec::new());
+            self.0.send(&Question::Serves(filter.policy.clone(), filter.trusts_git), Vec::new());
         asked.and_then(|()| self.0.outcome()).unwrap_or(false)
     }
 
@@ -88,23 +92,23 @@ impl Distant {
             })
         })?;
 
-        let mut keeper = journal.keeper();
+        let mut blobs = journal.blobs();
         let mut wanted = &wanted[..];
         while !wanted.is_empty() {
             let batch = wanted.iter().take(BATCH_FILES).copied().collect();
             self.0.send(&Question::Contents(batch), Vec::new())?;
             let (lengths, bytes) = self.0.outcome_with::<Vec<usize>>()?;
-            let hashes = wanted.split_off(..lengths.len().max(1)).ok_or_else(nonsense)?;
+            let hashes = wanted.split_off(..lengths.len().max(1)).ok_or_else(protocol_error)?;
             let mut bytes = &bytes[..];
             for (hash, length) in hashes.iter().zip(lengths) {
-                let content = bytes.split_off(..length).ok_or_else(nonsense)?;
+                let content = bytes.split_off(..length).ok_or_else(protocol_error)?;
                 // What the guest had no room for comes as nothing.
                 if blake3::hash(content) == *hash {
-                    keeper.keep(Hash::from(*hash), Arc::new(content.to_vec()))?;
+                    blobs.keep(Hash::from(*hash), Arc::new(content.to_vec()))?;
                 }
             }
         }
-        keeper.finish(|_| Ok(()))
+        blobs.finish(|_| Ok(()))
     }
 }
 
@@ -112,24 +116,24 @@ impl Journal {
     /// The guest's side: takes a baseline, and answers for it until the host lets go.
     pub(crate) fn track_for_host(
         &self,
-        host: &Conversation,
-        (mandate, trusts_git): (Value, bool),
-        sight: impl Fn(Value, bool) -> Result<Sight>,
+        host: &Channel,
+        (policy, trusts_git): (Value, bool),
+        filter: impl Fn(Value, bool) -> Result<SnapshotFilter>,
     ) -> Result<()> {
-        let mut baseline =
-            Baseline::take(self, sight(mandate, trusts_git)?, self.tidy()?, &host.over)?;
+        let mut snapshot =
+            Snapshot::take(self, filter(policy, trusts_git)?, self.tidy()?, &host.over)?;
         host.answer(Ok(()));
         while let Ok((question, _)) = host.receive() {
             match question {
-                Question::Serves(mandate, trusts_git) => {
-                    host.answer(Ok(baseline.serves(&sight(mandate, trusts_git)?, self.tidy()?)));
+                Question::Serves(policy, trusts_git) => {
+                    host.answer(Ok(snapshot.serves(&filter(policy, trusts_git)?, self.tidy()?)));
                 }
-                Question::Refresh { .. } if baseline.is_current(self) => {
+                Question::Refresh { .. } if snapshot.is_current(self) => {
                     host.answer(Ok(Vec::<Sent>::new()));
                 }
                 Question::Refresh { wants_changes } => {
-                    let changes = baseline.refresh(self, wants_changes)?.into_iter();
-                    let sent = changes.map(|it| (Name::of(it.path), it.before, it.after));
+                    let changes = snapshot.refresh(self, wants_changes)?.into_iter();
+                    let sent = changes.map(|it| (WirePath::of(it.path), it.before, it.after));
                     host.answer(Ok(Vec::from_iter(sent)));
                 }
                 Question::Contents(hashes) => host.answer_with(Ok(self.first_contents(hashes))),

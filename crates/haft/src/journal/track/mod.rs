@@ -4,13 +4,13 @@
 //! get the content of every file. What differs, and is no recorded work of another call, goes to
 //! the youngest command that was running in the foreground, or else to the youngest job.
 
-mod baseline;
 mod capture;
 #[cfg(feature = "guest")]
 mod distant;
 mod reference;
 mod repo;
 mod scan;
+mod snapshot;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
@@ -18,9 +18,13 @@ use rusqlite::{Connection, params};
 
 use self::reference::Reference;
 use super::{
-    Change, Head, Journal, Key,
-    changes::{self, Row},
-    db::{self, Sql, Statements},
+    CallHeader, CallKey, Change, Journal,
+    changes::{
+        Row, {self},
+    },
+    db::{
+        Sql, Statements, {self},
+    },
     history::net,
     quota,
 };
@@ -37,7 +41,7 @@ pub(super) const BY_A_LASTING_JOB: i64 = 3;
 type Hides = dyn Fn(&Path, bool) -> bool + Send + Sync;
 
 /// How a command that is about to start wants the workspace looked at.
-pub(crate) struct Sight {
+pub(crate) struct SnapshotFilter {
     /// Whether a path, which may be a folder, must stay out of the journal.
     pub(crate) hides: Box<Hides>,
     /// Differs whenever `hides` may.
@@ -46,12 +50,12 @@ pub(crate) struct Sight {
     pub(crate) trusts_git: bool,
     /// What a guest makes the same sight from.
     #[cfg(feature = "guest")]
-    pub(crate) mandate: serde_json::Value,
+    pub(crate) policy: serde_json::Value,
 }
 
 #[derive(Default)]
 pub(super) struct Tracker {
-    baseline: Option<Reference>,
+    snapshot: Option<Reference>,
     /// The number of a change, up to which the baseline has seen them all.
     seen: i64,
     /// Oldest first.
@@ -59,8 +63,8 @@ pub(super) struct Tracker {
 }
 
 struct Command {
-    serial: Key,
-    call: Key,
+    serial: CallKey,
+    call: CallKey,
     in_background: bool,
     /// What it has been credited with since it last reported.
     found: Findings,
@@ -76,16 +80,16 @@ pub(crate) struct Findings {
 /// Credits a call with changes until it is dropped.
 pub(crate) struct Watch {
     journal: Arc<Journal>,
-    serial: Key,
-    call: Key,
+    serial: CallKey,
+    call: CallKey,
 }
 
 impl Journal {
     /// Makes sure of the content of every file, and then begins to watch for the call `head`.
     pub(crate) fn watch(
         self: &Arc<Self>,
-        head: &Head,
-        sight: Sight,
+        head: &CallHeader,
+        filter: SnapshotFilter,
         cancel: &Cancel,
     ) -> Result<Watch> {
         let space = self.db.folder.as_ref().and_then(|folder| rustix::fs::statvfs(folder).ok());
@@ -106,15 +110,15 @@ impl Journal {
         busy.iter().try_for_each(|session| self.recover_from(session))?;
 
         let serves = |tracker: &Tracker| {
-            tracker.baseline.as_ref().is_some_and(|baseline| baseline.serves(&sight, cleanups))
+            tracker.snapshot.as_ref().is_some_and(|snapshot| snapshot.serves(&filter, cleanups))
         };
-        if serves(&tracker) || (tracker.baseline.is_some() && !tracker.running.is_empty()) {
+        if serves(&tracker) || (tracker.snapshot.is_some() && !tracker.running.is_empty()) {
             tracker.catch_up(self)?;
         }
         if !serves(&tracker) {
-            tracker.baseline = None;
+            tracker.snapshot = None;
             tracker.seen = self.db.read(horizon)?;
-            tracker.baseline = Some(Reference::take(self, sight, cleanups, cancel)?);
+            tracker.snapshot = Some(Reference::take(self, filter, cleanups, cancel)?);
         }
 
         let mut found = Findings::default();
@@ -124,7 +128,7 @@ impl Journal {
             other.found.overlapped = true;
             found.overlapped = true;
         }
-        let serial = Key::next();
+        let serial = CallKey::next();
         let call = head.key;
         self.db.write(|sql| self.enlist(sql, serial))?;
         tracker.running.push(Command { serial, call, in_background: false, found });
@@ -132,7 +136,7 @@ impl Journal {
     }
 
     /// Lists a command where other processes can see it, and marks it and theirs if there are any.
-    fn enlist(&self, sql: &Connection, serial: Key) -> Sql<()> {
+    fn enlist(&self, sql: &Connection, serial: CallKey) -> Sql<()> {
         let ours = params![self.workspace, self.sessions.own];
         let query = "SELECT DISTINCT session FROM watches WHERE workspace = ? AND session != ?";
         for session in sql.rows(query, ours, |row| row.get::<_, String>(0))? {
@@ -191,24 +195,24 @@ impl Drop for Watch {
 
 impl Tracker {
     fn catch_up(&mut self, journal: &Journal) -> Result<()> {
-        if self.baseline.as_ref().is_some_and(|baseline| baseline.is_current(journal)) {
+        if self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_current(journal)) {
             return Ok(());
         }
         // After an error it is in no known state, and so stays away.
-        let Some(mut baseline) = self.baseline.take() else {
+        let Some(mut snapshot) = self.snapshot.take() else {
             return Err(crate::Error::failed("haft lost track of the workspace after an error."));
         };
         let horizon = journal.db.read(horizon)?;
         let owner =
             self.running.iter_mut().max_by_key(|command| (!command.in_background, command.serial));
-        let changes = baseline.refresh(journal, owner.is_some())?;
+        let changes = snapshot.refresh(journal, owner.is_some())?;
         if let Some(owner) = owner.filter(|_| !changes.is_empty()) {
             journal.make_lasting(&changes)?;
             let credited =
                 journal.db.write(|sql| owner.credit(sql, changes, self.seen, horizon))?;
             owner.found.changes.extend(credited);
         }
-        self.baseline = Some(baseline);
+        self.snapshot = Some(snapshot);
         self.seen = horizon;
         Ok(())
     }

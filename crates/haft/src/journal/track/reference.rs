@@ -2,15 +2,15 @@
 
 #[cfg(feature = "guest")]
 use super::distant::Distant;
-use super::{Sight, baseline::Baseline};
+use super::{SnapshotFilter, snapshot::Snapshot};
 use crate::{
     Cancel, Result,
     journal::{Change, Journal},
 };
 
-/// Its methods are those of [`Baseline`].
+/// Its methods are those of [`Snapshot`].
 pub(super) enum Reference {
-    Here(Box<Baseline>),
+    Here(Box<Snapshot>),
     #[cfg(feature = "guest")]
     InGuest(Distant),
 }
@@ -18,27 +18,27 @@ pub(super) enum Reference {
 impl Reference {
     pub(super) fn take(
         journal: &Journal,
-        sight: Sight,
+        filter: SnapshotFilter,
         cleanups: i64,
         cancel: &Cancel,
     ) -> Result<Reference> {
         #[cfg(feature = "guest")]
         if let Some(guest) = journal.mounts.guest() {
-            return Distant::take(guest, sight, cancel).map(Reference::InGuest);
+            return Distant::take(guest, filter, cancel).map(Reference::InGuest);
         }
-        Ok(Reference::Here(Box::new(Baseline::take(journal, sight, cleanups, cancel)?)))
+        Ok(Reference::Here(Box::new(Snapshot::take(journal, filter, cleanups, cancel)?)))
     }
 
-    pub(super) fn serves(&self, sight: &Sight, cleanups: i64) -> bool {
+    pub(super) fn serves(&self, filter: &SnapshotFilter, cleanups: i64) -> bool {
         match self {
-            Reference::Here(baseline) => baseline.serves(sight, cleanups),
+            Reference::Here(snapshot) => snapshot.serves(filter, cleanups),
             #[cfg(feature = "guest")]
-            Reference::InGuest(baseline) => baseline.serves(sight),
+            Reference::InGuest(snapshot) => snapshot.serves(filter),
         }
     }
 
     pub(super) fn is_current(&self, journal: &Journal) -> bool {
-        matches!(self, Reference::Here(baseline) if baseline.is_current(journal))
+        matches!(self, Reference::Here(snapshot) if snapshot.is_current(journal))
     }
 
     pub(super) fn refresh(
@@ -47,9 +47,9 @@ impl Reference {
         wants_changes: bool,
     ) -> Result<Vec<Change>> {
         match self {
-            Reference::Here(baseline) => baseline.refresh(journal, wants_changes),
+            Reference::Here(snapshot) => snapshot.refresh(journal, wants_changes),
             #[cfg(feature = "guest")]
-            Reference::InGuest(baseline) => baseline.refresh(journal, wants_changes),
+            Reference::InGuest(snapshot) => snapshot.refresh(journal, wants_changes),
         }
     }
 }

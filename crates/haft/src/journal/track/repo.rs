@@ -18,11 +18,15 @@ use parking_lot::Mutex;
 use sha1::{Digest, Sha1};
 
 use crate::{
+    call::path::{
+        below, {self},
+    },
     journal::db::bytes,
-    path::{self, below},
     store::{
         Mounts, SECOND, Stamp,
-        git::{self, git},
+        git::{
+            git, {self},
+        },
         git_dir::GitDir,
     },
 };
@@ -33,7 +37,7 @@ pub(super) const ATTRIBUTES: &str = ".gitattributes";
 pub(super) const WORTH_ASKING: u64 = 2 << 20;
 
 /// How long git may take over one batch of objects.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Repo {
     pub(super) root: PathBuf,
@@ -302,7 +306,7 @@ fn cat_file<'a>(root: &Path, format: &str, oids: impl Iterator<Item = &'a Oid>) 
     git::converse(
         &mut git::command(root, &["--no-replace-objects", "cat-file", "--buffer", format]),
         input,
-        PATIENCE,
+        TIMEOUT,
     )
 }
 

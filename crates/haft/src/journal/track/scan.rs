@@ -8,17 +8,19 @@ use std::{
 };
 
 use super::{
-    Sight,
-    baseline::{Body, Folder, Node, Replaced},
-    repo::{self, Repo},
+    SnapshotFilter,
+    repo::{
+        Repo, {self},
+    },
+    snapshot::{Body, Folder, Node, Replaced},
 };
 use crate::{
     ErrorKind, Result,
     journal::{Journal, Omission, state::mark},
     store::{
         Kind, Mounts, Stamp,
+        dir_cache::{DirCacheGuard, Item, Tick},
         ignores::Ignores,
-        picture::{Item, Look, Tick},
     },
 };
 
@@ -34,8 +36,8 @@ pub(super) struct Context {
 
 pub(super) struct Scan<'a> {
     pub(super) journal: &'a Journal,
-    pub(super) look: &'a Look<'a>,
-    pub(super) sight: &'a Sight,
+    pub(super) look: &'a DirCacheGuard<'a>,
+    pub(super) filter: &'a SnapshotFilter,
     pub(super) since: Tick,
     /// Whether to go into any more new folders.
     pub(super) has_room: bool,
@@ -249,7 +251,7 @@ impl Scan<'_> {
             _ if is_ignored && !context.repo.as_ref().is_some_and(|repo| repo.tracks(path)) => {
                 Body::Omitted(Omission::Ignored)
             }
-            (_, Kind::Folder) if (self.sight.hides)(path, true) => Body::Omitted(Omission::Hidden),
+            (_, Kind::Folder) if (self.filter.hides)(path, true) => Body::Omitted(Omission::Hidden),
             (_, Kind::Folder) if !self.has_room => Body::Omitted(Omission::NoRoom),
             (_, Kind::Folder) => Body::Folder { is_ignored },
             (_, Kind::File) => Body::Unread,

@@ -5,8 +5,12 @@ use std::{sync::Arc, time::Duration};
 use reqwest::{header::HeaderMap, redirect};
 use url::Url;
 
-use super::{Upstream, headers, secrets::Secrets, upstream::FreshHeaders};
-use crate::{Error, Result, rules::Endpoint, tls};
+use super::{Upstream, headers, upstream::FreshHeaders};
+use crate::{
+    Error, Result,
+    call::secrets::Secrets,
+    net::{Endpoint, tls},
+};
 
 /// Node closes an idle connection after five seconds, and a call that meets that cannot be repeated.
 const IDLE_TIME: Duration = Duration::from_secs(4);

@@ -14,7 +14,9 @@ use super::{
     headers,
     inbox::{Aside, CallerId, Fault, Inbox, Reply, cancellation},
     local::Local,
-    remote::{self, Remote},
+    remote::{
+        Remote, {self},
+    },
 };
 use crate::Error;
 

@@ -72,8 +72,8 @@ pub(super) async fn greet(mut connection: Connection, era: Era) -> Result<Greete
 async fn probe(connection: &Connection, era: Era) -> Result<Greeting> {
     let is_in_doubt = era == Era::Unknown && matches!(connection.transport, Transport::Local(_));
     let mut discovery = std::pin::pin!(discover(connection));
-    let patience = if is_in_doubt { SILENCE } else { Duration::MAX };
-    let greeting = match timeout(patience, &mut discovery).await {
+    let limit = if is_in_doubt { SILENCE } else { Duration::MAX };
+    let greeting = match timeout(limit, &mut discovery).await {
         Ok(Ok(Some(result))) => return Ok(Greeting::Discovered(result)),
         Ok(Err(refusal)) => return Err(refusal),
         Ok(Ok(None)) => initialize(connection).await,

@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::secrets::Secrets;
-use crate::{Error, ErrorKind, wording::size};
+use crate::{Error, ErrorKind, call::secrets::Secrets, wording::size};
 
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;

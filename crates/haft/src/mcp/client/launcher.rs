@@ -1,14 +1,19 @@
 //! Starting a local server: in the sandbox or not, but always under a supervisor.
 
-use std::{collections::HashMap, sync::Arc, sync::OnceLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use super::{ProcessPolicy, Upstream, processes};
 use crate::{
     Command, Error, Files, Result,
+    call::path,
     commands::{Launched, Launching, environment, launch},
-    exec::{self, Launch, Settings},
-    path,
-    policy::Judge,
+    exec::{
+        Launch, Settings, {self},
+    },
+    policy::Evaluator,
 };
 
 /// The variable that tells a haft which servers it is running inside.
@@ -58,12 +63,12 @@ impl Launcher {
     }
 
     /// A sandboxed server has one reach. Through it, a runtime that has less would get more.
-    pub(super) fn check_reach(&self, name: &str, caller: &Judge) -> Result<()> {
+    pub(super) fn check_reach(&self, name: &str, caller: &Evaluator) -> Result<()> {
         let Some(own) = self.sandbox.get().and_then(|all| all.get(name)) else { return Ok(()) };
-        let place = |judge: &Judge| judge.site.mounts.identity(&judge.site.cwd);
-        if Arc::ptr_eq(&own.judge.site, &caller.site)
-            || (place(&own.judge) == place(caller)
-                && own.judge.book.reaches_as_far_as(&caller.book))
+        let place = |evaluator: &Evaluator| evaluator.paths.mounts.identity(&evaluator.paths.cwd);
+        if Arc::ptr_eq(&own.evaluator.paths, &caller.paths)
+            || (place(&own.evaluator) == place(caller)
+                && own.evaluator.rules.reaches_as_far_as(&caller.rules))
         {
             return Ok(());
         }
@@ -82,7 +87,7 @@ impl Launcher {
         let files = self.sandbox.get().and_then(|all| all.get(name)).ok_or_else(|| {
             Error::invalid("it is sandboxed, so call `Client::confine_to` before it starts.")
         })?;
-        let guarantees = files.judge.site.executor.guarantees();
+        let guarantees = files.evaluator.paths.executor.guarantees();
         let command = Command {
             env: server.env.clone(),
             cwd: server.cwd.clone(),

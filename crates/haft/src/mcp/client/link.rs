@@ -20,14 +20,15 @@ use super::{
     handshake::{Era, Greeted, greet},
     inbox::{Fault, Inbox},
     launcher::Launcher,
-    listing::{self, Importer, Listed},
+    listing::{
+        Importer, Listed, {self},
+    },
     local::Local,
     names,
     remote::Remote,
-    secrets::Secrets,
     upstream::Place,
 };
-use crate::{Error, ErrorKind, Result, SharedTool, runtime::Offer};
+use crate::{Error, ErrorKind, Result, SharedTool, call::secrets::Secrets, runtime::Offer};
 
 /// The pause before a second restart in a row. It doubles from there, up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -158,7 +159,7 @@ impl Link {
         })
     }
 
-    pub(super) fn blame(&self, error: Error) -> Error {
+    pub(super) fn with_path(&self, error: Error) -> Error {
         error.about(format_args!("The MCP server `{}`", self.name))
     }
 
@@ -176,7 +177,7 @@ impl Link {
             revision: state.connection.as_ref().map(|connection| connection.revision.clone()),
             tools: state.tools.iter().map(|tool| tool.spec().name().to_owned()).collect(),
             set_aside: state.set_aside.clone(),
-            problem: state.problem.clone().map(|error| self.blame(error)),
+            problem: state.problem.clone().map(|error| self.with_path(error)),
         }
     }
 
@@ -200,7 +201,7 @@ impl Link {
                     error
                 }
             };
-            tracing::warn!(target: "haft", "{}", self.blame(why.clone()));
+            tracing::warn!(target: "haft", "{}", self.with_path(why.clone()));
             let next = Instant::now() + pause;
             // Its tools stay listed, so that a crash does not change the prompt.
             self.state.send_modify(|state| {

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     os::fd::OwnedFd,
     sync::{Arc, Weak},
     thread,
@@ -129,8 +131,8 @@ fn oversee(
     Ok((pipes, leash, ending))
 }
 
-async fn ended(ending: &mut Ending, patience: Duration) -> Option<Error> {
-    timeout(patience, ending.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
+async fn ended(ending: &mut Ending, limit: Duration) -> Option<Error> {
+    timeout(limit, ending.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
 }
 
 async fn write(mut input: pipe::Sender, mut queued: mpsc::Receiver<Option<String>>) -> Result<()> {

@@ -31,7 +31,6 @@ mod output;
 mod processes;
 mod questions;
 mod remote;
-mod secrets;
 mod status;
 mod tool;
 mod upstream;
@@ -49,7 +48,7 @@ use self::{launcher::Launcher, link::Link};
 pub use self::{processes::ProcessPolicy, status::Status, upstream::Upstream};
 use crate::{
     Builder, Error, Result, Runtime,
-    runtime::{DOORS, Offer, Supply},
+    runtime::{META_TOOLS, Offer, ToolSource},
 };
 
 /// How many servers one client may have.
@@ -161,7 +160,8 @@ impl Client {
     #[doc(hidden)]
     pub async fn start_for(&self, tool: &str) {
         let server = tool.split_once("__").map(|(server, _)| server);
-        let is_needed = |link: &&Arc<Link>| DOORS.contains(&tool) || server == Some(&link.name);
+        let is_needed =
+            |link: &&Arc<Link>| META_TOOLS.contains(&tool) || server == Some(&link.name);
         join_all(self.0.links.iter().filter(is_needed).map(Link::start)).await;
     }
 
@@ -199,7 +199,7 @@ impl Builder {
     pub fn import(mut self, client: &Client) -> Builder {
         let Shared { links, offer, .. } = &*client.0;
         if !links.is_empty() {
-            self.supplies.push(Supply {
+            self.supplies.push(ToolSource {
                 servers: links.iter().map(|link| link.name.clone()).collect(),
                 offer: offer.clone(),
                 _owner: Box::new(client.clone()),

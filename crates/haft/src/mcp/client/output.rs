@@ -4,8 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::secrets::Secrets;
-use crate::{Content, Error, ErrorKind, Output, Result, wording::count};
+use crate::{Content, Error, ErrorKind, Output, Result, call::secrets::Secrets, wording::count};
 
 /// How many images, sounds and files one result may have.
 const MAX_ATTACHMENTS: usize = 64;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::Upstream;
-use crate::{Error, Result, path};
+use crate::{Error, Result, call::path};
 
 /// Variables that make an allowed program run other code, and beginnings of such names.
 const LOADERS: &str = "LD_* DYLD_* PATH HOME BASH_ENV ENV NODE_OPTIONS NODE_PATH NPM_CONFIG_* \

@@ -7,7 +7,9 @@ use std::{
 
 use reqwest::{
     Method, Response, StatusCode,
-    header::{self, HeaderMap, HeaderValue},
+    header::{
+        HeaderMap, HeaderValue, {self},
+    },
 };
 use serde_json::Value;
 use tokio::{

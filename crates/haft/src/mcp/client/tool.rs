@@ -17,7 +17,8 @@ use super::{
     questions::User,
 };
 use crate::{
-    Cx, Effect, Effects, Error, Output, Result, Spec, Tool, runtime::IMPORTED, tool::Validator,
+    Cx, Effect, Effects, Error, Output, Result, Spec, Tool,
+    runtime::{IMPORTED, Validator},
     wording::clip,
 };
 
@@ -91,9 +92,10 @@ impl Imported {
                 reply => reply,
             };
             let result = result.map_err(|fault| match fault {
-                Fault::Unsent(error) => error.advise("The call did not run."),
-                Fault::Lost(error) => error
-                    .advise("The call may have run, so it was not repeated. Check before you do."),
+                Fault::Unsent(error) => error.with_hint("The call did not run."),
+                Fault::Lost(error) => error.with_hint(
+                    "The call may have run, so it was not repeated. Check before you do.",
+                ),
                 Fault::Refused { error, .. } => error,
             })?;
             match result["resultType"].as_str() {
@@ -148,8 +150,8 @@ impl Tool for Imported {
 
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
         let link = self.link.upgrade().ok_or_else(Error::cancelled)?;
-        link.launcher.check_reach(&link.name, &cx.host().files().judge)?;
+        link.launcher.check_reach(&link.name, &cx.host().files().evaluator)?;
         let result = self.converse(&mut User::new(cx, &link), arguments).await;
-        output::read(result.map_err(|error| link.blame(error))?, &link.secrets)
+        output::read(result.map_err(|error| link.with_path(error))?, &link.secrets)
     }
 }

@@ -85,7 +85,7 @@ impl Upstream {
     /// The reference filesystem server on `folder`, named `filesystem`. It is
     /// `mcp-server-filesystem` if that is on the `PATH`, and otherwise `npx` fetches it.
     pub fn filesystem(folder: impl AsRef<Path>) -> Upstream {
-        let folder = crate::path::real(folder.as_ref());
+        let folder = crate::call::path::real(folder.as_ref());
         let folder = folder.to_string_lossy();
         match find_program(FILESYSTEM_PROGRAM, None, None) {
             Ok(_) => Upstream::local("filesystem", [FILESYSTEM_PROGRAM, &folder]),

@@ -18,7 +18,9 @@ use tokio::{
 use super::{
     gauge::Gauge,
     refusal::Refusal,
-    routes::{self, State},
+    routes::{
+        State, {self},
+    },
 };
 
 /// The most that a request's line and headers can hold.

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{self, Request},
+    extract::{
+        Request, {self},
+    },
     http::{HeaderMap, HeaderValue, Method, StatusCode, header},
-    middleware::{self, Next},
+    middleware::{
+        Next, {self},
+    },
     response::{IntoResponse, Response},
     routing::{any, get},
 };
@@ -15,7 +19,9 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Limits,
     gauge::Gauge,
-    metrics::{self, Traffic},
+    metrics::{
+        Traffic, {self},
+    },
     origin::{Names, only},
     refusal::Refusal,
     tenant::Tenant,

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     os::unix::fs::FileTypeExt,
     thread,
 };
@@ -10,7 +12,9 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{io::Interest, net::unix::pipe::Receiver, sync::mpsc};
 
-use super::line::{self, Line};
+use super::line::{
+    Line, {self},
+};
 
 /// A mutex only so that it is `Sync`: it has one owner at a time.
 type Source = Mutex<BufReader<Box<dyn Read + Send>>>;

@@ -1,6 +1,8 @@
 //! Reading one line as a message.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{
+    BufRead, BufReader, Read, {self},
+};
 
 use rmcp::{
     ErrorData,

@@ -11,11 +11,13 @@ use parking_lot::Mutex;
 use reqwest::{
     Client, Proxy,
     dns::{Addrs, Name, Resolve, Resolving},
-    header::{self, HeaderMap, HeaderValue},
+    header::{
+        HeaderMap, HeaderValue, {self},
+    },
 };
 
 use super::{Method, Request, Response, Route};
-use crate::{Error, Result, tls};
+use crate::{Error, Result, net::tls};
 
 /// How many servers one caller keeps connections to, how many to each, and for how long.
 const MAX_SERVERS: usize = 16;

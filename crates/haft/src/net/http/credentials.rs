@@ -3,7 +3,10 @@
 use percent_encoding::percent_decode_str;
 
 use super::Request;
-use crate::{Error, Result, mask::Mask, redact::is_credential};
+use crate::{
+    Error, Result,
+    call::secrets::{Mask, is_credential},
+};
 
 /// Masking a shorter value would garble ordinary text.
 const MIN_LENGTH: usize = 6;

@@ -50,6 +50,6 @@ impl FromStr for Method {
     fn from_str(text: &str) -> Result<Method> {
         use Method::*;
         let all = [Get, Post, Put, Patch, Delete, Head, Options];
-        wording::choose("method", text, &all, Method::as_str)
+        wording::choose("method", text, &all, Method::as_str).map_err(Error::invalid)
     }
 }

@@ -2,14 +2,16 @@ use std::{fmt, net::IpAddr, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{
+    HeaderMap, HeaderName, HeaderValue, {self},
+};
 use url::Url;
 
 use super::{Method, parse_url};
 use crate::{
     Effect, Effects, Error, Result,
-    redact::is_credential,
-    rules::Endpoint,
+    call::secrets::is_credential,
+    net::Endpoint,
     wording::{clip, count, one_line, size},
 };
 

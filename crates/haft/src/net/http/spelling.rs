@@ -4,7 +4,7 @@ use url::Url;
 
 use crate::{
     Error, Result,
-    rules::{Endpoint, Range},
+    net::{Endpoint, Range},
     wording::{clip, size},
 };
 

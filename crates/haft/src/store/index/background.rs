@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    State, Viewer,
+    State, Visibility,
     signature::Signature,
     tree::{Content, Folder, Role, Tree},
 };
@@ -23,7 +23,7 @@ pub(super) struct Order {
     pub(super) mounts: Arc<Mounts>,
     pub(super) mount: PathBuf,
     /// Only the files that are plain to it are read.
-    pub(super) viewer: Viewer,
+    pub(super) visibility: Visibility,
     /// The folders whose files to sign, or `None` for all.
     pub(super) folders: Option<Vec<PathBuf>>,
 }
@@ -85,8 +85,8 @@ impl Order {
         let mut state = self.mounts.index.state.lock();
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let folder = tree.root.descend(&self.mount, path)?;
-        if !folder.is_judged(&self.viewer) {
-            folder.judge(path, &self.viewer);
+        if !folder.is_judged(&self.visibility) {
+            folder.judge(path, &self.visibility);
         }
         let Folder { items, members, .. } = folder;
         let mut files = vec![];

@@ -1,17 +1,17 @@
 //! An index of the local mounts, which spares a search the walk and most of the files.
 //!
-//! Each search first brings it up to date from the [picture](super::picture). A file is then passed
+//! Each search first brings it up to date from the [picture](super::dir_cache). A file is then passed
 //! over only if its signature proves that it cannot match, and the kernel has told of no change to
 //! it since before it was read. Every other file is searched as usual. So the index can be partly
 //! built, out of room or dropped at any moment, and no result differs.
 
 mod background;
 mod need;
+mod search;
 mod shelves;
 mod signature;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
-mod tour;
 mod tree;
 
 use std::{
@@ -24,10 +24,10 @@ use std::{
 use parking_lot::Mutex;
 
 pub(crate) use self::need::Need;
-use self::{background::Order, tour::Rest, tree::Tree};
+use self::{background::Order, search::Rest, tree::Tree};
 use super::{
     Mounts, Zone,
-    walk::{Quest, Visitor},
+    walk::{Query, Visitor},
 };
 use crate::Cancel;
 
@@ -39,7 +39,7 @@ const PROOF: usize = 2;
 
 /// Whose search it is, as far as that decides which paths are shown.
 #[derive(Clone)]
-pub(crate) struct Viewer {
+pub(crate) struct Visibility {
     /// The same for any two viewers to whom the same paths are plain.
     pub(crate) terms: u64,
     pub(crate) is_plain: Arc<IsPlain>,
@@ -87,12 +87,12 @@ impl State {
 impl Mounts {
     /// Shows `visitor` what a walk would, less the files that cannot bear on the result. If it gives
     /// `None`, it has shown nothing.
-    pub(super) fn tour(
+    pub(super) fn search(
         self: &Arc<Mounts>,
-        quest: &Quest<'_>,
+        query: &Query<'_>,
         visitor: &mut impl Visitor,
     ) -> Option<Rest> {
-        let mount = self.indexable(quest)?;
+        let mount = self.indexable(query)?;
         let mut state = self.index.state.lock();
         let found = state.find(mount)?;
         let look = self.glance()?;
@@ -102,37 +102,42 @@ impl Mounts {
             return None;
         }
         drop(look);
-        let mut rest = tree.tour(quest, visitor);
+        let mut rest = tree.search(query, visitor);
         state.trees.push(tree);
         if let Some(rest) = rest.as_mut().filter(|rest| !rest.unread.is_empty()) {
-            self.order(mount, quest, Some(std::mem::take(&mut rest.unread))).place(&mut state);
+            self.order(mount, query, Some(std::mem::take(&mut rest.unread))).place(&mut state);
         }
         rest
     }
 
     /// Hears of a search that had to walk.
-    pub(super) fn walked(self: &Arc<Mounts>, quest: &Quest<'_>, files: usize, took: Duration) {
+    pub(super) fn walked(self: &Arc<Mounts>, query: &Query<'_>, files: usize, took: Duration) {
         let is_slow = files >= SLOW.0 || took >= SLOW.1;
-        let Some(mount) = self.indexable(quest).filter(|_| is_slow) else { return };
+        let Some(mount) = self.indexable(query).filter(|_| is_slow) else { return };
         let mut state = self.index.state.lock();
         state.slow_walks += 1;
         if state.slow_walks >= PROOF && state.find(mount).is_none() {
             // A search by name has no use for signatures.
-            self.order(mount, quest, quest.need.is_none().then(Vec::new)).place(&mut state);
+            self.order(mount, query, query.need.is_none().then(Vec::new)).place(&mut state);
         }
     }
 
-    fn indexable(&self, quest: &Quest<'_>) -> Option<&Path> {
-        let mount = self.find(quest.root).filter(|_| self.index.budget > 0 && quest.use_ignores)?;
+    fn indexable(&self, query: &Query<'_>) -> Option<&Path> {
+        let mount = self.find(query.root).filter(|_| self.index.budget > 0 && query.use_ignores)?;
         (mount.on_disk && mount.zone == Zone::Workspace).then_some(&mount.path)
     }
 
     fn order(
         self: &Arc<Mounts>,
         mount: &Path,
-        quest: &Quest<'_>,
+        query: &Query<'_>,
         folders: Option<Vec<PathBuf>>,
     ) -> Order {
-        Order { mounts: self.clone(), mount: mount.into(), viewer: quest.viewer.clone(), folders }
+        Order {
+            mounts: self.clone(),
+            mount: mount.into(),
+            visibility: query.visibility.clone(),
+            folders,
+        }
     }
 }

@@ -3,7 +3,9 @@
 //! Many runs share a bit, so a bit that is set proves nothing. One that is clear proves that no run
 //! which would have set it is in the file.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use crate::store::Reader;
 

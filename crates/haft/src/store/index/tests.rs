@@ -42,7 +42,7 @@ impl Pair {
             let builder = Runtime::builder().workspace(&root).tools(tools::files());
             adjust(builder.limits(Limits { index_bytes, ..limits.clone() }), &root).build().unwrap()
         });
-        let mounts = indexed.files_without_grant("").judge.site.mounts.clone();
+        let mounts = indexed.files_without_grant("").evaluator.paths.mounts.clone();
         Pair { _folder: folder, root, indexed, plain, mounts }
     }
 

@@ -9,15 +9,15 @@ use std::{
 };
 
 use super::{
-    Viewer,
+    Visibility,
     shelves::{Columns, Shelves, Slot},
 };
 use crate::{
-    path::below,
+    call::path::below,
     store::{
         Kind, Mounts, Zone,
+        dir_cache::{DirCacheGuard, Item, Tick},
         ignores::{Ignores, Sources},
-        picture::{Item, Look, Tick},
     },
 };
 
@@ -51,7 +51,7 @@ pub(super) struct Folder {
     pub(super) ignores: Arc<Ignores>,
     /// Whether an ignore file here or below could change without a word from the kernel.
     is_unsteady: bool,
-    /// The [terms](Viewer::terms) for which its members have been [judged](Folder::judge).
+    /// The [terms](Visibility::terms) for which its members have been [judged](Folder::judge).
     terms: Option<u64>,
     /// Its [summary](Folder::summary), and the terms for which it was made.
     summary: Option<(u64, Box<[Columns]>)>,
@@ -99,7 +99,12 @@ impl Tree {
     }
 
     /// Takes in all that has changed. If it gives `false`, the tree is of no more use.
-    pub(super) fn refresh(&mut self, mounts: &Mounts, look: &Look<'_>, budget: usize) -> bool {
+    pub(super) fn refresh(
+        &mut self,
+        mounts: &Mounts,
+        look: &DirCacheGuard<'_>,
+        budget: usize,
+    ) -> bool {
         let is_new = self.root.since == 0;
         if !(is_new || look.has_followed(self.root.since)) || !mounts.is_in_place(&self.path) {
             return false;
@@ -162,41 +167,41 @@ impl Folder {
         each.sum()
     }
 
-    pub(super) fn is_judged(&self, viewer: &Viewer) -> bool {
-        self.terms == Some(viewer.terms)
+    pub(super) fn is_judged(&self, visibility: &Visibility) -> bool {
+        self.terms == Some(visibility.terms)
     }
 
-    /// Finds out which members are plain to `viewer`.
-    pub(super) fn judge(&mut self, path: &Path, viewer: &Viewer) {
+    /// Finds out which members are plain to `visibility`.
+    pub(super) fn judge(&mut self, path: &Path, visibility: &Visibility) {
         self.terms = None;
         let mut child = path.to_owned();
         for (Item { entry, .. }, member) in self.items.iter().zip(&mut self.members) {
             child.push(entry.name());
             member.is_plain = !matches!(member.role, Role::Passed | Role::Ignored { .. })
-                && (viewer.is_plain)(&child, entry.kind() == Kind::Folder);
+                && (visibility.is_plain)(&child, entry.kind() == Kind::Folder);
             child.pop();
         }
-        self.terms = Some(viewer.terms);
+        self.terms = Some(visibility.terms);
     }
 
     /// The slots of all the files in and below it, if there is nothing else there that a search
     /// could count, and each has a signature. Most of a tree is then passed over unseen.
-    pub(super) fn summary(&mut self, viewer: &Viewer) -> Option<&[Columns]> {
-        if self.summary.as_ref().is_none_or(|(terms, _)| *terms != viewer.terms) {
-            let made = self.is_judged(viewer).then(|| self.summarize(viewer))??;
-            self.summary = Some((viewer.terms, made));
+    pub(super) fn summary(&mut self, visibility: &Visibility) -> Option<&[Columns]> {
+        if self.summary.as_ref().is_none_or(|(terms, _)| *terms != visibility.terms) {
+            let made = self.is_judged(visibility).then(|| self.summarize(visibility))??;
+            self.summary = Some((visibility.terms, made));
         }
         self.summary.as_ref().map(|(_, summary)| &summary[..])
     }
 
-    fn summarize(&mut self, viewer: &Viewer) -> Option<Box<[Columns]>> {
+    fn summarize(&mut self, visibility: &Visibility) -> Option<Box<[Columns]>> {
         let mut all = Vec::new();
         for member in &mut self.members {
             match &mut member.role {
                 Role::Passed => {}
                 _ if !member.is_plain => return None,
                 Role::File(Content::Signed(slot, _)) => all.push(Columns::from(*slot)),
-                Role::Folder(below) => all.extend(below.summary(viewer)?),
+                Role::Folder(below) => all.extend(below.summary(visibility)?),
                 _ => return None,
             }
         }
@@ -223,7 +228,7 @@ impl Folder {
 
 struct Refresh<'a> {
     mounts: &'a Mounts,
-    look: &'a Look<'a>,
+    look: &'a DirCacheGuard<'a>,
     stock: &'a mut Stock,
     budget: usize,
     /// The changed files that have several names, if there are signatures for that to bear on.

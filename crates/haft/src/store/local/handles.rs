@@ -7,8 +7,12 @@ use std::{
 };
 
 use rustix::{
-    fs::{self, AtFlags, Mode, OFlags},
-    io::{self, Errno},
+    fs::{
+        AtFlags, Mode, OFlags, {self},
+    },
+    io::{
+        Errno, {self},
+    },
 };
 
 use crate::{

@@ -21,7 +21,9 @@ use std::{
 };
 
 use rustix::{
-    fs::{self, AtFlags, FileType, Mode, OFlags, Stat},
+    fs::{
+        AtFlags, FileType, Mode, OFlags, Stat, {self},
+    },
     io::Errno,
 };
 

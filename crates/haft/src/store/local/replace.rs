@@ -3,13 +3,17 @@
 use std::{
     ffi::{OsStr, OsString},
     fs::{File, TryLockError},
-    io::{self, BufReader},
+    io::{
+        BufReader, {self},
+    },
     os::fd::BorrowedFd,
     sync::LazyLock,
     time::{Duration, Instant},
 };
 
-use rustix::fs::{self, Access, AtFlags, Gid, Mode, OFlags, Stat, Uid};
+use rustix::fs::{
+    Access, AtFlags, Gid, Mode, OFlags, Stat, Uid, {self},
+};
 
 use super::{
     handles::{explain, rename_new},

@@ -13,7 +13,9 @@ use object_store::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
     Method, Response, StatusCode,
-    header::{self, HeaderMap, HeaderName, HeaderValue},
+    header::{
+        HeaderMap, HeaderName, HeaderValue, {self},
+    },
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{sync::Semaphore, time::timeout};
@@ -27,7 +29,7 @@ const SLOWEST: usize = 128 << 10;
 
 /// How often a request is sent, and for how long a new try may still begin.
 const MAX_TRIES: u32 = 5;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The longest pause before the second try. Each later one doubles.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -104,7 +106,7 @@ impl Tries {
         match fault {
             Fault::Lasting(error) => Err(error),
             Fault::Unheard(error) | Fault::Unsure(error) => {
-                if self.made >= MAX_TRIES || self.began.elapsed() > PATIENCE {
+                if self.made >= MAX_TRIES || self.began.elapsed() > TIMEOUT {
                     return Err(error);
                 }
                 let longest = PAUSE * (1 << (self.made - 1));
@@ -171,8 +173,8 @@ impl Bucket {
             headers.insert(header::CONTENT_LENGTH, request.body.len().into());
             outgoing = outgoing.body(request.body.clone());
         }
-        let patience = SILENCE + Duration::from_secs((request.body.len() / SLOWEST) as u64);
-        let answer = timeout(patience, outgoing.headers(headers).send()).await;
+        let limit = SILENCE + Duration::from_secs((request.body.len() / SLOWEST) as u64);
+        let answer = timeout(limit, outgoing.headers(headers).send()).await;
         answer.map_err(|_| silent())?.map_err(broken)
     }
 

@@ -1,14 +1,18 @@
 //! Reading an object by ranges, all of them from one version.
 
 use std::{
-    io::{self, Read, Seek, SeekFrom},
+    io::{
+        Read, Seek, SeekFrom, {self},
+    },
     sync::Arc,
 };
 
 use bytes::{Buf, Bytes};
 use reqwest::{
     Method, StatusCode,
-    header::{self, HeaderValue},
+    header::{
+        HeaderValue, {self},
+    },
 };
 
 use super::{

@@ -5,7 +5,9 @@ use std::time::SystemTime;
 use chrono::DateTime;
 use reqwest::{
     Method, StatusCode,
-    header::{self, HeaderMap, HeaderName, HeaderValue},
+    header::{
+        HeaderMap, HeaderName, HeaderValue, {self},
+    },
 };
 
 use super::{

@@ -7,7 +7,9 @@ use std::{
     pin::pin,
     sync::{Arc, LazyLock},
     task::{Context, Poll, Wake, Waker},
-    thread::{self, Thread},
+    thread::{
+        Thread, {self},
+    },
     time::Duration,
 };
 
@@ -21,7 +23,7 @@ use object_store::{
 use reqwest::{Client, redirect::Policy};
 use tokio::{runtime::Handle, sync::OnceCell};
 
-use crate::{Error, Result, tls};
+use crate::{Error, Result, net::tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 

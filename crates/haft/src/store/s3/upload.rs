@@ -11,7 +11,9 @@ use bytes::Bytes;
 use quick_xml::escape::escape;
 use reqwest::{
     Method, StatusCode,
-    header::{self, HeaderMap, HeaderValue},
+    header::{
+        HeaderMap, HeaderValue, {self},
+    },
 };
 use serde::Deserialize;
 
@@ -245,5 +247,5 @@ fn overtaken() -> Error {
 /// Never a conflict, since that would have the change planned and made again.
 fn undecided(error: Error) -> Error {
     Error::failed(error.message())
-        .advise("The change may or may not have been made: read the file before you repeat it.")
+        .with_hint("The change may or may not have been made: read the file before you repeat it.")
 }

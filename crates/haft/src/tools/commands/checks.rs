@@ -9,7 +9,7 @@ use serde_json::json;
 use super::report;
 use crate::{
     Command, Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
-    tool::{Ran, Report},
+    runtime::{Ran, Report},
 };
 
 /// How much of the output stands in for a summary, when none of it was recognised.

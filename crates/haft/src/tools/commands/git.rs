@@ -3,7 +3,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Command, Cx, Effects, Error, Output, Result, Spec, Tool, effect::GitNeed, wording};
+use crate::{Command, Cx, Effects, Error, Output, Result, Spec, Tool, call::GitNeed, wording};
 
 const COMMANDS: [&str; 32] = [
     "status",
@@ -90,7 +90,7 @@ impl Args {
         let name = COMMANDS.into_iter().find(|name| name.eq_ignore_ascii_case(given));
         let name = name.ok_or_else(|| {
             Error::invalid(wording::unknown("git command", given, &COMMANDS))
-                .advise("For any other, use bash.")
+                .with_hint("For any other, use bash.")
         })?;
         words[1] = name.into();
         let options = words[2..].iter().take_while(|word| *word != "--");

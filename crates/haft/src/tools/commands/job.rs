@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     Cx, Effects, Error, ErrorKind, Output, Result, Spec, Tool,
     exec::{Job, Status},
-    tool::Report,
+    runtime::Report,
     wording::{clip, one_line, size},
 };
 

@@ -6,7 +6,9 @@ use serde::Deserialize;
 
 use super::{
     changing::Change,
-    text::{self, Document, Found, Span, View, endings},
+    text::{
+        Document, Found, Span, View, endings, {self},
+    },
     write::Write,
 };
 use crate::{Effects, Error, ErrorKind, Output, Plan, Result, Spec, wording::count};

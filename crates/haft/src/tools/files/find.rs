@@ -11,10 +11,10 @@ use super::{
 };
 use crate::{
     Cx, Effects, Error, Files, Output, Result, Spec, Tool,
-    path::below,
+    call::path::below,
     store::{
         Kind, Metadata, Mount,
-        walk::{Met, Visitor},
+        walk::{Visitor, WalkEntry},
     },
 };
 
@@ -71,10 +71,10 @@ pub(super) fn find(args: &Args, files: &Files) -> Result<Output> {
         return Err(Error::invalid("`pattern` is empty. Use `*` for every file."));
     }
     let pattern = &Pattern::new(&args.pattern, root, args.ignore_case)?;
-    let found = files.mounts().stat(root).map_err(|error| files.blame(root, error))?;
+    let found = files.mounts().stat(root).map_err(|error| files.with_path(root, error))?;
     if found.ok_or_else(|| files.missing(root))?.kind() != Kind::Folder {
         return Err(
-            files.blame(root, Error::invalid("this is a file, and `path` must be a folder."))
+            files.with_path(root, Error::invalid("this is a file, and `path` must be a folder."))
         );
     }
     let limit = Some(args.limit.unwrap_or(200)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
@@ -126,7 +126,7 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn relative<'a>(&self, met: Met<'a>) -> &'a Path {
+    fn relative<'a>(&self, met: WalkEntry<'a>) -> &'a Path {
         below(self.root, met.path).unwrap_or(met.path)
     }
 
@@ -152,7 +152,7 @@ impl Finder<'_> {
 }
 
 impl Visitor for Finder<'_> {
-    fn enter(&mut self, folder: Met<'_>) -> bool {
+    fn enter(&mut self, folder: WalkEntry<'_>) -> bool {
         let relative = self.relative(folder);
         self.skipped.folders += usize::from(self.pattern.matches(relative, folder.name));
         self.pattern.may_match_in(relative) && self.skipped.admit(self.files, folder, true)
@@ -162,7 +162,7 @@ impl Visitor for Finder<'_> {
         self.pattern.may_match(name)
     }
 
-    fn take(&mut self, file: Met<'_>) -> bool {
+    fn take(&mut self, file: WalkEntry<'_>) -> bool {
         let is_found = self.pattern.matches(self.relative(file), file.name)
             && self.skipped.admit(self.files, file, false);
         if is_found && !self.by_time {
@@ -176,7 +176,7 @@ impl Visitor for Finder<'_> {
         self.add(path, found.and_then(|found| found.modified()));
     }
 
-    fn ignored(&mut self, met: Met<'_>, is_folder: bool) {
+    fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool) {
         let is_wanted = self.pattern.is_after(self.relative(met), met.name, is_folder);
         self.skipped.ignored += usize::from(is_wanted);
     }

@@ -8,7 +8,7 @@ use std::{
 use globset::{GlobBuilder, GlobMatcher};
 use memchr::memmem::Finder;
 
-use crate::{Error, Result, path::below, wording::clip};
+use crate::{Error, Result, call::path::below, wording::clip};
 
 /// A glob over the files below one folder. Without a slash it matches names at any depth.
 pub(super) struct Pattern {

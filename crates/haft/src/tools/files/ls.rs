@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{folder_or_cwd, search::Skipped};
 use crate::{
     Cx, Effects, Files, Output, Result, Spec, Tool,
-    store::{Kind, Metadata, walk::Met},
+    store::{Kind, Metadata, walk::WalkEntry},
     wording::{one_line, size},
 };
 
@@ -61,7 +61,7 @@ fn list(args: &Args, files: &Files) -> Result<Output> {
     let most = files.limits.entries.min(files.limits.output_lines.saturating_mul(PAGES));
     let mut listing =
         Listing { files, rows: Vec::new(), skipped: Skipped::default(), most, full: false };
-    match files.mounts().stat(&root).map_err(|error| files.blame(&root, error))? {
+    match files.mounts().stat(&root).map_err(|error| files.with_path(&root, error))? {
         None => {
             let text = format!("{name} does not exist.");
             return Ok(Output::text(text).with_data(json!({"exists": false, "entries": []})));
@@ -99,7 +99,7 @@ impl Listing<'_> {
         };
         for entry in entries {
             let path = folder.join(entry.name());
-            let met = Met::new(&path, entry.name());
+            let met = WalkEntry::new(&path, entry.name());
             if !self.skipped.admit(self.files, met, entry.kind() == Kind::Folder) {
                 continue;
             }

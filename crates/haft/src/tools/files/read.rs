@@ -9,7 +9,9 @@ use serde::Deserialize;
 
 use super::{
     image,
-    lines::{self, BUFFER, Lines},
+    lines::{
+        BUFFER, Lines, {self},
+    },
     text::{Codec, Document, endings},
 };
 use crate::{
@@ -68,9 +70,9 @@ impl Tool for Read {
             let path = files.readable(args.path.as_ref())?;
             let file = files.mounts().open(&path).map_err(|error| {
                 let is_folder = matches!(files.mounts().stat(&path), Ok(Some(found)) if found.kind() == Kind::Folder);
-                files.blame(&path, if is_folder { error.advise("Use ls to see what is in it.") } else { error })
+                files.with_path(&path, if is_folder { error.with_hint("Use ls to see what is in it.") } else { error })
             })?;
-            let (output, seen) = args.read(file, files).map_err(|error| files.blame(&path, error))?;
+            let (output, seen) = args.read(file, files).map_err(|error| files.with_path(&path, error))?;
             files.caller.see(&path, seen);
             Ok(output)
         })

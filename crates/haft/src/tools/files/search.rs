@@ -11,8 +11,10 @@ use super::{find, grep};
 use crate::{
     Cx, Files, Output, Result,
     store::{
-        index::{Need, Viewer},
-        walk::{self, Met, Quest, Visitor},
+        index::{Need, Visibility},
+        walk::{
+            Query, Visitor, WalkEntry, {self},
+        },
     },
     wording::count,
 };
@@ -34,7 +36,7 @@ impl Search {
     }
 
     #[cfg(feature = "guest")]
-    fn with_guest(&self, files: &Files, guest: &dyn crate::tool::Deputy) -> Result<Output> {
+    fn with_guest(&self, files: &Files, guest: &dyn crate::runtime::Deputy) -> Result<Output> {
         let (Search::Find(find::Args { path, .. }) | Search::Grep(grep::Args { path, .. })) = self;
         let root = files.readable(super::folder_or_cwd(path.as_deref()).as_ref())?;
         if files.mounts().is_all_in_guest(&root) {
@@ -60,14 +62,14 @@ pub(super) fn walk<V: Visitor>(
     need: Option<&Need>,
     make: impl Fn() -> V + Sync,
 ) -> Vec<V> {
-    let judge = files.judge.clone();
+    let evaluator = files.evaluator.clone();
     let cancel = &files.cancel;
-    let viewer = &Viewer {
-        terms: judge.reading_terms(),
-        is_plain: Arc::new(move |path, is_folder| judge.is_plainly_readable(path, is_folder)),
+    let visibility = &Visibility {
+        terms: evaluator.reading_terms(),
+        is_plain: Arc::new(move |path, is_folder| evaluator.is_plainly_readable(path, is_folder)),
     };
-    let quest = Quest { root, use_ignores: !include_ignored, need, viewer, cancel };
-    walk::walk(&files.judge.site.mounts, &quest, make)
+    let query = Query { root, use_ignores: !include_ignored, need, visibility, cancel };
+    walk::walk(&files.evaluator.paths.mounts, &query, make)
 }
 
 /// Counts of the paths that were met and passed over.
@@ -86,7 +88,7 @@ pub(super) struct Skipped {
 
 impl Skipped {
     /// Whether the policy lets `path` be seen. If not, it is counted.
-    pub(super) fn admit(&mut self, files: &Files, met: Met<'_>, is_folder: bool) -> bool {
+    pub(super) fn admit(&mut self, files: &Files, met: WalkEntry<'_>, is_folder: bool) -> bool {
         let shown = met.is_plain || files.shows(met.path, is_folder);
         self.hidden += usize::from(!shown);
         shown

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 pub use self::flow::Flow;
 pub(crate) use self::flow::step_text;
-use crate::{IntoTool, Result, SharedTool, tool::Steps};
+use crate::{IntoTool, Result, SharedTool, runtime::Steps};
 
 type Adapter = Arc<dyn Fn(&Flow) -> Result<Value> + Send + Sync>;
 

@@ -1,12 +1,15 @@
 //! The errors and warnings of a build.
 
-use std::collections::HashSet;
-use std::hash::BuildHasher;
+use std::{collections::HashSet, hash::BuildHasher};
 
 use serde::Serialize;
 
-use super::compilers::{Reader, Severity};
-use super::text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY};
+use super::{
+    compilers::{Reader, Severity},
+    text::{
+        MAX_ENTRIES, MAX_LINE, MAX_SUMMARY, {self},
+    },
+};
 use crate::wording;
 
 /// How many diagnostics are told apart. Past this, the count is only a lower bound.

@@ -1,7 +1,11 @@
 //! The ways in which compilers, linkers and build tools write a diagnostic.
 
-use super::Diagnostic;
-use super::text::{self, MAX_MESSAGE};
+use super::{
+    Diagnostic,
+    text::{
+        MAX_MESSAGE, {self},
+    },
+};
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(crate) enum Severity {

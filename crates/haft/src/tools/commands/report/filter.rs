@@ -1,8 +1,10 @@
 //! Narrowing a test command to some of its tests.
 
-use super::invocation::{Invocation, Runner};
-use super::tally::Selector;
-use super::{maven, project};
+use super::{
+    invocation::{Invocation, Runner},
+    maven, project,
+    tally::Selector,
+};
 
 /// Programs that hand their arguments to a shell, which would undo the quoting.
 const REPARSING: &[&str] = &["eval", "ssh", "watch", "su", "trap", "parallel", "-c"];

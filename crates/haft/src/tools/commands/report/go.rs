@@ -5,10 +5,12 @@
 
 use std::collections::HashMap;
 
-use super::filter::escape;
-use super::invocation::Runner;
-use super::tally::{Case, Counts, Reader, Tally};
-use super::text::MAX_ENTRIES;
+use super::{
+    filter::escape,
+    invocation::Runner,
+    tally::{Case, Counts, Reader, Tally},
+    text::MAX_ENTRIES,
+};
 
 /// Subtests get their verdicts only when their parent ends, so many logs can be waiting.
 const MAX_LOGS: usize = 1000;
@@ -140,8 +142,7 @@ impl Go {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Tests;
-    use super::super::outcome::check;
+    use super::super::{Tests, outcome::check};
 
     #[test]
     fn only_verbose_output_counts_the_passes() {

@@ -1,8 +1,10 @@
 //! The output of Gradle's test tasks, which give totals only when they fail.
 
-use super::invocation::Runner;
-use super::maven;
-use super::tally::{Case, Counts, Reader, Tally};
+use super::{
+    invocation::Runner,
+    maven,
+    tally::{Case, Counts, Reader, Tally},
+};
 
 #[derive(Default)]
 pub(crate) struct Gradle {

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::shell::{self, Word};
+use super::shell::{
+    Word, {self},
+};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Runner {

@@ -1,8 +1,10 @@
 //! The output of Jest.
 
-use super::filter::escape;
-use super::invocation::Runner;
-use super::tally::{Case, Counts, Reader, Tally};
+use super::{
+    filter::escape,
+    invocation::Runner,
+    tally::{Case, Counts, Reader, Tally},
+};
 
 #[derive(Default)]
 pub(crate) struct Jest {

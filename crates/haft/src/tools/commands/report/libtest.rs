@@ -1,9 +1,11 @@
 //! The output of `cargo test`.
 
-use super::invocation::Runner;
-use super::nextest;
-use super::tally::{Case, Counts, Reader, Tally};
-use super::text::MAX_ENTRIES;
+use super::{
+    invocation::Runner,
+    nextest,
+    tally::{Case, Counts, Reader, Tally},
+    text::MAX_ENTRIES,
+};
 
 #[derive(Default)]
 pub(crate) struct Libtest {
@@ -162,8 +164,7 @@ pub(crate) fn read_output(case: &mut Case, line: &str) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Tests;
-    use super::super::outcome::check;
+    use super::super::{Tests, outcome::check};
 
     #[test]
     fn binaries_and_doctests_add_up() {

@@ -1,7 +1,9 @@
 //! The output of Maven's Surefire and Failsafe plugins.
 
-use super::invocation::Runner;
-use super::tally::{Case, Counts, Reader, Tally};
+use super::{
+    invocation::Runner,
+    tally::{Case, Counts, Reader, Tally},
+};
 
 #[derive(Default)]
 pub(crate) struct Maven {
@@ -104,8 +106,7 @@ pub(crate) fn read_trace(case: &mut Case, line: &str) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Tests;
-    use super::super::outcome::check;
+    use super::super::{Tests, outcome::check};
 
     const EXPECTED: [&str; 6] = [
         "2 passed, 2 failed, 1 skipped",

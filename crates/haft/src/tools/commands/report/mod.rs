@@ -39,8 +39,10 @@ mod tally;
 mod text;
 mod vitest;
 
-pub(crate) use self::build::Build;
-pub(crate) use self::filter::with_filter;
-pub(crate) use self::outcome::Tests;
-pub(crate) use self::project::{build_command, test_command};
+pub(crate) use self::{
+    build::Build,
+    filter::with_filter,
+    outcome::Tests,
+    project::{build_command, test_command},
+};
 use self::{build::Diagnostic, outcome::Failure};

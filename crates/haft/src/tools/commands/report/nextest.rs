@@ -1,8 +1,10 @@
 //! The output of `cargo nextest run`.
 
-use super::invocation::Runner;
-use super::libtest;
-use super::tally::{Case, Counts, Reader, Tally};
+use super::{
+    invocation::Runner,
+    libtest,
+    tally::{Case, Counts, Reader, Tally},
+};
 
 #[derive(Default)]
 pub(crate) struct Nextest {
@@ -50,8 +52,7 @@ impl Reader for Nextest {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Tests;
-    use super::super::outcome::check;
+    use super::super::{Tests, outcome::check};
 
     #[test]
     fn failures_count_once() {

@@ -2,9 +2,14 @@
 
 use serde::Serialize;
 
-use super::tally::{Counts, Reader, Selector};
-use super::text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY};
-use super::{filter, go, gradle, jest, libtest, maven, nextest, pytest, vitest};
+use super::{
+    filter, go, gradle, jest, libtest, maven, nextest, pytest,
+    tally::{Counts, Reader, Selector},
+    text::{
+        MAX_ENTRIES, MAX_LINE, MAX_SUMMARY, {self},
+    },
+    vitest,
+};
 
 /// A test that failed, or a file of tests that could not be loaded.
 #[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
@@ -132,8 +137,7 @@ pub(crate) fn check(lines: impl Iterator<Item = String>, command: &str, expected
 
 #[cfg(test)]
 mod tests {
-    use super::super::Build;
-    use super::*;
+    use super::{super::Build, *};
 
     #[test]
     fn other_output_has_no_counts() {

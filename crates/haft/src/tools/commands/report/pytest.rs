@@ -1,7 +1,9 @@
 //! The output of pytest.
 
-use super::invocation::Runner;
-use super::tally::{Case, Counts, Reader, Tally};
+use super::{
+    invocation::Runner,
+    tally::{Case, Counts, Reader, Tally},
+};
 
 #[derive(Default)]
 pub(crate) struct Pytest {

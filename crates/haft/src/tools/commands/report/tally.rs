@@ -1,8 +1,12 @@
 //! What the reader of one runner's output collects.
 
-use super::Failure;
-use super::invocation::Runner;
-use super::text::{self, MAX_ENTRIES, MAX_MESSAGE, MAX_TRACE};
+use super::{
+    Failure,
+    invocation::Runner,
+    text::{
+        MAX_ENTRIES, MAX_MESSAGE, MAX_TRACE, {self},
+    },
+};
 
 /// Reads one runner's output, and lets all other lines pass.
 pub(crate) trait Reader {

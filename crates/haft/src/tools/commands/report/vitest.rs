@@ -1,9 +1,11 @@
 //! The output of Vitest.
 
-use super::filter::escape;
-use super::invocation::Runner;
-use super::tally::{Case, Counts, Reader, Tally};
-use super::text::MAX_ENTRIES;
+use super::{
+    filter::escape,
+    invocation::Runner,
+    tally::{Case, Counts, Reader, Tally},
+    text::MAX_ENTRIES,
+};
 
 #[derive(Default)]
 pub(crate) struct Vitest {
@@ -77,8 +79,7 @@ fn start(file: &str, name: &str) -> Case {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Tests;
-    use super::super::outcome::check;
+    use super::super::{Tests, outcome::check};
 
     #[test]
     fn suites_and_tests() {

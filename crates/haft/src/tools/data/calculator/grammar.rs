@@ -4,7 +4,9 @@ use dashu_ratio::RBig;
 
 use super::{
     arithmetic::{Arithmetic, Number, ten_to},
-    functions::{self, Function},
+    functions::{
+        Function, {self},
+    },
     tokens::{Lexeme, Token},
 };
 use crate::{Error, Result, tools::data::expected};
@@ -23,7 +25,7 @@ pub(super) fn evaluate(
     let number = parser.sum()?;
     match parser.peek() {
         None => Ok((number, parser.remarks)),
-        Some(Token::Close) => Err(parser.expected("the end").advise("Nothing is open there.")),
+        Some(Token::Close) => Err(parser.expected("the end").with_hint("Nothing is open there.")),
         Some(_) => Err(parser.expected("an operator")),
     }
 }
@@ -93,7 +95,7 @@ impl<'a> Parser<'a> {
                     let factor = self.signed()?;
                     if dividing {
                         let advice = "a/b(c) is ambiguous: write a/(b*c) or a/b*c.";
-                        return Err(expected("an operator", start).advise(advice));
+                        return Err(expected("an operator", start).with_hint(advice));
                     }
                     product = self.math.multiply(&product, &factor)?;
                     continue;

@@ -132,7 +132,7 @@ impl<'a> Scanner<'a> {
             '(' | '[' => Token::Open,
             ')' | ']' => Token::Close,
             ',' => Token::Comma,
-            '=' => return Err(expected("the end", start).advise("Equations are not solved.")),
+            '=' => return Err(expected("the end", start).with_hint("Equations are not solved.")),
             _ => return Err(expected("a number, a name or an operator", start)),
         })
     }

@@ -4,8 +4,12 @@ use jiff::{Unit, tz::TimeZone};
 
 use super::{
     cursor::Cursor,
-    shift::{self, Shift},
-    spelling::{self, Day, Written},
+    shift::{
+        Shift, {self},
+    },
+    spelling::{
+        Day, Written, {self},
+    },
     zone,
 };
 use crate::{Error, Result};

@@ -11,7 +11,9 @@ use jiff::{
 use super::{
     grammar::{Expression, Step},
     out_of_range,
-    spelling::{self, Day, Written},
+    spelling::{
+        Day, Written, {self},
+    },
     zone,
 };
 use crate::{Error, Result};

@@ -102,7 +102,7 @@ impl Written {
             [("last", -1), ("next", 1)].into_iter().find(|(word, _)| cursor.eat(&[word]))
         {
             let weekday = weekday(cursor).ok_or_else(|| {
-                cursor.expected("a weekday").advise("For other steps, write `today + 1 month`.")
+                cursor.expected("a weekday").with_hint("For other steps, write `today + 1 month`.")
             })?;
             return Ok(Some(Day::Nearest(nth, weekday)));
         }

@@ -2,7 +2,9 @@
 
 use jiff::{
     Timestamp,
-    tz::{self, Offset, TimeZone},
+    tz::{
+        Offset, TimeZone, {self},
+    },
 };
 
 use super::cursor::{Cursor, shape};
@@ -178,9 +180,9 @@ fn unknown(name: &str) -> Error {
         .filter(|zone| slips(zone) <= (wrong.len() / 5).min(2));
     let error = Error::invalid(format!("Unknown time zone `{}`.", clip(name, 60)));
     match meant {
-        Some(zone) => error.advise(format_args!("Did you mean `{zone}`? Any IANA name works.")),
+        Some(zone) => error.with_hint(format_args!("Did you mean `{zone}`? Any IANA name works.")),
         None => {
-            error.advise("Give an IANA name such as Europe/Paris, or an offset such as +02:00.")
+            error.with_hint("Give an IANA name such as Europe/Paris, or an offset such as +02:00.")
         }
     }
 }

@@ -96,7 +96,9 @@ impl Parser<'_> {
             return Ok(Test::Compare(term.operand(start)?, comparison, self.operand()?));
         }
         if self.rest.starts_with('=') {
-            return Err(self.expected("`==`").advise("For a pattern, write `search(@.a, 'b')`."));
+            return Err(self
+                .expected("`==`")
+                .with_hint("For a pattern, write `search(@.a, 'b')`."));
         }
         let test = match term {
             Term::Test(test) => test,
@@ -192,7 +194,7 @@ impl Term {
                 Ok(Operand::Only(query))
             }
             Term::Query(_) => Err(expected("a path to one value", start)
-                .advise("To test many, nest a filter, as in `@.tags[?@ == 'a']`.")),
+                .with_hint("To test many, nest a filter, as in `@.tags[?@ == 'a']`.")),
             Term::Test(_) => Err(expected("a value, not a test,", start)),
         }
     }

@@ -3,7 +3,9 @@
 use super::{
     document::{Kind, Node},
     path::{Path, Selector},
-    print::{self, List},
+    print::{
+        List, {self},
+    },
     select::{Selection, Visit, all},
     value::unquote,
 };
@@ -160,7 +162,7 @@ impl<'a> Target<'a> {
         let (Selector::Name(name) | Selector::NameOrIndex(name)) = selector else { return error };
         match parent.kind() {
             Kind::Array if name.parse::<i64>().is_err() => {
-                error.advise("To look in each item, put `[*]` after the array.")
+                error.with_hint("To look in each item, put `[*]` after the array.")
             }
             Kind::Object => {
                 let keys: Vec<_> = keys(parent).take(COMPARED_KEYS).collect();
@@ -169,10 +171,10 @@ impl<'a> Target<'a> {
                     key.len() > name.len() && key.contains(['.', '[']) && rest.starts_with(&**key)
                 };
                 if let Some(key) = keys.iter().find(is_split) {
-                    return error.advise(format_args!("Write the key `{key}` as `['{key}']`."));
+                    return error.with_hint(format_args!("Write the key `{key}` as `['{key}']`."));
                 }
                 match nearest(name, keys.iter().map(|key| &**key)) {
-                    Some(key) => error.advise(format_args!("Did you mean `{key}`?")),
+                    Some(key) => error.with_hint(format_args!("Did you mean `{key}`?")),
                     None => error,
                 }
             }

@@ -91,7 +91,7 @@ impl<'a> Parser<'a> {
         if self.rest.is_empty() {
             return Ok(segments);
         }
-        Err(self.expected("`.` or `[`").advise("Write an unusual name as `['a-b']`."))
+        Err(self.expected("`.` or `[`").with_hint("Write an unusual name as `['a-b']`."))
     }
 
     fn plain(&mut self) -> Result<Vec<Segment>> {
@@ -136,12 +136,12 @@ impl<'a> Parser<'a> {
             } else if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
                 let error = self.expected("a name or `*`");
                 let name = clip(self.take_while(is_name), 40);
-                return Err(error.advise(format_args!(
+                return Err(error.with_hint(format_args!(
                     "In place of `.{name}`, write `[{name}]` for an index or `['{name}']` for a key."
                 )));
             } else {
                 let advice = "Write an index as `[0]`, and an unusual name as `['a-b']`.";
-                return Err(self.expected("a name or `*`").advise(advice));
+                return Err(self.expected("a name or `*`").with_hint(advice));
             };
             segments.push(self.segment(selectors, descends, start)?);
         }
@@ -221,7 +221,7 @@ impl<'a> Parser<'a> {
         json.push('"');
         let string = serde_json::from_str(&json).map_err(|_| {
             self.expected("a string with only JSON's escapes")
-                .advise(r"Write `\\` for a backslash.")
+                .with_hint(r"Write `\\` for a backslash.")
         })?;
         self.rest = chars.as_str();
         Ok(Some(string))

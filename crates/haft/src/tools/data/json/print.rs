@@ -40,6 +40,6 @@ fn write(node: Node<'_>, text: &mut String) -> Result<()> {
         text.push(if kind == Kind::Object { '}' } else { ']' });
     }
     check_result(text).map_err(|error| {
-        error.advise("Select less, with a slice such as `[0:100]`, or use `keys`.")
+        error.with_hint("Select less, with a slice such as `[0:100]`, or use `keys`.")
     })
 }

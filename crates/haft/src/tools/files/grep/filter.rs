@@ -5,7 +5,9 @@ use std::path::Path;
 use ignore::types::{Types, TypesBuilder};
 
 use super::Args;
-use crate::{Error, Result, path::below, store::walk::Met, tools::files::glob::Pattern, wording};
+use crate::{
+    Error, Result, call::path::below, store::walk::WalkEntry, tools::files::glob::Pattern, wording,
+};
 
 pub(super) struct Filter<'a> {
     root: &'a Path,
@@ -33,7 +35,7 @@ impl<'a> Filter<'a> {
         Ok(Filter { root, cwd, glob: glob.transpose()?, types: types.transpose()? })
     }
 
-    pub(super) fn enters(&self, Met { path, name, .. }: Met<'_>) -> bool {
+    pub(super) fn enters(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
         match &self.glob {
             Some((glob, true)) => !self.spellings(path).any(|path| glob.matches(path, name)),
             Some((glob, false)) => self.spellings(path).any(|path| glob.may_match_in(path)),
@@ -41,7 +43,7 @@ impl<'a> Filter<'a> {
         }
     }
 
-    pub(super) fn takes(&self, Met { path, name, .. }: Met<'_>) -> bool {
+    pub(super) fn takes(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
         let by_glob = |(glob, excludes): &(Pattern, bool)| {
             self.spellings(path).any(|path| glob.matches(path, name)) != *excludes
         };
@@ -49,7 +51,11 @@ impl<'a> Filter<'a> {
             && self.types.as_ref().is_none_or(|types| types.matched(path, false).is_whitelist())
     }
 
-    pub(super) fn is_after(&self, Met { path, name, .. }: Met<'_>, is_folder: bool) -> bool {
+    pub(super) fn is_after(
+        &self,
+        WalkEntry { path, name, .. }: WalkEntry<'_>,
+        is_folder: bool,
+    ) -> bool {
         let Some((glob, false)) = &self.glob else { return false };
         self.spellings(path).any(|path| glob.is_after(path, name, is_folder))
     }

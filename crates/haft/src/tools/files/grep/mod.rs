@@ -23,7 +23,7 @@ use crate::{
     Cx, Effects, Error, Files, Output, Result, Spec, Tool,
     store::{
         Kind, Metadata, Mount,
-        walk::{Met, Visitor},
+        walk::{Visitor, WalkEntry},
     },
 };
 
@@ -113,11 +113,11 @@ impl Tool for Grep {
 pub(super) fn grep(args: &Args, files: &Files) -> Result<Output> {
     let root = &files.readable(folder_or_cwd(args.path.as_deref()).as_ref())?;
     let query = &Query::new(args, &files.limits)?;
-    let filter = &Filter::new(args, root, files.judge.cwd())?;
-    let found = files.mounts().stat(root).map_err(|error| files.blame(root, error))?;
+    let filter = &Filter::new(args, root, files.evaluator.cwd())?;
+    let found = files.mounts().stat(root).map_err(|error| files.with_path(root, error))?;
     let mut page = Page::new(args, query, files);
     if found.ok_or_else(|| files.missing(root))?.kind() != Kind::Folder {
-        page.add_only_file(root).map_err(|error| files.blame(root, error))?;
+        page.add_only_file(root).map_err(|error| files.with_path(root, error))?;
         return Ok(page.finish(&Skipped::default()));
     }
 
@@ -159,13 +159,13 @@ struct Counter<'a> {
 }
 
 impl Visitor for Counter<'_> {
-    fn enter(&mut self, folder: Met<'_>) -> bool {
+    fn enter(&mut self, folder: WalkEntry<'_>) -> bool {
         self.counts.len() <= self.files.limits.entries
             && self.filter.enters(folder)
             && self.skipped.admit(self.files, folder, true)
     }
 
-    fn take(&mut self, file: Met<'_>) -> bool {
+    fn take(&mut self, file: WalkEntry<'_>) -> bool {
         self.filter.takes(file) && self.skipped.admit(self.files, file, false)
     }
 
@@ -184,7 +184,7 @@ impl Visitor for Counter<'_> {
         }
     }
 
-    fn ignored(&mut self, met: Met<'_>, is_folder: bool) {
+    fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool) {
         self.skipped.ignored += usize::from(self.filter.is_after(met, is_folder));
     }
 

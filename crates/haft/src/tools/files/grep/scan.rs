@@ -1,6 +1,8 @@
 //! Running ripgrep's searcher over one file.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, Sink, SinkMatch};

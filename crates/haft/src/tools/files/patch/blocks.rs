@@ -95,11 +95,11 @@ fn file_name(line: &str, is_first: bool) -> Option<&str> {
         !extension.is_empty() && extension.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     });
     let plausible = if name.contains(' ') {
- has_extension && !line.ends_with(':') && !name.contains('`') && !name.contains(" in ")
-} else {
- // `Makefile` is a name, but `Then:` is not.
- has_extension || name.contains('/') || is_first || !line.ends_with([':', '.', ','])
-};
+        has_extension && !line.ends_with(':') && !name.contains('`') && !name.contains(" in ")
+    } else {
+        // `Makefile` is a name, but `Then:` is not.
+        has_extension || name.contains('/') || is_first || !line.ends_with([':', '.', ','])
+    };
     (plausible && name.contains(char::is_alphanumeric)).then_some(name)
 }
 

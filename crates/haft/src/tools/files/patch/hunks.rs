@@ -4,7 +4,9 @@ use bstr::ByteSlice;
 
 use crate::{
     Error, Plan, Result,
-    tools::files::text::{self, Document, Finder, Found, Span, View, endings},
+    tools::files::text::{
+        Document, Finder, Found, Span, View, endings, {self},
+    },
     wording::clip,
 };
 

@@ -13,7 +13,9 @@ use serde::Deserialize;
 use self::hunks::Hunk;
 use super::{
     changing::Change,
-    text::{self, Codec, Document, Span},
+    text::{
+        Codec, Document, Span, {self},
+    },
 };
 use crate::{Effects, Error, Output, Plan, Result, Spec};
 

@@ -8,7 +8,9 @@ use similar::DiffTag;
 
 use super::{
     View,
-    indent::{self, Shift},
+    indent::{
+        Shift, {self},
+    },
 };
 use crate::workspace::diff;
 

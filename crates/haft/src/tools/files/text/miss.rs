@@ -7,7 +7,9 @@ use bstr::ByteSlice;
 use super::{Found, View};
 use crate::{
     Error,
-    wording::{self, clip},
+    wording::{
+        clip, {self},
+    },
 };
 
 /// How many lines of the file a message quotes.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::cache::{Cache, Key};
-use super::page::{self, Format, Page};
+use super::page::{
+    Format, Page, {self},
+};
 use crate::{
     Cx, Effects, Error, Files, Limits, Output, Result, Spec, Tool,
     net::{Method, Request, Response, parse_url},

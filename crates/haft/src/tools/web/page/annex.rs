@@ -2,7 +2,9 @@
 
 use super::{
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
+    labels::{
+        Label, {self},
+    },
     survey::Survey,
 };
 

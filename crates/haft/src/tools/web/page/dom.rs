@@ -3,7 +3,10 @@
 //! A node's descendants are the nodes that directly follow it. So a loop forwards meets parents
 //! before their children, a loop backwards meets children first, and neither needs a stack.
 
-use std::{iter, mem, ops::Index, ops::Range};
+use std::{
+    iter, mem,
+    ops::{Index, Range},
+};
 
 use html5ever::{Attribute, LocalName, tendril::StrTendril};
 

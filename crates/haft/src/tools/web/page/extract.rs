@@ -11,7 +11,9 @@ use url::Url;
 use super::{
     annex,
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
+    labels::{
+        Label, {self},
+    },
     locate,
     survey::{Facts, Survey},
 };

@@ -5,7 +5,9 @@ use url::Url;
 use super::{
     Format, Page,
     dom::Dom,
-    extract::{self, Selection},
+    extract::{
+        Selection, {self},
+    },
     links::MAX_URL,
     parse::parse,
     render::render,

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use super::{
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
+    labels::{
+        Label, {self},
+    },
     survey::Survey,
 };
 

@@ -6,11 +6,17 @@
 use std::{
     ffi::OsStr,
     fmt::Write as _,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     net::Shutdown,
     os::{fd::AsFd, unix::net::UnixStream},
-    panic::{self, AssertUnwindSafe},
-    sync::mpsc::{self, RecvTimeoutError},
+    panic::{
+        AssertUnwindSafe, {self},
+    },
+    sync::mpsc::{
+        RecvTimeoutError, {self},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -73,7 +79,7 @@ pub(super) fn read_within(body: &[u8], budget: Budget, cancel: &Cancel) -> Resul
         }
         Reply::Encrypted => Error::failed("The PDF needs a password."),
     };
-    Err(error.advise(ADVICE))
+    Err(error.with_hint(ADVICE))
 }
 
 fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
@@ -107,9 +113,10 @@ fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
 fn ask(body: &[u8], budget: Budget, cancel: &Cancel) -> Result<Reply> {
     cancel.check()?;
     let (mut ours, theirs) = UnixStream::pair()?;
-    let mut child = READER
-        .start(&serde_json::to_string(&budget)?, theirs.into())
-        .map_err(|error| Error::from(error).about("The PDF reader did not start").advise(ADVICE))?;
+    let mut child =
+        READER.start(&serde_json::to_string(&budget)?, theirs.into()).map_err(|error| {
+            Error::from(error).about("The PDF reader did not start").with_hint(ADVICE)
+        })?;
     let reply = thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         scope.spawn(move || {

@@ -14,7 +14,9 @@ use super::{
     extract::Selection,
     links::{address, is_permalink, leads_nowhere},
     math,
-    table::{self, Grid},
+    table::{
+        Grid, {self},
+    },
     writer::Writer,
 };
 use crate::{Cancel, Error, Result, wording};

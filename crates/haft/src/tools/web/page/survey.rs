@@ -4,7 +4,9 @@ use std::ops::{AddAssign, Index};
 
 use super::{
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
+    labels::{
+        Label, {self},
+    },
 };
 
 /// A block with this much text of its own reads as a sentence, and not as a label.

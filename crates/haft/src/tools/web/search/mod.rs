@@ -92,7 +92,8 @@ impl WebSearch {
 
     /// The provider that a config file names. What the file leaves out comes from the environment.
     pub(crate) fn named(name: &str, key: Option<String>, url: Option<String>) -> Result<WebSearch> {
-        let api = wording::choose("provider", name, &APIS, |api| api.name)?;
+        let api =
+            wording::choose("provider", name, &APIS, |api| api.name).map_err(Error::invalid)?;
         Service::configured(api, key, url).map(Into::into)
     }
 }

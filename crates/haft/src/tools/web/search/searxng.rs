@@ -9,7 +9,9 @@ use super::{
 use crate::{
     Result,
     net::{Method, Request, Response},
-    wording::{self, clip},
+    wording::{
+        clip, {self},
+    },
 };
 
 /// How many direct answers are kept, and how many characters of each.

@@ -8,7 +8,9 @@ use super::{Query, SearchResult};
 use crate::{
     Cx, Error, Result,
     net::{Credentials, Method, Purpose, Request, Response, parse_url},
-    wording::{self, clip},
+    wording::{
+        clip, {self},
+    },
 };
 
 /// How often a search is tried again under a rate limit, and the longest wait for one try. Plans

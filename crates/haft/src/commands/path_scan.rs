@@ -1,0 +1,257 @@
+//! Walking the disk to find what the policy hides from a command, and what it protects.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::clean_trees::{CleanTrees, terms};
+use crate::{
+    Error, ErrorKind, Files, Result,
+    call::path::within,
+    exec::Reach,
+    policy::{Access, Cause, Question, Subject, Verdict, names},
+    store::{Entry, Kind, Zone, dir_cache::Item, git_dir::GitDir},
+};
+
+/// How much of a granted folder outside the workspace is looked at, nearest first.
+const OUTSIDE_ENTRIES: usize = 20_000;
+
+/// Each is a mount, and every command pays for them all.
+const MAX_EXCEPTIONS: usize = 10_000;
+
+/// The files in a git directory that decide what git runs.
+const GIT_CONTROLS: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
+
+#[derive(Default)]
+pub(super) struct PathScan {
+    /// Where the reach changes. Paths sort by component, so each follows those that hold it.
+    pub(super) paths: BTreeMap<PathBuf, Reach>,
+    /// The paths that have less reach than what is around them, and why.
+    pub(super) exceptions: BTreeMap<PathBuf, Cause>,
+    /// Paths that would be protected if they existed, and that must not come to.
+    pub(super) absent: Vec<PathBuf>,
+}
+
+impl PathScan {
+    pub(super) fn reach(&self, path: &Path) -> Option<Reach> {
+        path.ancestors().find_map(|above| self.paths.get(above).copied())
+    }
+
+    /// The exceptions that a command cannot see, and why.
+    pub(super) fn hidden(&self) -> impl Iterator<Item = (&PathBuf, &Cause)> {
+        self.exceptions.iter().filter(|(path, _)| self.reach(path) == Some(Reach::Hidden))
+    }
+
+    /// The exceptions that were made because they are secrets.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &Path> {
+        let secrets = self.exceptions.iter().filter(|(_, cause)| **cause == Cause::Secret);
+        secrets.map(|(path, _)| path.as_path())
+    }
+
+    /// The folders that must keep their names, for the exceptions in them to be found again.
+    pub(super) fn pinned(&self) -> Vec<PathBuf> {
+        let folders = self.exceptions.keys().flat_map(|path| path.ancestors().skip(1));
+        let movable = |folder: &&Path| {
+            !self.paths.contains_key(*folder)
+                && folder.parent().and_then(|above| self.reach(above)) == Some(Reach::Write)
+        };
+        folders.collect::<BTreeSet<_>>().into_iter().filter(movable).map(Path::to_owned).collect()
+    }
+
+    /// Adds a folder or file that the command is to see, as far as the policy lets it.
+    pub(super) fn add_root(&mut self, files: &Files, root: &Path) -> Result<()> {
+        let Ok(Some(found)) = files.mounts().stat(root) else { return Ok(()) };
+        let mount = files.mounts().find(root);
+        let outside = mount.is_some_and(|mount| mount.zone != Zone::Workspace);
+        if self.paths.contains_key(root) && !outside {
+            return Ok(());
+        }
+        let (reach, _) = allowed(files, root, found.kind() == Kind::Folder);
+        if reach == Reach::Hidden {
+            return Ok(());
+        }
+        // A needless mount would keep the path from being replaced.
+        if root.parent().is_some() && !(outside && self.reach(root) == Some(reach)) {
+            self.paths.insert(root.to_owned(), reach);
+        }
+        let mut budget = if outside { OUTSIDE_ENTRIES } else { usize::MAX };
+        let mut pending = VecDeque::from_iter(
+            (found.kind() == Kind::Folder).then(|| (root.to_owned(), reach, terms(files, root))),
+        );
+        let mut plain = CleanTrees::new(files);
+        while let Some((folder, around, terms)) = pending.pop_front().filter(|_| budget > 0) {
+            files.cancel.check()?;
+            if !outside && plain.is_still(&folder, (around, terms)) {
+                continue;
+            }
+            let items = plain.look.list(&folder).unwrap_or_else(|error| {
+                self.close(&folder, around, &error);
+                plain.rule_out(&folder);
+                Arc::default()
+            });
+            let is_checkout = items.iter().any(|item| item.entry.name() == ".git");
+            let terms = if is_checkout { self::terms(files, &folder) } else { terms };
+            budget = budget.saturating_sub(items.len());
+            let at_top = folder.parent().is_none();
+            let mut path = PathBuf::new();
+            for Item { entry, .. } in items.iter() {
+                let is_folder = entry.kind() == Kind::Folder;
+                path.clone_from(&folder);
+                path.push(entry.name());
+                // What is decided about these depends on more than their names.
+                if entry.name() == ".git"
+                    || names::is_secret(mount.map_or(&path, |mount| mount.inner(&path)), is_folder)
+                {
+                    plain.rule_out(&folder);
+                }
+                if entry.name() == ".git" {
+                    self.add_repository(files, &folder, is_folder, around);
+                    continue;
+                }
+                // The sandbox has its own of these, and its own root.
+                if at_top && ["proc", "dev", "sys", "run"].iter().any(|own| entry.name() == *own) {
+                    continue;
+                }
+                let (reach, cause) = allowed(files, &path, is_folder);
+                if entry.kind() == Kind::Link && (at_top || reach > around) {
+                    continue;
+                }
+                if reach != around || at_top {
+                    plain.rule_out(&folder);
+                    self.set(&path, reach, around, cause);
+                }
+                let is_skipped =
+                    names::is_dependency(&path) && !files.evaluator.rules.has_path_rules();
+                if is_folder && reach != Reach::Hidden && !is_skipped && is_on_disk(files, &path) {
+                    pending.push_back((path.clone(), reach, terms));
+                }
+            }
+            if self.exceptions.len() > MAX_EXCEPTIONS {
+                return Err(Error::limit(format!(
+                    "The rules single out more than {MAX_EXCEPTIONS} paths, too many for the sandbox. Rules \
+                     about whole folders cost less."
+                )));
+            }
+        }
+        plain.remember();
+        Ok(())
+    }
+
+    /// Takes away what the policy does not allow at one path, wherever that is.
+    pub(super) fn restrict(&mut self, files: &Files, path: &Path) {
+        let Some(around) = self.reach(path) else { return };
+        let Ok(found) = path.symlink_metadata() else {
+            return self.absent.extend(
+                (around == Reach::Write && files.evaluator.paths.is_sealed(path))
+                    .then(|| path.to_owned()),
+            );
+        };
+        let (reach, cause) = allowed(files, path, found.is_dir());
+        if reach < around
+            && !matches!(cause, Cause::Outside(_) | Cause::Default(..) | Cause::Confined(_))
+        {
+            self.set(path, reach, around, cause);
+        }
+    }
+
+    /// A folder that cannot be listed could hold anything, and a command can open it up again.
+    fn close(&mut self, folder: &Path, around: Reach, error: &Error) {
+        if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidArguments) {
+            self.set(folder, Reach::Hidden, around, Cause::Fixed("it cannot be listed"));
+        }
+    }
+
+    fn set(&mut self, path: &Path, reach: Reach, around: Reach, cause: Cause) {
+        if reach == Reach::Hidden {
+            let following = self.paths.range(path.to_owned()..).map(|(next, _)| next);
+            let inside: Vec<_> = following.take_while(|next| within(path, next)).cloned().collect();
+            for below in inside {
+                self.paths.remove(&below);
+            }
+        }
+        self.paths.insert(path.to_owned(), reach);
+        if reach < around {
+            self.exceptions.insert(path.to_owned(), cause);
+        }
+    }
+
+    /// A command can change a repository, but not what git would run.
+    fn add_repository(&mut self, files: &Files, checkout: &Path, is_folder: bool, around: Reach) {
+        let dot_git = checkout.join(".git");
+        let (reach, cause) = allowed(files, &dot_git, is_folder);
+        let reach = if cause == Cause::StartsPrograms && is_folder { around } else { reach };
+        if reach != around {
+            self.set(&dot_git, reach, around, cause);
+        }
+        let git_dir = GitDir::of(files.mounts(), checkout);
+        // A command can write a `.git` file, so it counts only if its repository points back.
+        if !is_folder && (reach == Reach::Hidden || !git_dir.belongs_to(checkout)) {
+            return;
+        }
+        if !is_folder && self.reach(&git_dir.common).is_none_or(|reach| reach < around) {
+            self.paths.insert(git_dir.common.clone(), around);
+        }
+        self.protect_git_dir(files, if is_folder { dot_git } else { git_dir.common });
+    }
+
+    /// Protects the controls in a git directory, and in those of its submodules and worktrees.
+    fn protect_git_dir(&mut self, files: &Files, top: PathBuf) {
+        let mut pending = vec![top.clone()];
+        while let Some(folder) = pending.pop() {
+            if self.reach(&folder) != Some(Reach::Write) {
+                continue;
+            }
+            let entries = files
+                .mounts()
+                .list(&folder)
+                .inspect_err(|error| self.close(&folder, Reach::Write, error))
+                .unwrap_or_default();
+            let kind =
+                |name: &str| entries.iter().find(|entry| entry.name() == name).map(Entry::kind);
+            // Going by `HEAD` alone, one command could take it away to unlock the rest for the next.
+            let is_git_dir = folder == top
+                || ["HEAD", "config", "commondir"]
+                    .into_iter()
+                    .any(|name| kind(name) == Some(Kind::File));
+            let inner = entries.iter().filter(|entry| {
+                entry.kind() == Kind::Folder
+                    && (!is_git_dir || entry.name() == "modules" || entry.name() == "worktrees")
+            });
+            pending.extend(inner.map(|entry| folder.join(entry.name())));
+            for name in GIT_CONTROLS.into_iter().filter(|_| is_git_dir) {
+                let path = folder.join(name);
+                match (kind(name), allowed(files, &path, false)) {
+                    (_, (Reach::Write, _)) => {}
+                    (None, _) => self.absent.push(path),
+                    (_, (reach, cause @ Cause::Rule(..))) => {
+                        self.set(&path, reach, Reach::Write, cause)
+                    }
+                    _ => self.set(&path, Reach::Read, Reach::Write, Cause::StartsPrograms),
+                }
+            }
+        }
+    }
+}
+
+fn is_on_disk(files: &Files, path: &Path) -> bool {
+    files.mounts().find(path).is_some_and(|mount| mount.on_disk)
+}
+
+/// What a command may do with a real path in a folder that it is granted, and why no more.
+fn allowed(files: &Files, path: &Path, is_folder: bool) -> (Reach, Cause) {
+    let bar = |access| match files.evaluator.real_path(path, is_folder, false, access) {
+        (Verdict::Allow, _) => None,
+        (Verdict::Ask, Cause::Outside(_)) if access == Access::Read => None,
+        (verdict, cause) => {
+            let question = Question { subject: Subject::Path(access, path.to_owned()), cause };
+            (verdict == Verdict::Deny || !files.grant.settles(&question)).then_some(question.cause)
+        }
+    };
+    match bar(Access::Read) {
+        Some(cause) => (Reach::Hidden, cause),
+        None => bar(Access::Command)
+            .map_or((Reach::Write, Cause::Offered), |cause| (Reach::Read, cause)),
+    }
+}

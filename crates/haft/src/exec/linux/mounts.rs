@@ -1,0 +1,147 @@
+//! From what a command may reach to the mounts and the fence that make it so.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use super::wire::{AccessRules, STAGE, Sockets, Step};
+use crate::{
+    call::path::within,
+    exec::{Confinement, Reach},
+};
+
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+const LINKS: [(&str, &str); 6] = [
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/dev/ptmx", "pts/ptmx"),
+    ("/var/tmp", "/tmp"),
+];
+
+/// Folders at the top that many systems have as links into `/usr`.
+const MERGED: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/home"];
+
+pub(super) const EXCLUDES: &str = "/run/haft/git-excludes";
+pub(super) const CONNECT: &str = "/run/haft/connect";
+
+/// ssh knows nothing of proxies, but takes a command that does.
+const CONNECT_SCRIPT: &str = r#"#!/usr/bin/env bash
+exec 3<>"/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}" || exit
+printf 'CONNECT %s:%s HTTP/1.1\r\n\r\n' "$1" "$2" >&3
+read -r status <&3
+[[ $status == *' 200 '* ]] || { echo "haft: $1:$2: $status" >&2; exit 1; }
+while read -r line <&3 && [[ ${#line} -gt 1 ]]; do :; done
+cat <&3 &
+cat >&3
+kill $!
+"#;
+
+/// The steps that can be taken before the command is known, the rest, and the fence.
+///
+/// A mount follows a file and not its name, so whatever hides or protects has to come late.
+/// `caches` are the ones that the helper has mounted: where each is, and where it goes.
+pub(super) fn isolated(
+    confinement: &Confinement,
+    caches: Vec<(PathBuf, PathBuf, Reach)>,
+) -> (Vec<Step>, Vec<Step>, AccessRules) {
+    let stage = Path::new(STAGE);
+    let mut binds: Vec<(PathBuf, PathBuf, Reach)> =
+        DEVICES.map(|path| (path.into(), path.into(), Reach::Write)).into();
+    binds.extend(
+        [("tmp", "/tmp"), ("shm", "/dev/shm")]
+            .map(|(own, at)| (stage.join(own), at.into(), Reach::Write)),
+    );
+    binds.extend(caches);
+    binds
+        .extend(confinement.paths().map(|(path, reach)| (path.to_owned(), path.to_owned(), reach)));
+    binds.sort_by(|a, b| a.1.cmp(&b.1));
+    let writable =
+        binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());
+    let writable = writable.chain(["/dev/pts".into()]).collect();
+
+    let mut early = Vec::new();
+    let mut steps = Vec::new();
+    let mut late = None::<&Path>;
+    // The binds that hold the one in hand, each with whether it is the host's own folder.
+    let mut above = Vec::<(&Path, bool)>::new();
+    let mut scaffold = None;
+    for (source, target, reach) in &binds {
+        above.retain(|(folder, _)| within(folder, target));
+        let around = above.last().map(|(folder, _)| *folder);
+        if *reach == Reach::Hidden && around.is_none_or(|folder| folder == "/tmp") {
+            continue;
+        }
+        let make = *reach != Reach::Hidden && above.last().is_none_or(|(_, real)| !real);
+        // The folders that lead to a workspace in `/tmp` must not pass for writable ones.
+        let top: PathBuf = target.components().take(3).collect();
+        if make
+            && around == Some("/tmp".as_ref())
+            && top != *target
+            && scaffold.as_ref() != Some(&top)
+        {
+            early.push(Step::Scaffold { path: scaffold.insert(top).clone().into() });
+        }
+        above.push((target, source == target));
+        let lasting = source.starts_with("/dev") || (*reach == Reach::Read && source.is_dir());
+        late =
+            late.filter(|folder| within(folder, target)).or((!(make && lasting)).then_some(target));
+        let list = if late.is_some() { &mut steps } else { &mut early };
+        list.push(Step::Bind { source: source.into(), target: target.into(), reach: *reach, make });
+    }
+
+    let is_free = |path: &str| {
+        !binds
+            .iter()
+            .any(|(_, target, _)| within(target, path.as_ref()) || target.starts_with(path))
+    };
+    let merged = MERGED.into_iter().filter_map(|path| Some((path, std::fs::read_link(path).ok()?)));
+    let links = merged
+        .chain(LINKS.map(|(path, target)| (path, target.into())))
+        .filter(|(path, _)| is_free(path));
+    early.extend(
+        links.map(|(path, target)| Step::Link { path: path.into(), target: target.into() }),
+    );
+    if is_free(CONNECT) {
+        early.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
+        steps.extend(
+            confinement
+                .git_excludes
+                .clone()
+                .map(|content| Step::File { path: EXCLUDES.into(), content }),
+        );
+    }
+    steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
+    let readable = vec!["/".into()];
+    let obeys_modes = confinement.hides_folders;
+    (early, steps, AccessRules { readable, writable, sockets: Sockets::Contained, obeys_modes })
+}
+
+/// Landlock by itself, which can grant folders but take nothing back within one.
+pub(super) fn fenced(confinement: &Confinement, scratch: &[PathBuf]) -> AccessRules {
+    let with = |wanted| {
+        confinement
+            .paths()
+            .filter(move |(_, reach)| *reach == wanted)
+            .map(|(path, _)| OsString::from(path))
+    };
+    let layered = confinement
+        .caches
+        .iter()
+        .filter(|cache| cache.layered)
+        .map(|cache| cache.path.clone().into());
+    let shared = DEVICES.into_iter().chain(["/dev/shm"]).map(OsString::from);
+    AccessRules {
+        readable: with(Reach::Read).chain(layered).chain(["/proc".into()]).collect(),
+        writable: with(Reach::Write)
+            .chain(shared)
+            .chain(scratch.iter().map(OsString::from))
+            .collect(),
+        obeys_modes: false,
+        sockets: if confinement.needs_network { Sockets::Internet } else { Sockets::None },
+    }
+}

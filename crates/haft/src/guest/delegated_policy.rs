@@ -1,0 +1,228 @@
+//! What the guest is lent of the policy, so that it can act for one call.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Effect, Extent, Files, Limits, Result,
+    link::{WirePath, protocol_error},
+    net::Endpoint,
+    policy::{
+        Access, Cause, Evaluator, Question, ResolvedEffect, Rule, Rules, Subject, Topic, Verdict,
+    },
+    workspace::Grant,
+};
+
+/// A call's [`Files`], as they cross the wire.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct DelegatedPolicy {
+    pub(super) caller: String,
+    pub(super) bounds: Bounds,
+    pub(super) confined: Vec<WirePath>,
+    /// Secrets that a command once had git claim. The guest forgets them with the connection.
+    pub(super) held: Vec<WirePath>,
+    mode: String,
+    rules: Vec<(Verdict, SentRule)>,
+    defaults: Vec<(String, Verdict)>,
+    granted: Vec<Granted>,
+    settled: Vec<Settled>,
+    is_the_hosts: bool,
+}
+
+impl DelegatedPolicy {
+    pub(super) fn of(files: &Files) -> DelegatedPolicy {
+        let Grant { claims, settled, is_the_hosts, .. } = &*files.grant;
+        DelegatedPolicy {
+            caller: files.caller.name.to_string(),
+            bounds: Bounds::of(&files.limits),
+            granted: claims.iter().filter_map(|claim| Granted::of(&claim.effect)).collect(),
+            settled: settled.iter().filter_map(Settled::of).collect(),
+            is_the_hosts: *is_the_hosts,
+            ..DelegatedPolicy::of_rules(&files.evaluator)
+        }
+    }
+
+    /// One that grants nothing.
+    pub(super) fn of_rules(evaluator: &Evaluator) -> DelegatedPolicy {
+        let Rules { mode, list, defaults, .. } = &evaluator.rules.source;
+        DelegatedPolicy {
+            caller: crate::call::DEFAULT_CALLER.to_owned(),
+            bounds: Bounds::of(&Limits::default()),
+            confined: evaluator.confined.iter().map(WirePath::of).collect(),
+            held: evaluator.paths.marked_held().map(WirePath::of).collect(),
+            mode: mode.as_str().to_owned(),
+            rules: list.iter().map(|(verdict, rule)| (*verdict, SentRule::of(rule))).collect(),
+            defaults: defaults.iter().map(|(topic, it)| (topic.as_str().into(), *it)).collect(),
+            granted: Vec::new(),
+            settled: Vec::new(),
+            is_the_hosts: false,
+        }
+    }
+
+    pub(super) fn rules(&self) -> Result<Rules> {
+        let topic =
+            |name| Topic::ALL.into_iter().find(|it| it.as_str() == name).ok_or_else(protocol_error);
+        let defaults = self.defaults.iter().map(|(name, it)| Ok((topic(name.as_str())?, *it)));
+        Ok(Rules {
+            list: self
+                .rules
+                .iter()
+                .map(|(verdict, rule)| (*verdict, rule.clone().into()))
+                .collect(),
+            defaults: defaults.collect::<Result<_>>()?,
+            ..Rules::new(self.mode.parse()?)
+        })
+    }
+
+    pub(super) fn grant(self, rules: &Rules) -> Grant {
+        let claim = |granted: Granted| ResolvedEffect { effect: granted.into(), route: None };
+        Grant {
+            claims: self.granted.into_iter().map(claim).collect(),
+            settled: self.settled.into_iter().map(|it| it.into_question(rules)).collect(),
+            is_the_hosts: self.is_the_hosts,
+            ..Grant::default()
+        }
+    }
+}
+
+macro_rules! bounds {
+    ($($limit:ident),*) => {
+        /// The limits that the guest has a use for.
+        #[derive(Clone, Copy, Serialize, Deserialize)]
+        pub(super) struct Bounds {
+            $($limit: usize,)*
+        }
+
+        impl Bounds {
+            pub(super) fn of(limits: &Limits) -> Bounds {
+                Bounds { $($limit: limits.$limit,)* }
+            }
+
+            pub(super) fn limits(self) -> Limits {
+                Limits { $($limit: self.$limit,)* ..Limits::default() }
+            }
+        }
+    };
+}
+
+bounds! {
+    output_bytes, output_lines, file_bytes, entries, index_bytes, journal_bytes, undo_file_bytes
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct SentRule {
+    text: String,
+    say: Option<String>,
+    instead: Option<String>,
+    base: Option<WirePath>,
+}
+
+impl SentRule {
+    fn of(rule: &Rule) -> SentRule {
+        let Rule { text, say, instead, base } = rule.clone();
+        SentRule { text, say, instead, base: base.map(WirePath::of) }
+    }
+}
+
+impl From<SentRule> for Rule {
+    fn from(SentRule { text, say, instead, base }: SentRule) -> Rule {
+        Rule { text, say, instead, base: base.map(WirePath::into_path) }
+    }
+}
+
+/// The effects that a search or a sandbox goes by.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Granted {
+    Read { path: WirePath, is_tree: bool },
+    Run { command: String, sandboxed: bool, configured: bool },
+    SandboxWrite(WirePath),
+    Net(String, Option<u16>),
+    Expose(u16),
+    Credentials(WirePath),
+}
+
+impl Granted {
+    pub(super) fn of(effect: &Effect) -> Option<Granted> {
+        Some(match effect.clone() {
+            Effect::Read { path, extent } => {
+                Granted::Read { path: WirePath::of(path), is_tree: extent != Extent::File }
+            }
+            Effect::Run { command, sandboxed, configured } => {
+                Granted::Run { command, sandboxed, configured }
+            }
+            Effect::SandboxWrite { path } => Granted::SandboxWrite(WirePath::of(path)),
+            Effect::Net { host, port } => Granted::Net(host, port),
+            Effect::Expose { port } => Granted::Expose(port),
+            Effect::Credentials { path } => Granted::Credentials(WirePath::of(path)),
+            _ => return None,
+        })
+    }
+}
+
+impl From<Granted> for Effect {
+    fn from(granted: Granted) -> Effect {
+        match granted {
+            Granted::Read { path, is_tree } => {
+                let extent = if is_tree { Extent::Tree } else { Extent::File };
+                Effect::Read { path: path.into_path(), extent }
+            }
+            Granted::Run { command, sandboxed, configured } => {
+                Effect::Run { command, sandboxed, configured }
+            }
+            Granted::SandboxWrite(path) => Effect::SandboxWrite { path: path.into_path() },
+            Granted::Net(host, port) => Effect::Net { host, port },
+            Granted::Expose(port) => Effect::Expose { port },
+            Granted::Credentials(path) => Effect::Credentials { path: path.into_path() },
+        }
+    }
+}
+
+/// A question about a path or a host that was answered with a yes.
+#[derive(Clone, Serialize, Deserialize)]
+enum Settled {
+    Path(Access, WirePath, Why),
+    Host(String, Option<u16>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Why {
+    Rule(SentRule),
+    Default,
+    Mode,
+    StartsPrograms,
+}
+
+impl Settled {
+    fn of(Question { subject, cause }: &Question) -> Option<Settled> {
+        let why = || match cause {
+            Cause::Rule(_, rule) => Some(Why::Rule(SentRule::of(rule))),
+            Cause::Default(..) => Some(Why::Default),
+            Cause::Inside(_) => Some(Why::Mode),
+            Cause::StartsPrograms => Some(Why::StartsPrograms),
+            _ => None,
+        };
+        match subject {
+            Subject::Path(access, path) => Some(Settled::Path(*access, WirePath::of(path), why()?)),
+            Subject::Host(Endpoint { host, port }) => Some(Settled::Host(host.clone(), *port)),
+            _ => None,
+        }
+    }
+
+    fn into_question(self, rules: &Rules) -> Question {
+        match self {
+            Settled::Host(host, port) => {
+                Question { subject: Subject::Host(Endpoint { host, port }), cause: Cause::Network }
+            }
+            Settled::Path(access, path, why) => {
+                let cause = match why {
+                    Why::Rule(rule) => Cause::Rule(Verdict::Ask, Arc::new(rule.into())),
+                    Why::Default => Cause::Default(access.topic(), Verdict::Ask),
+                    Why::Mode => Cause::Inside(rules.mode),
+                    Why::StartsPrograms => Cause::StartsPrograms,
+                };
+                Question { subject: Subject::Path(access, path.into_path()), cause }
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Deciding where a command may connect, and connecting there.
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+
+use super::Endpoint;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+type Check = dyn Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), String> + Send + Sync;
+
+/// The policy for one command's connections, and a record of those that it refused.
+pub(crate) struct HostFilter {
+    /// Is asked about a name before it is looked up, and then about each address that it has.
+    check: Box<Check>,
+    refusals: Mutex<Vec<String>>,
+}
+
+impl HostFilter {
+    pub(crate) fn new(
+        check: impl Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), String>
+        + Send
+        + Sync
+        + 'static,
+    ) -> HostFilter {
+        HostFilter { check: Box::new(check), refusals: Mutex::default() }
+    }
+
+    pub(crate) fn closed() -> HostFilter {
+        HostFilter::new(|_, _, _| Err("There is no network.".into()))
+    }
+
+    pub(crate) fn take_refusals(&self) -> Vec<String> {
+        std::mem::take(&mut self.refusals.lock())
+    }
+
+    /// The addresses to connect to, of which there are none if the name is not known here.
+    pub(super) fn admit(
+        &self,
+        endpoint: &Endpoint,
+        method: Option<&str>,
+    ) -> Result<Vec<SocketAddr>, String> {
+        let admitted = (self.check)(endpoint, method, None).and_then(|()| {
+            // Looking a name up tells its owner the name, so that comes second.
+            let name = (endpoint.host.trim_matches(['[', ']']), endpoint.port.unwrap_or(0));
+            let addresses: Vec<SocketAddr> = name.to_socket_addrs().into_iter().flatten().collect();
+            addresses
+                .iter()
+                .try_for_each(|address| (self.check)(endpoint, method, Some(address.ip())))
+                .map(|()| addresses)
+        });
+        admitted.inspect_err(|refusal| {
+            let mut refusals = self.refusals.lock();
+            if refusals.len() < 3 && !refusals.contains(refusal) {
+                refusals.push(refusal.clone());
+            }
+        })
+    }
+}
+
+pub(super) fn connect(addresses: impl IntoIterator<Item = SocketAddr>) -> io::Result<TcpStream> {
+    let mut failure = io::Error::other("the name was not found");
+    for address in addresses {
+        match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}

@@ -1,0 +1,106 @@
+//! Finding the tool of each step of a pipeline, once, when the runtime is built.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{Registered, Steps, register::register};
+use crate::{Error, Limits, Result, SharedTool, policy::WorkspacePaths, wording};
+
+/// How many steps one pipeline may have.
+const MAX_STEPS: usize = 64;
+
+pub(super) struct PipelineResolver<'a> {
+    /// Every tool that was added, listed or not.
+    tools: &'a [SharedTool],
+    paths: &'a WorkspacePaths,
+    limits: &'a Arc<Limits>,
+    /// Each tool so far, by its address.
+    done: HashMap<*const SharedTool, Linked>,
+    /// The pipelines whose steps are being found, outermost first.
+    open: Vec<&'a SharedTool>,
+}
+
+#[derive(Clone)]
+struct Linked {
+    tool: Arc<Registered>,
+    /// How deep its calls nest.
+    depth: usize,
+}
+
+impl<'a> PipelineResolver<'a> {
+    pub(super) fn new(
+        tools: &'a [SharedTool],
+        paths: &'a WorkspacePaths,
+        limits: &'a Arc<Limits>,
+    ) -> Self {
+        PipelineResolver { tools, paths, limits, done: HashMap::new(), open: Vec::new() }
+    }
+
+    pub(super) fn register(&mut self, tool: &'a SharedTool) -> Result<Arc<Registered>> {
+        self.link(tool).map(|linked| linked.tool)
+    }
+
+    fn link(&mut self, tool: &'a SharedTool) -> Result<Linked> {
+        if let Some(linked) = self.done.get(&std::ptr::from_ref(tool)) {
+            return Ok(linked.clone());
+        }
+        let mut registered = register(tool.clone(), self.paths, self.limits)?;
+        let mut depth = 0;
+        if let Some(steps) = &tool.steps {
+            self.enter(tool)?;
+            for step in self.steps(steps)? {
+                depth = depth.max(step.depth + 1);
+                registered.steps.push(step.tool);
+            }
+            self.open.pop();
+            self.check_depth(depth)?;
+            let reads = registered.steps.iter().all(|step| step.tool.spec().is_read_only());
+            registered.tool.spec = Arc::new(tool.spec().clone().with_read_only(reads));
+        }
+        let linked = Linked { tool: Arc::new(registered), depth };
+        self.done.insert(tool, linked.clone());
+        Ok(linked)
+    }
+
+    fn enter(&mut self, pipeline: &'a SharedTool) -> Result<()> {
+        let start = self.open.iter().position(|open| std::ptr::eq(*open, pipeline));
+        self.open.push(pipeline);
+        let Some(start) = start else { return self.check_depth(self.open.len()) };
+        let names: Vec<&str> = self.open[start..].iter().map(|open| open.spec().name()).collect();
+        Err(Error::invalid(format!("a pipeline cannot call itself: {}.", names.join(" → "))))
+    }
+
+    fn check_depth(&self, depth: usize) -> Result<()> {
+        match self.limits.call_depth {
+            most if depth > most => Err(Error::limit(format!(
+                "pipelines nest more than {most} deep. Flatten one, or raise `call_depth`."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn steps(&mut self, Steps { names, own }: &'a Steps) -> Result<Vec<Linked>> {
+        if !(1..=MAX_STEPS).contains(&names.len()) {
+            return Err(Error::invalid(format!("a pipeline has from 1 to {MAX_STEPS} steps.")));
+        }
+        // After a slip here, a step would run the runtime's tool and not the confined one.
+        for (index, name) in own.iter().map(|tool| &tool.spec().name).enumerate() {
+            if !names.contains(name) || own[..index].iter().any(|it| it.spec().name == *name) {
+                return Err(Error::invalid(format!(
+                    "no step uses its own tool `{name}`. Add a step, or give the tool another name."
+                )));
+            }
+        }
+        let tools = own.iter().chain(self.tools);
+        let step = |(name, number): (&String, usize)| {
+            let linked = match tools.clone().find(|tool| tool.spec().name == *name) {
+                Some(tool) => self.link(tool),
+                None => {
+                    let known: Vec<&str> = tools.clone().map(|tool| tool.spec().name()).collect();
+                    Err(Error::invalid(wording::unknown("tool", name, &known)))
+                }
+            };
+            linked.map_err(|error| error.about(format_args!("step {number}")))
+        };
+        names.iter().zip(1..).map(step).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! Hearing from the kernel which names in a folder have changed.
+
+use std::ffi::OsStr;
+
+/// Tells one watched folder from the others.
+pub(super) type Watch = i32;
+
+pub(crate) enum Event<'a> {
+    /// Something happened to a name in a folder.
+    Name { watch: Watch, name: &'a OsStr, is_folder: bool },
+    /// The folder itself was moved, removed or unmounted.
+    Gone(Watch),
+    /// The queue was full, and any number of events are lost.
+    Lost,
+}
+
+pub(super) use system::Watcher;
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::{
+        ffi::OsStr,
+        io::PipeReader,
+        mem::MaybeUninit,
+        os::{fd::OwnedFd, unix::ffi::OsStrExt},
+        path::Path,
+    };
+
+    use rustix::{
+        event::{PollFd, PollFlags, poll},
+        fs::inotify::{
+            CreateFlags, ReadFlags, WatchFlags, {self},
+        },
+        io::Errno,
+    };
+
+    use super::{Event, Watch};
+    use crate::store::local::is_local;
+
+    /// Opens and reads are left out: hearing of those would slow every program down.
+    const CHANGES: WatchFlags = WatchFlags::CREATE
+        .union(WatchFlags::DELETE)
+        .union(WatchFlags::MOVE)
+        .union(WatchFlags::MODIFY)
+        .union(WatchFlags::ATTRIB)
+        // This is all that is heard of a write through a memory map.
+        .union(WatchFlags::CLOSE_WRITE)
+        .union(WatchFlags::DELETE_SELF)
+        .union(WatchFlags::MOVE_SELF);
+
+    pub(crate) struct Watcher(OwnedFd);
+
+    impl Watcher {
+        pub(crate) fn new() -> Option<Watcher> {
+            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Watcher)
+        }
+
+        /// Half of the watches that the user may have. Their editor needs some too.
+        pub(crate) fn fair_share() -> usize {
+            let most = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
+            most.ok().and_then(|most| most.trim().parse().ok()).unwrap_or(8192) / 2
+        }
+
+        /// Starts to watch a folder, if the kernel can tell of every change to it.
+        pub(crate) fn add(&self, folder: &Path) -> Option<Watch> {
+            let is_local = is_local(&rustix::fs::statfs(folder).ok()?);
+            let flags = CHANGES | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+            is_local.then(|| inotify::add_watch(&self.0, folder, flags).ok())?
+        }
+
+        pub(crate) fn remove(&self, watch: Watch) {
+            _ = inotify::remove_watch(&self.0, watch);
+        }
+
+        pub(crate) fn try_clone(&self) -> Option<Watcher> {
+            self.0.try_clone().ok().map(Watcher)
+        }
+
+        /// Waits for an event. It gives `false` once the other end of `pipe` is closed.
+        pub(crate) fn wait(&self, pipe: &PipeReader) -> bool {
+            let mut both = [PollFd::new(&self.0, PollFlags::IN), PollFd::new(pipe, PollFlags::IN)];
+            matches!(poll(&mut both, None), Ok(_) | Err(Errno::INTR))
+                && both[1].revents().is_empty()
+        }
+
+        /// Hears every event that is waiting. One is queued before the write that causes it returns.
+        pub(crate) fn drain(&self, mut hear: impl FnMut(Event<'_>)) {
+            let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+            let mut reader = inotify::Reader::new(&self.0, &mut buffer);
+            // A busy writer must not keep us here. No event is shorter than its header.
+            let mut left = rustix::io::ioctl_fionread(&self.0).unwrap_or(u64::MAX) / 16;
+            while left > 0 || !reader.is_buffer_empty() {
+                left = left.saturating_sub(1);
+                let event = match reader.next() {
+                    Ok(event) => event,
+                    Err(Errno::AGAIN) => return,
+                    Err(_) => return hear(Event::Lost),
+                };
+                let watch = event.wd();
+                let flags = event.events();
+                match event.file_name() {
+                    _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => hear(Event::Lost),
+                    Some(name) => hear(Event::Name {
+                        watch,
+                        name: OsStr::from_bytes(name.to_bytes()),
+                        is_folder: flags.contains(ReadFlags::ISDIR),
+                    }),
+                    None if flags.contains(ReadFlags::ATTRIB) => {}
+                    None => hear(Event::Gone(watch)),
+                }
+            }
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use super::{Event, Watch};
+
+    pub(crate) enum Watcher {}
+
+    impl Watcher {
+        pub(crate) fn new() -> Option<Watcher> {
+            None
+        }
+
+        pub(crate) fn fair_share() -> usize {
+            0
+        }
+
+        pub(crate) fn add(&self, _: &std::path::Path) -> Option<Watch> {
+            match *self {}
+        }
+
+        pub(crate) fn remove(&self, _: Watch) {}
+
+        pub(crate) fn try_clone(&self) -> Option<Watcher> {
+            match *self {}
+        }
+
+        pub(crate) fn wait(&self, _: &std::io::PipeReader) -> bool {
+            match *self {}
+        }
+
+        pub(crate) fn drain(&self, _: impl FnMut(Event<'_>)) {}
+    }
+}
