@@ -5,24 +5,20 @@
 
 use std::{path::Path, sync::LazyLock};
 
+use haft_logs::report;
+use haft_shell as shell;
 use serde_json::{Value, json};
 
 use crate::{
     Call, ErrorKind, Outcome, Runtime, SharedTool,
     journal::Storage,
     net::{Endpoint, proxied::Proxied},
-    policy::{
-        Rules, Topic,
-        rules::{CompiledRules, shell},
-    },
+    policy::{Rules, Topic, rules::CompiledRules},
     runtime::{
         Validator, {self},
     },
     store::{MemoryStore, Mount},
-    tools::{
-        commands::report,
-        {self},
-    },
+    tools,
 };
 
 const SOURCE: &str = "def main():\n    port = 80\r\n\n\tport = 80\n    print(“é”)  \nmain()";

@@ -9,7 +9,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{clean::Cleaner, excerpt::excerpt};
+use haft_logs::{Cleaner, excerpt};
+
 use crate::{call::secrets::Mask, wording::size};
 
 /// How much of its end a log keeps once it is full.

@@ -1,7 +1,5 @@
 //! Running programs: the [`Executor`] trait, a plain [`Local`] one, and the Linux [`Sandbox`].
 
-mod clean;
-mod excerpt;
 mod job;
 #[cfg(target_os = "linux")]
 mod linux;

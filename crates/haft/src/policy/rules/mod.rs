@@ -6,11 +6,10 @@ mod hosts;
 mod matched;
 mod paths;
 #[cfg(feature = "commands")]
-pub(crate) mod shell;
-
 use std::{fmt, str::FromStr};
 
 use globset::{Glob, GlobSet};
+pub(crate) use haft_shell as shell;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{compiled::CompiledRules, matched::Matched, paths::escape};

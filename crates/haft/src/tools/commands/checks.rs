@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use haft_logs::report;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::report;
 use crate::{
     Command, Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
     runtime::{Ran, Report},

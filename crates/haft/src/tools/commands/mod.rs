@@ -5,7 +5,6 @@ mod checks;
 mod git;
 mod job;
 mod process;
-pub(crate) mod report;
 
 use std::time::Duration;
 

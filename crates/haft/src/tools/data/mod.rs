@@ -1,19 +1,12 @@
 //! The `data` group.
 
-mod budget;
 mod calculator;
 mod datetime;
 mod json;
 mod regex;
 
 pub use self::datetime::Clock;
-use crate::{
-    Error, Result, SharedTool, Spec,
-    wording::{clip, one_line, size},
-};
-
-/// The most text that a query or a search may produce. What a result cannot show of it is saved.
-const MAX_RESULT: usize = 16 << 20;
+use crate::{Error, ErrorKind, Output, Result, SharedTool, Spec};
 
 /// The `data` group.
 pub fn data() -> Vec<SharedTool> {
@@ -52,35 +45,27 @@ fn spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
         .with_idempotent(true)
 }
 
-fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
-}
-
-/// Refuses an argument that is too long to be meant.
-fn check_length(argument: &str, text: &str, most: usize) -> Result<()> {
-    if text.len() > most {
-        return Err(Error::limit(format!("`{argument}` is over {}. Shorten it.", size(most))));
-    }
-    Ok(())
-}
-
-/// Refuses a result that has grown past [`MAX_RESULT`].
-fn check_result(text: &str) -> Result<()> {
-    if text.len() > MAX_RESULT {
-        return Err(Error::limit(format!(
-            "The result is over {}. Ask for a part of it.",
-            size(MAX_RESULT)
-        )));
-    }
-    Ok(())
-}
-
-/// The error of a parser that wanted `what` where the input goes on with `rest`.
-///
-/// It quotes the place, since models count characters badly.
-fn expected(what: &str, rest: &str) -> Error {
-    Error::invalid(match rest {
-        "" => format!("Expected {what} at the end."),
-        _ => format!("Expected {what} at `{}`.", one_line(&clip(rest, 30))),
+/// What an engine gave, as the result of a call.
+fn to_output(answer: haft_data::Result<haft_data::Answer>) -> Result<Output> {
+    let answer = answer.map_err(convert_error)?;
+    let output = Output::text(answer.text).with_notes(answer.notes);
+    Ok(match answer.data {
+        Some(data) => output.with_data(data),
+        None => output,
     })
+}
+
+/// Not a `From`, which would put the other crate's type in our public API.
+fn convert_error(error: haft_data::Error) -> Error {
+    let kind = match error.kind {
+        haft_data::ErrorKind::Invalid => ErrorKind::InvalidArguments,
+        haft_data::ErrorKind::NotFound => ErrorKind::NotFound,
+        haft_data::ErrorKind::Limit => ErrorKind::Limit,
+        haft_data::ErrorKind::Cancelled => ErrorKind::Cancelled,
+    };
+    let converted = Error::new(kind, error.message);
+    match error.source {
+        Some(source) => converted.with_source(source),
+        None => converted,
+    }
 }

@@ -14,9 +14,7 @@ use crate::{
     Cx, Effects, Error, Files, Output, Result, SharedTool, Spec, Tool,
     call::path,
     store::Kind,
-    wording::{
-        clip, {self},
-    },
+    wording::{self, clip},
 };
 
 /// How many bytes of the tool's description the skills' descriptions share.

@@ -5,6 +5,8 @@ mod endpoint;
 mod fetch;
 mod http;
 mod page;
+#[cfg(target_os = "linux")]
+mod pdf;
 mod search;
 
 pub use self::{

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::cache::{Cache, Key};
-use super::page::{
-    Format, Page, {self},
-};
+use super::page::{self, Format, Page};
 use crate::{
     Cx, Effects, Error, Files, Limits, Output, Result, Spec, Tool,
     net::{Method, Request, Response, parse_url},

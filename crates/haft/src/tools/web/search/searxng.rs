@@ -9,9 +9,7 @@ use super::{
 use crate::{
     Result,
     net::{Method, Request, Response},
-    wording::{
-        clip, {self},
-    },
+    wording::{self, clip},
 };
 
 /// How many direct answers are kept, and how many characters of each.

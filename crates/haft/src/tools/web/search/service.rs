@@ -8,9 +8,7 @@ use super::{Query, SearchResult};
 use crate::{
     Cx, Error, Result,
     net::{Credentials, Method, Purpose, Request, Response, parse_url},
-    wording::{
-        clip, {self},
-    },
+    wording::{self, clip},
 };
 
 /// How often a search is tried again under a rate limit, and the longest wait for one try. Plans

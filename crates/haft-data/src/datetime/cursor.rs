@@ -1,0 +1,54 @@
+use regex::Regex;
+
+use crate::error::{Error, Result, expected};
+
+/// A pattern for [`Cursor::take`], compiled once. Letter case does not matter in it.
+macro_rules! shape {
+    ($($part:expr),+ $(,)?) => {{
+        static SHAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            let pattern = ["(?i-u)^(?:", $($part,)+ ")"].concat();
+            regex::Regex::new(&pattern).expect("the pattern is a valid literal")
+        });
+        &*SHAPE
+    }};
+}
+pub(super) use shape;
+
+/// The input that is left, which has single spaces between its words. To look ahead, use a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub(super) rest: &'a str,
+}
+
+impl<'a> Cursor<'a> {
+    /// Moves past `shape` and a space, if it is next. A group that took no part is empty.
+    pub(super) fn take<const GROUPS: usize>(&mut self, shape: &Regex) -> Option<[&'a str; GROUPS]> {
+        let found = shape.captures(self.rest)?;
+        self.rest = self.rest[found[0].len()..].trim_start();
+        Some(std::array::from_fn(|n| found.get(n + 1).map_or("", |group| group.as_str())))
+    }
+
+    /// Moves past the first of `phrases` that is next, unless it is only the start of a word.
+    pub(super) fn eat(&mut self, phrases: &[&str]) -> bool {
+        let after = phrases.iter().find_map(|phrase| {
+            let (head, rest) = self.rest.split_at_checked(phrase.len())?;
+            let is_cut =
+                head.ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphabetic);
+            (head.eq_ignore_ascii_case(phrase) && !is_cut).then_some(rest)
+        });
+        after.map(|rest| self.rest = rest.trim_start()).is_some()
+    }
+
+    /// Runs `parse`, and stays where it was if that finds nothing.
+    pub(super) fn attempt<T>(
+        &mut self,
+        parse: impl FnOnce(&mut Cursor<'a>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut ahead = *self;
+        Ok(parse(&mut ahead)?.inspect(|_| *self = ahead))
+    }
+
+    pub(super) fn expected(&self, what: &str) -> Error {
+        expected(what, self.rest)
+    }
+}

@@ -1,0 +1,202 @@
+//! A page's elements and text, as one list in document order.
+//!
+//! A node's descendants are the nodes that directly follow it. So a loop forwards meets parents
+//! before their children, a loop backwards meets children first, and neither needs a stack.
+
+use std::{
+    iter, mem,
+    ops::{Index, Range},
+};
+
+use html5ever::{Attribute, LocalName, tendril::StrTendril};
+
+use crate::parse::Parsed;
+
+/// Elements below this depth become siblings, as in browsers. It bounds recursion over a [`Dom`].
+const MAX_DEPTH: usize = 200;
+
+/// A node's place in its [`Dom`].
+pub(crate) type Id = usize;
+
+pub(crate) const ROOT: Id = 0;
+
+#[derive(Default)]
+pub(crate) struct Dom {
+    nodes: Vec<Node>,
+    pub title: Option<String>,
+    /// The `href` of `<base>`.
+    pub base: Option<String>,
+    /// Where a `<meta>` sends the browser on to.
+    pub refresh: Option<String>,
+    pub has_scripts: bool,
+    /// Whether the page's structured data calls it a forum thread or a question with answers.
+    pub is_discussion: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Node {
+    name: LocalName,
+    attributes: Vec<Attribute>,
+    /// Empty for an element.
+    pub text: StrTendril,
+    pub parent: Id,
+    /// The first node that is not inside this one.
+    end: Id,
+}
+
+impl Dom {
+    /// Keeps what a reader could see of `parsed`.
+    pub(crate) fn new(mut parsed: Vec<Parsed>) -> Dom {
+        let mut dom = Dom { nodes: vec![Node::default()], ..Dom::default() };
+        let mut pending: Vec<_> = parsed[0].children.iter().rev().map(|&i| (i, ROOT, 1)).collect();
+        while let Some((index, parent, depth)) = pending.pop() {
+            let Parsed { name, attributes, text, children, .. } = mem::take(&mut parsed[index]);
+            let name = name.map(|name| name.local).unwrap_or_default();
+            let node = Node { name, attributes, text, parent, end: dom.len() + 1 };
+            dom.note(&node, children.first().map_or("", |&child| &parsed[child].text));
+            if !node.is_readable() {
+                continue;
+            }
+            let (parent, depth) =
+                if depth < MAX_DEPTH { (dom.len(), depth + 1) } else { (parent, depth) };
+            // Of a drawing, only its label can be read.
+            let children = if node.name() == "svg" { Vec::new() } else { children };
+            pending.extend(children.into_iter().rev().map(|child| (child, parent, depth)));
+            dom.nodes.push(node);
+        }
+        for id in (1..dom.len()).rev() {
+            let Node { parent, end, .. } = dom[id];
+            dom.nodes[parent].end = dom[parent].end.max(end);
+        }
+        dom
+    }
+
+    /// Records what `node`, which starts with `text`, says about the whole page.
+    fn note(&mut self, node: &Node, text: &str) {
+        let mut schema = node.attribute("itemtype");
+        match node.name() {
+            "title" if self.title.is_none() => self.title = Some(text.into()),
+            "base" if self.base.is_none() => self.base = node.attribute("href").map(Into::into),
+            "meta"
+                if node
+                    .attribute("http-equiv")
+                    .is_some_and(|name| name.eq_ignore_ascii_case("refresh")) =>
+            {
+                let target = node.attribute("content").and_then(|value| value.split_once('='));
+                self.refresh = target.map(|(_, url)| url.trim_matches([' ', '\'', '"']).into());
+            }
+            "script" if node.attribute("type") == Some("application/ld+json") => {
+                schema = Some(text)
+            }
+            "script" => self.has_scripts = true,
+            _ => {}
+        }
+        self.is_discussion |= schema.is_some_and(|schema| {
+            schema.contains("DiscussionForumPosting") || schema.contains("QAPage")
+        });
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// `id` and everything inside it.
+    pub(crate) fn subtree(&self, id: Id) -> Range<Id> {
+        id..self[id].end
+    }
+
+    pub(crate) fn contains(&self, outer: Id, inner: Id) -> bool {
+        self.subtree(outer).contains(&inner)
+    }
+
+    pub(crate) fn children(&self, id: Id) -> impl Iterator<Item = Id> {
+        let inside = move |child: Id| (child < self[id].end).then_some(child);
+        iter::successors(inside(id + 1), move |&child| inside(self[child].end))
+    }
+
+    /// `id`, its parent and so on, up to the root.
+    pub(crate) fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
+        iter::successors(Some(id), |&id| (id != ROOT).then(|| self[id].parent))
+    }
+
+    /// The smallest node that holds both `a` and `b`.
+    pub(crate) fn around(&self, a: Id, b: Id) -> Id {
+        self.lineage(a).find(|&id| self.contains(id, b)).unwrap_or(ROOT)
+    }
+
+    pub(crate) fn text(&self, id: Id) -> String {
+        self.subtree(id).map(|id| &*self[id].text).collect()
+    }
+}
+
+impl Index<Id> for Dom {
+    type Output = Node;
+
+    fn index(&self, id: Id) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl Node {
+    /// The tag, in lower case. Empty for text.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn attribute(&self, name: &str) -> Option<&str> {
+        let found = self.attributes.iter().find(|attribute| &*attribute.name.local == name);
+        found.map(|attribute| &*attribute.value)
+    }
+
+    pub(crate) fn classes(&self) -> impl Iterator<Item = &str> {
+        self.short("class").split_ascii_whitespace()
+    }
+
+    /// The start of an attribute, or nothing. The parser shares one value among all the copies of
+    /// a misnested element, so reading each to its end could take quadratic time.
+    pub(crate) fn short(&self, name: &str) -> &str {
+        let value = self.attribute(name).unwrap_or_default();
+        &value[..value.floor_char_boundary(256)]
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        !self.text.is_empty()
+    }
+
+    pub(crate) fn is_link(&self) -> bool {
+        self.name() == "a" && self.attribute("href").is_some()
+    }
+
+    pub(crate) fn heading_level(&self) -> Option<usize> {
+        match self.name().as_bytes() {
+            [b'h', level @ b'1'..=b'6'] => Some(usize::from(level - b'0')),
+            _ => None,
+        }
+    }
+
+    /// Whether the element stands on lines of its own.
+    #[rustfmt::skip]
+    pub(crate) fn is_block(&self) -> bool {
+        self.heading_level().is_some() || matches!(self.name(),
+            "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd"
+            | "details" | "dialog" | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure"
+            | "footer" | "form" | "header" | "hgroup" | "hr" | "legend" | "li" | "main" | "menu"
+            | "nav" | "ol" | "p" | "pre" | "section" | "summary" | "table" | "tbody" | "td"
+            | "tfoot" | "th" | "thead" | "tr" | "ul" | "xmp")
+    }
+
+    #[rustfmt::skip]
+    fn is_readable(&self) -> bool {
+        match self.name() {
+            "" => !self.text.is_empty(),
+            // With this attribute, it is content that was rendered on the server.
+            "template" => self.attribute("shadowrootmode").is_some(),
+            "annotation" => self.short("encoding").ends_with("tex"),
+            "svg" => self.attribute("aria-label").is_some(),
+            "audio" | "base" | "canvas" | "datalist" | "iframe" | "link" | "meta"
+            | "noembed" | "noframes" | "script" | "select" | "style" | "title"
+            | "video" => false,
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A web page, from its source to its text.
+
+use haft_wording as wording;
+use url::Url;
+
+use crate::{
+    cancel::Cancel,
+    dom::Dom,
+    error::Result,
+    extract::{self, Selection},
+    links::MAX_URL,
+    page::{Format, Page, tidy_title},
+    parse::parse,
+    render::render,
+};
+
+/// A page with fewer bytes of text than this may be only a shell for a script to fill.
+const SHELL: usize = 100;
+/// A page with fewer bytes than this may be only a notice that it does not work.
+const NOTICE: usize = 600;
+
+pub(crate) fn read(
+    source: &str,
+    url: &Url,
+    format: Format,
+    full_page: bool,
+    cancel: Cancel<'_>,
+) -> Result<Page> {
+    let dom = Dom::new(parse(source, cancel)?);
+    let base = dom.base.as_ref().and_then(|base| url.join(base).ok());
+    let base = base.as_ref().filter(|base| is_web(base)).unwrap_or(url);
+    let selection = if full_page { Selection::all(&dom) } else { extract::main_content(&dom, url) };
+    let content = render(&dom, &selection, base, format, cancel)?;
+    let notes = selection.note.into_iter().chain(why_empty(&dom, &content, base)).collect();
+    let heading = || (0..dom.len()).find(|&id| dom[id].name() == "h1").map(|id| dom.text(id));
+    let title = dom.title.clone().filter(|title| !title.trim().is_empty()).or_else(heading);
+    Ok(Page { title: title.as_deref().and_then(tidy_title), content, notes })
+}
+
+/// Whether `url` can be fetched. Every link repeats the base, so its length matters too.
+fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_URL
+}
+
+fn why_empty(dom: &Dom, content: &str, base: &Url) -> Option<String> {
+    if content.len() >= NOTICE {
+        return None;
+    }
+    if let Some(target) = dom.refresh.as_ref().and_then(|to| base.join(to).ok()).filter(is_web) {
+        let target = wording::clip(target.as_str(), 500);
+        return Some(format!("The page sends browsers on to {target}. Fetch that instead."));
+    }
+    let is_shell = content.len() < SHELL || content.to_lowercase().contains("javascript");
+    let note = if dom.has_scripts && is_shell {
+        "The page has little or no text without JavaScript, which is not run. If content is \
+         missing, look for its data with format=raw, or use another source."
+    } else if content.is_empty() {
+        "The page has no text. Use format=raw for its source."
+    } else {
+        return None;
+    };
+    Some(note.into())
+}

@@ -1,0 +1,305 @@
+//! Writes chosen parts of a page as Markdown or as plain text.
+//!
+//! The reader is a model, so text is escaped only where it would pass for structure: `a_b` and
+//! `Vec<T>` stay as they are.
+
+use std::mem;
+
+use haft_wording as wording;
+use url::Url;
+
+use crate::{
+    cancel::Cancel,
+    code::{backticks, language, on_one_line, span, verbatim},
+    dom::{Dom, Id},
+    error::{Error, Result},
+    extract::Selection,
+    links::{address, is_permalink, leads_nowhere},
+    math,
+    page::Format,
+    table::{self, Grid},
+    writer::Writer,
+};
+
+/// Links and indentation can make the text far longer than its source.
+const MAX_OUTPUT: usize = 64 << 20;
+
+pub(crate) fn render(
+    dom: &Dom,
+    selection: &Selection,
+    base: &Url,
+    format: Format,
+    cancel: Cancel<'_>,
+) -> Result<String> {
+    let markdown = format == Format::Markdown;
+    let dropped = &selection.dropped;
+    let out = Writer::default();
+    let mut renderer = Renderer { dom, dropped, base, markdown, cancel, out, lists: 0, row: 0 };
+    // Plain text has no way to set a headline apart, and the title already gives it.
+    for id in selection.headline.filter(|_| markdown).into_iter().chain([selection.root]) {
+        renderer.element(id)?;
+    }
+    Ok(renderer.out.finish())
+}
+
+struct Renderer<'a> {
+    dom: &'a Dom,
+    dropped: &'a [bool],
+    base: &'a Url,
+    markdown: bool,
+    cancel: Cancel<'a>,
+    out: Writer,
+    /// How many lists are open.
+    lists: usize,
+    /// How much has been written for the cells of the current row, which is not yet in `out`.
+    row: usize,
+}
+
+impl Renderer<'_> {
+    fn children(&mut self, id: Id) -> Result<()> {
+        self.dom.children(id).try_for_each(|child| self.node(child))
+    }
+
+    fn node(&mut self, id: Id) -> Result<()> {
+        self.check()?;
+        match &*self.dom[id].text {
+            _ if self.dropped[id] => {}
+            "" => self.element(id)?,
+            text => self.text(text),
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.out.len() + self.row > MAX_OUTPUT {
+            return Err(Error::limit(format!(
+                "The page makes more than {} of text. Use format=raw for its source.",
+                wording::size(MAX_OUTPUT)
+            )));
+        }
+        self.cancel.check()
+    }
+
+    fn element(&mut self, id: Id) -> Result<()> {
+        let node = &self.dom[id];
+        let gap = match node.name() {
+            "li" | "dd" | "tr" | "td" | "th" => 1,
+            "ul" | "ol" | "div" if self.lists > 0 => 1,
+            _ if node.is_block() => 2,
+            _ => return self.inline(id),
+        };
+        self.out.gap(gap);
+        match node.name() {
+            _ if self.out.is_flat() && node.name() != "pre" => self.children(id)?,
+            "pre" | "xmp" => self.code_block(id)?,
+            "ul" | "ol" | "menu" => self.list(id)?,
+            "li" => self.indented(id, "- ", "  ")?,
+            "blockquote" if self.markdown => self.indented(id, "> ", "> ")?,
+            "hr" if self.markdown => self.out.line("---"),
+            "table" => match table::grid(self.dom, id, self.dropped) {
+                Some(grid) => self.table(id, &grid)?,
+                None => self.children(id)?,
+            },
+            _ => match node.heading_level() {
+                Some(level) if self.markdown => self.heading(id, level)?,
+                _ => self.children(id)?,
+            },
+        }
+        self.out.gap(if node.name() == "tr" { 2 } else { gap });
+        Ok(())
+    }
+
+    fn inline(&mut self, id: Id) -> Result<()> {
+        let node = &self.dom[id];
+        match node.name() {
+            "br" => self.out.line_break(),
+            "math" => self.text(math::formula(self.dom, id).trim()),
+            _ if math::is_drawing(self.dom, self.dropped, id) => {}
+            "sup" | "sub" => match math::script(self.dom, self.dropped, id) {
+                Some(script) => self.text(&script),
+                None => self.children(id)?,
+            },
+            "a" if is_permalink(self.dom, id) => {}
+            _ if !self.markdown => self.children(id)?,
+            "a" if leads_nowhere(self.dom, id) => self.children(id)?,
+            "a" => match address(self.base, node.attribute("href")) {
+                Some(url) => self.marked(id, "[", format!("]({url})"))?,
+                None => self.children(id)?,
+            },
+            "img" => self.image(id),
+            "b" | "strong" => self.marked(id, "**", "**".into())?,
+            "i" | "em" => self.marked(id, "*", "*".into())?,
+            "s" | "del" | "strike" => self.marked(id, "~~", "~~".into())?,
+            "code" | "kbd" | "samp" | "tt" => self.code(id)?,
+            _ => self.children(id)?,
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str) {
+        for (index, word) in text.split(char::is_whitespace).enumerate() {
+            if index > 0 {
+                self.out.space();
+            }
+            if word.is_empty() {
+                continue;
+            }
+            let is_markup = || word.starts_with("```") || word.bytes().all(|b| b"#>".contains(&b));
+            if self.markdown && self.out.at_line_start() && !self.out.is_flat() && is_markup() {
+                self.out.word("\\");
+            }
+            self.out.word(word);
+        }
+    }
+
+    fn marked(&mut self, id: Id, open: &'static str, close: String) -> Result<()> {
+        let pushed = self.out.push_mark(open, close);
+        self.children(id)?;
+        if pushed {
+            self.out.pop_mark();
+        }
+        Ok(())
+    }
+
+    fn indented(&mut self, id: Id, first: &str, rest: &str) -> Result<()> {
+        let outer = self.out.indent(first, rest);
+        self.children(id)?;
+        self.out.outdent(outer);
+        Ok(())
+    }
+
+    fn heading(&mut self, id: Id, level: usize) -> Result<()> {
+        self.out.set_lead("#".repeat(level) + " ");
+        self.out.set_flat(true);
+        self.children(id)?;
+        self.out.set_flat(false);
+        self.out.set_lead(String::new());
+        Ok(())
+    }
+
+    fn list(&mut self, id: Id) -> Result<()> {
+        let dom = self.dom;
+        let start = dom[id].short("start").parse().unwrap_or(1u32);
+        let mut number = (dom[id].name() == "ol").then_some(u64::from(start));
+        self.lists += 1;
+        for child in dom.children(id) {
+            match &mut number {
+                Some(number) if dom[child].name() == "li" && !self.dropped[child] => {
+                    let bullet = format!("{number}. ");
+                    *number += 1;
+                    self.out.gap(1);
+                    self.indented(child, &bullet, &" ".repeat(bullet.len()))?;
+                }
+                _ => self.node(child)?,
+            }
+        }
+        self.lists -= 1;
+        Ok(())
+    }
+
+    fn table(&mut self, id: Id, grid: &Grid) -> Result<()> {
+        for caption in self.dom.children(id).filter(|&id| self.dom[id].name() == "caption") {
+            self.node(caption)?;
+        }
+        // Markdown fills up short rows, but cuts off any that is longer than the first.
+        let mut header = grid.iter().map(Vec::len).max();
+        for row in grid {
+            let mut cells: Vec<_> = row.iter().map(|&id| self.cell(id)).collect::<Result<_>>()?;
+            self.row = 0;
+            if cells.iter().all(String::is_empty) {
+                continue;
+            } else if !self.markdown {
+                self.out.line(&cells.join("\t"));
+                continue;
+            }
+            cells.resize(header.unwrap_or(cells.len()), String::new());
+            self.out.line(&format!("| {} |", cells.join(" | ")));
+            if let Some(width) = header.take() {
+                self.out.line(&format!("|{}", " --- |".repeat(width)));
+            }
+        }
+        Ok(())
+    }
+
+    fn cell(&mut self, id: Option<Id>) -> Result<String> {
+        let Some(id) = id else { return Ok(String::new()) };
+        self.check()?;
+        let page = mem::take(&mut self.out);
+        self.out.set_flat(true);
+        self.children(id)?;
+        let text = mem::replace(&mut self.out, page).finish();
+        let text = if text.is_empty() { table::symbols(self.dom, id, self.dropped) } else { text };
+        self.row += text.len();
+        Ok(if self.markdown { text.replace('|', "\\|") } else { text })
+    }
+
+    fn code_block(&mut self, id: Id) -> Result<()> {
+        let mut code = String::new();
+        verbatim(self.dom, self.dropped, id, &mut code);
+        if code.trim().is_empty() {
+            return Ok(());
+        }
+        if self.out.is_flat() {
+            self.out.word(&on_one_line(&code, self.markdown));
+            return Ok(());
+        }
+        let fence = self.markdown.then(|| backticks(&code, 3));
+        if let Some(fence) = &fence {
+            self.out.line(&format!("{fence}{}", language(self.dom, id).unwrap_or_default()));
+        }
+        for line in code.lines() {
+            self.check()?;
+            self.out.line(line);
+        }
+        if let Some(fence) = &fence {
+            self.out.line(fence);
+        }
+        Ok(())
+    }
+
+    fn code(&mut self, id: Id) -> Result<()> {
+        if self.dom.subtree(id).any(|id| self.dom[id].name() == "pre") {
+            return self.children(id);
+        }
+        let mut source = String::new();
+        verbatim(self.dom, self.dropped, id, &mut source);
+        let is_broken = self.dom.subtree(id).any(|id| self.dom[id].name() == "br");
+        if is_broken && source.trim().contains('\n') && !self.out.is_flat() {
+            self.out.gap(2);
+            self.code_block(id)?;
+            self.out.gap(2);
+            return Ok(());
+        }
+        if source.starts_with(char::is_whitespace) {
+            self.out.space();
+        }
+        let code = source.split_whitespace().collect::<Vec<_>>().join(" ");
+        if code.is_empty() {
+            return Ok(());
+        }
+        let span = span(&code);
+        // A code span cannot hold a link, but a link can hold a code span.
+        let link = Some(id + 1).filter(|&child| self.dom.children(id).eq([child]));
+        match link.and_then(|link| address(self.base, self.dom[link].attribute("href"))) {
+            Some(url) => self.out.word(&format!("[{span}]({url})")),
+            None => self.out.word(&span),
+        }
+        if source.ends_with(char::is_whitespace) {
+            self.out.space();
+        }
+        Ok(())
+    }
+
+    /// An image that nobody described tells a model nothing, so it is left out.
+    fn image(&mut self, id: Id) {
+        let node = &self.dom[id];
+        let alt = node.short("alt").split_whitespace().collect::<Vec<_>>().join(" ");
+        if alt.is_empty() {
+            return;
+        }
+        match ["data-src", "src"].iter().find_map(|name| address(self.base, node.attribute(name))) {
+            Some(url) => self.out.word(&format!("![{alt}]({url})")),
+            None => self.out.word(&alt),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Every test enters through [`read`], as the `fetch` tool does.
+
+mod bodies;
+mod content;
+mod limits;
+mod markup;
+
+use crate::{Body, Format, Page, Result, read};
+
+const URL: &str = "https://example.com/docs/page.html";
+
+fn page(body: &[u8], content_type: Option<&str>, format: Format, full_page: bool) -> Result<Page> {
+    match read(body, content_type, &URL.parse().unwrap(), format, full_page, &|| false)? {
+        Body::Page(page) => Ok(page),
+        Body::Pdf => panic!("the body was taken for a PDF"),
+    }
+}
+
+fn body(body: &[u8], content_type: Option<&str>) -> Result<Page> {
+    page(body, content_type, Format::Markdown, false)
+}
+
+fn html(source: &str, format: Format, full_page: bool) -> Result<Page> {
+    page(source.as_bytes(), Some("text/html"), format, full_page)
+}

@@ -1,0 +1,152 @@
+//! Lays out words, lines and nested blocks.
+//!
+//! Spaces, line breaks, bullets and opening marks are all held back until a word follows them.
+//! That way an empty element leaves no trace, and a mark always touches its text.
+
+use std::{iter, mem};
+
+#[derive(Default)]
+pub(crate) struct Writer {
+    out: String,
+    /// What starts each line: the indentation of lists and the `>` of quotations.
+    margin: String,
+    /// Replaces the end of the margin on the next line only.
+    bullets: String,
+    /// How much of the margin has been in force since the last word.
+    settled: usize,
+    /// Follows the margin on the next line.
+    lead: String,
+    marks: Vec<Mark>,
+    /// How many of `marks` are open on this line.
+    opened: usize,
+    newlines: usize,
+    space: bool,
+    /// Whether a line break is written as a space, as in a heading or a table's cell.
+    flat: bool,
+}
+
+/// What goes around some words: emphasis, or a link.
+struct Mark {
+    open: &'static str,
+    close: String,
+}
+
+impl Writer {
+    pub(crate) fn len(&self) -> usize {
+        self.out.len()
+    }
+
+    pub(crate) fn finish(mut self) -> String {
+        self.close_marks(0);
+        self.out
+    }
+
+    /// Whether the next word will be the first on its line.
+    pub(crate) fn at_line_start(&self) -> bool {
+        self.newlines > 0 || self.out.is_empty()
+    }
+
+    /// Writes `word` as it is.
+    pub(crate) fn word(&mut self, word: &str) {
+        if self.at_line_start() {
+            self.start_line();
+        } else if self.space {
+            self.out.push(' ');
+        }
+        self.space = false;
+        self.out.extend(self.marks[self.opened..].iter().map(|mark| mark.open));
+        self.opened = self.marks.len();
+        self.out.push_str(word);
+    }
+
+    pub(crate) fn space(&mut self) {
+        self.space = true;
+    }
+
+    /// Asks for a new line (1) or an empty line (2) before the next word.
+    pub(crate) fn gap(&mut self, newlines: usize) {
+        if self.flat {
+            self.space();
+        } else if self.bullets.is_empty() {
+            self.newlines = self.newlines.max(newlines);
+        }
+    }
+
+    /// Like a gap of 1, but two in a row leave an empty line.
+    pub(crate) fn line_break(&mut self) {
+        self.gap((self.newlines + 1).min(2));
+    }
+
+    /// Writes a whole line with its own spacing, and with no marks.
+    pub(crate) fn line(&mut self, line: &str) {
+        if self.flat {
+            self.space();
+            return self.word(line);
+        }
+        self.gap(1);
+        self.start_line();
+        self.out.push_str(line);
+        self.newlines = 1;
+    }
+
+    /// Keeps what follows on one line, or stops doing so. Returns the earlier setting.
+    pub(crate) fn set_flat(&mut self, flat: bool) -> bool {
+        mem::replace(&mut self.flat, flat)
+    }
+
+    pub(crate) fn is_flat(&self) -> bool {
+        self.flat
+    }
+
+    pub(crate) fn set_lead(&mut self, lead: String) {
+        self.lead = lead;
+    }
+
+    /// Starts a block whose first line begins with `first` and whose others begin with `rest`,
+    /// which is as long. Returns what [`Writer::outdent`] needs to end it.
+    pub(crate) fn indent(&mut self, first: &str, rest: &str) -> usize {
+        let outer = self.margin.len();
+        self.margin.push_str(rest);
+        self.bullets.push_str(first);
+        outer
+    }
+
+    pub(crate) fn outdent(&mut self, outer: usize) {
+        self.bullets.truncate(self.bullets.len().saturating_sub(self.margin.len() - outer));
+        self.margin.truncate(outer);
+        self.settled = self.settled.min(outer);
+    }
+
+    /// Starts a mark, unless one of its kind is in force. Says whether it did.
+    pub(crate) fn push_mark(&mut self, open: &'static str, close: String) -> bool {
+        let is_new = self.marks.iter().all(|mark| mark.open != open);
+        self.marks.extend(is_new.then_some(Mark { open, close }));
+        is_new
+    }
+
+    pub(crate) fn pop_mark(&mut self) {
+        self.close_marks(self.marks.len() - 1);
+        self.marks.pop();
+    }
+
+    fn close_marks(&mut self, keep: usize) {
+        while self.opened > keep {
+            self.opened -= 1;
+            self.out.push_str(&self.marks[self.opened].close);
+        }
+    }
+
+    fn start_line(&mut self) {
+        // Markdown's marks cannot span blocks, so each line opens its own.
+        self.close_marks(0);
+        if !self.out.is_empty() {
+            let empty_line = ["\n", self.margin[..self.settled].trim_end()];
+            self.out.extend(iter::repeat_n(empty_line, self.newlines.saturating_sub(1)).flatten());
+            self.out.push('\n');
+        }
+        self.out.push_str(&self.margin[..self.margin.len() - self.bullets.len()]);
+        self.out.extend([mem::take(&mut self.bullets), mem::take(&mut self.lead)]);
+        self.settled = self.margin.len();
+        self.newlines = 0;
+    }
+}

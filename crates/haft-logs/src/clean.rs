@@ -1,0 +1,245 @@
+//! Turns what a program wrote for a terminal into plain lines.
+
+use bstr::ByteSlice;
+use memchr::{memchr, memrchr};
+
+/// The most of an unfinished line that is held back in case it is redrawn.
+const MAX_HELD: usize = 64 * 1024;
+
+const BELL: u8 = 0x07;
+const BACKSPACE: u8 = 0x08;
+const ESCAPE: u8 = 0x1b;
+
+/// Strips a stream of escape sequences, control characters and redrawn progress lines.
+///
+/// The stream may be split anywhere, even inside a sequence or a character.
+#[derive(Default)]
+pub struct Cleaner {
+    /// The latest drawing of the unfinished line. Bytes, since it may stop in mid-character.
+    line: Vec<u8>,
+    /// The cursor is back at the margin. The line stands until text replaces it, which is all
+    /// that tells a redraw from a CRLF.
+    returned: bool,
+    sequence: Option<Sequence>,
+}
+
+/// How far an escape sequence has got, by the grammar of ECMA-48.
+#[derive(Clone, Copy)]
+enum Sequence {
+    Begun,
+    /// As in `ESC ( B`.
+    Intermediate,
+    /// After `ESC [`, with the number that its digits make so far.
+    Control(u8),
+    /// A window title, a link's address or the like.
+    String,
+}
+
+impl Cleaner {
+    /// Appends to `out` the lines that `bytes` completes, and any overlong unfinished one.
+    pub fn push(&mut self, mut bytes: &[u8], out: &mut String) {
+        while let Some((&byte, rest)) = bytes.split_first() {
+            if let Some(sequence) = self.sequence.take()
+                && self.advance(sequence, byte)
+            {
+                bytes = rest;
+                continue;
+            }
+            let (text, rest) = bytes.split_at(plain_len(bytes));
+            self.write(text, out);
+            let Some((&control, rest)) = rest.split_first() else { break };
+            match control {
+                ESCAPE => self.sequence = Some(Sequence::Begun),
+                b'\r' => self.returned = true,
+                BACKSPACE if !self.returned => {
+                    let (_, len) = bstr::decode_last_utf8(&self.line);
+                    self.line.truncate(self.line.len() - len);
+                }
+                _ => {}
+            }
+            bytes = rest;
+        }
+    }
+
+    /// The unfinished last line as it stands. Later output may still redraw it.
+    pub fn pending(&self) -> String {
+        let mut text = String::new();
+        decode(&self.line[..whole_len(&self.line)], &mut text);
+        text
+    }
+
+    /// Ends the stream, appending the unfinished last line with no newline.
+    pub fn finish(&mut self, out: &mut String) {
+        decode(&std::mem::take(self).line, out);
+    }
+
+    /// Offers `byte` to a sequence, and says whether it belongs there.
+    ///
+    /// No sequence takes a line ending, so a broken one costs the rest of its line at most.
+    fn advance(&mut self, sequence: Sequence, byte: u8) -> bool {
+        use Sequence::{Begun, Control, Intermediate, String};
+        self.sequence = match (sequence, byte) {
+            // The `ESC \` that ends a string is then dropped as a sequence of its own.
+            (_, b'\n' | b'\r' | ESCAPE) => return false,
+            (String, BELL) => None,
+            (String, _) | (Begun, b']' | b'P' | b'X' | b'^' | b'_') => Some(String),
+            (Begun, b'[') => Some(Control(0)),
+            (Begun | Intermediate, b' '..=b'/') => Some(Intermediate),
+            (Control(n), b'0'..=b'9') => {
+                Some(Control(n.saturating_mul(10).saturating_add(byte - b'0')))
+            }
+            (Control(_), b' '..=b'?') => Some(sequence),
+            // "Go to the first column", which Node's tools send in place of a CR.
+            (Control(0 | 1), b'G') => {
+                self.returned = true;
+                None
+            }
+            (_, b'0'..=b'~') => None,
+            _ => return false,
+        };
+        true
+    }
+
+    /// Takes text with no control characters but tabs and newlines.
+    fn write(&mut self, mut text: &[u8], out: &mut String) {
+        let Some(&next) = text.first() else { return };
+        if std::mem::take(&mut self.returned) && next != b'\n' {
+            self.line.clear();
+        }
+        if let Some(last) = memrchr(b'\n', text) {
+            // Only the first line can continue what is held. The others go out in one piece.
+            let first = memchr(b'\n', text).unwrap_or(last);
+            self.line.extend_from_slice(&text[..first]);
+            decode(&self.line, out);
+            self.line.clear();
+            decode(&text[first..=last], out);
+            text = &text[last + 1..];
+        }
+        self.line.extend_from_slice(text);
+        if self.line.len() > MAX_HELD {
+            let whole = whole_len(&self.line);
+            decode(&self.line[..whole], out);
+            self.line.drain(..whole);
+        }
+    }
+}
+
+/// How many bytes come before the first ASCII control character that is not a tab or a newline.
+///
+/// There are too many of those for `memchr`, so this tests sixteen bytes at once with arithmetic,
+/// which unlike a loop left to the optimiser is also quick in a debug build.
+fn plain_len(bytes: &[u8]) -> usize {
+    const ONES: u128 = u128::MAX / 0xff;
+    const HIGH: u128 = ONES * 0x80;
+    /// Added to seven-bit bytes, this sets the high bit of those that are at least `byte`.
+    const fn from(byte: u8) -> u128 {
+        HIGH - ONES * byte as u128
+    }
+
+    let (words, rest) = bytes.as_chunks::<16>();
+    let mut len = 0;
+    for &word in words {
+        let word = u128::from_le_bytes(word);
+        let low = word & !HIGH;
+        let printable = (low + const { from(b' ') }) & !(low + const { from(0x7f) });
+        let spacing = (low + const { from(b'\t') }) & !(low + const { from(b'\n' + 1) });
+        let controls = !(word | printable | spacing) & HIGH;
+        if controls != 0 {
+            return len + controls.trailing_zeros() as usize / 8;
+        }
+        len += 16;
+    }
+    len + rest.iter().take_while(|b| !b.is_ascii_control() || matches!(b, b'\t' | b'\n')).count()
+}
+
+/// The length of `bytes` without a last character that more bytes could complete.
+fn whole_len(bytes: &[u8]) -> usize {
+    let end = &bytes[bytes.len().saturating_sub(3)..];
+    let last = ByteSlice::utf8_chunks(end).last().filter(|chunk| chunk.incomplete());
+    bytes.len() - last.map_or(0, |chunk| chunk.invalid().len())
+}
+
+/// Appends `bytes` as text, without the control characters U+0080 to U+009F.
+fn decode(bytes: &[u8], out: &mut String) {
+    // `from_utf8` is several times faster on valid text than the lossy decoder.
+    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    // In UTF-8 they all begin with this byte.
+    if memchr(0xc2, bytes).is_some() {
+        out.extend(text.chars().filter(|c| !matches!(c, '\u{80}'..='\u{9f}')));
+    } else {
+        out.push_str(&text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clean<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
+        let mut cleaner = Cleaner::default();
+        let mut out = String::new();
+        for piece in pieces {
+            cleaner.push(piece, &mut out);
+        }
+        cleaner.finish(&mut out);
+        out
+    }
+
+    #[test]
+    fn cleans_alike_wherever_the_stream_is_split() {
+        let cases: &[(&[u8], &str)] = &[
+            (b"one\n\n\ttwo\nthree", "one\n\n\ttwo\nthree"),
+            (b"\x1b[1;38;5;196merror\x1b[0m: no\x1b(B\x1b[?25h\x1b7\n", "error: no\n"),
+            (b"\x1b]0;title\x07a \x1b]8;;file:///b\x1b\\b\x1b]8;;\x1b\\\n", "a b\n"),
+            (b"a\x1b]0;endless\nb\x1b[1;\nc\x1b\nd\x1bPq\re\n", "a\nb\nc\ne\n"),
+            (b"a\r\nb\r\r\n\r\nc\r", "a\nb\n\nc"),
+            (b"10% of it\r50%\rdone\r\x1b[K\nnext\n", "done\nnext\n"),
+            (b"1/2\x1b[2K\x1b[1G2/2\x1b[11G!\n", "2/2!\n"),
+            (b"wait |\x08/\x08ok\n\x08a\xc3\xa9\x08\r\x08\n", "wait ok\na\n"),
+            (b"a\0b\x07c\x7fd\xc2\x9be\xc2\xa0\n", "abcde\u{a0}\n"),
+            ("é日本🦀\n\x1b[é".as_bytes(), "é日本🦀\né"),
+            (b"a\xffb\xe6\x97\n\xf0\x9f", "a\u{fffd}b\u{fffd}\n\u{fffd}"),
+        ];
+        for &(input, expected) in cases {
+            assert_eq!(clean(input.chunks(1)), expected);
+            for at in 0..=input.len() {
+                assert_eq!(clean([&input[..at], &input[at..]]), expected, "split at {at}");
+            }
+        }
+    }
+
+    #[test]
+    fn finds_every_control_character_at_every_offset() {
+        for byte in 0..=u8::MAX {
+            let plain = !byte.is_ascii_control() || b"\t\n".contains(&byte);
+            for at in 0..40 {
+                let mut bytes = [0xff; 40];
+                bytes[at] = byte;
+                assert_eq!(plain_len(&bytes), if plain { 40 } else { at }, "{byte:#x}");
+            }
+        }
+    }
+
+    #[test]
+    fn shows_the_unfinished_line_without_consuming_it() {
+        let mut cleaner = Cleaner::default();
+        let mut out = String::new();
+        cleaner.push(b"done\n1%\r\x1b[1m2% \xc3", &mut out);
+        assert_eq!((out.as_str(), cleaner.pending().as_str()), ("done\n", "2% "));
+        cleaner.push(b"\xa9\n", &mut out);
+        assert_eq!((out.as_str(), cleaner.pending().as_str()), ("done\n2% é\n", ""));
+    }
+
+    #[test]
+    fn flushes_an_endless_line_between_characters() {
+        let line = "日".repeat(100_000);
+        let mut cleaner = Cleaner::default();
+        let mut out = String::new();
+        for piece in line.as_bytes().chunks(1000) {
+            cleaner.push(piece, &mut out);
+            assert!(cleaner.line.len() <= MAX_HELD);
+        }
+        cleaner.finish(&mut out);
+        assert!(out == line);
+    }
+}

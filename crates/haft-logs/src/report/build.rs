@@ -1,0 +1,125 @@
+//! The errors and warnings of a build.
+
+use std::{collections::HashSet, hash::BuildHasher};
+
+use haft_wording as wording;
+use serde::Serialize;
+
+use super::{
+    compilers::{Reader, Severity},
+    text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY},
+};
+
+/// How many diagnostics are told apart. Past this, the count is only a lower bound.
+const MAX_COUNTED: usize = 100_000;
+
+/// An error or a warning.
+#[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
+pub struct Diagnostic {
+    /// The file, as the compiler named it.
+    pub file: Option<String>,
+    /// The line, from 1.
+    pub line: Option<u32>,
+    /// The column, from 1.
+    pub column: Option<u32>,
+    /// What is wrong. It can have several lines.
+    pub message: String,
+}
+
+/// What a build reported.
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    /// The first 200 distinct errors.
+    pub errors: Vec<Diagnostic>,
+    /// The first 200 distinct warnings.
+    pub warnings: Vec<Diagnostic>,
+    unlisted_errors: usize,
+    unlisted_warnings: usize,
+}
+
+impl Build {
+    /// Reads a log, whose lines have no colour codes or endings.
+    pub fn parse(lines: impl Iterator<Item = String>) -> Build {
+        let mut build = Build::default();
+        let mut seen = HashSet::new();
+        let mut verdicts = Vec::new();
+        let mut keep = |(severity, found): (Severity, Diagnostic)| {
+            // Maven and Gradle repeat each error at the end, with the later lines laid out anew.
+            let key = (severity, &found.file, found.line, found.column, found.headline());
+            if seen.len() >= MAX_COUNTED && severity == Severity::Warning {
+                return;
+            }
+            if seen.len() >= 2 * MAX_COUNTED || !seen.insert(seen.hasher().hash_one(key)) {
+                return;
+            }
+            let (list, unlisted) = match severity {
+                Severity::Error => (&mut build.errors, &mut build.unlisted_errors),
+                Severity::Warning => (&mut build.warnings, &mut build.unlisted_warnings),
+                Severity::Verdict => (&mut verdicts, &mut 0),
+            };
+            if list.len() < MAX_ENTRIES { list.push(found) } else { *unlisted += 1 }
+        };
+        let mut reader = Reader::default();
+        lines.filter_map(|line| reader.read(text::head(&line, MAX_LINE))).for_each(&mut keep);
+        reader.finish().into_iter().for_each(keep);
+        if build.errors.is_empty() {
+            build.errors = verdicts;
+        }
+        build
+    }
+
+    /// The counts, then the errors and warnings that fit in about 2 KB. Empty if there are none.
+    pub fn summary(&self) -> String {
+        let errors = self.errors.len() + self.unlisted_errors;
+        let warnings = self.warnings.len() + self.unlisted_warnings;
+        if errors + warnings == 0 {
+            return String::new();
+        }
+        let mut summary =
+            format!("{}, {}", wording::count(errors, "error"), wording::count(warnings, "warning"));
+        let entries = self.errors.iter().map(|error| error.entry(""));
+        let entries = entries.chain(self.warnings.iter().map(|it| it.entry("warning: ")));
+        let left_out = errors + warnings - text::fill(&mut summary, entries, MAX_SUMMARY);
+        if left_out > 0 {
+            summary.push_str(&format!("\n[{left_out} more not shown]"));
+        }
+        summary
+    }
+}
+
+impl Diagnostic {
+    fn headline(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    fn entry(&self, label: &str) -> String {
+        match text::place(self.file.as_deref(), self.line, self.column) {
+            Some(place) => format!("{place}: {label}{}", self.message),
+            None => format!("{label}{}", self.message),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_is_counted_but_not_kept() {
+        let warnings = (1..=300).map(|n| format!("a.c:{n}:1: warning: {}", "é".repeat(n * 5)));
+        let errors = (0..1000).map(|n| format!("a.c:{}:1: error: bad", n % 500));
+        let build = Build::parse(warnings.chain(errors));
+        assert_eq!((build.errors.len(), build.warnings.len()), (200, 200));
+        let summary = build.summary();
+        assert!(summary.starts_with("500 errors, 300 warnings\na.c:0:1: bad\n"), "{summary}");
+        let shown = summary.lines().count() - 2;
+        assert!(summary.ends_with(&format!("[{} more not shown]", 800 - shown)), "{summary}");
+        assert!(summary.len() <= 2048);
+    }
+
+    #[test]
+    fn a_clean_build_has_no_summary() {
+        let lines = ["   Compiling thiserror v2.0.0", "0 errors", "12:30:45: started"];
+        assert_eq!(Build::parse(lines.into_iter().map(String::from)).summary(), "");
+    }
+}

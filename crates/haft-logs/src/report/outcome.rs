@@ -1,0 +1,191 @@
+//! The counts and failures of a test run.
+
+use serde::Serialize;
+
+use super::{
+    filter, go, gradle, jest, libtest, maven, nextest, pytest,
+    tally::{Counts, Reader, Selector},
+    text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY},
+    vitest,
+};
+
+/// A test that failed, or a file of tests that could not be loaded.
+#[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
+pub struct Failure {
+    /// The test's name, as its runner writes it.
+    pub name: String,
+    /// Why it failed. It can have several lines.
+    pub message: String,
+    /// The file, as the runner named it. Go and Java runners often leave out the folder.
+    pub file: Option<String>,
+    /// The line, from 1.
+    pub line: Option<u32>,
+    /// The start of all that the runner printed about it.
+    pub trace: String,
+}
+
+/// What a test run reported. A count is `None` if the output does not give it.
+#[derive(Clone, Debug, Default)]
+pub struct Tests {
+    /// How many passed. Without `-v`, `go test` counts only the failures.
+    pub passed: Option<u64>,
+    /// How many failed.
+    pub failed: Option<u64>,
+    /// How many were skipped. Those that a filter left out count only if the runner says so.
+    pub skipped: Option<u64>,
+    /// The first 200 distinct failures. A run that was cut short can have these and no counts.
+    pub failures: Vec<Failure>,
+    /// Selects the first failure that can be run alone.
+    selector: Option<Selector>,
+}
+
+impl Tests {
+    /// Reads a log, whose lines have no colour codes or endings.
+    pub fn parse(lines: impl Iterator<Item = String>) -> Tests {
+        // One command can start several runners, so every reader sees every line.
+        let mut readers: [&mut dyn Reader; 8] = [
+            &mut libtest::Libtest::default(),
+            &mut nextest::Nextest::default(),
+            &mut pytest::Pytest::default(),
+            &mut jest::Jest::default(),
+            &mut vitest::Vitest::default(),
+            &mut go::Go::default(),
+            &mut maven::Maven::default(),
+            &mut gradle::Gradle::default(),
+        ];
+        for line in lines {
+            let line = text::head(&line, MAX_LINE);
+            for reader in readers.iter_mut() {
+                reader.read(line);
+            }
+        }
+        let tallies = readers.map(|reader| reader.finish());
+
+        let counts = tallies.iter().filter_map(|tally| tally.counts).reduce(Counts::plus);
+        let complete = counts.filter(|_| !tallies.iter().any(|it| it.only_failures_counted));
+        let mut tests = Tests {
+            passed: complete.map(|counts| counts.passed),
+            failed: counts.map(|counts| counts.failed),
+            skipped: complete.map(|counts| counts.skipped),
+            ..Tests::default()
+        };
+        for mut case in tallies.into_iter().flat_map(|tally| tally.cases) {
+            case.failure.trace.truncate(case.failure.trace.trim_end().len());
+            let known = tests.failures.iter().any(|old| old.is_same_as(&case.failure));
+            if !known && tests.failures.len() < MAX_ENTRIES {
+                tests.failures.push(case.failure);
+                tests.selector = tests.selector.or(case.selector);
+            }
+        }
+        tests
+    }
+
+    /// The counts, the failures that fit in about 2 KB, and how to run the first one again, given
+    /// the `command` that ran them all. Empty if the output was not recognised.
+    pub fn summary(&self, command: &str) -> String {
+        let mut summary = match (self.passed, self.failed, self.skipped) {
+            (Some(0), Some(0), Some(0)) => "No tests ran".to_owned(),
+            (Some(passed), Some(failed), Some(skipped)) => {
+                format!("{passed} passed, {failed} failed, {skipped} skipped")
+            }
+            (_, Some(failed), _) => format!("{failed} failed; the runner did not count the rest"),
+            _ if self.failures.is_empty() => return String::new(),
+            _ => "The runner gave no totals".to_owned(),
+        };
+        // Half a command is worse than none, so a long one is left out.
+        let rerun = self.selector.as_ref().and_then(|selector| filter::rerun(command, selector));
+        let rerun = rerun.filter(|rerun| rerun.len() < MAX_SUMMARY / 3);
+        let rerun = rerun.map(|rerun| format!("\nRerun one: {rerun}")).unwrap_or_default();
+
+        let entries = self.failures.iter().map(Failure::entry);
+        let shown = text::fill(&mut summary, entries, MAX_SUMMARY - rerun.len());
+        let failed = self.failed.unwrap_or(0).max(self.failures.len() as u64);
+        if shown < self.failures.len() {
+            summary.push_str(&format!("\n[{} more not shown]", failed - shown as u64));
+        }
+        summary + &rerun
+    }
+}
+
+impl Failure {
+    /// Traces are left out, as they hold times and thread ids.
+    fn is_same_as(&self, other: &Failure) -> bool {
+        (&self.name, &self.file, self.line, &self.message)
+            == (&other.name, &other.file, other.line, &other.message)
+    }
+
+    fn entry(&self) -> String {
+        let mut entry = format!("FAILED {}", text::clip(&self.name, 300));
+        if let Some(place) = text::place(self.file.as_deref(), self.line, None) {
+            entry.push_str(&format!(" ({place})"));
+        }
+        if !self.message.is_empty() {
+            entry.push_str(&format!("\n{}", self.message));
+        }
+        entry
+    }
+}
+
+/// Asserts on the summary of a log, which shows all that was parsed but the traces.
+#[cfg(test)]
+#[track_caller]
+pub(crate) fn check(lines: impl Iterator<Item = String>, command: &str, expected: &[&str]) {
+    assert_eq!(Tests::parse(lines).summary(command).lines().collect::<Vec<_>>(), expected);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Build, *};
+
+    #[test]
+    fn other_output_has_no_counts() {
+        let tests = Tests::parse(fixture!("gcc").chain(fixture!("maven-build")));
+        assert_eq!((tests.passed, tests.failed, tests.skipped), (None, None, None));
+        assert_eq!(tests.summary("make test"), "");
+    }
+
+    #[test]
+    fn runners_add_up() {
+        let log = fixture!("nextest").chain(fixture!("cargo-test")).chain(fixture!("pytest"));
+        let tests = Tests::parse(log.chain(fixture!("jest")));
+        assert_eq!((tests.passed, tests.failed, tests.skipped), (Some(7), Some(11), Some(4)));
+    }
+
+    #[test]
+    fn a_flood_is_counted_but_not_kept() {
+        let log = (0..500).flat_map(|n| {
+            let noise = format!("    a_test.go:1: {}", "é".repeat(1500));
+            [format!("--- FAIL: Test{n} (0.00s)"), noise.clone(), noise.clone(), noise]
+        });
+        let tests = Tests::parse(log);
+        assert_eq!((tests.failed, tests.failures.len()), (Some(500), 200));
+        assert!(tests.failures.iter().all(|it| it.message.len() < 700 && it.trace.len() < 3100));
+        let summary = tests.summary("go test");
+        assert!(summary.len() <= 2048);
+        assert!(summary.ends_with("[498 more not shown]\nRerun one: go test -run '^Test0$'"));
+    }
+
+    #[test]
+    fn mangled_logs_do_not_panic() {
+        let log: Vec<String> = (fixture!("cargo-test").chain(fixture!("nextest")))
+            .chain(fixture!("pytest").chain(fixture!("jest")).chain(fixture!("vitest")))
+            .chain(fixture!("go-test-verbose").chain(fixture!("cargo-build")))
+            .chain(fixture!("maven-test").chain(fixture!("gradle-test")))
+            .collect();
+        let huge = u64::MAX.to_string();
+        for step in 1..40 {
+            let mangled = || {
+                (0..log.len()).map(|index| {
+                    let line = &log[index * step % log.len()];
+                    match (index + step) % 4 {
+                        0 => text::head(line, step).to_owned() + "é",
+                        1 => line.replace(['1', '2'], &huge),
+                        _ => line.clone(),
+                    }
+                })
+            };
+            assert!(Tests::parse(mangled()).summary("cargo test").len() <= 2048);
+            assert!(Build::parse(mangled()).summary().len() <= 2048);
+        }
+    }
+}

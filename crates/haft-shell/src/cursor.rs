@@ -1,0 +1,222 @@
+//! The parser's place in a line, what it has found so far, and the limits on its work.
+
+use super::word::Word;
+
+/// A short reason why a line was not understood.
+pub(crate) type Parsed<T = ()> = Result<T, String>;
+
+const MAX_BYTES: usize = 4 << 20;
+const MAX_DEPTH: usize = 40;
+const MAX_WORDS: usize = 50_000;
+
+/// The work left for one line, shared with every inner shell, so that nesting cannot multiply it.
+pub(crate) struct Budget {
+    bytes: usize,
+    words: usize,
+    depth: usize,
+}
+
+impl Budget {
+    pub(crate) fn new(line: &str) -> Parsed<Budget> {
+        if line.len() > MAX_BYTES {
+            return Err("it is too long".into());
+        }
+        // Text is read again by each inner shell, but an honest line has few of those.
+        Ok(Budget { bytes: 4 * line.len() + (64 << 10), words: MAX_WORDS, depth: 0 })
+    }
+
+    pub(crate) fn spend_bytes(&mut self, count: usize) -> Parsed {
+        self.bytes = self.bytes.checked_sub(count).ok_or("it is nested too deeply")?;
+        Ok(())
+    }
+
+    pub(crate) fn spend_words(&mut self, count: usize) -> Parsed {
+        self.words = self.words.checked_sub(count).ok_or("it has too many words")?;
+        Ok(())
+    }
+
+    pub(crate) fn descend(&mut self) -> Parsed {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH { Err("it is nested too deeply".into()) } else { Ok(()) }
+    }
+
+    pub(crate) fn ascend(&mut self) {
+        self.depth -= 1;
+    }
+}
+
+/// A simple command as it was written, before wrappers are looked through.
+#[derive(Default)]
+pub(crate) struct Written {
+    pub(crate) assignments: Vec<Word>,
+    pub(crate) words: Vec<Word>,
+    /// The targets of redirections that write.
+    pub(crate) outputs: Vec<Word>,
+    /// Where in [`Found::documents`] its standard input is, if the line holds it.
+    pub(crate) input: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) commands: Vec<Written>,
+    /// Here-documents and here-strings.
+    pub(crate) documents: Vec<Word>,
+    pub(crate) has_pipeline: bool,
+}
+
+/// A here-document whose text starts after the current line.
+pub(crate) struct Pending {
+    pub(crate) delimiter: String,
+    pub(crate) expands: bool,
+    pub(crate) strips_tabs: bool,
+    pub(crate) document: usize,
+}
+
+pub(crate) struct Cursor<'a> {
+    pub(crate) source: &'a str,
+    /// Always on a character boundary.
+    pub(crate) at: usize,
+    pub(crate) pending: Vec<Pending>,
+    pub(crate) in_substitution: bool,
+    pub(crate) found: &'a mut Found,
+    pub(crate) budget: &'a mut Budget,
+}
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn new(
+        source: &'a str,
+        found: &'a mut Found,
+        budget: &'a mut Budget,
+    ) -> Parsed<Cursor<'a>> {
+        budget.spend_bytes(source.len())?;
+        Ok(Cursor { source, at: 0, pending: Vec::new(), in_substitution: false, found, budget })
+    }
+
+    /// A cursor over other text that adds to the same findings.
+    pub(crate) fn inner<'b>(&'b mut self, source: &'b str) -> Parsed<Cursor<'b>> {
+        Cursor::new(source, self.found, self.budget)
+    }
+
+    /// Runs `parse` one level deeper. Every cycle of calls passes through here.
+    pub(crate) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.budget.spend_words(1)?;
+        self.budget.descend()?;
+        let result = parse(self);
+        self.budget.ascend();
+        result
+    }
+
+    /// Runs `parse`, and undoes it if it says that the text is something else.
+    pub(crate) fn attempt(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Parsed<bool>,
+    ) -> Parsed<bool> {
+        let at = self.at;
+        let commands = self.found.commands.len();
+        let matched = parse(self)?;
+        if !matched {
+            self.budget.spend_bytes(self.at - at)?;
+            self.found.commands.truncate(commands);
+            self.at = at;
+        }
+        Ok(matched)
+    }
+
+    pub(crate) fn rest(&self) -> &'a str {
+        &self.source[self.at..]
+    }
+
+    pub(crate) fn since(&self, start: usize) -> &'a str {
+        &self.source[start..self.at]
+    }
+
+    /// The next byte. Bash joins continued lines even in the middle of an operator.
+    pub(crate) fn peek(&mut self) -> Option<u8> {
+        loop {
+            match self.source.as_bytes()[self.at..] {
+                [b'\\', b'\n', ..] => self.at += 2,
+                [byte, ..] => return Some(byte),
+                [] => return None,
+            }
+        }
+    }
+
+    pub(crate) fn next_char(&mut self) -> Option<char> {
+        let next = self.rest().chars().next()?;
+        self.at += next.len_utf8();
+        Some(next)
+    }
+
+    /// Takes text up to the next of the ASCII bytes in `stops`, and at least one character.
+    pub(crate) fn take_run(&mut self, stops: &[u8]) -> &'a str {
+        let start = self.at;
+        self.next_char();
+        self.at += self.rest().bytes().take_while(|byte| !stops.contains(byte)).count();
+        self.since(start)
+    }
+
+    pub(crate) fn eat(&mut self, token: &str) -> bool {
+        self.peek();
+        let start = self.at;
+        for byte in token.bytes() {
+            if self.peek() != Some(byte) {
+                self.at = start;
+                return false;
+            }
+            self.at += 1;
+        }
+        true
+    }
+
+    pub(crate) fn sees(&mut self, token: &str) -> bool {
+        self.peek();
+        let start = self.at;
+        let seen = self.eat(token);
+        self.at = start;
+        seen
+    }
+
+    /// Takes a reserved word, which unlike an operator has to stand alone.
+    pub(crate) fn eat_keyword(&mut self, keyword: &str) -> bool {
+        self.peek();
+        let start = self.at;
+        let matched = self.eat(keyword) && !self.at_word();
+        if !matched {
+            self.at = start;
+        }
+        matched
+    }
+
+    pub(crate) fn sees_keyword(&mut self, keywords: &[&str]) -> bool {
+        self.peek();
+        let start = self.at;
+        let seen = keywords.iter().any(|keyword| self.eat_keyword(keyword));
+        self.at = start;
+        seen
+    }
+
+    pub(crate) fn at_word(&mut self) -> bool {
+        match self.peek() {
+            Some(b'<' | b'>') => self.sees("<(") || self.sees(">("),
+            None | Some(b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')') => false,
+            Some(_) => true,
+        }
+    }
+
+    /// Skips blanks and a comment, but not the end of the line.
+    pub(crate) fn skip_blanks(&mut self) {
+        while let Some(b' ' | b'\t') = self.peek() {
+            self.at += 1;
+        }
+        if self.peek() == Some(b'#') {
+            self.take_run(b"\n");
+        }
+    }
+
+    pub(crate) fn unexpected(&self) -> String {
+        match self.rest().split_whitespace().next() {
+            Some(token) => format!("`{token:.20}` is out of place"),
+            None => "it ends too early".into(),
+        }
+    }
+}
