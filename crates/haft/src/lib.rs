@@ -102,6 +102,8 @@ pub mod policy;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
 mod role;
 mod runtime;
+#[cfg(feature = "files")]
+mod search;
 pub mod store;
 pub mod tools;
 mod wording;
@@ -115,6 +117,8 @@ pub use crate::commands::Command;
 pub use crate::config::Config;
 #[cfg(feature = "otel")]
 pub use crate::otel::Telemetry;
+#[cfg(feature = "files")]
+pub use crate::search::{Find, Found};
 pub use crate::{
     call::{
         Call, Cancel, Content, Effect, Effects, Error, ErrorKind, Extent, Limits, Outcome, Output,

@@ -149,8 +149,9 @@ impl Output {
         self.data.as_ref()
     }
 
-    pub(crate) fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Output {
-        self.notes.extend(notes);
+    /// Adds several [notes](Output::with_note), in order.
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = impl Into<String>>) -> Output {
+        self.notes.extend(notes.into_iter().map(Into::into));
         self
     }
 

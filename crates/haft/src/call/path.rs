@@ -86,6 +86,12 @@ pub(crate) fn show(cwd: &Path, path: &Path) -> String {
     }
 }
 
+/// Like [`show`], for a path as a caller wrote it. Any `..` stays, since a link may come before it.
+pub(crate) fn show_given(cwd: &Path, path: &Path) -> String {
+    let whole = absolute(cwd, path).unwrap_or_else(|_| cwd.join(path));
+    show(cwd, &whole.components().collect::<PathBuf>())
+}
+
 /// The real path of something on this machine that need not exist yet.
 pub(crate) fn real(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());

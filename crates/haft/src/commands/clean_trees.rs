@@ -23,7 +23,7 @@ impl<'a> CleanTrees<'a> {
     pub(super) fn new(files: &'a Files) -> CleanTrees<'a> {
         CleanTrees {
             files,
-            look: files.mounts().look(),
+            look: files.evaluator.paths.dir_cache.look(),
             visited: Vec::new(),
             ruled_out: HashSet::new(),
         }

@@ -5,12 +5,14 @@ use serde_json::Value;
 
 use super::delegated_policy::{Bounds, DelegatedPolicy};
 use crate::{
+    Find,
     exec::Guarantees,
     link::WirePath,
+    search::Grep,
     store::{Expect, Stamp, Version},
 };
 
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 /// The guest's first line starts with this, and ends with its [`edition`].
 pub(super) const GREETING: &str = "haft guest ";
@@ -40,8 +42,10 @@ pub(super) struct Hello {
 pub(super) enum Request {
     /// Something for the store, at a path relative to the root.
     File(WirePath, FileWork),
-    /// Answered with what was [`Found`].
-    Search(DelegatedPolicy, Value),
+    /// Answered with [`FoundPaths`].
+    Find(DelegatedPolicy, Find),
+    /// Answered with [`FoundLines`].
+    Grep(DelegatedPolicy, Grep),
     /// What git says about a path.
     GitFacts(WirePath),
     /// What a git command in a folder needs: its config, or else a remote, and whether to push.
@@ -113,7 +117,14 @@ pub(super) enum ProcessWork {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Found {
+pub(super) struct FoundPaths {
+    pub(super) paths: Vec<WirePath>,
+    pub(super) total: usize,
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct FoundLines {
     pub(super) text: String,
     pub(super) notes: Vec<String>,
     pub(super) data: Option<Value>,
@@ -170,13 +181,11 @@ impl From<Expected> for Expect {
 pub(crate) fn decode(message: &[u8]) -> bool {
     use serde_json::from_slice;
 
-    use crate::{journal::State, policy::rules::CompiledRules, store::Metadata, tools::Search};
+    use crate::{journal::State, policy::rules::CompiledRules, store::Metadata};
 
     let request = from_slice(message).map(|request| {
-        if let Request::Search(_, search) = &request {
-            _ = Search::deserialize(search);
-        }
-        if let Request::Search(policy, _) | Request::Launch(policy, _) = request
+        if let Request::Find(policy, _) | Request::Grep(policy, _) | Request::Launch(policy, _) =
+            request
             && let Ok(book) =
                 policy.rules().and_then(|rules| CompiledRules::new(rules, "/".as_ref()))
         {
@@ -188,6 +197,7 @@ pub(crate) fn decode(message: &[u8]) -> bool {
     request.is_ok()
         || described.is_ok()
         || from_slice::<Hello>(message).is_ok()
-        || from_slice::<Found>(message).is_ok()
+        || from_slice::<FoundPaths>(message).is_ok()
+        || from_slice::<FoundLines>(message).is_ok()
         || from_slice::<Vec<(WirePath, State, State)>>(message).is_ok()
 }

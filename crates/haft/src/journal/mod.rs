@@ -60,7 +60,7 @@ use self::{calls::Writer, db::Db, session::Sessions, track::Tracker};
 use crate::{
     Error, Limits, Result,
     call::secrets::Mask,
-    store::{Mounts, SavedOutput},
+    store::{DirCache, Mounts, SavedOutput},
     wording,
 };
 
@@ -108,6 +108,7 @@ pub(crate) struct Journal {
     root: PathBuf,
     workspace: i64,
     mounts: Arc<Mounts>,
+    dir_cache: Arc<DirCache>,
     mask: Arc<Mask>,
     limits: Arc<Limits>,
     writer: Writer,
@@ -121,6 +122,7 @@ pub(crate) struct Setting<'a> {
     pub(crate) state_dir: Option<&'a Path>,
     pub(crate) root: PathBuf,
     pub(crate) mounts: Arc<Mounts>,
+    pub(crate) dir_cache: Arc<DirCache>,
     pub(crate) mask: Arc<Mask>,
     pub(crate) limits: Arc<Limits>,
     pub(crate) saved: Arc<SavedOutput>,
@@ -129,7 +131,7 @@ pub(crate) struct Setting<'a> {
 impl Journal {
     /// Also puts right any change that a process was killed in the middle of.
     pub(crate) fn open(storage: Storage, setting: Setting<'_>) -> Option<Journal> {
-        let Setting { state_dir, root, mounts, mask, limits, saved } = setting;
+        let Setting { state_dir, root, mounts, dir_cache, mask, limits, saved } = setting;
         let folder = match storage {
             Storage::Off => return None,
             Storage::Memory => None,
@@ -150,6 +152,7 @@ impl Journal {
             root,
             workspace,
             mounts,
+            dir_cache,
             mask,
             limits,
             writer,

@@ -4,7 +4,10 @@ use std::{
 };
 
 use super::repos::Repos;
-use crate::{call::path, store::Mounts};
+use crate::{
+    call::path,
+    store::{DirCache, Mounts},
+};
 
 #[cfg(feature = "commands")]
 type CleanTrees =
@@ -13,6 +16,7 @@ type CleanTrees =
 /// The facts about a workspace that stay the same for every call.
 pub(crate) struct WorkspacePaths {
     pub(crate) mounts: Arc<Mounts>,
+    pub(crate) dir_cache: Arc<DirCache>,
     pub(crate) cwd: PathBuf,
     pub(crate) strict_paths: bool,
     pub(crate) state_dir: Option<PathBuf>,
@@ -42,8 +46,10 @@ impl WorkspacePaths {
         let link = |file: &Path| Some(path::real(file.parent()?).join(file.file_name()?));
         let sealed = sealed.iter().filter_map(|file| std::path::absolute(file).ok());
         let sealed = sealed.flat_map(|file| link(&file).into_iter().chain([path::real(&file)]));
+        let mounts = Arc::new(mounts);
         WorkspacePaths {
-            mounts: Arc::new(mounts),
+            dir_cache: Arc::new(DirCache::new(mounts.clone())),
+            mounts,
             cwd,
             strict_paths,
             state_dir,

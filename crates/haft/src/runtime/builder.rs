@@ -331,10 +331,6 @@ impl Builder {
         }
         self.mounts.push(saved.mount.clone());
         let mut mounts = Mounts::new(take(&mut self.mounts))?;
-        #[cfg(feature = "files")]
-        {
-            mounts.index = crate::store::index::Index::new(limits.index_bytes);
-        }
         let cwd = match self.cwd.take() {
             Some(cwd) => {
                 let cwd = mounts.resolve(&path::absolute(&first, &cwd)?, true)?.path;
@@ -375,6 +371,7 @@ impl Builder {
                 state_dir: paths.state_dir.as_deref(),
                 root: first,
                 mounts,
+                dir_cache: paths.dir_cache.clone(),
                 mask,
                 limits,
                 saved,
@@ -387,6 +384,12 @@ impl Builder {
         Ok(Runtime(Arc::new(Shared {
             catalog,
             rules: book.into(),
+            #[cfg(feature = "files")]
+            index: crate::search::Index::new(
+                paths.mounts.clone(),
+                paths.dir_cache.clone(),
+                limits.index_bytes,
+            ),
             paths,
             policies: self.policies,
             rewrites: self.rewrites,

@@ -47,6 +47,8 @@ pub(crate) trait Host: Send + Sync {
     fn recorder(&self) -> Option<crate::workspace::Recorder>;
     #[cfg(feature = "guest")]
     fn guest(&self) -> Option<Arc<dyn super::Deputy>>;
+    #[cfg(feature = "files")]
+    fn index(&self) -> Arc<crate::search::Index>;
     /// Adds a note to the call's result.
     fn note(&self, note: String);
     /// Notes that running the call again would repeat something outside the workspace.
@@ -146,6 +148,13 @@ impl Cx {
     /// blocking thread should look now and then.
     pub fn is_cancelled(&self) -> bool {
         self.host.cancel().is_cancelled()
+    }
+
+    /// Names a path as results do: from the working directory where it lies below that, and on one
+    /// line. It goes by the spelling alone, and follows no link.
+    pub fn show(&self, path: impl AsRef<Path>) -> String {
+        let files = self.current_files();
+        crate::call::path::show_given(files.evaluator.cwd(), path.as_ref())
     }
 
     /// Tells listeners, and an MCP client that asked, how the work is going.

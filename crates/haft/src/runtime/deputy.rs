@@ -3,14 +3,17 @@
 use serde_json::Value;
 
 use crate::{
-    Command, Files, Output, Result, commands::Launching, policy::Informant, store::Distant,
+    Command, Files, Find, Found, Output, Result, commands::Launching, policy::Informant,
+    search::Grep, store::Distant,
 };
 
 pub(crate) trait Deputy: Distant + Informant {
     /// What the guest is lent of the policy, so that it can act for one call.
     fn policy(&self, files: &Files) -> Value;
 
-    fn search(&self, files: &Files, search: Value) -> Result<Output>;
+    fn find(&self, files: &Files, query: &Find) -> Result<Found>;
+
+    fn grep(&self, files: &Files, query: &Grep) -> Result<Output>;
 
     /// Does in the guest what [`launch`](crate::commands::launch) does here.
     fn launch(

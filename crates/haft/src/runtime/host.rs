@@ -69,6 +69,11 @@ impl Host for CallState {
         self.runtime.0.guest.clone()
     }
 
+    #[cfg(feature = "files")]
+    fn index(&self) -> Arc<crate::search::Index> {
+        self.runtime.0.index.clone()
+    }
+
     fn note(&self, note: String) {
         self.state.lock().notes.push(note);
     }

@@ -32,6 +32,8 @@ mod register;
 mod repair;
 mod review;
 mod scope;
+#[cfg(feature = "files")]
+mod search;
 mod select;
 #[cfg(feature = "web")]
 mod sending;
@@ -125,6 +127,8 @@ struct Shared {
     slots: Arc<Semaphore>,
     pending: AtomicUsize,
     stats: stats::Stats,
+    #[cfg(feature = "files")]
+    index: Arc<crate::search::Index>,
     #[cfg(feature = "journal")]
     journal: Option<Arc<crate::journal::Journal>>,
     #[cfg(feature = "guest")]
@@ -397,7 +401,7 @@ async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> R
 impl Drop for Shared {
     fn drop(&mut self) {
         #[cfg(feature = "files")]
-        self.paths.mounts.index.close();
+        self.index.close();
         #[cfg(feature = "commands")]
         self.callers.get_mut().values().for_each(|caller| _ = caller.jobs.kill_all());
     }

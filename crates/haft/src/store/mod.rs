@@ -9,8 +9,7 @@ pub(crate) mod git;
 pub(crate) mod git_dir;
 #[cfg(any(feature = "files", feature = "journal"))]
 pub(crate) mod ignores;
-#[cfg(feature = "files")]
-pub(crate) mod index;
+
 mod local;
 mod memory;
 mod metadata;
@@ -21,8 +20,6 @@ mod s3;
 mod saved_output;
 mod scratch;
 mod version;
-#[cfg(feature = "files")]
-pub(crate) mod walk;
 
 use std::{io::Read, path::Path};
 
@@ -34,6 +31,7 @@ pub use self::s3::S3Builder;
 pub use self::s3::S3Store;
 use self::version::already_there;
 pub(crate) use self::{
+    dir_cache::DirCache,
     local::{LocalStore, PROCESS, SECOND, Stamp},
     mounts::{Mounts, ResolvedPath, Zone},
     saved_output::SavedOutput,

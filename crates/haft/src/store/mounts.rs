@@ -10,7 +10,6 @@ use std::{
 use super::Distant;
 use super::{
     Entry, Expect, Kind, LocalStore, MemoryStore, Metadata, Reader, Store, Version, changed,
-    dir_cache::DirCache,
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -141,9 +140,6 @@ impl ResolvedPath {
 pub(crate) struct Mounts {
     /// Deepest first, so that the first one to contain a path is the one that holds it.
     mounts: Vec<Mount>,
-    pub(super) dir_cache: DirCache,
-    #[cfg(feature = "files")]
-    pub(crate) index: super::index::Index,
 }
 
 impl Mounts {
@@ -161,12 +157,7 @@ impl Mounts {
             mounts.push(Mount::local("/")?.in_zone(Zone::Outside));
         }
         mounts.sort_by_key(|mount| std::cmp::Reverse(mount.path.components().count()));
-        Ok(Mounts {
-            mounts,
-            dir_cache: DirCache::default(),
-            #[cfg(feature = "files")]
-            index: Default::default(),
-        })
+        Ok(Mounts { mounts })
     }
 
     /// Makes sure of a working directory. If it only leads to mounts, an empty one stands in for it.
@@ -238,7 +229,7 @@ impl Mounts {
 
     /// Whether the local mount that holds `path` is still the folder that was opened. The kernel
     /// is asked to watch by path, so if not, it would be watching another.
-    pub(super) fn is_in_place(&self, path: &Path) -> bool {
+    pub(crate) fn is_in_place(&self, path: &Path) -> bool {
         self.local(path).is_some_and(|(store, _)| store.check_root().is_ok())
     }
 

@@ -49,8 +49,7 @@ pub use self::data::datetime_with;
 pub use self::data::json;
 #[cfg(feature = "data")]
 pub use self::data::regex;
-#[cfg(feature = "guest")]
-pub(crate) use self::files::Search;
+
 #[cfg(feature = "files")]
 pub use self::files::copy;
 #[cfg(feature = "files")]

@@ -12,16 +12,17 @@ use serde_json::{Value, json};
 
 use super::Remote;
 use crate::{
-    Command, Effects, Error, Files, Output, Result,
+    Command, Effects, Error, Files, Find, Found, Output, Result,
     commands::{Launched, Launching, SandboxReport},
     exec::{Exit, Handle, Process},
     guest::{
         DelegatedPolicy,
-        wire::{CHUNK, Found, Launch, ProcessWork, Request, Started},
+        wire::{CHUNK, FoundLines, FoundPaths, Launch, ProcessWork, Request, Started},
     },
     link::{Channel, WirePath},
     policy::WorkspacePaths,
     runtime::Deputy,
+    search::Grep,
 };
 
 /// What `ssh` gives when it loses its connection.
@@ -35,10 +36,17 @@ impl Deputy for Remote {
         json!(DelegatedPolicy::of(files))
     }
 
-    fn search(&self, files: &Files, search: Value) -> Result<Output> {
-        let channel = self.begin(&Request::Search(DelegatedPolicy::of(files), search))?;
+    fn find(&self, files: &Files, query: &Find) -> Result<Found> {
+        let channel = self.begin(&Request::Find(DelegatedPolicy::of(files), query.clone()))?;
         channel.wait_unless(&files.cancel)?;
-        let Found { text, notes, data } = channel.outcome()?;
+        let FoundPaths { paths, total, notes } = channel.outcome()?;
+        Ok(Found { paths: paths.into_iter().map(WirePath::into_path).collect(), total, notes })
+    }
+
+    fn grep(&self, files: &Files, query: &Grep) -> Result<Output> {
+        let channel = self.begin(&Request::Grep(DelegatedPolicy::of(files), query.clone()))?;
+        channel.wait_unless(&files.cancel)?;
+        let FoundLines { text, notes, data } = channel.outcome()?;
         Ok(data.into_iter().fold(Output::text(text).with_notes(notes), Output::with_data))
     }
 

@@ -20,16 +20,16 @@ use self::processes::Processes;
 use super::{
     DelegatedPolicy,
     delegated_policy::Granted,
-    wire::{Enforced, Found, GREETING, Hello, Request, edition},
+    wire::{Enforced, FoundLines, FoundPaths, GREETING, Hello, Request, edition},
 };
 use crate::{
-    Cancel, Error, Files, Output, Result, Runtime,
+    Cancel, Error, Files, Found, Output, Result, Runtime,
     call::{GitNeed, path},
     exec::Settings,
     journal::SnapshotFilter,
     link::{Channel, Link, LinkOptions, WirePath, protocol_error},
     policy::{Evaluator, rules::CompiledRules},
-    tools::Search,
+    search,
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
@@ -112,11 +112,16 @@ impl Server {
                 let (store, _) = self.plain.mounts().local(&self.root).expect("it is mounted");
                 files::work(store, &path.into_path(), work, &bytes, channel)?;
             }
-            Request::Search(policy, search) => {
-                let search: Search =
-                    serde_json::from_value(search).map_err(|_| protocol_error())?;
-                let Output { text, notes, data, .. } = search.here(&files(policy)?)?;
-                channel.answer(Ok(Found { text, notes, data }));
+            Request::Find(policy, query) => {
+                let Found { paths, total, notes } =
+                    search::find(&files(policy)?, self.runtime.index(), &query)?;
+                let paths = paths.into_iter().map(WirePath::of).collect();
+                channel.answer(Ok(FoundPaths { paths, total, notes }));
+            }
+            Request::Grep(policy, query) => {
+                let Output { text, notes, data, .. } =
+                    search::grep(&files(policy)?, self.runtime.index(), &query)?;
+                channel.answer(Ok(FoundLines { text, notes, data }));
             }
             Request::GitFacts(path) => {
                 channel.answer(Ok(self.plain.evaluator.afresh().git_facts(&path.into_path())));

@@ -137,7 +137,7 @@ impl Snapshot {
 
     /// Whether the kernel vouches that nothing has changed.
     pub(super) fn is_current(&self, journal: &Journal) -> bool {
-        let look = journal.mounts.look();
+        let look = journal.dir_cache.look();
         self.linked.is_empty() && self.roots.iter().all(|(root, _)| look.is_quiet(root, self.since))
     }
 
@@ -199,7 +199,7 @@ impl Snapshot {
 
     /// Takes out the folders that may have changed, and reads them again, a level at a time.
     fn scan(&mut self, journal: &Journal, cancel: &Cancel) -> Result<(Folders, Vec<Replaced>)> {
-        let look = journal.mounts.look();
+        let look = journal.dir_cache.look();
         for (file, _) in self.linked.drain() {
             look.suspect(&file);
         }

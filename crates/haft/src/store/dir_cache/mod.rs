@@ -31,14 +31,14 @@ pub(crate) type Tick = u64;
 /// How long it is worth waiting for another's look to end, when the disk would do as well.
 const TIMEOUT: Duration = Duration::from_millis(5);
 
-/// The pause of the thread that [listens](Mounts::keep_listening). A few thousand events fit in it.
+/// The pause of the thread that [listens](DirCache::keep_listening). A few thousand events fit in it.
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// A folder in which this many names have changed since it was read is dropped.
 const MAX_STALE: usize = 100_000;
 
-#[derive(Default)]
 pub(crate) struct DirCache {
+    mounts: Arc<Mounts>,
     /// Held for the whole of a look, so that no event is taken in while folders are being read.
     turn: Mutex<()>,
     /// The kernel's side and how many watches to ask of it, set up by the first look.
@@ -80,59 +80,68 @@ pub(crate) struct Item {
 /// The picture, with every change that was complete when the look began.
 pub(crate) struct DirCacheGuard<'a> {
     dir_cache: &'a DirCache,
-    mounts: &'a Mounts,
     pub(crate) tick: Tick,
     _turn: MutexGuard<'a, ()>,
 }
 
-impl Mounts {
+impl DirCache {
+    pub(crate) fn new(mounts: Arc<Mounts>) -> DirCache {
+        DirCache {
+            mounts,
+            turn: Mutex::default(),
+            watcher: OnceLock::new(),
+            known: Mutex::default(),
+            listener: OnceLock::new(),
+        }
+    }
+
     pub(crate) fn look(&self) -> DirCacheGuard<'_> {
-        self.look_in(self.dir_cache.turn.lock())
+        self.look_in(self.turn.lock())
     }
 
     /// Takes a look if there is a picture already, and it is not busy for long.
     pub(crate) fn glance(&self) -> Option<DirCacheGuard<'_>> {
-        self.dir_cache.watcher.get()?;
-        Some(self.look_in(self.dir_cache.turn.try_lock_for(TIMEOUT)?))
+        self.watcher.get()?;
+        Some(self.look_in(self.turn.try_lock_for(TIMEOUT)?))
     }
 
     /// Lists a folder by name, if the picture has it.
     pub(crate) fn pictured(&self, folder: &Path) -> Option<Arc<[Item]>> {
         let look = self.glance()?;
-        let is_known = self.dir_cache.known.lock().folders.contains_key(folder.as_os_str());
-        (is_known && self.is_in_place(folder)).then(|| look.list(folder).ok())?
+        let is_known = self.known.lock().folders.contains_key(folder.as_os_str());
+        (is_known && self.mounts.is_in_place(folder)).then(|| look.list(folder).ok())?
     }
 
     /// Takes events in as they come, from now on. Between looks that are minutes apart, a build or
     /// a checkout would otherwise fill the kernel's queue, and all that is known would be lost.
-    pub(crate) fn keep_listening(self: &Arc<Mounts>) {
+    pub(crate) fn keep_listening(self: &Arc<DirCache>) {
         let start = || {
-            let (watcher, _) = self.dir_cache.watcher.get()?.as_ref()?;
+            let (watcher, _) = self.watcher.get()?.as_ref()?;
             let watcher = watcher.try_clone()?;
-            let mounts = Arc::downgrade(self);
+            let cache = Arc::downgrade(self);
             let (closed, open) = std::io::pipe().ok()?;
             let listen = move || {
                 while watcher.wait(&closed) {
                     thread::sleep(PAUSE);
-                    mounts.upgrade().inspect(|mounts| _ = mounts.look());
+                    if let Some(cache) = cache.upgrade() {
+                        cache.look();
+                    }
                 }
             };
             thread::Builder::new().name("picture".into()).spawn(listen).ok().map(|_| open)
         };
-        self.dir_cache.listener.get_or_init(start);
+        self.listener.get_or_init(start);
     }
 
     /// Sets how many folders may be watched, before the first look.
     #[cfg(test)]
-    pub(super) fn ration_watches(&self, most: usize) {
-        self.dir_cache.watcher.get_or_init(|| Some((Watcher::new()?, most)));
+    pub(crate) fn ration_watches(&self, most: usize) {
+        self.watcher.get_or_init(|| Some((Watcher::new()?, most)));
     }
 
     fn look_in<'a>(&'a self, turn: MutexGuard<'a, ()>) -> DirCacheGuard<'a> {
-        let dir_cache = &self.dir_cache;
-        let watcher =
-            dir_cache.watcher.get_or_init(|| Some((Watcher::new()?, Watcher::fair_share())));
-        let mut known = dir_cache.known.lock();
+        let watcher = self.watcher.get_or_init(|| Some((Watcher::new()?, Watcher::fair_share())));
+        let mut known = self.known.lock();
         known.tick += 1;
         for folder in std::mem::take(&mut known.blind) {
             known.doubt(folder.parent().unwrap_or(&folder), false);
@@ -140,7 +149,7 @@ impl Mounts {
         if let Some((watcher, _)) = watcher {
             watcher.drain(|event| known.hear(event, watcher));
         }
-        DirCacheGuard { dir_cache, mounts: self, tick: known.tick, _turn: turn }
+        DirCacheGuard { dir_cache: self, tick: known.tick, _turn: turn }
     }
 }
 
@@ -189,7 +198,7 @@ impl DirCacheGuard<'_> {
         watch: Option<Watch>,
         earlier: Option<(&[Item], &HashSet<OsString>)>,
     ) -> Result<Arc<[Item]>> {
-        let listed = self.mounts.list(folder).map(|mut entries| {
+        let listed = self.dir_cache.mounts.list(folder).map(|mut entries| {
             entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
             let touched = |entry: &Entry| {
                 let (items, _) = earlier.filter(|(_, stale)| !stale.contains(&entry.name))?;
@@ -229,6 +238,7 @@ impl DirCacheGuard<'_> {
     fn watch(&self, folder: &Path) -> Option<Watch> {
         let (watcher, most) = self.dir_cache.watcher.get()?.as_ref()?;
         let mount = self
+            .dir_cache
             .mounts
             .find(folder)
             .filter(|mount| mount.on_disk && mount.zone == Zone::Workspace)?;

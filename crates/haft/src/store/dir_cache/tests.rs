@@ -8,7 +8,7 @@ use crate::store::{Kind, Mount};
 struct Follower {
     _folder: tempfile::TempDir,
     root: PathBuf,
-    mounts: Mounts,
+    cache: DirCache,
     since: Tick,
     files: BTreeMap<PathBuf, Vec<u8>>,
     /// How many files the last catching up had to read.
@@ -20,8 +20,9 @@ impl Follower {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let mounts = Mounts::new(vec![Mount::local(&root).unwrap()]).unwrap();
-        mounts.ration_watches(most);
-        Follower { _folder: folder, root, mounts, since: 0, files: BTreeMap::new(), read: 0 }
+        let cache = DirCache::new(Arc::new(mounts));
+        cache.ration_watches(most);
+        Follower { _folder: folder, root, cache, since: 0, files: BTreeMap::new(), read: 0 }
     }
 
     fn put(&self, path: &str, content: &str) {
@@ -31,7 +32,7 @@ impl Follower {
 
     #[track_caller]
     fn catch_up(&mut self) {
-        let look = self.mounts.look();
+        let look = self.cache.look();
         let old = std::mem::take(&mut self.files);
         let mut pending = vec![self.root.clone()];
         self.read = 0;
@@ -76,7 +77,7 @@ fn only_what_changed_is_read_again() {
     follower.catch_up();
     follower.put("a/b/2", "new");
     follower.catch_up();
-    let is_watched = follower.mounts.look().is_quiet(&follower.root, follower.since);
+    let is_watched = follower.cache.look().is_quiet(&follower.root, follower.since);
     assert_eq!(follower.read, if is_watched { 1 } else { 4 });
 }
 
@@ -119,7 +120,7 @@ fn random_changes_are_followed_with_any_number_of_watches() {
                 4 => fs::rename(from, to),
                 5 => fs::remove_dir_all(from),
                 // Someone else takes a look.
-                6 => follower.mounts.look().list(&from).map(drop).map_err(std::io::Error::other),
+                6 => follower.cache.look().list(&from).map(drop).map_err(std::io::Error::other),
                 _ => {
                     follower.catch_up();
                     continue;

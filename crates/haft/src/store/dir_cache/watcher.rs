@@ -35,7 +35,17 @@ mod system {
     };
 
     use super::{Event, Watch};
-    use crate::store::local::is_local;
+    /// The file systems to which every change goes through this kernel, by their magic numbers.
+    const LOCAL_FILE_SYSTEMS: [u32; 8] = [
+        0xEF53,      // ext4
+        0x5846_5342, // XFS
+        0x9123_683E, // Btrfs
+        0xF2F5_2010, // F2FS
+        0x2FC1_2FC1, // ZFS
+        0xCA45_1A4E, // bcachefs
+        0x0102_1994, // tmpfs
+        0x794C_7630, // overlayfs
+    ];
 
     /// Opens and reads are left out: hearing of those would slow every program down.
     const CHANGES: WatchFlags = WatchFlags::CREATE
@@ -63,9 +73,12 @@ mod system {
 
         /// Starts to watch a folder, if the kernel can tell of every change to it.
         pub(crate) fn add(&self, folder: &Path) -> Option<Watch> {
-            let is_local = is_local(&rustix::fs::statfs(folder).ok()?);
+            let system = rustix::fs::statfs(folder).ok()?;
+            if !LOCAL_FILE_SYSTEMS.contains(&(system.f_type as u32)) {
+                return None;
+            }
             let flags = CHANGES | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
-            is_local.then(|| inotify::add_watch(&self.0, folder, flags).ok())?
+            inotify::add_watch(&self.0, folder, flags).ok()
         }
 
         pub(crate) fn remove(&self, watch: Watch) {

@@ -43,7 +43,6 @@ use crate::Result;
 pub(crate) struct LocalStore {
     path: PathBuf,
     root: OnceLock<OwnedFd>,
-    is_local: OnceLock<bool>,
 }
 
 impl LocalStore {
@@ -56,7 +55,7 @@ impl LocalStore {
 
     /// A store whose folder is opened on first use, so it need not exist yet.
     pub(crate) fn lazy(path: &Path) -> LocalStore {
-        LocalStore { path: path.to_owned(), root: OnceLock::new(), is_local: OnceLock::new() }
+        LocalStore { path: path.to_owned(), root: OnceLock::new() }
     }
 
     fn root(&self) -> Result<BorrowedFd<'_>> {
@@ -78,12 +77,6 @@ impl LocalStore {
             "The workspace {} has been moved or replaced since haft opened it. Start haft again.",
             self.path.display()
         )))
-    }
-
-    /// Whether a small file takes no longer to read than its path does to follow.
-    pub(crate) fn is_quick(&self) -> bool {
-        let system = || fs::fstatfs(self.root().ok()?).ok();
-        *self.is_local.get_or_init(|| system().is_some_and(|system| is_local(&system)))
     }
 
     /// Opens the folder that holds `path`, and gives the name within it.
@@ -127,25 +120,6 @@ impl LocalStore {
             _ = fs::unlinkat(&folder, entry.file_name(), AtFlags::empty());
         }
     }
-}
-
-/// Whether every change to a file system goes through this kernel, and no read crosses a network.
-pub(super) fn is_local(system: &fs::StatFs) -> bool {
-    /// ext4, XFS, Btrfs, F2FS, ZFS, bcachefs, tmpfs and overlayfs.
-    const LOCAL: [u32; 8] = [
-        0xEF53,
-        0x5846_5342,
-        0x9123_683E,
-        0xF2F5_2010,
-        0x2FC1_2FC1,
-        0xCA45_1A4E,
-        0x0102_1994,
-        0x794C_7630,
-    ];
-    #[cfg(target_os = "linux")]
-    return LOCAL.contains(&(system.f_type as u32));
-    #[cfg(not(target_os = "linux"))]
-    false
 }
 
 fn split(path: &Path) -> (&Path, &OsStr) {

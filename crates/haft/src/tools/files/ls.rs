@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{folder_or_cwd, search::Skipped};
+use super::folder_or_cwd;
 use crate::{
     Cx, Effects, Files, Output, Result, Spec, Tool,
-    store::{Kind, Metadata, walk::WalkEntry},
+    search::Skipped,
+    store::{Kind, Metadata},
     wording::{one_line, size},
 };
 
@@ -93,14 +94,14 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<()> {
-        let entries = match self.files.mounts().pictured(folder) {
+        let entries = match self.files.evaluator.paths.dir_cache.pictured(folder) {
             Some(items) => items.iter().map(|item| item.entry.clone()).collect(),
             None => self.files.entries(folder)?,
         };
         for entry in entries {
             let path = folder.join(entry.name());
-            let met = WalkEntry::new(&path, entry.name());
-            if !self.skipped.admit(self.files, met, entry.kind() == Kind::Folder) {
+            if !self.files.shows(&path, entry.kind() == Kind::Folder) {
+                self.skipped.hidden += 1;
                 continue;
             }
             self.full |= self.rows.len() >= self.most;

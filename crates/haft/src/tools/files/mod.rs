@@ -4,21 +4,17 @@ mod changing;
 mod delete;
 mod edit;
 mod find;
-mod glob;
 mod grep;
 mod image;
 mod lines;
 mod ls;
 mod patch;
 mod read;
-mod search;
 mod text;
 mod transfer;
 mod write;
 
 use self::changing::Changing;
-#[cfg(feature = "guest")]
-pub(crate) use self::search::Search;
 use crate::{SharedTool, Spec};
 
 /// The `files` group.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Cx, Effects, Error, ErrorKind, Files, Limits, Output, Result, Spec, Tool,
-    store::{Kind, Reader, Store},
+    store::{Kind, Reader},
     wording::{count, size},
     workspace::Seen,
 };
@@ -63,9 +63,7 @@ impl Tool for Read {
         let first = args.offset.unwrap_or(1).max(1) as u64;
         args.limit =
             args.limit.or(args.end_line.map(|last| last.saturating_sub(first).saturating_add(1)));
-        if let Some(output) = args.read_at_once(&cx.current_files()) {
-            return Ok(output);
-        }
+
         cx.files(move |files| {
             let path = files.readable(args.path.as_ref())?;
             let file = files.mounts().open(&path).map_err(|error| {
@@ -95,17 +93,6 @@ struct Position {
 }
 
 impl Args {
-    /// Reads a small local file, which takes less time than to hand the work to another thread.
-    fn read_at_once(&self, files: &Files) -> Option<Output> {
-        let path =
-            (!files.mounts().has_guest()).then(|| files.readable(self.path.as_ref()))?.ok()?;
-        let (store, inner) = files.mounts().local(&path).filter(|(store, _)| store.is_quick())?;
-        let file = store.open(inner).ok().filter(|file| file.metadata().size() <= BUFFER as u64)?;
-        let (output, seen) = self.read(file, files).ok()?;
-        files.caller.see(&path, seen);
-        Some(output)
-    }
-
     fn read(&self, mut file: Reader, files: &Files) -> Result<(Output, Seen)> {
         let length = file.metadata().size();
         let stamp = Seen::stamp(file.metadata());

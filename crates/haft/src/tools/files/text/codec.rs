@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use encoding_rs::{EncoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::{Error, Result, wording::clip};
-
-const NAME_IT: &str = "Pass `encoding`, such as \"latin1\", \"windows-1251\" or \"shift_jis\".";
+use crate::{
+    Error, Result,
+    search::{ENCODING_HINT, encoding_named},
+};
 
 /// How a file's bytes stand for text.
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ pub(crate) struct Codec {
 impl Codec {
     /// The codec of a file that starts with `head`. Its own mark counts for more than `label`.
     pub(crate) fn of(head: &[u8], label: Option<&str>) -> Result<Codec> {
-        let named = Codec::named(label)?;
+        let named = encoding_named(label)?;
         if head.starts_with(b"\xFF\xFE\0\0") || head.starts_with(b"\0\0\xFE\xFF") {
             return Err(Error::invalid("the file is UTF-32. Convert it first, with iconv."));
         }
@@ -31,7 +32,7 @@ impl Codec {
 
     /// The codec for new content that replaces `old`, where `label` has the last word.
     pub(crate) fn for_writing(old: &[u8], label: Option<&str>) -> Result<Codec> {
-        let encoding = Codec::named(label)?;
+        let encoding = encoding_named(label)?;
         let marked = match Encoding::for_bom(old) {
             Some((found, _)) if found == encoding => true,
             // Nothing could read UTF-16 without its mark.
@@ -41,24 +42,6 @@ impl Codec {
             }
         };
         Ok(Codec { encoding, bom: if marked { bom(encoding) } else { b"" } })
-    }
-
-    pub(crate) fn named(label: Option<&str>) -> Result<&'static Encoding> {
-        let Some(label) = label.filter(|label| !label.is_empty()) else { return Ok(UTF_8) };
-        // Python's spellings are as common as the web's.
-        let dashed = label.to_ascii_lowercase().replace('_', "-");
-        let plain = dashed.trim_end_matches("-sig").trim_end_matches("-bom").replace('-', "");
-        let web =
-            plain.replace("utf16", "utf-16").replace("cp932", "ms932").replace("macroman", "mac");
-        let mut spellings = [label, &dashed, &web].into_iter();
-        spellings.find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(
-            || {
-                Error::invalid(format!(
-                    "The encoding `{}` is not known. {NAME_IT}",
-                    clip(label, 40)
-                ))
-            },
-        )
     }
 
     pub(crate) fn without_bom(self) -> Codec {
@@ -80,7 +63,7 @@ impl Codec {
             && str::from_utf8(bytes).is_err()
         {
             return Err(Error::invalid(format!(
-                "the file is not valid UTF-8, so only ASCII text can be matched or written. {NAME_IT}"
+                "the file is not valid UTF-8, so only ASCII text can be matched or written. {ENCODING_HINT}"
             )));
         }
         Ok(())

@@ -2,11 +2,7 @@
 
 use std::borrow::Cow;
 
-/// The byte that lines are counted by. It is CR only in a file that has no LF at all.
-pub(crate) fn terminator(text: &[u8]) -> u8 {
-    let has = |byte| memchr::memchr(byte, text).is_some();
-    if !has(b'\n') && has(b'\r') { b'\r' } else { b'\n' }
-}
+pub(crate) use crate::search::terminator;
 
 /// The ending whose last byte is at `index`.
 fn ending_at(text: &[u8], index: usize) -> &'static [u8] {

@@ -3,7 +3,6 @@
 //! Where the [index](super::index) has the tree, it does the part that needs no disk.
 
 use std::{
-    ffi::OsStr,
     path::{Path, PathBuf},
     sync::Arc,
     thread,
@@ -13,11 +12,14 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use super::{
-    Entry, Kind, Metadata, Mount, Mounts, Zone,
-    ignores::Ignores,
-    index::{Need, Visibility},
+    index::{Index, Need, Query, Visibility},
+    visitor::{Visitor, WalkEntry},
 };
-use crate::{Cancel, call::parallel::THREADS};
+use crate::{
+    Cancel, Error, Extent, Files, Result,
+    call::{parallel::THREADS, path::within},
+    store::{Entry, Kind, Mount, Mounts, Zone, ignores::Ignores},
+};
 
 /// Files are handed out this many at a time, so that one large folder uses every core too.
 const CHUNK: usize = 32;
@@ -27,51 +29,6 @@ const BACKLOG: usize = 4;
 
 /// The most threads that a store can ask for.
 const MAX_THREADS: usize = 64;
-
-/// Where a walk goes, and what for.
-pub(crate) struct Query<'a> {
-    pub(crate) root: &'a Path,
-    pub(crate) use_ignores: bool,
-    /// Files that are known not to meet it may be passed over. A search by name has none.
-    pub(crate) need: Option<&'a Need>,
-    pub(crate) visibility: &'a Visibility,
-    pub(crate) cancel: &'a Cancel,
-}
-
-/// A path that a walk has come across.
-#[derive(Clone, Copy)]
-pub(crate) struct WalkEntry<'a> {
-    pub(crate) path: &'a Path,
-    pub(crate) name: &'a OsStr,
-    /// Whether it is known to be [plain](Visibility::is_plain), so that the policy need not be asked.
-    pub(crate) is_plain: bool,
-}
-
-impl<'a> WalkEntry<'a> {
-    pub(crate) fn new(path: &'a Path, name: &'a OsStr) -> WalkEntry<'a> {
-        WalkEntry { path, name, is_plain: false }
-    }
-}
-
-/// What one thread of a walk does with the paths that it meets.
-pub(crate) trait Visitor: Send {
-    /// Whether to go into a folder.
-    fn enter(&mut self, folder: WalkEntry<'_>) -> bool;
-    /// Gives `false` if [`take`](Visitor::take) would do nothing with a file of this name.
-    fn may_take(&self, _name: &OsStr) -> bool {
-        true
-    }
-    /// Hears of a regular file, and says whether there is work to do on it. It must not wait.
-    fn take(&mut self, file: WalkEntry<'_>) -> bool;
-    /// Works on a file that some thread's visitor took. `listed` is what its folder said of it.
-    fn work(&mut self, path: &Path, listed: Option<Metadata>, mount: &Mount);
-    /// Hears of a folder that could not be listed.
-    fn unreadable(&mut self);
-    /// Hears of a path that an ignore file leaves out.
-    fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool);
-    /// Does any last work while it still has a thread of its own.
-    fn finish(&mut self) {}
-}
 
 enum Job<'a> {
     Folder { path: PathBuf, ignores: Option<Arc<Ignores>> },
@@ -94,16 +51,28 @@ struct Work<'a> {
     files: usize,
 }
 
-/// Visits every regular file below the root, in no order, and gives back each thread's visitor.
-pub(crate) fn walk<V: Visitor>(
-    mounts: &Arc<Mounts>,
-    query: &Query<'_>,
+/// Visits every regular file below `root`, in no order, and gives back each thread's visitor.
+/// Files that are known not to meet `need` may be passed over.
+pub(super) fn walk<V: Visitor>(
+    files: &Files,
+    index: &Arc<Index>,
+    root: &Path,
+    include_ignored: bool,
+    need: Option<&Need>,
     make: impl Fn() -> V + Sync,
-) -> Vec<V> {
+) -> Result<Vec<V>> {
+    require_tree(files, root)?;
+    let mounts = files.mounts();
+    let evaluator = files.evaluator.clone();
+    let visibility = &Visibility {
+        terms: evaluator.reading_terms(),
+        is_plain: Arc::new(move |path, is_folder| evaluator.is_plainly_readable(path, is_folder)),
+    };
+    let query =
+        &Query { root, use_ignores: !include_ignored, need, visibility, cancel: &files.cancel };
     let mut first = make();
     let began = Instant::now();
-    let root = query.root;
-    let indexed = mounts.search(query, &mut first).zip(mounts.find(root));
+    let indexed = index.search(query, &mut first).zip(mounts.find(root));
     let is_indexed = indexed.is_some();
     let jobs = match indexed {
         Some((mut rest, mount)) => {
@@ -127,9 +96,22 @@ pub(crate) fn walk<V: Visitor>(
     let walk = Walk { mounts, cancel: query.cancel, work, changed: Condvar::new() };
     let visitors = share_out(&walk, root, first, make);
     if !is_indexed {
-        mounts.walked(query, walk.work.lock().files, began.elapsed());
+        index.walked(query, walk.work.lock().files, began.elapsed());
     }
-    visitors
+    files.cancel.check()?;
+    Ok(visitors)
+}
+
+/// Leave to read a folder is not leave to see all that lies below it.
+fn require_tree(files: &Files, root: &Path) -> Result<()> {
+    let mut declared = files.grant.claims.iter().filter_map(|claim| claim.effect.files());
+    if declared.any(|(path, extent)| extent != Extent::File && within(path, root)) {
+        return Ok(());
+    }
+    let root = files.show(root);
+    Err(Error::denied(format!(
+        "The tool tried to search `{root}`, and reading that tree is not among its effects."
+    )))
 }
 
 fn share_out<V: Visitor>(
@@ -172,8 +154,8 @@ impl<'a> Walk<'a> {
             Job::Folder { path, ignores } => self.list(path, ignores, visitor, &mut turn.found),
             Job::Files { folder: mut path, mount, ignores, files } => {
                 for file in files {
-                    path.push(&file.name);
-                    let met = WalkEntry::new(&path, &file.name);
+                    path.push(file.name());
+                    let met = WalkEntry::new(&path, file.name());
                     if ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, false)) {
                         visitor.ignored(met, false);
                     } else if visitor.may_take(met.name) && visitor.take(met) {
@@ -211,23 +193,23 @@ impl<'a> Walk<'a> {
     ) {
         let Ok(entries) = self.mounts.list(&folder) else { return visitor.unreadable() };
         let mount = self.mounts.find(&folder);
-        let has = |name: &str| entries.iter().any(|entry| entry.name == name);
+        let has = |name: &str| entries.iter().any(|entry| entry.name() == name);
         let ignores = ignores.map(|ignores| ignores.enter(self.mounts, &folder, has));
 
         let mut files = Vec::new();
-        for entry in entries.into_iter().filter(|entry| entry.name != ".git") {
-            match entry.kind {
+        for entry in entries.into_iter().filter(|entry| entry.name() != ".git") {
+            match entry.kind() {
                 Kind::File => files.push(entry),
                 Kind::Folder => {
-                    let path = folder.join(&entry.name);
+                    let path = folder.join(entry.name());
                     let ignored = ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, true));
                     let saved = self
                         .mounts
                         .find(&path)
                         .is_some_and(|below| below.zone == Zone::Saved && below.path == path);
                     if ignored {
-                        visitor.ignored(WalkEntry::new(&path, &entry.name), true);
-                    } else if !saved && visitor.enter(WalkEntry::new(&path, &entry.name)) {
+                        visitor.ignored(WalkEntry::new(&path, entry.name()), true);
+                    } else if !saved && visitor.enter(WalkEntry::new(&path, entry.name())) {
                         found.push(Job::Folder { path, ignores: ignores.clone() });
                     }
                 }

@@ -1,12 +1,13 @@
 //! An index of the local mounts, which spares a search the walk and most of the files.
 //!
-//! Each search first brings it up to date from the [picture](super::dir_cache). A file is then passed
+//! Each search first brings it up to date from the [picture](DirCache). A file is then passed
 //! over only if its signature proves that it cannot match, and the kernel has told of no change to
 //! it since before it was read. Every other file is searched as usual. So the index can be partly
 //! built, out of room or dropped at any moment, and no result differs.
 
 mod background;
 mod need;
+mod query;
 mod search;
 mod shelves;
 mod signature;
@@ -23,13 +24,16 @@ use std::{
 
 use parking_lot::Mutex;
 
-pub(crate) use self::need::Need;
 use self::{background::Order, search::Rest, tree::Tree};
-use super::{
-    Mounts, Zone,
-    walk::{Query, Visitor},
+pub(super) use self::{
+    need::Need,
+    query::{Query, Visibility},
 };
-use crate::Cancel;
+use super::visitor::Visitor;
+use crate::{
+    Cancel,
+    store::{DirCache, Mounts, Zone},
+};
 
 /// A walk is slow if it meets this many files, or takes this long.
 const SLOW: (usize, Duration) = (2000, Duration::from_millis(250));
@@ -37,19 +41,9 @@ const SLOW: (usize, Duration) = (2000, Duration::from_millis(250));
 /// The index is built after this many slow walks. A program that searches once pays nothing.
 const PROOF: usize = 2;
 
-/// Whose search it is, as far as that decides which paths are shown.
-#[derive(Clone)]
-pub(crate) struct Visibility {
-    /// The same for any two viewers to whom the same paths are plain.
-    pub(crate) terms: u64,
-    pub(crate) is_plain: Arc<IsPlain>,
-}
-
-/// Whether a path, which may be a folder, is sure to be shown for as long as the terms stay.
-type IsPlain = dyn Fn(&Path, bool) -> bool + Send + Sync;
-
-#[derive(Default)]
 pub(crate) struct Index {
+    mounts: Arc<Mounts>,
+    dir_cache: Arc<DirCache>,
     /// In bytes. With none, there is no index.
     budget: usize,
     state: Mutex<State>,
@@ -64,8 +58,14 @@ struct State {
 }
 
 impl Index {
-    pub(crate) fn new(budget: usize) -> Index {
-        Index { budget, ..Index::default() }
+    pub(crate) fn new(mounts: Arc<Mounts>, dir_cache: Arc<DirCache>, budget: usize) -> Arc<Index> {
+        Arc::new(Index {
+            mounts,
+            dir_cache,
+            budget,
+            state: Mutex::default(),
+            closed: Cancel::default(),
+        })
     }
 
     /// Stops the work in the background.
@@ -84,21 +84,21 @@ impl State {
     }
 }
 
-impl Mounts {
+impl Index {
     /// Shows `visitor` what a walk would, less the files that cannot bear on the result. If it gives
     /// `None`, it has shown nothing.
     pub(super) fn search(
-        self: &Arc<Mounts>,
+        self: &Arc<Index>,
         query: &Query<'_>,
         visitor: &mut impl Visitor,
     ) -> Option<Rest> {
         let mount = self.indexable(query)?;
-        let mut state = self.index.state.lock();
+        let mut state = self.state.lock();
         let found = state.find(mount)?;
-        let look = self.glance()?;
+        let look = self.dir_cache.glance()?;
         // Out of its place, a tree that a panic leaves half refreshed is never seen again.
         let mut tree = state.trees.swap_remove(found);
-        if !tree.refresh(self, &look, self.index.budget.saturating_sub(state.bytes())) {
+        if !tree.refresh(&self.mounts, &look, self.budget.saturating_sub(state.bytes())) {
             return None;
         }
         drop(look);
@@ -111,10 +111,10 @@ impl Mounts {
     }
 
     /// Hears of a search that had to walk.
-    pub(super) fn walked(self: &Arc<Mounts>, query: &Query<'_>, files: usize, took: Duration) {
+    pub(super) fn walked(self: &Arc<Index>, query: &Query<'_>, files: usize, took: Duration) {
         let is_slow = files >= SLOW.0 || took >= SLOW.1;
         let Some(mount) = self.indexable(query).filter(|_| is_slow) else { return };
-        let mut state = self.index.state.lock();
+        let mut state = self.state.lock();
         state.slow_walks += 1;
         if state.slow_walks >= PROOF && state.find(mount).is_none() {
             // A search by name has no use for signatures.
@@ -123,18 +123,19 @@ impl Mounts {
     }
 
     fn indexable(&self, query: &Query<'_>) -> Option<&Path> {
-        let mount = self.find(query.root).filter(|_| self.index.budget > 0 && query.use_ignores)?;
+        let mount =
+            self.mounts.find(query.root).filter(|_| self.budget > 0 && query.use_ignores)?;
         (mount.on_disk && mount.zone == Zone::Workspace).then_some(&mount.path)
     }
 
     fn order(
-        self: &Arc<Mounts>,
+        self: &Arc<Index>,
         mount: &Path,
         query: &Query<'_>,
         folders: Option<Vec<PathBuf>>,
     ) -> Order {
         Order {
-            mounts: self.clone(),
+            index: self.clone(),
             mount: mount.into(),
             visibility: query.visibility.clone(),
             folders,

@@ -8,11 +8,11 @@ use std::{
 };
 
 use super::{
-    State, Visibility,
+    Index, State,
+    query::Visibility,
     signature::Signature,
     tree::{Content, Folder, Role, Tree},
 };
-use crate::store::Mounts;
 
 /// Against a thread that has a call to run, this one gets a seventh of a core. With much less, a
 /// stream of slow searches would keep it from ever making them fast.
@@ -20,7 +20,7 @@ use crate::store::Mounts;
 const NICENESS: i32 = 8;
 
 pub(super) struct Order {
-    pub(super) mounts: Arc<Mounts>,
+    pub(super) index: Arc<Index>,
     pub(super) mount: PathBuf,
     /// Only the files that are plain to it are read.
     pub(super) visibility: Visibility,
@@ -39,16 +39,19 @@ impl Order {
     fn fill(mut self) {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(NICENESS);
-        let index = &self.mounts.index;
+        let index = &self.index;
         let began = Instant::now();
         let missing = {
             let state = index.state.lock();
             state.find(&self.mount).is_none().then(|| index.budget.saturating_sub(state.bytes()))
         };
         if let Some(budget) = missing {
-            let Some(tree) = Tree::grow(&self.mounts, &self.mount, budget) else { return };
+            let Some(tree) = Tree::grow(&index.mounts, &index.dir_cache, &self.mount, budget)
+            else {
+                return;
+            };
             index.state.lock().trees.push(tree);
-            self.mounts.keep_listening();
+            index.dir_cache.keep_listening();
         }
 
         let descends = self.folders.is_none();
@@ -70,7 +73,7 @@ impl Order {
     }
 
     fn announce(&self, ms: u64) {
-        let state = self.mounts.index.state.lock();
+        let state = self.index.state.lock();
         let Some(tree) = state.find(&self.mount).map(|index| &state.trees[index]) else { return };
         let bytes = tree.stock.bytes();
         let scanned_files = tree.root.count(|role| matches!(role, Role::File(Content::Unsigned)));
@@ -82,7 +85,7 @@ impl Order {
 
     /// Marks a folder's unread files as being read. Gives those, and the folders in it.
     fn claim(&self, path: &Path) -> Option<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let mut state = self.mounts.index.state.lock();
+        let mut state = self.index.state.lock();
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let folder = tree.root.descend(&self.mount, path)?;
         if !folder.is_judged(&self.visibility) {
@@ -105,7 +108,7 @@ impl Order {
     }
 
     fn sign(&self, path: &Path, buffer: &mut Vec<u8>) -> Option<(Signature, u32)> {
-        let file = self.mounts.open(path).ok()?;
+        let file = self.index.mounts.open(path).ok()?;
         // A write through another of its names would go unheard.
         let stamp = file.metadata().stamp.filter(|stamp| stamp.links == 1)?;
         Some((Signature::of(file, buffer).ok()??, stamp.inode as u32))
@@ -113,9 +116,9 @@ impl Order {
 
     /// Files a signature, unless its file has changed since it was claimed.
     fn file(&self, path: &Path, signed: Option<(Signature, u32)>) -> Option<()> {
-        let mut state = self.mounts.index.state.lock();
+        let mut state = self.index.state.lock();
         // A sixteenth is left for the names that folders will gain.
-        let room = (self.mounts.index.budget / 16 * 15).saturating_sub(state.bytes());
+        let room = (self.index.budget / 16 * 15).saturating_sub(state.bytes());
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let role = tree.root.descend(&self.mount, path.parent()?)?.role(path.file_name()?)?;
         if let Role::File(content @ Content::Reading) = role {

@@ -26,7 +26,7 @@ struct Pair {
     root: PathBuf,
     indexed: Runtime,
     plain: Runtime,
-    mounts: Arc<Mounts>,
+    index: Arc<Index>,
 }
 
 impl Pair {
@@ -42,8 +42,8 @@ impl Pair {
             let builder = Runtime::builder().workspace(&root).tools(tools::files());
             adjust(builder.limits(Limits { index_bytes, ..limits.clone() }), &root).build().unwrap()
         });
-        let mounts = indexed.files_without_grant("").evaluator.paths.mounts.clone();
-        Pair { _folder: folder, root, indexed, plain, mounts }
+        let index = indexed.index().clone();
+        Pair { _folder: folder, root, indexed, plain, index }
     }
 
     fn put(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -59,9 +59,14 @@ impl Pair {
 
     /// Indexes the tree, however small it is.
     async fn index(&self) {
-        if self.mounts.index.state.lock().trees.is_empty() {
-            let tree = Tree::grow(&self.mounts, &self.root, self.mounts.index.budget);
-            self.mounts.index.state.lock().trees.extend(tree);
+        if self.index.state.lock().trees.is_empty() {
+            let tree = Tree::grow(
+                &self.index.mounts,
+                &self.index.dir_cache,
+                &self.root,
+                self.index.budget,
+            );
+            self.index.state.lock().trees.extend(tree);
         }
         self.settle();
         self.grep("anything").await;
@@ -69,7 +74,7 @@ impl Pair {
     }
 
     fn settle(&self) {
-        let worker = self.mounts.index.state.lock().worker.take();
+        let worker = self.index.state.lock().worker.take();
         if let Some(worker) = worker {
             worker.join().unwrap();
         }
@@ -77,7 +82,7 @@ impl Pair {
 
     fn signed(&self) -> usize {
         let is_signed = |role: &Role| matches!(role, Role::File(Content::Signed(..)));
-        self.mounts.index.state.lock().trees.iter().map(|tree| tree.root.count(is_signed)).sum()
+        self.index.state.lock().trees.iter().map(|tree| tree.root.count(is_signed)).sum()
     }
 
     /// Gives the text of a call, which must be the same with the index as without.
@@ -237,7 +242,7 @@ async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
         }
         let pair = Pair::with(limits, |builder, _| builder);
         let random = &mut Rng::with_seed(seed);
-        pair.mounts.ration_watches(if seed % 6 == 3 { 4 } else { 1000 });
+        pair.index.dir_cache.ration_watches(if seed % 6 == 3 { 4 } else { 1000 });
         for _ in 0..100 {
             _ = change(random, &pair.root);
         }
@@ -314,7 +319,7 @@ async fn a_checkout_of_thousands_of_files_is_seen_whether_or_not_it_fills_the_qu
         pair.index().await;
         assert_eq!(pair.signed(), 5000);
         if branch == "new" {
-            pair.mounts.keep_listening();
+            pair.index.dir_cache.keep_listening();
         }
         pair.sh(&format!("git checkout -q {branch}"));
         assert!(pair.grep(word).await.contains("of 5000 files"));
@@ -396,7 +401,10 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
             pair.put(&path, format!("this is the file numbered {file}."));
         }
         for searches in 1..=2 {
-            assert!(pair.mounts.glance().is_none(), "something is watched after {searches}");
+            assert!(
+                pair.index.dir_cache.glance().is_none(),
+                "something is watched after {searches}"
+            );
             pair.grep("numbered 1234").await;
             pair.settle();
         }
@@ -406,7 +414,7 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
             pair.put(&format!("0/{file}"), file.to_string());
         }
         assert!(pair.grep("3999").await.starts_with("0/3999 "));
-        assert!(pair.mounts.index.state.lock().bytes() <= index_bytes);
+        assert!(pair.index.state.lock().bytes() <= index_bytes);
     }
 }
 

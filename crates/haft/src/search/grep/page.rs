@@ -8,10 +8,10 @@ use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
 use serde_json::json;
 
 use super::{
-    Args, Mode,
-    scan::{Query, Scanner},
+    query::{Grep, OutputMode},
+    scan::{Compiled, Scanner},
 };
-use crate::{Error, Files, Output, Result, tools::files::search::Skipped, wording::count};
+use crate::{Error, Files, Output, Result, search::skipped::Skipped, wording::count};
 
 /// How many bytes of a line a row shows, and how many of those come before the match.
 const WIDTH: usize = 400;
@@ -19,8 +19,8 @@ const LEAD: usize = 100;
 
 pub(super) struct Page<'a> {
     files: &'a Files,
-    query: &'a Query,
-    mode: Mode,
+    compiled: &'a Compiled,
+    mode: OutputMode,
     offset: usize,
     limit: usize,
     separate: bool,
@@ -36,16 +36,14 @@ pub(super) struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub(super) fn new(args: &Args, query: &'a Query, files: &'a Files) -> Page<'a> {
+    pub(super) fn new(query: &Grep, compiled: &'a Compiled, files: &'a Files) -> Page<'a> {
         Page {
             files,
-            query,
-            mode: args.output_mode.unwrap_or(Mode::Content),
-            offset: args.offset.unwrap_or(0),
-            limit: Some(args.limit.unwrap_or(100)).filter(|&limit| limit > 0).unwrap_or(usize::MAX),
-            separate: [args.context, args.before_context, args.after_context]
-                .iter()
-                .any(|n| n > &Some(0)),
+            compiled,
+            mode: query.mode,
+            offset: query.offset,
+            limit: query.limit,
+            separate: query.before_context > 0 || query.after_context > 0,
             text: String::new(),
             lines: 0,
             shown: 0,
@@ -60,13 +58,13 @@ impl<'a> Page<'a> {
     /// Adds the next file in path order, in which the first pass counted `lines` matches.
     pub(super) fn add(&mut self, path: &Path, lines: usize) {
         let before = self.total;
-        let rows = if self.mode == Mode::Content { lines } else { 1 };
+        let rows = if self.mode == OutputMode::Content { lines } else { 1 };
         if !self.full && before + rows > self.offset {
             match self.mode {
                 // If the file has just gone, so have its rows.
-                Mode::Content => _ = self.read_rows(path, true),
-                Mode::Count => self.row(format!("{}:{lines}\n", self.files.show(path))),
-                Mode::FilesWithMatches => self.row(self.files.show(path) + "\n"),
+                OutputMode::Content => _ = self.read_rows(path, true),
+                OutputMode::Count => self.row(format!("{}:{lines}\n", self.files.show(path))),
+                OutputMode::FilesWithMatches => self.row(self.files.show(path) + "\n"),
             }
         }
         self.total = before + rows;
@@ -75,15 +73,15 @@ impl<'a> Page<'a> {
 
     /// Adds a file that was named by itself, in one pass.
     pub(super) fn add_only_file(&mut self, path: &Path) -> Result<()> {
-        let mode = std::mem::replace(&mut self.mode, Mode::Content);
-        self.full = mode != Mode::Content;
+        let mode = std::mem::replace(&mut self.mode, OutputMode::Content);
+        self.full = mode != OutputMode::Content;
         if self.read_rows(path, false)? {
             return Err(Error::invalid(
                 "this is a binary file. If it is UTF-16 text, pass `encoding`.",
             ));
         }
         self.matching_files = self.total.min(1);
-        if mode != Mode::Content {
+        if mode != OutputMode::Content {
             let lines = std::mem::take(&mut self.total);
             self.mode = mode;
             self.full = false;
@@ -96,7 +94,7 @@ impl<'a> Page<'a> {
     /// Searches a file for its rows, and says whether it turned out to be binary.
     fn read_rows(&mut self, path: &Path, counted: bool) -> Result<bool> {
         let files = self.files;
-        let query = self.query;
+        let compiled = self.compiled;
         let name = files.show(path);
         let file = files.mounts().open(path)?;
         let mut rows = Rows {
@@ -108,7 +106,7 @@ impl<'a> Page<'a> {
             open: false,
             binary: false,
         };
-        Scanner::new(query, true).search(file, &files.cancel, &mut rows)?;
+        Scanner::new(compiled, true).search(file, &files.cancel, &mut rows)?;
         Ok(rows.binary)
     }
 
@@ -132,7 +130,7 @@ impl<'a> Page<'a> {
     pub(super) fn finish(self, skipped: &Skipped) -> Output {
         let Page { offset, shown, total, .. } = self;
         let found = match self.mode {
-            Mode::Content => format!(
+            OutputMode::Content => format!(
                 "{} in {}",
                 count(total, "matching line"),
                 count(self.matching_files, "file")
@@ -182,8 +180,14 @@ impl Rows<'_, '_> {
         let line = line.trim_end_with(|c| c == '\n' || c == '\r');
         let mut part = 0..line.len();
         if line.len() > WIDTH {
-            let at =
-                self.page.query.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+            let at = self
+                .page
+                .compiled
+                .matcher
+                .find(line)
+                .ok()
+                .flatten()
+                .map_or(0, |found| found.start());
             let boundary = |at: usize| {
                 (at..line.len()).take(4).find(|&at| line[at] & 0xC0 != 0x80).unwrap_or(at)
             };

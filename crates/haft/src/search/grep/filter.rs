@@ -4,9 +4,12 @@ use std::path::Path;
 
 use ignore::types::{Types, TypesBuilder};
 
-use super::Args;
+use super::query::Grep;
 use crate::{
-    Error, Result, call::path::below, store::walk::WalkEntry, tools::files::glob::Pattern, wording,
+    Error, Result,
+    call::path::below,
+    search::{glob::Pattern, visitor::WalkEntry},
+    wording,
 };
 
 pub(super) struct Filter<'a> {
@@ -18,8 +21,8 @@ pub(super) struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    pub(super) fn new(args: &Args, root: &'a Path, cwd: &'a Path) -> Result<Filter<'a>> {
-        let glob = args.glob.as_deref().filter(|glob| !glob.is_empty()).map(|glob| {
+    pub(super) fn new(query: &Grep, root: &'a Path, cwd: &'a Path) -> Result<Filter<'a>> {
+        let glob = query.glob.as_deref().filter(|glob| !glob.is_empty()).map(|glob| {
             let (glob, excludes) =
                 glob.strip_prefix('!').map_or((glob, false), |rest| (rest, true));
             // `*.c,*.h` is a list, and no file is called that.
@@ -31,7 +34,7 @@ impl<'a> Filter<'a> {
             };
             Pattern::new(&glob, root, false).map(|glob| (glob, excludes))
         });
-        let types = args.r#type.as_deref().filter(|name| !name.is_empty()).map(types);
+        let types = query.file_type.as_deref().filter(|name| !name.is_empty()).map(types);
         Ok(Filter { root, cwd, glob: glob.transpose()?, types: types.transpose()? })
     }
 

@@ -9,13 +9,13 @@ use std::{
 };
 
 use super::{
-    Visibility,
+    query::Visibility,
     shelves::{Columns, Shelves, Slot},
 };
 use crate::{
     call::path::below,
     store::{
-        Kind, Mounts, Zone,
+        DirCache, Kind, Mounts, Zone,
         dir_cache::{DirCacheGuard, Item, Tick},
         ignores::{Ignores, Sources},
     },
@@ -92,10 +92,15 @@ pub(super) enum Content {
 
 impl Tree {
     /// Gives `None` if the mount at `path` cannot be watched.
-    pub(super) fn grow(mounts: &Mounts, path: &Path, budget: usize) -> Option<Tree> {
+    pub(super) fn grow(
+        mounts: &Mounts,
+        cache: &DirCache,
+        path: &Path,
+        budget: usize,
+    ) -> Option<Tree> {
         let (above, root, stock) = Default::default();
         let mut tree = Tree { path: path.to_owned(), above, root, stock };
-        tree.refresh(mounts, &mounts.look(), budget).then_some(tree)
+        tree.refresh(mounts, &cache.look(), budget).then_some(tree)
     }
 
     /// Takes in all that has changed. If it gives `false`, the tree is of no more use.

@@ -7,14 +7,15 @@ use std::io::{
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, Sink, SinkMatch};
 
-use super::{Args, Mode};
+use super::query::{Grep, OutputMode};
 use crate::{
     Cancel, Error, Limits, Result,
-    store::{Reader, index::Need},
-    tools::files::{
-        search::Skipped,
-        text::{Codec, endings},
+    search::{
+        index::Need,
+        skipped::Skipped,
+        text::{encoding_named, terminator},
     },
+    store::Reader,
     wording::clip,
 };
 
@@ -24,7 +25,7 @@ const BUFFER: usize = 64 << 10;
 const MAX_PATTERN: usize = 100_000;
 
 /// What to search for, and how.
-pub(super) struct Query {
+pub(super) struct Compiled {
     pub(super) matcher: RegexMatcher,
     pub(super) need: Need,
     searcher: SearcherBuilder,
@@ -34,26 +35,26 @@ pub(super) struct Query {
     first_only: bool,
 }
 
-impl Query {
-    pub(super) fn new(args: &Args, limits: &Limits) -> Result<Query> {
-        if args.pattern.len() > MAX_PATTERN {
+impl Compiled {
+    pub(super) fn new(query: &Grep, limits: &Limits) -> Result<Compiled> {
+        if query.pattern.len() > MAX_PATTERN {
             return Err(Error::limit(format!(
                 "A pattern can be {MAX_PATTERN} bytes long at most. Split the search."
             )));
         }
         let mut regex = RegexMatcherBuilder::new();
         regex
-            .case_insensitive(args.ignore_case)
+            .case_insensitive(query.ignore_case)
             .multi_line(true)
-            .dot_matches_new_line(args.multiline);
-        let mut pattern = args.pattern.clone();
+            .dot_matches_new_line(query.multiline);
+        let mut pattern = query.pattern.clone();
         // Lines end the same in every file, unless the pattern is about that very difference.
-        let any_ending = !(pattern.contains('\r') || (!args.literal && pattern.contains("\\r")));
-        regex.crlf(any_ending).line_terminator((!args.multiline).then_some(b'\n'));
-        if args.literal {
+        let any_ending = !(pattern.contains('\r') || (!query.literal && pattern.contains("\\r")));
+        regex.crlf(any_ending).line_terminator((!query.multiline).then_some(b'\n'));
+        if query.literal {
             pattern = regex::escape(&pattern);
         }
-        if args.multiline && any_ending {
+        if query.multiline && any_ending {
             pattern = either_ending(&pattern);
         }
         let matcher = regex.build(&pattern).map_err(|error| {
@@ -68,31 +69,30 @@ impl Query {
         })?;
 
         let mut searcher = SearcherBuilder::new();
-        searcher.multi_line(args.multiline).heap_limit(Some(limits.file_bytes));
+        searcher.multi_line(query.multiline).heap_limit(Some(limits.file_bytes));
         searcher.binary_detection(BinaryDetection::quit(0));
-        let encoding = Codec::named(args.encoding.as_deref())?;
+        let encoding = encoding_named(query.encoding.as_deref())?;
         if encoding != encoding_rs::UTF_8 {
             searcher.encoding(Encoding::new(encoding.name()).ok());
         }
-        let around = |side: Option<usize>| side.or(args.context).unwrap_or(0);
-        let context = (around(args.before_context), around(args.after_context));
-        let needs_utf8 = args.encoding.is_none() && !args.pattern.is_ascii();
+        let context = (query.before_context, query.after_context);
+        let needs_utf8 = query.encoding.is_none() && !query.pattern.is_ascii();
 
         let mut parser = regex_syntax::ParserBuilder::new();
-        let parsed = parser.utf8(false).case_insensitive(args.ignore_case).build().parse(&pattern);
+        let parsed = parser.utf8(false).case_insensitive(query.ignore_case).build().parse(&pattern);
         // The index knows files by their bytes, which another encoding turns into other text.
         let parsed = parsed.ok().filter(|_| encoding == encoding_rs::UTF_8);
         let matches = parsed.map_or(Need::NOTHING, |parsed| Need::to_match(&parsed));
         // A note tells of the files that are too large or not UTF-8, so those must be met too.
         let noted = [Need::Size(limits.file_bytes as u64)].into_iter();
         let noted = noted.chain(needs_utf8.then_some(Need::NotUtf8));
-        Ok(Query {
+        Ok(Compiled {
             matcher,
             need: Need::Any(noted.chain([matches]).collect()),
             searcher,
             context,
             needs_utf8,
-            first_only: args.output_mode == Some(Mode::FilesWithMatches),
+            first_only: query.mode == OutputMode::FilesWithMatches,
         })
     }
 }
@@ -120,7 +120,7 @@ fn either_ending(pattern: &str) -> String {
 
 /// One thread's searcher.
 pub(super) struct Scanner<'a> {
-    query: &'a Query,
+    compiled: &'a Compiled,
     /// A clone has scratch space of its own, which threads would otherwise contend for.
     matcher: RegexMatcher,
     searcher: Searcher,
@@ -129,16 +129,16 @@ pub(super) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     /// Line numbers and context cost time, so only a scanner `for_rows` has them.
-    pub(super) fn new(query: &'a Query, for_rows: bool) -> Scanner<'a> {
-        let (before, after) = if for_rows { query.context } else { (0, 0) };
-        let searcher = query
+    pub(super) fn new(compiled: &'a Compiled, for_rows: bool) -> Scanner<'a> {
+        let (before, after) = if for_rows { compiled.context } else { (0, 0) };
+        let searcher = compiled
             .searcher
             .clone()
             .line_number(for_rows)
             .before_context(before)
             .after_context(after)
             .build();
-        Scanner { query, matcher: query.matcher.clone(), searcher, buffer: vec![0; BUFFER] }
+        Scanner { compiled, matcher: compiled.matcher.clone(), searcher, buffer: vec![0; BUFFER] }
     }
 
     pub(super) fn search(
@@ -157,7 +157,7 @@ impl<'a> Scanner<'a> {
             }
         }
         let head = &mut self.buffer[..filled];
-        let returns = endings::terminator(head) == b'\r' && !head.contains(&0);
+        let returns = terminator(head) == b'\r' && !head.contains(&0);
         if returns {
             to_line_feeds(head);
         }
@@ -180,14 +180,14 @@ impl<'a> Scanner<'a> {
         skipped: &mut Skipped,
     ) -> Result<usize> {
         let size = file.metadata().size().min(BUFFER as u64) as usize;
-        let mut count = Count { lines: 0, first_only: self.query.first_only, binary: false };
+        let mut count = Count { lines: 0, first_only: self.compiled.first_only, binary: false };
         self.search(file, cancel, &mut count)?;
         let head = &self.buffer[..size];
         let invalid = || {
             str::from_utf8(head).is_err_and(|error| error.error_len().is_some())
                 && !head.contains(&0)
         };
-        skipped.not_utf8 += usize::from(self.query.needs_utf8 && count.lines == 0 && invalid());
+        skipped.not_utf8 += usize::from(self.compiled.needs_utf8 && count.lines == 0 && invalid());
         skipped.binary += usize::from(count.binary && count.lines > 0);
         Ok(if count.binary { 0 } else { count.lines })
     }

@@ -8,22 +8,22 @@ use std::{
 };
 
 use super::{
-    Query,
+    query::Query,
     shelves::Columns,
     tree::{Content, Folder, Role, Tree},
 };
-use crate::store::{
-    ignores::Ignores,
-    walk::{Visitor, WalkEntry},
+use crate::{
+    search::visitor::{Visitor, WalkEntry},
+    store::ignores::Ignores,
 };
 
 /// What is left to do after a tour. All of it takes the disk, so none holds the index up.
 #[derive(Default)]
-pub(in crate::store) struct Rest {
+pub(in crate::search) struct Rest {
     /// The files that the visitor took, and that could not be ruled out.
-    pub(in crate::store) files: Vec<PathBuf>,
+    pub(in crate::search) files: Vec<PathBuf>,
     /// The folders that it entered and that are not in the tree, with the ignore files above each.
-    pub(in crate::store) folders: Vec<(PathBuf, Arc<Ignores>)>,
+    pub(in crate::search) folders: Vec<(PathBuf, Arc<Ignores>)>,
     /// The folders in which it took a file that has no signature yet.
     pub(super) unread: Vec<PathBuf>,
 }

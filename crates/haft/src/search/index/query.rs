@@ -1,0 +1,27 @@
+//! What a search asks of the index.
+
+use std::{path::Path, sync::Arc};
+
+use super::need::Need;
+use crate::Cancel;
+
+/// Where a walk goes, and what for.
+pub(crate) struct Query<'a> {
+    pub(crate) root: &'a Path,
+    pub(crate) use_ignores: bool,
+    /// Files that are known not to meet it may be passed over. A search by name has none.
+    pub(crate) need: Option<&'a Need>,
+    pub(crate) visibility: &'a Visibility,
+    pub(crate) cancel: &'a Cancel,
+}
+
+/// Whose search it is, as far as that decides which paths are shown.
+#[derive(Clone)]
+pub(crate) struct Visibility {
+    /// The same for any two viewers to whom the same paths are plain.
+    pub(crate) terms: u64,
+    pub(crate) is_plain: Arc<IsPlain>,
+}
+
+/// Whether a path, which may be a folder, is sure to be shown for as long as the terms stay.
+type IsPlain = dyn Fn(&Path, bool) -> bool + Send + Sync;

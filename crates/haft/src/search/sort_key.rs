@@ -1,0 +1,32 @@
+//! The order of results.
+
+use std::{
+    ffi::OsString,
+    os::unix::ffi::{OsStrExt, OsStringExt},
+    path::{Path, PathBuf},
+};
+
+/// A path that sorts as `Path` does, folder by folder, and several times faster.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SortKey(Vec<u8>);
+
+impl SortKey {
+    pub(super) fn new(path: &Path) -> SortKey {
+        SortKey(SortKey::bytes(path).collect())
+    }
+
+    fn bytes(path: &Path) -> impl Iterator<Item = u8> {
+        path.as_os_str().as_bytes().iter().map(|&byte| if byte == b'/' { 0 } else { byte })
+    }
+
+    pub(super) fn precedes(&self, path: &Path) -> bool {
+        self.0.iter().copied().lt(SortKey::bytes(path))
+    }
+
+    pub(super) fn into_path(mut self) -> PathBuf {
+        for byte in self.0.iter_mut() {
+            *byte = if *byte == 0 { b'/' } else { *byte };
+        }
+        OsString::from_vec(self.0).into()
+    }
+}
