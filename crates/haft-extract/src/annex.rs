@@ -33,7 +33,9 @@ pub(crate) fn find(dom: &Dom, survey: &Survey, core: Id) -> Vec<Id> {
     // A page that is sent in pieces has its start in its main part, and the rest after that.
     let main = survey.main;
     let is_apart = !dom.contains(main, core) && !dom.contains(core, main);
-    annexes.extend((is_apart && survey[main].bare.prose > 0).then_some(main));
+    if is_apart && survey[main].bare.prose > 0 {
+        annexes.push(main);
+    }
     annexes.sort_unstable();
     annexes
 }
@@ -55,6 +57,7 @@ fn holds_data(dom: &Dom, survey: &Survey, id: Id, takes_links: bool) -> bool {
 pub(crate) fn preamble(dom: &Dom, survey: &Survey, core: Id) -> Option<Id> {
     let id = dom[survey.headline?].parent;
     let mut section = dom.children(id).skip_while(|&id| dom[id].name() != "h2").skip(1);
-    (id < core && dom[id].parent == dom[core].parent && section.any(|id| survey[id].bare.text > 0))
-        .then_some(id)
+    let is_just_before = id < core && dom[id].parent == dom[core].parent;
+    let has_section = section.any(|id| survey[id].bare.text > 0);
+    (is_just_before && has_section).then_some(id)
 }

@@ -21,9 +21,11 @@ pub(crate) fn decode_noting(body: &[u8], content_type: Option<&str>) -> Page {
     let declared = declared.or_else(|| embedded(body, content_type));
     // This lets a byte-order mark override the declaration.
     let (text, used, damaged) = declared.unwrap_or(UTF_8).decode(body);
-    let note = damaged
-        .then(|| format!("Some bytes are not valid {}, and are shown as \u{fffd}.", used.name()));
-    Page { title: None, content: text.into_owned(), notes: note.into_iter().collect() }
+    let mut notes = Vec::new();
+    if damaged {
+        notes.push(format!("Some bytes are not valid {}, and are shown as \u{fffd}.", used.name()));
+    }
+    Page { title: None, content: text.into_owned(), notes }
 }
 
 /// The encoding that `charset=` names in a `Content-Type`.
@@ -31,10 +33,12 @@ pub(crate) fn parameter(content_type: &[u8]) -> Option<&'static Encoding> {
     named_after(&content_type.to_ascii_lowercase(), "charset")
 }
 
+/// The encoding that the body itself declares.
 fn embedded(body: &[u8], content_type: Option<&str>) -> Option<&'static Encoding> {
     let start = &body[..body.len().min(PRESCAN)];
     let is_html = Media::of(body, content_type) == Media::Html;
-    let encoding = is_html.then(|| meta(start)).flatten().or_else(|| {
+    let from_meta = if is_html { meta(start) } else { None };
+    let encoding = from_meta.or_else(|| {
         let (declaration, _) = start.strip_prefix(b"<?xml")?.split_once_str("?>")?;
         named_after(declaration, "encoding")
     })?;
@@ -42,6 +46,7 @@ fn embedded(body: &[u8], content_type: Option<&str>) -> Option<&'static Encoding
     Some(if encoding == X_USER_DEFINED { WINDOWS_1252 } else { encoding.output_encoding() })
 }
 
+/// The encoding in the first `<meta>` that names one, outside comments and scripts.
 fn meta(mut rest: &[u8]) -> Option<&'static Encoding> {
     loop {
         rest = rest.split_once_str("<")?.1;

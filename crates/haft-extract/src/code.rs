@@ -1,6 +1,16 @@
 //! Reading code out of a highlighter's markup.
 
-use crate::dom::{Dom, Id};
+use crate::dom::{Dom, Id, Node};
+
+/// What comes before a language in the name of a class.
+const LANGUAGE_PREFIXES: [&str; 4] = ["language-", "lang-", "highlight-source-", "highlight-"];
+
+/// Languages that some highlighters use as a class by themselves.
+#[rustfmt::skip]
+const LANGUAGES: [&str; 18] = [
+    "bash", "c", "cpp", "css", "go", "haskell", "html", "java", "javascript", "js", "json",
+    "python", "ruby", "rust", "sh", "sql", "toml", "yaml",
+];
 
 /// Adds the text in `id` to `code`, less what is `dropped`.
 /// Highlighters often make each line an element.
@@ -14,11 +24,10 @@ pub(crate) fn verbatim(dom: &Dom, dropped: &[bool], id: Id, code: &mut String) {
     for child in dom.children(id).filter(|&child| !dropped[child]) {
         let node = &dom[child];
         // These are lines, or versions of an example of which a script shows one.
-        if [std::mem::replace(&mut previous, node.name()), node.name()] == ["code"; 2]
-            && dom[id].name() == "pre"
-        {
+        if dom[id].name() == "pre" && previous == "code" && node.name() == "code" {
             end_line(code);
         }
+        previous = node.name();
         if (code.is_empty() || code.ends_with('\n')) && is_line_number(dom, child) {
             continue;
         }
@@ -50,41 +59,27 @@ pub(crate) fn backticks(code: &str, least: usize) -> String {
 
 /// The language of a code block, which highlighters name on it, just inside it or just outside.
 pub(crate) fn language(dom: &Dom, block: Id) -> Option<&str> {
-    const PREFIXES: [&str; 4] = ["language-", "lang-", "highlight-source-", "highlight-"];
-    #[rustfmt::skip]
-    const BARE: [&str; 18] = [
-        "bash",
-        "c",
-        "cpp",
-        "css",
-        "go",
-        "haskell",
-        "html",
-        "java",
-        "javascript",
-        "js",
-        "json",
-        "python",
-        "ruby",
-        "rust",
-        "sh",
-        "sql",
-        "toml",
-        "yaml",
-    ];
     let inside = dom.children(block).find(|&id| dom[id].name() == "code");
-    let name = inside.into_iter().chain(dom.lineage(block).take(3)).find_map(|id| {
-        let node = &dom[id];
-        (["data-language", "data-lang"].iter().find_map(|name| node.attribute(name)))
-            .or_else(|| {
-                node.classes().find_map(|c| PREFIXES.iter().find_map(|p| c.strip_prefix(p)))
-            })
-            .or_else(|| node.classes().skip_while(|&class| class != "brush:").nth(1))
-            .or_else(|| node.classes().find(|class| BARE.contains(class)))
-    })?;
+    let mut nearby = inside.into_iter().chain(dom.lineage(block).take(3));
+    let name = nearby.find_map(|id| named_language(&dom[id]))?;
     let is_word =
         name.len() < 32 && name.chars().all(|c| c.is_alphanumeric() || "+#-_".contains(c));
     (is_word && !matches!(name, "none" | "default")).then_some(name)
+}
+
+/// The language that one element names, in any highlighter's way.
+fn named_language(node: &Node) -> Option<&str> {
+    if let Some(name) = node.attribute("data-language").or_else(|| node.attribute("data-lang")) {
+        return Some(name);
+    }
+    for class in node.classes() {
+        if let Some(name) = LANGUAGE_PREFIXES.iter().find_map(|prefix| class.strip_prefix(prefix)) {
+            return Some(name);
+        }
+    }
+    // SyntaxHighlighter writes `class="brush: java"`.
+    let after_brush = node.classes().skip_while(|&class| class != "brush:").nth(1);
+    after_brush.or_else(|| node.classes().find(|class| LANGUAGES.contains(class)))
 }
 
 /// `code` as a span of Markdown.

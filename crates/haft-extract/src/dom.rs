@@ -15,6 +15,9 @@ use crate::parse::Parsed;
 /// Elements below this depth become siblings, as in browsers. It bounds recursion over a [`Dom`].
 const MAX_DEPTH: usize = 200;
 
+/// How many bytes of an attribute [`Node::short`] gives.
+const MAX_ATTRIBUTE_PREFIX: usize = 256;
+
 /// A node's place in its [`Dom`].
 pub(crate) type Id = usize;
 
@@ -22,7 +25,9 @@ pub(crate) const ROOT: Id = 0;
 
 #[derive(Default)]
 pub(crate) struct Dom {
+    /// In document order, from [`ROOT`].
     nodes: Vec<Node>,
+    /// The text of the first `<title>`.
     pub title: Option<String>,
     /// The `href` of `<base>`.
     pub base: Option<String>,
@@ -39,6 +44,7 @@ pub(crate) struct Node {
     attributes: Vec<Attribute>,
     /// Empty for an element.
     pub text: StrTendril,
+    /// Always less than the node's own id, except that the root is its own parent.
     pub parent: Id,
     /// The first node that is not inside this one.
     end: Id,
@@ -156,7 +162,7 @@ impl Node {
     /// a misnested element, so reading each to its end could take quadratic time.
     pub(crate) fn short(&self, name: &str) -> &str {
         let value = self.attribute(name).unwrap_or_default();
-        &value[..value.floor_char_boundary(256)]
+        &value[..value.floor_char_boundary(MAX_ATTRIBUTE_PREFIX)]
     }
 
     pub(crate) fn is_text(&self) -> bool {

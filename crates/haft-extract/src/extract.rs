@@ -27,11 +27,13 @@ const ASIDE: usize = 120;
 
 /// The parts of a page to write out.
 pub(crate) struct Selection {
+    /// Nothing outside this node is written, but for the headline.
     pub root: Id,
     /// For each node, whether to leave it out along with all that it holds.
     pub dropped: Vec<bool>,
     /// A heading to put in front, which is not otherwise selected.
     pub headline: Option<Id>,
+    /// What the model should know about the choice, such as what was left out.
     pub note: Option<String>,
 }
 
@@ -50,8 +52,10 @@ impl Selection {
 
     fn headed_by(mut self, dom: &Dom, headline: Option<Id>) -> Selection {
         let headline = headline.filter(|&id| !dom.contains(id, self.root));
-        for id in headline.into_iter().flat_map(|id| dom.subtree(id).skip(1)) {
-            self.dropped[id] = false;
+        if let Some(headline) = headline {
+            for id in dom.subtree(headline).skip(1) {
+                self.dropped[id] = false;
+            }
         }
         Selection { headline, ..self }
     }
@@ -86,13 +90,17 @@ pub(crate) fn main_content(dom: &Dom, url: &Url) -> Selection {
     let size = document.size(dom, &survey);
     let most = if scope != ROOT || size < INTRODUCTION { survey[scope].all.text } else { size };
     let mut selection = if is_article { page.article() } else { document };
-    selection.note = selection.note.take().or_else(|| page.what_is_missing(&selection, most));
+    if selection.note.is_none() {
+        selection.note = page.what_is_missing(&selection, most);
+    }
     selection
 }
 
+/// A page that has been measured, from which a selection is made.
 struct Page<'a> {
     dom: &'a Dom,
     survey: &'a Survey,
+    /// The element that holds the most prose and the least else.
     core: Id,
 }
 
@@ -248,7 +256,11 @@ impl Page<'_> {
         for id in 1..dom.len() {
             in_comments[id] = in_comments[dom[id].parent] || survey[id].label == Label::Comments;
             if dom[id].is_text() && !selection.has(dom, id) {
-                *if in_comments[id] { &mut comments } else { &mut other } += survey[id].all.prose;
+                if in_comments[id] {
+                    comments += survey[id].all.prose;
+                } else {
+                    other += survey[id].all.prose;
+                }
             }
         }
         let kept = selection.size(dom, survey);

@@ -103,6 +103,7 @@ fn is_hidden(node: &Node) -> bool {
         })
 }
 
+/// The classes, id and `itemprop` of an element, less those that do not say what it is.
 fn names(node: &Node) -> impl Iterator<Item = &str> {
     // A manual makes ids from its headings, so `id="comments"` may be a section about comments.
     let is_anchor = node.heading_level().is_some()
@@ -110,12 +111,15 @@ fn names(node: &Node) -> impl Iterator<Item = &str> {
         || node.classes().any(|class| class.starts_with("sect"));
     let id = if is_anchor { "" } else { node.short("id") };
     // These give a state or a subject, and not what the element is.
-    const NOT_NAMES: [&str; 8] =
-        ["has-", "with-", "no-", "is-", "tag-", "category-", "author-", "format-"];
+    const STATES: [&str; 4] = ["has-", "with-", "no-", "is-"];
+    // WordPress gives these to a post, which it also marks with its type.
+    const SUBJECTS: [&str; 4] = ["tag-", "category-", "author-", "format-"];
     let is_typed = node.classes().any(|class| class == "hentry" || class.starts_with("type-"));
-    (node.classes().chain([id, node.short("itemprop")])).filter(move |name| {
-        let prefixes = if is_typed { &NOT_NAMES[..] } else { &NOT_NAMES[..4] };
-        !prefixes.iter().any(|prefix| name.starts_with(prefix)) && !name.contains([':', '['])
+    node.classes().chain([id, node.short("itemprop")]).filter(move |name| {
+        let starts_with =
+            |prefixes: [&str; 4]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let is_utility = name.contains([':', '[']);
+        !(starts_with(STATES) || (is_typed && starts_with(SUBJECTS)) || is_utility)
     })
 }
 
@@ -125,14 +129,18 @@ fn words(mut name: &str) -> impl Iterator<Item = &str> {
         name = name.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
         let capitals = name.bytes().take_while(u8::is_ascii_uppercase).count();
         let end = capitals + name.bytes().skip(capitals).take_while(u8::is_ascii_lowercase).count();
-        let word;
-        (word, name) = name.split_at(end);
-        Some(word).filter(|word| !word.is_empty())
+        if end == 0 {
+            return None;
+        }
+        let (word, rest) = name.split_at(end);
+        name = rest;
+        Some(word)
     })
 }
 
 #[rustfmt::skip]
 fn by_word(word: &str) -> Label {
+    // No word below is longer than this, and every class of every element comes through here.
     let mut buffer = [0; 16];
     let Some(lower) = buffer.get_mut(..word.len()) else { return Label::None };
     lower.copy_from_slice(word.as_bytes());

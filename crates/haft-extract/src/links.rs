@@ -7,13 +7,13 @@ use crate::dom::{Dom, Id};
 /// A longer address is left out, and its text kept.
 pub(crate) const MAX_URL: usize = 4096;
 
-/// Whether this is the sign beside a heading that links to the heading it
+/// Whether this is the sign beside a heading that links to the heading itself.
 pub(crate) fn is_permalink(dom: &Dom, id: Id) -> bool {
     dom[id].short("href").contains('#')
         && matches!(dom.text(id).trim(), "#" | "¶" | "§" | "🔗" | "\u{200b}")
 }
 
-/// Whether this link is a button for a script, or a heading's link to it
+/// Whether this link is a button for a script, or a heading's link to itself.
 pub(crate) fn leads_nowhere(dom: &Dom, id: Id) -> bool {
     let target = dom[id].short("href");
     let in_heading = dom[dom[id].parent].heading_level().is_some();

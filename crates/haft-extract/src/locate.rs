@@ -50,7 +50,10 @@ fn only_child(dom: &Dom, survey: &Survey, id: Id, least: usize) -> Option<Id> {
         (bare.prose > 0 && (is_alike || is_part_of_text(dom, other)))
             || (bare.text > bare.links * 2 && is_styled_alike)
     };
-    (!children().any(|other| other != child && continues(other))).then_some(child)
+    if children().any(|other| other != child && continues(other)) {
+        return None;
+    }
+    Some(child)
 }
 
 /// Whether `id` and a sibling start with subheadings of the same level.
@@ -76,6 +79,15 @@ fn shape(dom: &Dom, id: Id) -> (&str, &str) {
     (dom[id].name(), class.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
+/// What the items of one series have in common, besides their own shape.
+#[derive(PartialEq, Eq, Hash)]
+enum Setting<'a> {
+    /// Most items count only as siblings.
+    Parent(Id),
+    /// Posts may each have a wrapper, of one shape.
+    Wrapper((&'a str, &'a str)),
+}
+
 /// The element around a series of like items, if `core` is in one of them or made of them:
 /// the posts of a thread, or the cards of a listing.
 pub(crate) fn series(dom: &Dom, survey: &Survey, core: Id) -> Option<Id> {
@@ -84,13 +96,16 @@ pub(crate) fn series(dom: &Dom, survey: &Survey, core: Id) -> Option<Id> {
         let label = survey[id].label;
         let all = survey[id].all;
         let parent = dom[id].parent;
-        // Posts may each have a wrapper. Other items count only as siblings.
+
         if label == Label::Comments || labels::is_post(&dom[id]) {
             if all.text > all.links * 2 {
-                groups.entry((shape(dom, id), Err(shape(dom, parent)))).or_default().push(id);
+                groups
+                    .entry((shape(dom, id), Setting::Wrapper(shape(dom, parent))))
+                    .or_default()
+                    .push(id);
             }
         } else if (label != Label::None || dom[id].name() == "article") && all.prose > 0 {
-            groups.entry((shape(dom, id), Ok(parent))).or_default().push(id);
+            groups.entry((shape(dom, id), Setting::Parent(parent))).or_default().push(id);
         }
     }
     let is_content = |items: &Vec<Id>| {

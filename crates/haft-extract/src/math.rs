@@ -7,9 +7,13 @@ const MAX_SCRIPT: usize = 64;
 
 /// The formula in a `<math>`: its source if the page gives that, or else its parts in plain notation.
 pub(crate) fn formula(dom: &Dom, math: Id) -> String {
-    let tex =
-        || dom.subtree(math).find(|&id| dom[id].name() == "annotation").map(|id| dom.text(id));
-    dom[math].attribute("alttext").map(Into::into).or_else(tex).unwrap_or_else(|| linear(dom, math))
+    if let Some(source) = dom[math].attribute("alttext") {
+        return source.to_owned();
+    }
+    match dom.subtree(math).find(|&id| dom[id].name() == "annotation") {
+        Some(tex) => dom.text(tex),
+        None => linear(dom, math),
+    }
 }
 
 /// Whether `id` only draws the formula that comes just before it.
@@ -39,8 +43,11 @@ pub(crate) fn script(dom: &Dom, dropped: &[bool], id: Id) -> Option<String> {
     let text: String = dom.children(id).map(inner).collect();
     let is_mark = matches!(text.trim(), "st" | "nd" | "rd" | "th" | "TM")
         || !text.contains(char::is_alphanumeric) && !text.contains(['+', '-', '−']);
+    if is_mark || text.starts_with('[') {
+        return None;
+    }
     let space = if text.ends_with(char::is_whitespace) { " " } else { "" };
-    (!is_mark && !text.starts_with('[')).then(|| format!("{sign}{}{space}", grouped(text.trim())))
+    Some(format!("{sign}{}{space}", grouped(text.trim())))
 }
 
 /// `text`, in parentheses unless it is one number or one name.
@@ -51,6 +58,7 @@ fn grouped(text: &str) -> String {
     if is_single { text.to_owned() } else { format!("({text})") }
 }
 
+/// MathML in plain notation, such as `(a/b)` for a fraction.
 fn linear(dom: &Dom, id: Id) -> String {
     let node = &dom[id];
     let is_part = |&id: &Id| !dom[id].name().is_empty() || !dom[id].text.trim().is_empty();

@@ -46,5 +46,8 @@ const MAX_TITLE: usize = 300;
 /// `title` as [`Page::title`] holds it.
 pub(crate) fn tidy_title(title: &str) -> Option<String> {
     let words: Vec<&str> = title.split_whitespace().take(MAX_TITLE).collect();
-    (!words.is_empty()).then(|| wording::clip(&words.join(" "), MAX_TITLE).into_owned())
+    if words.is_empty() {
+        return None;
+    }
+    Some(wording::clip(&words.join(" "), MAX_TITLE).into_owned())
 }

@@ -21,6 +21,7 @@ use crate::{
     error::{Error, Result},
 };
 
+/// A page that is past any of these limits is refused.
 const MAX_NESTING: usize = 2000;
 const MAX_NODES: usize = 2_000_000;
 const MAX_ATTRIBUTES: usize = 4_000_000;
@@ -79,8 +80,11 @@ pub(crate) fn parse(mut html: &str, cancel: Cancel<'_>) -> Result<Vec<Parsed>> {
 #[derive(Default)]
 struct Tree {
     nodes: RefCell<Vec<Parsed>>,
+    /// The greatest depth at which a node has been put.
     deepest: Cell<usize>,
+    /// How many attributes the parser has made, counting each copy.
     attributes: Cell<usize>,
+    /// How often the parser has asked for the name of an open element.
     looks: Cell<usize>,
 }
 

@@ -4,10 +4,7 @@
 //! process can be stopped in all of those cases. So the caller runs [`parse`] in a process of its
 //! own, and has that send back the [`Parsed`].
 
-use std::{
-    fmt::Write as _,
-    panic::{self, AssertUnwindSafe},
-};
+use std::panic::{self, AssertUnwindSafe};
 
 use haft_wording as wording;
 use pdf_extract::{Document, PlainTextOutput};
@@ -20,6 +17,9 @@ use crate::{
 
 /// The last sentence of every error about a PDF.
 pub const ADVICE: &str = "Look for an HTML version or another copy.";
+
+/// How many pages a note gives the numbers of.
+const MAX_LISTED_PAGES: usize = 10;
 
 /// What [`parse`] found in a file.
 #[derive(Debug, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
     let mut blank = Vec::new();
     let mut broken = Vec::new();
     for (number, text) in (1..).zip(pages) {
-        _ = write!(content, "--- Page {number} of {} ---\n\n", pages.len());
+        content += &format!("--- Page {number} of {} ---\n\n", pages.len());
         match text.as_deref() {
             None => broken.push(number),
             Some("") => blank.push(number),
@@ -89,12 +89,15 @@ fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
         )));
     }
     content.truncate(content.trim_end().len());
-    let notes =
-        [("Pages with no text layer (there is no OCR)", blank), ("Unreadable pages", broken)]
-            .into_iter()
-            .filter(|(_, numbers)| !numbers.is_empty())
-            .map(|(what, numbers)| format!("{what}: {}.", wording::list(numbers, 10)));
-    Ok(Page { title, content, notes: notes.collect() })
+    let mut notes = Vec::new();
+    if !blank.is_empty() {
+        let numbers = wording::list(blank, MAX_LISTED_PAGES);
+        notes.push(format!("Pages with no text layer (there is no OCR): {numbers}."));
+    }
+    if !broken.is_empty() {
+        notes.push(format!("Unreadable pages: {}.", wording::list(broken, MAX_LISTED_PAGES)));
+    }
+    Ok(Page { title, content, notes })
 }
 
 fn extract(body: &[u8], max_pages: usize) -> Parsed {
@@ -111,15 +114,19 @@ fn extract(body: &[u8], max_pages: usize) -> Parsed {
     Parsed::Text { title: title(&document), pages }
 }
 
+/// The text of one page, or `None` if the parser fails or panics on it.
 fn page_text(document: &Document, number: u32) -> Option<String> {
     let mut text = String::new();
     let mut output = PlainTextOutput::new(&mut text);
     let print = AssertUnwindSafe(|| pdf_extract::output_doc_page(document, &mut output, number));
-    panic::catch_unwind(print).ok()?.ok()?;
+    let Ok(Ok(())) = panic::catch_unwind(print) else { return None };
     text.retain(|c| !c.is_control() || c.is_whitespace());
     // A model that searches for "file" must find "ﬁle".
     let ligatures = [('ﬀ', "ff"), ('ﬁ', "fi"), ('ﬂ', "fl"), ('ﬃ', "ffi"), ('ﬄ', "ffl")];
-    Some(ligatures.iter().fold(text.trim().to_owned(), |text, &(from, to)| text.replace(from, to)))
+    for (ligature, letters) in ligatures {
+        text = text.replace(ligature, letters);
+    }
+    Some(text.trim().to_owned())
 }
 
 fn title(document: &Document) -> Option<String> {

@@ -18,7 +18,7 @@ use crate::{
     math,
     page::Format,
     table::{self, Grid},
-    writer::Writer,
+    writer::{EMPTY_LINE, NEW_LINE, Writer},
 };
 
 /// Links and indentation can make the text far longer than its source.
@@ -36,9 +36,10 @@ pub(crate) fn render(
     let out = Writer::default();
     let mut renderer = Renderer { dom, dropped, base, markdown, cancel, out, lists: 0, row: 0 };
     // Plain text has no way to set a headline apart, and the title already gives it.
-    for id in selection.headline.filter(|_| markdown).into_iter().chain([selection.root]) {
-        renderer.element(id)?;
+    if markdown && let Some(headline) = selection.headline {
+        renderer.element(headline)?;
     }
+    renderer.element(selection.root)?;
     Ok(renderer.out.finish())
 }
 
@@ -57,7 +58,10 @@ struct Renderer<'a> {
 
 impl Renderer<'_> {
     fn children(&mut self, id: Id) -> Result<()> {
-        self.dom.children(id).try_for_each(|child| self.node(child))
+        for child in self.dom.children(id) {
+            self.node(child)?;
+        }
+        Ok(())
     }
 
     fn node(&mut self, id: Id) -> Result<()> {
@@ -83,9 +87,9 @@ impl Renderer<'_> {
     fn element(&mut self, id: Id) -> Result<()> {
         let node = &self.dom[id];
         let gap = match node.name() {
-            "li" | "dd" | "tr" | "td" | "th" => 1,
-            "ul" | "ol" | "div" if self.lists > 0 => 1,
-            _ if node.is_block() => 2,
+            "li" | "dd" | "tr" | "td" | "th" => NEW_LINE,
+            "ul" | "ol" | "div" if self.lists > 0 => NEW_LINE,
+            _ if node.is_block() => EMPTY_LINE,
             _ => return self.inline(id),
         };
         self.out.gap(gap);
@@ -105,7 +109,7 @@ impl Renderer<'_> {
                 _ => self.children(id)?,
             },
         }
-        self.out.gap(if node.name() == "tr" { 2 } else { gap });
+        self.out.gap(if node.name() == "tr" { EMPTY_LINE } else { gap });
         Ok(())
     }
 
@@ -187,7 +191,7 @@ impl Renderer<'_> {
                 Some(number) if dom[child].name() == "li" && !self.dropped[child] => {
                     let bullet = format!("{number}. ");
                     *number += 1;
-                    self.out.gap(1);
+                    self.out.gap(NEW_LINE);
                     self.indented(child, &bullet, &" ".repeat(bullet.len()))?;
                 }
                 _ => self.node(child)?,
@@ -208,7 +212,8 @@ impl Renderer<'_> {
             self.row = 0;
             if cells.iter().all(String::is_empty) {
                 continue;
-            } else if !self.markdown {
+            }
+            if !self.markdown {
                 self.out.line(&cells.join("\t"));
                 continue;
             }
@@ -265,9 +270,9 @@ impl Renderer<'_> {
         verbatim(self.dom, self.dropped, id, &mut source);
         let is_broken = self.dom.subtree(id).any(|id| self.dom[id].name() == "br");
         if is_broken && source.trim().contains('\n') && !self.out.is_flat() {
-            self.out.gap(2);
+            self.out.gap(EMPTY_LINE);
             self.code_block(id)?;
-            self.out.gap(2);
+            self.out.gap(EMPTY_LINE);
             return Ok(());
         }
         if source.starts_with(char::is_whitespace) {

@@ -10,6 +10,16 @@ use crate::{
 /// A block with this much text of its own reads as a sentence, and not as a label.
 const SENTENCE: usize = 60;
 
+/// Only so much is compared in the search for the headline, which would otherwise be quadratic:
+/// bytes of the title, headings, and words of each heading.
+const MAX_TITLE_BYTES: usize = 1024;
+const MAX_HEADINGS: usize = 20;
+const MAX_HEADING_WORDS: usize = 50;
+
+/// How many nodes into a table its first header may be, and into a heading its first word.
+const HEADER_WITHIN: usize = 12;
+const FIRST_WORD_WITHIN: usize = 16;
+
 /// Amounts of text, in bytes other than white space. Bytes suit all scripts about equally, since
 /// those that say more with a character also take more bytes for one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,6 +55,7 @@ pub(crate) struct Facts {
 }
 
 pub(crate) struct Survey {
+    /// By the id of each node.
     facts: Vec<Facts>,
     /// What the page marks as its main part, or else the root.
     pub main: Id,
@@ -82,13 +93,15 @@ impl Survey {
         }
     }
 
+    /// The first of the `<h1>`s that share the most words with the title.
     fn find_headline(&self, dom: &Dom) -> Option<Id> {
         let title = dom.title.as_deref().unwrap_or_default();
-        let title = &title[..title.floor_char_boundary(1024)];
+        let title = &title[..title.floor_char_boundary(MAX_TITLE_BYTES)];
         let headings = (0..dom.len()).filter(|&id| dom[id].name() == "h1" && self[id].all.text > 0);
-        headings.take(20).min_by_key(|&id| {
+        headings.take(MAX_HEADINGS).min_by_key(|&id| {
             let text = dom.text(id);
-            let shared = text.split_whitespace().take(50).filter(|word| title.contains(word));
+            let shared =
+                text.split_whitespace().take(MAX_HEADING_WORDS).filter(|word| title.contains(word));
             std::cmp::Reverse(shared.count())
         })
     }
@@ -105,6 +118,7 @@ impl Index<Id> for Survey {
 /// Where a node is.
 #[derive(Clone, Copy, Default)]
 struct Context {
+    /// The nearest block around the node, or the node if it is one.
     block: Id,
     in_link: bool,
     in_code: bool,
@@ -115,7 +129,8 @@ struct Context {
 
 /// Whether `block` is a heading or a term whose words start in `button`, as an accordion's do.
 fn is_whole_title(dom: &Dom, button: Id, block: Id) -> bool {
-    let first = || dom.subtree(block).take(16).find(|&id| !dom[id].text.trim().is_empty());
+    let first =
+        || dom.subtree(block).take(FIRST_WORD_WITHIN).find(|&id| !dom[id].text.trim().is_empty());
     (dom[block].heading_level().is_some() || matches!(dom[block].name(), "dt" | "summary"))
         && first().is_some_and(|text| dom.contains(button, text))
 }
@@ -124,8 +139,9 @@ fn is_whole_title(dom: &Dom, button: Id, block: Id) -> bool {
 fn measure(dom: &Dom) -> Vec<Facts> {
     let mut facts = vec![Facts::default(); dom.len()];
     let mut contexts = vec![Context::default(); dom.len()];
-    // For each block, its own text outside and inside links.
-    let mut own = vec![[0, 0]; dom.len()];
+    // For each block, its own text outside links, and inside them.
+    let mut own_plain = vec![0; dom.len()];
+    let mut own_linked = vec![0; dom.len()];
     for id in 1..dom.len() {
         let node = &dom[id];
         let outer = contexts[node.parent];
@@ -139,7 +155,7 @@ fn measure(dom: &Dom) -> Vec<Facts> {
             in_exhibit: outer.in_exhibit
                 || node.name() == "blockquote"
                 || (node.name() == "table"
-                    && dom.subtree(id).take(12).any(|id| dom[id].name() == "th")),
+                    && dom.subtree(id).take(HEADER_WITHIN).any(|id| dom[id].name() == "th")),
         };
         contexts[id] = context;
         // Highlighters have their own uses for `comment` and `meta`.
@@ -155,10 +171,12 @@ fn measure(dom: &Dom) -> Vec<Facts> {
         }
         facts[id].within_text = outer.in_exhibit;
         facts[id].all.text = node.text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
-        own[context.block][usize::from(context.in_link)] += facts[id].all.text;
+        let own = if context.in_link { &mut own_linked } else { &mut own_plain };
+        own[context.block] += facts[id].all.text;
     }
     for (id, (facts, context)) in facts.iter_mut().zip(contexts).enumerate() {
-        let [plain, linked] = own[context.block];
+        let plain = own_plain[context.block];
+        let linked = own_linked[context.block];
         let is_sentence = plain + linked >= SENTENCE && plain * 2 > linked;
         let is_data = context.in_code || matches!(dom[context.block].name(), "td" | "th");
         let text = facts.all.text;

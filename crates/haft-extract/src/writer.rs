@@ -3,7 +3,11 @@
 //! Spaces, line breaks, bullets and opening marks are all held back until a word follows them.
 //! That way an empty element leaves no trace, and a mark always touches its text.
 
-use std::{iter, mem};
+use std::mem;
+
+/// The two sizes of a [gap](Writer::gap), in line feeds.
+pub(crate) const NEW_LINE: usize = 1;
+pub(crate) const EMPTY_LINE: usize = 2;
 
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -16,10 +20,13 @@ pub(crate) struct Writer {
     settled: usize,
     /// Follows the margin on the next line.
     lead: String,
+    /// The marks in force, outermost first. No two are of one kind.
     marks: Vec<Mark>,
     /// How many of `marks` are open on this line.
     opened: usize,
+    /// The line feeds that are owed before the next word.
     newlines: usize,
+    /// Whether a space is owed before the next word, unless that starts a line.
     space: bool,
     /// Whether a line break is written as a space, as in a heading or a table's cell.
     flat: bool,
@@ -63,7 +70,7 @@ impl Writer {
         self.space = true;
     }
 
-    /// Asks for a new line (1) or an empty line (2) before the next word.
+    /// Asks for a [`NEW_LINE`] or an [`EMPTY_LINE`] before the next word.
     pub(crate) fn gap(&mut self, newlines: usize) {
         if self.flat {
             self.space();
@@ -72,9 +79,9 @@ impl Writer {
         }
     }
 
-    /// Like a gap of 1, but two in a row leave an empty line.
+    /// Like a [`NEW_LINE`], but two in a row leave an empty line.
     pub(crate) fn line_break(&mut self) {
-        self.gap((self.newlines + 1).min(2));
+        self.gap((self.newlines + 1).min(EMPTY_LINE));
     }
 
     /// Writes a whole line with its own spacing, and with no marks.
@@ -83,15 +90,15 @@ impl Writer {
             self.space();
             return self.word(line);
         }
-        self.gap(1);
+        self.gap(NEW_LINE);
         self.start_line();
         self.out.push_str(line);
-        self.newlines = 1;
+        self.newlines = NEW_LINE;
     }
 
-    /// Keeps what follows on one line, or stops doing so. Returns the earlier setting.
-    pub(crate) fn set_flat(&mut self, flat: bool) -> bool {
-        mem::replace(&mut self.flat, flat)
+    /// Keeps what follows on one line, or stops doing so.
+    pub(crate) fn set_flat(&mut self, flat: bool) {
+        self.flat = flat;
     }
 
     pub(crate) fn is_flat(&self) -> bool {
@@ -120,7 +127,9 @@ impl Writer {
     /// Starts a mark, unless one of its kind is in force. Says whether it did.
     pub(crate) fn push_mark(&mut self, open: &'static str, close: String) -> bool {
         let is_new = self.marks.iter().all(|mark| mark.open != open);
-        self.marks.extend(is_new.then_some(Mark { open, close }));
+        if is_new {
+            self.marks.push(Mark { open, close });
+        }
         is_new
     }
 
@@ -140,12 +149,16 @@ impl Writer {
         // Markdown's marks cannot span blocks, so each line opens its own.
         self.close_marks(0);
         if !self.out.is_empty() {
-            let empty_line = ["\n", self.margin[..self.settled].trim_end()];
-            self.out.extend(iter::repeat_n(empty_line, self.newlines.saturating_sub(1)).flatten());
+            // An empty line inside a quotation still has its `>`.
+            for _ in 1..self.newlines {
+                self.out.push('\n');
+                self.out.push_str(self.margin[..self.settled].trim_end());
+            }
             self.out.push('\n');
         }
         self.out.push_str(&self.margin[..self.margin.len() - self.bullets.len()]);
-        self.out.extend([mem::take(&mut self.bullets), mem::take(&mut self.lead)]);
+        self.out.push_str(&mem::take(&mut self.bullets));
+        self.out.push_str(&mem::take(&mut self.lead));
         self.settled = self.margin.len();
         self.newlines = 0;
     }

@@ -8,9 +8,12 @@ const SWALLOWERS: [&str; 11] = [
     "title", "video",
 ];
 
+/// How far into a page its claim to be XHTML is looked for.
+const PRESCAN: usize = 1024;
+
 /// `source`, with `<script/>` and the like written out if it is XHTML.
 pub(crate) fn as_html<'a>(source: &'a str, content_type: Option<&str>) -> Cow<'a, str> {
-    let start = &source[..source.floor_char_boundary(1024)];
+    let start = &source[..source.floor_char_boundary(PRESCAN)];
     let is_xhtml = content_type.is_some_and(|name| name.contains("xhtml"))
         || start.starts_with("<?xml")
         || start.contains("/1999/xhtml");

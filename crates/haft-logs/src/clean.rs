@@ -20,6 +20,7 @@ pub struct Cleaner {
     /// The cursor is back at the margin. The line stands until text replaces it, which is all
     /// that tells a redraw from a CRLF.
     returned: bool,
+    /// The escape sequence that the stream is in the middle of.
     sequence: Option<Sequence>,
 }
 

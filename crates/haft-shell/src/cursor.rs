@@ -2,17 +2,23 @@
 
 use super::word::Word;
 
-/// A short reason why a line was not understood.
+/// Its error is a short reason why a line was not understood.
 pub(crate) type Parsed<T = ()> = Result<T, String>;
 
+/// The longest line.
 const MAX_BYTES: usize = 4 << 20;
+/// How deeply brackets, wrappers and inner shells may nest, together. It bounds all recursion.
 const MAX_DEPTH: usize = 40;
+/// The most words in a line, counting those that a wrapper passes on again.
 const MAX_WORDS: usize = 50_000;
 
 /// The work left for one line, shared with every inner shell, so that nesting cannot multiply it.
 pub(crate) struct Budget {
+    /// The bytes that may still be read, or read again.
     bytes: usize,
+    /// The words that may still be made.
     words: usize,
+    /// The present depth, which unlike the others counts up.
     depth: usize,
 }
 
@@ -67,8 +73,11 @@ pub(crate) struct Found {
 /// A here-document whose text starts after the current line.
 pub(crate) struct Pending {
     pub(crate) delimiter: String,
+    /// Whether `$` and backquotes work in the text, as they do unless the delimiter is quoted.
     pub(crate) expands: bool,
+    /// Whether it is `<<-`.
     pub(crate) strips_tabs: bool,
+    /// The place in [`Found::documents`] that is kept for the text.
     pub(crate) document: usize,
 }
 
@@ -77,6 +86,7 @@ pub(crate) struct Cursor<'a> {
     /// Always on a character boundary.
     pub(crate) at: usize,
     pub(crate) pending: Vec<Pending>,
+    /// Whether the cursor is inside `$(…)`, whose `)` can also end a here-document.
     pub(crate) in_substitution: bool,
     pub(crate) found: &'a mut Found,
     pub(crate) budget: &'a mut Budget,
@@ -130,15 +140,17 @@ impl<'a> Cursor<'a> {
         &self.source[start..self.at]
     }
 
-    /// The next byte. Bash joins continued lines even in the middle of an operator.
-    pub(crate) fn peek(&mut self) -> Option<u8> {
-        loop {
-            match self.source.as_bytes()[self.at..] {
-                [b'\\', b'\n', ..] => self.at += 2,
-                [byte, ..] => return Some(byte),
-                [] => return None,
-            }
+    /// Moves past each backslash and newline. Bash joins such lines even in the middle of an operator.
+    pub(crate) fn skip_continuations(&mut self) {
+        while self.source.as_bytes()[self.at..].starts_with(b"\\\n") {
+            self.at += 2;
         }
+    }
+
+    /// The next byte, once continued lines are joined.
+    pub(crate) fn peek(&mut self) -> Option<u8> {
+        self.skip_continuations();
+        self.source.as_bytes().get(self.at).copied()
     }
 
     pub(crate) fn next_char(&mut self) -> Option<char> {
@@ -155,8 +167,9 @@ impl<'a> Cursor<'a> {
         self.since(start)
     }
 
+    /// Moves past `token` if it is next, and says whether it was.
     pub(crate) fn eat(&mut self, token: &str) -> bool {
-        self.peek();
+        self.skip_continuations();
         let start = self.at;
         for byte in token.bytes() {
             if self.peek() != Some(byte) {
@@ -168,8 +181,9 @@ impl<'a> Cursor<'a> {
         true
     }
 
+    /// Whether `token` is next.
     pub(crate) fn sees(&mut self, token: &str) -> bool {
-        self.peek();
+        self.skip_continuations();
         let start = self.at;
         let seen = self.eat(token);
         self.at = start;
@@ -178,7 +192,7 @@ impl<'a> Cursor<'a> {
 
     /// Takes a reserved word, which unlike an operator has to stand alone.
     pub(crate) fn eat_keyword(&mut self, keyword: &str) -> bool {
-        self.peek();
+        self.skip_continuations();
         let start = self.at;
         let matched = self.eat(keyword) && !self.at_word();
         if !matched {
@@ -188,7 +202,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn sees_keyword(&mut self, keywords: &[&str]) -> bool {
-        self.peek();
+        self.skip_continuations();
         let start = self.at;
         let seen = keywords.iter().any(|keyword| self.eat_keyword(keyword));
         self.at = start;

@@ -127,7 +127,9 @@ impl Cursor<'_> {
                         this.inner(&text)?.expanded_text()?;
                     }
                     b'$' | b'`' => this.expansion(&mut ignored, Spread::Any)?,
-                    _ => _ = this.take_run(b"()[]}<>\\'\"$`"),
+                    _ => {
+                        this.take_run(b"()[]}<>\\'\"$`");
+                    }
                 }
             }
         })
@@ -147,7 +149,7 @@ impl Cursor<'_> {
             Some(b'$' | b'`') => self.expansion(word, Spread::One)?,
             Some(b'\\') if self.rest()[1..].starts_with(escapable) => {
                 self.at += 1;
-                word.text.extend(self.next_char());
+                word.text.push(self.next_char().ok_or(UNCLOSED)?);
             }
             _ => word.text.push_str(self.take_run(b"$`\\\"")),
         }
@@ -199,7 +201,8 @@ impl Cursor<'_> {
         let was_inside = mem::replace(&mut self.in_substitution, true);
         self.list_until(")")?;
         self.in_substitution = was_inside;
-        if !mem::replace(&mut self.pending, pending).is_empty() {
+        let unread = mem::replace(&mut self.pending, pending);
+        if !unread.is_empty() {
             return Err("a here-document has no text".into());
         }
         Ok(())
@@ -208,13 +211,13 @@ impl Cursor<'_> {
     fn backquoted(&mut self, in_quotes: bool) -> Parsed {
         let mut program = String::new();
         loop {
-            self.peek();
+            self.skip_continuations();
             match self.next_char().ok_or(UNCLOSED)? {
                 '`' => return self.inner(&program)?.program(),
                 '\\' if self.rest().starts_with(['$', '`', '\\'])
                     || (in_quotes && self.rest().starts_with('"')) =>
                 {
-                    program.extend(self.next_char());
+                    program.push(self.next_char().ok_or(UNCLOSED)?);
                 }
                 other => program.push(other),
             }
@@ -227,7 +230,9 @@ impl Cursor<'_> {
         loop {
             match self.next_char().ok_or(UNCLOSED)? {
                 '\'' => return Ok(decode(&self.source[start..self.at - 1])),
-                '\\' => _ = self.next_char(),
+                '\\' => {
+                    self.next_char();
+                }
                 _ => {}
             }
         }
@@ -259,6 +264,7 @@ fn decode(mut rest: &str) -> String {
 
 /// The character for the text after a backslash, and how much of that text it took.
 fn decode_escape(text: &str) -> Option<(char, usize)> {
+    // Up to `most` digits after `skip` bytes. Bash keeps only the bits in `mask`.
     let number = |skip: usize, radix: u32, most: usize, mask: u32| {
         let len = text[skip..].chars().take(most).take_while(|c| c.is_digit(radix)).count();
         let code = u32::from_str_radix(&text[skip..skip + len], radix).ok()?;
@@ -272,10 +278,15 @@ fn decode_escape(text: &str) -> Option<(char, usize)> {
         [b'u', ..] => number(1, 16, 4, u32::MAX),
         [b'U', ..] => number(1, 16, 8, u32::MAX),
         [b'c', key, ..] if key.is_ascii() => Some(((key & 0x1f).into(), 2)),
-        [letter, ..] => {
-            let index = b"abeEfnrtv\\'\"?".iter().position(|known| known == letter)?;
-            Some((b"\x07\x08\x1b\x1b\x0c\n\r\t\x0b\\'\"?"[index].into(), 1))
-        }
-        [] => None,
+        [b'a', ..] => Some(('\x07', 1)),
+        [b'b', ..] => Some(('\x08', 1)),
+        [b'e' | b'E', ..] => Some(('\x1b', 1)),
+        [b'f', ..] => Some(('\x0c', 1)),
+        [b'n', ..] => Some(('\n', 1)),
+        [b'r', ..] => Some(('\r', 1)),
+        [b't', ..] => Some(('\t', 1)),
+        [b'v', ..] => Some(('\x0b', 1)),
+        [itself @ (b'\\' | b'\'' | b'"' | b'?'), ..] => Some((char::from(*itself), 1)),
+        _ => None,
     }
 }

@@ -7,8 +7,10 @@ const FORCES: &str = "it overrides git's own safety check";
 const PUBLISHES: &str = "it publishes commits";
 const REWRITES: &str = "it rewrites history";
 const UNKNOWN: &str = "what it does is only known at run time";
+/// The spellings of "force", as [`Flag::is`](crate::options::Flag::is) takes them.
 const FORCE: &str = "f --force --force-with-lease --force-if-includes";
 
+/// Why a git command needs more than a broad rule to allow it.
 pub(crate) struct Danger<'a> {
     pub(crate) reason: &'static str,
     /// The words besides the subcommand that make it so, which a rule has to spell out.
@@ -77,7 +79,7 @@ fn alias_danger(
     let aliases = aliases(globals);
     let [(flag, setting)] = aliases.as_slice() else {
         // Several can call each other.
-        return (!aliases.is_empty()).then_some(UNKNOWN);
+        return if aliases.is_empty() { None } else { Some(UNKNOWN) };
     };
     let Some(setting) = setting.literal().filter(|_| !flag.text.starts_with("--")) else {
         return Some(UNKNOWN);
@@ -110,6 +112,7 @@ fn subcommand_danger<'a>(
         let first = options.operands.first().copied();
         first.filter(|word| verbs.iter().any(|verb| word.could_be(verb))).into_iter().collect()
     };
+    // A subcommand is dangerous either always, or only when some words make it so.
     let always = |reason, causes| Some(Danger { reason, causes });
     let when = |reason, causes: Vec<_>| (!causes.is_empty()).then_some(Danger { reason, causes });
     let is_dry = options.has("n --dry-run") && !options.has("--no-dry-run");
@@ -185,6 +188,7 @@ fn checkout_paths<'a>(options: &Options<'a>, exists: &dyn Fn(&str) -> bool) -> V
     }
 }
 
+/// Whether git, given `args`, writes to the repository's own config.
 pub(crate) fn writes_config(args: &[Word]) -> bool {
     let Some((subcommand, args)) = globals(args).rest.split_first() else { return false };
     let options = options(&subcommand.text, args);

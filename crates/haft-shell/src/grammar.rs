@@ -5,7 +5,9 @@ use super::{
     word::{Spread, Word, name_len},
 };
 
+/// The reserved words that start a compound command.
 const OPENERS: &[&str] = &["{", "if", "while", "until", "for", "select", "case", "[["];
+/// The reserved words that end a list of commands.
 const CLOSERS: &[&str] = &["}", "then", "elif", "else", "fi", "do", "done", "esac"];
 /// Builtins that evaluate the subscripts in their arguments.
 const EVALUATORS: &[&str] = &["let", "declare", "typeset", "local", "read", "unset", "test", "["];
@@ -308,6 +310,9 @@ impl Cursor<'_> {
 
     fn next_word(&mut self) -> Parsed<Option<Word>> {
         self.skip_blanks();
-        self.at_word().then(|| self.word()).transpose()
+        if !self.at_word() {
+            return Ok(None);
+        }
+        Ok(Some(self.word()?))
     }
 }

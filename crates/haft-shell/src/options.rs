@@ -20,6 +20,7 @@ impl Flag<'_> {
     }
 }
 
+/// Whether `name` is one of `names`, or an abbreviation of a long one.
 fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|known| known == name || (name.len() > 2 && known.starts_with(name)))
 }
@@ -65,6 +66,7 @@ impl<'a> Options<'a> {
         self.find(names).is_some()
     }
 
+    /// Reads the options in the next word and any value that follows. False if it holds none.
     fn take_flags(&mut self, valued: &str) -> bool {
         let [word, rest @ ..] = self.rest else { return false };
         if !word.is_flag() || word.is("--") || word.head().len() < 2 {
@@ -85,8 +87,12 @@ impl<'a> Options<'a> {
             let end = start + letter.len_utf8();
             let name = &head[start..end];
             if is_among(name, valued) {
-                let attached = (end < word.text.len()).then(|| word.after(end));
-                let value = attached.or_else(|| self.rest.split_off_first().cloned());
+                let is_attached = end < word.text.len();
+                let value = if is_attached {
+                    Some(word.after(end))
+                } else {
+                    self.rest.split_off_first().cloned()
+                };
                 self.flags.push(Flag { name, value, word });
                 break;
             }

@@ -10,6 +10,9 @@ use super::{
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 
+/// The most `{` in one word. The glob compiler recurses on them.
+const MAX_BRACES: usize = 64;
+
 /// Whether an ask or deny rule applies to a command. The surest is the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
@@ -37,8 +40,11 @@ pub struct Pattern {
 enum Part {
     Star,
     Literal(String),
-    /// A glob, with the text before its first wildcard.
-    Glob(String, GlobSet),
+    Glob {
+        /// The text before the first wildcard.
+        head: String,
+        set: GlobSet,
+    },
 }
 
 impl Pattern {
@@ -93,11 +99,18 @@ impl Pattern {
 
     /// Whether this allows the command and spells out whatever makes it destructive.
     pub fn names(&self, command: &Simple) -> bool {
-        let mut needed = Vec::from_iter(command.removed_repository());
+        let mut needed = Vec::new();
+        if let Some(repository) = command.removed_repository() {
+            needed.push(repository);
+        }
         if let Some(args) = command.args_of("git") {
-            needed.extend(git::globals(args).rest.first());
+            if let Some(subcommand) = git::globals(args).rest.first() {
+                needed.push(subcommand);
+            }
             // This is only asked about a dangerous command, so a word that may be a path is one.
-            needed.extend(git::danger(args, &|_| true).into_iter().flat_map(|found| found.causes));
+            if let Some(danger) = git::danger(args, &|_| true) {
+                needed.extend(danger.causes);
+            }
         }
         self.allows(command)
             && !self.parts.iter().all(Part::is_star)
@@ -113,14 +126,13 @@ impl Part {
         if let Some(literal) = unescape(text) {
             return Ok(Part::Literal(literal));
         }
-        // The glob compiler recurses on braces.
-        if text.matches('{').count() > 64 {
+        if text.matches('{').count() > MAX_BRACES {
             return Err("a word has too many braces".into());
         }
         let glob = GlobBuilder::new(text).backslash_escape(false).empty_alternates(true).build();
         let set = glob.and_then(|glob| GlobSetBuilder::new().add(glob).build());
         let head = text.split(WILDCARDS).next().unwrap_or_default();
-        Ok(Part::Glob(head.to_owned(), set.map_err(|error| error.to_string())?))
+        Ok(Part::Glob { head: head.to_owned(), set: set.map_err(|error| error.to_string())? })
     }
 
     fn is_star(&self) -> bool {
@@ -130,7 +142,7 @@ impl Part {
     fn head(&self) -> &str {
         match self {
             Part::Star => "",
-            Part::Literal(head) | Part::Glob(head, _) => head,
+            Part::Literal(head) | Part::Glob { head, .. } => head,
         }
     }
 
@@ -142,7 +154,7 @@ impl Part {
         match self {
             Part::Star => true,
             Part::Literal(literal) => literal == text,
-            Part::Glob(_, set) => set.is_match(text),
+            Part::Glob { set, .. } => set.is_match(text),
         }
     }
 
@@ -162,7 +174,9 @@ impl Part {
             (Some(name), Part::Literal(text)) => Word::new(text).system_name() == Some(name),
             (Some(name), _) => self.matches_text(name) || self.matches(program),
             // `python*` does not mean `python-tools/evil`.
-            (None, Part::Glob(head, _)) if role != Role::Assignment && !head.contains('/') => false,
+            (None, Part::Glob { head, .. }) if role != Role::Assignment && !head.contains('/') => {
+                false
+            }
             (None, _) => self.matches(program),
         }
     }
@@ -241,6 +255,7 @@ fn skip_harmless<'a>(program: &Word, mut args: &'a [Word]) -> &'a [Word] {
 fn fits(parts: &[Part], words: &[&Word]) -> bool {
     let mut part = 0;
     let mut word = 0;
+    // The part after the latest star, and the word to try it on if that star must take one more.
     let mut retry = None;
     while word < words.len() {
         match (parts.get(part), retry) {
@@ -248,9 +263,13 @@ fn fits(parts: &[Part], words: &[&Word]) -> bool {
                 part += 1;
                 retry = Some((part, word + 1));
             }
-            (Some(next), _) if next.matches(words[word]) => (part, word) = (part + 1, word + 1),
-            (_, Some(from)) => {
-                (part, word) = from;
+            (Some(next), _) if next.matches(words[word]) => {
+                part += 1;
+                word += 1;
+            }
+            (_, Some((after_star, next_word))) => {
+                part = after_star;
+                word = next_word;
                 retry = Some((part, word + 1));
             }
             (_, None) => return false,
@@ -290,6 +309,7 @@ fn arguments_fit(parts: &[Part], args: &[Word], subcommand: Option<usize>) -> Fi
                 || (word.is_flag() && !is_exact);
             let may_be_skipped = word.literal().is_none() && word.could_start_with("-");
             let skipped = if is_skipped { Fit::Yes } else { Fit::Maybe.only_if(may_be_skipped) };
+            // A word that can turn into several may account for the next operand as well.
             let again = next[n].min(Fit::Maybe).only_if(word.spread != Spread::One);
             next[n] = next[n].max(so_far.min(skipped));
             if let Some(part) = part.filter(|_| so_far.max(again) != Fit::No) {

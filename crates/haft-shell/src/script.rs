@@ -80,7 +80,9 @@ impl Lister {
                     true
                 }
                 (Inner::Assignment(word), _) => {
-                    self.script.commands.extend(Simple::assignment(&word));
+                    if let Some(assignment) = Simple::assignment(&word) {
+                        self.script.commands.push(assignment);
+                    }
                     true
                 }
                 (Inner::Program(text), _) => self.inner_shell(&text)?,

@@ -24,33 +24,60 @@ pub(crate) struct Wrapped {
     pub(crate) is_transparent: bool,
 }
 
-/// Name, options that take a value, operands before the command, and whether it is transparent.
-const WRAPPERS: &[(&str, &str, usize, bool)] = &[
-    ("builtin", "", 0, true),
-    ("busybox", "", 0, true),
-    ("chroot", "--userspec --groups", 1, false),
-    ("chrt", "T P D --sched-runtime --sched-period --sched-deadline", 1, false),
-    ("command", "", 0, true),
-    ("doas", "a C u", 0, false),
-    ("env", "a u C S --argv0 --unset --chdir --split-string", 0, true),
-    ("exec", "a", 0, true),
-    ("fakeroot", "b i l s --lib --faked", 0, false),
-    ("flock", "w E --wait --timeout --conflict-exit-code", 1, false),
-    ("ionice", "c n p P u --class --classdata", 0, true),
-    ("ltrace", "a e l n o p s u --output", 0, false),
-    ("nice", "n --adjustment", 0, true),
-    ("nohup", "", 0, true),
-    ("setsid", "", 0, true),
-    ("stdbuf", "i o e --input --output --error", 0, true),
-    ("strace", "a b e o p s u E I O P S X --output", 0, false),
-    ("sudo", SUDO, 0, false),
-    ("taskset", "", 1, true),
-    ("time", "f o --format --output", 0, true),
-    ("timeout", "k s --kill-after --signal", 1, true),
-    ("toybox", "", 0, true),
-    ("unshare", "w G R S --root --wd --setuid --setgid --propagation", 0, false),
-    ("watch", "n q --interval --equexit", 0, true),
-    ("xargs", XARGS, 0, false),
+/// A program whose last arguments are a command for it to run.
+struct Wrapper {
+    name: &'static str,
+    /// Its options that take a value.
+    valued: &'static str,
+    /// How many operands of its own come before the command.
+    operands: usize,
+    /// As in [`Wrapped`].
+    is_transparent: bool,
+}
+
+impl Wrapper {
+    /// One that needs no rule of its own.
+    const fn transparent(name: &'static str, valued: &'static str) -> Wrapper {
+        Wrapper { name, valued, operands: 0, is_transparent: true }
+    }
+
+    /// One that does something besides, such as changing the user.
+    const fn active(name: &'static str, valued: &'static str) -> Wrapper {
+        Wrapper { name, valued, operands: 0, is_transparent: false }
+    }
+
+    const fn after_operands(self, operands: usize) -> Wrapper {
+        Wrapper { operands, ..self }
+    }
+}
+
+const WRAPPERS: &[Wrapper] = &[
+    Wrapper::transparent("builtin", ""),
+    Wrapper::transparent("busybox", ""),
+    Wrapper::active("chroot", "--userspec --groups").after_operands(1),
+    Wrapper::active("chrt", "T P D --sched-runtime --sched-period --sched-deadline")
+        .after_operands(1),
+    Wrapper::transparent("command", ""),
+    Wrapper::active("doas", "a C u"),
+    Wrapper::transparent("env", "a u C S --argv0 --unset --chdir --split-string"),
+    Wrapper::transparent("exec", "a"),
+    Wrapper::active("fakeroot", "b i l s --lib --faked"),
+    Wrapper::active("flock", "w E --wait --timeout --conflict-exit-code").after_operands(1),
+    Wrapper::transparent("ionice", "c n p P u --class --classdata"),
+    Wrapper::active("ltrace", "a e l n o p s u --output"),
+    Wrapper::transparent("nice", "n --adjustment"),
+    Wrapper::transparent("nohup", ""),
+    Wrapper::transparent("setsid", ""),
+    Wrapper::transparent("stdbuf", "i o e --input --output --error"),
+    Wrapper::active("strace", "a b e o p s u E I O P S X --output"),
+    Wrapper::active("sudo", SUDO),
+    Wrapper::transparent("taskset", "").after_operands(1),
+    Wrapper::transparent("time", "f o --format --output"),
+    Wrapper::transparent("timeout", "k s --kill-after --signal").after_operands(1),
+    Wrapper::transparent("toybox", ""),
+    Wrapper::active("unshare", "w G R S --root --wd --setuid --setgid --propagation"),
+    Wrapper::transparent("watch", "n q --interval --equexit"),
+    Wrapper::active("xargs", XARGS),
 ];
 const SUDO: &str = "g h p r t u C D R T U --group --host --prompt --role --type --user \
                     --close-from --chdir --chroot --command-timeout --other-user";
@@ -69,9 +96,10 @@ pub(crate) fn unwrap(name: &str, args: &[Word]) -> Wrapped {
             [action] if action.literal().is_none() => (vec![Inner::Unknown], false),
             _ => (Vec::new(), true),
         },
-        "source" | "." => {
-            (without_dashes(args).first().and_then(script).into_iter().collect(), false)
-        }
+        "source" | "." => match without_dashes(args).first().and_then(script) {
+            Some(inner) => (vec![inner], false),
+            None => (Vec::new(), false),
+        },
         "export" | "declare" | "typeset" | "local" | "readonly" => return declaration(args),
         "alias" => (args.iter().filter_map(alias).collect(), false),
         "su" | "runuser" | "script" => {
@@ -88,7 +116,8 @@ pub(crate) fn unwrap(name: &str, args: &[Word]) -> Wrapped {
 
 /// Looks through a wrapper whose last arguments are a command.
 fn prefix(name: &str, args: &[Word]) -> Option<Wrapped> {
-    let &(_, valued, operands, mut is_transparent) = WRAPPERS.iter().find(|row| row.0 == name)?;
+    let wrapper = WRAPPERS.iter().find(|wrapper| wrapper.name == name)?;
+    let &Wrapper { valued, operands, mut is_transparent, .. } = wrapper;
     let options = Options::leading(args, valued);
     let mut command = options.rest.get(operands..)?;
     let mut inner = Vec::new();
@@ -121,10 +150,14 @@ fn prefix(name: &str, args: &[Word]) -> Option<Wrapped> {
         ("xargs", _) => inner.push(xargs(&options)),
         _ => inner.push(Inner::Command(command.to_vec())),
     }
-    is_transparent &= !(name == "time" && options.has("o --output"));
+    // It writes a file too.
+    if name == "time" && options.has("o --output") {
+        is_transparent = false;
+    }
     Some(Wrapped { inner, is_transparent })
 }
 
+/// What `sh` or the like runs: the text after `-c`, a script, or its standard input.
 fn shell(mut args: &[Word]) -> Wrapped {
     let mut has_text = false;
     let mut reads_input = false;

@@ -6,6 +6,12 @@
 
 use std::borrow::Cow;
 
+/// The longest name, in characters, that could be a typo. Comparing two names is quadratic.
+const MAX_TYPO: usize = 255;
+
+/// How alike two names must be, by Jaro-Winkler, for one to be suggested for the other.
+const MIN_SIMILARITY: f64 = 0.8;
+
 /// Writes `1 line` or `2 lines`.
 pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
     match n.try_into().unwrap_or(u64::MAX) {
@@ -17,12 +23,16 @@ pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
 
 /// Writes a size as people read it: `512 B`, `1.5 KiB`.
 pub fn size(bytes: impl TryInto<u64>) -> String {
+    const KIB: u64 = 1 << 10;
+    const MIB: u64 = 1 << 20;
+    const GIB: u64 = 1 << 30;
+
     let bytes = bytes.try_into().unwrap_or(u64::MAX);
     let (unit, name) = match bytes {
-        ..1024 => return format!("{bytes} B"),
-        1024..0x10_0000 => (1u64 << 10, "KiB"),
-        0x10_0000..0x4000_0000 => (1 << 20, "MiB"),
-        _ => (1 << 30, "GiB"),
+        ..KIB => return format!("{bytes} B"),
+        KIB..MIB => (KIB, "KiB"),
+        MIB..GIB => (MIB, "MiB"),
+        GIB.. => (GIB, "GiB"),
     };
     let number = format!("{:.1}", bytes as f64 / unit as f64);
     format!("{} {name}", number.trim_end_matches(".0"))
@@ -38,12 +48,11 @@ pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
 
 /// Picks the name that `wrong` most likely stands for.
 pub fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Comparing is quadratic, and nothing this long is a typo.
-    let wrong = clip(wrong, 255).to_lowercase();
+    let wrong = clip(wrong, MAX_TYPO).to_lowercase();
     names
         .into_iter()
         .map(|name| (strsim::jaro_winkler(&wrong, &name.to_lowercase()), name))
-        .filter(|&(score, _)| score > 0.8)
+        .filter(|&(score, _)| score > MIN_SIMILARITY)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| name)
 }
@@ -69,12 +78,18 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Like [`printable`], and colours the lines of a diff for a terminal.
 pub fn highlight(diff: &str) -> String {
+    // The parameters of the escape sequence that sets a style.
+    const BOLD: u8 = 1;
+    const RED: u8 = 31;
+    const GREEN: u8 = 32;
+    const CYAN: u8 = 36;
+
     let paint = |line: &str| {
         let style = match line.as_bytes() {
-            [b'-', b'-', b'-', b' ', ..] | [b'+', b'+', b'+', b' ', ..] => 1,
-            [b'@', b'@', ..] => 36,
-            [b'-', ..] => 31,
-            [b'+', ..] => 32,
+            [b'-', b'-', b'-', b' ', ..] | [b'+', b'+', b'+', b' ', ..] => BOLD,
+            [b'@', b'@', ..] => CYAN,
+            [b'-', ..] => RED,
+            [b'+', ..] => GREEN,
             _ => return format!("{line}\n"),
         };
         format!("\x1b[{style}m{line}\x1b[0m\n")
@@ -87,6 +102,7 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     escape(text, hides)
 }
 
+/// Whether `c` is a control character, is invisible, or changes the direction of text.
 fn hides(c: char) -> bool {
     c.is_control()
         || matches!(c,
@@ -135,7 +151,10 @@ pub fn choose<T: Copy>(
 pub fn list(items: impl IntoIterator<Item: ToString>, most: usize) -> String {
     let mut items = items.into_iter();
     let mut shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
-    shown.extend(Some(items.count()).filter(|&n| n > 0).map(|n| format!("{n} more")));
+    let left_out = items.count();
+    if left_out > 0 {
+        shown.push(format!("{left_out} more"));
+    }
     match shown.split_last() {
         Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
         _ => shown.concat(),

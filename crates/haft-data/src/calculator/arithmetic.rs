@@ -16,7 +16,9 @@ use crate::{
 
 /// The digits of a numerator or a denominator, and so the range of all numbers.
 pub(super) const MAX_DIGITS: usize = 10_000;
+/// The same bound in bits.
 const MAX_BITS: usize = (MAX_DIGITS as f64 * std::f64::consts::LOG2_10) as usize + 1;
+/// The natural logarithm of the largest number, beyond which `exp` is not even tried.
 const MAX_LOGARITHM: usize = (MAX_DIGITS as f64 * std::f64::consts::LN_10) as usize + 1;
 
 /// The largest angle, as a power of ten.
@@ -32,6 +34,7 @@ pub(super) type Transcendental =
 #[derive(Clone)]
 pub(super) struct Number {
     pub(super) value: RBig,
+    /// False once anything on the way to `value` was rounded or approximated.
     pub(super) exact: bool,
 }
 
@@ -60,8 +63,10 @@ impl Neg for Number {
 
 /// Arithmetic at one precision.
 pub(super) struct Arithmetic<'a> {
+    /// The significant digits of an approximation. Always more than [`DOUBTFUL_DIGITS`].
     digits: usize,
     budget: &'a Budget<'a>,
+    /// Whether any result so far was rounded to `digits`.
     approximated: Cell<bool>,
 }
 
@@ -194,9 +199,10 @@ impl<'a> Arithmetic<'a> {
         let width = self.digits + if x.exact { bits(&x.value) / 3 } else { 0 };
         self.budget.spend(4 * width + width * width / 500)?;
         let argument = float(&self.settle(x).value, width);
-        let result = function(&Context::new(self.digits), argument.repr(), None).ok();
-        let result = result.filter(|result| !result.value_ref().repr().is_infinite());
-        let result = result.ok_or_else(|| Error::invalid("It has no real value there."))?;
+        let result = match function(&Context::new(self.digits), argument.repr(), None) {
+            Ok(result) if !result.value_ref().repr().is_infinite() => result,
+            _ => return Err(Error::invalid("It has no real value there.")),
+        };
         // A function is rational at a trivial point or two, such as exp(0), and nowhere else.
         let exact = x.exact && (x.value.is_zero() || x.value.is_one());
         let value = fraction(result.value().repr());
@@ -220,9 +226,14 @@ fn exact_power(x: RBig, times: &IBig) -> Option<RBig> {
         return Some(if times.is_zero() { RBig::ONE } else { x });
     }
     let times = isize::try_from(times).ok()?;
-    ((bits(&x) - 1).checked_mul(times.unsigned_abs())? <= MAX_BITS).then(|| x.pow(times))
+    let least_bits = (bits(&x) - 1).checked_mul(times.unsigned_abs())?;
+    if least_bits > MAX_BITS {
+        return None;
+    }
+    Some(x.pow(times))
 }
 
+/// The length of the longer of a fraction's two parts.
 fn bits(x: &RBig) -> usize {
     x.numerator().bit_len().max(x.denominator().bit_len())
 }
@@ -233,6 +244,7 @@ pub(super) fn float(x: &RBig, digits: usize) -> DBig {
     quotient.expect("a fraction has a denominator, and no huge exponent").value()
 }
 
+/// The exact value of a decimal.
 pub(super) fn fraction(x: &Repr<10>) -> RBig {
     if x.significand().is_zero() {
         return RBig::ZERO;

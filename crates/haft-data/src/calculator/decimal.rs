@@ -13,6 +13,9 @@ const MAX_PLACES: usize = 100;
 /// A fraction that is longer than this helps nobody.
 const MAX_FRACTION: usize = 40;
 
+/// A rounded result below ten to this power is written with an exponent.
+const MIN_PLAIN_MAGNITUDE: isize = -7;
+
 pub(super) struct Decimal {
     pub(super) text: String,
     /// The note that says so, if the text is not the exact value.
@@ -32,21 +35,20 @@ impl Decimal {
         let rounded = float(&number.value, DIGITS).into_repr();
         let digits = rounded.significand().unsigned_abs().to_string();
         let magnitude = rounded.exponent() + digits.len() as isize - 1;
-        let text = if (-7..DIGITS as isize).contains(&magnitude) {
+        let text = if (MIN_PLAIN_MAGNITUDE..DIGITS as isize).contains(&magnitude) {
             format!("{sign}{}", plain(&digits, rounded.exponent()))
         } else {
             format!("{sign}{}e{magnitude}", plain(&digits, 1 - digits.len() as isize))
         };
-        let rounding = (!number.exact || fraction(&rounded) != number.value).then(|| {
-            let note = format!("Rounded to {DIGITS} significant digits.");
-            match number.value.to_string() {
-                ratio if number.exact && ratio.len() <= MAX_FRACTION => {
-                    format!("{note} Exactly {ratio}.")
-                }
-                _ => note,
-            }
-        });
-        Decimal { text, rounding }
+        if number.exact && fraction(&rounded) == number.value {
+            return Decimal { text, rounding: None };
+        }
+        let mut note = format!("Rounded to {DIGITS} significant digits.");
+        let ratio = number.value.to_string();
+        if number.exact && ratio.len() <= MAX_FRACTION {
+            note += &format!(" Exactly {ratio}.");
+        }
+        Decimal { text, rounding: Some(note) }
     }
 }
 

@@ -11,11 +11,12 @@ use dashu_ratio::RBig;
 use haft_wording::unknown;
 
 use super::arithmetic::{Arithmetic, MAX_DIGITS, Number, Transcendental, ten_to};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 type Unary = fn(&Arithmetic<'_>, &Number) -> Result<Number>;
 type Binary = fn(&Arithmetic<'_>, &Number, &Number) -> Result<Number>;
 
+/// How a function is applied, which also says how many arguments it takes.
 #[derive(Clone, Copy)]
 pub(super) enum Function {
     Approximate(Transcendental),
@@ -125,9 +126,12 @@ fn hypot(math: &Arithmetic<'_>, x: &Number, y: &Number) -> Result<Number> {
 fn log(math: &Arithmetic<'_>, x: &Number, base: &Number) -> Result<Number> {
     let ln = |x| math.approximate(Context::ln, x);
     let log = math.divide(&ln(x)?, &ln(base)?)?;
+    // If the nearest whole power gives `x` back, that is the exact logarithm.
     let nearest = Number::exact(log.value.round());
     match math.power(base, &nearest) {
         Ok(power) if x.exact && power.exact && power.value == x.value => Ok(nearest),
+        Err(error) if error.kind == ErrorKind::Cancelled => Err(error),
+        // A power that is out of range, or too much work, is not `x`.
         _ => Ok(log),
     }
 }
@@ -148,10 +152,10 @@ fn degree(math: &Arithmetic<'_>) -> Result<Number> {
 }
 
 fn round(math: &Arithmetic<'_>, x: &Number, places: &Number) -> Result<Number> {
-    let places = isize::try_from(integer(math, places)?).ok();
-    let places = places.filter(|places| places.unsigned_abs() < MAX_DIGITS);
-    let too_many = || Error::limit(format!("It keeps fewer than {MAX_DIGITS} places."));
-    let scale = Number::exact(ten_to(places.ok_or_else(too_many)?));
+    let scale = match isize::try_from(integer(math, places)?) {
+        Ok(places) if places.unsigned_abs() < MAX_DIGITS => Number::exact(ten_to(places)),
+        _ => return Err(Error::limit(format!("It keeps fewer than {MAX_DIGITS} places."))),
+    };
     math.divide(&math.whole(&math.multiply(x, &scale)?, RBig::round)?, &scale)
 }
 

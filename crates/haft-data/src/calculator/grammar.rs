@@ -9,6 +9,7 @@ use super::{
 };
 use crate::error::{Error, Result, expected};
 
+/// How deeply an expression may nest. It bounds the parser's recursion.
 const MAX_DEPTH: usize = 100;
 
 const NATURAL_LOG: &str = "log(x) is the natural logarithm. For base 10, use log10(x).";
@@ -30,6 +31,7 @@ pub(super) fn evaluate(
 
 struct Parser<'a> {
     lexemes: &'a [Lexeme<'a>],
+    /// The index of the next lexeme.
     at: usize,
     math: &'a Arithmetic<'a>,
     depth: usize,
@@ -43,7 +45,9 @@ impl<'a> Parser<'a> {
 
     fn eat(&mut self, token: Token) -> bool {
         let found = self.peek() == Some(&token);
-        self.at += usize::from(found);
+        if found {
+            self.at += 1;
+        }
         found
     }
 
@@ -73,7 +77,8 @@ impl<'a> Parser<'a> {
             {
                 self.remark(PLAIN_PERCENT);
             }
-            sum = self.math.add(&sum, &if *sign == Token::Plus { term } else { -term })?;
+            let term = if *sign == Token::Plus { term } else { -term };
+            sum = self.math.add(&sum, &term)?;
         }
         Ok(sum)
     }
@@ -163,7 +168,8 @@ impl<'a> Parser<'a> {
             Some(Token::Open) => {
                 self.at += 1;
                 let number = self.sum()?;
-                self.close().map(|()| number)
+                self.close()?;
+                Ok(number)
             }
             Some(Token::Name(name)) if name == "mod" => {
                 self.at += 1;
@@ -202,7 +208,8 @@ impl<'a> Parser<'a> {
         if is_list {
             self.close()?;
         }
-        self.close().map(|()| arguments)
+        self.close()?;
+        Ok(arguments)
     }
 
     fn close(&mut self) -> Result<()> {

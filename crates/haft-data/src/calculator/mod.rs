@@ -21,6 +21,7 @@ use crate::{
     text::{check_length, without_bom},
 };
 
+/// The longest expression, in bytes.
 const MAX_EXPRESSION: usize = 100 << 10;
 
 /// A step is about one machine word of one result.
@@ -50,7 +51,9 @@ pub fn evaluate(expression: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Ans
         }
         last = Some(answer);
     }
-    last.transpose()?;
+    if let Some(Err(error)) = last {
+        return Err(error);
+    }
     Err(Error::invalid(
         "The result changes with the precision. It may be undefined, as tan(pi/2) is.",
     ))
@@ -59,6 +62,7 @@ pub fn evaluate(expression: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Ans
 /// The outcome at one precision.
 struct Evaluation {
     shown: Decimal,
+    /// Notes on whatever in the expression has another common reading.
     remarks: Vec<&'static str>,
 }
 

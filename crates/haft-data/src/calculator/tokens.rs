@@ -6,6 +6,7 @@ use haft_wording::clip;
 use super::arithmetic::{MAX_DIGITS, out_of_range};
 use crate::error::{Error, Result, expected};
 
+/// Signs that are skipped like spaces, so that `$5 + $3` is 8.
 const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
 
 #[derive(Clone, PartialEq)]
@@ -76,7 +77,9 @@ pub(super) fn scan(expression: &str) -> Result<Vec<Lexeme<'_>>> {
                 calls.push(calls.last() == Some(&true));
             }
             (Token::Open, before) => calls.push(matches!(before, Some(Token::Name(_)))),
-            (Token::Close, _) => _ = calls.pop(),
+            (Token::Close, _) => {
+                calls.pop();
+            }
             _ => {}
         }
         lexemes.push(Lexeme { token, rest });
@@ -91,15 +94,17 @@ struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        let taken;
-        (taken, self.rest) =
-            self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        let end = self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(end);
+        self.rest = rest;
         taken
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
         let found = self.rest.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
-        self.rest = &self.rest[if found { prefix.len() } else { 0 }..];
+        if found {
+            self.rest = &self.rest[prefix.len()..];
+        }
         found
     }
 
@@ -153,7 +158,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn word(&mut self) -> Token {
-        _ = self.eat("math.") || self.eat("np.");
+        // Python's `math.sqrt` and `np.sqrt` are `sqrt`.
+        if !self.eat("math.") {
+            self.eat("np.");
+        }
         let mut name = self.take_while(|c| c.is_ascii_alphabetic()).to_ascii_lowercase();
         match &*name {
             "x" | "of" => Token::Times,
@@ -170,9 +178,11 @@ impl<'a> Scanner<'a> {
     fn number(&mut self, in_call: bool) -> Result<Token> {
         let start = self.rest;
         let prefixes = [("0x", 16), ("0o", 8), ("0b", 2)];
-        if let Some((_, radix)) = prefixes.into_iter().find(|(prefix, _)| self.eat(prefix)) {
-            let digits = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
-            return Ok(Token::Number(integer(digits, radix, start)?, 0));
+        for (prefix, radix) in prefixes {
+            if self.eat(prefix) {
+                let digits = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
+                return Ok(Token::Number(integer(digits, radix, start)?, 0));
+            }
         }
         let mut digits = self.whole_part(in_call)?;
         let fraction = if self.eat(".") { self.digits() } else { String::new() };
@@ -229,8 +239,10 @@ impl<'a> Scanner<'a> {
             return Ok(0);
         }
         *self = ahead;
-        let size = digits.parse().ok().filter(|&size: &isize| size <= MAX_DIGITS as isize);
-        size.map(|size| if negative { -size } else { size }).ok_or_else(out_of_range)
+        match digits.parse::<isize>() {
+            Ok(size) if size <= MAX_DIGITS as isize => Ok(if negative { -size } else { size }),
+            _ => Err(out_of_range()),
+        }
     }
 }
 

@@ -1,3 +1,5 @@
+//! The parser's place in a question.
+
 use regex::Regex;
 
 use crate::error::{Error, Result, expected};
@@ -36,7 +38,19 @@ impl<'a> Cursor<'a> {
                 head.ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphabetic);
             (head.eq_ignore_ascii_case(phrase) && !is_cut).then_some(rest)
         });
-        after.map(|rest| self.rest = rest.trim_start()).is_some()
+        let Some(after) = after else { return false };
+        self.rest = after.trim_start();
+        true
+    }
+
+    /// Like [`eat`](Self::eat), and gives the value that goes with the phrase.
+    pub(super) fn eat_one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
+        for &(phrase, value) in choices {
+            if self.eat(&[phrase]) {
+                return Some(value);
+            }
+        }
+        None
     }
 
     /// Runs `parse`, and stays where it was if that finds nothing.
@@ -45,7 +59,11 @@ impl<'a> Cursor<'a> {
         parse: impl FnOnce(&mut Cursor<'a>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut ahead = *self;
-        Ok(parse(&mut ahead)?.inspect(|_| *self = ahead))
+        let found = parse(&mut ahead)?;
+        if found.is_some() {
+            *self = ahead;
+        }
+        Ok(found)
     }
 
     pub(super) fn expected(&self, what: &str) -> Error {

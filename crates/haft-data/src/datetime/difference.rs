@@ -9,8 +9,10 @@ use crate::{
     error::{Result, out_of_calendar},
 };
 
+/// The decimal places of a difference that is given in one unit.
 const PLACES: usize = 6;
 
+/// The time from `from` to `to`: as a number of `unit` if there is one, and otherwise in several.
 pub(super) fn between(from: &Moment, to: &Moment, unit: Option<Unit>) -> Result<Answer> {
     let has_time = from.has_time || to.has_time;
     let counts_dates = !has_time && unit.is_none_or(|unit| unit >= Unit::Day);

@@ -5,7 +5,7 @@ use jiff::{Unit, tz::TimeZone};
 use super::{
     cursor::Cursor,
     shift::{self, Shift},
-    spelling::{self, Day, Written},
+    spelling::{self, Day, Written, YearSearch},
     zone,
 };
 use crate::error::{Error, Result};
@@ -59,16 +59,17 @@ fn question(cursor: &mut Cursor<'_>) -> Result<Question> {
     let asks_difference = unit.is_some() || cursor.eat(&["difference", "diff"]);
     let (ends, signed) = if cursor.eat(&["until", "till", "time until"]) {
         let mut to = expression(cursor)?;
-        to.start.direction = 1;
+        to.start.direction = YearSearch::Ahead;
         ([present_like(&to), to], true)
     } else if cursor.eat(&["since", "time since"]) {
         let mut from = expression(cursor)?;
-        from.start.direction = -1;
+        from.start.direction = YearSearch::Back;
         let to = present_like(&from);
         ([from, to], true)
     } else {
         let between = cursor.eat(&["between", "time between"]);
-        let asks_difference = asks_difference | between | cursor.eat(&["from"]);
+        let from = cursor.eat(&["from"]);
+        let asks_difference = asks_difference || between || from;
         let first = expression(cursor)?;
         if cursor.eat(&["-", "minus"]) {
             let second = expression(cursor)?;
@@ -96,15 +97,26 @@ fn present_like(other: &Expression) -> Expression {
     Expression { start: Written { day, ..Written::default() }, steps: Vec::new() }
 }
 
+/// The unit of `in days` or the like, if that is next.
 fn in_unit(cursor: &mut Cursor<'_>) -> Option<Unit> {
     let mut ahead = *cursor;
-    ahead.eat(&["in"]).then(|| shift::unit(&mut ahead))?.inspect(|_| *cursor = ahead)
+    if !ahead.eat(&["in"]) {
+        return None;
+    }
+    let unit = shift::unit(&mut ahead)?;
+    *cursor = ahead;
+    Some(unit)
 }
 
 fn expression(cursor: &mut Cursor<'_>) -> Result<Expression> {
     let mut expression = start(cursor)?;
-    while let Some(()) = cursor.attempt(|cursor| step(cursor, &mut expression))? {}
-    Ok(expression)
+    loop {
+        let mut ahead = *cursor;
+        if !step(&mut ahead, &mut expression)? {
+            return Ok(expression);
+        }
+        *cursor = ahead;
+    }
 }
 
 /// A moment, or an amount of time away from one: `in 2 hours`, `3 days ago`, `a week before today`.
@@ -136,19 +148,21 @@ fn start(cursor: &mut Cursor<'_>) -> Result<Expression> {
     Ok(Expression { start, steps: shift.map(Step::Shift).into_iter().collect() })
 }
 
-/// Adds a step to `expression`, unless what is next belongs to the question around it.
-fn step(cursor: &mut Cursor<'_>, expression: &mut Expression) -> Result<Option<()>> {
+/// Adds a step to `expression`, unless what is next belongs to the question around it. Says
+/// whether it did. If not, `cursor` may have moved, and is of no further use.
+fn step(cursor: &mut Cursor<'_>, expression: &mut Expression) -> Result<bool> {
     let Expression { start, steps } = expression;
-    let starts_moment = |cursor: &Cursor<'_>| self::start(&mut { *cursor }).is_ok();
-    if in_unit(&mut { *cursor }).is_some() {
-        return Ok(None);
+    let starts_moment = |mut ahead: Cursor<'_>| self::start(&mut ahead).is_ok();
+    let starts_unit = |mut ahead: Cursor<'_>| in_unit(&mut ahead).is_some();
+    if starts_unit(*cursor) {
+        return Ok(false);
     }
     let is_back = cursor.eat(&["-", "minus"]);
     if is_back || cursor.eat(&["+", "plus"]) {
         let is_back = is_back != cursor.eat(&["-"]);
         match Shift::parse(cursor)? {
             Some(shift) => steps.push(Step::Shift(if is_back { shift.back() } else { shift })),
-            None if is_back && !is_bad_amount(*cursor) => return Ok(None),
+            None if is_back && !is_bad_amount(*cursor) => return Ok(false),
             None => return Err(cursor.expected(shift::EXAMPLE)),
         }
     } else if cursor.eat(&["from"]) {
@@ -167,15 +181,15 @@ fn step(cursor: &mut Cursor<'_>, expression: &mut Expression) -> Result<Option<(
         }
     } else if cursor.eat(&["to", "into"]) {
         let is_date =
-            cursor.rest.starts_with(|c: char| c.is_ascii_digit()) || starts_moment(cursor);
+            cursor.rest.starts_with(|c: char| c.is_ascii_digit()) || starts_moment(*cursor);
         if is_date {
-            return Ok(None);
+            return Ok(false);
         }
         steps.push(Step::Convert(zone::required(cursor)?));
     } else {
-        return Ok(None);
+        return Ok(false);
     }
-    Ok(Some(()))
+    Ok(true)
 }
 
 /// Whether what follows a minus was meant as an amount, like `3 fortnights`, rather than as a date.

@@ -22,6 +22,7 @@ use crate::{
     text::{check_length, without_bom},
 };
 
+/// The longest question, in bytes.
 const MAX_INPUT: usize = 4 << 10;
 
 /// A time zone.

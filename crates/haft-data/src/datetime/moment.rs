@@ -10,7 +10,7 @@ use jiff::{
 
 use super::{
     grammar::{Expression, Step},
-    spelling::{self, Day, Written},
+    spelling::{self, Day, Written, YearSearch},
     zone,
 };
 use crate::error::{Error, Result, out_of_calendar};
@@ -37,21 +37,27 @@ impl Setting {
     pub(super) fn into_notes(mut self, input: &str) -> Vec<String> {
         for word in input.split([' ', ',', '?']) {
             let note = self.resolved.iter().find_map(|&at| zone::out_of_season(word, at));
-            self.notes.extend(note.filter(|note| !self.notes.contains(note)));
+            if let Some(note) = note
+                && !self.notes.contains(&note)
+            {
+                self.notes.push(note);
+            }
         }
         self.notes
     }
 
     pub(super) fn resolve(&mut self, expression: &Expression) -> Result<Moment> {
-        let start = self.start(&expression.start)?;
-        self.resolved.push(start.at.timestamp());
-        expression.steps.iter().try_fold(start, |moment, step| {
-            let Moment { at, has_time } = moment;
-            Ok(match step {
-                Step::Shift(by) => Moment { at: by.apply(&at)?, has_time: has_time || by.has_time },
-                Step::Convert(zone) => Moment::time(at.with_time_zone(zone.clone())),
-            })
-        })
+        let mut moment = self.start(&expression.start)?;
+        self.resolved.push(moment.at.timestamp());
+        for step in &expression.steps {
+            moment = match step {
+                Step::Shift(by) => {
+                    Moment { at: by.apply(&moment.at)?, has_time: moment.has_time || by.has_time }
+                }
+                Step::Convert(zone) => Moment::time(moment.at.with_time_zone(zone.clone())),
+            };
+        }
+        Ok(moment)
     }
 
     /// The ends of a difference. If only one of them has a zone, it is the other's too.
@@ -100,6 +106,7 @@ impl Setting {
         Ok(Moment::time(at))
     }
 
+    /// When the clocks in `zone` show `local`, with a note if they skip it or show it twice.
     fn on_the_clock(&mut self, local: DateTime, zone: TimeZone) -> Result<ZonedDateTime> {
         let candidates = zone.into_ambiguous_zoned_datetime(local);
         let offsets = candidates.offset();
@@ -119,10 +126,15 @@ impl Setting {
 }
 
 /// The nearest year in `direction` that has such a day on that side of `today`, or on it.
-fn implied_year(today: Date, month: i8, day: i8, direction: i16) -> i16 {
-    let fits = |date: Date| date == today || (date > today) == (direction > 0);
+fn implied_year(today: Date, month: i8, day: i8, direction: YearSearch) -> i16 {
+    let step = match direction {
+        YearSearch::ThisYear => return today.year(),
+        YearSearch::Ahead => 1,
+        YearSearch::Back => -1,
+    };
+    let fits = |date: Date| date == today || (date > today) == (step > 0);
     // Leap days can be eight years apart.
-    let mut years = (0..=8).map(|n| today.year() + n * direction);
+    let mut years = (0..=8).map(|n| today.year() + n * step);
     years.find(|&year| Date::new(year, month, day).is_ok_and(fits)).unwrap_or(today.year())
 }
 

@@ -5,7 +5,13 @@ use jiff::{SignedDuration, Span, Unit, ZonedDateTime};
 use super::cursor::{Cursor, shape};
 use crate::error::{Error, Result, out_of_calendar};
 
-const SECOND: i128 = 1_000_000_000;
+/// Amounts are read in billionths of their unit, which for seconds are nanoseconds.
+const BILLION: i128 = 1_000_000_000;
+
+/// The bound on one amount, in billionths. It keeps sums and products of them from overflowing.
+const MAX_AMOUNT: i128 = BILLION.pow(3);
+
+const SECONDS_PER_DAY: i128 = 86_400;
 
 /// Each unit under its names in the singular.
 const UNITS: [(Unit, &[&str]); 8] = [
@@ -40,7 +46,8 @@ impl Shift {
         loop {
             let mut ahead = *cursor;
             if shift.is_some() {
-                _ = (ahead.eat(&[","]), ahead.eat(&["and"]));
+                ahead.eat(&[","]);
+                ahead.eat(&["and"]);
             }
             let Some((number, unit)) = amount(&mut ahead) else { return Ok(shift) };
             shift.get_or_insert_default().add(number, unit)?;
@@ -51,9 +58,10 @@ impl Shift {
     /// `next month` or `last week`, if such is next.
     pub(super) fn adjacent(cursor: &mut Cursor<'_>) -> Result<Option<Shift>> {
         let is_back = cursor.eat(&["last"]);
-        let Some(unit) = (is_back || cursor.eat(&["next"])).then(|| unit(cursor)).flatten() else {
+        if !is_back && !cursor.eat(&["next"]) {
             return Ok(None);
-        };
+        }
+        let Some(unit) = unit(cursor) else { return Ok(None) };
         let mut shift = Shift::default();
         shift.add("1", unit)?;
         Ok(Some(if is_back { shift.back() } else { shift }))
@@ -62,22 +70,23 @@ impl Shift {
     fn add(&mut self, number: &str, unit: Unit) -> Result<()> {
         let number = if number.starts_with(['a', 'A']) { "1" } else { number };
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let billionths: Option<i128> =
-            format!("{}{fraction:0<9.9}", whole.replace(',', "")).parse().ok();
-        let billionths = billionths.filter(|&n| n < SECOND.pow(3));
-        let billionths = billionths.ok_or_else(|| Error::limit("That amount is too large."))?;
+        // The fraction is padded or cut to nine digits.
+        let digits = format!("{}{fraction:0<9.9}", whole.replace(',', ""));
+        let Ok(billionths @ ..MAX_AMOUNT) = digits.parse::<i128>() else {
+            return Err(Error::limit("That amount is too large."));
+        };
         match unit {
             Unit::Year | Unit::Month => {
                 let months = billionths * if unit == Unit::Year { 12 } else { 1 };
-                if months % SECOND != 0 {
+                if months % BILLION != 0 {
                     return Err(Error::invalid("Part of a month has no fixed length. Give days."));
                 }
-                self.months += months / SECOND;
+                self.months += months / BILLION;
             }
             Unit::Week | Unit::Day => {
                 let days = billionths * if unit == Unit::Week { 7 } else { 1 };
-                self.days += days / SECOND;
-                self.nanoseconds += days % SECOND * 86_400;
+                self.days += days / BILLION;
+                self.nanoseconds += days % BILLION * SECONDS_PER_DAY;
             }
             Unit::Hour => self.nanoseconds += billionths * 3600,
             Unit::Minute => self.nanoseconds += billionths * 60,
@@ -94,10 +103,11 @@ impl Shift {
 
     /// A day that the month lacks becomes its last.
     pub(super) fn apply(self, to: &ZonedDateTime) -> Result<ZonedDateTime> {
+        // What is clamped is far out of range anyway, and fails below.
         let narrow = |n: i128| n.clamp(-i128::from(i64::MAX / 2), i128::from(i64::MAX / 2)) as i64;
         let time = SignedDuration::new(
-            narrow(self.nanoseconds / SECOND),
-            (self.nanoseconds % SECOND) as i32,
+            narrow(self.nanoseconds / BILLION),
+            (self.nanoseconds % BILLION) as i32,
         );
         let calendar = Span::new().try_months(narrow(self.months));
         calendar

@@ -36,10 +36,20 @@ pub(super) struct Written {
     pub(super) time: Option<Time>,
     /// A weekday in front of a date, which has to agree with it.
     pub(super) weekday: Option<Weekday>,
-    /// Where to look for a date that has no year: 1 is ahead, -1 is back, and 0 is this year.
-    pub(super) direction: i16,
+    pub(super) direction: YearSearch,
     pub(super) offset: Option<Offset>,
     pub(super) zone: Option<TimeZone>,
+}
+
+/// Where to look for a date that has no year.
+#[derive(Clone, Copy, Default)]
+pub(super) enum YearSearch {
+    #[default]
+    ThisYear,
+    /// From today on, as after `until`.
+    Ahead,
+    /// Up to today, as after `since`.
+    Back,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -70,17 +80,24 @@ pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<Written> {
     }
     let time_first = written.read_time(cursor)?;
     let day = cursor.attempt(|cursor| {
-        _ = time_first && cursor.eat(&[",", "on"]);
+        if time_first {
+            cursor.eat(&[",", "on"]);
+        }
         written.read_day(cursor)
     })?;
-    written.day = day
-        .or(time_first.then_some(Day::Relative(0)))
-        .ok_or_else(|| cursor.expected("`now`, `today` or a date such as 2025-03-31T14:00"))?;
+    written.day = match day {
+        Some(day) => day,
+        // A time alone is today's.
+        None if time_first => Day::Relative(0),
+        None => return Err(cursor.expected("`now`, `today` or a date such as 2025-03-31T14:00")),
+    };
     if !time_first {
-        cursor.attempt(|cursor| {
-            _ = (cursor.eat(&[","]), cursor.eat(&["at"]));
-            Ok(written.read_time(cursor)?.then_some(()))
-        })?;
+        let mut ahead = *cursor;
+        ahead.eat(&[","]);
+        ahead.eat(&["at"]);
+        if written.read_time(&mut ahead)? {
+            *cursor = ahead;
+        }
     }
     // The `date` command puts the year last.
     if let Day::Calendar { year: year @ None, .. } = &mut written.day {
@@ -95,12 +112,10 @@ pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<Written> {
 impl Written {
     fn read_day(&mut self, cursor: &mut Cursor<'_>) -> Result<Option<Day>> {
         let relative = [("yesterday", -1), ("today", 0), ("current date", 0), ("tomorrow", 1)];
-        if let Some((_, days)) = relative.into_iter().find(|(word, _)| cursor.eat(&[word])) {
+        if let Some(days) = cursor.eat_one_of(&relative) {
             return Ok(Some(Day::Relative(days)));
         }
-        if let Some((_, nth)) =
-            [("last", -1), ("next", 1)].into_iter().find(|(word, _)| cursor.eat(&[word]))
-        {
+        if let Some(nth) = cursor.eat_one_of(&[("last", -1), ("next", 1)]) {
             let weekday = weekday(cursor).ok_or_else(|| {
                 cursor.expected("a weekday").with_hint("For other steps, write `today + 1 month`.")
             })?;
@@ -110,7 +125,10 @@ impl Written {
             let weekday = weekday(cursor).ok_or_else(|| cursor.expected("a weekday"))?;
             return Ok(Some(Day::Coming(weekday)));
         }
-        let weekday = weekday(cursor).inspect(|_| _ = cursor.eat(&[","]));
+        let weekday = weekday(cursor);
+        if weekday.is_some() {
+            cursor.eat(&[","]);
+        }
         let day = in_digits(cursor)?.or_else(|| in_words(cursor));
         if weekday.is_some() && day.is_none() {
             return Err(Error::invalid(
@@ -135,7 +153,10 @@ impl Written {
             Some([name]) => Some(zone::named(name)?),
             None if self.offset.is_none() => zone::by_name(cursor)?,
             // Mail and JavaScript name the zone after its offset, for people.
-            None => cursor.take::<0>(shape!(r"\([a-z ]+\)")).and(None),
+            None => {
+                cursor.take::<0>(shape!(r"\([a-z ]+\)"));
+                None
+            }
         };
         Ok(true)
     }
@@ -228,10 +249,8 @@ fn position(names: &[&str], word: &str) -> Option<i8> {
 
 fn time(cursor: &mut Cursor<'_>) -> Result<Option<Time>> {
     let start = *cursor;
-    if let Some((_, hour)) =
-        [("midnight", 0), ("noon", 12)].into_iter().find(|(word, _)| cursor.eat(&[word]))
-    {
-        return Ok(Time::new(hour, 0, 0, 0).ok());
+    if let Some(hour) = cursor.eat_one_of(&[("midnight", 0), ("noon", 12)]) {
+        return Ok(Some(Time::constant(hour, 0, 0, 0)));
     }
     let parts = match cursor.rest.bytes().take_while(u8::is_ascii_digit).count() {
         6 => cursor.take(shape!(r"(\d\d)(\d\d)(\d\d)")),

@@ -48,6 +48,7 @@ const SEASONAL: [([&str; 2], &str); 9] = [
     (["NZST", "NZDT"], "Pacific/Auckland"),
 ];
 
+/// Abbreviations that are refused, with the zones that each could mean.
 const AMBIGUOUS: [(&str, &str); 4] = [
     ("AST", "America/Halifax or Asia/Riyadh"),
     ("BST", "Europe/London or Asia/Dhaka"),
@@ -55,6 +56,7 @@ const AMBIGUOUS: [(&str, &str); 4] = [
     ("IST", "Asia/Kolkata, Europe/Dublin or Asia/Jerusalem"),
 ];
 
+/// Names for a zone of the United States, whatever the season.
 const NICKNAMES: [(&[&str], &str); 4] = [
     (&["ET", "Eastern"], "America/New_York"),
     (&["CT", "Central"], "America/Chicago"),
@@ -73,18 +75,18 @@ pub(super) fn named(name: &str) -> Result<TimeZone> {
 }
 
 pub(super) fn required(cursor: &mut Cursor<'_>) -> Result<TimeZone> {
-    optional(cursor)?.ok_or_else(|| match cursor.rest {
-        "" => cursor.expected("a time zone"),
-        rest => {
-            let is_name =
-                |word: &&str| word.starts_with(char::is_alphabetic) && !["to", "in"].contains(word);
-            let mut words = rest.split(' ');
-            let first = words.next().into_iter();
-            unknown(
-                &Vec::from_iter(first.chain(words.take_while(is_name)).take(MAX_WORDS)).join(" "),
-            )
-        }
-    })
+    if let Some(zone) = optional(cursor)? {
+        return Ok(zone);
+    }
+    if cursor.rest.is_empty() {
+        return Err(cursor.expected("a time zone"));
+    }
+    // What was meant as the name is the next word, and any after it that could belong to one.
+    let is_name =
+        |word: &&str| word.starts_with(char::is_alphabetic) && !["to", "in"].contains(word);
+    let words: Vec<&str> = cursor.rest.split(' ').take(MAX_WORDS).collect();
+    let length = 1 + words[1..].iter().copied().take_while(is_name).count();
+    Err(unknown(&words[..length].join(" ")))
 }
 
 /// A note, if `word` is an abbreviation for summer or winter and `at` is in the other season.
@@ -114,13 +116,20 @@ fn optional(cursor: &mut Cursor<'_>) -> Result<Option<TimeZone>> {
     for _ in 0..MAX_WORDS {
         let word = shape!(r"(etc/gmt[+-]\d+|[a-z](?:[a-z0-9_/]|-[a-z])*)");
         let Some([word]) = ahead.take(word) else { break };
-        name.extend([if name.is_empty() { "" } else { "_" }, word]);
+        if !name.is_empty() {
+            name.push('_');
+        }
+        name.push_str(word);
         if let Some(zone) = look_up(&name)? {
             *cursor = ahead;
             longest = Some(zone);
         }
     }
-    Ok(longest.inspect(|_| _ = cursor.eat(&["time"])))
+    // As in `Tokyo time`.
+    if longest.is_some() {
+        cursor.eat(&["time"]);
+    }
+    Ok(longest)
 }
 
 /// An offset such as `Z`, `+05:30`, `-0800` or `UTC+2`.
@@ -139,8 +148,10 @@ pub(super) fn offset(cursor: &mut Cursor<'_>) -> Result<Option<Offset>> {
     };
     let [hours, minutes] = [hours, minutes].map(|digits| digits.parse().unwrap_or(0));
     let seconds = (hours * 60 + minutes) * if sign == "-" { -60 } else { 60 };
-    let offset = Offset::from_seconds(seconds).ok().filter(|_| hours < 24 && minutes < 60);
-    offset.map(Some).ok_or_else(|| start.expected("an offset of less than a day"))
+    match Offset::from_seconds(seconds) {
+        Ok(offset) if hours < 24 && minutes < 60 => Ok(Some(offset)),
+        _ => Err(start.expected("an offset of less than a day")),
+    }
 }
 
 fn look_up(name: &str) -> Result<Option<TimeZone>> {
@@ -152,11 +163,14 @@ fn look_up(name: &str) -> Result<Option<TimeZone>> {
         return Ok(Offset::from_seconds(minutes * 60).ok().map(TimeZone::fixed));
     }
     let nicknamed = NICKNAMES.iter().find(|(nicknames, _)| nicknames.iter().any(is));
-    let exact = TimeZone::get(nicknamed.map_or(name, |(_, zone)| zone)).ok();
-    Ok(exact.filter(|zone| !zone.is_unknown()).or_else(|| {
-        let mut zones = tz::db().available();
-        TimeZone::get(zones.find(|zone| same_name(city(zone.as_str()), name))?.as_str()).ok()
-    }))
+    if let Ok(zone) = TimeZone::get(nicknamed.map_or(name, |(_, zone)| zone))
+        && !zone.is_unknown()
+    {
+        return Ok(Some(zone));
+    }
+    // Failing that, it may be a city without its continent.
+    let by_city = tz::db().available().find(|zone| same_name(city(zone.as_str()), name));
+    Ok(by_city.and_then(|zone| TimeZone::get(zone.as_str()).ok()))
 }
 
 fn city(zone: &str) -> &str {

@@ -13,7 +13,11 @@ use crate::{
     error::{Error, Result},
 };
 
+/// How deeply values may nest. Printing and comparing them recurse.
 const MAX_DEPTH: usize = 512;
+
+/// How many entries a level gains between two looks at whether the call was cancelled.
+const ENTRIES_PER_CHECK: usize = 4096;
 
 /// The six types that a JSON value can have.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,7 +45,9 @@ impl Kind {
 }
 
 pub(super) struct Document<'a> {
+    /// Valid JSON, of less than 4 GiB.
     text: Cow<'a, str>,
+    /// The entries at each depth. Below every level that has any there is another, perhaps empty.
     levels: Vec<Vec<Entry>>,
 }
 
@@ -66,7 +72,10 @@ impl<'a> Document<'a> {
         let mut depth = 0;
         while let Some(&byte) = text.as_bytes().get(at) {
             match byte {
-                b']' | b'}' => (at, depth) = (at + 1, depth - 1),
+                b']' | b'}' => {
+                    at += 1;
+                    depth -= 1;
+                }
                 b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => at += 1,
                 _ => {
                     if levels.len() == depth + 1 {
@@ -75,10 +84,12 @@ impl<'a> Document<'a> {
                     let entry =
                         Entry { start: at as u32, children: levels[depth + 1].len() as u32 };
                     levels[depth].push(entry);
-                    if levels[depth].len().is_multiple_of(4096) {
+                    if levels[depth].len().is_multiple_of(ENTRIES_PER_CHECK) {
                         cancel.check()?;
                     }
-                    depth += usize::from(matches!(byte, b'[' | b'{'));
+                    if matches!(byte, b'[' | b'{') {
+                        depth += 1;
+                    }
                     at += token(&text[at..]).len();
                 }
             }
@@ -130,8 +141,8 @@ impl<'a> Node<'a> {
 
     /// The items of an array or the values of an object. A scalar has none.
     pub(super) fn children(self) -> Children<'a> {
-        let [level, below] =
-            [self.depth, self.depth + 1].map(|n| &self.document.levels[n as usize]);
+        let level = &self.document.levels[self.depth as usize];
+        let below = &self.document.levels[self.depth as usize + 1];
         let start = level[self.index as usize].children;
         let end =
             level.get(self.index as usize + 1).map_or(below.len() as u32, |next| next.children);
@@ -145,6 +156,7 @@ impl<'a> Node<'a> {
         Node { index: self.index - 1, ..self }
     }
 
+    /// The text from the node's start to the end of the document.
     fn onward(self) -> &'a str {
         let entry = self.document.levels[self.depth as usize][self.index as usize];
         &self.document.text[entry.start as usize..]
@@ -154,6 +166,7 @@ impl<'a> Node<'a> {
 #[derive(Clone)]
 pub(super) struct Children<'a> {
     first: Node<'a>,
+    /// From one child to the next: 2 in an object, where keys lie between them, and otherwise 1.
     stride: u32,
     count: u32,
 }

@@ -178,7 +178,8 @@ impl Parser<'_> {
             }
         };
         self.blanks();
-        self.expect(")").map(|()| term)
+        self.expect(")")?;
+        Ok(term)
     }
 }
 

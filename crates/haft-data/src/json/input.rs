@@ -87,6 +87,7 @@ fn first_line_as_path(text: &str) -> Option<(Result<Path<'_>>, &str)> {
 /// The text of a file: UTF-8, unless a byte-order mark says UTF-16, as PowerShell's does.
 fn decode(mut bytes: Vec<u8>) -> Result<String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        // An odd byte at the end, or half a surrogate pair, makes it no text.
         let (pairs, []) = bytes.as_chunks() else { return None };
         char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
     };

@@ -30,12 +30,16 @@ impl<'a> Target<'a> {
             && let Some(node) = self.one()?
         {
             if unquoted && node.kind() == Kind::String {
-                return check_result(node.token()).map(|()| unquote(node.token()).into_owned());
+                check_result(node.token())?;
+                return Ok(unquote(node.token()).into_owned());
             }
             return print::one(node);
         }
         let mut found = List::default();
-        self.each(&mut |node| found.push(node).map(|()| true))?;
+        self.each(&mut |node| {
+            found.push(node)?;
+            Ok(true)
+        })?;
         Ok(found.finish())
     }
 
@@ -57,21 +61,28 @@ impl<'a> Target<'a> {
         let object = self.one()?.ok_or_else(|| Error::invalid(many))?;
         self.require(object, &[Kind::Object], "an object")?;
         let mut keys = List::default();
-        object.children().try_for_each(|value| keys.push(value.key()))?;
+        for value in object.children() {
+            keys.push(value.key())?;
+        }
         Ok(keys.finish())
     }
 
     pub(super) fn values(&self) -> Result<String> {
         let mut values = List::default();
         self.items(&[Kind::Object, Kind::Array], "an object or an array", &mut |value| {
-            values.push(value).map(|()| true)
+            values.push(value)?;
+            Ok(true)
         })?;
         Ok(values.finish())
     }
 
     pub(super) fn exists(&self) -> Result<String> {
-        let Target { selection, path } = self;
-        Ok((!selection.each(selection.root, &path.segments, &mut |_| Ok(false))?).to_string())
+        let mut exists = false;
+        self.each(&mut |_| {
+            exists = true;
+            Ok(false)
+        })?;
+        Ok(exists.to_string())
     }
 
     /// With nothing expected, it is enough that the JSON is valid and the value is there.
@@ -104,7 +115,10 @@ impl<'a> Target<'a> {
                 })?;
             }
             total += 1;
-            value.map_or(Ok(()), |value| picked.push(pick(item, value))).map(|()| true)
+            if let Some(value) = value {
+                picked.push(pick(item, value))?;
+            }
+            Ok(true)
         })?;
         if picked.count == 0 && field.contains(['<', '>', '=']) {
             return Err(Error::invalid(format!(
@@ -119,7 +133,8 @@ impl<'a> Target<'a> {
     fn items(&self, kinds: &[Kind], wanted: &str, visit: Visit<'_, 'a>) -> Result<bool> {
         match self.one()? {
             Some(node) => {
-                self.require(node, kinds, wanted).and_then(|()| all(node.children(), visit))
+                self.require(node, kinds, wanted)?;
+                all(node.children(), visit)
             }
             None => self.each(visit),
         }

@@ -10,6 +10,7 @@ use crate::{
     text::{check_length, without_bom},
 };
 
+/// The longest path, in bytes.
 const MAX_PATH: usize = 64 << 10;
 
 /// Selecting recurses once for each segment, those within filters included.
@@ -79,7 +80,9 @@ impl Segment {
 
 pub(super) struct Parser<'a> {
     source: &'a str,
+    /// The end of `source` that is not read yet.
     pub(super) rest: &'a str,
+    /// How many segments have been read, those within filters included.
     segments: usize,
     /// How deep the parser is within filters.
     pub(super) depth: usize,
@@ -167,7 +170,8 @@ impl<'a> Parser<'a> {
         while self.eat_spaced(",") {
             selectors.push(self.selector()?);
         }
-        self.expect("]").map(|()| selectors)
+        self.expect("]")?;
+        Ok(selectors)
     }
 
     fn selector(&mut self) -> Result<Selector> {
@@ -196,9 +200,12 @@ impl<'a> Parser<'a> {
         if digits.is_empty() {
             return Ok(None);
         }
-        let is_fit = |n: &i64| n.unsigned_abs() <= MAX_INDEX && n.to_string() == digits;
-        let index = digits.parse().ok().filter(is_fit);
-        index.map(Some).ok_or_else(|| expected("an index below 2^53 with no leading zero", start))
+        match digits.parse::<i64>() {
+            Ok(index) if index.unsigned_abs() <= MAX_INDEX && index.to_string() == digits => {
+                Ok(Some(index))
+            }
+            _ => Err(expected("an index below 2^53 with no leading zero", start)),
+        }
     }
 
     /// A string in either kind of quotes, if one starts here.
@@ -214,7 +221,8 @@ impl<'a> Parser<'a> {
                 '\\' => match (quote, chars.next()) {
                     ('\'', Some('\'')) => json.push('\''),
                     ('\'', Some('"')) => return Err(self.expected("a string with a bare `\"`")),
-                    (_, escaped) => json.extend(std::iter::once('\\').chain(escaped)),
+                    (_, Some(escaped)) => json.extend(['\\', escaped]),
+                    (_, None) => json.push('\\'),
                 },
                 c => json.push(c),
             }
@@ -229,9 +237,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        let taken;
-        (taken, self.rest) =
-            self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        let end = self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(end);
+        self.rest = rest;
         taken
     }
 
@@ -240,7 +248,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
+        self.rest = rest;
+        true
     }
 
     /// Like [`eat`](Self::eat), where blanks may stand on either side.

@@ -18,20 +18,23 @@ impl List {
     }
 
     pub(super) fn finish(self) -> String {
-        self.text + if self.count == 0 { "[]" } else { "]" }
+        if self.count == 0 { "[]".to_owned() } else { self.text + "]" }
     }
 }
 
 pub(super) fn one(node: Node<'_>) -> Result<String> {
     let mut text = String::new();
-    write(node, &mut text).map(|()| text)
+    write(node, &mut text)?;
+    Ok(text)
 }
 
 fn write(node: Node<'_>, text: &mut String) -> Result<()> {
     *text += node.token();
     if let kind @ (Kind::Array | Kind::Object) = node.kind() {
         for (position, child) in node.children().enumerate() {
-            *text += if position == 0 { "" } else { ", " };
+            if position > 0 {
+                text.push_str(", ");
+            }
             if kind == Kind::Object {
                 text.extend([child.key().token(), ": "]);
             }

@@ -12,10 +12,10 @@ use haft_wording::{clip, one_line};
 use regex::{Regex, RegexBuilder};
 
 use super::{
-    document::{Kind, Node},
+    document::{Children, Kind, Node},
     filter::{Comparison, Operand, Query, Test},
     path::{Segment, Selector},
-    value::{Value, unquote},
+    value::{BYTES_PER_STEP, Value, unquote},
 };
 use crate::{
     budget::Budget,
@@ -24,22 +24,35 @@ use crate::{
 
 /// The steps that it takes to compile a pattern.
 const COMPILING: usize = 20_000;
+/// How many compiled patterns are cached. Patterns can come from the document, one for each value.
 const MAX_KEPT_PATTERNS: usize = 32;
 
 /// Takes a value, and says whether it wants more.
 pub(super) type Visit<'v, 'a> = &'v mut dyn FnMut(Node<'a>) -> Result<bool>;
 
+/// Compiled patterns by their source, with `None` for one that is not valid.
+type PatternCache = RefCell<HashMap<String, Option<Regex>>>;
+
+/// Runs paths against one document, within one budget.
 pub(super) struct Selection<'a> {
     pub(super) root: Node<'a>,
     budget: &'a Budget<'a>,
-    /// The compiled patterns of `search` and of `match`, with `None` for one that is not valid.
-    patterns: [RefCell<HashMap<String, Option<Regex>>>; 2],
+    /// The patterns of `match`, which are anchored at both ends.
+    match_patterns: PatternCache,
+    search_patterns: PatternCache,
+    /// A warning about the first pattern that was not valid.
     note: OnceCell<String>,
 }
 
 impl<'a> Selection<'a> {
     pub(super) fn new(root: Node<'a>, budget: &'a Budget<'a>) -> Selection<'a> {
-        Selection { root, budget, patterns: Default::default(), note: OnceCell::new() }
+        Selection {
+            root,
+            budget,
+            match_patterns: PatternCache::default(),
+            search_patterns: PatternCache::default(),
+            note: OnceCell::new(),
+        }
     }
 
     pub(super) fn into_note(self) -> Option<String> {
@@ -66,12 +79,7 @@ impl<'a> Selection<'a> {
             if segment.descends {
                 pending.push(node.children());
             }
-            next = loop {
-                match pending.last_mut().map(Iterator::next) {
-                    Some(None) => _ = pending.pop(),
-                    found => break found.flatten(),
-                }
-            };
+            next = next_descendant(&mut pending);
         }
         Ok(true)
     }
@@ -98,7 +106,7 @@ impl<'a> Selection<'a> {
         if object.kind() == Kind::Object {
             for value in object.children().rev() {
                 let key = value.key().token();
-                self.budget.spend(1 + key.len() / 16)?;
+                self.budget.spend(1 + key.len() / BYTES_PER_STEP)?;
                 if unquote(key) == name {
                     return Ok(Some(value));
                 }
@@ -160,9 +168,13 @@ impl<'a> Selection<'a> {
         let value = match operand {
             Operand::Literal(value) => Some(value.clone()),
             Operand::Only(query) => {
-                tally(query, 2).map(|_| last.filter(|_| count == 1))?.map(Value::of)
+                tally(query, 2)?;
+                if count == 1 { last.map(Value::of) } else { None }
             }
-            Operand::Count(query) => Some(tally(query, usize::MAX).map(|_| Value::count(count))?),
+            Operand::Count(query) => {
+                tally(query, usize::MAX)?;
+                Some(Value::count(count))
+            }
             Operand::Length(operand) => match self.operand(operand, current)? {
                 Some(Value::String(text)) => Some(Value::count(text.chars().count())),
                 Some(Value::Array(node) | Value::Object(node)) => {
@@ -171,7 +183,8 @@ impl<'a> Selection<'a> {
                 _ => None,
             },
         };
-        self.budget.spend(value.as_ref().map_or(0, Value::cost)).map(|()| value)
+        self.budget.spend(value.as_ref().map_or(0, Value::cost))?;
+        Ok(value)
     }
 
     fn compare(
@@ -212,7 +225,7 @@ impl<'a> Selection<'a> {
             (&Value::Object(a), &Value::Object(b)) if same_size(a, b) => {
                 all(a.children(), |value| {
                     let key = unquote(value.key().token());
-                    self.budget.spend(key.len() / 16)?;
+                    self.budget.spend(key.len() / BYTES_PER_STEP)?;
                     self.member(b, &key)?.map_or(Ok(false), |other| same(value, other))
                 })
             }
@@ -221,7 +234,8 @@ impl<'a> Selection<'a> {
     }
 
     fn matches(&self, text: &str, pattern: &str, whole: bool) -> Result<bool> {
-        let mut patterns = self.patterns[usize::from(whole)].borrow_mut();
+        let cache = if whole { &self.match_patterns } else { &self.search_patterns };
+        let mut patterns = cache.borrow_mut();
         if !patterns.contains_key(pattern) {
             self.budget.spend(COMPILING)?;
             if patterns.len() == MAX_KEPT_PATTERNS {
@@ -244,12 +258,22 @@ impl<'a> Selection<'a> {
             }
             // The RFC makes this no error, but silence would pass for "nothing is like that".
             Err(_) => {
-                _ = self
-                    .note
-                    .set(format!("The pattern `{shown}` is not valid, so it matched nothing."));
+                self.note.get_or_init(|| {
+                    format!("The pattern `{shown}` is not valid, so it matched nothing.")
+                });
                 Ok(None)
             }
         }
+    }
+}
+
+/// The next node of a depth-first walk. `pending` has the children yet to visit at each depth.
+fn next_descendant<'a>(pending: &mut Vec<Children<'a>>) -> Option<Node<'a>> {
+    loop {
+        if let Some(node) = pending.last_mut()?.next() {
+            return Some(node);
+        }
+        pending.pop();
     }
 }
 

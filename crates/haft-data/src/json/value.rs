@@ -4,6 +4,9 @@ use std::{borrow::Cow, cmp::Ordering};
 
 use super::document::{Kind, Node};
 
+/// How much text can be read for one step of the budget.
+pub(super) const BYTES_PER_STEP: usize = 16;
+
 #[derive(Clone)]
 pub(super) enum Value<'a> {
     Null,
@@ -34,7 +37,7 @@ impl<'a> Value<'a> {
     /// The steps that it takes to read the value.
     pub(super) fn cost(&self) -> usize {
         match self {
-            Value::Number(text) | Value::String(text) => 1 + text.len() / 16,
+            Value::Number(text) | Value::String(text) => 1 + text.len() / BYTES_PER_STEP,
             _ => 1,
         }
     }
@@ -64,13 +67,24 @@ fn compare_numbers(a: &str, b: &str) -> Ordering {
     if let (Ok(a), Ok(b)) = (a.parse::<i64>(), b.parse::<i64>()) {
         return a.cmp(&b);
     }
-    let (a_sign, a) = normalize(a);
-    let (b_sign, b) = normalize(b);
-    a_sign.cmp(&b_sign).then_with(|| if a_sign < 0 { b.cmp(&a) } else { a.cmp(&b) })
+    let a = normalize(a);
+    let b = normalize(b);
+    let by_size = a.place.cmp(&b.place).then_with(|| a.digits.cmp(&b.digits));
+    a.sign.cmp(&b.sign).then(if a.sign < 0 { by_size.reverse() } else { by_size })
 }
 
-/// The sign of a number, and its size as the place of its first digit and its significant digits.
-fn normalize(number: &str) -> (i8, (i64, String)) {
+/// A number in the one form that all its spellings share. The default is zero.
+#[derive(Default)]
+struct Normalized {
+    /// -1, 0 or 1.
+    sign: i8,
+    /// The power of ten just above its first digit.
+    place: i64,
+    /// With no zero at either end.
+    digits: String,
+}
+
+fn normalize(number: &str) -> Normalized {
     let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
     let extreme = if exponent.starts_with('-') { i64::MIN } else { i64::MAX };
     let unsigned = mantissa.trim_start_matches('-');
@@ -78,10 +92,10 @@ fn normalize(number: &str) -> (i8, (i64, String)) {
     let digits = [whole, fraction].concat();
     let significant = digits.trim_start_matches('0');
     if significant.is_empty() {
-        return (0, (0, String::new()));
+        return Normalized::default();
     }
     let shift = significant.len() as i64 - fraction.len() as i64;
     let place = exponent.parse().unwrap_or(extreme).saturating_add(shift);
     let sign = if mantissa.starts_with('-') { -1 } else { 1 };
-    (sign, (place, significant.trim_end_matches('0').to_owned()))
+    Normalized { sign, place, digits: significant.trim_end_matches('0').to_owned() }
 }

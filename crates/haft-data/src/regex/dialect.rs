@@ -27,20 +27,27 @@ pub(super) fn translate(pattern: &str) -> Translated {
     Translated { source, has_end_anchor: has_dollar && !flags.contains('m') }
 }
 
+/// Takes the next character.
 fn take(rest: &mut &str) -> Option<char> {
-    rest.chars().next().inspect(|c| *rest = &rest[c.len_utf8()..])
+    let next = rest.chars().next()?;
+    *rest = &rest[next.len_utf8()..];
+    Some(next)
 }
 
+/// Moves `prefix` from `rest` to `source` if it is next, and says whether it was.
 fn copy(prefix: &str, rest: &mut &str, source: &mut String) -> bool {
-    let after = rest.strip_prefix(prefix);
-    after.map(|after| *rest = after).inspect(|()| source.push_str(prefix)).is_some()
+    let Some(after) = rest.strip_prefix(prefix) else { return false };
+    source.push_str(prefix);
+    *rest = after;
+    true
 }
 
 /// Copies what follows a backslash.
 fn escape(rest: &mut &str, source: &mut String) {
     match take(rest) {
         Some(angle @ ('<' | '>')) => source.push(angle),
-        escaped => source.extend(['\\'].into_iter().chain(escaped)),
+        Some(escaped) => source.extend(['\\', escaped]),
+        None => source.push('\\'),
     }
 }
 
@@ -48,12 +55,15 @@ fn escape(rest: &mut &str, source: &mut String) {
 fn set(rest: &mut &str, source: &mut String) {
     source.push('[');
     copy("^", rest, source);
-    if rest.starts_with(']') {
-        source.extend(['\\'].into_iter().chain(take(rest)));
-    }
     // A dash makes a range only after a single character.
+    let mut can_range = false;
+    // At the start of a set, `]` is such a character.
+    if let Some(after) = rest.strip_prefix(']') {
+        source.push_str(r"\]");
+        *rest = after;
+        can_range = true;
+    }
     let mut depth = 1;
-    let mut can_range = source.ends_with(']');
     while depth > 0 {
         // Java's intersection, which nobody writes for its characters.
         if copy("&&[", rest, source) {
@@ -73,7 +83,9 @@ fn set(rest: &mut &str, source: &mut String) {
             '[' | '&' | '~' | '-' if !is_range => source.extend(['\\', c]),
             _ => source.push(c),
         }
-        depth -= usize::from(c == ']');
+        if c == ']' {
+            depth -= 1;
+        }
         can_range = !is_class && !is_range;
     }
 }

@@ -5,7 +5,7 @@ mod pattern;
 mod template;
 mod watched;
 
-use std::{fmt::Write, ops::Range};
+use std::ops::Range;
 
 use serde_json::json;
 
@@ -54,10 +54,10 @@ impl Search<'_> {
         pattern.each(|_, groups| {
             let group = |span: &Option<Range<usize>>| span.clone().map(|span| &text[span]);
             let groups: Vec<_> = groups.iter().map(group).collect();
-            _ = write!(rows, "\nMatch {}: [", matches.len() + 1);
+            rows += &format!("\nMatch {}: [", matches.len() + 1);
             for (number, group) in groups.iter().enumerate() {
                 let comma = if number == 0 { "" } else { ", " };
-                _ = write!(rows, "{comma}Group {number}: {}", group.unwrap_or("(unmatched)"));
+                rows += &format!("{comma}Group {number}: {}", group.unwrap_or("(unmatched)"));
                 check_result(&rows)?;
             }
             rows.push(']');
@@ -84,10 +84,11 @@ impl Search<'_> {
             replaced += &text[done..span.start];
             done = span.end;
             count += 1;
-            template.pieces(text, groups).try_for_each(|piece| {
+            for piece in template.pieces(text, groups) {
                 replaced += piece;
-                check_result(&replaced)
-            })
+                check_result(&replaced)?;
+            }
+            Ok(())
         })?;
         replaced += &text[done..];
         check_result(&replaced)?;
@@ -117,10 +118,12 @@ impl Search<'_> {
     }
 }
 
-fn numbered(mut heading: String, items: &[&str]) -> Result<String> {
+/// `heading`, and then each item on a line with its number.
+fn numbered(heading: String, items: &[&str]) -> Result<String> {
+    let mut text = heading;
     for (number, item) in (1..).zip(items) {
-        _ = write!(heading, "\n{number}. {item}");
-        check_result(&heading)?;
+        text += &format!("\n{number}. {item}");
+        check_result(&text)?;
     }
-    Ok(heading)
+    Ok(text)
 }

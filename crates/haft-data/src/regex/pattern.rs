@@ -26,6 +26,7 @@ const LAST_LINE: &str =
 const BACKTRACKS: usize = 1_000_000;
 const BACKTRACKS_PER_BYTE: usize = 32;
 
+/// The size of a compiled pattern: of its automata, and of its program for backtracking.
 const MAX_COMPILED_BYTES: usize = 32 << 20;
 const MAX_INSTRUCTIONS: usize = 100_000;
 
@@ -164,12 +165,15 @@ fn width(expr: &Expr) -> usize {
     match *expr {
         Expr::Alt(_) => parts.max().unwrap_or(1),
         Expr::Repeat { lo, hi, .. } => {
-            parts.fold(if hi == usize::MAX { lo } else { hi }.max(1), usize::saturating_mul)
+            // A repeat with no upper bound loops in place once it has had its least count.
+            let copies = if hi == usize::MAX { lo } else { hi };
+            parts.fold(copies.max(1), usize::saturating_mul)
         }
         _ => parts.fold(0, usize::saturating_add).max(1),
     }
 }
 
+/// Why `source` did not compile, in words for whoever wrote it.
 fn explain(error: fancy_regex::Error, source: &str) -> Error {
     let too_large =
         || Error::limit("The pattern is too large. Shorten it, or lower its `{n}` counts.");

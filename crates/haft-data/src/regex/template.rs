@@ -8,7 +8,11 @@ use crate::error::{Error, Result};
 /// What can stand around the name or number of a group.
 const BRACKETS: [(&str, char); 3] = [("${", '}'), ("$<", '>'), (r"\g<", '>')];
 
-pub(super) struct Template<'a>(Vec<Piece<'a>>);
+/// A replacement, parsed once for all the matches.
+pub(super) struct Template<'a> {
+    /// Every group among them is one that the pattern has.
+    pieces: Vec<Piece<'a>>,
+}
 
 enum Piece<'a> {
     Text(&'a str),
@@ -25,12 +29,12 @@ impl<'a> Template<'a> {
             rest = &rest[at + length..];
         }
         pieces.push(Piece::Text(rest));
-        Ok(Template(pieces))
+        Ok(Template { pieces })
     }
 
     /// The replacement for one match in `text`. A group that took no part in it is empty.
     pub(super) fn pieces(&self, text: &'a str, groups: &Groups) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter_map(move |piece| match *piece {
+        self.pieces.iter().filter_map(move |piece| match *piece {
             Piece::Text(literal) => Some(literal),
             Piece::Group(number) => text.get(groups.get(number)?.clone()?),
         })
@@ -44,7 +48,10 @@ fn special<'a>(text: &'a str, names: &[Option<&str>]) -> Result<(Piece<'a>, usiz
     };
     let word = |from| run(from, |c| c.is_alphanumeric() || c == '_');
     let bracketed = BRACKETS.iter().find_map(|&(open, close)| {
-        let name = text.starts_with(open).then(|| word(open.len()))?;
+        if !text.starts_with(open) {
+            return None;
+        }
+        let name = word(open.len());
         let end = open.len() + name.len();
         text[end..].starts_with(close).then_some((name, end + 1))
     });

@@ -30,6 +30,7 @@ pub(super) struct Watched<'a> {
     text: &'a str,
     cancel: Cancel<'a>,
     deadline: Instant,
+    /// How often the engine has asked for the bytes.
     reads: Cell<usize>,
 }
 
@@ -45,11 +46,17 @@ impl<'a> Watched<'a> {
 
     /// Runs `search`, which is the only place where the engine may be given this text.
     pub(super) fn search<T>(&self, search: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        catch_unwind(AssertUnwindSafe(|| search(self))).unwrap_or_else(|payload| {
-            Err(*payload.downcast::<Error>().unwrap_or_else(|panic| resume_unwind(panic)))
-        })
+        match catch_unwind(AssertUnwindSafe(|| search(self))) {
+            Ok(result) => result,
+            Err(payload) => match payload.downcast::<Error>() {
+                // `as_bytes` stopped the engine.
+                Ok(error) => Err(*error),
+                Err(panic) => resume_unwind(panic),
+            },
+        }
     }
 
+    /// Fails if the call was cancelled or the time is up.
     pub(super) fn check(&self) -> Result<()> {
         self.cancel.check()?;
         if Instant::now() > self.deadline { Err(runaway()) } else { Ok(()) }

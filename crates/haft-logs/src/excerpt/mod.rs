@@ -1,5 +1,6 @@
 //! Picks what to show of a log that is too long: the errors with their context, and both ends.
 
+mod line;
 mod selection;
 mod sieve;
 mod signals;
@@ -11,7 +12,10 @@ use std::{
     io::{self, BufRead},
 };
 
-use selection::{Selection, Size};
+use self::{
+    line::Line,
+    selection::{Selection, Size},
+};
 
 /// Lines at the start, which say what ran, and at the end, which say how it went.
 const FIRST_LINES: usize = 5;
@@ -21,17 +25,16 @@ const ALONE: f32 = 0.6;
 /// And when it would take the place of one.
 const JOINING: f32 = 4.0;
 
-struct Line<'a> {
-    /// Counted from 1.
-    number: usize,
-    text: Cow<'a, str>,
-}
+/// How many lines may fail to fit before the search ends. A miss or two may be a long line. After
+/// many, what still fits is scraps from anywhere.
+const MAX_MISSES: usize = 16;
 
-impl Line<'_> {
-    fn cost(&self) -> usize {
-        self.text.len() + 1
-    }
-}
+/// How full, in percent, the excerpt may be once it has the last lines, and then the first too.
+/// The rest is for the errors.
+const PERCENT_WITH_LAST: usize = 12;
+const PERCENT_WITH_FIRST: usize = 30;
+/// The share of the end, in an excerpt of a log that shows no errors.
+const PERCENT_FOR_END: usize = 70;
 
 /// Shortens a cleaned log to at most `max_bytes` and `max_lines`, gap markers included.
 ///
@@ -53,11 +56,11 @@ pub fn excerpt(log: impl BufRead, max_bytes: usize, max_lines: usize) -> io::Res
     let from_end = || (0..count).rev();
     selection.keep_run(from_end().take(1), 100);
     if let Some(worth) = worth::worth(&lines) {
-        selection.keep_run(from_end().take(LAST_LINES), 12);
-        selection.keep_run(from_start().take(FIRST_LINES), 30);
+        selection.keep_run(from_end().take(LAST_LINES), PERCENT_WITH_LAST);
+        selection.keep_run(from_start().take(FIRST_LINES), PERCENT_WITH_FIRST);
         keep_worthiest(&mut selection, &worth);
     } else {
-        selection.keep_run(from_end(), 70);
+        selection.keep_run(from_end(), PERCENT_FOR_END);
         selection.keep_run(from_start(), 100);
         selection.keep_run(from_end(), 100);
     }
@@ -71,9 +74,8 @@ fn keep_worthiest(selection: &mut Selection<'_>, worth: &[f32]) {
     let mut offers: BinaryHeap<_> = (0..worth.len())
         .map(|at| offer(at, if selection.contains(at) { 1.0 } else { ALONE }))
         .collect();
-    // A miss or two may be a long line. After many, what still fits is scraps from anywhere.
     let mut misses = 0;
-    while misses < 16
+    while misses < MAX_MISSES
         && let Some((_, at)) = offers.pop()
     {
         if !selection.keep(at) {

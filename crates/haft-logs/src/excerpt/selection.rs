@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::Line;
+use super::line::Line;
 
 /// A set of lines that stays within its limits, counting the markers of the gaps between them.
 pub(super) struct Selection<'a> {
     lines: &'a [Line<'a>],
+    /// Indexes into `lines`.
     kept: BTreeSet<usize>,
+    /// What the kept lines and their markers take to print.
     size: Size,
     limit: Size,
 }
@@ -36,10 +38,14 @@ impl<'a> Selection<'a> {
     }
 
     /// Keeps lines in turn until the next would take the whole over `percent` of the limits.
-    pub(super) fn keep_run(&mut self, mut run: impl Iterator<Item = usize>, percent: usize) {
+    pub(super) fn keep_run(&mut self, run: impl Iterator<Item = usize>, percent: usize) {
         let share = |limit: usize| (limit as u128 * percent as u128 / 100) as usize;
         let limit = Size { bytes: share(self.limit.bytes), lines: share(self.limit.lines) };
-        run.all(|at| self.keep_within(at, limit));
+        for at in run {
+            if !self.keep_within(at, limit) {
+                break;
+            }
+        }
     }
 
     fn keep_within(&mut self, at: usize, limit: Size) -> bool {
@@ -48,8 +54,10 @@ impl<'a> Selection<'a> {
         }
         let before = self.kept.range(..at).next_back().copied();
         let after = self.kept.range(at..).next().copied();
-        let [old, above, below] = [(before, after), (before, Some(at)), (Some(at), after)]
-            .map(|(from, to)| size_of(self.marker(from, to)));
+        // The line splits one gap in two, either of which may be empty.
+        let old = size_of(self.marker(before, after));
+        let above = size_of(self.marker(before, Some(at)));
+        let below = size_of(self.marker(Some(at), after));
         let size = Size {
             bytes: self.size.bytes - old.bytes + above.bytes + self.lines[at].cost() + below.bytes,
             lines: self.size.lines - old.lines + above.lines + 1 + below.lines,
@@ -77,11 +85,15 @@ impl<'a> Selection<'a> {
         }
         let mut before = None;
         for &at in &self.kept {
-            text.extend(self.marker(before, Some(at)));
+            if let Some(marker) = self.marker(before, Some(at)) {
+                text.push_str(&marker);
+            }
             text.extend([&self.lines[at].text, "\n"]);
             before = Some(at);
         }
-        text.extend(self.marker(before, None));
+        if let Some(marker) = self.marker(before, None) {
+            text.push_str(&marker);
+        }
         text
     }
 }

@@ -13,7 +13,12 @@ use memchr::memchr_iter;
 
 use super::signals::{Repeats, Signal, alarming_lines, may_be_error};
 
+/// The size of a block, before the rest of its last line is added.
 const BLOCK_BYTES: u64 = 4096;
+/// How much of a very long line is read at a time, before its middle is dropped.
+const CHUNK_BYTES: u64 = 64 << 10;
+/// The share of a block's interest that its neighbours get, since an error's context may lie there.
+const NEIGHBOUR_SHARE: f32 = 0.9;
 /// The memory for each of the start, the middle and the end.
 const PART_BYTES: usize = 1536 * 1024;
 /// About what it takes to rank a line later, beyond its text.
@@ -28,6 +33,7 @@ pub(super) struct Block {
     pub(super) first: usize,
     pub(super) lines: usize,
     pub(super) text: String,
+    /// From 0 to 1. When memory runs out, the blocks of the middle with the least are dropped.
     interest: f32,
 }
 
@@ -56,10 +62,9 @@ pub(super) fn sieve(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<B
         let lines =
             memchr_iter(b'\n', text.as_bytes()).count() + usize::from(!text.ends_with('\n'));
         let own = interest(&text, &mut repeats);
-        // An error's context may lie in the block on either side.
-        let block = Block { first, lines, text, interest: own.max(previous * 0.9) };
+        let block = Block { first, lines, text, interest: own.max(previous * NEIGHBOUR_SHARE) };
         if let Some(Block { interest, .. }) = end.back_mut() {
-            *interest = interest.max(own * 0.9);
+            *interest = interest.max(own * NEIGHBOUR_SHARE);
         }
         first += lines;
         previous = own;
@@ -112,7 +117,7 @@ fn read_block(log: &mut impl BufRead, keep: usize) -> io::Result<Option<String>>
     log.take(BLOCK_BYTES).read_to_end(&mut bytes)?;
     let seam = bytes.len().saturating_add(keep);
     while bytes.last().is_some_and(|&last| last != b'\n')
-        && log.take(1 << 16).read_until(b'\n', &mut bytes)? > 0
+        && log.take(CHUNK_BYTES).read_until(b'\n', &mut bytes)? > 0
     {
         let tail = bytes.len().saturating_sub(keep.saturating_add(1));
         if tail > seam {
@@ -122,5 +127,5 @@ fn read_block(log: &mut impl BufRead, keep: usize) -> io::Result<Option<String>>
     let mut text = String::from_utf8(bytes)
         .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
     text.shrink_to_fit();
-    Ok(Some(text).filter(|text| !text.is_empty()))
+    Ok(if text.is_empty() { None } else { Some(text) })
 }

@@ -187,8 +187,8 @@ pub(super) fn alarming_lines(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let at = ALARM.find(text.as_bytes())?.start();
         let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
-        let line;
-        (line, text) = text[start..].split_once('\n').unwrap_or((&text[start..], ""));
+        let (line, rest) = text[start..].split_once('\n').unwrap_or((&text[start..], ""));
+        text = rest;
         Some(line)
     })
 }
@@ -205,24 +205,37 @@ fn unstamped(line: &str) -> &[u8] {
 }
 
 /// Counts lines that differ only in their numbers, in fixed memory.
-pub(super) struct Repeats(Vec<u16>);
+pub(super) struct Repeats {
+    /// One for each value of [`hash_without_digits`]. Lines that collide share it.
+    counts: Vec<u16>,
+}
 
 impl Repeats {
     pub(super) fn new() -> Repeats {
-        Repeats(vec![0; 1 << 16])
+        Repeats { counts: vec![0; usize::from(u16::MAX) + 1] }
     }
 
     /// Counts `line`, and gives 1 the first time, then less each time.
     ///
     /// It falls slowly, so two different lines that share a counter lose little.
     pub(super) fn novelty(&mut self, line: &str) -> f32 {
-        let shape = line.bytes().filter(|byte| !byte.is_ascii_digit());
-        let fnv = shape.fold(0x811c_9dc5_u32, |h, b| (h ^ u32::from(b)).wrapping_mul(0x0100_0193));
-        let count = &mut self.0[usize::from((fnv ^ (fnv >> 16)) as u16)];
+        let count = &mut self.counts[usize::from(hash_without_digits(line))];
         let novelty = (1.0 + f32::from(*count) / 4.0).sqrt().recip();
         *count = count.saturating_add(1);
         novelty
     }
+}
+
+/// FNV-1a, folded to 16 bits.
+fn hash_without_digits(line: &str) -> u16 {
+    const OFFSET_BASIS: u32 = 0x811c_9dc5;
+    const PRIME: u32 = 0x0100_0193;
+
+    let mut hash = OFFSET_BASIS;
+    for byte in line.bytes().filter(|byte| !byte.is_ascii_digit()) {
+        hash = (hash ^ u32::from(byte)).wrapping_mul(PRIME);
+    }
+    (hash ^ (hash >> 16)) as u16
 }
 
 #[cfg(test)]

@@ -1,9 +1,20 @@
 //! How much each line of a log is worth showing, given the lines around it.
 
 use super::{
-    Line,
+    line::Line,
     signals::{Repeats, Signal},
 };
+
+/// The bytes before an end at which a line's claim to be shown, whatever it says, has halved.
+const ENDING_REACH: f32 = 3000.0;
+/// The bytes before an end at which an error's claim to have caused it has halved.
+const ERROR_REACH: f32 = 20_000.0;
+/// How many lines from the first error on keep their whole score, however early they are.
+const FIRST_ERROR_LINES: usize = 4;
+/// What is left of the score of a routine line, and of any line in a step that did not fail.
+const UNLIKELY: f32 = 0.4;
+/// The bytes that are assumed where blocks were dropped. Such gaps are seldom small.
+const GAP_BYTES: f32 = 100_000.0;
 
 /// The worth of each line for the room that it takes, or `None` if nothing looks like a failure.
 pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
@@ -27,35 +38,39 @@ pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
         let sums_up = at + 2 >= lines.len() && line.text.contains("build");
         if signals[at] == Signal::Verdict && !sums_up {
             in_failed_step = true;
-            if novelty[at] >= verdict_weight * fade(to_verdict, 3000.0) {
+            if novelty[at] >= verdict_weight * fade(to_verdict, ENDING_REACH) {
                 to_verdict = 0.0;
                 verdict_weight = novelty[at];
             }
         }
         let near = |half| fade(to_end, half).max(verdict_weight * fade(to_verdict, half));
         // Errors that a run outlived matter less, except that the first may have caused the rest.
-        let is_first = first_error.is_some_and(|first| (first..first + 4).contains(&at));
-        let lateness = if is_first { 1.0 } else { 0.3 + 0.7 * near(20_000.0) };
+        let is_first =
+            first_error.is_some_and(|first| (first..first + FIRST_ERROR_LINES).contains(&at));
+        let lateness = if is_first { 1.0 } else { 0.3 + 0.7 * near(ERROR_REACH) };
         // What comes just before an end is worth showing even when its words say nothing.
-        let mut value = worth[at] * lateness + 0.5 * near(3000.0);
+        let mut value = worth[at] * lateness + 0.5 * near(ENDING_REACH);
         // A script that echoes its commands shows which of them failed.
         if has_steps && !in_failed_step {
-            value *= 0.4;
+            value *= UNLIKELY;
         }
         let mut length = line.cost() as f32;
         if signals[at] == Signal::Routine {
-            value *= 0.4;
+            value *= UNLIKELY;
             // A failure is no less likely for having many passing tests after it.
             length *= 0.25;
         }
         // Less than in proportion, since a long line also tends to say more.
         worth[at] = value / (line.cost() as f32 + 100.0).sqrt();
 
-        // The sieve's gaps are of unknown size, but seldom small.
-        length += if follows(lines, at) { 0.0 } else { 100_000.0 };
+        if !follows(lines, at) {
+            length += GAP_BYTES;
+        }
         to_end += length;
         to_verdict += length;
-        in_failed_step &= signals[at] != Signal::Command;
+        if signals[at] == Signal::Command {
+            in_failed_step = false;
+        }
     }
     Some(worth)
 }
@@ -91,7 +106,7 @@ fn heat(lines: &[Line<'_>], signals: &[Signal], novelty: &[f32]) -> Vec<f32> {
     heat
 }
 
-/// Whether the line before this one survived the sieve.
+/// Whether the line before this one is in the sample too.
 fn follows(lines: &[Line<'_>], at: usize) -> bool {
     at > 0 && lines[at - 1].number + 1 == lines[at].number
 }

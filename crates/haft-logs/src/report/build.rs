@@ -33,35 +33,56 @@ pub struct Build {
     pub errors: Vec<Diagnostic>,
     /// The first 200 distinct warnings.
     pub warnings: Vec<Diagnostic>,
+    /// How many more there were than the lists hold.
     unlisted_errors: usize,
     unlisted_warnings: usize,
+}
+
+/// Sorts diagnostics by severity, and drops those that repeat.
+#[derive(Default)]
+struct Collector {
+    build: Build,
+    /// These stand in for the errors if there are none.
+    verdicts: Vec<Diagnostic>,
+    /// The hash of each diagnostic so far.
+    seen: HashSet<u64>,
+}
+
+impl Collector {
+    fn add(&mut self, severity: Severity, found: Diagnostic) {
+        // Errors are still counted after a flood of warnings.
+        let most = if severity == Severity::Warning { MAX_COUNTED } else { 2 * MAX_COUNTED };
+        // Maven and Gradle repeat each error at the end, with the later lines laid out anew.
+        let key = (severity, &found.file, found.line, found.column, found.headline());
+        if self.seen.len() >= most || !self.seen.insert(self.seen.hasher().hash_one(key)) {
+            return;
+        }
+        let Collector { build, verdicts, .. } = self;
+        match severity {
+            Severity::Error if build.errors.len() < MAX_ENTRIES => build.errors.push(found),
+            Severity::Error => build.unlisted_errors += 1,
+            Severity::Warning if build.warnings.len() < MAX_ENTRIES => build.warnings.push(found),
+            Severity::Warning => build.unlisted_warnings += 1,
+            Severity::Verdict if verdicts.len() < MAX_ENTRIES => verdicts.push(found),
+            Severity::Verdict => {}
+        }
+    }
 }
 
 impl Build {
     /// Reads a log, whose lines have no colour codes or endings.
     pub fn parse(lines: impl Iterator<Item = String>) -> Build {
-        let mut build = Build::default();
-        let mut seen = HashSet::new();
-        let mut verdicts = Vec::new();
-        let mut keep = |(severity, found): (Severity, Diagnostic)| {
-            // Maven and Gradle repeat each error at the end, with the later lines laid out anew.
-            let key = (severity, &found.file, found.line, found.column, found.headline());
-            if seen.len() >= MAX_COUNTED && severity == Severity::Warning {
-                return;
-            }
-            if seen.len() >= 2 * MAX_COUNTED || !seen.insert(seen.hasher().hash_one(key)) {
-                return;
-            }
-            let (list, unlisted) = match severity {
-                Severity::Error => (&mut build.errors, &mut build.unlisted_errors),
-                Severity::Warning => (&mut build.warnings, &mut build.unlisted_warnings),
-                Severity::Verdict => (&mut verdicts, &mut 0),
-            };
-            if list.len() < MAX_ENTRIES { list.push(found) } else { *unlisted += 1 }
-        };
+        let mut collector = Collector::default();
         let mut reader = Reader::default();
-        lines.filter_map(|line| reader.read(text::head(&line, MAX_LINE))).for_each(&mut keep);
-        reader.finish().into_iter().for_each(keep);
+        for line in lines {
+            if let Some((severity, found)) = reader.read(text::head(&line, MAX_LINE)) {
+                collector.add(severity, found);
+            }
+        }
+        if let Some((severity, found)) = reader.finish() {
+            collector.add(severity, found);
+        }
+        let Collector { mut build, verdicts, .. } = collector;
         if build.errors.is_empty() {
             build.errors = verdicts;
         }

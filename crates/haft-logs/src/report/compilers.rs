@@ -27,6 +27,7 @@ enum Sequel {
     Paragraph,
 }
 
+/// A diagnostic that later lines may still add to.
 struct Open {
     severity: Severity,
     diagnostic: Diagnostic,
@@ -190,8 +191,10 @@ fn unlocated(line: &str) -> Option<Open> {
     {
         let count = pattern!(r"generated \d+ warning|^\d+ warnings? emitted|^build failed, wait");
         let coded = if code.is_empty() { message.into() } else { format!("{code}: {message}") };
-        return (!count.matches(message))
-            .then(|| Open::new(severity(label), &coded, Sequel::Snippet));
+        if count.matches(message) {
+            return None;
+        }
+        return Some(Open::new(severity(label), &coded, Sequel::Snippet));
     }
     if let Some([message]) = pattern!(r"^error (TS\d+: .*)").groups(line) {
         return Some(Open::new(Severity::Error, message, Sequel::Indented));
@@ -205,8 +208,10 @@ fn unlocated(line: &str) -> Option<Open> {
         return Some(Open::new(severity(label), message, Sequel::Nothing));
     }
     let [message] = pattern!(r"^(?:\S*[/-])?ld(?:\.\w+)?: (.*)").groups(line)?;
-    (is_from_linker(message) || message.starts_with("cannot "))
-        .then(|| Open::new(Severity::Error, message, Sequel::Nothing))
+    if is_from_linker(message) || message.starts_with("cannot ") {
+        return Some(Open::new(Severity::Error, message, Sequel::Nothing));
+    }
+    None
 }
 
 #[cfg(test)]

@@ -22,10 +22,18 @@ pub(crate) struct Go {
     logs: HashMap<String, Case>,
     /// Whose log the next line belongs to.
     speaker: Option<String>,
+    /// The tests of this package that failed.
     failed: Vec<String>,
-    /// The last test and those of its parents that still count, each with its verdict.
-    lineage: Vec<(String, String)>,
+    /// The last test and those of its parents that still count.
+    lineage: Vec<Finished>,
+    /// Whether it runs with `-v`, without which the tests that pass are not named.
     verbose: bool,
+}
+
+struct Finished {
+    name: String,
+    /// `PASS`, `FAIL` or `SKIP`.
+    verdict: String,
 }
 
 impl Reader for Go {
@@ -81,20 +89,20 @@ impl Go {
     }
 
     fn judge(&mut self, name: &str, verdict: &str) {
-        self.lineage.retain(|(parent, _)| {
-            name.strip_prefix(parent.as_str()).is_some_and(|rest| rest.starts_with('/'))
+        self.lineage.retain(|parent| {
+            name.strip_prefix(parent.name.as_str()).is_some_and(|rest| rest.starts_with('/'))
         });
         // A parent only echoes its subtests, so the first that shares its verdict takes its place.
-        if let Some((parent, _)) = self.lineage.pop_if(|(_, theirs)| theirs == verdict) {
-            if !self.logs.contains_key(&parent) {
-                self.failed.pop_if(|last| *last == parent);
+        if let Some(parent) = self.lineage.pop_if(|parent| parent.verdict == verdict) {
+            if !self.logs.contains_key(&parent.name) {
+                self.failed.pop_if(|last| *last == parent.name);
             }
         } else {
             let is = |expected| u64::from(verdict == expected);
             let counts = Counts { passed: is("PASS"), failed: is("FAIL"), skipped: is("SKIP") };
             self.tally.count(counts);
         }
-        self.lineage.push((name.to_owned(), verdict.to_owned()));
+        self.lineage.push(Finished { name: name.to_owned(), verdict: verdict.to_owned() });
         self.tally.only_failures_counted |= !self.verbose;
         self.speaker = (verdict == "FAIL").then(|| name.to_owned());
         if verdict != "FAIL" {

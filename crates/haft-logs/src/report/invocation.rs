@@ -50,7 +50,9 @@ pub(crate) struct Invocation<'a> {
     words: Vec<Word>,
     /// The index of the word that names the runner.
     program: usize,
+    /// Spans of `line`, each a word with the blanks before it. No two overlap.
     removed: Vec<Range<usize>>,
+    /// Arguments to put at the end, not yet quoted.
     added: Vec<String>,
     pub runner: Option<Runner>,
 }
@@ -59,9 +61,10 @@ impl<'a> Invocation<'a> {
     /// The last command that starts a known runner, or else the last command.
     pub(crate) fn find(line: &'a str) -> Option<Invocation<'a>> {
         let invocations = shell::commands(line)?.into_iter().map(|words| {
-            let found = identify(&words);
-            let program = found.map_or(0, |it| it.0);
-            let runner = found.map(|it| it.1);
+            let (program, runner) = match identify(&words) {
+                Some((program, runner)) => (program, Some(runner)),
+                None => (0, None),
+            };
             Invocation { line, words, program, removed: Vec::new(), added: Vec::new(), runner }
         });
         invocations.max_by_key(|invocation| invocation.runner.is_some())
@@ -88,9 +91,8 @@ impl<'a> Invocation<'a> {
         for index in self.program + 1..self.words.len() {
             match self.words[index].text.strip_prefix(name) {
                 Some("") => {
-                    for index in index..index + 2 {
-                        self.remove(index);
-                    }
+                    self.remove(index);
+                    self.remove(index + 1);
                 }
                 Some(rest) if rest.starts_with('=') => self.remove(index),
                 _ => {}
@@ -149,6 +151,7 @@ impl<'a> Invocation<'a> {
     }
 }
 
+/// The runner that a command starts, and the index of the word that names it.
 fn identify(words: &[Word]) -> Option<(usize, Runner)> {
     for (index, word) in words.iter().enumerate() {
         let follows = |text: &str| words[index + 1..].iter().any(|word| word.text == text);

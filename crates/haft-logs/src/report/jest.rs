@@ -28,7 +28,9 @@ impl Reader for Jest {
             self.tally.count(Counts::default());
         } else if let (Some(title), Some(file)) = (line.strip_prefix("  ● "), &self.file) {
             self.tally.close();
-            self.tally.current = (title != "Console").then(|| start(file, title));
+            if title != "Console" {
+                self.tally.open(start(file, title));
+            }
         } else if !line.is_empty() && !line.starts_with(' ') {
             self.tally.close();
         } else if let Some(case) = &mut self.tally.current {

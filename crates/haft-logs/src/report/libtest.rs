@@ -14,6 +14,7 @@ pub(crate) struct Libtest {
     output: Tally,
     /// The tests of this binary that did fail.
     failed: Vec<String>,
+    /// How many test binaries have ended. Names repeat between them, so each is a scope.
     binaries: u64,
     state: State,
 }

@@ -12,6 +12,7 @@ pub(crate) struct Maven {
     module: Tally,
     /// The class that was last reported.
     class: String,
+    /// Whether the plugin started. If so, a build that succeeds with no totals ran no tests.
     surefire_ran: bool,
 }
 

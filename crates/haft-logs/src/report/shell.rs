@@ -33,7 +33,10 @@ pub(crate) fn commands(line: &str) -> Option<Vec<Vec<Word>>> {
             commands.push(Vec::new());
         } else if !redirection.is_empty() {
             redirected = true;
-        } else if !word.is_empty() && !std::mem::take(&mut redirected) {
+        } else if !word.is_empty() && redirected {
+            // It is the target of the redirection.
+            redirected = false;
+        } else if !word.is_empty() {
             let text = shlex::split(word)?.join(" ");
             commands.last_mut()?.push(Word { text, span: start..end });
         }

@@ -79,11 +79,13 @@ impl Case {
         Case { failure, scope: scope.to_owned(), ..Case::default() }
     }
 
+    /// Records the arguments that make `runner` run this test alone.
     pub(crate) fn select(&mut self, runner: Runner, arguments: &[&str]) {
         let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
         self.selector = Some(Selector { runner, arguments });
     }
 
+    /// Adds a line to the message, unless it is blank.
     pub(crate) fn say(&mut self, line: &str) {
         if !line.trim().is_empty() {
             text::append(&mut self.failure.message, line.trim(), MAX_MESSAGE);
@@ -120,6 +122,7 @@ impl Tally {
         self.counts = Some(self.counts.unwrap_or_default().plus(counts));
     }
 
+    /// Makes `case` the current one, after keeping the one before.
     pub(crate) fn open(&mut self, case: Case) -> &mut Case {
         self.close();
         self.current.insert(case)

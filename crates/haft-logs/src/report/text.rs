@@ -16,15 +16,17 @@ pub(crate) const MAX_SUMMARY: usize = 1900;
 const ELLIPSIS: &str = "…";
 
 /// A regular expression whose groups come as an array, to be taken apart by a `let`.
-pub(crate) struct Pattern(Regex);
+pub(crate) struct Pattern {
+    regex: Regex,
+}
 
 impl Pattern {
     pub(crate) fn new(source: &str) -> Pattern {
-        Pattern(Regex::new(source).expect("patterns are literals"))
+        Pattern { regex: Regex::new(source).expect("patterns are literals") }
     }
 
     pub(crate) fn matches(&self, line: &str) -> bool {
-        self.0.is_match(line)
+        self.regex.is_match(line)
     }
 
     /// The first `N` groups. One that took no part in the match is empty.
@@ -33,7 +35,7 @@ impl Pattern {
         if !self.matches(line) {
             return None;
         }
-        let captures = self.0.captures(line)?;
+        let captures = self.regex.captures(line)?;
         Some(std::array::from_fn(|index| captures.get(index + 1).map_or("", |it| it.as_str())))
     }
 }
