@@ -1,3 +1,5 @@
+//! What passes from one step of a pipeline to the next.
+
 use serde_json::Value;
 
 use crate::{Error, Outcome, Output};

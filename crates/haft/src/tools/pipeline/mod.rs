@@ -11,6 +11,7 @@ pub use self::flow::Flow;
 pub(crate) use self::flow::step_text;
 use crate::{IntoTool, Result, SharedTool, runtime::Steps};
 
+/// Makes a step's arguments, or the pipeline's result, from what has happened so far.
 type Adapter = Arc<dyn Fn(&Flow) -> Result<Value> + Send + Sync>;
 
 /// A tool that calls others in turn, with no trip to the model in between.
@@ -39,12 +40,14 @@ type Adapter = Arc<dyn Fn(&Flow) -> Result<Value> + Send + Sync>;
 pub struct Pipeline {
     name: String,
     description: String,
+    /// Without one, it takes the one string `input`.
     schema: Option<Value>,
     steps: Steps,
     /// One place for each step.
     adapters: Vec<Option<Adapter>>,
+    /// Without one, the result is that of the last step.
     output: Option<Adapter>,
-    continues: bool,
+    continues_on_error: bool,
     timeout: Option<Duration>,
 }
 
@@ -58,7 +61,7 @@ impl Pipeline {
             steps: Steps::default(),
             adapters: Vec::new(),
             output: None,
-            continues: false,
+            continues_on_error: false,
             timeout: None,
         }
     }
@@ -105,7 +108,7 @@ impl Pipeline {
     /// Sets whether it goes on after a step fails, with the error's message as the text. Off by
     /// default. A step that is refused or cancelled always ends it.
     pub fn continue_on_error(mut self, yes: bool) -> Pipeline {
-        self.continues = yes;
+        self.continues_on_error = yes;
         self
     }
 
@@ -130,7 +133,7 @@ impl Pipeline {
 impl From<Pipeline> for SharedTool {
     fn from(pipeline: Pipeline) -> SharedTool {
         let steps = Arc::new(pipeline.steps.clone());
-        let mut tool = SharedTool::new(run::Runner(pipeline));
+        let mut tool = SharedTool::new(run::Runner { pipeline });
         tool.steps = Some(steps);
         tool
     }

@@ -11,15 +11,17 @@ use crate::{
 };
 
 /// Not [`Pipeline`] itself, which could then be made a tool without its steps.
-pub(super) struct Runner(pub(super) Pipeline);
+pub(super) struct Runner {
+    pub(super) pipeline: Pipeline,
+}
 
 impl Tool for Runner {
     type Args = Value;
 
     fn spec(&self) -> Spec {
-        Spec::from_schema(&self.0.name, &self.0.description, self.0.schema())
+        Spec::from_schema(&self.pipeline.name, &self.pipeline.description, self.pipeline.schema())
             .with_category("pipeline")
-            .with_timeout(self.0.timeout.unwrap_or(Duration::MAX))
+            .with_timeout(self.pipeline.timeout.unwrap_or(Duration::MAX))
     }
 
     fn effects(&self, _: &Value) -> Result<Effects> {
@@ -27,7 +29,7 @@ impl Tool for Runner {
     }
 
     async fn preview(&self, arguments: &Value, _: &Cx) -> Result<Output> {
-        let steps = self.0.steps.names.join(", then ");
+        let steps = self.pipeline.steps.names.join(", then ");
         Ok(format!("Calls {steps}, each decided by itself, from:\n{arguments:#}").into())
     }
 
@@ -35,8 +37,8 @@ impl Tool for Runner {
         let mut flow = Flow { arguments, outcomes: Vec::new() };
         // The host adds these to any result, so they survive an error or a timeout.
         let note = |note| cx.host().note(note);
-        for (index, name) in self.0.steps.names.iter().enumerate() {
-            let label = format!("Step {} of {} ({name})", index + 1, self.0.adapters.len());
+        for (index, name) in self.pipeline.steps.names.iter().enumerate() {
+            let label = format!("Step {} of {} ({name})", index + 1, self.pipeline.adapters.len());
             let spec = cx.host().step(index).ok_or_else(Error::cancelled)?;
             cx.progress(&label);
             let arguments = self.arguments(index, spec, &flow);
@@ -46,9 +48,10 @@ impl Tool for Runner {
                 cx.host().acted();
             }
 
-            let is_last = index + 1 == self.0.adapters.len() && self.0.output.is_none();
+            let is_last =
+                index + 1 == self.pipeline.adapters.len() && self.pipeline.output.is_none();
             match &outcome.result {
-                Err(error) if is_last || !self.0.continues || is_refusal(error) => {
+                Err(error) if is_last || !self.pipeline.continues_on_error || is_refusal(error) => {
                     return Err(stopped(error.clone(), &label, &flow.outcomes));
                 }
                 Err(error) => {
@@ -64,16 +67,17 @@ impl Tool for Runner {
             }
             flow.outcomes.push(outcome);
         }
-        let value = self.0.output.as_ref().map_or(Ok(Value::Null), |adapter| adapter(&flow));
+        let value = self.pipeline.output.as_ref().map_or(Ok(Value::Null), |adapter| adapter(&flow));
         value.map(Output::json).map_err(|error| stopped(error, "The output", &flow.outcomes))
     }
 }
 
 impl Runner {
+    /// The arguments for the step at `index`, whose tool has `spec`.
     fn arguments(&self, index: usize, spec: &Spec, flow: &Flow) -> Result<Value> {
-        let made = match &self.0.adapters[index] {
+        let made = match &self.pipeline.adapters[index] {
             Some(adapter) => adapter(flow)?,
-            None if index == 0 && self.0.schema.is_some() => flow.arguments.clone(),
+            None if index == 0 && self.pipeline.schema.is_some() => flow.arguments.clone(),
             None if spec.main_argument().is_none() => json!({}),
             None => flow.text().into(),
         };
@@ -95,10 +99,8 @@ fn is_refusal(error: &Error) -> bool {
 /// Says where the pipeline ended, and what calling it again would repeat.
 fn stopped(error: Error, label: &str, before: &[Outcome]) -> Error {
     let error = error.about(label);
-    match before {
-        [] => error,
-        _ => {
-            error.with_note(&format!("Already run: {}.", list(before.iter().map(Outcome::tool), 8)))
-        }
+    if before.is_empty() {
+        return error;
     }
+    error.with_note(&format!("Already run: {}.", list(before.iter().map(Outcome::tool), 8)))
 }

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{FILE, Skill, document};
+use super::{FILE, MAX_DESCRIPTION, Skill, document};
 use crate::{
-    Cx, Effects, Error, Files, Output, Result, SharedTool, Spec, Tool,
+    Cx, Effects, Error, ErrorKind, Files, Output, Result, SharedTool, Spec, Tool,
     call::path,
     store::Kind,
     wording::{self, clip},
@@ -28,10 +28,13 @@ const MAX_LISTED: usize = 50;
 
 /// The tool, which is listed only if there are `skills`.
 pub(crate) fn tool(skills: Vec<Skill>) -> SharedTool {
-    SharedTool::new(Activate(skills))
+    SharedTool::new(Activate { skills })
 }
 
-struct Activate(Vec<Skill>);
+struct Activate {
+    /// No two have the same name.
+    skills: Vec<Skill>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -43,14 +46,15 @@ impl Tool for Activate {
 
     fn spec(&self) -> Spec {
         // Not in the guidance, which many MCP clients never show to their model.
-        let description = format!("Loads the instructions of a skill. Skills:{}", catalog(&self.0));
+        let description =
+            format!("Loads the instructions of a skill. Skills:{}", catalog(&self.skills));
         let mut spec = Spec::new::<Args>("activate_skill", description)
             .with_category("skills")
             .with_guidance("When a skill fits the task, activate it first and follow it.")
             .with_aliases("name", &["skill", "skill_name"])
             .with_read_only(true)
             .with_idempotent(true);
-        spec.ready = !self.0.is_empty();
+        spec.ready = !self.skills.is_empty();
         spec
     }
 
@@ -69,10 +73,10 @@ impl Tool for Activate {
 
 impl Activate {
     fn find(&self, name: &str) -> Result<&Skill> {
-        let exact = self.0.iter().find(|skill| skill.name == name);
-        let alike = || self.0.iter().find(|skill| wording::same_name(&skill.name, name));
+        let exact = self.skills.iter().find(|skill| skill.name == name);
+        let alike = || self.skills.iter().find(|skill| wording::same_name(&skill.name, name));
         exact.or_else(alike).ok_or_else(|| {
-            let names: Vec<&str> = self.0.iter().map(|skill| &*skill.name).collect();
+            let names: Vec<&str> = self.skills.iter().map(|skill| &*skill.name).collect();
             Error::not_found(wording::unknown("skill", name, &names))
         })
     }
@@ -81,7 +85,7 @@ impl Activate {
 /// A line for each skill. When there is too much, the longest descriptions give way first.
 fn catalog(skills: &[Skill]) -> String {
     let clipped = |chars| skills.iter().map(move |skill| clip(&skill.description, chars));
-    let mut chars = 1024;
+    let mut chars = MAX_DESCRIPTION;
     while chars > 0 && clipped(chars).map(|text| text.len()).sum::<usize>() > MAX_CATALOG {
         chars = chars * 7 / 8;
     }
@@ -104,6 +108,8 @@ fn activate(name: &str, folder: &Path, files: &Files) -> Result<Output> {
     if !paths.is_empty() {
         let more = if is_all { "" } else { "\nThere are more. List the folder to see them." };
         text += &format!("Read its files only as you need them:\n{}{more}\n", paths.join("\n"));
+    } else if !is_all {
+        text += "Its files could not all be listed. List the folder to see them.\n";
     }
     let data = json!({"name": name, "folder": folder, "files": paths, "body": body});
     Ok(Output::text(format!("{text}\n{body}")).with_data(data))
@@ -113,10 +119,20 @@ fn activate(name: &str, folder: &Path, files: &Files) -> Result<Output> {
 fn resources(root: &Path, files: &Files) -> (Vec<PathBuf>, bool) {
     let mut found = Vec::new();
     let mut folders = VecDeque::from([root.to_owned()]);
+    let mut is_all = true;
     for _ in 0..MAX_LISTED {
         let Some(folder) = folders.pop_front() else { break };
-        // A folder that cannot be listed is no reason to withhold the instructions.
-        for entry in files.list(&folder).unwrap_or_default() {
+        let entries = match files.list(&folder) {
+            Ok(entries) => entries,
+            // What the policy hides is none of the skill's files.
+            Err(error) if error.kind() == ErrorKind::Denied => continue,
+            // This is no reason to withhold the instructions, but the list must not pass for whole.
+            Err(_) => {
+                is_all = false;
+                continue;
+            }
+        };
+        for entry in entries {
             let name = entry.name().to_string_lossy();
             let path = folder.join(entry.name());
             match entry.kind() {
@@ -128,5 +144,5 @@ fn resources(root: &Path, files: &Files) -> (Vec<PathBuf>, bool) {
             }
         }
     }
-    (found, folders.is_empty())
+    (found, is_all && folders.is_empty())
 }

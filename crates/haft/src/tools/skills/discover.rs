@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{FILE, Skill, document, front_matter::FrontMatter};
+use super::{FILE, MAX_DESCRIPTION, Skill, document, front_matter::FrontMatter};
 use crate::{
     Error, ErrorKind, Result,
     call::path,
@@ -22,19 +22,28 @@ const MAX_DEPTH: usize = 3;
 /// How many folders are looked into, in all.
 const MAX_FOLDERS: usize = 2000;
 
-/// The lengths that the format allows, in characters.
+/// The longest name that the format allows, in characters.
 const MAX_NAME: usize = 64;
-const MAX_DESCRIPTION: usize = 1024;
 
 /// The skills in `folders`, and a warning for each that had to be left out.
 pub(super) fn discover(folders: &[PathBuf], evaluator: &Evaluator) -> (Vec<Skill>, Vec<Error>) {
-    let (skills, problems, seen) = Default::default();
-    let mut search = Search { evaluator, skills, problems, seen, is_cut: false };
+    let mut search = Search {
+        evaluator,
+        skills: Vec::new(),
+        problems: Vec::new(),
+        seen: Vec::new(),
+        is_cut: false,
+    };
     for folder in folders {
+        if !folder.starts_with("~") {
+            search.visit(folder, 0);
+            continue;
+        }
         // The model is shown these paths, and `~` would come out as the name of a folder.
-        let expanded =
-            folder.starts_with("~").then(|| path::absolute(evaluator.cwd(), folder).ok());
-        search.visit(&expanded.flatten().unwrap_or_else(|| folder.clone()), 0);
+        match path::absolute(evaluator.cwd(), folder) {
+            Ok(expanded) => search.visit(&expanded, 0),
+            Err(error) => search.report(folder, error),
+        }
     }
     if search.is_cut {
         search.problems.push(Error::limit(format!(
@@ -64,11 +73,13 @@ impl Search<'_> {
             Ok(()) => {}
             // One config file serves many projects, and not all of them have skills.
             Err(error) if error.kind() == ErrorKind::NotFound && folder.is_relative() => {}
-            Err(error) => {
-                let folder = one_line(&folder.to_string_lossy()).into_owned();
-                self.problems.push(error.about(format_args!("No skill is loaded from {folder}")));
-            }
+            Err(error) => self.report(folder, error),
         }
+    }
+
+    fn report(&mut self, folder: &Path, error: Error) {
+        let folder = one_line(&folder.to_string_lossy()).into_owned();
+        self.problems.push(error.about(format_args!("No skill is loaded from {folder}")));
     }
 
     fn look_into(&mut self, folder: &Path, depth: usize) -> Result<()> {
@@ -114,7 +125,8 @@ impl Search<'_> {
         let mut head = Vec::new();
         file.take(document::MAX_FRONT as u64).read_to_end(&mut head)?;
         let head = document::decode(&head);
-        let front = FrontMatter::parse(document::split(&head)?.0)?;
+        let (yaml, _) = document::split(&head)?;
+        let front = FrontMatter::parse(yaml)?;
         if front.is_true("disable-model-invocation") {
             return Ok(());
         }

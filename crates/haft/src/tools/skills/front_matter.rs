@@ -11,20 +11,27 @@ use yaml_rust2::{
 use crate::{Error, Result};
 
 /// The top-level keys whose values are scalars.
-pub(super) struct FrontMatter(HashMap<String, String>);
+pub(super) struct FrontMatter {
+    fields: HashMap<String, String>,
+}
 
 impl FrontMatter {
     pub(super) fn parse(yaml: &str) -> Result<FrontMatter> {
-        let fields = scalars(yaml).or_else(|error| scalars(&as_prose(yaml)).map_err(|_| error));
-        fields.map(FrontMatter).map_err(|error| {
-            let problem = error.info();
-            let line = error.marker().line() + 1;
-            Error::invalid(format!("its front matter is not YAML: {problem}. See line {line}."))
-        })
+        let error = match scalars(yaml) {
+            Ok(fields) => return Ok(FrontMatter { fields }),
+            Err(error) => error,
+        };
+        if let Ok(fields) = scalars(&as_prose(yaml)) {
+            return Ok(FrontMatter { fields });
+        }
+        // The first error is the one about the text as it was written.
+        let problem = error.info();
+        let line = error.marker().line() + 1;
+        Err(Error::invalid(format!("its front matter is not YAML: {problem}. See line {line}.")))
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.fields.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
     /// A value that was read as prose still has its comment.
@@ -44,7 +51,8 @@ fn scalars(yaml: &str) -> Result<HashMap<String, String>, ScanError> {
     let mut nodes: Vec<Option<String>> = Vec::new();
     let mut anchors = HashMap::new();
     loop {
-        let node = match parser.next_token()?.0 {
+        let (event, _) = parser.next_token()?;
+        let node = match event {
             Event::StreamEnd => break,
             Event::MappingStart(..) | Event::SequenceStart(..) => {
                 depth += 1;
@@ -67,8 +75,13 @@ fn scalars(yaml: &str) -> Result<HashMap<String, String>, ScanError> {
             nodes.push(node);
         }
     }
-    let pairs = nodes.as_chunks().0.iter();
-    Ok(pairs.filter_map(|[key, value]| key.clone().zip(value.clone())).collect())
+    let mut fields = HashMap::new();
+    for pair in nodes.chunks(2) {
+        if let [Some(key), Some(value)] = pair {
+            fields.insert(key.clone(), value.clone());
+        }
+    }
+    Ok(fields)
 }
 
 /// Makes each unquoted top-level value a block of text. `description: Use when: …` and

@@ -15,8 +15,12 @@ use crate::{Builder, Error, Runtime, SharedTool, policy::Evaluator, runtime::Dis
 /// The file that makes a folder a skill.
 const FILE: &str = "SKILL.md";
 
+/// The longest description that the format allows, in characters.
+const MAX_DESCRIPTION: usize = 1024;
+
 pub(crate) struct Skill {
     name: String,
+    /// On one line, and cut to [`MAX_DESCRIPTION`].
     description: String,
     /// As the host would spell it, so that `strict_paths` accepts it if it accepts that.
     folder: PathBuf,

@@ -1,3 +1,5 @@
+//! Making skills outside the workspace readable.
+
 use std::path::{Path, PathBuf};
 
 use crate::{call::path, store::Mount};
@@ -16,9 +18,12 @@ pub(crate) fn mount_outside(folders: &[PathBuf], mounts: &mut Vec<Mount>) {
             let real = path::real(part);
             mounts.iter().any(|mount| path::within(&mount.path, &real))
         };
-        if !folder.ancestors().any(is_mounted) {
-            // Discovery reports a folder that cannot be opened.
-            mounts.extend(Mount::local(&folder).map(Mount::read_only));
+        if folder.ancestors().any(is_mounted) {
+            continue;
+        }
+        // Discovery reports a folder that cannot be opened.
+        if let Ok(mount) = Mount::local(&folder) {
+            mounts.push(mount.read_only());
         }
     }
 }

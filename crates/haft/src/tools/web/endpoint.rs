@@ -1,3 +1,5 @@
+//! Tools that are HTTP endpoints.
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -7,6 +9,8 @@ use crate::{
     Cx, Effects, Error, Output, Result, Spec, Tool,
     net::{Credentials, Method, Purpose, Request, Response},
 };
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How much longer than its request a call may take, so that the request's own message is given.
 const GRACE: Duration = Duration::from_secs(5);
@@ -36,6 +40,7 @@ pub struct HttpTool {
     description: String,
     /// Everything but the input.
     template: Request,
+    /// Without one, the tool takes the one string `input`.
     schema: Option<Value>,
     timeout: Duration,
 }
@@ -52,7 +57,7 @@ impl HttpTool {
             description: description.into(),
             template: Request::new(Method::Post, url)?.with_purpose(Purpose::Configured),
             schema: None,
-            timeout: Duration::from_secs(30),
+            timeout: DEFAULT_TIMEOUT,
         })
     }
 
@@ -82,10 +87,11 @@ impl HttpTool {
     fn request(&self, arguments: &Value) -> Result<Request> {
         let mut request = self.template.clone().with_timeout(self.timeout);
         if !request.method.only_reads() {
-            let input = arguments["input"].as_str().filter(|_| self.schema.is_none());
-            return Ok(
-                request.with_body(input.map_or_else(|| arguments.to_string(), str::to_owned))
-            );
+            let body = match arguments["input"].as_str() {
+                Some(input) if self.schema.is_none() => input.to_owned(),
+                _ => arguments.to_string(),
+            };
+            return Ok(request.with_body(body));
         }
         for (name, value) in arguments.as_object().into_iter().flatten() {
             // Most servers take the last of two, which would let a call overrule the host.
@@ -136,16 +142,23 @@ impl Tool for HttpTool {
 
 fn interpret(response: &Response, credentials: &Credentials) -> Result<Output> {
     let text = credentials.hide(body::text(response).unwrap_or_else(|note| note));
-    let data = serde_json::from_str(&text).ok().map(|mut data| {
+    // A body that is not JSON is an answer too, with no data.
+    let mut data = serde_json::from_str::<Value>(&text).ok();
+    if let Some(data) = &mut data {
         // JSON has escapes that the text's mask does not know.
-        credentials.hide_in_value(&mut data);
-        data
-    });
+        credentials.hide_in_value(data);
+    }
     let answered = format!("The endpoint answered {}.", response.status_line());
     if response.status() >= 400 {
         let error = Error::failed(format!("{answered}\n{text}").trim_end());
-        return Err(data.into_iter().fold(error, Error::with_data));
+        return Err(match data {
+            Some(data) => error.with_data(data),
+            None => error,
+        });
     }
-    let text = if text.is_empty() { answered } else { text };
-    Ok(data.into_iter().fold(Output::text(text), Output::with_data))
+    let output = Output::text(if text.is_empty() { answered } else { text });
+    Ok(match data {
+        Some(data) => output.with_data(data),
+        None => output,
+    })
 }

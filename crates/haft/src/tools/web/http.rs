@@ -1,3 +1,5 @@
+//! `http`
+
 use serde_json::{Map, Value, json};
 
 use super::body;
@@ -78,13 +80,16 @@ impl Tool for Http {
 impl Args {
     fn request(&self) -> Result<Request> {
         let mut request = Request::new(self.method, &self.url)?;
-        for (name, value) in self.headers.as_ref().map_or(Ok(Vec::new()), headers)? {
-            request = request.with_header(&name, &value)?;
+        if let Some(given) = &self.headers {
+            for (name, value) in headers(given)? {
+                request = request.with_header(&name, &value)?;
+            }
         }
         Ok(request.with_body(self.body.as_ref().map(plain).unwrap_or_default()))
     }
 }
 
+/// A string as it is, and anything else as JSON.
 fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
@@ -128,10 +133,20 @@ fn show(response: &Response, asked: &url::Url) -> Result<Output> {
     for (name, value) in main.take(MAX_SHOWN) {
         text += &format!("{name}: {}\n", clip(value, MAX_VALUE));
     }
-    let body = body::text(response);
-    text.extend(body.iter().filter(|body| !body.is_empty()).flat_map(|body| ["\n", body]));
-
-    let mut notes = Vec::from_iter(body.as_ref().err().cloned());
+    let mut notes = Vec::new();
+    let body = match body::text(response) {
+        Ok(body) => Some(body),
+        Err(note) => {
+            notes.push(note);
+            None
+        }
+    };
+    if let Some(body) = &body
+        && !body.is_empty()
+    {
+        text.push('\n');
+        text.push_str(body);
+    }
     if response.url != *asked {
         notes.push(format!("Redirected to {}", clip(response.url(), 500)));
     }
@@ -147,7 +162,7 @@ fn show(response: &Response, asked: &url::Url) -> Result<Output> {
     }
     let url = response.url();
     let status = response.status();
-    let data = json!({"url": url, "status": status, "headers": headers, "body": body.ok()});
+    let data = json!({"url": url, "status": status, "headers": headers, "body": body});
     let mut output = Output::text(text).with_notes(notes);
     if status < 400 {
         return Ok(output.with_data(data));

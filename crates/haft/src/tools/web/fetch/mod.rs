@@ -1,3 +1,5 @@
+//! `fetch`
+
 mod cache;
 
 use std::sync::Arc;
@@ -17,6 +19,12 @@ const ACCEPT: &str = "text/html, application/xhtml+xml, */*;q=0.8";
 /// How much of an error page is converted, and how much of its text is shown.
 const ERROR_BYTES: usize = 256 << 10;
 const ERROR_CHARS: usize = 500;
+
+/// A title that is among this many characters at the start of the text is not repeated in a note.
+const TITLE_WITHIN: usize = 1000;
+
+/// What a note takes beyond its text: two brackets and a line feed.
+const NOTE_OVERHEAD: usize = 3;
 
 pub(super) struct Fetch;
 
@@ -48,6 +56,7 @@ struct Fetched {
     url: url::Url,
     status: u16,
     page: Page,
+    /// Every request on the way, redirects included. Reading the cached page needs them all allowed.
     trail: Effects,
 }
 
@@ -116,6 +125,7 @@ fn convert(response: Response, format: Format, full_page: bool, files: &Files) -
     };
     if status >= 300 {
         let body = &response.body()[..response.body().len().min(ERROR_BYTES)];
+        // The status is the answer. An error page that cannot be read only goes unquoted.
         let said = read(body, Format::Text, false).map(|page| page.content).unwrap_or_default();
         let data = json!({"url": response.url(), "status": status});
         return Err(Error::failed(refusal(&response, &said)).with_data(data));
@@ -126,6 +136,7 @@ fn convert(response: Response, format: Format, full_page: bool, files: &Files) -
     Ok(Fetched { url: response.url, status, page, trail: response.trail })
 }
 
+/// The message for a response that is not the page. `said` is the text of its body.
 fn refusal(response: &Response, said: &str) -> String {
     let advice = match (response.status(), response.header("retry-after")) {
         (429 | 503, Some(wait)) => format!("Try again later (Retry-After: {wait:.40})."),
@@ -139,6 +150,7 @@ fn refusal(response: &Response, said: &str) -> String {
 }
 
 impl Fetched {
+    /// The part of the page that `args` asks for, with notes on where it is from and how to go on.
     fn show(&self, args: &Args, asked: &url::Url, limits: &Limits) -> Result<Output> {
         let Page { title, content, notes } = &self.page;
         let offset = args.offset;
@@ -151,10 +163,13 @@ impl Fetched {
         let mut notes = notes.clone();
         let rest = &content[after(content, offset)..];
         if offset == 0 {
-            let is_told = |title: &&String| rest[..after(rest, 1000)].contains(title.as_str());
-            let title = title.iter().filter(|title| !is_told(title));
-            let title = title.filter(|_| args.format() != Format::Raw);
-            notes.extend(title.map(|title| format!("Title: {}", clip(title, 200))));
+            let start = &rest[..after(rest, TITLE_WITHIN)];
+            if let Some(title) = title
+                && args.format() != Format::Raw
+                && !start.contains(title.as_str())
+            {
+                notes.push(format!("Title: {}", clip(title, 200)));
+            }
             if self.url != *asked {
                 notes.push(format!("Redirected to {}", clip(self.url.as_str(), 500)));
             }
@@ -164,7 +179,7 @@ impl Fetched {
         }
 
         // The runtime would cut a longer text again, and the next offset would skip what it cut.
-        let noted: usize = notes.iter().map(|note| note.len() + 3).sum();
+        let noted: usize = notes.iter().map(|note| note.len() + NOTE_OVERHEAD).sum();
         let bytes = limits.body_bytes().saturating_sub(noted).max(limits.output_bytes / 4);
         let part = &rest[..after(rest, args.max_chars.unwrap_or(limits.page_chars))];
         let part = &part[..part.floor_char_boundary(bytes)];

@@ -29,13 +29,18 @@ role!(static READER = ("haft-pdf", "HAFT_PDF_READER", serve));
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Budget {
     pub time: Duration,
+    /// The bytes that the child may allocate.
     pub memory: u64,
     pub pages: usize,
+    /// The bytes of the child's reply, which is nearly all text.
     pub text: usize,
 }
 
 pub(super) const BUDGET: Budget =
     Budget { time: Duration::from_secs(30), memory: 1 << 30, pages: 5000, text: 16 << 20 };
+
+/// How often the wait for the child looks at whether the call was cancelled.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Has a child read `body`. The child is gone by the time that this returns.
 pub(super) fn parse(body: &[u8], budget: Budget, cancel: &Cancel) -> Result<Parsed> {
@@ -52,9 +57,11 @@ pub(super) fn parse(body: &[u8], budget: Budget, cancel: &Cancel) -> Result<Pars
             // These fail when the child has died, which the incomplete reply then shows.
             _ = ours.write_all(body).and_then(|()| ours.shutdown(Shutdown::Write));
             _ = ours.take(budget.text as u64 + 1).read_to_end(&mut reply);
+            // Nobody listens any more if the time is up.
             _ = sender.send(reply);
         });
         let reply = wait(&receiver, budget.time, cancel);
+        // Its death also ends the thread. These fail only if the host has reaped it already.
         _ = child.kill();
         _ = child.wait();
         reply
@@ -72,9 +79,12 @@ pub(super) fn parse(body: &[u8], budget: Budget, cancel: &Cancel) -> Result<Pars
 fn wait(reply: &mpsc::Receiver<Vec<u8>>, time: Duration, cancel: &Cancel) -> Result<Vec<u8>> {
     let deadline = Instant::now() + time;
     while Instant::now() < deadline {
-        match reply.recv_timeout(Duration::from_millis(20)) {
+        match reply.recv_timeout(POLL_INTERVAL) {
+            Ok(reply) => return Ok(reply),
             Err(RecvTimeoutError::Timeout) => cancel.check()?,
-            reply => return Ok(reply.unwrap_or_default()),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Error::failed(format!("The PDF reader gave no reply. {ADVICE}")));
+            }
         }
     }
     Err(Error::new(ErrorKind::Timeout, format!("The PDF was not read within {time:?}. {ADVICE}")))

@@ -11,6 +11,7 @@ use crate::{
     net::{Method, Request, Response},
 };
 
+/// Brave's own limits: on a query, on the results in a page, and on the pages.
 const MAX_CHARS: usize = 400;
 const MAX_WORDS: usize = 50;
 const MAX_COUNT: usize = 20;
@@ -89,24 +90,23 @@ fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Troub
     Ok(Found::from(Vec::from_iter(results)).noting(note))
 }
 
+/// Each of Brave's rate-limit headers has a number for the second, and then one for the month.
+const PER_SECOND: usize = 0;
+const PER_MONTH: usize = 1;
+
 fn trouble(response: &Response, error: &Value) -> Trouble {
-    // Each of these headers has a number for the second, and then one for the month.
     let window = |header: &str, index: usize| -> Option<u64> {
-        response
-            .header(&format!("x-ratelimit-{header}"))?
-            .split(',')
-            .nth(index)?
-            .trim()
-            .parse()
-            .ok()
+        let numbers = response.header(&format!("x-ratelimit-{header}"))?;
+        numbers.split(',').nth(index)?.trim().parse().ok()
     };
     // A plan without a monthly quota has a limit of 0, and so always none remaining.
-    let is_spent = window("remaining", 1) == Some(0) && window("limit", 1) != Some(0);
+    let is_spent =
+        window("remaining", PER_MONTH) == Some(0) && window("limit", PER_MONTH) != Some(0);
     match (response.status(), text(&error["code"])) {
         (_, "SUBSCRIPTION_TOKEN_INVALID") => Trouble::Key,
         (402, _) | (_, "QUOTA_LIMITED") => Trouble::Quota,
         (429, _) if is_spent => Trouble::Quota,
-        (429, _) => Trouble::Rate(window("reset", 0).or(retry_after(response))),
+        (429, _) => Trouble::Rate(window("reset", PER_SECOND).or(retry_after(response))),
         _ => Trouble::of(response, &error["detail"]),
     }
 }

@@ -35,19 +35,24 @@ const APIS: [&Api; 5] = [&brave::API, &tavily::API, &serpapi::API, &searxng::API
 /// ```
 #[derive(Clone)]
 #[must_use]
-pub struct WebSearch(Provider);
+pub struct WebSearch {
+    provider: Provider,
+}
 
 #[derive(Clone)]
 enum Provider {
+    /// One of those built in.
     Service(Service),
+    /// The host's own.
     Own(Arc<dyn AnyProvider>),
+    /// The environment names none, so the tool is not listed.
     Missing,
 }
 
 impl WebSearch {
     /// Searches with a provider of your own.
     pub fn new(provider: impl SearchProvider) -> WebSearch {
-        WebSearch(Provider::Own(Arc::new(provider)))
+        WebSearch { provider: Provider::Own(Arc::new(provider)) }
     }
 
     /// Searches with the Brave Search API.
@@ -79,12 +84,12 @@ impl WebSearch {
     /// `SERPAPI_KEY` and `SEARXNG_URL`. With none, a runtime does not list the tool.
     pub fn from_env() -> WebSearch {
         let service = APIS.into_iter().find_map(|api| Some(Service::new(api, api.variable()?)));
-        service.map_or(WebSearch(Provider::Missing), Into::into)
+        WebSearch { provider: service.map_or(Provider::Missing, Provider::Service) }
     }
 
     /// Reaches a built-in provider at another base URL, such as that of a gateway.
     pub fn with_url(mut self, url: impl Into<String>) -> WebSearch {
-        if let Provider::Service(service) = &mut self.0 {
+        if let Provider::Service(service) = &mut self.provider {
             service.url = url.into();
         }
         self
@@ -100,13 +105,13 @@ impl WebSearch {
 
 impl From<Service> for WebSearch {
     fn from(service: Service) -> WebSearch {
-        WebSearch(Provider::Service(service))
+        WebSearch { provider: Provider::Service(service) }
     }
 }
 
 impl fmt::Debug for WebSearch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("WebSearch").field(&self.0.name()).finish()
+        f.debug_tuple("WebSearch").field(&self.provider.name()).finish()
     }
 }
 
@@ -124,10 +129,10 @@ impl Tool for WebSearch {
     type Args = Query;
 
     fn spec(&self) -> Spec {
-        let with = self.0.name().map(|name| format!(" with {name}")).unwrap_or_default();
+        let with = self.provider.name().map(|name| format!(" with {name}")).unwrap_or_default();
         let description = format!("Searches the web{with}.");
         // Every argument is accepted, but a model is told only of those that have an effect.
-        let unsupported = match &self.0 {
+        let unsupported = match &self.provider {
             Provider::Service(service) => service.api.lacks,
             Provider::Own(_) | Provider::Missing => &[],
         };
@@ -140,13 +145,13 @@ impl Tool for WebSearch {
             .with_unlisted(unsupported)
             .with_read_only(true)
             .with_idempotent(true);
-        spec.ready = self.0.name().is_some();
+        spec.ready = self.provider.name().is_some();
         spec
     }
 
     fn effects(&self, query: &Query) -> Result<Effects> {
         query.check()?;
-        match &self.0 {
+        match &self.provider {
             Provider::Service(service) => Ok(Effects::none().send(&service.request(query)?)),
             Provider::Own(_) => Ok(Effects::none()),
             Provider::Missing => Err(missing()),
@@ -154,12 +159,13 @@ impl Tool for WebSearch {
     }
 
     async fn run(&self, query: Query, cx: &Cx) -> Result<Output> {
-        let found = match &self.0 {
+        let found = match &self.provider {
             Provider::Service(service) => service.search(&query, cx).await?,
             Provider::Own(own) => own.search(&SearchRequest { query: &query, cx }).await?.into(),
             Provider::Missing => return Err(missing()),
         };
-        show(found, &query)
+        // A provider's titles and snippets can be of any length until they are cut here.
+        cx.files(move |_| show(found, &query)).await
     }
 }
 

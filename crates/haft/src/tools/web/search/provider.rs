@@ -12,6 +12,7 @@ use crate::{
 /// How many characters of each part of a result are kept. A result with a longer URL is left out.
 const MAX_TITLE: usize = 200;
 const MAX_SNIPPET: usize = 600;
+const MAX_LABEL: usize = 100;
 const MAX_URL: usize = 2000;
 
 /// A source of results for [`WebSearch`](super::WebSearch).
@@ -159,11 +160,15 @@ impl SearchResult {
 
     /// The result with each part on one short line, unless it leads nowhere.
     pub(super) fn tidied(self) -> Option<SearchResult> {
+        if self.url.is_empty() || self.url.len() > MAX_URL {
+            return None;
+        }
         let line = |text: &str, chars| {
             clip(&Vec::from_iter(text.split_whitespace()).join(" "), chars).into_owned()
         };
-        let label = |text: Option<String>| Some(line(&text?, 100)).filter(|text| !text.is_empty());
-        (1..=MAX_URL).contains(&self.url.len()).then(|| SearchResult {
+        let label =
+            |text: Option<String>| Some(line(&text?, MAX_LABEL)).filter(|text| !text.is_empty());
+        Some(SearchResult {
             title: line(&self.title, MAX_TITLE),
             snippet: line(&self.snippet, MAX_SNIPPET),
             engine: label(self.engine),

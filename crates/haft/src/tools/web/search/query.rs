@@ -7,11 +7,11 @@ use crate::{Error, Result};
 /// The longest query. Some services take less.
 const MAX_CHARS: usize = 2000;
 
-#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 #[expect(unnameable_types, reason = "it is public only as the `Args` of `WebSearch`")]
 pub struct Query {
     query: String,
-    #[serde(default = "ten")]
+    #[serde(default = "default_max_results")]
     #[schemars(range(min = 1, max = 100))]
     pub(super) max_results: usize,
     #[schemars(range(min = 1, max = 1000))]
@@ -40,7 +40,7 @@ fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u8>, D::Er
     }
 }
 
-fn ten() -> usize {
+fn default_max_results() -> usize {
     10
 }
 
@@ -73,29 +73,20 @@ impl Query {
         if self.text().is_empty() {
             return Err(Error::invalid("`query` is empty. Give the words to search for."));
         }
-        // A code can become part of a host's name.
-        let is_code = |code: &str| {
-            let is_part = |part: &str| part.bytes().all(|byte| byte.is_ascii_alphanumeric());
-            let mut parts = code.split(['-', '_']);
-            code.len() <= 20
-                && parts.clone().all(|part| !part.is_empty() && is_part(part))
-                && parts
-                    .next()
-                    .is_some_and(|first| matches!(first.len(), 2 | 3) || first == "simple")
-        };
-        if !self.language().is_none_or(is_code) {
+        if !self.language().is_none_or(is_language_code) {
             return Err(Error::invalid("`language` must be a code, such as `en` or `pt-BR`."));
         }
         self.at_most(MAX_CHARS)
     }
 
     pub(super) fn at_most(&self, chars: usize) -> Result<()> {
-        match self.text().chars().count() {
-            length if length > chars => Err(Error::invalid(format!(
+        let length = self.text().chars().count();
+        if length > chars {
+            return Err(Error::invalid(format!(
                 "The query has {length} characters, and the limit is {chars}. Keep to the key words."
-            ))),
-            _ => Ok(()),
+            )));
         }
+        Ok(())
     }
 
     pub(super) fn text(&self) -> &str {
@@ -135,6 +126,15 @@ impl Query {
             _ => false,
         }
     }
+}
+
+/// Whether `code` is like `en`, `pt-BR` or Wikipedia's `simple`. It can become part of a host's name.
+fn is_language_code(code: &str) -> bool {
+    let is_part = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric());
+    let first = code.split(['-', '_']).next().unwrap_or_default();
+    code.len() <= 20
+        && code.split(['-', '_']).all(is_part)
+        && (matches!(first.len(), 2 | 3) || first == "simple")
 }
 
 /// A list may have come as one string, with commas.

@@ -11,6 +11,7 @@ use crate::{
     net::{Method, Request, Response},
 };
 
+/// The results in one of Google's pages, which cannot be changed.
 const PAGE: usize = 10;
 
 pub(super) const API: Api = Api {

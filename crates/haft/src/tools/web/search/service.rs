@@ -1,4 +1,4 @@
-//! What the built-in providers share: their settings, retrying, and the words for their troubles.
+//! What the built-in providers share: their settings, retrying, and the words for their failures.
 
 use std::time::Duration;
 
@@ -31,12 +31,14 @@ pub(super) struct Api {
 }
 
 impl Api {
+    /// The value of the first of its variables that is set.
     pub(super) fn variable(&self) -> Option<String> {
         let mut values = self.variables.iter().filter_map(|name| std::env::var(name).ok());
         values.find(|value| !value.trim().is_empty())
     }
 }
 
+/// One page of results, with remarks for the model.
 #[derive(Default)]
 pub(super) struct Found {
     pub(super) results: Vec<SearchResult>,
@@ -51,7 +53,9 @@ impl From<Vec<SearchResult>> for Found {
 
 impl Found {
     pub(super) fn noting(mut self, note: Option<String>) -> Found {
-        self.notes.extend(note);
+        if let Some(note) = note {
+            self.notes.push(note);
+        }
         self
     }
 }
@@ -151,7 +155,8 @@ impl Service {
         }
         let service = Service::new(api, setting.unwrap_or_default());
         let service = Service { url: url.unwrap_or(service.url), ..service };
-        parse_url(&service.url).map(|_| service)
+        parse_url(&service.url)?;
+        Ok(service)
     }
 
     /// A request for `path` below the base URL, which may already end with some or all of it.
@@ -172,15 +177,12 @@ impl Service {
     }
 
     pub(super) async fn search(&self, query: &Query, cx: &Cx) -> Result<Found> {
-        let Api { name, lacks, read, .. } = self.api;
+        let Api { name, lacks, .. } = self.api;
         let request = self.request(query)?;
-        let credentials = Credentials::of(&request)?;
         let mut retries = 0;
-        let found = loop {
-            let response = cx.send(request.clone()).await.map_err(|error| error.about(name))?;
-            let mut json = serde_json::from_slice(response.body()).unwrap_or_default();
-            credentials.hide_in_value(&mut json);
-            match read(query, &response, &json) {
+        let mut found = loop {
+            match self.send(&request, query, cx).await? {
+                Ok(found) => break found,
                 Err(Trouble::Rate(Some(wait)))
                     if retries < MAX_RETRIES && wait <= MAX_WAIT.as_secs() =>
                 {
@@ -189,10 +191,33 @@ impl Service {
                     let wait = Duration::from_secs(wait).mul_f64(1.0 + fastrand::f64() / 2.0);
                     tokio::time::sleep(wait).await;
                 }
-                result => break result.map_err(|trouble| trouble.into_error(name))?,
+                Err(failure) => return Err(failure.into_error(name)),
             }
         };
         let ignored = wording::list(lacks.iter().filter(|name| query.uses(name)), 10);
-        Ok(found.noting((!ignored.is_empty()).then(|| format!("{name} ignores {ignored}."))))
+        if !ignored.is_empty() {
+            found.notes.push(format!("{name} ignores {ignored}."));
+        }
+        Ok(found)
+    }
+
+    /// Tries once. The outer error is that no reply came, and the inner one is what a reply said.
+    async fn send(
+        &self,
+        request: &Request,
+        query: &Query,
+        cx: &Cx,
+    ) -> Result<Result<Found, Trouble>> {
+        let api = self.api;
+        let credentials = Credentials::of(request)?;
+        let response = cx.send(request.clone()).await.map_err(|error| error.about(api.name))?;
+        let query = query.clone();
+        cx.files(move |_| {
+            // A body that is not JSON has no results in it, which each `read` reports as a failure.
+            let mut json = serde_json::from_slice(response.body()).unwrap_or(Value::Null);
+            credentials.hide_in_value(&mut json);
+            Ok((api.read)(&query, &response, &json))
+        })
+        .await
     }
 }

@@ -14,6 +14,7 @@ use crate::{
 /// Tavily has no pages, so they are cut from this many results.
 const MAX_RESULTS: usize = 20;
 
+/// The categories that Tavily has. It takes one at a time.
 const TOPICS: [&str; 3] = ["general", "news", "finance"];
 
 pub(super) const API: Api = Api {
@@ -25,6 +26,7 @@ pub(super) const API: Api = Api {
     read,
 };
 
+/// How many results belong to earlier pages.
 fn skipped(query: &Query) -> usize {
     (query.page() - 1) * query.max_results
 }

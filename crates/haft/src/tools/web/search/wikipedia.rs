@@ -65,8 +65,9 @@ fn read(_: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> 
 /// A snippet is escaped text, with tags around the words that matched.
 fn plain(html: &str) -> String {
     let mut parts = html.split('<');
-    let first = parts.next();
-    let rest = parts.map(|part| part.split_once('>').map_or(part, |(_, text)| text));
-    html_escape::decode_html_entities(&String::from_iter(first.into_iter().chain(rest)))
-        .into_owned()
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        text.push_str(part.split_once('>').map_or(part, |(_tag, after)| after));
+    }
+    html_escape::decode_html_entities(&text).into_owned()
 }
