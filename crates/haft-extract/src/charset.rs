@@ -3,7 +3,11 @@
 use bstr::ByteSlice;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
 
-use crate::{media::Media, page::Page};
+use crate::{
+    content_type::{self, encoding_after},
+    media::Media,
+    page::Page,
+};
 
 /// How far into a page a `<meta>` is looked for. The standard asks authors for 1 KiB, but
 /// browsers also honour one that comes after long scripts, and so pages rely on that.
@@ -17,7 +21,7 @@ pub fn decode(body: &[u8], content_type: Option<&str>) -> String {
 
 /// Like [`decode`], with a note if any bytes did not fit.
 pub(crate) fn decode_noting(body: &[u8], content_type: Option<&str>) -> Page {
-    let declared = content_type.and_then(|value| parameter(value.as_bytes()));
+    let declared = content_type.and_then(|value| content_type::encoding(value.as_bytes()));
     let declared = declared.or_else(|| embedded(body, content_type));
     // This lets a byte-order mark override the declaration.
     let (text, used, damaged) = declared.unwrap_or(UTF_8).decode(body);
@@ -28,19 +32,13 @@ pub(crate) fn decode_noting(body: &[u8], content_type: Option<&str>) -> Page {
     Page { title: None, content: text.into_owned(), notes }
 }
 
-/// The encoding that `charset=` names in a `Content-Type`.
-pub(crate) fn parameter(content_type: &[u8]) -> Option<&'static Encoding> {
-    named_after(&content_type.to_ascii_lowercase(), "charset")
-}
-
-/// The encoding that the body itself declares.
 fn embedded(body: &[u8], content_type: Option<&str>) -> Option<&'static Encoding> {
     let start = &body[..body.len().min(PRESCAN)];
     let is_html = Media::of(body, content_type) == Media::Html;
     let from_meta = if is_html { meta(start) } else { None };
     let encoding = from_meta.or_else(|| {
         let (declaration, _) = start.strip_prefix(b"<?xml")?.split_once_str("?>")?;
-        named_after(declaration, "encoding")
+        encoding_after(declaration, "encoding")
     })?;
     // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     Some(if encoding == X_USER_DEFINED { WINDOWS_1252 } else { encoding.output_encoding() })
@@ -64,17 +62,10 @@ fn meta(mut rest: &[u8]) -> Option<&'static Encoding> {
             let tag = tag.to_ascii_lowercase();
             // In any other `content`, "charset=" is only something that the page is about.
             if (tag.contains_str("http-equiv") || !tag.contains_str("content"))
-                && let Some(encoding) = named_after(&tag, "charset")
+                && let Some(encoding) = encoding_after(&tag, "charset")
             {
                 return Some(encoding);
             }
         }
     }
-}
-
-/// Reads the label in `key=label`, quoted or not.
-fn named_after(text: &[u8], key: &str) -> Option<&'static Encoding> {
-    let value = text.split_once_str(key)?.1.trim_ascii_start().strip_prefix(b"=")?;
-    let label = value.split(|byte| b"\"';,/ \t\r\n".contains(byte)).find(|s| !s.is_empty())?;
-    Encoding::for_label_no_replacement(label)
 }

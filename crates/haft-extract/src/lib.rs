@@ -11,6 +11,7 @@ mod annex;
 mod cancel;
 mod charset;
 mod code;
+mod content_type;
 mod dom;
 mod error;
 mod extract;

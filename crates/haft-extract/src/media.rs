@@ -2,7 +2,7 @@
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
-use crate::charset;
+use crate::content_type;
 
 /// How much of a body is looked at to tell its kind.
 const SAMPLE: usize = 1024;
@@ -21,7 +21,7 @@ impl Media {
     /// send source code under all sorts of types, and PDFs too.
     pub(crate) fn of(body: &[u8], content_type: Option<&str>) -> Media {
         let sample = &body[..body.len().min(SAMPLE)];
-        let name = essence(content_type);
+        let name = content_type::essence(content_type);
         if sample.trim_ascii_start().starts_with(b"%PDF-") {
             return Media::Pdf;
         }
@@ -46,15 +46,9 @@ impl Media {
     }
 }
 
-/// A `Content-Type` in lower case, without its parameters.
-fn essence(content_type: Option<&str>) -> String {
-    let name = content_type.and_then(|value| value.split([';', ',']).next());
-    name.unwrap_or_default().trim().to_ascii_lowercase()
-}
-
 fn is_binary(sample: &[u8], content_type: Option<&str>) -> bool {
     let marked = Encoding::for_bom(sample).map(|(encoding, _)| encoding);
-    let declared = marked.or_else(|| charset::parameter(content_type?.as_bytes()));
+    let declared = marked.or_else(|| content_type::encoding(content_type?.as_bytes()));
     if declared.is_some_and(|encoding| [UTF_16LE, UTF_16BE].contains(&encoding)) {
         return false;
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{document::Document, path::Path};
+use super::{document::Document, parser, path::Path};
 use crate::{
     cancel::Cancel,
     error::{Error, ErrorKind, Result},
@@ -37,7 +37,7 @@ impl<'a> Input<'a> {
         cancel: Cancel<'_>,
     ) -> Result<Input<'a>> {
         let has_path = path.is_some();
-        let path = Path::parse(path.unwrap_or_default())?;
+        let path = parser::parse(path.unwrap_or_default())?;
         let parse = |text: Cow<'a, str>| Document::parse(text, cancel);
         let text = match source {
             Source::Text(text) => unfenced(without_bom(text)),
@@ -78,7 +78,7 @@ fn unfenced(text: &str) -> &str {
 /// The path on the first line and the text after it, unless that line is more like broken JSON.
 fn first_line_as_path(text: &str) -> Option<(Result<Path<'_>>, &str)> {
     let (line, rest) = text.trim().split_once('\n')?;
-    let path = Path::parse(line.trim_end());
+    let path = parser::parse(line.trim_end());
     let is_json = line.starts_with(['{', '"'])
         || (line.starts_with('[') && (path.is_err() || line.contains(',')));
     (!is_json).then_some((path, rest))

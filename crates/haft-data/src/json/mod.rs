@@ -5,9 +5,9 @@
 //! of the text, and results are copied from the text itself.
 
 mod document;
-mod filter;
 mod input;
 mod operations;
+mod parser;
 mod path;
 mod print;
 mod select;

@@ -4,6 +4,7 @@ use haft_wording::{clip, count, list, nearest, one_line};
 
 use super::{
     document::{Kind, Node},
+    parser,
     path::{Path, Selector},
     print::{self, List},
     select::{Selection, Visit, all},
@@ -103,7 +104,7 @@ impl<'a> Target<'a> {
         pick: fn(Node<'a>, Node<'a>) -> Node<'a>,
     ) -> Result<(usize, List)> {
         // A field is a key. Failing that, it may be a path such as `address.city`.
-        let nested = Path::parse(field).ok().filter(|_| field.contains(['.', '[']));
+        let nested = parser::parse(field).ok().filter(|_| field.contains(['.', '[']));
         let mut total = 0;
         let mut picked = List::default();
         self.items(&[Kind::Array], "an array", &mut |item| {

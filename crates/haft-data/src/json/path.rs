@@ -1,23 +1,9 @@
-//! Parsing paths: JSONPath as RFC 9535 has it, and plain ones such as `a.0.b`.
+//! A path, as a syntax tree.
 //!
-//! A plain path differs only outside its brackets, where a name is anything up to the next `.` or `[`.
+//! RFC 9535's rules on the types in a filter are those of the tree: a [`Test`] is true or false, an
+//! [`Operand`] is one value or none, and a [`Query`] is any number of them.
 
-use haft_wording::clip;
-
-use super::filter::Test;
-use crate::{
-    error::{Error, Result, expected},
-    text::{check_length, without_bom},
-};
-
-/// The longest path, in bytes.
-const MAX_PATH: usize = 64 << 10;
-
-/// Selecting recurses once for each segment, those within filters included.
-const MAX_SEGMENTS: usize = 256;
-
-/// The RFC keeps indexes within what a float holds exactly.
-const MAX_INDEX: u64 = (1 << 53) - 1;
+use super::value::Value;
 
 pub(super) struct Path<'a> {
     pub(super) source: &'a str,
@@ -48,23 +34,6 @@ pub(super) enum Selector {
     Filter(Test),
 }
 
-impl<'a> Path<'a> {
-    pub(super) fn parse(source: &'a str) -> Result<Path<'a>> {
-        check_length("path", source, MAX_PATH)?;
-        let source = without_bom(source);
-        // `$schema` and `$defs` are keys, and no JSONPath starts like them.
-        let after_root = source.trim_start().strip_prefix('$');
-        let is_standard = after_root.is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
-        if is_standard && source.trim_matches(is_blank) != source {
-            return Err(Error::invalid("JSONPath allows no space before or after it."));
-        }
-        let source = if is_standard { source } else { source.trim() };
-        let mut parser = Parser { source, rest: source, segments: 0, depth: 0 };
-        let segments = if is_standard { parser.standard() } else { parser.plain() };
-        Ok(Path { source, segments: segments.map_err(|e| e.about("The path"))?, is_standard })
-    }
-}
-
 impl Segment {
     /// The selector, if the segment can never select more than one value.
     pub(super) fn singular(&self) -> Option<&Selector> {
@@ -78,206 +47,41 @@ impl Segment {
     }
 }
 
-pub(super) struct Parser<'a> {
-    source: &'a str,
-    /// The end of `source` that is not read yet.
-    pub(super) rest: &'a str,
-    /// How many segments have been read, those within filters included.
-    segments: usize,
-    /// How deep the parser is within filters.
-    pub(super) depth: usize,
+/// A filter, as in `[?@.price < 10]`, or a part of one.
+pub(super) enum Test {
+    Any(Vec<Test>),
+    All(Vec<Test>),
+    Not(Box<Test>),
+    Exists(Query),
+    Compare(Operand, Comparison, Operand),
+    /// `match` if it is about the `whole` text, and otherwise `search`.
+    Matches {
+        text: Operand,
+        pattern: Operand,
+        whole: bool,
+    },
 }
 
-impl<'a> Parser<'a> {
-    fn standard(&mut self) -> Result<Vec<Segment>> {
-        self.expect("$")?;
-        let segments = self.segments()?;
-        if self.rest.is_empty() {
-            return Ok(segments);
-        }
-        Err(self.expected("`.` or `[`").with_hint("Write an unusual name as `['a-b']`."))
-    }
-
-    fn plain(&mut self) -> Result<Vec<Segment>> {
-        let mut segments = Vec::new();
-        // A dot may lead, as in jq, where it also stands alone for the whole document.
-        while !self.rest.is_empty() && self.source != "." {
-            let start = self.offset();
-            let descends = self.eat("..");
-            let dotted = descends || self.eat(".") || start == 0;
-            let selectors = if self.eat("[]") {
-                vec![Selector::Wildcard]
-            } else if self.eat("[") {
-                self.bracketed()?
-            } else if !dotted {
-                return Err(self.expected("`.` or `[`"));
-            } else {
-                match self.take_while(|c| !matches!(c, '.' | '[')) {
-                    "" => return Err(self.expected("a name")),
-                    "*" => vec![Selector::Wildcard],
-                    name => vec![Selector::NameOrIndex(name.to_owned())],
-                }
-            };
-            segments.push(self.segment(selectors, descends, start)?);
-        }
-        Ok(segments)
-    }
-
-    /// The segments after `$` or `@`.
-    pub(super) fn segments(&mut self) -> Result<Vec<Segment>> {
-        let mut segments = Vec::new();
-        while self.rest.trim_start_matches(is_blank).starts_with(['.', '[']) {
-            self.blanks();
-            let start = self.offset();
-            let descends = self.eat("..");
-            let dotted = !descends && self.eat(".");
-            let selectors = if !dotted && self.eat("[") {
-                self.bracketed()?
-            } else if self.eat("*") {
-                vec![Selector::Wildcard]
-            } else if self.rest.starts_with(|c: char| is_name(c) && !c.is_ascii_digit()) {
-                vec![Selector::Name(self.take_while(is_name).to_owned())]
-            } else if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
-                let error = self.expected("a name or `*`");
-                let name = clip(self.take_while(is_name), 40);
-                return Err(error.with_hint(format_args!(
-                    "In place of `.{name}`, write `[{name}]` for an index or `['{name}']` for a key."
-                )));
-            } else {
-                let advice = "Write an index as `[0]`, and an unusual name as `['a-b']`.";
-                return Err(self.expected("a name or `*`").with_hint(advice));
-            };
-            segments.push(self.segment(selectors, descends, start)?);
-        }
-        Ok(segments)
-    }
-
-    fn segment(
-        &mut self,
-        selectors: Vec<Selector>,
-        descends: bool,
-        start: usize,
-    ) -> Result<Segment> {
-        self.segments += 1;
-        if self.segments > MAX_SEGMENTS {
-            return Err(Error::limit(format!("It has more than {MAX_SEGMENTS} steps.")));
-        }
-        Ok(Segment { selectors, descends, start })
-    }
-
-    fn bracketed(&mut self) -> Result<Vec<Selector>> {
-        let mut selectors = vec![self.selector()?];
-        while self.eat_spaced(",") {
-            selectors.push(self.selector()?);
-        }
-        self.expect("]")?;
-        Ok(selectors)
-    }
-
-    fn selector(&mut self) -> Result<Selector> {
-        if self.eat_spaced("*") {
-            return Ok(Selector::Wildcard);
-        }
-        if self.eat("?") {
-            return self.disjunction().map(Selector::Filter);
-        }
-        if let Some(name) = self.string()? {
-            return Ok(Selector::Name(name));
-        }
-        let start = self.index()?;
-        if !self.eat_spaced(":") {
-            let what = "an index, a quoted name, a slice, `*` or a `?` filter";
-            return start.map(Selector::Index).ok_or_else(|| self.expected(what));
-        }
-        let end = self.index()?;
-        let step = if self.eat_spaced(":") { self.index()? } else { None };
-        Ok(Selector::Slice { start, end, step: step.unwrap_or(1) })
-    }
-
-    fn index(&mut self) -> Result<Option<i64>> {
-        let start = self.rest;
-        let digits = self.take_while(|c| c == '-' || c.is_ascii_digit());
-        if digits.is_empty() {
-            return Ok(None);
-        }
-        match digits.parse::<i64>() {
-            Ok(index) if index.unsigned_abs() <= MAX_INDEX && index.to_string() == digits => {
-                Ok(Some(index))
-            }
-            _ => Err(expected("an index below 2^53 with no leading zero", start)),
-        }
-    }
-
-    /// A string in either kind of quotes, if one starts here.
-    pub(super) fn string(&mut self) -> Result<Option<String>> {
-        let mut chars = self.rest.chars();
-        let Some(quote @ ('\'' | '"')) = chars.next() else { return Ok(None) };
-        // But for its quotes, it is a JSON string.
-        let mut json = String::from('"');
-        loop {
-            match chars.next().ok_or_else(|| self.expected("a string with a closing quote"))? {
-                c if c == quote => break,
-                '"' => json += "\\\"",
-                '\\' => match (quote, chars.next()) {
-                    ('\'', Some('\'')) => json.push('\''),
-                    ('\'', Some('"')) => return Err(self.expected("a string with a bare `\"`")),
-                    (_, Some(escaped)) => json.extend(['\\', escaped]),
-                    (_, None) => json.push('\\'),
-                },
-                c => json.push(c),
-            }
-        }
-        json.push('"');
-        let string = serde_json::from_str(&json).map_err(|_| {
-            self.expected("a string with only JSON's escapes")
-                .with_hint(r"Write `\\` for a backslash.")
-        })?;
-        self.rest = chars.as_str();
-        Ok(Some(string))
-    }
-
-    pub(super) fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        let end = self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len());
-        let (taken, rest) = self.rest.split_at(end);
-        self.rest = rest;
-        taken
-    }
-
-    pub(super) fn blanks(&mut self) {
-        self.take_while(is_blank);
-    }
-
-    pub(super) fn eat(&mut self, prefix: &str) -> bool {
-        let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
-        self.rest = rest;
-        true
-    }
-
-    /// Like [`eat`](Self::eat), where blanks may stand on either side.
-    pub(super) fn eat_spaced(&mut self, prefix: &str) -> bool {
-        self.blanks();
-        let found = self.eat(prefix);
-        self.blanks();
-        found
-    }
-
-    pub(super) fn expect(&mut self, prefix: &str) -> Result<()> {
-        if self.eat(prefix) { Ok(()) } else { Err(self.expected(&format!("`{prefix}`"))) }
-    }
-
-    pub(super) fn expected(&self, what: &str) -> Error {
-        expected(what, self.rest)
-    }
-
-    fn offset(&self) -> usize {
-        self.source.len() - self.rest.len()
-    }
+pub(super) enum Operand {
+    Literal(Value<'static>),
+    /// The value that a query selects, if it selects exactly one.
+    Only(Query),
+    Count(Query),
+    Length(Box<Operand>),
 }
 
-fn is_blank(c: char) -> bool {
-    matches!(c, ' ' | '\t' | '\n' | '\r')
+pub(super) struct Query {
+    /// Whether it starts with `$` rather than `@`.
+    pub(super) from_root: bool,
+    pub(super) segments: Vec<Segment>,
 }
 
-fn is_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii()
+#[derive(Clone, Copy)]
+pub(super) enum Comparison {
+    Equal,
+    Unequal,
+    AtMost,
+    AtLeast,
+    Less,
+    Greater,
 }

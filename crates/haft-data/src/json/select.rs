@@ -13,8 +13,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::{
     document::{Children, Kind, Node},
-    filter::{Comparison, Operand, Query, Test},
-    path::{Segment, Selector},
+    path::{Comparison, Operand, Query, Segment, Selector, Test},
     value::{BYTES_PER_STEP, Value, unquote},
 };
 use crate::{

@@ -3,28 +3,15 @@
 use std::{collections::HashSet, hash::BuildHasher};
 
 use haft_wording as wording;
-use serde::Serialize;
 
 use super::{
     compilers::{Reader, Severity},
+    diagnostic::Diagnostic,
     text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY},
 };
 
 /// How many diagnostics are told apart. Past this, the count is only a lower bound.
 const MAX_COUNTED: usize = 100_000;
-
-/// An error or a warning.
-#[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
-pub struct Diagnostic {
-    /// The file, as the compiler named it.
-    pub file: Option<String>,
-    /// The line, from 1.
-    pub line: Option<u32>,
-    /// The column, from 1.
-    pub column: Option<u32>,
-    /// What is wrong. It can have several lines.
-    pub message: String,
-}
 
 /// What a build reported.
 #[derive(Clone, Debug, Default)]
@@ -105,19 +92,6 @@ impl Build {
             summary.push_str(&format!("\n[{left_out} more not shown]"));
         }
         summary
-    }
-}
-
-impl Diagnostic {
-    fn headline(&self) -> &str {
-        self.message.lines().next().unwrap_or_default()
-    }
-
-    fn entry(&self, label: &str) -> String {
-        match text::place(self.file.as_deref(), self.line, self.column) {
-            Some(place) => format!("{place}: {label}{}", self.message),
-            None => format!("{label}{}", self.message),
-        }
     }
 }
 

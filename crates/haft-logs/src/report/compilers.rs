@@ -1,7 +1,7 @@
 //! The ways in which compilers, linkers and build tools write a diagnostic.
 
 use super::{
-    Diagnostic,
+    diagnostic::Diagnostic,
     text::{self, MAX_MESSAGE},
 };
 

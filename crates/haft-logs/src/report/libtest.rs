@@ -2,7 +2,7 @@
 
 use super::{
     invocation::Runner,
-    nextest,
+    nextest, rust_output,
     tally::{Case, Counts, Reader, Tally},
     text::MAX_ENTRIES,
 };
@@ -62,7 +62,7 @@ impl Reader for Libtest {
                 self.read_running(line);
             }
             if let Some(case) = &mut self.output.current {
-                read_output(case, line);
+                rust_output::read_line(case, line);
             }
         }
     }
@@ -128,39 +128,6 @@ impl Libtest {
         self.binaries += 1;
         self.state = State::Running;
     }
-}
-
-/// Reads a line that a Rust test printed.
-pub(crate) fn read_output(case: &mut Case, line: &str) {
-    let text = line.trim();
-    let panic = pattern!(r"^thread '.*'(?: \(\d+\))? panicked at (.+):(\d+):\d+:$");
-    if let Some([file, row]) = panic.groups(text) {
-        if case.failure.line.is_none() {
-            case.failure.message.clear();
-            case.in_message = true;
-            case.locate(file, row);
-            // A talkative test must not crowd its own panic out of the trace.
-            if case.failure.trace.len() > 1000 {
-                case.failure.trace.clear();
-            }
-        }
-    } else if text.is_empty() || pattern!(r"^(?:note: run with|stack backtrace:)").matches(text) {
-        case.in_message = false;
-    } else if case.in_message {
-        case.say(text);
-    } else if let Some([message, file, row]) =
-        pattern!(r"^note: (test did not panic as expected)(?: at (.+):(\d+):\d+)?").groups(text)
-    {
-        case.say(message);
-        if !file.is_empty() {
-            case.locate(file, row);
-        }
-    } else if case.failure.message.is_empty()
-        && pattern!(r"^(?:Error|error(?:\[\w+\])?): |^thread .* has overflowed").matches(text)
-    {
-        case.say(text);
-    }
-    case.trace(line);
 }
 
 #[cfg(test)]

@@ -23,6 +23,8 @@ macro_rules! fixture {
 
 mod build;
 mod compilers;
+mod diagnostic;
+mod failure;
 mod filter;
 mod go;
 mod gradle;
@@ -34,14 +36,17 @@ mod nextest;
 mod outcome;
 mod project;
 mod pytest;
+mod rust_output;
 mod shell;
 mod tally;
 mod text;
 mod vitest;
 
 pub use self::{
-    build::{Build, Diagnostic},
+    build::Build,
+    diagnostic::Diagnostic,
+    failure::Failure,
     filter::with_filter,
-    outcome::{Failure, Tests},
+    outcome::Tests,
     project::{build_command, test_command},
 };

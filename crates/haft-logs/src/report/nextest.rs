@@ -2,7 +2,7 @@
 
 use super::{
     invocation::Runner,
-    libtest,
+    rust_output,
     tally::{Case, Counts, Reader, Tally},
 };
 
@@ -41,7 +41,7 @@ impl Reader for Nextest {
         {
             self.tally.close();
         } else if let Some(case) = &mut self.tally.current {
-            libtest::read_output(case, line.strip_prefix("    ").unwrap_or(line));
+            rust_output::read_line(case, line.strip_prefix("    ").unwrap_or(line));
         }
     }
 

@@ -1,28 +1,12 @@
 //! The counts and failures of a test run.
 
-use serde::Serialize;
-
 use super::{
+    failure::Failure,
     filter, go, gradle, jest, libtest, maven, nextest, pytest,
     tally::{Counts, Reader, Selector},
     text::{self, MAX_ENTRIES, MAX_LINE, MAX_SUMMARY},
     vitest,
 };
-
-/// A test that failed, or a file of tests that could not be loaded.
-#[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
-pub struct Failure {
-    /// The test's name, as its runner writes it.
-    pub name: String,
-    /// Why it failed. It can have several lines.
-    pub message: String,
-    /// The file, as the runner named it. Go and Java runners often leave out the folder.
-    pub file: Option<String>,
-    /// The line, from 1.
-    pub line: Option<u32>,
-    /// The start of all that the runner printed about it.
-    pub trace: String,
-}
 
 /// What a test run reported. A count is `None` if the output does not give it.
 #[derive(Clone, Debug, Default)]
@@ -104,25 +88,6 @@ impl Tests {
             summary.push_str(&format!("\n[{} more not shown]", failed - shown as u64));
         }
         summary + &rerun
-    }
-}
-
-impl Failure {
-    /// Traces are left out, as they hold times and thread ids.
-    fn is_same_as(&self, other: &Failure) -> bool {
-        (&self.name, &self.file, self.line, &self.message)
-            == (&other.name, &other.file, other.line, &other.message)
-    }
-
-    fn entry(&self) -> String {
-        let mut entry = format!("FAILED {}", text::clip(&self.name, 300));
-        if let Some(place) = text::place(self.file.as_deref(), self.line, None) {
-            entry.push_str(&format!(" ({place})"));
-        }
-        if !self.message.is_empty() {
-            entry.push_str(&format!("\n{}", self.message));
-        }
-        entry
     }
 }
 

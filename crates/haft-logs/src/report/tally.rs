@@ -1,7 +1,7 @@
 //! What the reader of one runner's output collects.
 
 use super::{
-    Failure,
+    failure::Failure,
     invocation::Runner,
     text::{self, MAX_ENTRIES, MAX_MESSAGE, MAX_TRACE},
 };

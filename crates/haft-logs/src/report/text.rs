@@ -6,6 +6,8 @@ use regex::Regex;
 pub(crate) const MAX_ENTRIES: usize = 200;
 /// The most bytes of a line that are looked at.
 pub(crate) const MAX_LINE: usize = 2000;
+/// The most bytes of a test's or a file's name in a summary.
+pub(crate) const MAX_NAME: usize = 300;
 /// The most bytes of a message.
 pub(crate) const MAX_MESSAGE: usize = 600;
 /// The most bytes of a trace.
@@ -63,7 +65,7 @@ pub(crate) fn append(text: &mut String, line: &str, limit: usize) {
 
 /// As much of `file:line:column` as is known.
 pub(crate) fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) -> Option<String> {
-    let file = clip(file?, 300);
+    let file = clip(file?, MAX_NAME);
     Some(match (line, column) {
         (Some(line), Some(column)) => format!("{file}:{line}:{column}"),
         (Some(line), None) => format!("{file}:{line}"),

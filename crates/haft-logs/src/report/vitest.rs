@@ -1,6 +1,7 @@
 //! The output of Vitest.
 
 use super::{
+    failure::Failure,
     filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Reader, Tally},
@@ -58,7 +59,7 @@ impl Vitest {
     fn close(&mut self) {
         let Some(report) = self.sharing.first().map(|case| case.failure.clone()) else { return };
         for mut case in self.sharing.drain(..) {
-            case.failure = super::Failure { name: case.failure.name, ..report.clone() };
+            case.failure = Failure { name: case.failure.name, ..report.clone() };
             self.tally.keep(case);
         }
     }
