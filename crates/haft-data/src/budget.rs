@@ -24,7 +24,7 @@ impl<'a> Budget<'a> {
         Budget { left: Cell::new(steps), cancel, refusal }
     }
 
-    /// Takes `steps` from what is left. It fails if there are too few, or if the call was cancelled.
+    /// Takes `steps` from what is left. Fails if there are too few, or the call was cancelled.
     pub(crate) fn spend(&self, steps: usize) -> Result<()> {
         let before = self.left.get();
         let after = before.checked_sub(steps).ok_or_else(|| Error::limit(self.refusal))?;

@@ -16,11 +16,11 @@ const PRESCAN: usize = 256 << 10;
 /// Decodes `body` by its byte-order mark, else the charset in `content_type`, else its own
 /// `<meta>` or XML declaration, else as UTF-8. Bytes that do not fit become U+FFFD.
 pub fn decode(body: &[u8], content_type: Option<&str>) -> String {
-    decode_noting(body, content_type).content
+    decode_to_page(body, content_type).content
 }
 
 /// Like [`decode`], with a note if any bytes did not fit.
-pub(crate) fn decode_noting(body: &[u8], content_type: Option<&str>) -> Page {
+pub(crate) fn decode_to_page(body: &[u8], content_type: Option<&str>) -> Page {
     let declared = content_type.and_then(|value| content_type::encoding(value.as_bytes()));
     let declared = declared.or_else(|| embedded(body, content_type));
     // This lets a byte-order mark override the declaration.

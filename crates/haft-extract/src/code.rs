@@ -46,7 +46,7 @@ pub(crate) fn verbatim(dom: &Dom, dropped: &[bool], id: Id, code: &mut String) {
 
 fn is_line_number(dom: &Dom, id: Id) -> bool {
     const NAMES: [&str; 6] = ["gutter", "line-number", "lineno", "linenos", "linenumber", "ln"];
-    let is_marked = dom[id].short("href").starts_with('#')
+    let is_marked = dom[id].attribute_prefix("href").starts_with('#')
         || dom[id].classes().any(|class| NAMES.contains(&class));
     is_marked && dom.text(id).trim().parse::<u32>().is_ok()
 }
@@ -60,7 +60,7 @@ pub(crate) fn backticks(code: &str, least: usize) -> String {
 /// The language of a code block, which highlighters name on it, just inside it or just outside.
 pub(crate) fn language(dom: &Dom, block: Id) -> Option<&str> {
     let inside = dom.children(block).find(|&id| dom[id].name() == "code");
-    let mut nearby = inside.into_iter().chain(dom.lineage(block).take(3));
+    let mut nearby = inside.into_iter().chain(dom.ancestors(block).take(3));
     let name = nearby.find_map(|id| named_language(&dom[id]))?;
     let is_word =
         name.len() < 32 && name.chars().all(|c| c.is_alphanumeric() || "+#-_".contains(c));

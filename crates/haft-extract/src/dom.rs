@@ -15,7 +15,7 @@ use crate::parse::Parsed;
 /// Elements below this depth become siblings, as in browsers. It bounds recursion over a [`Dom`].
 const MAX_DEPTH: usize = 200;
 
-/// How many bytes of an attribute [`Node::short`] gives.
+/// How many bytes of an attribute [`Node::attribute_prefix`] gives.
 const MAX_ATTRIBUTE_PREFIX: usize = 256;
 
 /// A node's place in its [`Dom`].
@@ -121,13 +121,13 @@ impl Dom {
     }
 
     /// `id`, its parent and so on, up to the root.
-    pub(crate) fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
+    pub(crate) fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
         iter::successors(Some(id), |&id| (id != ROOT).then(|| self[id].parent))
     }
 
     /// The smallest node that holds both `a` and `b`.
-    pub(crate) fn around(&self, a: Id, b: Id) -> Id {
-        self.lineage(a).find(|&id| self.contains(id, b)).unwrap_or(ROOT)
+    pub(crate) fn common_ancestor(&self, a: Id, b: Id) -> Id {
+        self.ancestors(a).find(|&id| self.contains(id, b)).unwrap_or(ROOT)
     }
 
     pub(crate) fn text(&self, id: Id) -> String {
@@ -155,12 +155,12 @@ impl Node {
     }
 
     pub(crate) fn classes(&self) -> impl Iterator<Item = &str> {
-        self.short("class").split_ascii_whitespace()
+        self.attribute_prefix("class").split_ascii_whitespace()
     }
 
     /// The start of an attribute, or nothing. The parser shares one value among all the copies of
     /// a misnested element, so reading each to its end could take quadratic time.
-    pub(crate) fn short(&self, name: &str) -> &str {
+    pub(crate) fn attribute_prefix(&self, name: &str) -> &str {
         let value = self.attribute(name).unwrap_or_default();
         &value[..value.floor_char_boundary(MAX_ATTRIBUTE_PREFIX)]
     }
@@ -197,7 +197,7 @@ impl Node {
             "" => !self.text.is_empty(),
             // With this attribute, it is content that was rendered on the server.
             "template" => self.attribute("shadowrootmode").is_some(),
-            "annotation" => self.short("encoding").ends_with("tex"),
+            "annotation" => self.attribute_prefix("encoding").ends_with("tex"),
             "svg" => self.attribute("aria-label").is_some(),
             "audio" | "base" | "canvas" | "datalist" | "iframe" | "link" | "meta"
             | "noembed" | "noframes" | "script" | "select" | "style" | "title"

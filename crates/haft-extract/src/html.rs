@@ -7,17 +7,17 @@ use crate::{
     cancel::Cancel,
     dom::Dom,
     error::Result,
-    extract::{self, Selection},
     links::MAX_URL,
     page::{Format, Page, tidy_title},
     parse::parse,
     render::render,
+    select::{self, Selection},
 };
 
-/// A page with fewer bytes of text than this may be only a shell for a script to fill.
-const SHELL: usize = 100;
+/// A page with fewer bytes of text than this may be only a placeholder for a script to fill.
+const MAX_PLACEHOLDER: usize = 100;
 /// A page with fewer bytes than this may be only a notice that it does not work.
-const NOTICE: usize = 600;
+const MAX_NOTICE: usize = 600;
 
 pub(crate) fn read(
     source: &str,
@@ -29,7 +29,7 @@ pub(crate) fn read(
     let dom = Dom::new(parse(source, cancel)?);
     let base = dom.base.as_ref().and_then(|base| url.join(base).ok());
     let base = base.as_ref().filter(|base| is_web(base)).unwrap_or(url);
-    let selection = if full_page { Selection::all(&dom) } else { extract::main_content(&dom, url) };
+    let selection = if full_page { Selection::all(&dom) } else { select::main_content(&dom, url) };
     let content = render(&dom, &selection, base, format, cancel)?;
     let notes = selection.note.into_iter().chain(why_empty(&dom, &content, base)).collect();
     let heading = || (0..dom.len()).find(|&id| dom[id].name() == "h1").map(|id| dom.text(id));
@@ -43,15 +43,16 @@ fn is_web(url: &Url) -> bool {
 }
 
 fn why_empty(dom: &Dom, content: &str, base: &Url) -> Option<String> {
-    if content.len() >= NOTICE {
+    if content.len() >= MAX_NOTICE {
         return None;
     }
     if let Some(target) = dom.refresh.as_ref().and_then(|to| base.join(to).ok()).filter(is_web) {
         let target = wording::clip(target.as_str(), 500);
         return Some(format!("The page sends browsers on to {target}. Fetch that instead."));
     }
-    let is_shell = content.len() < SHELL || content.to_lowercase().contains("javascript");
-    let note = if dom.has_scripts && is_shell {
+    let is_placeholder =
+        content.len() < MAX_PLACEHOLDER || content.to_lowercase().contains("javascript");
+    let note = if dom.has_scripts && is_placeholder {
         "The page has little or no text without JavaScript, which is not run. If content is \
          missing, look for its data with format=raw, or use another source."
     } else if content.is_empty() {

@@ -11,11 +11,11 @@ pub(crate) enum Label {
     #[default]
     None,
     /// Beside the point in an article, but not elsewhere: authors, dates, captions, tags.
-    Trimming,
+    Peripheral,
     /// What readers wrote: an appendix to an article, and the whole point of a thread.
     Comments,
     /// The site around the page, to judge by a name: menus, advertisements, sharing.
-    Furniture,
+    Boilerplate,
     /// The same, but on the word of a tag or a role.
     Landmark,
     /// Not shown until something is clicked, if ever.
@@ -37,14 +37,14 @@ pub(crate) fn label(node: &Node, in_section: bool) -> Label {
             return Label::None;
         }
         // This one holds the heading of a section that folds.
-        "button" if node.attribute("aria-controls").is_some() => Label::Trimming,
+        "button" if node.attribute("aria-controls").is_some() => Label::Peripheral,
         "nav" | "button" | "dialog" | "noscript" | "textarea" => Label::Landmark,
         "footer" if !in_section => Label::Landmark,
-        "aside" | "header" if !in_section => Label::Furniture,
-        "aside" | "footer" | "header" | "figcaption" | "form" | "label" => Label::Trimming,
+        "aside" | "header" if !in_section => Label::Boilerplate,
+        "aside" | "footer" | "header" | "figcaption" | "form" | "label" => Label::Peripheral,
         _ => Label::None,
     };
-    let by_role = match node.short("role") {
+    let by_role = match node.attribute_prefix("role") {
         "navigation" | "banner" | "contentinfo" | "complementary" | "search" | "dialog"
         | "alertdialog" | "menu" | "menubar" | "toolbar" | "tooltip" => Label::Landmark,
         "note" | "doc-footnote" => return Label::None,
@@ -64,7 +64,7 @@ pub(crate) fn is_post(node: &Node) -> bool {
 }
 
 pub(crate) fn is_answer(node: &Node) -> bool {
-    node.classes().any(|class| class == "answer") || node.short("id") == "answers"
+    node.classes().any(|class| class == "answer") || node.attribute_prefix("id") == "answers"
 }
 
 pub(crate) fn is_discussion(node: &Node) -> bool {
@@ -84,12 +84,12 @@ fn is_among(word: &str, list: &[&str]) -> bool {
 }
 
 pub(crate) fn is_main(node: &Node) -> bool {
-    node.name() == "main" || node.short("role") == "main"
+    node.name() == "main" || node.attribute_prefix("role") == "main"
 }
 
 fn is_hidden(node: &Node) -> bool {
     // The other tabs of an example are as much a part of a manual as the first.
-    if node.short("role") == "tabpanel" {
+    if node.attribute_prefix("role") == "tabpanel" {
         return false;
     }
     let is_invisible = |declaration: &str| {
@@ -97,7 +97,7 @@ fn is_hidden(node: &Node) -> bool {
         matches!(parts, Some(("display", "none" | "none !important") | ("visibility", "hidden")))
     };
     node.attribute("hidden").is_some_and(|value| value != "until-found")
-        || node.short("style").split(';').any(is_invisible)
+        || node.attribute_prefix("style").split(';').any(is_invisible)
         || node.classes().any(|class| {
             matches!(class, "sr-only" | "visually-hidden" | "visuallyhidden" | "screen-reader-text")
         })
@@ -109,13 +109,13 @@ fn names(node: &Node) -> impl Iterator<Item = &str> {
     let is_anchor = node.heading_level().is_some()
         || matches!(node.name(), "section" | "dt" | "a" | "span")
         || node.classes().any(|class| class.starts_with("sect"));
-    let id = if is_anchor { "" } else { node.short("id") };
+    let id = if is_anchor { "" } else { node.attribute_prefix("id") };
     // These give a state or a subject, and not what the element is.
     const STATES: [&str; 4] = ["has-", "with-", "no-", "is-"];
     // WordPress gives these to a post, which it also marks with its type.
     const SUBJECTS: [&str; 4] = ["tag-", "category-", "author-", "format-"];
     let is_typed = node.classes().any(|class| class == "hentry" || class.starts_with("type-"));
-    node.classes().chain([id, node.short("itemprop")]).filter(move |name| {
+    node.classes().chain([id, node.attribute_prefix("itemprop")]).filter(move |name| {
         let starts_with =
             |prefixes: [&str; 4]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let is_utility = name.contains([':', '[']);
@@ -151,7 +151,7 @@ fn by_word(word: &str) -> Label {
         | b"gdpr" | b"masthead" | b"menu" | b"modal" | b"nav" | b"navbar" | b"navigation"
         | b"newsletter" | b"popup" | b"promo" | b"share" | b"sharing" | b"sidebar" | b"signup"
         | b"skip" | b"sponsor" | b"sponsored" | b"subscribe" | b"subscription" | b"toolbar"
-        => Label::Furniture,
+        => Label::Boilerplate,
 
         b"comment" | b"comments" | b"commentlist" | b"replies" | b"respond" => Label::Comments,
 
@@ -163,7 +163,7 @@ fn by_word(word: &str) -> Label {
         | b"previous" | b"print" | b"published" | b"rail" | b"rating" | b"recent"
         | b"recommended" | b"recommendations" | b"related" | b"slider" | b"slideshow"
         | b"social" | b"tags" | b"teaser" | b"time" | b"timestamp" | b"tools" | b"trending"
-        | b"updated" | b"widget" => Label::Trimming,
+        | b"updated" | b"widget" => Label::Peripheral,
 
         _ => Label::None,
     }

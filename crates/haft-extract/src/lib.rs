@@ -1,20 +1,18 @@
 //! Turns a downloaded body into text.
 //!
-//! For HTML, `parse` builds a `dom`, `survey` measures and `labels` its parts, `locate` finds the
-//! heart of the page, `extract` decides how much around it to keep, and `render` writes that out.
+//! For HTML, `parse` builds a `dom`, `stats` measures and `labels` its parts, `locate` finds the
+//! heart of the page, `select` decides how much around it to keep, and `render` writes that out.
 //!
 //! This crate is a part of `haft` and promises nothing to anyone else: any release may change it.
 
 #![warn(unnameable_types, unreachable_pub)]
 
-mod annex;
 mod cancel;
 mod charset;
 mod code;
 mod content_type;
 mod dom;
 mod error;
-mod extract;
 mod html;
 mod labels;
 mod links;
@@ -26,7 +24,9 @@ mod parse;
 #[cfg(target_os = "linux")]
 pub mod pdf;
 mod render;
-mod survey;
+mod select;
+mod stats;
+mod supplement;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -66,13 +66,13 @@ pub fn read(
 ) -> Result<Body> {
     match Media::of(body, content_type) {
         Media::Html if format != Format::Raw => {
-            let source = charset::decode_noting(body, content_type);
+            let source = charset::decode_to_page(body, content_type);
             let markup = xhtml::as_html(&source.content, content_type);
             let mut page = html::read(&markup, url, format, full_page, Cancel::new(is_cancelled))?;
             page.notes.extend(source.notes);
             Ok(Body::Page(page))
         }
-        Media::Html | Media::Text => Ok(Body::Page(charset::decode_noting(body, content_type))),
+        Media::Html | Media::Text => Ok(Body::Page(charset::decode_to_page(body, content_type))),
         Media::Pdf => Ok(Body::Pdf),
         Media::Binary(name) => Err(Error::unreadable(format!(
             "The response is {} ({}), which is not text. Only web pages, PDFs and text can be read.",

@@ -9,13 +9,13 @@ pub(crate) const MAX_URL: usize = 4096;
 
 /// Whether this is the sign beside a heading that links to the heading itself.
 pub(crate) fn is_permalink(dom: &Dom, id: Id) -> bool {
-    dom[id].short("href").contains('#')
+    dom[id].attribute_prefix("href").contains('#')
         && matches!(dom.text(id).trim(), "#" | "¶" | "§" | "🔗" | "\u{200b}")
 }
 
 /// Whether this link is a button for a script, or a heading's link to itself.
 pub(crate) fn leads_nowhere(dom: &Dom, id: Id) -> bool {
-    let target = dom[id].short("href");
+    let target = dom[id].attribute_prefix("href");
     let in_heading = dom[dom[id].parent].heading_level().is_some();
     target == "#" || (in_heading && target.starts_with('#'))
 }

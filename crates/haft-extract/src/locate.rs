@@ -5,50 +5,50 @@ use std::collections::HashMap;
 use crate::{
     dom::{Dom, Id, ROOT},
     labels::{self, Label},
-    survey::Survey,
+    stats::PageStats,
 };
 
 /// The element that holds the most prose and the least else.
-pub(crate) fn core(dom: &Dom, survey: &Survey) -> Id {
+pub(crate) fn core(dom: &Dom, stats: &PageStats) -> Id {
     // A label counts against everything under it, but enough prose outweighs any label.
     let mut trust = vec![1.0; dom.len()];
     let mut best = ROOT;
     let mut best_score = 0.0;
     for id in 1..dom.len() {
-        let has_headline = survey.headline.is_some_and(|headline| dom.contains(id, headline));
-        let factor = match survey[id].label {
+        let has_headline = stats.headline.is_some_and(|headline| dom.contains(id, headline));
+        let factor = match stats[id].label {
             _ if has_headline => 1.0,
             Label::None => 1.0,
-            Label::Trimming => 0.5,
-            Label::Furniture | Label::Landmark | Label::Hidden => 0.3,
+            Label::Peripheral => 0.5,
+            Label::Boilerplate | Label::Landmark | Label::Hidden => 0.3,
             Label::Comments => 0.1,
         };
         trust[id] = trust[dom[id].parent] * factor;
-        let bare = survey[id].bare;
-        let score = (bare.prose as f64 - bare.links as f64) * trust[id];
+        let unlabelled = stats[id].unlabelled;
+        let score = (unlabelled.prose as f64 - unlabelled.links as f64) * trust[id];
         if score > best_score {
             best = id;
             best_score = score;
         }
     }
-    let least = survey[best].bare.prose * 3 / 4;
-    while let Some(child) = only_child(dom, survey, best, least) {
+    let least = stats[best].unlabelled.prose * 3 / 4;
+    while let Some(child) = only_child(dom, stats, best, least) {
         best = child;
     }
-    let is_whole = |&id: &Id| !is_part_of_text(dom, id) && !is_one_section(dom, survey, id);
-    dom.lineage(best).take_while(|&id| id != ROOT).find(is_whole).unwrap_or(ROOT)
+    let is_whole = |&id: &Id| !is_part_of_text(dom, id) && !is_one_section(dom, stats, id);
+    dom.ancestors(best).take_while(|&id| id != ROOT).find(is_whole).unwrap_or(ROOT)
 }
 
 /// The child with more than `least` of prose, unless its siblings are more of the same text.
-fn only_child(dom: &Dom, survey: &Survey, id: Id, least: usize) -> Option<Id> {
-    let children = || dom.children(id).filter(|&id| survey[id].label == Label::None);
-    let child = children().find(|&id| survey[id].bare.prose > least)?;
+fn only_child(dom: &Dom, stats: &PageStats, id: Id, least: usize) -> Option<Id> {
+    let children = || dom.children(id).filter(|&id| stats[id].label == Label::None);
+    let child = children().find(|&id| stats[id].unlabelled.prose > least)?;
     let continues = |other: Id| {
-        let bare = survey[other].bare;
+        let unlabelled = stats[other].unlabelled;
         let is_alike = shape(dom, other) == shape(dom, child);
         let is_styled_alike = is_alike && dom[child].classes().next().is_some();
-        (bare.prose > 0 && (is_alike || is_part_of_text(dom, other)))
-            || (bare.text > bare.links * 2 && is_styled_alike)
+        (unlabelled.prose > 0 && (is_alike || is_part_of_text(dom, other)))
+            || (unlabelled.text > unlabelled.links * 2 && is_styled_alike)
     };
     if children().any(|other| other != child && continues(other)) {
         return None;
@@ -57,11 +57,11 @@ fn only_child(dom: &Dom, survey: &Survey, id: Id, least: usize) -> Option<Id> {
 }
 
 /// Whether `id` and a sibling start with subheadings of the same level.
-fn is_one_section(dom: &Dom, survey: &Survey, id: Id) -> bool {
+fn is_one_section(dom: &Dom, stats: &PageStats, id: Id) -> bool {
     let opening = |id| dom[dom.children(id).find(|&id| dom[id].is_block())?].heading_level();
     let Some(level @ 2..) = opening(id) else { return false };
     dom.children(dom[id].parent).any(|other| {
-        other != id && survey[other].label == Label::None && opening(other) == Some(level)
+        other != id && stats[other].label == Label::None && opening(other) == Some(level)
     })
 }
 
@@ -81,7 +81,7 @@ fn shape(dom: &Dom, id: Id) -> (&str, &str) {
 
 /// What the items of one series have in common, besides their own shape.
 #[derive(PartialEq, Eq, Hash)]
-enum Setting<'a> {
+enum Container<'a> {
     /// Most items count only as siblings.
     Parent(Id),
     /// Posts may each have a wrapper, of one shape.
@@ -90,33 +90,33 @@ enum Setting<'a> {
 
 /// The element around a series of like items, if `core` is in one of them or made of them:
 /// the posts of a thread, or the cards of a listing.
-pub(crate) fn series(dom: &Dom, survey: &Survey, core: Id) -> Option<Id> {
+pub(crate) fn series(dom: &Dom, stats: &PageStats, core: Id) -> Option<Id> {
     let mut groups: HashMap<_, Vec<Id>> = HashMap::new();
     for id in (1..dom.len()).filter(|&id| dom[id].is_block() && !is_paragraph(dom, id)) {
-        let label = survey[id].label;
-        let all = survey[id].all;
+        let label = stats[id].label;
+        let all = stats[id].all;
         let parent = dom[id].parent;
 
         if label == Label::Comments || labels::is_post(&dom[id]) {
             if all.text > all.links * 2 {
                 groups
-                    .entry((shape(dom, id), Setting::Wrapper(shape(dom, parent))))
+                    .entry((shape(dom, id), Container::Wrapper(shape(dom, parent))))
                     .or_default()
                     .push(id);
             }
         } else if (label != Label::None || dom[id].name() == "article") && all.prose > 0 {
-            groups.entry((shape(dom, id), Setting::Parent(parent))).or_default().push(id);
+            groups.entry((shape(dom, id), Container::Parent(parent))).or_default().push(id);
         }
     }
     let is_content = |items: &Vec<Id>| {
         let inside = items.iter().filter(|&&item| dom.contains(core, item));
-        let bare = inside.filter(|&&item| survey[item].label == Label::None);
+        let unlabelled = inside.filter(|&&item| stats[item].label == Label::None);
         items.iter().any(|&item| dom.contains(item, core))
-            || bare.map(|&item| survey[item].bare.prose).sum::<usize>() * 2
-                > survey[core].bare.prose
+            || unlabelled.map(|&item| stats[item].unlabelled.prose).sum::<usize>() * 2
+                > stats[core].unlabelled.prose
     };
     let series = groups.into_values().filter(|items| items.len() > 1).filter(is_content);
-    series.map(|items| dom.around(items[0], items[items.len() - 1])).min()
+    series.map(|items| dom.common_ancestor(items[0], items[items.len() - 1])).min()
 }
 
 fn is_paragraph(dom: &Dom, id: Id) -> bool {

@@ -19,8 +19,8 @@ pub(crate) fn formula(dom: &Dom, math: Id) -> String {
 /// Whether `id` only draws the formula that comes just before it.
 pub(crate) fn is_drawing(dom: &Dom, dropped: &[bool], id: Id) -> bool {
     let mut before =
-        dom.lineage(id.saturating_sub(1)).take_while(|&before| before > dom[id].parent);
-    dom[id].short("aria-hidden") == "true"
+        dom.ancestors(id.saturating_sub(1)).take_while(|&before| before > dom[id].parent);
+    dom[id].attribute_prefix("aria-hidden") == "true"
         && before.any(|id| dom[id].name() == "math" && !dropped[id])
 }
 
@@ -66,7 +66,7 @@ fn linear(dom: &Dom, id: Id) -> String {
     match (node.name(), &parts[..]) {
         ("", _) => node.text.trim().to_owned(),
         ("annotation-xml" | "mphantom", _) => String::new(),
-        ("mfrac", [a, b]) if node.short("linethickness") == "0" => format!("{a}; {b}"),
+        ("mfrac", [a, b]) if node.attribute_prefix("linethickness") == "0" => format!("{a}; {b}"),
         ("mfrac", [a, b]) => format!("({}/{})", grouped(a), grouped(b)),
         ("msup" | "mover", [a, b]) => format!("{}^{} ", grouped(a), grouped(b)),
         ("msub" | "munder", [a, b]) => format!("{}_{} ", grouped(a), grouped(b)),

@@ -26,7 +26,7 @@ const MAX_NESTING: usize = 2000;
 const MAX_NODES: usize = 2_000_000;
 const MAX_ATTRIBUTES: usize = 4_000_000;
 /// How often the parser may look back at an open element, which takes about a second in all.
-const MAX_LOOKS: usize = 200_000_000;
+const MAX_LOOKUPS: usize = 200_000_000;
 /// The last resort, for work that the tree does not see: a tag with a million attributes.
 const MAX_TIME: Duration = Duration::from_secs(10);
 /// How many bytes are parsed between checks of the limits.
@@ -64,7 +64,7 @@ pub(crate) fn parse(mut html: &str, cancel: Cancel<'_>) -> Result<Vec<Parsed>> {
             format!("has more than {MAX_NODES} elements and pieces of text")
         } else if tree.attributes.get() > MAX_ATTRIBUTES {
             format!("has more than {MAX_ATTRIBUTES} attributes")
-        } else if tree.looks.get() > MAX_LOOKS {
+        } else if tree.lookups.get() > MAX_LOOKUPS {
             "has too many tags for how deeply they are nested".into()
         } else if Instant::now() > deadline {
             format!("takes more than {MAX_TIME:?} to parse")
@@ -85,7 +85,7 @@ struct Tree {
     /// How many attributes the parser has made, counting each copy.
     attributes: Cell<usize>,
     /// How often the parser has asked for the name of an open element.
-    looks: Cell<usize>,
+    lookups: Cell<usize>,
 }
 
 impl Tree {
@@ -145,7 +145,7 @@ impl TreeSink for &Tree {
     }
 
     fn elem_name<'a>(&'a self, id: &'a usize) -> Ref<'a, QualName> {
-        self.looks.update(|looks| looks + 1);
+        self.lookups.update(|lookups| lookups + 1);
         Ref::map(self.nodes.borrow(), |nodes| {
             nodes[*id].name.as_ref().expect("the parser asks only for the names of elements")
         })

@@ -13,10 +13,10 @@ use crate::{
     code::{backticks, language, on_one_line, span, verbatim},
     dom::{Dom, Id},
     error::{Error, Result},
-    extract::Selection,
     links::{address, is_permalink, leads_nowhere},
     math,
     page::Format,
+    select::Selection,
     table::{self, Grid},
     writer::{EMPTY_LINE, NEW_LINE, Writer},
 };
@@ -94,7 +94,7 @@ impl Renderer<'_> {
         };
         self.out.gap(gap);
         match node.name() {
-            _ if self.out.is_flat() && node.name() != "pre" => self.children(id)?,
+            _ if self.out.is_single_line() && node.name() != "pre" => self.children(id)?,
             "pre" | "xmp" => self.code_block(id)?,
             "ul" | "ol" | "menu" => self.list(id)?,
             "li" => self.indented(id, "- ", "  ")?,
@@ -149,7 +149,11 @@ impl Renderer<'_> {
                 continue;
             }
             let is_markup = || word.starts_with("```") || word.bytes().all(|b| b"#>".contains(&b));
-            if self.markdown && self.out.at_line_start() && !self.out.is_flat() && is_markup() {
+            if self.markdown
+                && self.out.at_line_start()
+                && !self.out.is_single_line()
+                && is_markup()
+            {
                 self.out.word("\\");
             }
             self.out.word(word);
@@ -174,16 +178,16 @@ impl Renderer<'_> {
 
     fn heading(&mut self, id: Id, level: usize) -> Result<()> {
         self.out.set_lead("#".repeat(level) + " ");
-        self.out.set_flat(true);
+        self.out.set_single_line(true);
         self.children(id)?;
-        self.out.set_flat(false);
+        self.out.set_single_line(false);
         self.out.set_lead(String::new());
         Ok(())
     }
 
     fn list(&mut self, id: Id) -> Result<()> {
         let dom = self.dom;
-        let start = dom[id].short("start").parse().unwrap_or(1u32);
+        let start = dom[id].attribute_prefix("start").parse().unwrap_or(1u32);
         let mut number = (dom[id].name() == "ol").then_some(u64::from(start));
         self.lists += 1;
         for child in dom.children(id) {
@@ -230,7 +234,7 @@ impl Renderer<'_> {
         let Some(id) = id else { return Ok(String::new()) };
         self.check()?;
         let page = mem::take(&mut self.out);
-        self.out.set_flat(true);
+        self.out.set_single_line(true);
         self.children(id)?;
         let text = mem::replace(&mut self.out, page).finish();
         let text = if text.is_empty() { table::symbols(self.dom, id, self.dropped) } else { text };
@@ -244,7 +248,7 @@ impl Renderer<'_> {
         if code.trim().is_empty() {
             return Ok(());
         }
-        if self.out.is_flat() {
+        if self.out.is_single_line() {
             self.out.word(&on_one_line(&code, self.markdown));
             return Ok(());
         }
@@ -269,7 +273,7 @@ impl Renderer<'_> {
         let mut source = String::new();
         verbatim(self.dom, self.dropped, id, &mut source);
         let is_broken = self.dom.subtree(id).any(|id| self.dom[id].name() == "br");
-        if is_broken && source.trim().contains('\n') && !self.out.is_flat() {
+        if is_broken && source.trim().contains('\n') && !self.out.is_single_line() {
             self.out.gap(EMPTY_LINE);
             self.code_block(id)?;
             self.out.gap(EMPTY_LINE);
@@ -298,7 +302,7 @@ impl Renderer<'_> {
     /// An image that nobody described tells a model nothing, so it is left out.
     fn image(&mut self, id: Id) {
         let node = &self.dom[id];
-        let alt = node.short("alt").split_whitespace().collect::<Vec<_>>().join(" ");
+        let alt = node.attribute_prefix("alt").split_whitespace().collect::<Vec<_>>().join(" ");
         if alt.is_empty() {
             return;
         }

@@ -39,7 +39,8 @@ pub(crate) fn grid(dom: &Dom, table: Id, dropped: &[bool]) -> Option<Grid> {
             while free_from.get(cells.len()).is_some_and(|&free| free > grid.len()) {
                 cells.push(None);
             }
-            let span = |name| dom[cell].short(name).trim().parse().unwrap_or(1usize).max(1);
+            let span =
+                |name| dom[cell].attribute_prefix(name).trim().parse().unwrap_or(1usize).max(1);
             for free in free_from.iter_mut().skip(cells.len()).take(span("colspan")) {
                 *free = grid.len().saturating_add(span("rowspan")).max(grid.len() + 1);
             }
@@ -61,11 +62,11 @@ pub(crate) fn grid(dom: &Dom, table: Id, dropped: &[bool]) -> Option<Grid> {
 pub(crate) fn symbols(dom: &Dom, cell: Id, dropped: &[bool]) -> String {
     let meaning = |id: Id| {
         let node = &dom[id];
-        if node.name() == "input" && matches!(node.short("type"), "checkbox" | "radio") {
+        if node.name() == "input" && matches!(node.attribute_prefix("type"), "checkbox" | "radio") {
             return Some(if node.attribute("checked").is_some() { "[x]" } else { "[ ]" });
         }
         // A label for screen readers is hidden, but it is all that such a cell says.
-        let names = ["aria-label", "alt", "title"].map(|name| node.short(name));
+        let names = ["aria-label", "alt", "title"].map(|name| node.attribute_prefix(name));
         let names = names.into_iter().filter(|_| !dropped[id]);
         let is_spoken =
             dom[node.parent].classes().any(|class| matches!(class, "sr-only" | "visually-hidden"));

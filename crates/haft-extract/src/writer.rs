@@ -29,7 +29,7 @@ pub(crate) struct Writer {
     /// Whether a space is owed before the next word, unless that starts a line.
     space: bool,
     /// Whether a line break is written as a space, as in a heading or a table's cell.
-    flat: bool,
+    single_line: bool,
 }
 
 /// What goes around some words: emphasis, or a link.
@@ -72,7 +72,7 @@ impl Writer {
 
     /// Asks for a [`NEW_LINE`] or an [`EMPTY_LINE`] before the next word.
     pub(crate) fn gap(&mut self, newlines: usize) {
-        if self.flat {
+        if self.single_line {
             self.space();
         } else if self.bullets.is_empty() {
             self.newlines = self.newlines.max(newlines);
@@ -86,7 +86,7 @@ impl Writer {
 
     /// Writes a whole line with its own spacing, and with no marks.
     pub(crate) fn line(&mut self, line: &str) {
-        if self.flat {
+        if self.single_line {
             self.space();
             return self.word(line);
         }
@@ -97,12 +97,12 @@ impl Writer {
     }
 
     /// Keeps what follows on one line, or stops doing so.
-    pub(crate) fn set_flat(&mut self, flat: bool) {
-        self.flat = flat;
+    pub(crate) fn set_single_line(&mut self, single_line: bool) {
+        self.single_line = single_line;
     }
 
-    pub(crate) fn is_flat(&self) -> bool {
-        self.flat
+    pub(crate) fn is_single_line(&self) -> bool {
+        self.single_line
     }
 
     pub(crate) fn set_lead(&mut self, lead: String) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// In HTML, `/>` closes none of these, so each would swallow the rest of the page.
-const SWALLOWERS: [&str; 11] = [
+const NEVER_SELF_CLOSING: [&str; 11] = [
     "audio", "canvas", "iframe", "noscript", "script", "select", "style", "template", "textarea",
     "title", "video",
 ];
@@ -25,7 +25,7 @@ pub(crate) fn as_html<'a>(source: &'a str, content_type: Option<&str>) -> Cow<'a
         html += piece;
         let tag = piece.strip_suffix("/>").and_then(|open| open.rsplit_once('<'));
         let name = tag.and_then(|(_, tag)| tag.split_ascii_whitespace().next());
-        if let Some(name) = name.filter(|name| SWALLOWERS.contains(name)) {
+        if let Some(name) = name.filter(|name| NEVER_SELF_CLOSING.contains(name)) {
             html.extend(["</", name, ">"]);
         }
     }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use memchr::{memchr, memrchr};
 
 /// The most of an unfinished line that is held back in case it is redrawn.
-const MAX_HELD: usize = 64 * 1024;
+const MAX_PENDING: usize = 64 * 1024;
 
 const BELL: u8 = 0x07;
 const BACKSPACE: u8 = 0x08;
@@ -117,7 +117,7 @@ impl Cleaner {
             text = &text[last + 1..];
         }
         self.line.extend_from_slice(text);
-        if self.line.len() > MAX_HELD {
+        if self.line.len() > MAX_PENDING {
             let whole = whole_len(&self.line);
             decode(&self.line[..whole], out);
             self.line.drain(..whole);
@@ -238,7 +238,7 @@ mod tests {
         let mut out = String::new();
         for piece in line.as_bytes().chunks(1000) {
             cleaner.push(piece, &mut out);
-            assert!(cleaner.line.len() <= MAX_HELD);
+            assert!(cleaner.line.len() <= MAX_PENDING);
         }
         cleaner.finish(&mut out);
         assert!(out == line);

@@ -3,7 +3,7 @@
 use super::word::Word;
 
 /// Its error is a short reason why a line was not understood.
-pub(crate) type Parsed<T = ()> = Result<T, String>;
+pub(crate) type ParseResult<T = ()> = Result<T, String>;
 
 /// The longest line.
 const MAX_BYTES: usize = 4 << 20;
@@ -23,7 +23,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub(crate) fn new(line: &str) -> Parsed<Budget> {
+    pub(crate) fn new(line: &str) -> ParseResult<Budget> {
         if line.len() > MAX_BYTES {
             return Err("it is too long".into());
         }
@@ -31,17 +31,17 @@ impl Budget {
         Ok(Budget { bytes: 4 * line.len() + (64 << 10), words: MAX_WORDS, depth: 0 })
     }
 
-    pub(crate) fn spend_bytes(&mut self, count: usize) -> Parsed {
+    pub(crate) fn spend_bytes(&mut self, count: usize) -> ParseResult {
         self.bytes = self.bytes.checked_sub(count).ok_or("it is nested too deeply")?;
         Ok(())
     }
 
-    pub(crate) fn spend_words(&mut self, count: usize) -> Parsed {
+    pub(crate) fn spend_words(&mut self, count: usize) -> ParseResult {
         self.words = self.words.checked_sub(count).ok_or("it has too many words")?;
         Ok(())
     }
 
-    pub(crate) fn descend(&mut self) -> Parsed {
+    pub(crate) fn descend(&mut self) -> ParseResult {
         self.depth += 1;
         if self.depth > MAX_DEPTH { Err("it is nested too deeply".into()) } else { Ok(()) }
     }
@@ -53,7 +53,7 @@ impl Budget {
 
 /// A simple command as it was written, before wrappers are looked through.
 #[derive(Default)]
-pub(crate) struct Written {
+pub(crate) struct RawCommand {
     pub(crate) assignments: Vec<Word>,
     pub(crate) words: Vec<Word>,
     /// The targets of redirections that write.
@@ -64,14 +64,14 @@ pub(crate) struct Written {
 
 #[derive(Default)]
 pub(crate) struct Found {
-    pub(crate) commands: Vec<Written>,
+    pub(crate) commands: Vec<RawCommand>,
     /// Here-documents and here-strings.
     pub(crate) documents: Vec<Word>,
     pub(crate) has_pipeline: bool,
 }
 
 /// A here-document whose text starts after the current line.
-pub(crate) struct Pending {
+pub(crate) struct PendingDocument {
     pub(crate) delimiter: String,
     /// Whether `$` and backquotes work in the text, as they do unless the delimiter is quoted.
     pub(crate) expands: bool,
@@ -85,7 +85,7 @@ pub(crate) struct Cursor<'a> {
     pub(crate) source: &'a str,
     /// Always on a character boundary.
     pub(crate) at: usize,
-    pub(crate) pending: Vec<Pending>,
+    pub(crate) pending: Vec<PendingDocument>,
     /// Whether the cursor is inside `$(…)`, whose `)` can also end a here-document.
     pub(crate) in_substitution: bool,
     pub(crate) found: &'a mut Found,
@@ -97,18 +97,21 @@ impl<'a> Cursor<'a> {
         source: &'a str,
         found: &'a mut Found,
         budget: &'a mut Budget,
-    ) -> Parsed<Cursor<'a>> {
+    ) -> ParseResult<Cursor<'a>> {
         budget.spend_bytes(source.len())?;
         Ok(Cursor { source, at: 0, pending: Vec::new(), in_substitution: false, found, budget })
     }
 
     /// A cursor over other text that adds to the same findings.
-    pub(crate) fn inner<'b>(&'b mut self, source: &'b str) -> Parsed<Cursor<'b>> {
+    pub(crate) fn inner<'b>(&'b mut self, source: &'b str) -> ParseResult<Cursor<'b>> {
         Cursor::new(source, self.found, self.budget)
     }
 
     /// Runs `parse` one level deeper. Every cycle of calls passes through here.
-    pub(crate) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub(crate) fn nested<T>(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> ParseResult<T>,
+    ) -> ParseResult<T> {
         self.budget.spend_words(1)?;
         self.budget.descend()?;
         let result = parse(self);
@@ -119,8 +122,8 @@ impl<'a> Cursor<'a> {
     /// Runs `parse`, and undoes it if it says that the text is something else.
     pub(crate) fn attempt(
         &mut self,
-        parse: impl FnOnce(&mut Self) -> Parsed<bool>,
-    ) -> Parsed<bool> {
+        parse: impl FnOnce(&mut Self) -> ParseResult<bool>,
+    ) -> ParseResult<bool> {
         let at = self.at;
         let commands = self.found.commands.len();
         let matched = parse(self)?;
@@ -140,7 +143,7 @@ impl<'a> Cursor<'a> {
         &self.source[start..self.at]
     }
 
-    /// Moves past each backslash and newline. Bash joins such lines even in the middle of an operator.
+    /// Moves past each backslash and newline, which bash drops even in the middle of an operator.
     pub(crate) fn skip_continuations(&mut self) {
         while self.source.as_bytes()[self.at..].starts_with(b"\\\n") {
             self.at += 2;
@@ -182,7 +185,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether `token` is next.
-    pub(crate) fn sees(&mut self, token: &str) -> bool {
+    pub(crate) fn next_is(&mut self, token: &str) -> bool {
         self.skip_continuations();
         let start = self.at;
         let seen = self.eat(token);
@@ -201,7 +204,7 @@ impl<'a> Cursor<'a> {
         matched
     }
 
-    pub(crate) fn sees_keyword(&mut self, keywords: &[&str]) -> bool {
+    pub(crate) fn next_is_keyword(&mut self, keywords: &[&str]) -> bool {
         self.skip_continuations();
         let start = self.at;
         let seen = keywords.iter().any(|keyword| self.eat_keyword(keyword));
@@ -211,7 +214,7 @@ impl<'a> Cursor<'a> {
 
     pub(crate) fn at_word(&mut self) -> bool {
         match self.peek() {
-            Some(b'<' | b'>') => self.sees("<(") || self.sees(">("),
+            Some(b'<' | b'>') => self.next_is("<(") || self.next_is(">("),
             None | Some(b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')') => false,
             Some(_) => true,
         }

@@ -3,14 +3,14 @@
 use std::mem;
 
 use super::{
-    cursor::{Cursor, Parsed},
-    word::{Spread, Word, name_len},
+    cursor::{Cursor, ParseResult},
+    word::{Splitting, Word, name_len},
 };
 
 const UNCLOSED: &str = "a quote or bracket is not closed";
 
 impl Cursor<'_> {
-    pub(crate) fn word(&mut self) -> Parsed<Word> {
+    pub(crate) fn word(&mut self) -> ParseResult<Word> {
         if !self.at_word() {
             return Err(self.unexpected());
         }
@@ -31,27 +31,27 @@ impl Cursor<'_> {
                 b'\'' => word.text.push_str(self.single_quoted()?),
                 b'"' => self.double_quoted(&mut word)?,
                 b'$' if self.eat("$'") => word.text.push_str(&self.ansi_c_quoted()?),
-                b'$' if self.sees("$\"") => self.at += 1,
-                b'$' | b'`' => self.expansion(&mut word, Spread::Any)?,
+                b'$' if self.next_is("$\"") => self.at += 1,
+                b'$' | b'`' => self.expansion(&mut word, Splitting::Any)?,
                 b'<' | b'>' => {
                     self.process_substitution()?;
-                    word.push_unknown(self.since(start), Spread::Alike);
+                    word.push_unknown(self.since(start), Splitting::Alike);
                 }
                 b'?' | b'*' | b'+' | b'@' | b'!' if self.rest()[1..].starts_with('(') => {
                     self.at += 2;
                     self.enclosed(b')')?;
-                    word.push_unknown(self.since(start), Spread::Alike);
+                    word.push_unknown(self.since(start), Splitting::Alike);
                 }
                 byte @ (b'?' | b'*' | b'[' | b']' | b'{' | b'}') => {
                     self.at += 1;
                     word.text.push(byte.into());
                     match (byte, bracket, brace) {
-                        (b'?' | b'*', ..) => word.forget(len..len + 1, Spread::Alike),
+                        (b'?' | b'*', ..) => word.mark_unknown(len..len + 1, Splitting::Alike),
                         (b'[', None, _) => bracket = Some(len),
                         (b'{', _, None) => brace = Some(len),
-                        (b']', Some(open), _) => word.forget(open..len + 1, Spread::Alike),
+                        (b']', Some(open), _) => word.mark_unknown(open..len + 1, Splitting::Alike),
                         (b'}', _, Some(open)) if is_list => {
-                            word.forget(open..len + 1, Spread::Alike)
+                            word.mark_unknown(open..len + 1, Splitting::Alike)
                         }
                         _ => {}
                     }
@@ -67,7 +67,7 @@ impl Cursor<'_> {
     }
 
     /// Reads all the text as the body of a here-document, where quotes mean nothing.
-    pub(crate) fn expanded_text(&mut self) -> Parsed<Word> {
+    pub(crate) fn expanded_text(&mut self) -> ParseResult<Word> {
         let mut word = Word::default();
         while self.peek().is_some() {
             self.quoted_piece(&mut word, &['$', '`', '\\'])?;
@@ -76,7 +76,7 @@ impl Cursor<'_> {
     }
 
     /// Finds the command in `'a[$(command)]'`, which arithmetic runs in spite of the quotes.
-    pub(crate) fn subscripts(&mut self, word: &Word) -> Parsed {
+    pub(crate) fn subscripts(&mut self, word: &Word) -> ParseResult {
         let text = word.literal().unwrap_or_default();
         match text.find("[$(").or_else(|| text.find("[`")) {
             Some(start) => {
@@ -87,7 +87,7 @@ impl Cursor<'_> {
     }
 
     /// Takes `((…))` if it is arithmetic, and nothing if it is a subshell in a subshell.
-    pub(crate) fn arithmetic(&mut self) -> Parsed<bool> {
+    pub(crate) fn arithmetic(&mut self) -> ParseResult<bool> {
         self.attempt(|this| {
             if !this.eat("((") {
                 return Ok(false);
@@ -98,7 +98,7 @@ impl Cursor<'_> {
     }
 
     /// Reads past the bracket `close`, for the sake of the commands on the way.
-    pub(crate) fn enclosed(&mut self, close: u8) -> Parsed {
+    pub(crate) fn enclosed(&mut self, close: u8) -> ParseResult {
         self.nested(|this| {
             let mut ignored = Word::default();
             loop {
@@ -126,7 +126,7 @@ impl Cursor<'_> {
                         let text = this.ansi_c_quoted()?;
                         this.inner(&text)?.expanded_text()?;
                     }
-                    b'$' | b'`' => this.expansion(&mut ignored, Spread::Any)?,
+                    b'$' | b'`' => this.expansion(&mut ignored, Splitting::Any)?,
                     _ => {
                         this.take_run(b"()[]}<>\\'\"$`");
                     }
@@ -135,7 +135,7 @@ impl Cursor<'_> {
         })
     }
 
-    fn double_quoted(&mut self, word: &mut Word) -> Parsed {
+    fn double_quoted(&mut self, word: &mut Word) -> ParseResult {
         self.at += 1;
         while self.peek().ok_or(UNCLOSED)? != b'"' {
             self.quoted_piece(word, &['$', '`', '\\', '"'])?;
@@ -144,9 +144,9 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn quoted_piece(&mut self, word: &mut Word, escapable: &[char]) -> Parsed {
+    fn quoted_piece(&mut self, word: &mut Word, escapable: &[char]) -> ParseResult {
         match self.peek() {
-            Some(b'$' | b'`') => self.expansion(word, Spread::One)?,
+            Some(b'$' | b'`') => self.expansion(word, Splitting::One)?,
             Some(b'\\') if self.rest()[1..].starts_with(escapable) => {
                 self.at += 1;
                 word.text.push(self.next_char().ok_or(UNCLOSED)?);
@@ -156,15 +156,15 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn expansion(&mut self, word: &mut Word, mut spread: Spread) -> Parsed {
+    fn expansion(&mut self, word: &mut Word, mut splitting: Splitting) -> ParseResult {
         let start = self.at;
         if self.next_char() == Some('`') {
-            self.backquoted(spread == Spread::One)?;
-            word.push_unknown(self.since(start), spread);
+            self.backquoted(splitting == Splitting::One)?;
+            word.push_unknown(self.since(start), splitting);
             return Ok(());
         }
         match self.peek() {
-            Some(b'(') if self.arithmetic()? => spread = Spread::One,
+            Some(b'(') if self.arithmetic()? => splitting = Splitting::One,
             Some(b'(') => self.substitution()?,
             Some(b'[') if self.eat("[") => self.enclosed(b']')?,
             Some(b'{') if self.eat("{") => {
@@ -174,10 +174,10 @@ impl Cursor<'_> {
                 self.enclosed(b'}')?;
                 // `"${list[@]}"` is many words in spite of its quotes.
                 if self.since(start).contains('@') {
-                    spread = Spread::Any;
+                    splitting = Splitting::Any;
                 }
             }
-            Some(b'@') if self.eat("@") => spread = Spread::Any,
+            Some(b'@') if self.eat("@") => splitting = Splitting::Any,
             Some(b'0'..=b'9' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!') => self.at += 1,
             _ if name_len(self.rest()) > 0 => self.at += name_len(self.rest()),
             _ => {
@@ -185,17 +185,17 @@ impl Cursor<'_> {
                 return Ok(());
             }
         }
-        word.push_unknown(self.since(start), spread);
+        word.push_unknown(self.since(start), splitting);
         Ok(())
     }
 
-    fn process_substitution(&mut self) -> Parsed {
+    fn process_substitution(&mut self) -> ParseResult {
         self.at += 1;
         self.substitution()
     }
 
     /// Reads `(…)`. A newline in it does not start the here-documents of the line around it.
-    fn substitution(&mut self) -> Parsed {
+    fn substitution(&mut self) -> ParseResult {
         self.eat("(");
         let pending = mem::take(&mut self.pending);
         let was_inside = mem::replace(&mut self.in_substitution, true);
@@ -208,7 +208,7 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn backquoted(&mut self, in_quotes: bool) -> Parsed {
+    fn backquoted(&mut self, in_quotes: bool) -> ParseResult {
         let mut program = String::new();
         loop {
             self.skip_continuations();
@@ -224,7 +224,7 @@ impl Cursor<'_> {
         }
     }
 
-    fn ansi_c_quoted(&mut self) -> Parsed<String> {
+    fn ansi_c_quoted(&mut self) -> ParseResult<String> {
         // The end is found before escapes are decoded, or `\c'` would swallow the quote.
         let start = self.at;
         loop {
@@ -240,7 +240,7 @@ impl Cursor<'_> {
 }
 
 impl<'a> Cursor<'a> {
-    fn single_quoted(&mut self) -> Parsed<&'a str> {
+    fn single_quoted(&mut self) -> ParseResult<&'a str> {
         let (text, _) = self.rest()[1..].split_once('\'').ok_or(UNCLOSED)?;
         self.at += text.len() + 2;
         Ok(text)

@@ -1,8 +1,8 @@
 //! Bash's grammar, read only to collect the simple commands in it.
 
 use super::{
-    cursor::{Cursor, Parsed, Written},
-    word::{Spread, Word, name_len},
+    cursor::{Cursor, ParseResult, RawCommand},
+    word::{Splitting, Word, name_len},
 };
 
 /// The reserved words that start a compound command.
@@ -13,32 +13,33 @@ const CLOSERS: &[&str] = &["}", "then", "elif", "else", "fi", "do", "done", "esa
 const EVALUATORS: &[&str] = &["let", "declare", "typeset", "local", "read", "unset", "test", "["];
 
 impl Cursor<'_> {
-    pub(crate) fn program(&mut self) -> Parsed {
+    pub(crate) fn program(&mut self) -> ParseResult {
         self.list()?;
         if self.peek().is_some() { Err(self.unexpected()) } else { Ok(()) }
     }
 
-    pub(crate) fn list_until(&mut self, closer: &str) -> Parsed {
+    pub(crate) fn list_until(&mut self, closer: &str) -> ParseResult {
         self.list()?;
         self.expect(closer)
     }
 
-    fn expect(&mut self, token: &str) -> Parsed {
+    fn expect(&mut self, token: &str) -> ParseResult {
         self.skip_blanks();
         let found = if token == ")" { self.eat(token) } else { self.eat_keyword(token) };
         if found { Ok(()) } else { Err(self.unexpected()) }
     }
 
-    fn list(&mut self) -> Parsed {
+    fn list(&mut self) -> ParseResult {
         self.nested(|this| {
             loop {
                 this.skip_lines()?;
-                if matches!(this.peek(), None | Some(b')' | b';')) || this.sees_keyword(CLOSERS) {
+                if matches!(this.peek(), None | Some(b')' | b';')) || this.next_is_keyword(CLOSERS)
+                {
                     return Ok(());
                 }
                 this.chain()?;
-                let ends_case = this.sees(";;") || this.sees(";&");
-                if ends_case || !(this.eat(";") || this.eat("&") || this.sees("\n")) {
+                let ends_case = this.next_is(";;") || this.next_is(";&");
+                if ends_case || !(this.eat(";") || this.eat("&") || this.next_is("\n")) {
                     return Ok(());
                 }
             }
@@ -46,7 +47,7 @@ impl Cursor<'_> {
     }
 
     /// Commands joined by `&&`, `||` and pipes. Which of them binds tighter makes no difference.
-    fn chain(&mut self) -> Parsed {
+    fn chain(&mut self) -> ParseResult {
         loop {
             self.command()?;
             self.skip_blanks();
@@ -60,7 +61,7 @@ impl Cursor<'_> {
         }
     }
 
-    fn command(&mut self) -> Parsed {
+    fn command(&mut self) -> ParseResult {
         loop {
             self.budget.spend_words(1)?;
             self.skip_blanks();
@@ -71,14 +72,14 @@ impl Cursor<'_> {
         if !self.compound()? {
             return self.simple();
         }
-        let mut written = Written::default();
-        while self.redirection(&mut written)? {}
-        self.found.commands.push(written);
+        let mut raw = RawCommand::default();
+        while self.redirection(&mut raw)? {}
+        self.found.commands.push(raw);
         Ok(())
     }
 
     /// Takes the reserved word `time`. With other options, it is the program of that name.
-    fn time(&mut self) -> Parsed<bool> {
+    fn time(&mut self) -> ParseResult<bool> {
         self.attempt(|this| {
             if !this.eat_keyword("time") {
                 return Ok(false);
@@ -87,29 +88,29 @@ impl Cursor<'_> {
                 this.skip_blanks();
                 this.eat_keyword(option);
             }
-            Ok(!this.sees("-"))
+            Ok(!this.next_is("-"))
         })
     }
 
-    fn coproc(&mut self) -> Parsed<bool> {
+    fn coproc(&mut self) -> ParseResult<bool> {
         if !self.eat_keyword("coproc") {
             return Ok(false);
         }
         self.skip_blanks();
         // A name is only a name before a compound command.
         self.attempt(|this| {
-            if this.sees_keyword(OPENERS) {
+            if this.next_is_keyword(OPENERS) {
                 return Ok(false);
             }
             this.at += name_len(this.rest());
             this.skip_blanks();
-            Ok(this.sees("(") || this.sees_keyword(OPENERS))
+            Ok(this.next_is("(") || this.next_is_keyword(OPENERS))
         })?;
         Ok(true)
     }
 
     /// Takes the head of `function name { … }`.
-    fn function(&mut self) -> Parsed<bool> {
+    fn function(&mut self) -> ParseResult<bool> {
         if !self.eat_keyword("function") {
             return Ok(false);
         }
@@ -120,7 +121,7 @@ impl Cursor<'_> {
         Ok(true)
     }
 
-    fn empty_parentheses(&mut self) -> Parsed<bool> {
+    fn empty_parentheses(&mut self) -> ParseResult<bool> {
         self.skip_blanks();
         self.attempt(|this| {
             let opened = this.eat("(");
@@ -129,7 +130,7 @@ impl Cursor<'_> {
         })
     }
 
-    fn compound(&mut self) -> Parsed<bool> {
+    fn compound(&mut self) -> ParseResult<bool> {
         if self.arithmetic()? {
             return Ok(true);
         }
@@ -154,7 +155,7 @@ impl Cursor<'_> {
         Ok(true)
     }
 
-    fn if_clause(&mut self) -> Parsed {
+    fn if_clause(&mut self) -> ParseResult {
         loop {
             self.list_until("then")?;
             self.list()?;
@@ -165,12 +166,12 @@ impl Cursor<'_> {
         if self.eat_keyword("else") { self.list_until("fi") } else { self.expect("fi") }
     }
 
-    fn for_clause(&mut self) -> Parsed {
+    fn for_clause(&mut self) -> ParseResult {
         self.skip_blanks();
         if !self.arithmetic()? {
             // `for PATH in …` sets the variable as well as an assignment does.
             let assignments = vec![Word::new(&format!("{}=...", self.word()?.text))];
-            self.found.commands.push(Written { assignments, ..Written::default() });
+            self.found.commands.push(RawCommand { assignments, ..RawCommand::default() });
             self.skip_lines()?;
             if self.eat_keyword("in") {
                 while self.next_word()?.is_some() {}
@@ -186,7 +187,7 @@ impl Cursor<'_> {
         self.list_until("done")
     }
 
-    fn case_clause(&mut self) -> Parsed {
+    fn case_clause(&mut self) -> ParseResult {
         self.next_word()?;
         self.skip_lines()?;
         self.expect("in")?;
@@ -206,7 +207,7 @@ impl Cursor<'_> {
     }
 
     /// The rest of `[[ … ]]`, where operators neither redirect nor end the command.
-    fn condition(&mut self) -> Parsed {
+    fn condition(&mut self) -> ParseResult {
         loop {
             self.skip_lines()?;
             if self.eat_keyword("]]") {
@@ -221,7 +222,7 @@ impl Cursor<'_> {
         }
     }
 
-    fn regex(&mut self) -> Parsed {
+    fn regex(&mut self) -> ParseResult {
         self.skip_blanks();
         loop {
             if self.eat("(") {
@@ -234,37 +235,37 @@ impl Cursor<'_> {
         }
     }
 
-    fn simple(&mut self) -> Parsed {
+    fn simple(&mut self) -> ParseResult {
         let start = self.at;
-        let mut written = Written::default();
+        let mut raw = RawCommand::default();
         loop {
-            if self.redirection(&mut written)? {
+            if self.redirection(&mut raw)? {
                 continue;
             }
-            if written.words.is_empty() && self.assignment(&mut written)? {
+            if raw.words.is_empty() && self.assignment(&mut raw)? {
                 continue;
             }
             let Some(mut word) = self.next_word()? else { break };
             if word.text.ends_with('=') {
                 self.array(&mut word)?;
             }
-            if written.words.first().is_some_and(|name| EVALUATORS.contains(&name.head())) {
+            if raw.words.first().is_some_and(|name| EVALUATORS.contains(&name.head())) {
                 self.subscripts(&word)?;
             }
-            written.words.push(word);
+            raw.words.push(word);
         }
         if self.at == start {
             return Err(self.unexpected());
         }
-        if written.words.len() == 1 && self.empty_parentheses()? {
+        if raw.words.len() == 1 && self.empty_parentheses()? {
             self.skip_lines()?;
             return self.nested(Self::command);
         }
-        self.found.commands.push(written);
+        self.found.commands.push(raw);
         Ok(())
     }
 
-    fn assignment(&mut self, written: &mut Written) -> Parsed<bool> {
+    fn assignment(&mut self, raw: &mut RawCommand) -> ParseResult<bool> {
         let start = self.at;
         let is_assignment = self.attempt(|this| {
             if name_len(this.rest()) == 0 {
@@ -288,13 +289,13 @@ impl Cursor<'_> {
             } else {
                 self.array(&mut word)?;
             }
-            written.assignments.push(word);
+            raw.assignments.push(word);
         }
         Ok(is_assignment)
     }
 
     /// Adds the `(…)` of `name=(…)` to `word`, if it comes next.
-    fn array(&mut self, word: &mut Word) -> Parsed {
+    fn array(&mut self, word: &mut Word) -> ParseResult {
         let start = self.at;
         if self.eat("(") {
             self.skip_lines()?;
@@ -303,12 +304,12 @@ impl Cursor<'_> {
                 self.subscripts(&element)?;
                 self.skip_lines()?;
             }
-            word.push_unknown(self.since(start), Spread::Alike);
+            word.push_unknown(self.since(start), Splitting::Alike);
         }
         Ok(())
     }
 
-    fn next_word(&mut self) -> Parsed<Option<Word>> {
+    fn next_word(&mut self) -> ParseResult<Option<Word>> {
         self.skip_blanks();
         if !self.at_word() {
             return Ok(None);

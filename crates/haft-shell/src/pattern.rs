@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::{
     git,
     simple::{Role, Simple},
-    word::{Spread, Word},
+    word::{Splitting, Word},
 };
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
@@ -92,8 +92,8 @@ impl Pattern {
             _ => name.min(arguments_fit(parts, args, subcommand)),
         };
         let is_hidden = command.role == Role::Opaque
-            || program.spread == Spread::Any
-            || (name != Fit::No && (is_aliased || program.spread == Spread::Alike));
+            || program.splitting == Splitting::Any
+            || (name != Fit::No && (is_aliased || program.splitting == Splitting::Alike));
         fit.max(Fit::Maybe.only_if(is_hidden))
     }
 
@@ -193,7 +193,7 @@ impl Part {
         match (self, word.literal()) {
             (_, Some(text)) => Fit::Yes.only_if(self.matches_text(text)),
             // `rm *.txt` is what the rule `rm *.txt` is about, whatever it expands to.
-            _ if word.spread == Spread::Alike && self.matches_text(&word.text) => Fit::Yes,
+            _ if word.splitting == Splitting::Alike && self.matches_text(&word.text) => Fit::Yes,
             (Part::Literal(text), None) => Fit::Maybe.only_if(word.could_be(text)),
             (_, None) => Fit::Maybe.only_if(word.could_start_with(self.head())),
         }
@@ -239,7 +239,11 @@ fn skip_harmless<'a>(program: &Word, mut args: &'a [Word]) -> &'a [Word] {
     loop {
         let option = args.first().and_then(Word::literal).unwrap_or_default();
         let count = match (program.system_name(), option) {
-            (Some("git"), "-C") if args.get(1).is_some_and(|dir| dir.spread == Spread::One) => 2,
+            (Some("git"), "-C")
+                if args.get(1).is_some_and(|dir| dir.splitting == Splitting::One) =>
+            {
+                2
+            }
             (Some("git"), "-P" | "--no-pager" | "--no-optional-locks" | "--literal-pathspecs") => 1,
             (Some("cargo"), "-q" | "-v" | "--quiet" | "--verbose") => 1,
             (Some("cargo"), "--locked" | "--offline" | "--frozen") => 1,
@@ -293,7 +297,7 @@ fn arguments_fit(parts: &[Part], args: &[Word], subcommand: Option<usize>) -> Fi
     pass_stars(&mut reached);
     for (at, word) in args.iter().enumerate() {
         let is_before_subcommand = subcommand.is_some_and(|subcommand| at < subcommand);
-        if is_before_subcommand && word.spread == Spread::One {
+        if is_before_subcommand && word.splitting == Splitting::One {
             continue;
         }
         // Without knowing the program, any option may take the next word as its value.
@@ -310,7 +314,7 @@ fn arguments_fit(parts: &[Part], args: &[Word], subcommand: Option<usize>) -> Fi
             let may_be_skipped = word.literal().is_none() && word.could_start_with("-");
             let skipped = if is_skipped { Fit::Yes } else { Fit::Maybe.only_if(may_be_skipped) };
             // A word that can turn into several may account for the next operand as well.
-            let again = next[n].min(Fit::Maybe).only_if(word.spread != Spread::One);
+            let again = next[n].min(Fit::Maybe).only_if(word.splitting != Splitting::One);
             next[n] = next[n].max(so_far.min(skipped));
             if let Some(part) = part.filter(|_| so_far.max(again) != Fit::No) {
                 next[n + 1] = so_far.max(again).min(part.fits_word(word));

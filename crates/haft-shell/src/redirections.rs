@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{
-    cursor::{Cursor, Parsed, Pending, Written},
+    cursor::{Cursor, ParseResult, PendingDocument, RawCommand},
     word::{Word, name_len},
 };
 
@@ -13,7 +13,7 @@ const REDIRECTIONS: &[&str] =
 
 impl Cursor<'_> {
     /// Takes a redirection, if one comes next, and notes what it means for the command.
-    pub(crate) fn redirection(&mut self, written: &mut Written) -> Parsed<bool> {
+    pub(crate) fn redirection(&mut self, raw: &mut RawCommand) -> ParseResult<bool> {
         self.skip_blanks();
         let start = self.at;
         let rest = self.rest();
@@ -22,7 +22,7 @@ impl Cursor<'_> {
             _ => rest.bytes().take_while(u8::is_ascii_digit).count(),
         };
         self.at += len;
-        let is_word = self.at_word() || (len > 0 && self.sees("&"));
+        let is_word = self.at_word() || (len > 0 && self.next_is("&"));
         let Some(&operator) = REDIRECTIONS.iter().find(|operator| !is_word && self.eat(operator))
         else {
             self.at = start;
@@ -33,7 +33,7 @@ impl Cursor<'_> {
         let target = self.word()?;
         let document = self.found.documents.len();
         if operator.starts_with('<') && matches!(&rest[..len], "" | "0") {
-            written.input = operator.starts_with("<<").then_some(document);
+            raw.input = operator.starts_with("<<").then_some(document);
         }
         let is_descriptor = |text: &str| text.bytes().all(|b| b.is_ascii_digit() || b == b'-');
         match operator {
@@ -42,7 +42,7 @@ impl Cursor<'_> {
                 let source = self.since(target_start).replace("\\\n", "");
                 let expands = !source.contains(['\'', '"', '\\']);
                 let strips_tabs = operator == "<<-";
-                self.pending.push(Pending {
+                self.pending.push(PendingDocument {
                     delimiter: target.text,
                     expands,
                     strips_tabs,
@@ -54,13 +54,13 @@ impl Cursor<'_> {
             ">&" if is_descriptor(&target.text) => {}
             // `> >(tee log)` writes to a command that is listed by itself.
             _ if self.since(target_start).starts_with(">(") && target.text.ends_with(')') => {}
-            _ => written.outputs.push(target),
+            _ => raw.outputs.push(target),
         }
         Ok(true)
     }
 
     /// Skips blank lines, comments, and the here-documents that follow a line.
-    pub(crate) fn skip_lines(&mut self) -> Parsed {
+    pub(crate) fn skip_lines(&mut self) -> ParseResult {
         self.skip_blanks();
         while self.eat("\n") {
             for pending in mem::take(&mut self.pending) {
@@ -75,7 +75,7 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn document_text(&mut self, pending: &Pending) -> String {
+    fn document_text(&mut self, pending: &PendingDocument) -> String {
         let mut text = String::new();
         // Where the current line begins in `text`, since a backslash can join several.
         let mut line_start = 0;

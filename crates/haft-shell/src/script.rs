@@ -1,7 +1,7 @@
 //! Lists everything that a line could run, looking through wrappers and inner shells.
 
 use super::{
-    cursor::{Budget, Cursor, Found, Parsed},
+    cursor::{Budget, Cursor, Found, ParseResult},
     options::MAX_BUNDLE,
     simple::{Role, Simple},
     word::Word,
@@ -39,26 +39,26 @@ struct Lister {
 }
 
 impl Lister {
-    fn program(&mut self, text: &str) -> Parsed {
+    fn program(&mut self, text: &str) -> ParseResult {
         let mut found = Found::default();
         Cursor::new(text, &mut found, &mut self.budget)?.program()?;
         self.script.has_pipeline |= found.has_pipeline;
-        for written in found.commands {
-            self.script.commands.extend(written.assignments.iter().filter_map(Simple::assignment));
-            self.command(written.words, written.input.map(|index| &found.documents[index]))?;
-            self.script.commands.extend(written.outputs.into_iter().filter_map(Simple::output));
+        for raw in found.commands {
+            self.script.commands.extend(raw.assignments.iter().filter_map(Simple::assignment));
+            self.command(raw.words, raw.input.map(|index| &found.documents[index]))?;
+            self.script.commands.extend(raw.outputs.into_iter().filter_map(Simple::output));
         }
         Ok(())
     }
 
     /// Says whether `text` is the whole program. If not, what is written around its expansions
     /// is still listed, for deny rules to see.
-    fn inner_shell(&mut self, text: &Word) -> Parsed<bool> {
+    fn inner_shell(&mut self, text: &Word) -> ParseResult<bool> {
         self.program(&text.text)?;
         Ok(text.literal().is_some())
     }
 
-    fn command(&mut self, words: Vec<Word>, input: Option<&Word>) -> Parsed {
+    fn command(&mut self, words: Vec<Word>, input: Option<&Word>) -> ParseResult {
         let Some((program, args)) = words.split_first() else { return Ok(()) };
         // Each letter of a bundle such as `-abc` costs as much to read as a word.
         let bundles = args.iter().filter(|word| word.is_flag() && !word.text.starts_with("--"));

@@ -6,7 +6,7 @@ use super::{
 };
 
 /// Variables that make a program run other code. A final `*` stands for any ending.
-const STEERING: &str = "PATH CDPATH HOME IFS ENV SHELL SHELLOPTS BASHOPTS BASH_* ZDOTDIR PS4 \
+const CODE_LOADING_VARIABLES: &str = "PATH CDPATH HOME IFS ENV SHELL SHELLOPTS BASHOPTS BASH_* ZDOTDIR PS4 \
     PROMPT_COMMAND LD_* DYLD_* GCONV_PATH GIT_* XDG_CONFIG_HOME PAGER MANPAGER EDITOR VISUAL \
     LESSOPEN SSH_ASKPASS NODE_OPTIONS PYTHONHOME PYTHONSTARTUP PERL5OPT RUBYOPT JAVA_TOOL_OPTIONS \
     RUSTC RUSTC_WRAPPER RUSTC_WORKSPACE_WRAPPER RIPGREP_CONFIG_PATH";
@@ -41,12 +41,13 @@ impl Simple {
     /// The stand-in for an assignment, unless it is harmless.
     pub(crate) fn assignment(word: &Word) -> Option<Simple> {
         let name = word.text.split(['=', '+', '[']).next()?;
-        let steers = STEERING.split(' ').any(|known| match known.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
-            None => name == known,
-        });
+        let loads_code =
+            CODE_LOADING_VARIABLES.split(' ').any(|known| match known.strip_suffix('*') {
+                Some(prefix) => name.starts_with(prefix),
+                None => name == known,
+            });
         // It is taken as written, or no pattern short of `*` could allow `PATH=bin:$PATH`.
-        steers.then(|| Simple { words: vec![Word::new(&word.text)], role: Role::Assignment })
+        loads_code.then(|| Simple { words: vec![Word::new(&word.text)], role: Role::Assignment })
     }
 
     /// The stand-in for a redirection that writes to `target`, unless that is no file.

@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Range};
 
 /// How many words one word can turn into.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Spread {
+pub(crate) enum Splitting {
     /// Exactly one, as `"$x"` does.
     #[default]
     One,
@@ -20,7 +20,7 @@ pub(crate) struct Word {
     pub(crate) text: String,
     /// The part of `text` from the first expansion to the last.
     unknown: Option<Range<usize>>,
-    pub(crate) spread: Spread,
+    pub(crate) splitting: Splitting,
 }
 
 impl Word {
@@ -31,21 +31,21 @@ impl Word {
     /// Stands for any number of words that nothing is known about.
     pub(crate) fn anything() -> Word {
         let mut word = Word::default();
-        word.push_unknown("...", Spread::Any);
+        word.push_unknown("...", Splitting::Any);
         word
     }
 
-    pub(crate) fn push_unknown(&mut self, source: &str, spread: Spread) {
+    pub(crate) fn push_unknown(&mut self, source: &str, splitting: Splitting) {
         let start = self.text.len();
         self.text.push_str(source);
-        self.forget(start..self.text.len(), spread);
+        self.mark_unknown(start..self.text.len(), splitting);
     }
 
     /// Marks a part of the text as known only at run time.
-    pub(crate) fn forget(&mut self, part: Range<usize>, spread: Spread) {
+    pub(crate) fn mark_unknown(&mut self, part: Range<usize>, splitting: Splitting) {
         let old = self.unknown.take().unwrap_or(part.clone());
         self.unknown = Some(old.start.min(part.start)..old.end.max(part.end));
-        self.spread = self.spread.max(spread);
+        self.splitting = self.splitting.max(splitting);
     }
 
     pub(crate) fn literal(&self) -> Option<&str> {
@@ -81,14 +81,14 @@ impl Word {
     pub(crate) fn could_be(&self, text: &str) -> bool {
         match self.literal() {
             Some(literal) => literal == text,
-            None if self.spread == Spread::Any => true,
+            None if self.splitting == Splitting::Any => true,
             None => text.starts_with(self.head()) && text.ends_with(self.tail()),
         }
     }
 
     pub(crate) fn could_start_with(&self, text: &str) -> bool {
         self.head().starts_with(text)
-            || self.spread == Spread::Any
+            || self.splitting == Splitting::Any
             || (self.unknown.is_some() && text.starts_with(self.head()))
     }
 
@@ -106,13 +106,13 @@ impl Word {
     /// The word from byte `start` of its [`head`](Word::head) on.
     pub(crate) fn after(&self, start: usize) -> Word {
         let unknown = self.unknown.as_ref().map(|part| part.start - start..part.end - start);
-        Word { text: self.text[start..].to_owned(), unknown, spread: self.spread }
+        Word { text: self.text[start..].to_owned(), unknown, splitting: self.splitting }
     }
 
     pub(crate) fn quoted(&self) -> Cow<'_, str> {
-        match (self.literal(), self.spread) {
+        match (self.literal(), self.splitting) {
             (Some(text), _) => quote(text),
-            (None, Spread::One) => format!("\"{}\"", self.text).into(),
+            (None, Splitting::One) => format!("\"{}\"", self.text).into(),
             (None, _) => self.text.as_str().into(),
         }
     }

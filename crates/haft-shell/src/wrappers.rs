@@ -2,7 +2,7 @@
 
 use super::{
     options::Options,
-    word::{Spread, Word},
+    word::{Splitting, Word},
 };
 
 /// Something that a command does on behalf of its arguments.
@@ -128,7 +128,7 @@ fn prefix(name: &str, args: &[Word]) -> Option<Wrapped> {
         command = rest;
     }
     // An unquoted expansion among the options can bring a command of its own.
-    if args[..args.len() - command.len()].iter().any(|word| word.spread == Spread::Any) {
+    if args[..args.len() - command.len()].iter().any(|word| word.splitting == Splitting::Any) {
         inner.push(Inner::Unknown);
     }
     let split = options.find("S --split-string").and_then(|flag| flag.value.as_ref());
@@ -254,7 +254,7 @@ fn git(args: &[Word]) -> Option<Inner> {
 fn fill(command: &mut [Word], marker: &str) {
     for word in command {
         if let (Some(first), Some(last)) = (word.text.find(marker), word.text.rfind(marker)) {
-            word.forget(first..last + marker.len(), Spread::Alike);
+            word.mark_unknown(first..last + marker.len(), Splitting::Alike);
         }
     }
 }
@@ -265,7 +265,7 @@ fn program(words: &[Word]) -> Inner {
     for word in words {
         match word.literal() {
             Some(literal) => text.text.push_str(literal),
-            None => text.push_unknown(&word.text, Spread::One),
+            None => text.push_unknown(&word.text, Splitting::One),
         }
         text.text.push(' ');
     }

@@ -95,7 +95,7 @@ impl<'a> Arithmetic<'a> {
 
     /// Makes a round number of an approximation that differs from one only in its doubtful digits.
     /// Otherwise the square of `sqrt(2)` might have a floor of 1.
-    pub(super) fn settle(&self, x: &Number) -> Number {
+    pub(super) fn snap_to_round(&self, x: &Number) -> Number {
         if x.exact {
             return x.clone();
         }
@@ -142,14 +142,14 @@ impl<'a> Arithmetic<'a> {
 
     /// Rounds to a whole number.
     pub(super) fn whole(&self, x: &Number, round: fn(&RBig) -> IBig) -> Result<Number> {
-        let x = self.settle(x);
+        let x = self.snap_to_round(x);
         // The error of an approximation matters only at a whole or a half, where rounding jumps.
         let certain = x.exact || *x.value.denominator() > UBig::from(2u8);
         self.number(round(&x.value).into(), certain)
     }
 
     pub(super) fn power(&self, base: &Number, exponent: &Number) -> Result<Number> {
-        let exponent = self.settle(exponent);
+        let exponent = self.snap_to_round(exponent);
         let times = exponent.value.numerator();
         let degree = exponent.value.denominator();
         if base.value.is_zero() && exponent.is_negative() {
@@ -198,7 +198,7 @@ impl<'a> Arithmetic<'a> {
         // All of an exact argument counts: the sine of 10^60 + 1 is not that of 10^60.
         let width = self.digits + if x.exact { bits(&x.value) / 3 } else { 0 };
         self.budget.spend(4 * width + width * width / 500)?;
-        let argument = float(&self.settle(x).value, width);
+        let argument = float(&self.snap_to_round(x).value, width);
         let result = match function(&Context::new(self.digits), argument.repr(), None) {
             Ok(result) if !result.value_ref().repr().is_infinite() => result,
             _ => return Err(Error::invalid("It has no real value there.")),

@@ -208,7 +208,7 @@ fn product(
 }
 
 fn integer(math: &Arithmetic<'_>, x: &Number) -> Result<IBig> {
-    match math.settle(x).value.into_parts() {
+    match math.snap_to_round(x).value.into_parts() {
         (numerator, denominator) if denominator.is_one() => Ok(numerator),
         _ => Err(Error::invalid("It needs a whole number.")),
     }

@@ -40,7 +40,7 @@ pub fn evaluate(expression: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Ans
     for digits in PRECISIONS {
         let arithmetic = Arithmetic::new(digits, &budget);
         let answer = grammar::evaluate(&lexemes, &arithmetic).map(|(number, remarks)| Evaluation {
-            shown: Decimal::of(&arithmetic.settle(&number)),
+            shown: Decimal::of(&arithmetic.snap_to_round(&number)),
             remarks,
         });
         // An error is tried again too: too few digits can make a small divisor zero.

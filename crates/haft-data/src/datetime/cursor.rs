@@ -5,16 +5,16 @@ use regex::Regex;
 use crate::error::{Error, Result, expected};
 
 /// A pattern for [`Cursor::take`], compiled once. Letter case does not matter in it.
-macro_rules! shape {
+macro_rules! pattern {
     ($($part:expr),+ $(,)?) => {{
-        static SHAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
             let pattern = ["(?i-u)^(?:", $($part,)+ ")"].concat();
             regex::Regex::new(&pattern).expect("the pattern is a valid literal")
         });
-        &*SHAPE
+        &*PATTERN
     }};
 }
-pub(super) use shape;
+pub(super) use pattern;
 
 /// The input that is left, which has single spaces between its words. To look ahead, use a copy.
 #[derive(Clone, Copy)]
@@ -23,9 +23,12 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// Moves past `shape` and a space, if it is next. A group that took no part is empty.
-    pub(super) fn take<const GROUPS: usize>(&mut self, shape: &Regex) -> Option<[&'a str; GROUPS]> {
-        let found = shape.captures(self.rest)?;
+    /// Moves past `pattern` and a space, if it is next. A group that took no part is empty.
+    pub(super) fn take<const GROUPS: usize>(
+        &mut self,
+        pattern: &Regex,
+    ) -> Option<[&'a str; GROUPS]> {
+        let found = pattern.captures(self.rest)?;
         self.rest = self.rest[found[0].len()..].trim_start();
         Some(std::array::from_fn(|n| found.get(n + 1).map_or("", |group| group.as_str())))
     }

@@ -5,7 +5,7 @@ use jiff::{Unit, tz::TimeZone};
 use super::{
     cursor::Cursor,
     shift::{self, Shift},
-    spelling::{self, Day, Written, YearSearch},
+    spelling::{self, Day, RawMoment, YearSearch},
     zone,
 };
 use crate::error::{Error, Result};
@@ -25,7 +25,7 @@ pub(super) enum Question {
 /// A moment, and what is then done to it.
 #[derive(Default)]
 pub(super) struct Expression {
-    pub(super) start: Written,
+    pub(super) start: RawMoment,
     pub(super) steps: Vec<Step>,
 }
 
@@ -94,7 +94,7 @@ fn present_like(other: &Expression) -> Expression {
         || matches!(other.start.day, Day::Now | Day::Instant(_))
         || other.steps.iter().any(|step| matches!(step, Step::Shift(shift) if shift.has_time));
     let day = if has_time { Day::Now } else { Day::Relative(0) };
-    Expression { start: Written { day, ..Written::default() }, steps: Vec::new() }
+    Expression { start: RawMoment { day, ..RawMoment::default() }, steps: Vec::new() }
 }
 
 /// The unit of `in days` or the like, if that is next.
@@ -123,7 +123,7 @@ fn expression(cursor: &mut Cursor<'_>) -> Result<Expression> {
 fn start(cursor: &mut Cursor<'_>) -> Result<Expression> {
     if let Some(shift) = cursor.attempt(Shift::adjacent)? {
         let day = if shift.has_time { Day::Now } else { Day::Relative(0) };
-        let start = Written { day, ..Written::default() };
+        let start = RawMoment { day, ..RawMoment::default() };
         return Ok(Expression { start, steps: vec![Step::Shift(shift)] });
     }
     let is_back = cursor.eat(&["subtract"]);
@@ -139,8 +139,8 @@ fn start(cursor: &mut Cursor<'_>) -> Result<Expression> {
     let (start, shift) = match Shift::parse(cursor)? {
         None if is_ahead => return Err(cursor.expected(shift::EXAMPLE)),
         None => (spelling::parse(cursor)?, None),
-        Some(shift) if is_ahead => (Written::default(), Some(shift)),
-        Some(shift) if cursor.eat(&["ago"]) => (Written::default(), Some(shift.back())),
+        Some(shift) if is_ahead => (RawMoment::default(), Some(shift)),
+        Some(shift) if cursor.eat(&["ago"]) => (RawMoment::default(), Some(shift.back())),
         Some(shift) if cursor.eat(&["before"]) => (spelling::parse(cursor)?, Some(shift.back())),
         Some(shift) if cursor.eat(&["after", "from"]) => (spelling::parse(cursor)?, Some(shift)),
         Some(_) => return Err(cursor.expected("`ago`, `before` or `after`")),

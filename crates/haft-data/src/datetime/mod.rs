@@ -14,7 +14,7 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use self::{
     grammar::Question,
-    moment::{Moment, Setting},
+    moment::{Moment, Resolver},
 };
 use crate::{
     answer::Answer,
@@ -50,22 +50,22 @@ pub fn answer(input: &str, now: SystemTime, zone: &Zone) -> Result<Answer> {
     // The present is told to the second.
     let now = Timestamp::try_from(now).map_err(out_of_calendar)?;
     let now = Timestamp::from_second(now.as_second()).map_err(out_of_calendar)?;
-    let mut setting = Setting::new(now.to_zoned_datetime(zone.inner.clone()));
+    let mut resolver = Resolver::new(now.to_zoned_datetime(zone.inner.clone()));
 
     let answer = match grammar::parse(input)? {
-        Question::When(expression) => Answer::text(setting.resolve(&expression)?.to_string()),
+        Question::When(expression) => Answer::text(resolver.resolve(&expression)?.to_string()),
         Question::Weekday(expression) => {
-            Answer::text(setting.resolve(&expression)?.at.strftime("%A").to_string())
+            Answer::text(resolver.resolve(&expression)?.at.strftime("%A").to_string())
         }
         Question::Unix(expression) => {
-            let Moment { at, .. } = setting.resolve(&expression)?;
+            let Moment { at, .. } = resolver.resolve(&expression)?;
             Answer::text(at.timestamp().as_second().to_string())
         }
         Question::Difference { ends, unit, signed } => {
-            let [from, to] = setting.resolve_both(*ends)?;
+            let [from, to] = resolver.resolve_both(*ends)?;
             let (from, to) = if !signed && to.at < from.at { (to, from) } else { (from, to) };
             difference::between(&from, &to, unit)?
         }
     };
-    Ok(answer.with_notes(setting.into_notes(input)))
+    Ok(answer.with_notes(resolver.into_notes(input)))
 }

@@ -10,7 +10,7 @@ use jiff::{
 
 use super::{
     grammar::{Expression, Step},
-    spelling::{self, Day, Written, YearSearch},
+    spelling::{self, Day, RawMoment, YearSearch},
     zone,
 };
 use crate::error::{Error, Result, out_of_calendar};
@@ -22,16 +22,16 @@ pub(super) struct Moment {
 }
 
 /// The present, which fills in what a question leaves out, and the notes on doubtful times.
-pub(super) struct Setting {
+pub(super) struct Resolver {
     now: ZonedDateTime,
     /// Each moment that has been worked out.
     resolved: Vec<Timestamp>,
     notes: Vec<String>,
 }
 
-impl Setting {
-    pub(super) fn new(now: ZonedDateTime) -> Setting {
-        Setting { now, resolved: Vec::new(), notes: Vec::new() }
+impl Resolver {
+    pub(super) fn new(now: ZonedDateTime) -> Resolver {
+        Resolver { now, resolved: Vec::new(), notes: Vec::new() }
     }
 
     pub(super) fn into_notes(mut self, input: &str) -> Vec<String> {
@@ -69,7 +69,7 @@ impl Setting {
         Ok([self.resolve(&ends[0])?, self.resolve(&ends[1])?])
     }
 
-    fn start(&mut self, written: &Written) -> Result<Moment> {
+    fn start(&mut self, written: &RawMoment) -> Result<Moment> {
         let zone = own_zone(written).unwrap_or_else(|| self.now.time_zone().clone());
         let now = self.now.with_time_zone(zone.clone());
         let today = now.date();
@@ -138,11 +138,11 @@ fn implied_year(today: Date, month: i8, day: i8, direction: YearSearch) -> i16 {
     years.find(|&year| Date::new(year, month, day).is_ok_and(fits)).unwrap_or(today.year())
 }
 
-fn own_zone(written: &Written) -> Option<TimeZone> {
+fn own_zone(written: &RawMoment) -> Option<TimeZone> {
     written.zone.clone().or(written.offset.map(TimeZone::fixed))
 }
 
-fn check_weekday(written: &Written, date: Date) -> Result<()> {
+fn check_weekday(written: &RawMoment, date: Date) -> Result<()> {
     if written.weekday.is_some_and(|weekday| weekday != date.weekday()) {
         let weekday = date.strftime("%A");
         return Err(Error::invalid(format!(

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Span, Unit, ZonedDateTime};
 
-use super::cursor::{Cursor, shape};
+use super::cursor::{Cursor, pattern};
 use crate::error::{Error, Result, out_of_calendar};
 
 /// Amounts are read in billionths of their unit, which for seconds are nanoseconds.
@@ -122,13 +122,13 @@ pub(super) fn is_next(mut cursor: Cursor<'_>) -> bool {
 }
 
 fn amount<'a>(cursor: &mut Cursor<'a>) -> Option<(&'a str, Unit)> {
-    let [number] = cursor.take(shape!(r"(\d+(?:,\d{3})*(?:\.\d+)?|\.\d+|an?\b)"))?;
+    let [number] = cursor.take(pattern!(r"(\d+(?:,\d{3})*(?:\.\d+)?|\.\d+|an?\b)"))?;
     Some((number, unit(cursor)?))
 }
 
 pub(super) fn unit(cursor: &mut Cursor<'_>) -> Option<Unit> {
     let mut ahead = *cursor;
-    let [word] = ahead.take(shape!("([a-z]+)"))?;
+    let [word] = ahead.take(pattern!("([a-z]+)"))?;
     let word = word.to_ascii_lowercase();
     let named = |word| UNITS.iter().find(|(_, names)| names.contains(&word));
     let (unit, _) = named(&*word).or_else(|| named(word.strip_suffix('s')?))?;

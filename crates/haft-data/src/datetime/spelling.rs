@@ -7,7 +7,7 @@ use jiff::{
 };
 
 use super::{
-    cursor::{Cursor, shape},
+    cursor::{Cursor, pattern},
     zone,
 };
 use crate::error::{Error, Result, out_of_calendar};
@@ -31,7 +31,7 @@ const WEEKDAYS: [&str; 7] =
 
 /// A moment as it was written. What it leaves out comes from the clock.
 #[derive(Clone, Default)]
-pub(super) struct Written {
+pub(super) struct RawMoment {
     pub(super) day: Day,
     pub(super) time: Option<Time>,
     /// A weekday in front of a date, which has to agree with it.
@@ -70,13 +70,13 @@ pub(super) enum Day {
     },
 }
 
-pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<Written> {
-    let mut written = Written::default();
+pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<RawMoment> {
+    let mut written = RawMoment::default();
     if cursor.eat(&["now", "current time", "time"]) {
-        return Ok(Written { zone: zone::by_name(cursor)?, ..written });
+        return Ok(RawMoment { zone: zone::by_name(cursor)?, ..written });
     }
     if let Some(instant) = unix(cursor)? {
-        return Ok(Written { day: Day::Instant(instant), ..written });
+        return Ok(RawMoment { day: Day::Instant(instant), ..written });
     }
     let time_first = written.read_time(cursor)?;
     let day = cursor.attempt(|cursor| {
@@ -101,7 +101,7 @@ pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<Written> {
     }
     // The `date` command puts the year last.
     if let Day::Calendar { year: year @ None, .. } = &mut written.day {
-        *year = cursor.take(shape!(r"(\d{4})\b")).map(|[year]| number(year));
+        *year = cursor.take(pattern!(r"(\d{4})\b")).map(|[year]| number(year));
     }
     if written.offset.is_none() && written.zone.is_none() {
         written.zone = zone::by_name(cursor)?;
@@ -109,7 +109,7 @@ pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<Written> {
     Ok(written)
 }
 
-impl Written {
+impl RawMoment {
     fn read_day(&mut self, cursor: &mut Cursor<'_>) -> Result<Option<Day>> {
         let relative = [("yesterday", -1), ("today", 0), ("current date", 0), ("tomorrow", 1)];
         if let Some(days) = cursor.eat_one_of(&relative) {
@@ -136,7 +136,7 @@ impl Written {
             ));
         }
         let has_short_year = matches!(day, Some(Day::Calendar { year: None, .. }))
-            && cursor.take::<0>(shape!(r"[-/,] ?\d\d(?:$| [+-])")).is_some();
+            && cursor.take::<0>(pattern!(r"[-/,] ?\d\d(?:$| [+-])")).is_some();
         if has_short_year {
             return Err(Error::invalid("A year of two digits is ambiguous. Write all four."));
         }
@@ -149,12 +149,12 @@ impl Written {
         let Some(time) = cursor.attempt(time)? else { return Ok(false) };
         self.time = Some(time);
         self.offset = zone::offset(cursor)?;
-        self.zone = match cursor.take(shape!(r"\[!?([\w/+:-]+)\]")) {
+        self.zone = match cursor.take(pattern!(r"\[!?([\w/+:-]+)\]")) {
             Some([name]) => Some(zone::named(name)?),
             None if self.offset.is_none() => zone::by_name(cursor)?,
             // Mail and JavaScript name the zone after its offset, for people.
             None => {
-                cursor.take::<0>(shape!(r"\([a-z ]+\)"));
+                cursor.take::<0>(pattern!(r"\([a-z ]+\)"));
                 None
             }
         };
@@ -165,7 +165,7 @@ impl Written {
 /// Seconds since 1970, or milliseconds if there are thirteen digits.
 fn unix(cursor: &mut Cursor<'_>) -> Result<Option<Timestamp>> {
     let Some([marked, bare, fraction]) =
-        cursor.take(shape!(r"(?:@(-?\d{1,18})|(\d{13}|\d{9,10}))(?:\.(\d{1,9}))?\b"))
+        cursor.take(pattern!(r"(?:@(-?\d{1,18})|(\d{13}|\d{9,10}))(?:\.(\d{1,9}))?\b"))
     else {
         return Ok(None);
     };
@@ -180,7 +180,7 @@ fn in_digits(cursor: &mut Cursor<'_>) -> Result<Option<Day>> {
     let calendar = |[year, month, day]: [&str; 3]| {
         Some(Day::Calendar { year: Some(number(year)), month: number(month), day: number(day) })
     };
-    if let Some([year, week, day]) = cursor.take(shape!(r"(\d{4})-?w(\d\d)(?:-?(\d))?(?:\b|t)")) {
+    if let Some([year, week, day]) = cursor.take(pattern!(r"(\d{4})-?w(\d\d)(?:-?(\d))?(?:\b|t)")) {
         let written = format!("{year}-W{week}-{}", if day.is_empty() { "1" } else { day });
         let date = Date::strptime("%G-W%V-%u", &written).map_err(|_| {
             Error::invalid(format!(
@@ -194,12 +194,13 @@ fn in_digits(cursor: &mut Cursor<'_>) -> Result<Option<Day>> {
         }));
     }
     let year_first = cursor
-        .take(shape!(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:\b|t)"))
-        .or_else(|| cursor.take(shape!(r"(\d{4})(\d\d)(\d\d)(?:\b|t)")));
+        .take(pattern!(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:\b|t)"))
+        .or_else(|| cursor.take(pattern!(r"(\d{4})(\d\d)(\d\d)(?:\b|t)")));
     if let Some(parts) = year_first {
         return Ok(calendar(parts));
     }
-    let Some([all, a, b, year]) = cursor.take(shape!(r"((\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d))\b"))
+    let Some([all, a, b, year]) =
+        cursor.take(pattern!(r"((\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d))\b"))
     else {
         return Ok(None);
     };
@@ -223,9 +224,9 @@ fn in_words(cursor: &mut Cursor<'_>) -> Option<Day> {
     const YEAR: &str = r"(?:,?[ /-]?(\d{4})\b)?";
     let mut ahead = *cursor;
     let [month, day, year] =
-        ahead.take(shape!(r"([a-z]{3,9})\.?[ /-]?", DAY, r"\b", YEAR)).or_else(|| {
+        ahead.take(pattern!(r"([a-z]{3,9})\.?[ /-]?", DAY, r"\b", YEAR)).or_else(|| {
             let [day, month, year] =
-                ahead.take(shape!(DAY, r"(?: of |\. |[ /-])?([a-z]{3,9})\.?", YEAR))?;
+                ahead.take(pattern!(DAY, r"(?: of |\. |[ /-])?([a-z]{3,9})\.?", YEAR))?;
             Some([month, day, year])
         })?;
     let month = position(&MONTHS, month)? + 1;
@@ -235,7 +236,7 @@ fn in_words(cursor: &mut Cursor<'_>) -> Option<Day> {
 
 fn weekday(cursor: &mut Cursor<'_>) -> Option<Weekday> {
     let mut ahead = *cursor;
-    let [word] = ahead.take(shape!(r"([a-z]{3,})\.?"))?;
+    let [word] = ahead.take(pattern!(r"([a-z]{3,})\.?"))?;
     let weekday = Weekday::from_monday_zero_offset(position(&WEEKDAYS, word)?).ok()?;
     *cursor = ahead;
     Some(weekday)
@@ -253,11 +254,11 @@ fn time(cursor: &mut Cursor<'_>) -> Result<Option<Time>> {
         return Ok(Some(Time::constant(hour, 0, 0, 0)));
     }
     let parts = match cursor.rest.bytes().take_while(u8::is_ascii_digit).count() {
-        6 => cursor.take(shape!(r"(\d\d)(\d\d)(\d\d)")),
-        _ => cursor.take(shape!(r"(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)?")),
+        6 => cursor.take(pattern!(r"(\d\d)(\d\d)(\d\d)")),
+        _ => cursor.take(pattern!(r"(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)?")),
     };
     let Some([hour, minute, second, fraction]) = parts else { return Ok(None) };
-    let hour = match (cursor.take(shape!(r"([ap])(?:m\b|\.m\b\.?)")), number(hour)) {
+    let hour = match (cursor.take(pattern!(r"([ap])(?:m\b|\.m\b\.?)")), number(hour)) {
         (None, _) if minute.is_empty() => return Ok(None),
         (None, hour) => hour,
         (Some([half]), hour @ 1..=12) => {
@@ -280,7 +281,7 @@ pub(super) fn date(year: i16, month: i8, day: i8) -> Result<Date> {
     })
 }
 
-/// Digits that a shape has let through, so few enough to fit. None at all are zero.
+/// Digits that a pattern has let through, so few enough to fit. None at all are zero.
 fn number<T: std::str::FromStr + Default>(digits: &str) -> T {
     digits.parse().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use jiff::{
     tz::{self, Offset, TimeZone},
 };
 
-use super::cursor::{Cursor, shape};
+use super::cursor::{Cursor, pattern};
 use crate::error::{Error, Result};
 
 /// Abbreviations with one common meaning, and their minutes east of UTC.
@@ -114,7 +114,7 @@ fn optional(cursor: &mut Cursor<'_>) -> Result<Option<TimeZone>> {
     let mut name = String::new();
     let mut longest = None;
     for _ in 0..MAX_WORDS {
-        let word = shape!(r"(etc/gmt[+-]\d+|[a-z](?:[a-z0-9_/]|-[a-z])*)");
+        let word = pattern!(r"(etc/gmt[+-]\d+|[a-z](?:[a-z0-9_/]|-[a-z])*)");
         let Some([word]) = ahead.take(word) else { break };
         if !name.is_empty() {
             name.push('_');
@@ -139,10 +139,10 @@ pub(super) fn offset(cursor: &mut Cursor<'_>) -> Result<Option<Offset>> {
     let mut ahead = start;
     let is_utc = ahead.eat(&["z", "utc", "gmt"]);
     *cursor = ahead;
-    if super::shift::is_next(ahead) || ahead.take::<0>(shape!(r"[+-]\d{4}[-/.]")).is_some() {
+    if super::shift::is_next(ahead) || ahead.take::<0>(pattern!(r"[+-]\d{4}[-/.]")).is_some() {
         return Ok(is_utc.then_some(Offset::UTC));
     }
-    let Some([sign, hours, minutes]) = cursor.take(shape!(r"([+-])(\d{1,2})(?::?(\d\d))?\b"))
+    let Some([sign, hours, minutes]) = cursor.take(pattern!(r"([+-])(\d{1,2})(?::?(\d\d))?\b"))
     else {
         return Ok(is_utc.then_some(Offset::UTC));
     };

@@ -124,7 +124,7 @@ pub(super) struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub(super) fn kind(self) -> Kind {
-        match self.onward().as_bytes()[0] {
+        match self.text_from_here().as_bytes()[0] {
             b'{' => Kind::Object,
             b'[' => Kind::Array,
             b'"' => Kind::String,
@@ -136,7 +136,7 @@ impl<'a> Node<'a> {
 
     /// The text of a scalar, as it is written.
     pub(super) fn token(self) -> &'a str {
-        token(self.onward())
+        token(self.text_from_here())
     }
 
     /// The items of an array or the values of an object. A scalar has none.
@@ -157,7 +157,7 @@ impl<'a> Node<'a> {
     }
 
     /// The text from the node's start to the end of the document.
-    fn onward(self) -> &'a str {
+    fn text_from_here(self) -> &'a str {
         let entry = self.document.levels[self.depth as usize][self.index as usize];
         &self.document.text[entry.start as usize..]
     }

@@ -21,7 +21,8 @@ use crate::{answer::Answer, budget::Budget, cancel::Cancel, error::Result};
 const STEPS: usize = 5_000_000;
 const STEPS_PER_VALUE: usize = 32;
 
-const RUNAWAY: &str = "The path takes too much work. Use fewer `..`, and no `$` within a filter.";
+const TOO_MUCH_WORK: &str =
+    "The path takes too much work. Use fewer `..`, and no `$` within a filter.";
 
 /// What to do with the value that a path selects.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +53,7 @@ pub fn query(
     let cancel = Cancel::new(is_cancelled);
     let Input { document, path, is_two_line } = Input::parse(source, path, cancel)?;
     let steps = STEPS + STEPS_PER_VALUE * document.values() + document.bytes();
-    let budget = Budget::new(steps, cancel, RUNAWAY);
+    let budget = Budget::new(steps, cancel, TOO_MUCH_WORK);
     let selection = Selection::new(document.root(), &budget);
     let target = Target { selection: &selection, path: &path };
     let text = match operation {

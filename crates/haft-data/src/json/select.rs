@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The steps that it takes to compile a pattern.
-const COMPILING: usize = 20_000;
+const STEPS_TO_COMPILE: usize = 20_000;
 /// How many compiled patterns are cached. Patterns can come from the document, one for each value.
 const MAX_KEPT_PATTERNS: usize = 32;
 
@@ -236,7 +236,7 @@ impl<'a> Selection<'a> {
         let cache = if whole { &self.match_patterns } else { &self.search_patterns };
         let mut patterns = cache.borrow_mut();
         if !patterns.contains_key(pattern) {
-            self.budget.spend(COMPILING)?;
+            self.budget.spend(STEPS_TO_COMPILE)?;
             if patterns.len() == MAX_KEPT_PATTERNS {
                 patterns.clear();
             }

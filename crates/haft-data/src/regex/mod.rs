@@ -1,9 +1,9 @@
 //! Regular expressions, as Python and JavaScript write them.
 
 mod dialect;
+mod interrupt;
 mod pattern;
 mod template;
-mod watched;
 
 use std::ops::Range;
 

@@ -7,7 +7,7 @@ use haft_wording::{clip, one_line};
 
 use super::{
     dialect::translate,
-    watched::{Watched, runaway},
+    interrupt::{InterruptibleText, too_much_work},
 };
 use crate::{
     cancel::Cancel,
@@ -64,7 +64,7 @@ pub(super) type Groups = [Option<Range<usize>>];
 
 pub(super) struct Pattern<'a> {
     regex: Regex,
-    text: Watched<'a>,
+    text: InterruptibleText<'a>,
     max_matches: usize,
     /// Whether Python would match a `$` before the last line ending, where this engine does not.
     misses_last_line: bool,
@@ -100,7 +100,7 @@ impl<'a> Pattern<'a> {
         };
         Ok(Pattern {
             regex: regex.map_err(|error| explain(error, source))?,
-            text: Watched::new(text, Cancel::new(search.is_cancelled)),
+            text: InterruptibleText::new(text, Cancel::new(search.is_cancelled)),
             max_matches: search.max_matches,
             misses_last_line: translated.has_end_anchor
                 && !search.multiline
@@ -125,7 +125,7 @@ impl<'a> Pattern<'a> {
     }
 
     pub(super) fn is_match(&self) -> Result<bool> {
-        self.text.search(|text| self.regex.is_match(text).map_err(|_| runaway()))
+        self.text.search(|text| self.regex.is_match(text).map_err(|_| too_much_work()))
     }
 
     /// Gives `visit` the place of each match and of its groups.
@@ -145,7 +145,7 @@ impl<'a> Pattern<'a> {
                 }
                 text.check()?;
                 groups.clear();
-                groups.extend(captures.map_err(|_| runaway())?.iter());
+                groups.extend(captures.map_err(|_| too_much_work())?.iter());
                 // `\K` in a look-around can put the start of a match anywhere.
                 let in_order = |span: &Range<usize>| done <= span.start && span.start <= span.end;
                 let span = groups[0].clone().filter(in_order).ok_or_else(|| {

@@ -1,10 +1,10 @@
 //! Picks what to show of a log that is too long: the errors with their context, and both ends.
 
 mod line;
+mod sample;
+mod score;
 mod selection;
-mod sieve;
 mod signals;
-mod worth;
 
 use std::{
     borrow::Cow,
@@ -20,7 +20,7 @@ use self::{
 /// Lines at the start, which say what ran, and at the end, which say how it went.
 const FIRST_LINES: usize = 5;
 const LAST_LINES: usize = 20;
-/// What a line's worth counts for when it would need a gap marker of its own.
+/// What a line's score counts for when it would need a gap marker of its own.
 const ALONE: f32 = 0.6;
 /// And when it would take the place of one.
 const JOINING: f32 = 4.0;
@@ -41,7 +41,7 @@ const PERCENT_FOR_END: usize = 70;
 /// Lines keep their order and their text, except that a very long one has `…` for its middle.
 /// Each ends in a newline.
 pub fn excerpt(log: impl BufRead, max_bytes: usize, max_lines: usize) -> io::Result<String> {
-    let blocks = sieve::sieve(log, max_bytes)?;
+    let blocks = sample::sample(log, max_bytes)?;
     let count: usize = blocks.iter().map(|block| block.lines).sum();
     // No line may crowd out the others, but a log of very few can give each an equal share.
     let width = (max_bytes / 8).max((max_bytes / count.max(1)).saturating_sub(1));
@@ -55,10 +55,10 @@ pub fn excerpt(log: impl BufRead, max_bytes: usize, max_lines: usize) -> io::Res
     let from_start = || 0..count;
     let from_end = || (0..count).rev();
     selection.keep_run(from_end().take(1), 100);
-    if let Some(worth) = worth::worth(&lines) {
+    if let Some(scores) = score::scores(&lines) {
         selection.keep_run(from_end().take(LAST_LINES), PERCENT_WITH_LAST);
         selection.keep_run(from_start().take(FIRST_LINES), PERCENT_WITH_FIRST);
-        keep_worthiest(&mut selection, &worth);
+        keep_best(&mut selection, &scores);
     } else {
         selection.keep_run(from_end(), PERCENT_FOR_END);
         selection.keep_run(from_start(), 100);
@@ -68,10 +68,10 @@ pub fn excerpt(log: impl BufRead, max_bytes: usize, max_lines: usize) -> io::Res
 }
 
 /// Fills the selection, best line first, but prefers lengthening a passage to starting another.
-fn keep_worthiest(selection: &mut Selection<'_>, worth: &[f32]) {
+fn keep_best(selection: &mut Selection<'_>, scores: &[f32]) {
     // The bits of floats that are not negative sort as the floats do.
-    let offer = |at: usize, factor: f32| ((worth[at] * factor).to_bits(), at);
-    let mut offers: BinaryHeap<_> = (0..worth.len())
+    let offer = |at: usize, factor: f32| ((scores[at] * factor).to_bits(), at);
+    let mut offers: BinaryHeap<_> = (0..scores.len())
         .map(|at| offer(at, if selection.contains(at) { 1.0 } else { ALONE }))
         .collect();
     let mut misses = 0;
@@ -84,7 +84,7 @@ fn keep_worthiest(selection: &mut Selection<'_>, worth: &[f32]) {
         }
         for step in [-1, 1] {
             let next = at.wrapping_add_signed(step);
-            if next < worth.len() && !selection.contains(next) {
+            if next < scores.len() && !selection.contains(next) {
                 let closes_gap = selection.contains(next.wrapping_add_signed(step));
                 offers.push(offer(next, if closes_gap { JOINING } else { 1.0 }));
             }

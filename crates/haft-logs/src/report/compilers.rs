@@ -15,7 +15,7 @@ pub(crate) enum Severity {
 
 /// What can follow the first line of a diagnostic and belong to it.
 #[derive(Clone, Copy)]
-enum Sequel {
+enum Continuation {
     Nothing,
     /// rustc's arrow to the place, and then the source with its labels.
     Snippet,
@@ -28,16 +28,16 @@ enum Sequel {
 }
 
 /// A diagnostic that later lines may still add to.
-struct Open {
+struct OpenDiagnostic {
     severity: Severity,
     diagnostic: Diagnostic,
-    sequel: Sequel,
+    continuation: Continuation,
 }
 
 /// Turns lines into diagnostics.
 #[derive(Default)]
 pub(crate) struct Reader {
-    open: Option<Open>,
+    open: Option<OpenDiagnostic>,
 }
 
 impl Reader {
@@ -58,13 +58,17 @@ impl Reader {
     }
 }
 
-impl Open {
-    fn new(severity: Severity, message: &str, sequel: Sequel) -> Open {
+impl OpenDiagnostic {
+    fn new(severity: Severity, message: &str, continuation: Continuation) -> OpenDiagnostic {
         let message = text::clip(message.trim(), MAX_MESSAGE);
-        Open { severity, diagnostic: Diagnostic { message, ..Diagnostic::default() }, sequel }
+        OpenDiagnostic {
+            severity,
+            diagnostic: Diagnostic { message, ..Diagnostic::default() },
+            continuation,
+        }
     }
 
-    fn at(mut self, place: [&str; 3]) -> Open {
+    fn at(mut self, place: [&str; 3]) -> OpenDiagnostic {
         self.locate(place);
         self
     }
@@ -81,23 +85,23 @@ impl Open {
 
     /// Takes `line` if it belongs to this diagnostic.
     fn absorb(&mut self, line: &str) -> bool {
-        let sequel = self.sequel;
-        match sequel {
-            Sequel::Snippet if self.absorb_snippet(line) => return true,
-            Sequel::Indented if line.starts_with([' ', '\t']) && located(line).is_none() => {
+        let continuation = self.continuation;
+        match continuation {
+            Continuation::Snippet if self.absorb_snippet(line) => return true,
+            Continuation::Indented if line.starts_with([' ', '\t']) && located(line).is_none() => {
                 self.add(line);
                 return true;
             }
-            Sequel::Paragraph if !line.is_empty() && located(line).is_none() => {
+            Continuation::Paragraph if !line.is_empty() && located(line).is_none() => {
                 self.add(line);
                 return true;
             }
-            Sequel::Javac if line.starts_with([' ', '\t']) => {
+            Continuation::Javac if line.starts_with([' ', '\t']) => {
                 if pattern!(r"^\s+(?:symbol|required|found|reason) *:").matches(line) {
                     self.add(line);
                 }
             }
-            _ => self.sequel = Sequel::Nothing,
+            _ => self.continuation = Continuation::Nothing,
         }
         false
     }
@@ -119,7 +123,7 @@ impl Open {
             // Cargo gives the causes of its own errors after a blank line.
             return !placed;
         } else if line == "Caused by:" {
-            self.sequel = Sequel::Indented;
+            self.continuation = Continuation::Indented;
         } else {
             return pattern!(r"^(?: *\d* +[|=]|\.\.\.| +::: | {10})").matches(line);
         }
@@ -140,40 +144,52 @@ fn severity(label: &str) -> Severity {
 }
 
 /// A diagnostic whose first line names its place.
-fn located(line: &str) -> Option<Open> {
+fn located(line: &str) -> Option<OpenDiagnostic> {
     // Every form has a colon, and most lines of a log can stop here.
     if !line.contains(':') {
         return None;
     }
     let gcc = pattern!(r"^\s*(\S.*?):(\d+)(?::(\d+))?: (?:fatal )?(error|warning)(\[\w+\])?: (.*)");
     if let Some([file, row, column, label, _, message]) = gcc.groups(line) {
-        let sequel = if file.ends_with(".java") { Sequel::Javac } else { Sequel::Nothing };
-        return Some(Open::new(severity(label), message, sequel).at([file, row, column]));
+        let continuation =
+            if file.ends_with(".java") { Continuation::Javac } else { Continuation::Nothing };
+        return Some(
+            OpenDiagnostic::new(severity(label), message, continuation).at([file, row, column]),
+        );
     }
     let tsc = pattern!(r"^\s*(\S.*?)[(:](\d+)[,:](\d+)(?:\):| -) (error|warning) (\w+\d: .*)");
     if let Some([file, row, column, label, message]) = tsc.groups(line) {
-        return Some(Open::new(severity(label), message, Sequel::Indented).at([file, row, column]));
+        return Some(
+            OpenDiagnostic::new(severity(label), message, Continuation::Indented)
+                .at([file, row, column]),
+        );
     }
     let maven = pattern!(r"^\[(ERROR|WARNING|WARN)\] (.+?):\[(\d+)(?:,(\d+))?\] (.*)");
     let kotlin = pattern!(r"^([ew]): (?:file://)?(.+?\.kts?):(\d+):(\d+):? (.*)");
     if let Some([label, file, row, column, message]) =
         maven.groups(line).or_else(|| kotlin.groups(line))
     {
-        return Some(Open::new(severity(label), message, Sequel::Javac).at([file, row, column]));
+        return Some(
+            OpenDiagnostic::new(severity(label), message, Continuation::Javac)
+                .at([file, row, column]),
+        );
     }
     let go = pattern!(r"^(?:vet: )?(\S+\.go):(\d+)(?::(\d+))?: (.*)");
     if let Some([file, row, column, message]) = go.groups(line) {
-        return Some(Open::new(Severity::Error, message, Sequel::Indented).at([file, row, column]));
+        return Some(
+            OpenDiagnostic::new(Severity::Error, message, Continuation::Indented)
+                .at([file, row, column]),
+        );
     }
     let linker = pattern!(
         r"^(?:\S*ld: )?(\S+?):(?:(\d+):)?(?:\(\S+\):)? ((?:undefined reference|multiple def).*)"
     );
     let [file, row, message] = linker.groups(line)?;
-    Some(Open::new(Severity::Error, message, Sequel::Nothing).at([file, row, ""]))
+    Some(OpenDiagnostic::new(Severity::Error, message, Continuation::Nothing).at([file, row, ""]))
 }
 
 /// A diagnostic whose place comes later, or never.
-fn unlocated(line: &str) -> Option<Open> {
+fn unlocated(line: &str) -> Option<OpenDiagnostic> {
     let verdict = pattern!(concat!(
         r"^(?:error: (?:could not compile|aborting due to)|collect2: error",
         r"|\S+: error: linker command failed|g?make(?:\[\d+\])?: \*\*\* |ninja: build stopped",
@@ -181,10 +197,10 @@ fn unlocated(line: &str) -> Option<Open> {
     ));
     if verdict.matches(line) {
         let message = line.trim_start_matches("error: ").trim_start_matches("[ERROR] ");
-        return Some(Open::new(Severity::Verdict, message, Sequel::Nothing));
+        return Some(OpenDiagnostic::new(Severity::Verdict, message, Continuation::Nothing));
     }
     if line == "* What went wrong:" {
-        return Some(Open::new(Severity::Verdict, "", Sequel::Paragraph));
+        return Some(OpenDiagnostic::new(Severity::Verdict, "", Continuation::Paragraph));
     }
     if let Some([label, code, message]) =
         pattern!(r"^(error|warning)(?:\[(\w+)\])?: (.*)").groups(line)
@@ -194,22 +210,22 @@ fn unlocated(line: &str) -> Option<Open> {
         if count.matches(message) {
             return None;
         }
-        return Some(Open::new(severity(label), &coded, Sequel::Snippet));
+        return Some(OpenDiagnostic::new(severity(label), &coded, Continuation::Snippet));
     }
     if let Some([message]) = pattern!(r"^error (TS\d+: .*)").groups(line) {
-        return Some(Open::new(Severity::Error, message, Sequel::Indented));
+        return Some(OpenDiagnostic::new(Severity::Error, message, Continuation::Indented));
     }
     if line.starts_with("Undefined symbols for architecture") {
-        return Some(Open::new(Severity::Error, line, Sequel::Indented));
+        return Some(OpenDiagnostic::new(Severity::Error, line, Continuation::Indented));
     }
     if let Some([label, message]) =
         pattern!(r"^[\w./+-]+: (?:fatal )?(error|warning): (.*)").groups(line)
     {
-        return Some(Open::new(severity(label), message, Sequel::Nothing));
+        return Some(OpenDiagnostic::new(severity(label), message, Continuation::Nothing));
     }
     let [message] = pattern!(r"^(?:\S*[/-])?ld(?:\.\w+)?: (.*)").groups(line)?;
     if is_from_linker(message) || message.starts_with("cannot ") {
-        return Some(Open::new(Severity::Error, message, Sequel::Nothing));
+        return Some(OpenDiagnostic::new(Severity::Error, message, Continuation::Nothing));
     }
     None
 }

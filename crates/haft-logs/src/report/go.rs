@@ -21,11 +21,11 @@ pub(crate) struct Go {
     /// By test, or by package for what the compiler said.
     logs: HashMap<String, Case>,
     /// Whose log the next line belongs to.
-    speaker: Option<String>,
+    current_log: Option<String>,
     /// The tests of this package that failed.
     failed: Vec<String>,
     /// The last test and those of its parents that still count.
-    lineage: Vec<Finished>,
+    ancestors: Vec<Finished>,
     /// Whether it runs with `-v`, without which the tests that pass are not named.
     verbose: bool,
 }
@@ -42,13 +42,13 @@ impl Reader for Go {
         let package = pattern!(r"^(ok  |FAIL|\?   )\t(\S+)\s(.*)");
         if let Some([name]) = pattern!(r"^=== (?:RUN|CONT|NAME) +(\S+)$").groups(line) {
             self.verbose = true;
-            self.speaker = Some(name.to_owned());
+            self.current_log = Some(name.to_owned());
         } else if let Some([verdict, name]) = verdict.groups(line) {
-            self.judge(name, verdict);
+            self.record_verdict(name, verdict);
         } else if let Some([verdict, package, remark]) = package.groups(line) {
             self.end_package(verdict, package, remark);
         } else if let Some([package]) = pattern!(r"^# (\S+)(?: \[\S+\])?$").groups(line) {
-            self.speaker = Some(package.trim_end_matches("_test").to_owned());
+            self.current_log = Some(package.trim_end_matches("_test").to_owned());
         } else if line != "FAIL" && line != "PASS" && !line.starts_with("=== ") {
             self.log(line);
         }
@@ -64,36 +64,36 @@ impl Go {
     fn log(&mut self, line: &str) {
         let panics = line.starts_with("panic: ") || line.starts_with("fatal error: ");
         if panics {
-            self.speaker.get_or_insert_default();
+            self.current_log.get_or_insert_default();
         }
-        let Some(name) = &self.speaker else { return };
+        let Some(name) = &self.current_log else { return };
         if self.logs.len() >= MAX_LOGS && !self.logs.contains_key(name) {
             return;
         }
         let case = self.logs.entry(name.clone()).or_default();
-        case.trace(line);
+        case.add_to_trace(line);
         if let Some([file, row, message]) =
             pattern!(r"^ *(\S+\.go):(\d+)(?::\d+)?: ?(.*)").groups(line)
         {
             case.locate(file, row);
-            case.say(message);
+            case.add_to_message(message);
             case.in_message = true;
         } else if panics {
-            case.say(line);
+            case.add_to_message(line);
             case.in_message = false;
         } else if let Some([file, row]) = pattern!(r"^\t(.+_test\.go):(\d+)").groups(line) {
             case.locate(file, row);
         } else if case.in_message && line.starts_with([' ', '\t']) {
-            case.say(line);
+            case.add_to_message(line);
         }
     }
 
-    fn judge(&mut self, name: &str, verdict: &str) {
-        self.lineage.retain(|parent| {
+    fn record_verdict(&mut self, name: &str, verdict: &str) {
+        self.ancestors.retain(|parent| {
             name.strip_prefix(parent.name.as_str()).is_some_and(|rest| rest.starts_with('/'))
         });
         // A parent only echoes its subtests, so the first that shares its verdict takes its place.
-        if let Some(parent) = self.lineage.pop_if(|parent| parent.verdict == verdict) {
+        if let Some(parent) = self.ancestors.pop_if(|parent| parent.verdict == verdict) {
             if !self.logs.contains_key(&parent.name) {
                 self.failed.pop_if(|last| *last == parent.name);
             }
@@ -102,9 +102,9 @@ impl Go {
             let counts = Counts { passed: is("PASS"), failed: is("FAIL"), skipped: is("SKIP") };
             self.tally.count(counts);
         }
-        self.lineage.push(Finished { name: name.to_owned(), verdict: verdict.to_owned() });
+        self.ancestors.push(Finished { name: name.to_owned(), verdict: verdict.to_owned() });
         self.tally.only_failures_counted |= !self.verbose;
-        self.speaker = (verdict == "FAIL").then(|| name.to_owned());
+        self.current_log = (verdict == "FAIL").then(|| name.to_owned());
         if verdict != "FAIL" {
             self.logs.remove(name);
         } else if self.failed.len() < MAX_ENTRIES {
@@ -117,23 +117,23 @@ impl Go {
         self.tally.only_failures_counted |=
             !self.verbose && !unbuilt && !remark.contains("[no test");
         // It did not compile, or it died with no verdict on the test that was running.
-        let blameless = verdict == "FAIL" && self.failed.is_empty();
-        self.tally.count(Counts { failed: blameless.into(), ..Counts::default() });
-        if blameless {
+        let failed_as_a_whole = verdict == "FAIL" && self.failed.is_empty();
+        self.tally.count(Counts { failed: failed_as_a_whole.into(), ..Counts::default() });
+        if failed_as_a_whole {
             let log = self.logs.remove(package);
-            let log = log.or_else(|| self.logs.remove(self.speaker.as_ref()?));
+            let log = log.or_else(|| self.logs.remove(self.current_log.as_ref()?));
             let mut case = log.unwrap_or_default();
             case.failure.name = package.to_owned();
             if unbuilt && case.failure.message.is_empty() {
-                case.say(remark);
+                case.add_to_message(remark);
             }
             self.tally.keep(case);
         }
         self.list_failures(package);
         // What the compiler said of other packages is still waiting for their turn.
         self.logs.retain(|name, _| !pattern!("^(?:Test|Example|Fuzz|Benchmark|$)").matches(name));
-        self.lineage.clear();
-        self.speaker = None;
+        self.ancestors.clear();
+        self.current_log = None;
     }
 
     fn list_failures(&mut self, package: &str) {

@@ -55,8 +55,8 @@ impl Reader for Gradle {
 fn read_detail(case: &mut Case, line: &str) {
     // By default there is no trace, only each exception's class and place.
     if let Some([exception, file, row]) = pattern!(r"^ +(\S.*) at (\S+\.\w+):(\d+)$").groups(line) {
-        case.trace(line);
-        case.say(exception);
+        case.add_to_trace(line);
+        case.add_to_message(exception);
         case.locate(file, row);
     } else {
         maven::read_trace(case, line);

@@ -34,7 +34,7 @@ impl Reader for Jest {
         } else if !line.is_empty() && !line.starts_with(' ') {
             self.tally.close();
         } else if let Some(case) = &mut self.tally.current {
-            case.trace(line.strip_prefix("    ").unwrap_or(line));
+            case.add_to_trace(line.strip_prefix("    ").unwrap_or(line));
             let frame = pattern!(r"^ +at (?:.*? \()?(.+?):(\d+):\d+\)?$");
             if let Some([file, row]) = frame.groups(line) {
                 case.in_message = false;
@@ -42,7 +42,7 @@ impl Reader for Jest {
             } else if pattern!(r"^ +(?:> +)?\d+ \|").matches(line) {
                 case.in_message = false;
             } else if case.in_message {
-                case.say(line);
+                case.add_to_message(line);
             }
         }
     }

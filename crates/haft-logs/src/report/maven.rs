@@ -94,14 +94,14 @@ pub(crate) const ALLOW_EMPTY_MODULES: &str = "-Dsurefire.failIfNoSpecifiedTests=
 /// Reads a line of a Java stack trace. The place is the first frame in the case's scope, which
 /// is its class: the frames above that are the assertion library's.
 pub(crate) fn read_trace(case: &mut Case, line: &str) {
-    case.trace(line);
+    case.add_to_trace(line);
     if let Some([method, file, row]) = pattern!(r"^\s+at (.+)\((.+):(\d+)\)$").groups(line) {
         case.in_message = false;
         if method.contains(&case.scope) {
             case.locate(file, row);
         }
     } else if case.in_message {
-        case.say(line);
+        case.add_to_message(line);
     }
 }
 

@@ -34,7 +34,7 @@ impl Reader for Nextest {
                 let case = self.tally.open(Case::new(binary, name));
                 case.select(Runner::Nextest, &["-E", &format!("test(={name})")]);
                 if status != "FAIL" {
-                    case.say(status);
+                    case.add_to_message(status);
                 }
             }
         } else if pattern!(r"^(?:error: test run failed|────| +Cancell?ing )").matches(line)

@@ -75,7 +75,7 @@ impl Pytest {
             return;
         }
         let Some(case) = &mut self.tally.current else { return };
-        case.trace(line);
+        case.add_to_trace(line);
         if pattern!(r"^-+ Captured .* -+$").matches(line) {
             self.state = State::Captured;
         }
@@ -88,7 +88,7 @@ impl Pytest {
             if !case.in_message {
                 case.failure.message.clear();
             }
-            case.say(explanation);
+            case.add_to_message(explanation);
         } else if let Some([file, row]) = pattern!(r"^(\S+\.py):(\d+):(?: |$)").groups(line) {
             case.locate(file, row);
         }
@@ -106,7 +106,7 @@ impl Pytest {
             case.failure.file.get_or_insert_with(|| file.to_owned());
             case.select(Runner::Pytest, &[id]);
             if case.failure.message.is_empty() {
-                case.say(message);
+                case.add_to_message(message);
             }
         };
         let reported = |case: &&mut Case| {

@@ -22,18 +22,18 @@ pub(crate) fn read_line(case: &mut Case, line: &str) {
     } else if text.is_empty() || pattern!(r"^(?:note: run with|stack backtrace:)").matches(text) {
         case.in_message = false;
     } else if case.in_message {
-        case.say(text);
+        case.add_to_message(text);
     } else if let Some([message, file, row]) =
         pattern!(r"^note: (test did not panic as expected)(?: at (.+):(\d+):\d+)?").groups(text)
     {
-        case.say(message);
+        case.add_to_message(message);
         if !file.is_empty() {
             case.locate(file, row);
         }
     } else if case.failure.message.is_empty()
         && pattern!(r"^(?:Error|error(?:\[\w+\])?): |^thread .* has overflowed").matches(text)
     {
-        case.say(text);
+        case.add_to_message(text);
     }
-    case.trace(line);
+    case.add_to_trace(line);
 }

@@ -86,13 +86,13 @@ impl Case {
     }
 
     /// Adds a line to the message, unless it is blank.
-    pub(crate) fn say(&mut self, line: &str) {
+    pub(crate) fn add_to_message(&mut self, line: &str) {
         if !line.trim().is_empty() {
             text::append(&mut self.failure.message, line.trim(), MAX_MESSAGE);
         }
     }
 
-    pub(crate) fn trace(&mut self, line: &str) {
+    pub(crate) fn add_to_trace(&mut self, line: &str) {
         text::append(&mut self.failure.trace, line, MAX_TRACE);
     }
 

@@ -46,12 +46,12 @@ impl Vitest {
                 self.sharing.push(start(file, name));
             }
         } else if let Some(case) = self.sharing.first_mut() {
-            case.trace(line);
+            case.add_to_trace(line);
             if let Some([file, row]) = pattern!(r"^ ❯ (?:.* )?(\S+):(\d+):\d+$").groups(line) {
                 case.in_message = false;
                 case.locate(file, row);
             } else if case.in_message {
-                case.say(line);
+                case.add_to_message(line);
             }
         }
     }

@@ -56,7 +56,7 @@ struct Fetched {
     url: url::Url,
     status: u16,
     page: Page,
-    /// Every request on the way, redirects included. Reading the cached page needs them all allowed.
+    /// Every request on the way, redirects included. Reading on needs them all allowed.
     trail: Effects,
 }
 

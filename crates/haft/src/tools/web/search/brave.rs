@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Query, SearchResult,
-    service::{Api, Found, Service, Trouble, items, retry_after, text},
+    service::{Api, Failure, ResultPage, Service, items, retry_after, text},
 };
 use crate::{
     Error, Result,
@@ -21,7 +21,7 @@ pub(super) const API: Api = Api {
     name: "Brave",
     url: Some("https://api.search.brave.com"),
     variables: &["BRAVE_SEARCH_API_KEY", "BRAVE_API_KEY"],
-    lacks: &["categories", "engines"],
+    unsupported: &["categories", "engines"],
     request,
     read,
 };
@@ -68,12 +68,12 @@ fn language<'a>(first: &'a str, whole: &'a str) -> &'a str {
     }
 }
 
-fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> {
+fn read(query: &Query, response: &Response, json: &Value) -> Result<ResultPage, Failure> {
     let error = json.get("error").unwrap_or(&json["errors"][0]);
     let is_search =
         json["type"] == "search" || json["query"].is_object() || json["web"].is_object();
     if response.status() != 200 || !is_search || !error.is_null() {
-        return Err(trouble(response, error));
+        return Err(failure(response, error));
     }
     let plain = |html: &Value| {
         let html = text(html).replace("<strong>", "").replace("</strong>", "");
@@ -87,14 +87,14 @@ fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Troub
     });
     let capped = query.max_results > MAX_COUNT;
     let note = capped.then(|| format!("Brave gives {MAX_COUNT} results to a page."));
-    Ok(Found::from(Vec::from_iter(results)).noting(note))
+    Ok(ResultPage::from(Vec::from_iter(results)).with_note(note))
 }
 
 /// Each of Brave's rate-limit headers has a number for the second, and then one for the month.
 const PER_SECOND: usize = 0;
 const PER_MONTH: usize = 1;
 
-fn trouble(response: &Response, error: &Value) -> Trouble {
+fn failure(response: &Response, error: &Value) -> Failure {
     let window = |header: &str, index: usize| -> Option<u64> {
         let numbers = response.header(&format!("x-ratelimit-{header}"))?;
         numbers.split(',').nth(index)?.trim().parse().ok()
@@ -103,10 +103,10 @@ fn trouble(response: &Response, error: &Value) -> Trouble {
     let is_spent =
         window("remaining", PER_MONTH) == Some(0) && window("limit", PER_MONTH) != Some(0);
     match (response.status(), text(&error["code"])) {
-        (_, "SUBSCRIPTION_TOKEN_INVALID") => Trouble::Key,
-        (402, _) | (_, "QUOTA_LIMITED") => Trouble::Quota,
-        (429, _) if is_spent => Trouble::Quota,
-        (429, _) => Trouble::Rate(window("reset", PER_SECOND).or(retry_after(response))),
-        _ => Trouble::of(response, &error["detail"]),
+        (_, "SUBSCRIPTION_TOKEN_INVALID") => Failure::Key,
+        (402, _) | (_, "QUOTA_LIMITED") => Failure::Quota,
+        (429, _) if is_spent => Failure::Quota,
+        (429, _) => Failure::Rate(window("reset", PER_SECOND).or(retry_after(response))),
+        _ => Failure::of(response, &error["detail"]),
     }
 }

@@ -17,7 +17,7 @@ pub use self::provider::{SearchProvider, SearchRequest, SearchResult};
 use self::{
     provider::AnyProvider,
     query::Query,
-    service::{Api, Found, Service},
+    service::{Api, ResultPage, Service},
 };
 use crate::{Cx, Effects, Error, Output, Result, Spec, Tool, wording};
 
@@ -133,7 +133,7 @@ impl Tool for WebSearch {
         let description = format!("Searches the web{with}.");
         // Every argument is accepted, but a model is told only of those that have an effect.
         let unsupported = match &self.provider {
-            Provider::Service(service) => service.api.lacks,
+            Provider::Service(service) => service.api.unsupported,
             Provider::Own(_) | Provider::Missing => &[],
         };
         let mut spec = super::spec::<Query>("web_search", &description)
@@ -179,7 +179,7 @@ fn missing() -> Error {
 
 /// The text is JSON, notes and all, so that it can be piped on and no snippet can pass for a
 /// result of its own.
-fn show(Found { results, mut notes }: Found, query: &Query) -> Result<Output> {
+fn show(ResultPage { results, mut notes }: ResultPage, query: &Query) -> Result<Output> {
     let mut results = Vec::from_iter(results.into_iter().filter_map(SearchResult::tidied));
     if results.len() > query.max_results {
         notes.push(format!("This page has {} results. Raise max_results for all.", results.len()));

@@ -128,7 +128,7 @@ impl Query {
     }
 }
 
-/// Whether `code` is like `en`, `pt-BR` or Wikipedia's `simple`. It can become part of a host's name.
+/// Whether `code` is like `en`, `pt-BR` or `simple`. It can become part of a host's name.
 fn is_language_code(code: &str) -> bool {
     let is_part = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric());
     let first = code.split(['-', '_']).next().unwrap_or_default();

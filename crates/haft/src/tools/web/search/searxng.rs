@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Query, SearchResult,
-    service::{Api, Found, Service, Trouble, items, text},
+    service::{Api, Failure, ResultPage, Service, items, text},
 };
 use crate::{
     Result,
@@ -16,8 +16,14 @@ use crate::{
 const MAX_ANSWERS: usize = 5;
 const MAX_ANSWER: usize = 1000;
 
-pub(super) const API: Api =
-    Api { name: "SearXNG", url: None, variables: &["SEARXNG_URL"], lacks: &[], request, read };
+pub(super) const API: Api = Api {
+    name: "SearXNG",
+    url: None,
+    variables: &["SEARXNG_URL"],
+    unsupported: &[],
+    request,
+    read,
+};
 
 fn request(service: &Service, query: &Query) -> Result<Request> {
     let request = service.at(Method::Get, "/search")?;
@@ -37,17 +43,17 @@ fn request(service: &Service, query: &Query) -> Result<Request> {
     ]))
 }
 
-fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> {
+fn read(query: &Query, response: &Response, json: &Value) -> Result<ResultPage, Failure> {
     match response.status() {
         200 if json["results"].is_array() => {}
         300..400 if query.text().contains("!!") => {
-            return Err(Trouble::Arguments("`!!` makes it redirect. Leave that out.".into()));
+            return Err(Failure::Arguments("`!!` makes it redirect. Leave that out.".into()));
         }
         403 => {
             let remedy = "it refuses JSON. The user has to add `json` to `search.formats` in its settings.yml.";
-            return Err(Trouble::Other(remedy.into()));
+            return Err(Failure::Other(remedy.into()));
         }
-        _ => return Err(Trouble::of(response, &json["error"])),
+        _ => return Err(Failure::of(response, &json["error"])),
     }
     let results = items(&json["results"]).map(|item| {
         let mut result = SearchResult::new(text(&item["title"]), text(&item["url"]));
@@ -70,10 +76,10 @@ fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Troub
     let failed = wording::list(failed, 8);
     // It reports success even if every engine failed, and that must not pass for no match.
     if results.is_empty() && answers.is_empty() && !failed.is_empty() {
-        return Err(Trouble::Other(format!(
+        return Err(Failure::Other(format!(
             "there are no results, and these engines did not answer: {failed}. Try again, or try other `engines`."
         )));
     }
     let note = (!failed.is_empty()).then(|| format!("These engines did not answer: {failed}."));
-    Ok(Found { results, notes: answers }.noting(note))
+    Ok(ResultPage { results, notes: answers }.with_note(note))
 }

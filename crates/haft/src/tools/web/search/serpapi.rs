@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Query, SearchResult,
-    service::{Api, Found, Service, Trouble, items, text},
+    service::{Api, Failure, ResultPage, Service, items, text},
 };
 use crate::{
     Result,
@@ -18,7 +18,7 @@ pub(super) const API: Api = Api {
     name: "SerpAPI",
     url: Some("https://serpapi.com"),
     variables: &["SERPAPI_KEY"],
-    lacks: &["categories", "engines"],
+    unsupported: &["categories", "engines"],
     request,
     read,
 };
@@ -43,15 +43,15 @@ fn request(service: &Service, query: &Query) -> Result<Request> {
     ]))
 }
 
-fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> {
+fn read(query: &Query, response: &Response, json: &Value) -> Result<ResultPage, Failure> {
     // A search that finds nothing succeeds, and has an `error` all the same.
     let succeeded = json["search_metadata"]["status"] == "Success";
     match response.status() {
         200 if succeeded || json["organic_results"].is_array() => {}
-        403 => return Err(Trouble::Key),
+        403 => return Err(Failure::Key),
         // Only the words tell a spent quota from the hourly rate.
-        429 if text(&json["error"]).contains("run out") => return Err(Trouble::Quota),
-        _ => return Err(Trouble::of(response, &json["error"])),
+        429 if text(&json["error"]).contains("run out") => return Err(Failure::Quota),
+        _ => return Err(Failure::of(response, &json["error"])),
     }
     let results = items(&json["organic_results"]).map(|item| {
         SearchResult::new(text(&item["title"]), text(&item["link"]))
@@ -60,5 +60,5 @@ fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Troub
     });
     let note =
         (query.max_results > PAGE).then(|| format!("SerpAPI gives {PAGE} results to a page."));
-    Ok(Found::from(Vec::from_iter(results)).noting(note))
+    Ok(ResultPage::from(Vec::from_iter(results)).with_note(note))
 }

@@ -24,10 +24,10 @@ pub(super) struct Api {
     /// The variables that may hold the key, or else the URL of such a server.
     pub(super) variables: &'static [&'static str],
     /// The arguments that it has nothing for.
-    pub(super) lacks: &'static [&'static str],
+    pub(super) unsupported: &'static [&'static str],
     pub(super) request: fn(&Service, &Query) -> Result<Request>,
     /// Is also given the body as JSON, which is null if it is anything else.
-    pub(super) read: fn(&Query, &Response, &Value) -> Result<Found, Trouble>,
+    pub(super) read: fn(&Query, &Response, &Value) -> Result<ResultPage, Failure>,
 }
 
 impl Api {
@@ -40,19 +40,19 @@ impl Api {
 
 /// One page of results, with remarks for the model.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct ResultPage {
     pub(super) results: Vec<SearchResult>,
     pub(super) notes: Vec<String>,
 }
 
-impl From<Vec<SearchResult>> for Found {
-    fn from(results: Vec<SearchResult>) -> Found {
-        Found { results, notes: Vec::new() }
+impl From<Vec<SearchResult>> for ResultPage {
+    fn from(results: Vec<SearchResult>) -> ResultPage {
+        ResultPage { results, notes: Vec::new() }
     }
 }
 
-impl Found {
-    pub(super) fn noting(mut self, note: Option<String>) -> Found {
+impl ResultPage {
+    pub(super) fn with_note(mut self, note: Option<String>) -> ResultPage {
         if let Some(note) = note {
             self.notes.push(note);
         }
@@ -61,7 +61,7 @@ impl Found {
 }
 
 /// Why a service gave no results, by what the model should do about it.
-pub(super) enum Trouble {
+pub(super) enum Failure {
     Key,
     Quota,
     /// Too many searches for now, with the seconds to wait if the service says.
@@ -71,18 +71,18 @@ pub(super) enum Trouble {
     Other(String),
 }
 
-impl Trouble {
+impl Failure {
     /// What a reply without results means, going by HTTP alone. `said` is the service's message.
-    pub(super) fn of(response: &Response, said: &Value) -> Trouble {
+    pub(super) fn of(response: &Response, said: &Value) -> Failure {
         let said = clip(said.as_str().unwrap_or_default().trim(), 300);
         let status = response.status_line();
         match response.status() {
-            400 | 422 if !said.is_empty() => Trouble::Arguments(said.into_owned()),
-            401 => Trouble::Key,
-            429 => Trouble::Rate(retry_after(response)),
-            500.. => Trouble::Other(format!("it answered {status}. Try again later. {said}")),
-            200..300 if !said.is_empty() => Trouble::Other(said.into_owned()),
-            _ => Trouble::Other(format!(
+            400 | 422 if !said.is_empty() => Failure::Arguments(said.into_owned()),
+            401 => Failure::Key,
+            429 => Failure::Rate(retry_after(response)),
+            500.. => Failure::Other(format!("it answered {status}. Try again later. {said}")),
+            200..300 if !said.is_empty() => Failure::Other(said.into_owned()),
+            _ => Failure::Other(format!(
                 "it answered {status} without results. The user should check its URL. {said}"
             )),
         }
@@ -90,20 +90,20 @@ impl Trouble {
 
     fn into_error(self, name: &str) -> Error {
         match self {
-            Trouble::Key => Error::failed(format!(
+            Failure::Key => Error::failed(format!(
                 "{name} refused the key. Searching cannot work until the user sets a valid one."
             )),
-            Trouble::Quota => Error::limit(format!(
+            Failure::Quota => Error::limit(format!(
                 "The quota for {name} is spent. Do not search again, and tell the user."
             )),
-            Trouble::Rate(wait) => {
+            Failure::Rate(wait) => {
                 let wait = wait.map_or("a minute".into(), |n| wording::count(n.max(1), "second"));
                 Error::limit(format!("{name} has had too many searches. Try again in {wait}."))
             }
-            Trouble::Arguments(said) => {
+            Failure::Arguments(said) => {
                 Error::invalid(format!("{name} refused the search: {said}"))
             }
-            Trouble::Other(why) => Error::failed(format!("{name} failed: {}", why.trim_end())),
+            Failure::Other(why) => Error::failed(format!("{name} failed: {}", why.trim_end())),
         }
     }
 }
@@ -176,14 +176,14 @@ impl Service {
         (self.api.request)(self, query)
     }
 
-    pub(super) async fn search(&self, query: &Query, cx: &Cx) -> Result<Found> {
-        let Api { name, lacks, .. } = self.api;
+    pub(super) async fn search(&self, query: &Query, cx: &Cx) -> Result<ResultPage> {
+        let Api { name, unsupported, .. } = self.api;
         let request = self.request(query)?;
         let mut retries = 0;
         let mut found = loop {
             match self.send(&request, query, cx).await? {
                 Ok(found) => break found,
-                Err(Trouble::Rate(Some(wait)))
+                Err(Failure::Rate(Some(wait)))
                     if retries < MAX_RETRIES && wait <= MAX_WAIT.as_secs() =>
                 {
                     retries += 1;
@@ -194,7 +194,7 @@ impl Service {
                 Err(failure) => return Err(failure.into_error(name)),
             }
         };
-        let ignored = wording::list(lacks.iter().filter(|name| query.uses(name)), 10);
+        let ignored = wording::list(unsupported.iter().filter(|name| query.uses(name)), 10);
         if !ignored.is_empty() {
             found.notes.push(format!("{name} ignores {ignored}."));
         }
@@ -207,7 +207,7 @@ impl Service {
         request: &Request,
         query: &Query,
         cx: &Cx,
-    ) -> Result<Result<Found, Trouble>> {
+    ) -> Result<Result<ResultPage, Failure>> {
         let api = self.api;
         let credentials = Credentials::of(request)?;
         let response = cx.send(request.clone()).await.map_err(|error| error.about(api.name))?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Query, SearchResult,
-    service::{Api, Found, Service, Trouble, items, text},
+    service::{Api, Failure, ResultPage, Service, items, text},
 };
 use crate::{
     Error, Result,
@@ -21,7 +21,7 @@ pub(super) const API: Api = Api {
     name: "Tavily",
     url: Some("https://api.tavily.com"),
     variables: &["TAVILY_API_KEY"],
-    lacks: &["language", "safesearch", "engines"],
+    unsupported: &["language", "safesearch", "engines"],
     request,
     read,
 };
@@ -54,13 +54,13 @@ fn request(service: &Service, query: &Query) -> Result<Request> {
     request.with_header("authorization", &format!("Bearer {}", service.key))
 }
 
-fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> {
+fn read(query: &Query, response: &Response, json: &Value) -> Result<ResultPage, Failure> {
     match response.status() {
         200 if json["results"].is_array() => {}
         // The limit of the plan, and that of paying as you go.
-        432 | 433 => return Err(Trouble::Quota),
+        432 | 433 => return Err(Failure::Quota),
         _ => {
-            return Err(Trouble::of(
+            return Err(Failure::of(
                 response,
                 json["detail"].get("error").unwrap_or(&json["detail"]),
             ));
@@ -73,7 +73,7 @@ fn read(query: &Query, response: &Response, json: &Value) -> Result<Found, Troub
     });
     let capped = skipped(query) + query.max_results > MAX_RESULTS;
     let unused = query.categories().iter().any(|name| Some(*name) != topic(query));
-    Ok(Found::from(Vec::from_iter(results))
-        .noting(capped.then(|| format!("Tavily gives {MAX_RESULTS} results in all.")))
-        .noting(unused.then(|| format!("Tavily takes one category of {}.", TOPICS.join(", ")))))
+    Ok(ResultPage::from(Vec::from_iter(results))
+        .with_note(capped.then(|| format!("Tavily gives {MAX_RESULTS} results in all.")))
+        .with_note(unused.then(|| format!("Tavily takes one category of {}.", TOPICS.join(", ")))))
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     Query, SearchResult,
-    service::{Api, Found, Service, Trouble, items, retry_after, text},
+    service::{Api, Failure, ResultPage, Service, items, retry_after, text},
 };
 use crate::{
     Result,
@@ -21,7 +21,7 @@ pub(super) const API: Api = Api {
     name: "Wikipedia",
     url: Some(ENGLISH),
     variables: &[],
-    lacks: &["time_range", "safesearch", "categories", "engines"],
+    unsupported: &["time_range", "safesearch", "categories", "engines"],
     request,
     read,
 };
@@ -42,14 +42,14 @@ fn request(service: &Service, query: &Query) -> Result<Request> {
         .with_query("sroffset", (query.page() - 1) * query.max_results))
 }
 
-fn read(_: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> {
+fn read(_: &Query, response: &Response, json: &Value) -> Result<ResultPage, Failure> {
     // Errors come with the status 200.
     match text(&json["error"]["code"]) {
         "" if json["query"]["search"].is_array() => {}
         "ratelimited" | "maxlag" | "cirrussearch-too-busy-error" => {
-            return Err(Trouble::Rate(retry_after(response)));
+            return Err(Failure::Rate(retry_after(response)));
         }
-        _ => return Err(Trouble::of(response, &json["error"]["info"])),
+        _ => return Err(Failure::of(response, &json["error"]["info"])),
     }
     let results = items(&json["query"]["search"]).filter_map(|item| {
         let title = text(&item["title"]);
@@ -59,7 +59,7 @@ fn read(_: &Query, response: &Response, json: &Value) -> Result<Found, Trouble> 
     });
     let suggestion = json["query"]["searchinfo"]["suggestion"].as_str();
     let note = suggestion.map(|words| format!("Wikipedia suggests searching for: {words:.300}"));
-    Ok(Found::from(Vec::from_iter(results)).noting(note))
+    Ok(ResultPage::from(Vec::from_iter(results)).with_note(note))
 }
 
 /// A snippet is escaped text, with tags around the words that matched.

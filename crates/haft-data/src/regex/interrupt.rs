@@ -24,9 +24,9 @@ const TIME: Duration = Duration::from_secs(2);
 const TIME_PER_BYTE: Duration = Duration::from_nanos(250);
 
 /// How many reads pass between two looks at the clock. Each may be followed by a whole scan.
-const STRIDE: usize = 16;
+const READS_PER_CHECK: usize = 16;
 
-pub(super) struct Watched<'a> {
+pub(super) struct InterruptibleText<'a> {
     text: &'a str,
     cancel: Cancel<'a>,
     deadline: Instant,
@@ -34,10 +34,10 @@ pub(super) struct Watched<'a> {
     reads: Cell<usize>,
 }
 
-impl<'a> Watched<'a> {
-    pub(super) fn new(text: &'a str, cancel: Cancel<'a>) -> Watched<'a> {
+impl<'a> InterruptibleText<'a> {
+    pub(super) fn new(text: &'a str, cancel: Cancel<'a>) -> InterruptibleText<'a> {
         let deadline = Instant::now() + TIME + TIME_PER_BYTE.mul_f64(text.len() as f64);
-        Watched { text, cancel, deadline, reads: Cell::new(0) }
+        InterruptibleText { text, cancel, deadline, reads: Cell::new(0) }
     }
 
     pub(super) fn as_str(&self) -> &'a str {
@@ -59,11 +59,11 @@ impl<'a> Watched<'a> {
     /// Fails if the call was cancelled or the time is up.
     pub(super) fn check(&self) -> Result<()> {
         self.cancel.check()?;
-        if Instant::now() > self.deadline { Err(runaway()) } else { Ok(()) }
+        if Instant::now() > self.deadline { Err(too_much_work()) } else { Ok(()) }
     }
 }
 
-impl Input for Watched<'_> {
+impl Input for InterruptibleText<'_> {
     type Match<'t>
         = Range<usize>
     where
@@ -73,7 +73,7 @@ impl Input for Watched<'_> {
         self.reads.set(self.reads.get().wrapping_add(1));
         // Where unwinding would abort the process, the checks between matches have to do.
         if cfg!(panic = "unwind")
-            && self.reads.get().is_multiple_of(STRIDE)
+            && self.reads.get().is_multiple_of(READS_PER_CHECK)
             && let Err(error) = self.check()
         {
             resume_unwind(Box::new(error));
@@ -106,7 +106,7 @@ impl Input for Watched<'_> {
     }
 }
 
-pub(super) fn runaway() -> Error {
+pub(super) fn too_much_work() -> Error {
     Error::limit(
         "The pattern takes too much work on this text. Avoid a repeat of a repeat, such as \
          `(a+)+`, and `.*` in a look-around, or split the text.",

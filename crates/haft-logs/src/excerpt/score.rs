@@ -16,15 +16,15 @@ const UNLIKELY: f32 = 0.4;
 /// The bytes that are assumed where blocks were dropped. Such gaps are seldom small.
 const GAP_BYTES: f32 = 100_000.0;
 
-/// The worth of each line for the room that it takes, or `None` if nothing looks like a failure.
-pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
+/// The score of each line for the room that it takes, or `None` if nothing looks like a failure.
+pub(super) fn scores(lines: &[Line<'_>]) -> Option<Vec<f32>> {
     let signals: Vec<_> = lines.iter().map(|line| Signal::of(&line.text)).collect();
     if signals.iter().all(|signal| signal.weight() < Signal::Suspect.weight()) {
         return None;
     }
     let mut repeats = Repeats::new();
     let novelty: Vec<_> = lines.iter().map(|line| repeats.novelty(&line.text)).collect();
-    let mut worth = heat(lines, &signals, &novelty);
+    let mut scores = spread(lines, &signals, &novelty);
 
     let first_error = signals.iter().position(|&signal| signal == Signal::Error);
     let has_steps = signals.contains(&Signal::Command) && signals.contains(&Signal::Verdict);
@@ -49,7 +49,7 @@ pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
             first_error.is_some_and(|first| (first..first + FIRST_ERROR_LINES).contains(&at));
         let lateness = if is_first { 1.0 } else { 0.3 + 0.7 * near(ERROR_REACH) };
         // What comes just before an end is worth showing even when its words say nothing.
-        let mut value = worth[at] * lateness + 0.5 * near(ENDING_REACH);
+        let mut value = scores[at] * lateness + 0.5 * near(ENDING_REACH);
         // A script that echoes its commands shows which of them failed.
         if has_steps && !in_failed_step {
             value *= UNLIKELY;
@@ -61,7 +61,7 @@ pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
             length *= 0.25;
         }
         // Less than in proportion, since a long line also tends to say more.
-        worth[at] = value / (line.cost() as f32 + 100.0).sqrt();
+        scores[at] = value / (line.cost() as f32 + 100.0).sqrt();
 
         if !follows(lines, at) {
             length += GAP_BYTES;
@@ -72,13 +72,13 @@ pub(super) fn worth(lines: &[Line<'_>]) -> Option<Vec<f32>> {
             in_failed_step = false;
         }
     }
-    Some(worth)
+    Some(scores)
 }
 
 /// Spreads each sign of failure over its context: far down, where details go, and a little up.
-fn heat(lines: &[Line<'_>], signals: &[Signal], novelty: &[f32]) -> Vec<f32> {
+fn spread(lines: &[Line<'_>], signals: &[Signal], novelty: &[f32]) -> Vec<f32> {
     let own = |at: usize| signals[at].weight() * novelty[at];
-    let mut heat = Vec::with_capacity(lines.len());
+    let mut spread = Vec::with_capacity(lines.len());
     let mut carried = 0.0;
     for (at, signal) in signals.iter().enumerate() {
         carried *= match signal {
@@ -90,12 +90,12 @@ fn heat(lines: &[Line<'_>], signals: &[Signal], novelty: &[f32]) -> Vec<f32> {
             _ => 0.88,
         };
         carried = own(at).max(carried);
-        heat.push(carried);
+        spread.push(carried);
     }
     carried = 0.0;
     for at in (0..lines.len()).rev() {
         carried = own(at).max(carried);
-        heat[at] = heat[at].max(carried);
+        spread[at] = spread[at].max(carried);
         carried *= match signals[at] {
             _ if !follows(lines, at) => 0.0,
             // Some languages print the stack or the source first and the error last.
@@ -103,7 +103,7 @@ fn heat(lines: &[Line<'_>], signals: &[Signal], novelty: &[f32]) -> Vec<f32> {
             _ => 0.75,
         };
     }
-    heat
+    spread
 }
 
 /// Whether the line before this one is in the sample too.

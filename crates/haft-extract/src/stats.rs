@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// A block with this much text of its own reads as a sentence, and not as a label.
-const SENTENCE: usize = 60;
+const MIN_SENTENCE: usize = 60;
 
 /// Only so much is compared in the search for the headline, which would otherwise be quadratic:
 /// bytes of the title, headings, and words of each heading.
@@ -23,7 +23,7 @@ const FIRST_WORD_WITHIN: usize = 16;
 /// Amounts of text, in bytes other than white space. Bytes suit all scripts about equally, since
 /// those that say more with a character also take more bytes for one.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Amount {
+pub(crate) struct TextSize {
     pub text: usize,
     /// The part of `text` that is in links, other than in the middle of a sentence.
     pub links: usize,
@@ -33,8 +33,8 @@ pub(crate) struct Amount {
     pub code: usize,
 }
 
-impl AddAssign for Amount {
-    fn add_assign(&mut self, other: Amount) {
+impl AddAssign for TextSize {
+    fn add_assign(&mut self, other: TextSize) {
         self.text += other.text;
         self.links += other.links;
         self.prose += other.prose;
@@ -43,52 +43,52 @@ impl AddAssign for Amount {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Facts {
+pub(crate) struct NodeStats {
     pub label: Label,
     /// Everything inside the node.
-    pub all: Amount,
+    pub all: TextSize,
     /// The same, less whatever is in a labelled descendant.
-    pub bare: Amount,
+    pub unlabelled: TextSize,
     /// Whether the node is part of a sentence, a heading, code or a table of data, which would
     /// have a hole without it.
     pub within_text: bool,
 }
 
-pub(crate) struct Survey {
+pub(crate) struct PageStats {
     /// By the id of each node.
-    facts: Vec<Facts>,
+    nodes: Vec<NodeStats>,
     /// What the page marks as its main part, or else the root.
     pub main: Id,
     /// The heading that names the page.
     pub headline: Option<Id>,
 }
 
-impl Survey {
-    pub(crate) fn new(dom: &Dom) -> Survey {
-        let mut survey = Survey { facts: measure(dom), main: ROOT, headline: None };
+impl PageStats {
+    pub(crate) fn new(dom: &Dom) -> PageStats {
+        let mut stats = PageStats { nodes: measure(dom), main: ROOT, headline: None };
         for id in (1..dom.len()).rev() {
-            let all = survey[id].all;
-            survey.facts[dom[id].parent].all += all;
+            let all = stats[id].all;
+            stats.nodes[dom[id].parent].all += all;
         }
         let mains = (0..dom.len()).filter(|&id| labels::is_main(&dom[id]));
-        let main = mains.max_by_key(|&id| survey[id].all.text);
-        survey.main = main.filter(|&id| survey[id].all.text > 0).unwrap_or(ROOT);
-        survey.headline = survey.find_headline(dom);
-        survey.vouch_for(dom, survey.main);
-        survey
+        let main = mains.max_by_key(|&id| stats[id].all.text);
+        stats.main = main.filter(|&id| stats[id].all.text > 0).unwrap_or(ROOT);
+        stats.headline = stats.find_headline(dom);
+        stats.mark_as_content(dom, stats.main);
+        stats
     }
 
     /// Takes `id` for content, whatever the labels on it and around it say.
-    pub(crate) fn vouch_for(&mut self, dom: &Dom, id: Id) {
-        for id in dom.lineage(id) {
-            self.facts[id].label = Label::None;
+    pub(crate) fn mark_as_content(&mut self, dom: &Dom, id: Id) {
+        for id in dom.ancestors(id) {
+            self.nodes[id].label = Label::None;
         }
-        for (id, facts) in self.facts.iter_mut().enumerate() {
-            facts.bare = if dom[id].is_text() { facts.all } else { Amount::default() };
+        for (id, nodes) in self.nodes.iter_mut().enumerate() {
+            nodes.unlabelled = if dom[id].is_text() { nodes.all } else { TextSize::default() };
         }
         for id in (1..dom.len()).rev() {
-            if let Facts { label: Label::None, bare, .. } = self[id] {
-                self.facts[dom[id].parent].bare += bare;
+            if let NodeStats { label: Label::None, unlabelled, .. } = self[id] {
+                self.nodes[dom[id].parent].unlabelled += unlabelled;
             }
         }
     }
@@ -107,11 +107,11 @@ impl Survey {
     }
 }
 
-impl Index<Id> for Survey {
-    type Output = Facts;
+impl Index<Id> for PageStats {
+    type Output = NodeStats;
 
-    fn index(&self, id: Id) -> &Facts {
-        &self.facts[id]
+    fn index(&self, id: Id) -> &NodeStats {
+        &self.nodes[id]
     }
 }
 
@@ -124,7 +124,7 @@ struct Context {
     in_code: bool,
     in_section: bool,
     /// In a quotation, or in a table that has headers.
-    in_exhibit: bool,
+    in_quote_or_table: bool,
 }
 
 /// Whether `block` is a heading or a term whose words start in `button`, as an accordion's do.
@@ -136,8 +136,8 @@ fn is_whole_title(dom: &Dom, button: Id, block: Id) -> bool {
 }
 
 /// Labels each element, and measures each piece of text.
-fn measure(dom: &Dom) -> Vec<Facts> {
-    let mut facts = vec![Facts::default(); dom.len()];
+fn measure(dom: &Dom) -> Vec<NodeStats> {
+    let mut nodes = vec![NodeStats::default(); dom.len()];
     let mut contexts = vec![Context::default(); dom.len()];
     // For each block, its own text outside links, and inside them.
     let mut own_plain = vec![0; dom.len()];
@@ -152,7 +152,7 @@ fn measure(dom: &Dom) -> Vec<Facts> {
             in_section: outer.in_section
                 || labels::is_main(node)
                 || matches!(node.name(), "article" | "section" | "blockquote"),
-            in_exhibit: outer.in_exhibit
+            in_quote_or_table: outer.in_quote_or_table
                 || node.name() == "blockquote"
                 || (node.name() == "table"
                     && dom.subtree(id).take(HEADER_WITHIN).any(|id| dom[id].name() == "th")),
@@ -160,28 +160,28 @@ fn measure(dom: &Dom) -> Vec<Facts> {
         contexts[id] = context;
         // Highlighters have their own uses for `comment` and `meta`.
         if !outer.in_code || node.name() == "button" {
-            facts[id].label = labels::label(node, outer.in_section);
+            nodes[id].label = labels::label(node, outer.in_section);
         }
         if node.name() == "button" && is_whole_title(dom, id, outer.block) {
             for id in [id, outer.block] {
-                if facts[id].label != Label::Hidden {
-                    facts[id].label = Label::None;
+                if nodes[id].label != Label::Hidden {
+                    nodes[id].label = Label::None;
                 }
             }
         }
-        facts[id].within_text = outer.in_exhibit;
-        facts[id].all.text = node.text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
+        nodes[id].within_text = outer.in_quote_or_table;
+        nodes[id].all.text = node.text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
         let own = if context.in_link { &mut own_linked } else { &mut own_plain };
-        own[context.block] += facts[id].all.text;
+        own[context.block] += nodes[id].all.text;
     }
-    for (id, (facts, context)) in facts.iter_mut().zip(contexts).enumerate() {
+    for (id, (nodes, context)) in nodes.iter_mut().zip(contexts).enumerate() {
         let plain = own_plain[context.block];
         let linked = own_linked[context.block];
-        let is_sentence = plain + linked >= SENTENCE && plain * 2 > linked;
+        let is_sentence = plain + linked >= MIN_SENTENCE && plain * 2 > linked;
         let is_data = context.in_code || matches!(dom[context.block].name(), "td" | "th");
-        let text = facts.all.text;
+        let text = nodes.all.text;
         let share = |counts: bool| if counts { text } else { 0 };
-        facts.all = Amount {
+        nodes.all = TextSize {
             text,
             links: share(context.in_link && !is_sentence),
             prose: share(is_sentence || (is_data && !context.in_link)),
@@ -191,7 +191,7 @@ fn measure(dom: &Dom) -> Vec<Facts> {
         let is_running = block.heading_level().is_some()
             || (is_sentence && matches!(block.name(), "p" | "li" | "dd"));
         let is_cell = matches!(block.name(), "tr" | "td" | "th");
-        facts.within_text |= if id == context.block { is_cell } else { is_running };
+        nodes.within_text |= if id == context.block { is_cell } else { is_running };
     }
-    facts
+    nodes
 }

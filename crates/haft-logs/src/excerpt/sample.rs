@@ -24,8 +24,8 @@ const PART_BYTES: usize = 1536 * 1024;
 /// About what it takes to rank a line later, beyond its text.
 const LINE_OVERHEAD: usize = 64;
 /// These bound the time that a block full of false alarms takes.
-const GLANCES_PER_BLOCK: usize = 192;
-const READINGS_PER_BLOCK: usize = 16;
+const MAX_CANDIDATES: usize = 192;
+const MAX_CLASSIFIED: usize = 16;
 
 /// Whole lines that were next to each other in the log.
 pub(super) struct Block {
@@ -46,7 +46,7 @@ impl Block {
 /// The blocks to keep, in order, always with the first and the last.
 ///
 /// A very long line loses its middle, but never its first or last `max_bytes`.
-pub(super) fn sieve(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<Block>> {
+pub(super) fn sample(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<Block>> {
     let room = PART_BYTES.max(max_bytes.saturating_mul(4));
     let mut start = Vec::new();
     let mut middle = BTreeMap::new();
@@ -96,14 +96,14 @@ pub(super) fn sieve(mut log: impl BufRead, max_bytes: usize) -> io::Result<Vec<B
 /// The novelty of the least repeated error in a block.
 fn interest(text: &str, repeats: &mut Repeats) -> f32 {
     let mut best = 0.0_f32;
-    let mut readings = 0;
-    for line in alarming_lines(text).take(GLANCES_PER_BLOCK) {
+    let mut classified = 0;
+    for line in alarming_lines(text).take(MAX_CANDIDATES) {
         // Each test costs several times the one before it.
         let novelty = repeats.novelty(line);
         if novelty > best && may_be_error(line) {
             best = best.max(novelty * Signal::of(line).weight());
-            readings += 1;
-            if readings == READINGS_PER_BLOCK {
+            classified += 1;
+            if classified == MAX_CLASSIFIED {
                 break;
             }
         }
