@@ -248,7 +248,7 @@ impl Visitor for Finder<'_> {
     }
 
     fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool) {
-        let is_wanted = self.pattern.is_after(self.relative(met), met.name, is_folder);
+        let is_wanted = self.pattern.is_aimed_at(self.relative(met), met.name, is_folder);
         self.skipped.ignored += usize::from(is_wanted);
     }
 

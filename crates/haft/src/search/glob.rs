@@ -85,7 +85,7 @@ impl Pattern {
     }
 
     /// Whether the glob names a path, or a folder on the way to what it matches.
-    pub(super) fn is_after(&self, relative: &Path, name: &OsStr, is_folder: bool) -> bool {
+    pub(super) fn is_aimed_at(&self, relative: &Path, name: &OsStr, is_folder: bool) -> bool {
         self.matches(relative, name) || (is_folder && self.prefix.starts_with(relative))
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Skipped {
 impl Skipped {
     /// Whether the policy lets `path` be seen. If not, it is counted.
     pub(super) fn admit(&mut self, files: &Files, met: WalkEntry<'_>, is_folder: bool) -> bool {
-        let shown = met.is_plain || files.shows(met.path, is_folder);
+        let shown = met.is_readable || files.shows(met.path, is_folder);
         self.hidden += usize::from(!shown);
         shown
     }

@@ -10,12 +10,12 @@ pub(super) struct WalkEntry<'a> {
     pub(super) path: &'a Path,
     pub(super) name: &'a OsStr,
     /// Whether it is known to be readable, so that the policy need not be asked.
-    pub(super) is_plain: bool,
+    pub(super) is_readable: bool,
 }
 
 impl<'a> WalkEntry<'a> {
     pub(super) fn new(path: &'a Path, name: &'a OsStr) -> WalkEntry<'a> {
-        WalkEntry { path, name, is_plain: false }
+        WalkEntry { path, name, is_readable: false }
     }
 }
 

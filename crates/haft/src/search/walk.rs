@@ -12,7 +12,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use super::{
-    index::{Index, Need, Query, Visibility},
+    index::{Index, Prefilter, Query, Visibility},
     visitor::{Visitor, WalkEntry},
 };
 use crate::{
@@ -52,37 +52,44 @@ struct Work<'a> {
 }
 
 /// Visits every regular file below `root`, in no order, and gives back each thread's visitor.
-/// Files that are known not to meet `need` may be passed over.
+/// Files that are known not to meet `prefilter` may be passed over.
 pub(super) fn walk<V: Visitor>(
     files: &Files,
     index: &Arc<Index>,
     root: &Path,
     include_ignored: bool,
-    need: Option<&Need>,
+    prefilter: Option<&Prefilter>,
     make: impl Fn() -> V + Sync,
 ) -> Result<Vec<V>> {
     require_tree(files, root)?;
     let mounts = files.mounts();
     let evaluator = files.evaluator.clone();
     let visibility = &Visibility {
-        terms: evaluator.reading_terms(),
-        is_plain: Arc::new(move |path, is_folder| evaluator.is_plainly_readable(path, is_folder)),
+        policy_key: evaluator.reading_terms(),
+        is_readable: Arc::new(move |path, is_folder| {
+            evaluator.is_plainly_readable(path, is_folder)
+        }),
     };
-    let query =
-        &Query { root, use_ignores: !include_ignored, need, visibility, cancel: &files.cancel };
+    let query = &Query {
+        root,
+        use_ignores: !include_ignored,
+        prefilter,
+        visibility,
+        cancel: &files.cancel,
+    };
     let mut first = make();
     let began = Instant::now();
     let indexed = index.search(query, &mut first).zip(mounts.find(root));
     let is_indexed = indexed.is_some();
     let jobs = match indexed {
-        Some((mut rest, mount)) => {
-            let folders = rest.folders.into_iter();
+        Some((mut pending, mount)) => {
+            let folders = pending.folders.into_iter();
             let mut jobs: Vec<_> = folders
                 .map(|(path, ignores)| Job::Folder { path, ignores: Some(ignores) })
                 .collect();
-            let chunk = (rest.files.len() / 64).clamp(4, CHUNK);
-            while !rest.files.is_empty() {
-                let files = rest.files.split_off(rest.files.len().saturating_sub(chunk));
+            let chunk = (pending.files.len() / 64).clamp(4, CHUNK);
+            while !pending.files.is_empty() {
+                let files = pending.files.split_off(pending.files.len().saturating_sub(chunk));
                 jobs.push(Job::Taken { mount, files });
             }
             jobs
@@ -94,7 +101,7 @@ pub(super) fn walk<V: Visitor>(
     };
     let work = Mutex::new(Work { jobs, active: 0, files: 0 });
     let walk = Walk { mounts, cancel: query.cancel, work, changed: Condvar::new() };
-    let visitors = share_out(&walk, root, first, make);
+    let visitors = run_on_threads(&walk, root, first, make);
     if !is_indexed {
         index.walked(query, walk.work.lock().files, began.elapsed());
     }
@@ -114,7 +121,7 @@ fn require_tree(files: &Files, root: &Path) -> Result<()> {
     )))
 }
 
-fn share_out<V: Visitor>(
+fn run_on_threads<V: Visitor>(
     walk: &Walk<'_>,
     root: &Path,
     mut first: V,
@@ -148,10 +155,10 @@ impl<'a> Walk<'a> {
     /// Does one job, or returns false if none is left.
     fn step(&self, visitor: &mut impl Visitor) -> bool {
         let Some(job) = self.take() else { return false };
-        let mut turn = Turn { walk: self, found: Vec::new() };
+        let mut active = ActiveJob { walk: self, found: Vec::new() };
         match job {
             _ if self.cancel.is_cancelled() => {}
-            Job::Folder { path, ignores } => self.list(path, ignores, visitor, &mut turn.found),
+            Job::Folder { path, ignores } => self.list(path, ignores, visitor, &mut active.found),
             Job::Files { folder: mut path, mount, ignores, files } => {
                 for file in files {
                     path.push(file.name());
@@ -231,12 +238,12 @@ impl<'a> Walk<'a> {
 }
 
 /// One job in progress. It ends when dropped, so a panic cannot leave other threads waiting.
-struct Turn<'w, 'a> {
+struct ActiveJob<'w, 'a> {
     walk: &'w Walk<'a>,
     found: Vec<Job<'a>>,
 }
 
-impl Drop for Turn<'_, '_> {
+impl Drop for ActiveJob<'_, '_> {
     fn drop(&mut self) {
         let mut work = self.walk.work.lock();
         work.active -= 1;

@@ -54,13 +54,13 @@ impl<'a> Filter<'a> {
             && self.types.as_ref().is_none_or(|types| types.matched(path, false).is_whitelist())
     }
 
-    pub(super) fn is_after(
+    pub(super) fn is_aimed_at(
         &self,
         WalkEntry { path, name, .. }: WalkEntry<'_>,
         is_folder: bool,
     ) -> bool {
         let Some((glob, false)) = &self.glob else { return false };
-        self.spellings(path).any(|path| glob.is_after(path, name, is_folder))
+        self.spellings(path).any(|path| glob.is_aimed_at(path, name, is_folder))
     }
 
     /// A glob may be meant from the folder that is searched or, as ripgrep takes it, from the

@@ -47,7 +47,9 @@ pub(crate) fn grep(files: &Files, index: &Arc<Index>, query: &Grep) -> Result<Ou
     };
     let mut counts = Vec::new();
     let mut skipped = Skipped::default();
-    for counter in walk(files, index, root, query.include_ignored, Some(&compiled.need), start)? {
+    for counter in
+        walk(files, index, root, query.include_ignored, Some(&compiled.prefilter), start)?
+    {
         counts.extend(counter.counts);
         skipped.add(&counter.skipped);
     }
@@ -101,7 +103,7 @@ impl Visitor for Counter<'_> {
     }
 
     fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool) {
-        self.skipped.ignored += usize::from(self.filter.is_after(met, is_folder));
+        self.skipped.ignored += usize::from(self.filter.is_aimed_at(met, is_folder));
     }
 
     fn unreadable(&mut self) {

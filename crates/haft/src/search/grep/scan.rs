@@ -11,7 +11,7 @@ use super::query::{Grep, OutputMode};
 use crate::{
     Cancel, Error, Limits, Result,
     search::{
-        index::Need,
+        index::Prefilter,
         skipped::Skipped,
         text::{encoding_named, terminator},
     },
@@ -27,7 +27,7 @@ const MAX_PATTERN: usize = 100_000;
 /// What to search for, and how.
 pub(super) struct Compiled {
     pub(super) matcher: RegexMatcher,
-    pub(super) need: Need,
+    pub(super) prefilter: Prefilter,
     searcher: SearcherBuilder,
     context: (usize, usize),
     /// Whether the pattern could miss text only because a file has another encoding.
@@ -82,13 +82,13 @@ impl Compiled {
         let parsed = parser.utf8(false).case_insensitive(query.ignore_case).build().parse(&pattern);
         // The index knows files by their bytes, which another encoding turns into other text.
         let parsed = parsed.ok().filter(|_| encoding == encoding_rs::UTF_8);
-        let matches = parsed.map_or(Need::NOTHING, |parsed| Need::to_match(&parsed));
+        let matches = parsed.map_or(Prefilter::ALWAYS, |parsed| Prefilter::for_pattern(&parsed));
         // A note tells of the files that are too large or not UTF-8, so those must be met too.
-        let noted = [Need::Size(limits.file_bytes as u64)].into_iter();
-        let noted = noted.chain(needs_utf8.then_some(Need::NotUtf8));
+        let noted = [Prefilter::Size(limits.file_bytes as u64)].into_iter();
+        let noted = noted.chain(needs_utf8.then_some(Prefilter::NotUtf8));
         Ok(Compiled {
             matcher,
-            need: Need::Any(noted.chain([matches]).collect()),
+            prefilter: Prefilter::Any(noted.chain([matches]).collect()),
             searcher,
             context,
             needs_utf8,
@@ -157,14 +157,14 @@ impl<'a> Scanner<'a> {
             }
         }
         let head = &mut self.buffer[..filled];
-        let returns = terminator(head) == b'\r' && !head.contains(&0);
-        if returns {
+        let has_cr_endings = terminator(head) == b'\r' && !head.contains(&0);
+        if has_cr_endings {
             to_line_feeds(head);
         }
         match filled {
             BUFFER => self.searcher.search_reader(
                 &self.matcher,
-                head.chain(Rest { file, returns, cancel }),
+                head.chain(Tail { file, has_cr_endings, cancel }),
                 sink,
             )?,
             _ => self.searcher.search_slice(&self.matcher, head, sink)?,
@@ -200,18 +200,18 @@ fn to_line_feeds(bytes: &mut [u8]) {
 }
 
 /// What follows the first buffer of a file.
-struct Rest<'a> {
+struct Tail<'a> {
     file: Reader,
     /// Whether its lines end in CR alone.
-    returns: bool,
+    has_cr_endings: bool,
     cancel: &'a Cancel,
 }
 
-impl Read for Rest<'_> {
+impl Read for Tail<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.cancel.check().map_err(io::Error::other)?;
         let length = self.file.read(buffer)?;
-        if self.returns {
+        if self.has_cr_endings {
             to_line_feeds(&mut buffer[..length]);
         }
         Ok(length)

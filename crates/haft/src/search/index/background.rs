@@ -11,7 +11,7 @@ use super::{
     Index, State,
     query::Visibility,
     signature::Signature,
-    tree::{Content, Folder, Role, Tree},
+    tree::{FileState, Folder, Node, Tree},
 };
 
 /// Against a thread that has a call to run, this one gets a seventh of a core. With much less, a
@@ -19,7 +19,7 @@ use super::{
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 8;
 
-pub(super) struct Order {
+pub(super) struct IndexJob {
     pub(super) index: Arc<Index>,
     pub(super) mount: PathBuf,
     /// Only the files that are plain to it are read.
@@ -28,15 +28,15 @@ pub(super) struct Order {
     pub(super) folders: Option<Vec<PathBuf>>,
 }
 
-impl Order {
+impl IndexJob {
     /// Does nothing if another order is under way: the next search will ask again.
-    pub(super) fn place(self, state: &mut State) {
+    pub(super) fn spawn(self, state: &mut State) {
         if state.worker.as_ref().is_none_or(|worker| worker.is_finished()) {
-            state.worker = thread::Builder::new().name("index".into()).spawn(|| self.fill()).ok();
+            state.worker = thread::Builder::new().name("index".into()).spawn(|| self.run()).ok();
         }
     }
 
-    fn fill(mut self) {
+    fn run(mut self) {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(NICENESS);
         let index = &self.index;
@@ -46,7 +46,7 @@ impl Order {
             state.find(&self.mount).is_none().then(|| index.budget.saturating_sub(state.bytes()))
         };
         if let Some(budget) = missing {
-            let Some(tree) = Tree::grow(&index.mounts, &index.dir_cache, &self.mount, budget)
+            let Some(tree) = Tree::build(&index.mounts, &index.dir_cache, &self.mount, budget)
             else {
                 return;
             };
@@ -75,9 +75,9 @@ impl Order {
     fn announce(&self, ms: u64) {
         let state = self.index.state.lock();
         let Some(tree) = state.find(&self.mount).map(|index| &state.trees[index]) else { return };
-        let bytes = tree.stock.bytes();
-        let scanned_files = tree.root.count(|role| matches!(role, Role::File(Content::Unsigned)));
-        let scanned_folders = tree.root.count(|role| matches!(role, Role::Unwatched));
+        let bytes = tree.storage.bytes();
+        let scanned_files = tree.root.count(|node| matches!(node, Node::File(FileState::Unsigned)));
+        let scanned_folders = tree.root.count(|node| matches!(node, Node::Unwatched));
         drop(state);
         let mount = self.mount.display();
         tracing::info!(target: "haft", bytes, ms, scanned_files, scanned_folders, "indexed {mount}");
@@ -88,19 +88,19 @@ impl Order {
         let mut state = self.index.state.lock();
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let folder = tree.root.descend(&self.mount, path)?;
-        if !folder.is_judged(&self.visibility) {
-            folder.judge(path, &self.visibility);
+        if !folder.has_visibility(&self.visibility) {
+            folder.check_visibility(path, &self.visibility);
         }
-        let Folder { items, members, .. } = folder;
+        let Folder { items, children, .. } = folder;
         let mut files = vec![];
         let mut folders = vec![];
-        for (item, member) in items.iter().zip(members).filter(|(_, member)| member.is_plain) {
-            match &mut member.role {
-                Role::File(content @ Content::Unread) => {
-                    *content = Content::Reading;
+        for (item, child) in items.iter().zip(children).filter(|(_, child)| child.is_readable) {
+            match &mut child.node {
+                Node::File(content @ FileState::Unread) => {
+                    *content = FileState::Reading;
                     files.push(path.join(item.entry.name()));
                 }
-                Role::Folder(_) => folders.push(path.join(item.entry.name())),
+                Node::Folder(_) => folders.push(path.join(item.entry.name())),
                 _ => {}
             }
         }
@@ -120,12 +120,12 @@ impl Order {
         // A sixteenth is left for the names that folders will gain.
         let room = (self.index.budget / 16 * 15).saturating_sub(state.bytes());
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
-        let role = tree.root.descend(&self.mount, path.parent()?)?.role(path.file_name()?)?;
-        if let Role::File(content @ Content::Reading) = role {
+        let node = tree.root.descend(&self.mount, path.parent()?)?.node(path.file_name()?)?;
+        if let Node::File(content @ FileState::Reading) = node {
             let put = |(signature, inode)| {
-                Some(Content::Signed(tree.stock.shelves.put(&signature, room)?, inode))
+                Some(FileState::Signed(tree.storage.table.put(&signature, room)?, inode))
             };
-            *content = signed.and_then(put).unwrap_or(Content::Unsigned);
+            *content = signed.and_then(put).unwrap_or(FileState::Unsigned);
         }
         Some(())
     }

@@ -6,11 +6,11 @@
 //! built, out of room or dropped at any moment, and no result differs.
 
 mod background;
-mod need;
+mod prefilter;
 mod query;
 mod search;
-mod shelves;
 mod signature;
+mod table;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod tree;
@@ -24,9 +24,9 @@ use std::{
 
 use parking_lot::Mutex;
 
-use self::{background::Order, search::Rest, tree::Tree};
+use self::{background::IndexJob, search::Pending, tree::Tree};
 pub(super) use self::{
-    need::Need,
+    prefilter::Prefilter,
     query::{Query, Visibility},
 };
 use super::visitor::Visitor;
@@ -39,7 +39,7 @@ use crate::{
 const SLOW: (usize, Duration) = (2000, Duration::from_millis(250));
 
 /// The index is built after this many slow walks. A program that searches once pays nothing.
-const PROOF: usize = 2;
+const SLOW_WALKS: usize = 2;
 
 pub(crate) struct Index {
     mounts: Arc<Mounts>,
@@ -80,7 +80,7 @@ impl State {
     }
 
     fn bytes(&self) -> usize {
-        self.trees.iter().map(|tree| tree.stock.bytes()).sum()
+        self.trees.iter().map(|tree| tree.storage.bytes()).sum()
     }
 }
 
@@ -91,23 +91,23 @@ impl Index {
         self: &Arc<Index>,
         query: &Query<'_>,
         visitor: &mut impl Visitor,
-    ) -> Option<Rest> {
+    ) -> Option<Pending> {
         let mount = self.indexable(query)?;
         let mut state = self.state.lock();
         let found = state.find(mount)?;
-        let look = self.dir_cache.glance()?;
+        let look = self.dir_cache.try_look()?;
         // Out of its place, a tree that a panic leaves half refreshed is never seen again.
         let mut tree = state.trees.swap_remove(found);
         if !tree.refresh(&self.mounts, &look, self.budget.saturating_sub(state.bytes())) {
             return None;
         }
         drop(look);
-        let mut rest = tree.search(query, visitor);
+        let mut pending = tree.search(query, visitor);
         state.trees.push(tree);
-        if let Some(rest) = rest.as_mut().filter(|rest| !rest.unread.is_empty()) {
-            self.order(mount, query, Some(std::mem::take(&mut rest.unread))).place(&mut state);
+        if let Some(pending) = pending.as_mut().filter(|pending| !pending.unread.is_empty()) {
+            self.job(mount, query, Some(std::mem::take(&mut pending.unread))).spawn(&mut state);
         }
-        rest
+        pending
     }
 
     /// Hears of a search that had to walk.
@@ -116,9 +116,9 @@ impl Index {
         let Some(mount) = self.indexable(query).filter(|_| is_slow) else { return };
         let mut state = self.state.lock();
         state.slow_walks += 1;
-        if state.slow_walks >= PROOF && state.find(mount).is_none() {
+        if state.slow_walks >= SLOW_WALKS && state.find(mount).is_none() {
             // A search by name has no use for signatures.
-            self.order(mount, query, query.need.is_none().then(Vec::new)).place(&mut state);
+            self.job(mount, query, query.prefilter.is_none().then(Vec::new)).spawn(&mut state);
         }
     }
 
@@ -128,13 +128,13 @@ impl Index {
         (mount.on_disk && mount.zone == Zone::Workspace).then_some(&mount.path)
     }
 
-    fn order(
+    fn job(
         self: &Arc<Index>,
         mount: &Path,
         query: &Query<'_>,
         folders: Option<Vec<PathBuf>>,
-    ) -> Order {
-        Order {
+    ) -> IndexJob {
+        IndexJob {
             index: self.clone(),
             mount: mount.into(),
             visibility: query.visibility.clone(),

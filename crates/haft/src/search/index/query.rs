@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::need::Need;
+use super::prefilter::Prefilter;
 use crate::Cancel;
 
 /// Where a walk goes, and what for.
@@ -10,7 +10,7 @@ pub(crate) struct Query<'a> {
     pub(crate) root: &'a Path,
     pub(crate) use_ignores: bool,
     /// Files that are known not to meet it may be passed over. A search by name has none.
-    pub(crate) need: Option<&'a Need>,
+    pub(crate) prefilter: Option<&'a Prefilter>,
     pub(crate) visibility: &'a Visibility,
     pub(crate) cancel: &'a Cancel,
 }
@@ -19,9 +19,9 @@ pub(crate) struct Query<'a> {
 #[derive(Clone)]
 pub(crate) struct Visibility {
     /// The same for any two viewers to whom the same paths are plain.
-    pub(crate) terms: u64,
-    pub(crate) is_plain: Arc<IsPlain>,
+    pub(crate) policy_key: u64,
+    pub(crate) is_readable: Arc<IsReadable>,
 }
 
 /// Whether a path, which may be a folder, is sure to be shown for as long as the terms stay.
-type IsPlain = dyn Fn(&Path, bool) -> bool + Send + Sync;
+type IsReadable = dyn Fn(&Path, bool) -> bool + Send + Sync;

@@ -11,7 +11,7 @@ use crate::store::Reader;
 
 /// The lengths of the runs. The short ones let short words narrow a search. Any large source file
 /// has nearly all of those, and the long ones tell such files apart.
-const RUNS: [usize; 2] = [3, 5];
+const NGRAMS: [usize; 2] = [3, 5];
 
 /// The bounds on a signature's length in bits, which is a power of two.
 pub(super) const SHORTEST: usize = 1 << 9;
@@ -65,7 +65,7 @@ impl Signature {
         let mask = self.len() - 1;
         for &byte in text {
             window.push(byte);
-            for run in RUNS {
+            for run in NGRAMS {
                 let bit = window.hash(run) as usize & mask;
                 self.words[bit / 64] |= 1 << (bit % 64);
             }
@@ -110,7 +110,8 @@ pub(super) fn hashes(text: &[u8]) -> Vec<u32> {
     let mut hashes = Vec::new();
     for (index, &byte) in text.iter().enumerate() {
         window.push(byte);
-        hashes.extend(RUNS.into_iter().filter(|&run| run <= index + 1).map(|run| window.hash(run)));
+        hashes
+            .extend(NGRAMS.into_iter().filter(|&run| run <= index + 1).map(|run| window.hash(run)));
     }
     hashes
 }

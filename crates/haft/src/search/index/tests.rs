@@ -11,7 +11,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    tree::{Content, Role},
+    tree::{FileState, Node},
     *,
 };
 use crate::{
@@ -60,7 +60,7 @@ impl Pair {
     /// Indexes the tree, however small it is.
     async fn index(&self) {
         if self.index.state.lock().trees.is_empty() {
-            let tree = Tree::grow(
+            let tree = Tree::build(
                 &self.index.mounts,
                 &self.index.dir_cache,
                 &self.root,
@@ -81,7 +81,7 @@ impl Pair {
     }
 
     fn signed(&self) -> usize {
-        let is_signed = |role: &Role| matches!(role, Role::File(Content::Signed(..)));
+        let is_signed = |node: &Node| matches!(node, Node::File(FileState::Signed(..)));
         self.index.state.lock().trees.iter().map(|tree| tree.root.count(is_signed)).sum()
     }
 
@@ -242,7 +242,7 @@ async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
         }
         let pair = Pair::with(limits, |builder, _| builder);
         let random = &mut Rng::with_seed(seed);
-        pair.index.dir_cache.ration_watches(if seed % 6 == 3 { 4 } else { 1000 });
+        pair.index.dir_cache.limit_watches(if seed % 6 == 3 { 4 } else { 1000 });
         for _ in 0..100 {
             _ = change(random, &pair.root);
         }
@@ -402,7 +402,7 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
         }
         for searches in 1..=2 {
             assert!(
-                pair.index.dir_cache.glance().is_none(),
+                pair.index.dir_cache.try_look().is_none(),
                 "something is watched after {searches}"
             );
             pair.grep("numbered 1234").await;
@@ -420,16 +420,16 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
 
 #[test]
 fn a_signature_rules_out_most_files_that_cannot_match() {
-    use super::{shelves::Shelves, signature::Signature};
+    use super::{signature::Signature, table::SignatureTable};
     use crate::store::Store;
 
     let store = MemoryStore::new();
-    let mut shelves = Shelves::default();
+    let mut table = SignatureTable::default();
     let mut random = Rng::with_seed(1);
     let mut shelve = |text: String| {
         store.insert("file", text);
         let signature = Signature::of(store.open("file".as_ref()).unwrap(), &mut Vec::new());
-        shelves.put(&signature.unwrap().unwrap(), usize::MAX).unwrap()
+        table.put(&signature.unwrap().unwrap(), usize::MAX).unwrap()
     };
     let others: Vec<_> =
         (0..200).map(|_| shelve((0..3000).map(|_| random.lowercase()).collect())).collect();
@@ -441,8 +441,8 @@ fn a_signature_rules_out_most_files_that_cannot_match() {
         ("nested.void|absent_word", 1),
         (r"\w+_\w+", 200),
     ] {
-        let need = Need::to_match(&regex_syntax::parse(pattern).unwrap());
-        let mut may_match = shelves.sift(&need);
+        let prefilter = Prefilter::for_pattern(&regex_syntax::parse(pattern).unwrap());
+        let mut may_match = table.matcher(&prefilter);
         assert!(may_match(wanted.into()), "{pattern}");
         assert!(others.iter().filter(|&&slot| may_match(slot.into())).count() <= most, "{pattern}");
     }

@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     query::Visibility,
-    shelves::{Columns, Shelves, Slot},
+    table::{SignatureTable, Slot, SlotSet},
 };
 use crate::{
     call::path::below,
@@ -29,13 +29,13 @@ pub(super) struct Tree {
     /// The ignore files of the folders above it, which are not watched.
     above: (Vec<Sources>, Arc<Ignores>),
     pub(super) root: Folder,
-    pub(super) stock: Stock,
+    pub(super) storage: Storage,
 }
 
 /// What a tree's memory goes to.
 #[derive(Default)]
-pub(super) struct Stock {
-    pub(super) shelves: Shelves,
+pub(super) struct Storage {
+    pub(super) table: SignatureTable,
     names: usize,
 }
 
@@ -43,7 +43,7 @@ pub(super) struct Stock {
 pub(super) struct Folder {
     /// The names in order, and what is known of each.
     pub(super) items: Arc<[Item]>,
-    pub(super) members: Vec<Member>,
+    pub(super) children: Vec<Child>,
     /// The names again, end to end. A tour spends its time waiting for memory, and reads no item.
     pub(super) names: Box<[u8]>,
     since: Tick,
@@ -51,36 +51,36 @@ pub(super) struct Folder {
     pub(super) ignores: Arc<Ignores>,
     /// Whether an ignore file here or below could change without a word from the kernel.
     is_unsteady: bool,
-    /// The [terms](Visibility::terms) for which its members have been [judged](Folder::judge).
-    terms: Option<u64>,
+    /// The [terms](Visibility::policy_key) for which its members have been [judged](Folder::check_visibility).
+    policy_key: Option<u64>,
     /// Its [summary](Folder::summary), and the terms for which it was made.
-    summary: Option<(u64, Box<[Columns]>)>,
+    summary: Option<(u64, Box<[SlotSet]>)>,
 }
 
 #[derive(Default)]
-pub(super) struct Member {
-    pub(super) role: Role,
+pub(super) struct Child {
+    pub(super) node: Node,
     pub(super) name_length: u16,
-    pub(super) is_plain: bool,
+    pub(super) is_readable: bool,
 }
 
 #[derive(Default)]
-pub(super) enum Role {
+pub(super) enum Node {
     #[default]
     Undecided,
     /// A link, a pipe, `.git` or saved output, which no search looks at.
-    Passed,
+    Skipped,
     Ignored {
         is_folder: bool,
     },
-    File(Content),
+    File(FileState),
     Folder(Box<Folder>),
     /// A folder that has to be walked: it is another mount, cannot be watched, or does not fit.
     Unwatched,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Content {
+pub(super) enum FileState {
     Unread,
     /// It is being read. If it changes meanwhile it becomes `Unread`, and the signature is dropped.
     Reading,
@@ -92,14 +92,14 @@ pub(super) enum Content {
 
 impl Tree {
     /// Gives `None` if the mount at `path` cannot be watched.
-    pub(super) fn grow(
+    pub(super) fn build(
         mounts: &Mounts,
         cache: &DirCache,
         path: &Path,
         budget: usize,
     ) -> Option<Tree> {
-        let (above, root, stock) = Default::default();
-        let mut tree = Tree { path: path.to_owned(), above, root, stock };
+        let (above, root, storage) = Default::default();
+        let mut tree = Tree { path: path.to_owned(), above, root, storage };
         tree.refresh(mounts, &cache.look(), budget).then_some(tree)
     }
 
@@ -111,37 +111,37 @@ impl Tree {
         budget: usize,
     ) -> bool {
         let is_new = self.root.since == 0;
-        if !(is_new || look.has_followed(self.root.since)) || !mounts.is_in_place(&self.path) {
+        if !(is_new || look.is_complete_since(self.root.since)) || !mounts.is_in_place(&self.path) {
             return false;
         }
         let sources = Sources::above(mounts, &self.path);
-        let has_other_rules = sources != self.above.0;
-        if has_other_rules {
+        let rules_changed = sources != self.above.0;
+        if rules_changed {
             let ignores = sources.iter().fold(Arc::default(), Ignores::with);
             self.above = (sources, ignores);
         }
         let linked = (!is_new).then(HashSet::new);
-        let mut refresh = Refresh { mounts, look, stock: &mut self.stock, budget, linked };
-        let is_watched = refresh.folder(&mut self.root, &self.path, &self.above.1, has_other_rules);
+        let mut refresh = Refresh { mounts, look, storage: &mut self.storage, budget, linked };
+        let is_watched = refresh.folder(&mut self.root, &self.path, &self.above.1, rules_changed);
         if let Some(linked) = refresh.linked.filter(|linked| !linked.is_empty()) {
-            self.root.distrust(&linked, &mut self.stock.shelves);
+            self.root.invalidate_inodes(&linked, &mut self.storage.table);
         }
         is_watched
     }
 }
 
-impl Stock {
+impl Storage {
     pub(super) fn bytes(&self) -> usize {
-        self.shelves.bytes() + self.names * NAME_BYTES
+        self.table.bytes() + self.names * NAME_BYTES
     }
 
-    fn release(&mut self, role: Role) {
-        match role {
-            Role::File(Content::Signed(slot, _)) => self.shelves.vacate(slot),
-            Role::Folder(folder) => {
-                self.names -= folder.members.len();
-                for member in folder.members {
-                    self.release(member.role);
+    fn release(&mut self, node: Node) {
+        match node {
+            Node::File(FileState::Signed(slot, _)) => self.table.remove(slot),
+            Node::Folder(folder) => {
+                self.names -= folder.children.len();
+                for child in folder.children {
+                    self.release(child.node);
                 }
             }
             _ => {}
@@ -152,79 +152,80 @@ impl Stock {
 impl Folder {
     /// The folder at `path`, given that this one is at `own`.
     pub(super) fn descend(&mut self, own: &Path, path: &Path) -> Option<&mut Folder> {
-        below(own, path)?.iter().try_fold(self, |folder, name| match folder.role(name)? {
-            Role::Folder(below) => Some(&mut **below),
+        below(own, path)?.iter().try_fold(self, |folder, name| match folder.node(name)? {
+            Node::Folder(below) => Some(&mut **below),
             _ => None,
         })
     }
 
-    pub(super) fn role(&mut self, name: &OsStr) -> Option<&mut Role> {
+    pub(super) fn node(&mut self, name: &OsStr) -> Option<&mut Node> {
         let index = self.items.binary_search_by(|item| item.entry.name().cmp(name)).ok()?;
-        Some(&mut self.members[index].role)
+        Some(&mut self.children[index].node)
     }
 
     /// How many members, here and below, have a role that `is_meant`.
-    pub(super) fn count(&self, is_meant: fn(&Role) -> bool) -> usize {
-        let each = self.members.iter().map(|member| match &member.role {
-            Role::Folder(below) => below.count(is_meant),
-            role => is_meant(role).into(),
+    pub(super) fn count(&self, is_meant: fn(&Node) -> bool) -> usize {
+        let each = self.children.iter().map(|child| match &child.node {
+            Node::Folder(below) => below.count(is_meant),
+            node => is_meant(node).into(),
         });
         each.sum()
     }
 
-    pub(super) fn is_judged(&self, visibility: &Visibility) -> bool {
-        self.terms == Some(visibility.terms)
+    pub(super) fn has_visibility(&self, visibility: &Visibility) -> bool {
+        self.policy_key == Some(visibility.policy_key)
     }
 
     /// Finds out which members are plain to `visibility`.
-    pub(super) fn judge(&mut self, path: &Path, visibility: &Visibility) {
-        self.terms = None;
-        let mut child = path.to_owned();
-        for (Item { entry, .. }, member) in self.items.iter().zip(&mut self.members) {
-            child.push(entry.name());
-            member.is_plain = !matches!(member.role, Role::Passed | Role::Ignored { .. })
-                && (visibility.is_plain)(&child, entry.kind() == Kind::Folder);
-            child.pop();
+    pub(super) fn check_visibility(&mut self, path: &Path, visibility: &Visibility) {
+        self.policy_key = None;
+        let mut path = path.to_owned();
+        for (Item { entry, .. }, child) in self.items.iter().zip(&mut self.children) {
+            path.push(entry.name());
+            child.is_readable = !matches!(child.node, Node::Skipped | Node::Ignored { .. })
+                && (visibility.is_readable)(&path, entry.kind() == Kind::Folder);
+path.pop();
         }
-        self.terms = Some(visibility.terms);
+        self.policy_key = Some(visibility.policy_key);
     }
 
     /// The slots of all the files in and below it, if there is nothing else there that a search
     /// could count, and each has a signature. Most of a tree is then passed over unseen.
-    pub(super) fn summary(&mut self, visibility: &Visibility) -> Option<&[Columns]> {
-        if self.summary.as_ref().is_none_or(|(terms, _)| *terms != visibility.terms) {
-            let made = self.is_judged(visibility).then(|| self.summarize(visibility))??;
-            self.summary = Some((visibility.terms, made));
+    pub(super) fn summary(&mut self, visibility: &Visibility) -> Option<&[SlotSet]> {
+        if self.summary.as_ref().is_none_or(|(policy_key, _)| *policy_key != visibility.policy_key)
+        {
+            let made = self.has_visibility(visibility).then(|| self.summarize(visibility))??;
+            self.summary = Some((visibility.policy_key, made));
         }
         self.summary.as_ref().map(|(_, summary)| &summary[..])
     }
 
-    fn summarize(&mut self, visibility: &Visibility) -> Option<Box<[Columns]>> {
+    fn summarize(&mut self, visibility: &Visibility) -> Option<Box<[SlotSet]>> {
         let mut all = Vec::new();
-        for member in &mut self.members {
-            match &mut member.role {
-                Role::Passed => {}
-                _ if !member.is_plain => return None,
-                Role::File(Content::Signed(slot, _)) => all.push(Columns::from(*slot)),
-                Role::Folder(below) => all.extend(below.summary(visibility)?),
+        for child in &mut self.children {
+            match &mut child.node {
+                Node::Skipped => {}
+                _ if !child.is_readable => return None,
+                Node::File(FileState::Signed(slot, _)) => all.push(SlotSet::from(*slot)),
+                Node::Folder(below) => all.extend(below.summary(visibility)?),
                 _ => return None,
             }
         }
-        Some(Columns::merge(all))
+        Some(SlotSet::merge(all))
     }
 
     /// Drops the signatures of files that have gained a name: the kernel tells only of the name
     /// through which a file is written.
-    fn distrust(&mut self, inodes: &HashSet<u32>, shelves: &mut Shelves) {
+    fn invalidate_inodes(&mut self, inodes: &HashSet<u32>, table: &mut SignatureTable) {
         self.summary = None;
-        for member in &mut self.members {
-            match member.role {
-                Role::File(Content::Signed(slot, inode)) if inodes.contains(&inode) => {
-                    shelves.vacate(slot);
-                    member.role = Role::File(Content::Unread);
+        for child in &mut self.children {
+            match child.node {
+                Node::File(FileState::Signed(slot, inode)) if inodes.contains(&inode) => {
+                    table.remove(slot);
+                    child.node = Node::File(FileState::Unread);
                 }
-                Role::File(Content::Reading) => member.role = Role::File(Content::Unread),
-                Role::Folder(ref mut below) => below.distrust(inodes, shelves),
+                Node::File(FileState::Reading) => child.node = Node::File(FileState::Unread),
+                Node::Folder(ref mut below) => below.invalidate_inodes(inodes, table),
                 _ => {}
             }
         }
@@ -234,7 +235,7 @@ impl Folder {
 struct Refresh<'a> {
     mounts: &'a Mounts,
     look: &'a DirCacheGuard<'a>,
-    stock: &'a mut Stock,
+    storage: &'a mut Storage,
     budget: usize,
     /// The changed files that have several names, if there are signatures for that to bear on.
     linked: Option<HashSet<u32>>,
@@ -247,21 +248,21 @@ impl Refresh<'_> {
         folder: &mut Folder,
         path: &Path,
         above: &Arc<Ignores>,
-        has_other_rules: bool,
+        rules_changed: bool,
     ) -> bool {
         let is_new = folder.since == 0;
-        let is_steady = !(is_new || has_other_rules || folder.is_unsteady);
+        let is_steady = !(is_new || rules_changed || folder.is_unsteady);
         if is_steady && self.look.is_quiet(path, folder.since) {
             return true;
         }
-        let most = folder.members.len() + self.room(is_new);
+        let most = folder.children.len() + self.room(is_new);
         let Some(items) = self.look.list_watched(path, most) else { return false };
         let has = |name: &str| {
             items.binary_search_by(|item| item.entry.name().cmp(name.as_ref())).is_ok()
         };
         let sources = above.sources(self.mounts, path, has);
-        let has_other_rules = is_new || has_other_rules || sources != *folder.sources;
-        if has_other_rules {
+        let rules_changed = is_new || rules_changed || sources != *folder.sources;
+        if rules_changed {
             folder.ignores = above.clone().with(&sources);
         }
         folder.is_unsteady = sources.is_unsteady;
@@ -270,17 +271,17 @@ impl Refresh<'_> {
         folder.since = self.look.tick;
         folder.summary = None;
 
-        for (item, Member { role, .. }) in folder.items.iter().zip(&mut folder.members) {
-            if has_other_rules || matches!(role, Role::Undecided) {
-                self.decide(role, item, &path.join(item.entry.name()), &folder.ignores);
-                folder.terms = None;
+        for (item, Child { node, .. }) in folder.items.iter().zip(&mut folder.children) {
+            if rules_changed || matches!(node, Node::Undecided) {
+                self.decide(node, item, &path.join(item.entry.name()), &folder.ignores);
+                folder.policy_key = None;
             }
-            if let Role::Folder(below) = role {
+            if let Node::Folder(below) = node {
                 let path = path.join(item.entry.name());
-                if self.folder(below, &path, &folder.ignores, has_other_rules) {
+                if self.folder(below, &path, &folder.ignores, rules_changed) {
                     folder.is_unsteady |= below.is_unsteady
                 } else {
-                    self.stock.release(mem::replace(role, Role::Unwatched))
+                    self.storage.release(mem::replace(node, Node::Unwatched))
                 }
             }
         }
@@ -289,8 +290,8 @@ impl Refresh<'_> {
 
     /// How many more names fit. New folders leave half of the memory for signatures.
     fn room(&self, is_new: bool) -> usize {
-        let free = self.budget.saturating_sub(self.stock.bytes()) / NAME_BYTES;
-        let share = (self.budget / 2 / NAME_BYTES).saturating_sub(self.stock.names);
+        let free = self.budget.saturating_sub(self.storage.bytes()) / NAME_BYTES;
+        let share = (self.budget / 2 / NAME_BYTES).saturating_sub(self.storage.names);
         if is_new { free.min(share) } else { free }
     }
 
@@ -299,45 +300,45 @@ impl Refresh<'_> {
         if Arc::ptr_eq(&folder.items, &items) {
             return;
         }
-        self.stock.names = self.stock.names + items.len() - folder.members.len();
+        self.storage.names = self.storage.names + items.len() - folder.children.len();
         let names: Vec<_> = items.iter().map(|item| item.entry.name().as_encoded_bytes()).collect();
-        let blank = |name: &&[u8]| Member { name_length: name.len() as u16, ..Member::default() };
-        let mut members: Vec<Member> = names.iter().map(blank).collect();
+        let blank = |name: &&[u8]| Child { name_length: name.len() as u16, ..Child::default() };
+        let mut children: Vec<Child> = names.iter().map(blank).collect();
         folder.names = names.concat().into();
-        let mut new = items.iter().zip(&mut members).peekable();
-        for (old, member) in folder.items.iter().zip(mem::take(&mut folder.members)) {
+        let mut new = items.iter().zip(&mut children).peekable();
+        for (old, child) in folder.items.iter().zip(mem::take(&mut folder.children)) {
             while new.next_if(|(item, _)| item.entry.name() < old.entry.name()).is_some() {}
             match new.next_if(|(item, _)| item.entry == old.entry && item.touched <= folder.since) {
-                Some((_, place)) => *place = member,
-                None => self.stock.release(member.role),
+                Some((_, place)) => *place = child,
+                None => self.storage.release(child.node),
             }
         }
         folder.items = items;
-        folder.members = members;
+        folder.children = children;
     }
 
     /// Decides as a walk does.
-    fn decide(&mut self, role: &mut Role, item: &Item, path: &Path, ignores: &Ignores) {
+    fn decide(&mut self, node: &mut Node, item: &Item, path: &Path, ignores: &Ignores) {
         let kind = item.entry.kind();
         let mount = || self.mounts.find(path).filter(|mount| mount.path == path);
-        let decided = match (kind, &*role) {
-            (Kind::Link | Kind::Other, _) => Role::Passed,
-            _ if item.entry.name() == ".git" => Role::Passed,
+        let decided = match (kind, &*node) {
+            (Kind::Link | Kind::Other, _) => Node::Skipped,
+            _ if item.entry.name() == ".git" => Node::Skipped,
             _ if ignores.hide(path, kind == Kind::Folder) => {
-                Role::Ignored { is_folder: kind == Kind::Folder }
+                Node::Ignored { is_folder: kind == Kind::Folder }
             }
-            (_, Role::File(_) | Role::Folder(_)) => return,
+            (_, Node::File(_) | Node::Folder(_)) => return,
             (Kind::File, _) => {
                 if let Some(linked) = &mut self.linked {
                     let stamp = self.mounts.stat(path).ok().flatten().and_then(|file| file.stamp);
                     linked.extend(stamp.filter(|it| it.links > 1).map(|it| it.inode as u32));
                 }
-                Role::File(Content::Unread)
+                Node::File(FileState::Unread)
             }
-            _ if mount().is_some_and(|mount| mount.zone == Zone::Saved) => Role::Passed,
-            _ if mount().is_some() => Role::Unwatched,
-            _ => Role::Folder(Box::default()),
+            _ if mount().is_some_and(|mount| mount.zone == Zone::Saved) => Node::Skipped,
+            _ if mount().is_some() => Node::Unwatched,
+            _ => Node::Folder(Box::default()),
         };
-        self.stock.release(mem::replace(role, decided));
+        self.storage.release(mem::replace(node, decided));
     }
 }

@@ -40,16 +40,16 @@ const MAX_STALE: usize = 100_000;
 pub(crate) struct DirCache {
     mounts: Arc<Mounts>,
     /// Held for the whole of a look, so that no event is taken in while folders are being read.
-    turn: Mutex<()>,
+    look_lock: Mutex<()>,
     /// The kernel's side and how many watches to ask of it, set up by the first look.
     watcher: OnceLock<Option<(Watcher, usize)>>,
-    known: Mutex<Known>,
+    state: Mutex<State>,
     /// The thread that listens ends when this is closed.
     listener: OnceLock<Option<PipeWriter>>,
 }
 
 #[derive(Default)]
-struct Known {
+struct State {
     tick: Tick,
     /// The last time that events were lost.
     lost: Tick,
@@ -57,7 +57,7 @@ struct Known {
     folders: BTreeMap<OsString, Folder>,
     watches: HashMap<Watch, PathBuf>,
     /// Folders that have been listed since the last look began, and could not be watched.
-    blind: Vec<PathBuf>,
+    unwatched: Vec<PathBuf>,
 }
 
 struct Folder {
@@ -66,8 +66,8 @@ struct Folder {
     /// The names that have had an event since it was read.
     stale: HashSet<OsString>,
     /// The last time that anything in or below it may have changed, and the last that it surely did.
-    doubted: Tick,
-    stirred: Tick,
+    maybe_changed: Tick,
+    changed: Tick,
 }
 
 /// A name in a folder.
@@ -81,34 +81,34 @@ pub(crate) struct Item {
 pub(crate) struct DirCacheGuard<'a> {
     dir_cache: &'a DirCache,
     pub(crate) tick: Tick,
-    _turn: MutexGuard<'a, ()>,
+    _look_lock: MutexGuard<'a, ()>,
 }
 
 impl DirCache {
     pub(crate) fn new(mounts: Arc<Mounts>) -> DirCache {
         DirCache {
             mounts,
-            turn: Mutex::default(),
+            look_lock: Mutex::default(),
             watcher: OnceLock::new(),
-            known: Mutex::default(),
+            state: Mutex::default(),
             listener: OnceLock::new(),
         }
     }
 
     pub(crate) fn look(&self) -> DirCacheGuard<'_> {
-        self.look_in(self.turn.lock())
+        self.look_in(self.look_lock.lock())
     }
 
     /// Takes a look if there is a picture already, and it is not busy for long.
-    pub(crate) fn glance(&self) -> Option<DirCacheGuard<'_>> {
+    pub(crate) fn try_look(&self) -> Option<DirCacheGuard<'_>> {
         self.watcher.get()?;
-        Some(self.look_in(self.turn.try_lock_for(TIMEOUT)?))
+        Some(self.look_in(self.look_lock.try_lock_for(TIMEOUT)?))
     }
 
     /// Lists a folder by name, if the picture has it.
-    pub(crate) fn pictured(&self, folder: &Path) -> Option<Arc<[Item]>> {
-        let look = self.glance()?;
-        let is_known = self.known.lock().folders.contains_key(folder.as_os_str());
+    pub(crate) fn cached_listing(&self, folder: &Path) -> Option<Arc<[Item]>> {
+        let look = self.try_look()?;
+        let is_known = self.state.lock().folders.contains_key(folder.as_os_str());
         (is_known && self.mounts.is_in_place(folder)).then(|| look.list(folder).ok())?
     }
 
@@ -135,21 +135,21 @@ impl DirCache {
 
     /// Sets how many folders may be watched, before the first look.
     #[cfg(test)]
-    pub(crate) fn ration_watches(&self, most: usize) {
+    pub(crate) fn limit_watches(&self, most: usize) {
         self.watcher.get_or_init(|| Some((Watcher::new()?, most)));
     }
 
-    fn look_in<'a>(&'a self, turn: MutexGuard<'a, ()>) -> DirCacheGuard<'a> {
+    fn look_in<'a>(&'a self, look_lock: MutexGuard<'a, ()>) -> DirCacheGuard<'a> {
         let watcher = self.watcher.get_or_init(|| Some((Watcher::new()?, Watcher::fair_share())));
-        let mut known = self.known.lock();
-        known.tick += 1;
-        for folder in std::mem::take(&mut known.blind) {
-            known.doubt(folder.parent().unwrap_or(&folder), false);
+        let mut state = self.state.lock();
+        state.tick += 1;
+        for folder in std::mem::take(&mut state.unwatched) {
+            state.mark_changed(folder.parent().unwrap_or(&folder), false);
         }
         if let Some((watcher, _)) = watcher {
-            watcher.drain(|event| known.hear(event, watcher));
+            watcher.drain(|event| state.apply(event, watcher));
         }
-        DirCacheGuard { dir_cache: self, tick: known.tick, _turn: turn }
+        DirCacheGuard { dir_cache: self, tick: state.tick, _look_lock: look_lock }
     }
 }
 
@@ -157,33 +157,33 @@ impl DirCacheGuard<'_> {
     /// Whether nothing has changed in or below `folder` since an earlier look, as far as that look
     /// went into it.
     pub(crate) fn is_quiet(&self, folder: &Path, since: Tick) -> bool {
-        let known = self.dir_cache.known.lock();
-        known.folders.get(folder.as_os_str()).is_some_and(|folder| folder.doubted <= since)
+        let state = self.dir_cache.state.lock();
+        state.folders.get(folder.as_os_str()).is_some_and(|folder| folder.maybe_changed <= since)
     }
 
     /// Whether something is known to have happened in or below `folder` since an earlier look.
     pub(crate) fn has_stirred(&self, folder: &Path, since: Tick) -> bool {
-        let known = self.dir_cache.known.lock();
-        known.folders.get(folder.as_os_str()).is_some_and(|folder| folder.stirred > since)
+        let state = self.dir_cache.state.lock();
+        state.folders.get(folder.as_os_str()).is_some_and(|folder| folder.changed > since)
     }
 
     /// Whether every event since an earlier look has been heard.
-    pub(crate) fn has_followed(&self, since: Tick) -> bool {
-        self.dir_cache.known.lock().lost <= since
+    pub(crate) fn is_complete_since(&self, since: Tick) -> bool {
+        self.dir_cache.state.lock().lost <= since
     }
 
     /// Treats a file as changed. The kernel tells of only one of a file's names.
     pub(crate) fn suspect(&self, file: &Path) {
         if let Some((folder, name)) = file.parent().zip(file.file_name()) {
-            self.dir_cache.known.lock().touch(folder, name, false);
+            self.dir_cache.state.lock().touch(folder, name, false);
         }
     }
 
     /// Lists a folder by name.
     pub(crate) fn list(&self, folder: &Path) -> Result<Arc<[Item]>> {
-        let earlier = match self.dir_cache.known.lock().folders.get(folder.as_os_str()) {
-            Some(known) if known.stale.is_empty() => return Ok(known.items.clone()),
-            known => known.map(|known| (known.watch, known.items.clone(), known.stale.clone())),
+        let earlier = match self.dir_cache.state.lock().folders.get(folder.as_os_str()) {
+            Some(state) if state.stale.is_empty() => return Ok(state.items.clone()),
+            state => state.map(|state| (state.watch, state.items.clone(), state.stale.clone())),
         };
         match earlier {
             Some((watch, items, stale)) => self.read(folder, Some(watch), Some((&items, &stale))),
@@ -211,10 +211,10 @@ impl DirCacheGuard<'_> {
             items.collect::<Arc<[Item]>>()
         });
 
-        let mut known = self.dir_cache.known.lock();
+        let mut state = self.dir_cache.state.lock();
         match (watch, &listed) {
-            (Some(watch), Ok(items)) => known.keep(folder, watch, items.clone()),
-            _ if known.holds_parent(folder) => known.blind.push(folder.to_owned()),
+            (Some(watch), Ok(items)) => state.keep(folder, watch, items.clone()),
+            _ if state.holds_parent(folder) => state.unwatched.push(folder.to_owned()),
             _ => {}
         }
         listed
@@ -224,13 +224,13 @@ impl DirCacheGuard<'_> {
     /// has at `most` so many names.
     pub(crate) fn list_watched(&self, folder: &Path, most: usize) -> Option<Arc<[Item]>> {
         let fits = |items: &Arc<[Item]>| items.len() <= most;
-        if self.dir_cache.known.lock().folders.contains_key(folder.as_os_str()) {
+        if self.dir_cache.state.lock().folders.contains_key(folder.as_os_str()) {
             return self.list(folder).ok().filter(fits);
         }
         let items = self.read(folder, Some(self.watch(folder)?), None).ok().filter(fits);
         if items.is_none() {
             let (watcher, _) = self.dir_cache.watcher.get()?.as_ref()?;
-            self.dir_cache.known.lock().forget(folder, watcher);
+            self.dir_cache.state.lock().forget(folder, watcher);
         }
         items
     }
@@ -244,34 +244,36 @@ impl DirCacheGuard<'_> {
             .filter(|mount| mount.on_disk && mount.zone == Zone::Workspace)?;
         {
             // Below a folder that is not watched, nothing would tell that a path has come to mean another.
-            let known = self.dir_cache.known.lock();
-            if known.watches.len() >= *most || !(mount.path == folder || known.holds_parent(folder))
+            let state = self.dir_cache.state.lock();
+            if state.watches.len() >= *most || !(mount.path == folder || state.holds_parent(folder))
             {
                 return None;
             }
         }
         let watch = watcher.add(folder)?;
         // A folder that has two names, as with a bind mount, is watched under the first.
-        let mut known = self.dir_cache.known.lock();
-        (known.watches.entry(watch).or_insert_with(|| folder.to_owned()) == folder).then_some(watch)
+        let mut state = self.dir_cache.state.lock();
+        (state.watches.entry(watch).or_insert_with(|| folder.to_owned()) == folder).then_some(watch)
     }
 }
 
-impl Known {
+impl State {
     fn holds_parent(&self, folder: &Path) -> bool {
         folder.parent().is_some_and(|parent| self.folders.contains_key(parent.as_os_str()))
     }
 
     fn keep(&mut self, path: &Path, watch: Watch, items: Arc<[Item]>) {
-        let (doubted, stirred) = self
+        let (maybe_changed, changed) = self
             .folders
             .get(path.as_os_str())
-            .map_or((self.tick, 0), |old| (old.doubted, old.stirred));
-        self.folders
-            .insert(path.into(), Folder { watch, items, stale: HashSet::new(), doubted, stirred });
+            .map_or((self.tick, 0), |old| (old.maybe_changed, old.changed));
+        self.folders.insert(
+            path.into(),
+            Folder { watch, items, stale: HashSet::new(), maybe_changed, changed },
+        );
     }
 
-    fn hear(&mut self, event: Event<'_>, watcher: &Watcher) {
+    fn apply(&mut self, event: Event<'_>, watcher: &Watcher) {
         match event {
             Event::Name { watch, name, is_folder } => {
                 let Some(folder) = self.watches.get(&watch).cloned() else {
@@ -289,7 +291,7 @@ impl Known {
             Event::Gone(watch) => {
                 if let Some(folder) = self.watches.remove(&watch) {
                     self.forget(&folder, watcher);
-                    self.doubt(folder.parent().unwrap_or(&folder), true);
+                    self.mark_changed(folder.parent().unwrap_or(&folder), true);
                 }
             }
             // The watches stay: the walk that follows will ask for nearly all of them again.
@@ -301,19 +303,19 @@ impl Known {
     }
 
     fn touch(&mut self, folder: &Path, name: &OsStr, surely: bool) {
-        if let Some(known) = self.folders.get_mut(folder.as_os_str()) {
-            known.stale.insert(name.to_owned());
+        if let Some(state) = self.folders.get_mut(folder.as_os_str()) {
+            state.stale.insert(name.to_owned());
         }
-        self.doubt(folder, surely);
+        self.mark_changed(folder, surely);
     }
 
-    fn doubt(&mut self, folder: &Path, surely: bool) {
+    fn mark_changed(&mut self, folder: &Path, surely: bool) {
         for above in folder.ancestors() {
             match self.folders.get_mut(above.as_os_str()) {
-                Some(known) if known.stirred == self.tick => return,
-                Some(known) => {
-                    known.doubted = self.tick;
-                    known.stirred = if surely { self.tick } else { known.stirred };
+                Some(state) if state.changed == self.tick => return,
+                Some(state) => {
+                    state.maybe_changed = self.tick;
+                    state.changed = if surely { self.tick } else { state.changed };
                 }
                 None => {}
             }

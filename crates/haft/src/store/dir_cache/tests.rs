@@ -21,7 +21,7 @@ impl Follower {
         let root = folder.path().canonicalize().unwrap();
         let mounts = Mounts::new(vec![Mount::local(&root).unwrap()]).unwrap();
         let cache = DirCache::new(Arc::new(mounts));
-        cache.ration_watches(most);
+        cache.limit_watches(most);
         Follower { _folder: folder, root, cache, since: 0, files: BTreeMap::new(), read: 0 }
     }
 

@@ -82,30 +82,30 @@ impl Request {
 /// Why one try at a request came to nothing.
 pub(super) enum Fault {
     /// Another would do no better.
-    Lasting(Error),
+    Permanent(Error),
     /// The server did not act on it, and may next time.
-    Unheard(Error),
+    NotApplied(Error),
     /// The server may or may not have acted on it.
-    Unsure(Error),
+    MaybeApplied(Error),
 }
 
 /// The tries that are left for one request.
-pub(super) struct Tries {
+pub(super) struct Retries {
     made: u32,
     began: Instant,
 }
 
-impl Tries {
-    pub(super) fn new() -> Tries {
-        Tries { made: 0, began: Instant::now() }
+impl Retries {
+    pub(super) fn new() -> Retries {
+        Retries { made: 0, began: Instant::now() }
     }
 
     /// Waits for the next try, or gives the error if there is to be none.
     pub(super) fn after(&mut self, fault: Fault) -> Result<()> {
         self.made += 1;
         match fault {
-            Fault::Lasting(error) => Err(error),
-            Fault::Unheard(error) | Fault::Unsure(error) => {
+            Fault::Permanent(error) => Err(error),
+            Fault::NotApplied(error) | Fault::MaybeApplied(error) => {
                 if self.made >= MAX_TRIES || self.began.elapsed() > TIMEOUT {
                     return Err(error);
                 }
@@ -118,12 +118,12 @@ impl Tries {
 }
 
 /// Repeats `attempt`, which must do no harm if it is done twice.
-pub(super) fn persist<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
-    let mut tries = Tries::new();
+pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
+    let mut retries = Retries::new();
     loop {
         match attempt() {
             Ok(done) => return Ok(done),
-            Err(fault) => tries.after(fault)?,
+            Err(fault) => retries.after(fault)?,
         }
     }
 }
@@ -144,21 +144,21 @@ impl Bucket {
 
     /// Sends a request that does no harm if it arrives twice.
     pub(super) fn send(&self, request: &Request) -> Result<Reply> {
-        persist(|| self.send_once(request))
+        retry(|| self.send_once(request))
     }
 
     /// Like [`send`](Bucket::send), for a request that is answered in XML.
     pub(super) fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
-        let text = persist(|| self.send_once(request)?.success().map_err(Fault::Lasting)?.text())?;
+        let text = retry(|| self.send_once(request)?.success().map_err(Fault::Permanent)?.text())?;
         quick_xml::de::from_str(&text).map_err(|error| not_s3().with_source(error))
     }
 
     /// Sends a request. An answer that only says to try again is a fault too.
     pub(super) fn send_once(&self, request: &Request) -> Result<Reply, Fault> {
-        let reply = Reply(wait(self.exchange(request)).map_err(Fault::Lasting)??);
+        let reply = Reply(wait(self.exchange(request)).map_err(Fault::Permanent)??);
         match reply.status().as_u16() {
-            408 | 429 => Err(Fault::Unheard(reply.refusal())),
-            500 | 502..=504 => Err(Fault::Unsure(reply.refusal())),
+            408 | 429 => Err(Fault::NotApplied(reply.refusal())),
+            500 | 502..=504 => Err(Fault::MaybeApplied(reply.refusal())),
             _ => Ok(reply),
         }
     }
@@ -166,8 +166,8 @@ impl Bucket {
     async fn exchange(&self, request: &Request) -> Result<Response, Fault> {
         let _slot = self.slots.acquire().await;
         let url = format!("{}{}", self.url, request.target);
-        let client = client(&url).await.map_err(Fault::Lasting)?;
-        let mut headers = self.sign(request, &url).await.map_err(Fault::Lasting)?;
+        let client = client(&url).await.map_err(Fault::Permanent)?;
+        let mut headers = self.sign(request, &url).await.map_err(Fault::Permanent)?;
         let mut outgoing = client.request(request.method.clone(), url);
         if matches!(request.method, Method::PUT | Method::POST) {
             headers.insert(header::CONTENT_LENGTH, request.body.len().into());
@@ -237,7 +237,7 @@ impl Reply {
     /// The next piece of the body, or `None` at its end.
     pub(super) fn chunk(&mut self) -> Result<Option<Bytes>, Fault> {
         let chunk = wait(async { timeout(SILENCE, self.0.chunk()).await });
-        chunk.map_err(Fault::Lasting)?.map_err(|_| silent())?.map_err(broken)
+        chunk.map_err(Fault::Permanent)?.map_err(|_| silent())?.map_err(broken)
     }
 
     pub(super) fn text(mut self) -> Result<String, Fault> {
@@ -245,10 +245,10 @@ impl Reply {
         while let Some(chunk) = self.chunk()? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MAX_DOCUMENT {
-                return Err(Fault::Lasting(not_s3()));
+                return Err(Fault::Permanent(not_s3()));
             }
         }
-        String::from_utf8(bytes).map_err(|_| Fault::Lasting(not_s3()))
+        String::from_utf8(bytes).map_err(|_| Fault::Permanent(not_s3()))
     }
 
     pub(super) fn refusal(self) -> Error {
@@ -286,7 +286,7 @@ pub(super) fn not_s3() -> Error {
 
 fn silent() -> Fault {
     let message = "the S3 server did not answer in time. Try again later.";
-    Fault::Unsure(Error::new(ErrorKind::Timeout, message))
+    Fault::MaybeApplied(Error::new(ErrorKind::Timeout, message))
 }
 
 fn broken(error: reqwest::Error) -> Fault {
@@ -295,11 +295,11 @@ fn broken(error: reqwest::Error) -> Fault {
     // The outer errors only say which layer it came through.
     let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
     if error.is_connect() {
-        Fault::Unheard(Error::failed(format!(
+        Fault::NotApplied(Error::failed(format!(
             "the S3 server cannot be reached: {cause}. Try again later, or have the user check the endpoint."
         )))
     } else {
-        Fault::Unsure(Error::failed(format!(
+        Fault::MaybeApplied(Error::failed(format!(
             "the connection to the S3 server broke: {cause}. Try again later."
         )))
     }

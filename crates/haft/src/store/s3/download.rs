@@ -17,7 +17,7 @@ use reqwest::{
 
 use super::{
     Shared,
-    bucket::{Fault, Reply, Request, not_s3, persist},
+    bucket::{Fault, Reply, Request, not_s3, retry},
     keys::Key,
     object::Object,
 };
@@ -93,7 +93,7 @@ impl Download {
             return Ok(chunk);
         }
         let mut reply = self.request()?;
-        let chunk = reply.chunk()?.ok_or_else(|| Fault::Lasting(not_s3()))?;
+        let chunk = reply.chunk()?.ok_or_else(|| Fault::Permanent(not_s3()))?;
         self.reply = Some(reply);
         Ok(chunk)
     }
@@ -106,7 +106,7 @@ impl Download {
             .header(header::IF_MATCH, self.etag.clone());
         let reply = self.store.bucket.send_once(&request)?;
         let is_same = reply.headers().get(header::ETAG) == Some(&self.etag);
-        Err(Fault::Lasting(match reply.status().as_u16() {
+        Err(Fault::Permanent(match reply.status().as_u16() {
             206 if is_same => return Ok(reply),
             200 if is_same && self.position == 0 => return Ok(reply),
             200 if is_same => Error::failed("the S3 server cannot send a part of a file."),
@@ -125,7 +125,7 @@ fn range(start: u64, length: u64) -> HeaderValue {
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.arrived.is_empty() && self.position < self.size {
-            self.arrived = persist(|| self.fetch()).map_err(io::Error::other)?;
+            self.arrived = retry(|| self.fetch()).map_err(io::Error::other)?;
         }
         let length = buffer.len().min(self.arrived.len());
         self.arrived.copy_to_slice(&mut buffer[..length]);

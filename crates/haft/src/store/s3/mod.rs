@@ -9,9 +9,9 @@ mod builder;
 mod download;
 mod keys;
 mod listing;
+mod locks;
 mod object;
 mod transport;
-mod turns;
 mod upload;
 
 use std::{fmt, io::Read, path::Path, sync::Arc};
@@ -24,8 +24,8 @@ use self::{
     bucket::{Bucket, Request},
     download::Download,
     keys::{Key, Prefix},
+    locks::KeyLocks,
     object::Object,
-    turns::Turns,
 };
 use super::{
     Entry, Expect, Kind, Metadata, Put, Reader, Snapshot, Store, already_there, changed, missing,
@@ -55,7 +55,7 @@ struct Shared {
     prefix: Prefix,
     /// Whether the server honours conditions, once a write has needed to know.
     is_safe: Mutex<Option<bool>>,
-    turns: Turns,
+    locks: KeyLocks,
 }
 
 /// What is at a key.
@@ -76,7 +76,7 @@ impl S3Store {
             bucket,
             prefix,
             is_safe: Mutex::new(None),
-            turns: Turns::default(),
+            locks: KeyLocks::default(),
         }))
     }
 }
@@ -208,7 +208,7 @@ impl Store for S3Store {
 
     fn write(&self, path: &Path, put: Put<'_>) -> Result<()> {
         let key = self.0.prefix.key(path)?;
-        let _turn = self.0.turns.take(key.as_str());
+        let _guard = self.0.locks.take(key.as_str());
         let old = match self.0.find(&key)? {
             Found::File(object) => Some(object),
             Found::Folder if put.expect == Expect::Absent => return Err(already_there()),

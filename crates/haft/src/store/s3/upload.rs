@@ -18,7 +18,7 @@ use reqwest::{
 use serde::Deserialize;
 
 use super::{
-    bucket::{Bucket, Fault, Request, Tries, error_code, not_s3},
+    bucket::{Bucket, Fault, Request, Retries, error_code, not_s3},
     keys::Key,
     object::{Object, successor},
 };
@@ -125,15 +125,15 @@ impl Upload<'_> {
             None => request.header(header::IF_NONE_MATCH, HeaderValue::from_static("*")),
         };
         // Once a try has gone unanswered, it can take effect at any time, and only the object knows.
-        let mut tries = Tries::new();
+        let mut retries = Retries::new();
         let mut in_doubt = false;
         loop {
             let fault = match self.try_once(&request) {
                 Ok(()) => return Ok(()),
                 Err(fault) => fault,
             };
-            in_doubt |= matches!(fault, Fault::Unsure(_));
-            let again = tries.after(fault);
+            in_doubt |= matches!(fault, Fault::MaybeApplied(_));
+            let again = retries.after(fault);
             if !in_doubt {
                 again?;
                 continue;
@@ -151,15 +151,15 @@ impl Upload<'_> {
     fn try_once(&self, request: &Request) -> Result<(), Fault> {
         let reply = self.bucket.send_once(request)?;
         if is_unmet(reply.status()) {
-            return Err(Fault::Lasting(changed()));
+            return Err(Fault::Permanent(changed()));
         }
         // Joining parts takes time, so a server says 200 first and may then report an error.
-        match error_code(&reply.success().map_err(Fault::Lasting)?.text()?).as_deref() {
+        match error_code(&reply.success().map_err(Fault::Permanent)?.text()?).as_deref() {
             None => Ok(()),
             Some("PreconditionFailed" | "ConditionalRequestConflict") => {
-                Err(Fault::Lasting(changed()))
+                Err(Fault::Permanent(changed()))
             }
-            Some(code) => Err(Fault::Unsure(Error::failed(format!(
+            Some(code) => Err(Fault::MaybeApplied(Error::failed(format!(
                 "the S3 server could not finish the upload ({code})."
             )))),
         }
@@ -190,14 +190,14 @@ impl Upload<'_> {
 pub(super) fn delete(bucket: &Bucket, key: &Key, old: &Object) -> Result<()> {
     let plain = Request::new(Method::DELETE, key.as_str());
     let request = plain.clone().header(header::IF_MATCH, old.etag.clone());
-    let mut tries = Tries::new();
+    let mut retries = Retries::new();
     let mut in_doubt = false;
     let reply = loop {
         match bucket.send_once(&request) {
             Ok(reply) => break reply,
             Err(fault) => {
-                in_doubt |= matches!(fault, Fault::Unsure(_));
-                tries
+                in_doubt |= matches!(fault, Fault::MaybeApplied(_));
+                retries
                     .after(fault)
                     .map_err(|error| if in_doubt { undecided(error) } else { error })?;
             }

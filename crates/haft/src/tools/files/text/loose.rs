@@ -25,11 +25,11 @@ pub(crate) struct Loose {
 /// Searches one view, any number of times.
 pub(crate) struct Finder<'a> {
     pub view: &'a View<'a>,
-    skeleton: OnceCell<Skeleton>,
+    normalized: OnceCell<Normalized>,
 }
 
 /// A text with each line trimmed and its quotes and dashes made plain.
-struct Skeleton {
+struct Normalized {
     bytes: Vec<u8>,
     /// Where each line starts in the skeleton and in the text.
     lines: Vec<(usize, usize)>,
@@ -37,7 +37,7 @@ struct Skeleton {
 
 impl<'a> Finder<'a> {
     pub(crate) fn new(view: &'a View<'a>) -> Finder<'a> {
-        Finder { view, skeleton: OnceCell::new() }
+        Finder { view, normalized: OnceCell::new() }
     }
 
     /// Where `old` starts, at or after `from`. Matches may overlap.
@@ -56,40 +56,41 @@ impl<'a> Finder<'a> {
         new: &'b [u8],
         from: usize,
     ) -> impl Iterator<Item = Loose> + 'b {
-        let skeleton = self.skeleton.get_or_init(|| Skeleton::of(&self.view.bytes));
-        let needle = Skeleton::of(old).bytes;
-        let line = skeleton.lines.partition_point(|&(_, start)| start <= from) - 1;
-        let mut next = (!needle.trim().is_empty()).then_some(skeleton.lines[line].0);
+        let normalized = self.normalized.get_or_init(|| Normalized::of(&self.view.bytes));
+        let needle = Normalized::of(old).bytes;
+        let line = normalized.lines.partition_point(|&(_, start)| start <= from) - 1;
+        let mut next = (!needle.trim().is_empty()).then_some(normalized.lines[line].0);
         let starts = std::iter::from_fn(move || {
-            let start = occurrences(&skeleton.bytes, &needle, next?).next()?;
+            let start = occurrences(&normalized.bytes, &needle, next?).next()?;
             next = Some(start + 1);
             Some(start..start + needle.len())
         });
         // Text that repeats without end would make this quadratic.
         let candidates = starts.take((100_000_000 / old.len().max(1)).max(100));
-        let matches = candidates.filter_map(move |bones| self.flesh_out(skeleton, bones, old, new));
+        let matches =
+            candidates.filter_map(move |matched| self.map_back(normalized, matched, old, new));
         matches.filter(move |found| found.range.start >= from)
     }
 
     /// Takes a match in the skeleton back to the text, if its indentation fits.
-    fn flesh_out(
+    fn map_back(
         &self,
-        skeleton: &Skeleton,
-        bones: Range<usize>,
+        normalized: &Normalized,
+        matched: Range<usize>,
         old: &[u8],
         new: &[u8],
     ) -> Option<Loose> {
         let text = &*self.view.bytes;
-        let at_start = bones.start == 0 || skeleton.bytes[bones.start - 1] == b'\n';
-        let at_end = skeleton.bytes.get(bones.end).is_none_or(|&byte| byte == b'\n');
+        let at_start = matched.start == 0 || normalized.bytes[matched.start - 1] == b'\n';
+        let at_end = normalized.bytes.get(matched.end).is_none_or(|&byte| byte == b'\n');
         // Space at an edge of `old` can only be indentation, or the end of a line.
         let space_before = is_space(old[0]);
         let space_after = is_space(old[old.len() - 1]);
         if (space_before && !at_start && !indent_only(old)) || (space_after && !at_end) {
             return None;
         }
-        let (line, first) = skeleton.locate(text, bones.start);
-        let (last_line, mut end) = skeleton.locate(text, bones.end);
+        let (line, first) = normalized.locate(text, matched.start);
+        let (last_line, mut end) = normalized.locate(text, matched.end);
         if old.ends_with(b"\n") {
             end = last_line;
         } else if space_after {
@@ -183,8 +184,8 @@ fn plain(text: &[u8]) -> (u8, usize) {
     }
 }
 
-impl Skeleton {
-    fn of(text: &[u8]) -> Skeleton {
+impl Normalized {
+    fn of(text: &[u8]) -> Normalized {
         let mut bytes = Vec::with_capacity(text.len());
         let mut lines = Vec::new();
         let mut start = 0;
@@ -202,14 +203,14 @@ impl Skeleton {
             bytes.extend(rest.iter().chain(b"\n"));
         }
         bytes.pop();
-        Skeleton { bytes, lines }
+        Normalized { bytes, lines }
     }
 
     /// Where the line that holds `position` starts in the text, and where the position itself is.
     fn locate(&self, text: &[u8], position: usize) -> (usize, usize) {
-        let (bone, line) =
+        let (line_start, line) =
             self.lines[self.lines.partition_point(|&(start, _)| start <= position) - 1];
         let first = line + indent::of(&text[line..]).len();
-        (line, (bone..position).fold(first, |at, _| at + plain(&text[at..]).1))
+        (line, (line_start..position).fold(first, |at, _| at + plain(&text[at..]).1))
     }
 }

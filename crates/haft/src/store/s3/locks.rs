@@ -8,22 +8,22 @@ use std::collections::HashSet;
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Default)]
-pub(super) struct Turns {
+pub(super) struct KeyLocks {
     taken: Mutex<HashSet<String>>,
     freed: Condvar,
 }
 
 /// It ends when dropped.
-pub(super) struct Turn<'a>(&'a Turns, &'a str);
+pub(super) struct KeyGuard<'a>(&'a KeyLocks, &'a str);
 
-impl Turns {
-    pub(super) fn take<'a>(&'a self, key: &'a str) -> Turn<'a> {
+impl KeyLocks {
+    pub(super) fn take<'a>(&'a self, key: &'a str) -> KeyGuard<'a> {
         self.freed.wait_while(&mut self.taken.lock(), |taken| !taken.insert(key.to_owned()));
-        Turn(self, key)
+        KeyGuard(self, key)
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for KeyGuard<'_> {
     fn drop(&mut self) {
         self.0.taken.lock().remove(self.1);
         self.0.freed.notify_all();
