@@ -129,7 +129,7 @@ pub use crate::{
         Stage, Stat, Tool,
     },
     wording::{highlight, printable},
-    workspace::{Files, Plan, StepStatus, TaskPlan},
+    workspace::{FileTree, Files, Plan, StepStatus, TaskPlan, Transfer},
 };
 
 /// The examples in the manual, as doc tests.

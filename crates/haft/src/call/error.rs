@@ -84,19 +84,23 @@ impl Error {
         Error::new(ErrorKind::Failed, message)
     }
 
-    pub(crate) fn not_found(message: impl Into<String>) -> Error {
+    /// Makes an [`ErrorKind::NotFound`] error.
+    pub fn not_found(message: impl Into<String>) -> Error {
         Error::new(ErrorKind::NotFound, message)
     }
 
-    pub(crate) fn conflict(message: impl Into<String>) -> Error {
+    /// Makes an [`ErrorKind::Conflict`] error.
+    pub fn conflict(message: impl Into<String>) -> Error {
         Error::new(ErrorKind::Conflict, message)
     }
 
-    pub(crate) fn denied(message: impl Into<String>) -> Error {
+    /// Makes an [`ErrorKind::Denied`] error.
+    pub fn denied(message: impl Into<String>) -> Error {
         Error::new(ErrorKind::Denied, message)
     }
 
-    pub(crate) fn limit(message: impl Into<String>) -> Error {
+    /// Makes an [`ErrorKind::Limit`] error.
+    pub fn limit(message: impl Into<String>) -> Error {
         Error::new(ErrorKind::Limit, message)
     }
 

@@ -74,10 +74,17 @@ impl Content {
 pub struct Output {
     pub(crate) text: String,
     pub(crate) notes: Vec<String>,
-    /// Once the notes are in the text: how long it was without them, and what they were.
-    folded: Option<(usize, Vec<String>)>,
+    /// Set once the notes have been moved into the text.
+    folded: Option<Folded>,
     pub(crate) content: Vec<Content>,
     pub(crate) data: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Folded {
+    /// How long the text was without the notes, in bytes.
+    body_len: usize,
+    notes: Vec<String>,
 }
 
 impl Output {
@@ -158,7 +165,7 @@ impl Output {
     /// Moves the notes to the end of the text, a line each.
     pub(crate) fn fold_notes(&mut self) {
         if !self.notes.is_empty() {
-            self.folded = Some((self.text.len(), self.notes.clone()));
+            self.folded = Some(Folded { body_len: self.text.len(), notes: self.notes.clone() });
         }
         for note in self.notes.drain(..) {
             if !self.text.is_empty() && !self.text.ends_with('\n') {
@@ -170,17 +177,22 @@ impl Output {
 
     /// The text without the notes that were moved into it.
     pub(crate) fn body(&self) -> &str {
-        self.folded.as_ref().and_then(|(end, _)| self.text.get(..*end)).unwrap_or(&self.text)
+        self.folded
+            .as_ref()
+            .and_then(|folded| self.text.get(..folded.body_len))
+            .unwrap_or(&self.text)
     }
 
     pub(crate) fn folded_notes(&self) -> impl Iterator<Item = &String> {
-        self.folded.iter().flat_map(|(_, notes)| notes)
+        self.folded.iter().flat_map(|folded| &folded.notes)
     }
 
     /// Takes the notes out of the text again, for a tool that passes on another's output.
     pub(crate) fn unfolded(mut self) -> Output {
         self.text.truncate(self.body().len());
-        self.notes.splice(..0, self.folded.take().into_iter().flat_map(|(_, notes)| notes));
+        if let Some(folded) = self.folded.take() {
+            self.notes.splice(..0, folded.notes);
+        }
         self
     }
 }

@@ -90,6 +90,18 @@ impl Spec {
         self
     }
 
+    /// Sets whether the tool is of use only where it can change files. Off by default.
+    ///
+    /// Where every mount is read-only, such a tool is not listed, and to choose it by name is an
+    /// error.
+    pub fn with_needs_writable(self, yes: bool) -> Spec {
+        match (yes, self.need) {
+            (true, Need::Nothing) => self.needing(Need::Writable),
+            (false, Need::Writable) => self.needing(Need::Nothing),
+            _ => self,
+        }
+    }
+
     /// Promises that the data of every successful call fits `schema`. MCP clients then get the
     /// data as structured content.
     pub fn with_output_schema(mut self, schema: Value) -> Spec {
@@ -235,6 +247,11 @@ impl Spec {
     /// Whether the tool says that it changes nothing.
     pub fn is_read_only(&self) -> bool {
         self.read_only
+    }
+
+    /// Whether the tool is left out where every mount is read-only.
+    pub fn needs_writable(&self) -> bool {
+        matches!(self.need, Need::Writable)
     }
 
     /// The tool's own time limit.

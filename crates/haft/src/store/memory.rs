@@ -10,9 +10,9 @@ use parking_lot::RwLock;
 
 use super::{
     Entry, Expect, Kind, Metadata, Put, Reader, Store, Version, already_there, missing, not_a_file,
-    not_a_folder,
+    not_a_folder, not_empty,
 };
-use crate::{Error, Result, call::path::normalize};
+use crate::{Result, call::path::normalize};
 
 /// A store that keeps its files in memory. Clones share them.
 ///
@@ -158,7 +158,7 @@ impl Store for MemoryStore {
         match nodes.get(path) {
             None if matches!(expect, Expect::Any | Expect::Folder) => return Err(missing()),
             Some(Node::Folder) if nodes.tree(path).nth(1).is_some() => {
-                return Err(Error::conflict("the folder is not empty."));
+                return Err(not_empty());
             }
             Some(Node::Folder) if matches!(expect, Expect::Any | Expect::Folder) => {}
             _ => _ = nodes.admit(path, expect)?,

@@ -9,23 +9,8 @@ use std::{
     time::SystemTime,
 };
 
-use super::{Expect, Stamp, Version};
+use super::{Expect, Kind, Stamp, Version};
 use crate::{Error, Result, wording};
-
-/// What kind of thing a path names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Kind {
-    /// A regular file.
-    File,
-    /// A folder.
-    Folder,
-    /// A symbolic link.
-    Link,
-    /// A pipe, socket or device.
-    Other,
-}
 
 /// What a store knows about a path.
 #[derive(Clone, Debug)]
@@ -70,6 +55,20 @@ impl Metadata {
     /// Sets the Unix permission bits.
     pub fn with_mode(mut self, mode: u32) -> Metadata {
         self.mode = Some(mode);
+        self
+    }
+
+    /// Sets where a link points. A link that is described without this cannot be copied or restored.
+    pub fn with_target(mut self, target: impl Into<PathBuf>) -> Metadata {
+        self.target = Some(target.into());
+        self
+    }
+
+    /// Sets a file's version, for a store that knows it without reading the file. It must be the one
+    /// that [`load`](super::Store::load) gives. A file that changes after `delete` or `move` has
+    /// looked at it is then left alone.
+    pub fn with_version(mut self, version: Version) -> Metadata {
+        self.version = Some(version);
         self
     }
 
@@ -128,8 +127,8 @@ impl Entry {
         Entry { name: name.into(), kind: Kind::File, listed: Some(Box::new((size, modified))) }
     }
 
-    /// As much as the listing said, if that was more than the kind.
-    pub(crate) fn metadata(&self) -> Option<Metadata> {
+    /// Its size and time, if the listing gave them. See [`Entry::file`].
+    pub fn metadata(&self) -> Option<Metadata> {
         let (size, modified) = *self.listed.as_deref()?;
         Some(Metadata { modified, ..Metadata::new(self.kind, size) })
     }

@@ -2,13 +2,23 @@
 
 #[cfg(test)]
 mod contract_tests;
+#[cfg_attr(
+    not(all(feature = "files", feature = "journal")),
+    allow(dead_code, reason = "searches and the journal each use a part")
+)]
 pub(crate) mod dir_cache;
 #[cfg(feature = "guest")]
 mod distant;
+pub mod errors;
 pub(crate) mod git;
 pub(crate) mod git_dir;
 #[cfg(any(feature = "files", feature = "journal"))]
+#[cfg_attr(
+    not(all(feature = "files", feature = "journal")),
+    allow(dead_code, reason = "searches and the journal each use a part")
+)]
 pub(crate) mod ignores;
+mod kind;
 
 mod local;
 mod memory;
@@ -19,28 +29,29 @@ mod need;
 mod s3;
 mod saved_output;
 mod scratch;
+mod stamp;
 mod version;
 
 use std::{io::Read, path::Path};
 
 #[cfg(feature = "guest")]
 pub(crate) use self::distant::Distant;
+use self::errors::{already_there, not_empty, read_only};
 #[cfg(feature = "s3")]
-pub use self::s3::S3Builder;
-#[cfg(feature = "s3")]
-pub use self::s3::S3Store;
-use self::version::already_there;
+pub use self::s3::{S3Builder, S3Store};
 pub(crate) use self::{
     dir_cache::DirCache,
-    local::{LocalStore, PROCESS, SECOND, Stamp},
+    errors::{changed, missing, not_a_file, not_a_folder},
+    local::{LocalStore, PROCESS},
     mounts::{Mounts, ResolvedPath, Zone},
     saved_output::SavedOutput,
     scratch::Scratch,
-    version::changed,
+    stamp::{SECOND, Stamp},
 };
 pub use self::{
+    kind::Kind,
     memory::MemoryStore,
-    metadata::{Entry, Kind, Metadata, Reader},
+    metadata::{Entry, Metadata, Reader},
     mounts::Mount,
     version::{Expect, Put, Snapshot, Version},
 };
@@ -56,10 +67,26 @@ use crate::{Error, Result};
 /// [`write`](Store::write) and [`remove`](Store::remove), and [`make_dir`](Store::make_dir) if
 /// its folders can be empty.
 ///
+/// # Errors
+///
+/// haft acts on an error's [kind](crate::ErrorKind), so each method lists the ones that it must
+/// give, and [`errors`] makes them.
+///
+/// - `Conflict` says that nothing was changed, because the path is not as it was expected to be.
+///   The change is planned again from what is there now.
+/// - `NotFound`, `InvalidArguments`, `Limit` and `Denied` also say that nothing was changed. The
+///   call fails, and its earlier steps are taken back.
+/// - `Failed` and `Timeout` are for all else, such as a lost connection. The change may or may not
+///   have been made, so it stays on record for `undo`.
+///
+/// A store that could not look must fail. It must never answer `None`, `NotFound` or an empty list.
+///
+/// # Example
+///
 /// ```
 /// use std::{collections::HashMap, io::{Cursor, Read}, path::{Path, PathBuf}, sync::Mutex};
-/// use haft::store::{Entry, Expect, Kind, Metadata, Mount, Put, Reader, Store, Version};
-/// use haft::{Call, Error, ErrorKind, Result, Runtime};
+/// use haft::store::{Entry, Expect, Kind, Metadata, Mount, Put, Reader, Store, Version, errors};
+/// use haft::{Call, Result, Runtime};
 ///
 /// /// One folder of files.
 /// #[derive(Default)]
@@ -81,7 +108,7 @@ use crate::{Error, Result};
 ///
 ///     fn open(&self, path: &Path) -> Result<Reader> {
 ///         let files = self.0.lock().unwrap();
-///         let bytes = files.get(path).ok_or(Error::new(ErrorKind::NotFound, "no such file."))?;
+///         let bytes = files.get(path).ok_or_else(errors::missing)?;
 ///         Ok(Reader::new(Cursor::new(bytes.clone()), describe(bytes)))
 ///     }
 ///
@@ -90,13 +117,14 @@ use crate::{Error, Result};
 ///         put.read_to_end(&mut bytes)?;
 ///         let mut files = self.0.lock().unwrap();
 ///         put.expect().check(files.get(path).map(|old| Version::of(old)).as_ref())?;
-///         Ok(_ = files.insert(path.into(), bytes))
+///         files.insert(path.into(), bytes);
+///         Ok(())
 ///     }
 ///
 ///     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
 ///         let mut files = self.0.lock().unwrap();
 ///         expect.check(files.get(path).map(|old| Version::of(old)).as_ref())?;
-///         Ok(_ = files.remove(path))
+///         files.remove(path).map(drop).ok_or_else(errors::missing)
 ///     }
 /// }
 ///
@@ -110,17 +138,30 @@ use crate::{Error, Result};
 /// ```
 pub trait Store: Send + Sync + 'static {
     /// Describes what is at `path`, without following a link, or gives `None` if nothing is.
+    ///
+    /// The root is always a folder. A path that leads through a file is `None` too.
     fn stat(&self, path: &Path) -> Result<Option<Metadata>>;
 
     /// Lists a folder, in any order.
+    ///
+    /// | At `path` | Error | Kind |
+    /// |---|---|---|
+    /// | Nothing | [`missing`] | `NotFound` |
+    /// | Not a folder | [`not_a_folder`] | `InvalidArguments` |
     fn list(&self, path: &Path) -> Result<Vec<Entry>>;
 
     /// Opens a regular file. Callers seek to read a range.
+    ///
+    /// | At `path` | Error | Kind |
+    /// |---|---|---|
+    /// | Nothing | [`missing`] | `NotFound` |
+    /// | Not a regular file | [`not_a_file`] | `InvalidArguments` |
     fn open(&self, path: &Path) -> Result<Reader>;
 
     /// Reads a whole file along with its version, or refuses one of more than `limit` bytes.
     ///
-    /// Override it if the store has versions of its own, such as entity tags.
+    /// Override it if the store has versions of its own, such as entity tags. It fails as
+    /// [`open`](Store::open) does, and with [`Error::limit`] for a file that is too large.
     fn load(&self, path: &Path, limit: usize) -> Result<Snapshot> {
         let bytes = self.open(path)?.read_all(limit)?;
         let version = Version::of(&bytes);
@@ -129,13 +170,22 @@ pub trait Store: Send + Sync + 'static {
 
     /// Creates or replaces a file in an existing folder, wholly or not at all.
     ///
-    /// It must be a [`Conflict`](crate::ErrorKind::Conflict) unless [`Put::expect`] holds.
+    /// To check [`Put::expect`] and to write must be one step. The first row that fits applies.
+    ///
+    /// | Case | Error | Kind |
+    /// |---|---|---|
+    /// | The parent is not there | [`missing`] | `NotFound` |
+    /// | The parent is not a folder | [`not_a_folder`] | `InvalidArguments` |
+    /// | Something is there, and [`Expect::Absent`] | [`already_there`] | `Conflict` |
+    /// | What is there is not a regular file | [`not_a_file`] | `InvalidArguments` |
+    /// | Another version, or no file where one is expected | That of [`Expect::check`] | `Conflict` |
+    /// | Reading `put` fails | That error, by way of `?` | Its own |
     fn write(&self, path: &Path, put: Put<'_>) -> Result<()> {
         let _ = (path, put);
         Err(read_only())
     }
 
-    /// Adds bytes to the end of an existing file.
+    /// Adds bytes to the end of an existing file. It fails as [`open`](Store::open) does.
     fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let old = self.load(path, usize::MAX)?;
         let len = (old.bytes.len() + bytes.len()) as u64;
@@ -145,25 +195,41 @@ pub trait Store: Send + Sync + 'static {
 
     /// Removes a file, a link or an empty folder.
     ///
-    /// It must be a [`Conflict`](crate::ErrorKind::Conflict) unless `expect` holds.
+    /// | Case | Error | Kind |
+    /// |---|---|---|
+    /// | Nothing is there, and [`Expect::Any`] or [`Expect::Folder`] | [`missing`] | `NotFound` |
+    /// | A folder that holds something | [`not_empty`] | `Conflict` |
+    /// | `expect` does not hold | That of [`Expect::check`] | `Conflict` |
+    ///
+    /// In a store whose folders cannot be empty, a folder goes with its last file. There it is no
+    /// error to find nothing for [`Expect::Folder`].
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
         let _ = (path, expect);
         Err(read_only())
     }
 
     /// Makes a folder in an existing one. It is no error if the folder is there already.
+    ///
+    /// Anything else at `path` is [`already_there`]. The parent is checked as for
+    /// [`write`](Store::write).
     fn make_dir(&self, path: &Path) -> Result<()> {
         let _ = path;
         Ok(())
     }
 
     /// Makes a symbolic link at `path`, where nothing is yet.
+    ///
+    /// Anything at `path` is [`already_there`]. The parent is checked as for
+    /// [`write`](Store::write). [`stat`](Store::stat) must then give the link's
+    /// [target](Metadata::with_target).
     fn make_link(&self, path: &Path, target: &Path) -> Result<()> {
         let _ = (path, target);
         Err(Error::failed("this store cannot hold links."))
     }
 
     /// Sets the permission bits of a file or a folder, if the store has such things.
+    ///
+    /// Nothing at `path` is [`missing`].
     fn set_mode(&self, path: &Path, mode: u32) -> Result<()> {
         let _ = (path, mode);
         Ok(())
@@ -171,6 +237,8 @@ pub trait Store: Send + Sync + 'static {
 
     /// Renames a file, link or folder in one step. It replaces a file only if `expect` is
     /// [`Expect::Any`]. If the store cannot, it gives `false`, and the caller copies and removes.
+    ///
+    /// Nothing at `from` is [`missing`]. `to` is checked as for [`write`](Store::write).
     fn rename(&self, from: &Path, to: &Path, expect: &Expect) -> Result<bool> {
         let _ = (from, to, expect);
         Ok(false)
@@ -189,25 +257,4 @@ pub trait Store: Send + Sync + 'static {
     fn concurrency(&self) -> usize {
         1
     }
-}
-
-fn read_only() -> Error {
-    Error::denied("this store is read-only.")
-}
-
-pub(crate) fn missing() -> Error {
-    Error::not_found("no such file or folder.")
-}
-
-/// Explains why something that is not a regular file cannot be used as one.
-pub(crate) fn not_a_file(kind: Kind) -> Error {
-    Error::invalid(match kind {
-        Kind::Folder => "this is a folder, not a file.",
-        Kind::Link => "this is a link, not a file.",
-        _ => "this is a pipe, socket or device, not a regular file.",
-    })
-}
-
-pub(crate) fn not_a_folder() -> Error {
-    Error::invalid("a file stands where this path needs a folder.")
 }

@@ -4,11 +4,14 @@ use std::io::{
     Read, {self},
 };
 
-use crate::{Error, Result};
+use super::errors::{already_there, changed};
+use crate::Result;
 
 /// Tells one content of a file from another.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Version(String);
+pub struct Version {
+    tag: String,
+}
 
 impl Version {
     /// The version that follows from the content itself.
@@ -18,16 +21,16 @@ impl Version {
 
     /// A version that the store names.
     pub fn tag(tag: impl Into<String>) -> Version {
-        Version(tag.into())
+        Version { tag: tag.into() }
     }
 
     /// The version as text: a tag as it was given, or a hash.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.tag
     }
 
     pub(crate) fn hashed(hash: blake3::Hash) -> Version {
-        Version(hash.to_hex().as_str().to_owned())
+        Version::tag(hash.to_hex().as_str())
     }
 }
 
@@ -71,14 +74,6 @@ impl Expect {
     }
 }
 
-pub(super) fn already_there() -> Error {
-    Error::conflict("something is there already.")
-}
-
-pub(crate) fn changed() -> Error {
-    Error::conflict("another program changed it meanwhile. Read it again.")
-}
-
 /// New content for a file. Read it to get the bytes.
 pub struct Put<'a> {
     pub(super) content: &'a mut dyn Read,
@@ -101,11 +96,6 @@ impl<'a> Put<'a> {
         self
     }
 
-    #[cfg(feature = "guest")]
-    pub(crate) fn is_durable(&self) -> bool {
-        self.durable
-    }
-
     pub(crate) fn with_mode(mut self, mode: Option<u32>) -> Put<'a> {
         self.mode = mode;
         self
@@ -119,6 +109,11 @@ impl<'a> Put<'a> {
     /// What must be at the path now.
     pub fn expect(&self) -> &Expect {
         &self.expect
+    }
+
+    /// Whether the content must be safe from a power cut before it takes the place of the old.
+    pub fn is_durable(&self) -> bool {
+        self.durable
     }
 
     /// The permission bits to give the file. Without them, a replaced file keeps its own.

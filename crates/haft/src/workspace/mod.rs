@@ -25,4 +25,5 @@ pub use self::{
     files::Files,
     plan::Plan,
     tasks::{StepStatus, TaskPlan},
+    tree::{FileTree, Transfer},
 };

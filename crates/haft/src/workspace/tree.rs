@@ -5,93 +5,171 @@ use std::path::{Path, PathBuf};
 use super::{Plan, plan::Step};
 use crate::{
     Error, Extent, Result,
-    call::path::{below, within},
+    call::path::{self, below, within},
     policy::Access,
-    store::{Kind, Metadata, ResolvedPath, Version},
-    wording::count,
+    store::{Kind, Metadata, ResolvedPath, Version, errors},
 };
 
-/// A path and all that is below it, each folder before its contents.
-pub(crate) struct Tree(Vec<(PathBuf, Metadata)>);
+/// A file, a link, or a folder with all that is below it, as a [`Plan`] found it.
+#[derive(Clone, Debug)]
+pub struct FileTree {
+    /// Never empty. The root is first, and each folder comes before its contents.
+    entries: Vec<(PathBuf, Metadata)>,
+}
 
-impl Tree {
-    pub(crate) fn root(&self) -> &Path {
-        &self.0[0].0
+impl FileTree {
+    /// Where it was: an absolute path, with no link on the way to it.
+    pub fn path(&self) -> &Path {
+        let (path, _) = &self.entries[0];
+        path
+    }
+
+    /// What was at that path.
+    pub fn kind(&self) -> Kind {
+        let (_, found) = &self.entries[0];
+        found.kind()
+    }
+
+    /// How many things it held that are not folders. For a file or a link, that is one.
+    pub fn file_count(&self) -> usize {
+        self.entries.iter().filter(|(_, found)| found.kind() != Kind::Folder).count()
     }
 
     fn is_folder(&self) -> bool {
-        self.0[0].1.kind() == Kind::Folder
-    }
-
-    /// Says how much a folder holds, as ` (3 files)`. For anything else it is empty.
-    pub(crate) fn contents(&self) -> String {
-        let files = self.0.iter().filter(|(_, found)| found.kind() != Kind::Folder).count();
-        if self.is_folder() { format!(" ({})", count(files, "file")) } else { String::new() }
+        self.kind() == Kind::Folder
     }
 
     fn removals(&self) -> impl Iterator<Item = Step> {
-        self.0.iter().rev().cloned().map(|(path, found)| Step::Remove { path, found })
+        self.entries.iter().rev().cloned().map(|(path, found)| Step::Remove { path, found })
     }
 }
 
+/// What [`Plan::copy`] or [`Plan::rename`] has planned.
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    source: FileTree,
+    destination: PathBuf,
+}
+
+impl Transfer {
+    /// What is copied or moved.
+    pub fn source(&self) -> &FileTree {
+        &self.source
+    }
+
+    /// Its new path, which is absolute and has no link on the way to it.
+    pub fn destination(&self) -> &Path {
+        &self.destination
+    }
+}
+
+/// # Whole trees
+///
+/// These take files and folders alike, on any mounts, and load no content. The policy decides on
+/// every path in a tree, and a tree can have at most [`Limits::entries`](crate::Limits::entries).
+///
+/// A plan can hold any number of them beside its writes. Each works from the files as they were
+/// before the plan, so it is a [`Conflict`](crate::ErrorKind::Conflict) to give one a tree in which
+/// the plan has changed something, or to use a file later that one has made or removed.
+///
+/// Where a flag stands in the way, the error tells the model to pass `recursive` or `overwrite`.
+/// A tool that offers the choice should give its argument that name.
 impl Plan<'_> {
-    pub(crate) fn delete(&mut self, given: &Path, recursive: bool) -> Result<Tree> {
+    /// Deletes a file, a link or a folder. A folder must be empty unless `recursive`.
+    ///
+    /// The call declares [`remove(path)`](crate::Effects::remove).
+    pub fn delete(&mut self, path: impl AsRef<Path>, recursive: bool) -> Result<FileTree> {
+        let given = path.as_ref();
         let root = self.removable(given)?;
-        let is_folder = self.existing(&root)?.kind() == Kind::Folder;
-        let is_file = self.existing(&root)?.kind() == Kind::File;
-        if is_file && given.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            return Err(self.files.with_path(&root, crate::store::not_a_folder()));
+        self.require_untouched(&root)?;
+        let kind = self.existing(&root)?.kind();
+        if kind == Kind::File && given.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(self.files.with_path(&root, errors::not_a_folder()));
         }
-        if is_folder && !recursive && !self.files.entries(&root)?.is_empty() {
-            let message = "the folder is not empty. Pass `recursive` to delete all that is in it.";
-            return Err(self.files.with_path(&root, Error::conflict(message)));
+        if kind == Kind::Folder && !recursive && !self.files.entries(&root)?.is_empty() {
+            let hint = "Pass `recursive` to delete all that is in it.";
+            return Err(self.files.with_path(&root, errors::not_empty().with_hint(hint)));
         }
-        let tree = self.survey(root, Access::Write)?;
+        let tree = self.list_tree(root, Access::Write)?;
         self.steps.extend(tree.removals());
+        self.mark_removed(&tree);
         Ok(tree)
     }
 
-    /// Gives what was copied, and where to.
-    pub(crate) fn copy(
+    /// Copies a file or a folder to the whole new path `to`, and makes the folders that lead there.
+    /// With `overwrite`, it replaces a file or merges into a folder. Links in a folder stay links.
+    ///
+    /// The call declares [`read_tree(from)`](crate::Effects::read_tree) and
+    /// [`write_tree(to)`](crate::Effects::write_tree).
+    ///
+    /// ```
+    /// use haft::{Cx, Result};
+    ///
+    /// /// Keeps a copy of a folder beside it.
+    /// async fn back_up(folder: String, cx: &Cx) -> Result<String> {
+    ///     cx.change(move |plan| {
+    ///         let copied = plan.copy(&folder, format!("{folder}.bak"), false)?;
+    ///         let files = copied.source().file_count();
+    ///         Ok(format!("Copied {files} files to {}.", plan.show(copied.destination())))
+    ///     })
+    ///     .await
+    /// }
+    /// ```
+    pub fn copy(
         &mut self,
-        from: &Path,
-        to: &Path,
+        from: impl AsRef<Path>,
+        to: impl AsRef<Path>,
         overwrite: bool,
-    ) -> Result<(Tree, PathBuf)> {
-        let from = self.files.locate(from, true)?;
+    ) -> Result<Transfer> {
+        let from = self.files.locate(from.as_ref(), true)?;
         self.permit(&from, Access::Read, Extent::Tree)?;
-        let tree = self.survey(from.path, Access::Read)?;
-        let to = self.writable(to, true)?;
-        let steps = self.copies(&tree, &to, overwrite)?;
+        self.require_untouched(&from.path)?;
+        let source = self.list_tree(from.path, Access::Read)?;
+        let destination = self.writable(to.as_ref(), true)?;
+        let steps = self.copy_steps(&source, &destination, overwrite)?;
         self.steps.extend(steps);
-        Ok((tree, to))
+        self.mark_copied(&source, &destination);
+        Ok(Transfer { source, destination })
     }
 
-    /// Gives what was moved, and where to.
-    pub(crate) fn rename(
+    /// Moves a file, a link or a folder to the whole new path `to`, which may be on another mount.
+    /// `overwrite` and missing folders are as for [`copy`](Plan::copy).
+    ///
+    /// A link at either path stands for itself, so the call declares
+    /// [`remove`](crate::Effects::remove) for both.
+    pub fn rename(
         &mut self,
-        from: &Path,
-        to: &Path,
+        from: impl AsRef<Path>,
+        to: impl AsRef<Path>,
         overwrite: bool,
-    ) -> Result<(Tree, PathBuf)> {
-        let from = self.removable(from)?;
-        let tree = self.survey(from.clone(), Access::Write)?;
-        let to = self.writable(to, false)?;
-        let target =
-            tree.0[0].1.target().and_then(|_| self.files.mounts().resolve(&from, true).ok());
-        if target.is_some_and(|target| target.path == to) {
+    ) -> Result<Transfer> {
+        let from = self.removable(from.as_ref())?;
+        self.require_untouched(&from)?;
+        let source = self.list_tree(from.clone(), Access::Write)?;
+        let to = self.writable(to.as_ref(), false)?;
+        // A link that cannot be followed leads nowhere, and so not to the destination.
+        if source.kind() == Kind::Link
+            && self.files.mounts().resolve(&from, true).is_ok_and(|target| target.path == to)
+        {
             let message = "the source is a link to it, so the two are the same file.";
             return Err(self.files.with_path(&to, Error::invalid(message)));
         }
-        let mut otherwise = self.copies(&tree, &to, overwrite)?;
-        otherwise.extend(tree.removals());
+        let mut otherwise = self.copy_steps(&source, &to, overwrite)?;
+        otherwise.extend(source.removals());
         let replace = self.stat(&to)?.is_some();
-        if replace && tree.is_folder() {
+        if replace && source.is_folder() {
             self.steps.extend(otherwise);
         } else {
             self.steps.push(Step::Rename { from, to: to.clone(), replace, otherwise });
         }
-        Ok((tree, to))
+        self.mark_copied(&source, &to);
+        self.mark_removed(&source);
+        Ok(Transfer { source, destination: to })
+    }
+
+    /// Names a path as results do, like [`Cx::show`](crate::Cx::show).
+    pub fn show(&self, path: impl AsRef<Path>) -> String {
+        path::show_given(self.files.evaluator.cwd(), path.as_ref())
     }
 
     fn removable(&mut self, given: &Path) -> Result<PathBuf> {
@@ -106,8 +184,36 @@ impl Plan<'_> {
         Ok(path)
     }
 
+    /// Fails if an earlier step changes anything at or below `root`.
+    fn require_untouched(&self, root: &Path) -> Result<()> {
+        let is_written = self.steps.iter().any(|step| match step {
+            Step::Draft(draft) => within(root, &draft.path) && draft.is_changed(),
+            Step::Append { path, .. } => within(root, path),
+            _ => false,
+        });
+        if is_written || self.left.keys().any(|path| within(root, path)) {
+            let message = "this change already does something else with it. Make two calls.";
+            return Err(self.files.with_path(root, Error::conflict(message)));
+        }
+        Ok(())
+    }
+
+    /// Tells later steps that a tree will be gone.
+    fn mark_removed(&mut self, tree: &FileTree) {
+        for (path, _) in &tree.entries {
+            self.left.insert(path.clone(), None);
+        }
+    }
+
+    /// Tells later steps that a copy of a tree will be at `root`.
+    fn mark_copied(&mut self, tree: &FileTree, root: &Path) {
+        for (path, found) in &tree.entries {
+            self.left.insert(rebase(path, tree.path(), root), Some(found.kind()));
+        }
+    }
+
     /// Lists a tree, provided that the policy permits `access` to every path in it.
-    fn survey(&mut self, root: PathBuf, access: Access) -> Result<Tree> {
+    fn list_tree(&mut self, root: PathBuf, access: Access) -> Result<FileTree> {
         let mut tree = Vec::new();
         let mut stamps = blake3::Hasher::new();
         let mut pending = vec![root.clone()];
@@ -129,14 +235,14 @@ impl Plan<'_> {
             }
         }
         self.versions.insert(root, Some(Version::tag(stamps.finalize().to_string())));
-        Ok(Tree(tree))
+        Ok(FileTree { entries: tree })
     }
 
     /// The steps that put a copy of `tree` at `root`. An existing folder is merged into.
-    fn copies(&mut self, tree: &Tree, root: &Path, overwrite: bool) -> Result<Vec<Step>> {
+    fn copy_steps(&mut self, tree: &FileTree, root: &Path, overwrite: bool) -> Result<Vec<Step>> {
         let files = self.files;
-        if within(tree.root(), root) || within(root, tree.root()) && tree.is_folder() {
-            let from = files.show(tree.root());
+        if within(tree.path(), root) || (within(root, tree.path()) && tree.is_folder()) {
+            let from = files.show(tree.path());
             let to = files.show(root);
             return Err(Error::invalid(if from == to {
                 format!("The source and the destination are the same: `{from}`.")
@@ -144,13 +250,13 @@ impl Plan<'_> {
                 format!("`{from}` and `{to}` lie one inside the other.")
             }));
         }
+        self.require_untouched(root)?;
         self.make_parents(root)?;
         let mut steps = Vec::new();
         let mut stamps = blake3::Hasher::new();
-        for (from, source) in &tree.0 {
+        for (from, source) in &tree.entries {
             files.cancel.check()?;
-            let rest = below(tree.root(), from).unwrap_or(from);
-            let to: PathBuf = root.components().chain(rest.components()).collect();
+            let to = rebase(from, tree.path(), root);
             let is_folder = source.kind() == Kind::Folder;
             self.permit(&ResolvedPath::plain(to.clone(), is_folder), Access::Write, Extent::Entry)?;
 
@@ -173,26 +279,25 @@ impl Plan<'_> {
             if let Some(obstacle) = obstacle {
                 return Err(files.with_path(&to, Error::conflict(obstacle)));
             }
-            match found {
+            let replace = match found {
+                None => false,
                 Some(_) if is_folder => continue,
+                Some(found) if found.kind() == Kind::File && source.kind() == Kind::File => true,
                 // Only a file can be written over. Anything else has to go first.
-                Some(found) if (found.kind(), source.kind()) != (Kind::File, Kind::File) => {
+                Some(found) => {
                     steps.push(Step::Remove { path: to.clone(), found });
-                    steps.push(Step::Copy {
-                        from: from.clone(),
-                        to,
-                        source: source.clone(),
-                        replace: false,
-                    });
+                    false
                 }
-                _ => {
-                    let from = from.clone();
-                    let source = source.clone();
-                    steps.push(Step::Copy { from, to, source, replace: found.is_some() });
-                }
-            }
+            };
+            steps.push(Step::Copy { from: from.clone(), to, source: source.clone(), replace });
         }
         self.versions.insert(root.to_owned(), Some(Version::tag(stamps.finalize().to_string())));
         Ok(steps)
     }
+}
+
+/// Where `path`, which is `old` or lies below it, comes to be when `old` becomes `new`.
+fn rebase(path: &Path, old: &Path, new: &Path) -> PathBuf {
+    let rest = below(old, path).expect("a tree's paths lie below its root");
+    new.components().chain(rest.components()).collect()
 }

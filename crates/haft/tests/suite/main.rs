@@ -33,6 +33,8 @@ mod mcp_tools;
 mod model_server;
 mod mounts;
 mod network;
+mod outside_store;
+mod outside_tools;
 mod patch;
 mod pipeline_templates;
 mod pipelines;

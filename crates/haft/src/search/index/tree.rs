@@ -184,7 +184,7 @@ impl Folder {
             path.push(entry.name());
             child.is_readable = !matches!(child.node, Node::Skipped | Node::Ignored { .. })
                 && (visibility.is_readable)(&path, entry.kind() == Kind::Folder);
-path.pop();
+            path.pop();
         }
         self.policy_key = Some(visibility.policy_key);
     }

@@ -17,7 +17,7 @@ use rustix::{
 
 use crate::{
     Error,
-    store::{Kind, already_there, missing, not_a_file, not_a_folder},
+    store::{Kind, already_there, missing, not_a_file, not_a_folder, not_empty},
 };
 
 /// Opens a folder only to reach what is in it, which needs no permission to list it.
@@ -95,6 +95,7 @@ pub(super) fn explain(errno: Errno) -> Error {
         Errno::NOENT => missing(),
         Errno::EXIST => already_there(),
         Errno::NOTDIR => not_a_folder(),
+        Errno::NOTEMPTY => not_empty(),
         Errno::ISDIR => not_a_file(Kind::Folder),
         Errno::NXIO => not_a_file(Kind::Other),
         Errno::LOOP => Error::conflict("a part of the path became a link meanwhile. Try again."),

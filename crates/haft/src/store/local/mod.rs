@@ -6,7 +6,6 @@
 
 mod handles;
 mod replace;
-mod stamp;
 
 use std::{
     ffi::{OsStr, OsString},
@@ -27,16 +26,13 @@ use rustix::{
     io::Errno,
 };
 
+pub(crate) use self::replace::PROCESS;
 use self::{
     handles::{FOLDER, beneath, explain},
     replace::Locked,
 };
-pub(crate) use self::{
-    replace::PROCESS,
-    stamp::{SECOND, Stamp},
-};
 use super::{
-    Entry, Expect, Kind, Metadata, Put, Reader, Store, already_there, changed, not_a_file,
+    Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store, already_there, changed, not_a_file,
 };
 use crate::Result;
 
@@ -137,16 +133,7 @@ fn open_file(from: BorrowedFd<'_>, path: &Path, flags: OFlags) -> Result<(File, 
 }
 
 fn kind_of(stat: &Stat) -> Kind {
-    kind(FileType::from_raw_mode(stat.st_mode))
-}
-
-fn kind(file_type: FileType) -> Kind {
-    match file_type {
-        FileType::RegularFile => Kind::File,
-        FileType::Directory => Kind::Folder,
-        FileType::Symlink => Kind::Link,
-        _ => Kind::Other,
-    }
+    Stamp::of(stat).kind()
 }
 
 fn metadata(stat: &Stat) -> Metadata {
@@ -193,7 +180,7 @@ impl Store for LocalStore {
                     .fd()
                     .and_then(|folder| fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW))
                     .map_or(Kind::Other, |stat| kind_of(&stat)),
-                known => kind(known),
+                known => Kind::of(known),
             };
             entries.push(Entry::new(name, kind));
         }

@@ -29,7 +29,7 @@ use self::{
 };
 use super::{
     Entry, Expect, Kind, Metadata, Put, Reader, Snapshot, Store, already_there, changed, missing,
-    not_a_file, not_a_folder,
+    not_a_file, not_a_folder, not_empty,
 };
 use crate::{Error, Result};
 
@@ -157,7 +157,7 @@ impl Shared {
 
     fn remove_folder(&self, key: &Key) -> Result<()> {
         if listing::has_contents(&self.bucket, key)? {
-            return Err(Error::conflict("the folder is not empty."));
+            return Err(not_empty());
         }
         let reply = self.bucket.send(&Request::new(Method::DELETE, &key.as_folder()))?;
         if reply.status() != StatusCode::NOT_FOUND {

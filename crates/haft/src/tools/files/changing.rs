@@ -1,8 +1,9 @@
+//! What the tools that change files have in common.
+
 use std::{marker::PhantomData, sync::Arc};
 
+use haft::{Cx, Effects, FileTree, Output, Plan, Result, SharedTool, Spec, Tool, store::Kind};
 use serde::de::DeserializeOwned;
-
-use crate::{Cx, Effects, Output, Plan, Result, SharedTool, Spec, Tool, call::Need};
 
 /// The arguments of a tool that does nothing but change files.
 ///
@@ -25,7 +26,7 @@ impl<C: Change> Tool for Changing<C> {
     type Args = Arc<C>;
 
     fn spec(&self) -> Spec {
-        C::spec().needing(Need::Writable)
+        C::spec().with_needs_writable(true)
     }
 
     fn effects(&self, change: &Arc<C>) -> Result<Effects> {
@@ -39,5 +40,15 @@ impl<C: Change> Tool for Changing<C> {
 
     async fn run(&self, change: Arc<C>, cx: &Cx) -> Result<Output> {
         cx.change(move |plan| change.plan(plan)).await
+    }
+}
+
+/// Names a tree in a result, with the size of a folder: `notes.md`, or `src (3 files)`.
+pub(super) fn describe(tree: &FileTree, plan: &Plan<'_>) -> String {
+    let name = plan.show(tree.path());
+    match (tree.kind(), tree.file_count()) {
+        (Kind::Folder, 1) => format!("{name} (1 file)"),
+        (Kind::Folder, files) => format!("{name} ({files} files)"),
+        _ => name,
     }
 }

@@ -1,8 +1,8 @@
+use haft::{Effects, Output, Plan, Result, Spec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::changing::Change;
-use crate::{Effects, Output, Plan, Result, Spec};
+use super::changing::{Change, describe};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Delete {
@@ -14,7 +14,9 @@ pub(super) struct Delete {
 
 impl Change for Delete {
     fn spec() -> Spec {
-        super::spec::<Delete>("delete", "Deletes a file, a link or a folder.").with_idempotent(true)
+        Spec::new::<Delete>("delete", "Deletes a file, a link or a folder.")
+            .with_category("files")
+            .with_idempotent(true)
     }
 
     fn effects(&self) -> Result<Effects> {
@@ -22,7 +24,7 @@ impl Change for Delete {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
-        let tree = plan.delete(self.path.as_ref(), self.recursive)?;
-        Ok(format!("Deleted {}{}.", plan.files.show(tree.root()), tree.contents()).into())
+        let deleted = plan.delete(&self.path, self.recursive)?;
+        Ok(Output::text(format!("Deleted {}.", describe(&deleted, plan))))
     }
 }

@@ -1,4 +1,7 @@
 //! The `files` group.
+//!
+//! `find`, `copy`, `move` and `delete` use only the public API, and import it as `haft`. The tests
+//! build the same files outside this crate, which proves that anyone's tool can do what they do.
 
 mod changing;
 mod delete;

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use haft::{Effects, Output, Plan, Result, Spec, Transfer};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::changing::Change;
-use crate::{Effect, Effects, Extent, Output, Plan, Result, Spec};
+use super::changing::{Change, describe};
 
 #[derive(Deserialize, JsonSchema)]
-struct Route {
+struct Args {
     source: String,
     /// The whole new path. If it ends in `/`, the source goes into that folder.
     destination: String,
@@ -18,9 +18,10 @@ struct Route {
     overwrite: bool,
 }
 
-impl Route {
+impl Args {
     fn spec(name: &str, description: &str) -> Spec {
-        super::spec::<Route>(name, description)
+        Spec::new::<Args>(name, description)
+            .with_category("files")
             .with_aliases("source", &["source_path", "src", "from", "old_path", "path"])
             .with_aliases(
                 "destination",
@@ -39,48 +40,52 @@ impl Route {
 
 #[derive(Deserialize)]
 #[serde(transparent)]
-pub(super) struct Copy(Route);
+pub(super) struct Copy {
+    args: Args,
+}
 
 impl Change for Copy {
     fn spec() -> Spec {
-        Route::spec("copy", "Copies a file or a folder, and makes any missing parent folders.")
+        Args::spec("copy", "Copies a file or a folder, and makes any missing parent folders.")
     }
 
     fn effects(&self) -> Result<Effects> {
-        Ok(Effects::none().read_tree(&self.0.source).write_tree(self.0.destination()))
+        Ok(Effects::none().read_tree(&self.args.source).write_tree(self.args.destination()))
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
-        let (tree, to) =
-            plan.copy(self.0.source.as_ref(), &self.0.destination(), self.0.overwrite)?;
-        let from = plan.files.show(tree.root());
-        let to = plan.files.show(&to);
-        Ok(format!("Copied {from}{} to {to}.", tree.contents()).into())
+        let copied = plan.copy(&self.args.source, self.args.destination(), self.args.overwrite)?;
+        Ok(report("Copied", &copied, plan))
     }
 }
 
 #[derive(Deserialize)]
 #[serde(transparent)]
-pub(super) struct Move(Route);
+pub(super) struct Move {
+    args: Args,
+}
 
 impl Change for Move {
     fn spec() -> Spec {
-        Route::spec(
+        Args::spec(
             "move",
             "Moves or renames a file or a folder, and makes any missing parent folders.",
         )
     }
 
     fn effects(&self) -> Result<Effects> {
-        let destination = Effect::Write { path: self.0.destination(), extent: Extent::Entry };
-        Ok(Effects::none().remove(&self.0.source).with(destination))
+        // A link at the destination is replaced, and not written through.
+        Ok(Effects::none().remove(&self.args.source).remove(self.args.destination()))
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
-        let (tree, to) =
-            plan.rename(self.0.source.as_ref(), &self.0.destination(), self.0.overwrite)?;
-        let from = plan.files.show(tree.root());
-        let to = plan.files.show(&to);
-        Ok(format!("Moved {from}{} to {to}.", tree.contents()).into())
+        let moved = plan.rename(&self.args.source, self.args.destination(), self.args.overwrite)?;
+        Ok(report("Moved", &moved, plan))
     }
+}
+
+fn report(verb: &str, transfer: &Transfer, plan: &Plan<'_>) -> Output {
+    let source = describe(transfer.source(), plan);
+    let destination = plan.show(transfer.destination());
+    Output::text(format!("{verb} {source} to {destination}."))
 }

@@ -1,8 +1,10 @@
+//! What the kernel says of a file, as a cheap way to tell that it has changed.
+
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FileType, Stat};
 
-use crate::store::Kind;
+use super::Kind;
 
 /// What the kernel says of a file, which differs after any change that is not too soon after.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -17,7 +19,14 @@ pub(crate) struct Stamp {
     pub(crate) links: u32,
 }
 
+/// A second, in the unit of a stamp's times.
 pub(crate) const SECOND: i64 = 1_000_000_000;
+
+/// The step of file times where they have no fraction of a second. FAT's is the largest.
+const COARSE_GRAIN: i64 = 2 * SECOND;
+
+/// Their step elsewhere is the kernel's tick, which is at most half of this.
+const FINE_GRAIN: i64 = SECOND / 50;
 
 impl Stamp {
     #[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between systems")]
@@ -34,7 +43,7 @@ impl Stamp {
     }
 
     pub(crate) fn kind(&self) -> Kind {
-        super::kind(FileType::from_raw_mode(self.mode as _))
+        Kind::of(FileType::from_raw_mode(self.mode as _))
     }
 
     pub(crate) fn permissions(&self) -> u32 {
@@ -47,7 +56,7 @@ impl Stamp {
 
     /// Whether a change after `now` could leave the stamp as it is, file times being coarse.
     pub(crate) fn is_fresh(&self, now: SystemTime) -> bool {
-        let grain = if self.changed % SECOND == 0 { 2 * SECOND } else { SECOND / 50 };
+        let grain = if self.changed % SECOND == 0 { COARSE_GRAIN } else { FINE_GRAIN };
         now < SystemTime::UNIX_EPOCH
             + Duration::from_nanos(self.changed.saturating_add(grain).max(0) as u64)
     }
