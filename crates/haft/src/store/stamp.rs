@@ -54,6 +54,10 @@ impl Stamp {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.modified.max(0) as u64)
     }
 
+    pub(super) fn changed(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.changed.max(0) as u64)
+    }
+
     /// Whether a change after `now` could leave the stamp as it is, file times being coarse.
     pub(crate) fn is_fresh(&self, now: SystemTime) -> bool {
         let grain = if self.changed % SECOND == 0 { COARSE_GRAIN } else { FINE_GRAIN };

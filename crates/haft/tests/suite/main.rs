@@ -52,6 +52,7 @@ mod sandbox;
 mod scheduling;
 mod search;
 mod skills;
+mod temporary_names;
 mod undo;
 mod undo_commands;
 mod undo_properties;

@@ -6,6 +6,7 @@
 
 mod handles;
 mod replace;
+mod temporary;
 
 use std::{
     ffi::{OsStr, OsString},
@@ -17,6 +18,7 @@ use std::{
     },
     path::{Path, PathBuf},
     sync::OnceLock,
+    time::Instant,
 };
 
 use rustix::{
@@ -26,7 +28,7 @@ use rustix::{
     io::Errno,
 };
 
-pub(crate) use self::replace::PROCESS;
+pub(crate) use self::temporary::PROCESS;
 use self::{
     handles::{FOLDER, beneath, explain},
     replace::Locked,
@@ -102,18 +104,17 @@ impl LocalStore {
         }
     }
 
-    /// Removes the half-written files that a [process](PROCESS) which was killed left in a folder.
+    /// Removes the files that a [process](PROCESS) was killed before it could rename. One that cannot
+    /// be removed stays, as a file like any other.
     pub(crate) fn sweep(&self, folder: &Path, process: &str) {
-        let opened = self
-            .root()
-            .ok()
-            .and_then(|root| beneath(root, folder, OFlags::RDONLY | OFlags::DIRECTORY).ok());
-        let Some(folder) = opened else { return };
-        let entries = fs::Dir::read_from(&folder).into_iter().flatten().map_while(Result::ok);
-        for entry in
-            entries.filter(|entry| replace::is_left_by(entry.file_name().to_bytes(), process))
-        {
-            _ = fs::unlinkat(&folder, entry.file_name(), AtFlags::empty());
+        let Ok(root) = self.root() else { return };
+        let Ok(folder) = beneath(root, folder, OFlags::RDONLY | OFlags::DIRECTORY) else { return };
+        let Ok(entries) = fs::Dir::read_from(&folder) else { return };
+        for entry in entries.map_while(Result::ok) {
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if temporary::is_left_by(folder.as_fd(), name, process) {
+                _ = fs::unlinkat(&folder, name, AtFlags::empty());
+            }
         }
     }
 }
@@ -168,18 +169,21 @@ impl Store for LocalStore {
         let folder = beneath(self.root()?, path, OFlags::RDONLY | OFlags::DIRECTORY);
         let mut folder = folder.and_then(fs::Dir::new).map_err(explain)?;
         let mut entries = Vec::new();
+        let deadline = Instant::now() + temporary::GRACE;
         while let Some(entry) = folder.read() {
             let entry = entry.map_err(explain)?;
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            if name == "." || name == ".." || replace::is_temporary(name) {
+            let handle = folder.fd().map_err(explain)?;
+            if name == "." || name == ".." || temporary::is_transient(handle, name, deadline) {
                 continue;
             }
             let kind = match entry.file_type() {
                 // Some file systems do not say, and the entry may be gone by the time we ask.
-                FileType::Unknown => folder
-                    .fd()
-                    .and_then(|folder| fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW))
-                    .map_or(Kind::Other, |stat| kind_of(&stat)),
+                FileType::Unknown => match fs::statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
+                    Ok(stat) => kind_of(&stat),
+                    Err(Errno::NOENT) => continue,
+                    Err(errno) => return Err(explain(errno)),
+                },
                 known => Kind::of(known),
             };
             entries.push(Entry::new(name, kind));

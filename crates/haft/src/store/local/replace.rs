@@ -1,13 +1,12 @@
 //! Giving a file new content without losing anything else about it.
 
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     fs::{File, TryLockError},
     io::{
         BufReader, {self},
     },
     os::fd::BorrowedFd,
-    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -15,31 +14,18 @@ use rustix::fs::{
     Access, AtFlags, Gid, Mode, OFlags, Stat, Uid, {self},
 };
 
-use super::{
-    handles::{explain, rename_new},
-    open_file,
-};
+use super::{handles::explain, open_file, temporary::Temporary};
 use crate::{
     Error, ErrorKind, Result,
-    call::random_id,
     store::{Expect, Put, Version, changed},
 };
-
-const TEMPORARY: &str = ".haft-tmp-";
-
-/// Stands for this process in the names of its temporary files.
-pub(crate) static PROCESS: LazyLock<String> = LazyLock::new(random_id);
 
 /// How long to wait for a lock that some other program holds on a file.
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 
-pub(super) fn is_temporary(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(TEMPORARY.as_bytes())
-}
-
-pub(super) fn is_left_by(name: &[u8], process: &str) -> bool {
-    name.strip_prefix(TEMPORARY.as_bytes()).is_some_and(|rest| rest.starts_with(process.as_bytes()))
-}
+/// The mode of a new file, before the umask, and that of one whose real mode is set once it is full.
+const USUAL: Mode = Mode::from_raw_mode(0o666);
+const PRIVATE: Mode = Mode::from_raw_mode(0o600);
 
 /// Writes a new file beside the old one and renames it into place, so that no reader and no crash
 /// sees half of it. Where that would change the file's identity, it is overwritten in place.
@@ -49,22 +35,21 @@ pub(super) fn write(folder: BorrowedFd<'_>, name: &OsStr, mut put: Put<'_>) -> R
         _ => Locked::expecting(folder, name, &put.expect)?,
     };
     let Some(old) = old else {
-        let mode = Mode::from_raw_mode(put.mode.map_or(0o666, |_| 0o600));
-        let mut new = Temporary::create(folder, mode)?;
+        let mode = if put.mode.is_some() { PRIVATE } else { USUAL };
+        let mut new = Temporary::create(folder, mode).map_err(explain)?;
         fill(&mut new.file, &mut put)?;
         set_mode(&new.file, put.mode);
-        return new.keep(|temporary| rename_new(folder, temporary, folder, name));
+        return new.persist_new(name).map_err(explain);
     };
 
     old.require_writable()?;
-    let new = (old.stat.st_nlink == 1).then(|| old.successor()).transpose()?.flatten();
-    let Some(mut new) = new else {
+    let Some(mut new) = old.successor()? else {
         return old.overwrite(put);
     };
     fill(&mut new.file, &mut put)?;
     // Last, because writing to a file clears its set-user-id bit.
     set_mode(&new.file, put.mode.or(super::metadata(&old.stat).mode));
-    new.keep(|temporary| fs::renameat(folder, temporary, folder, name))
+    new.persist_over(name).map_err(explain)
 }
 
 fn fill(file: &mut File, put: &mut Put<'_>) -> io::Result<u64> {
@@ -153,12 +138,15 @@ impl<'a> Locked<'a> {
         if same_file(&stat, &self.stat) { Ok(file) } else { Err(changed()) }
     }
 
-    /// Makes an empty file with this one's owner and attributes, if we are allowed to.
+    /// Makes an empty file with this one's owner and attributes, if we are allowed to, and if a
+    /// rename would not part the file from its other names.
     fn successor(&self) -> Result<Option<Temporary<'a>>> {
-        if fs::accessat(self.folder, ".", Access::WRITE_OK, AtFlags::EACCESS).is_err() {
+        if self.stat.st_nlink != 1
+            || fs::accessat(self.folder, ".", Access::WRITE_OK, AtFlags::EACCESS).is_err()
+        {
             return Ok(None);
         }
-        let new = Temporary::create(self.folder, Mode::from_raw_mode(0o600))?;
+        let new = Temporary::create(self.folder, PRIVATE).map_err(explain)?;
         let made = fs::fstat(&new.file).map_err(explain)?;
         let uid = self.stat.st_uid;
         let gid = self.stat.st_gid;
@@ -200,35 +188,4 @@ fn copy_attributes(from: &File, to: &File) -> rustix::io::Result<()> {
         fs::fsetxattr(to, name, &value[..len], fs::XattrFlags::empty())?;
     }
     Ok(())
-}
-
-/// A file that is removed again unless it is kept.
-struct Temporary<'a> {
-    folder: BorrowedFd<'a>,
-    name: OsString,
-    file: File,
-    kept: bool,
-}
-
-impl<'a> Temporary<'a> {
-    fn create(folder: BorrowedFd<'a>, mode: Mode) -> Result<Temporary<'a>> {
-        let name = OsString::from(format!("{TEMPORARY}{}{}", *PROCESS, random_id()));
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = fs::openat(folder, &name, flags, mode).map_err(explain)?.into();
-        Ok(Temporary { folder, name, file, kept: false })
-    }
-
-    fn keep(mut self, rename: impl FnOnce(&OsStr) -> rustix::io::Result<()>) -> Result<()> {
-        rename(&self.name).map_err(explain)?;
-        self.kept = true;
-        Ok(())
-    }
-}
-
-impl Drop for Temporary<'_> {
-    fn drop(&mut self) {
-        if !self.kept {
-            _ = fs::unlinkat(self.folder, &self.name, AtFlags::empty());
-        }
-    }
 }

@@ -43,7 +43,7 @@ impl Prefix {
         key.0 == self.0
     }
 
-    /// A key that nothing else uses, and that listings leave out.
+    /// A key that nothing else uses.
     pub(super) fn probe(&self) -> Result<Key> {
         self.key(format!("{PROBE}{}", random_id()).as_ref())
     }
@@ -60,6 +60,10 @@ impl Key {
         &self.0
     }
 
+    pub(super) fn join(&self, name: &str) -> Key {
+        Key(self.as_folder() + name)
+    }
+
     /// What the keys in this folder start with. It is also the key of the folder's marker.
     pub(super) fn as_folder(&self) -> String {
         if self.0.is_empty() { String::new() } else { format!("{}/", self.0) }
@@ -70,11 +74,12 @@ impl Key {
     }
 }
 
-/// Whether a listing shows this name. A key can hold some that no path can.
-pub(super) fn is_shown(name: &str) -> bool {
-    is_name(name) && !name.starts_with(PROBE)
+/// Whether a probe could have this name. So could anyone's file.
+pub(super) fn may_be_probe(name: &str) -> bool {
+    name.starts_with(PROBE)
 }
 
-fn is_name(name: &str) -> bool {
+/// Whether a path can hold this name. A key can hold any.
+pub(super) fn is_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '\0'])
 }

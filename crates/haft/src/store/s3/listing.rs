@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::{
     bucket::{Bucket, Request, not_s3},
-    keys::{Key, is_shown},
+    keys::{Key, is_name, may_be_probe},
+    object::Object,
 };
 use crate::{
     Error, Result,
@@ -48,12 +49,12 @@ struct Folder {
     prefix: String,
 }
 
-/// What is in a folder, less the names that no path can hold.
+/// What is in a folder, less the names that no path can hold, and any probe of ours.
 pub(super) fn entries(bucket: &Bucket, folder: &Key) -> Result<Vec<Entry>> {
     let mut entries = BTreeMap::new();
     let seen = visit(bucket, folder, MAX_ENTRIES + 2, |name, file| match file {
         // Of a file and a folder with one name, the file counts unless it is empty.
-        Some(file) if is_shown(name) && (file.size > 0 || !entries.contains_key(name)) => {
+        Some(file) if is_name(name) && (file.size > 0 || !entries.contains_key(name)) => {
             let modified = DateTime::parse_from_rfc3339(&file.last_modified).ok();
             let entry = Entry::file(name, file.size, modified.map(SystemTime::from));
             entries.insert(name.to_owned(), entry);
@@ -62,7 +63,7 @@ pub(super) fn entries(bucket: &Bucket, folder: &Key) -> Result<Vec<Entry>> {
         None => {
             let name = name.strip_suffix('/').unwrap_or(name);
             let size = entries.get(name).and_then(Entry::metadata).map_or(0, |file| file.size);
-            if is_shown(name) && size == 0 {
+            if is_name(name) && size == 0 {
                 entries.insert(name.to_owned(), Entry::new(name, Kind::Folder));
             }
         }
@@ -72,7 +73,17 @@ pub(super) fn entries(bucket: &Bucket, folder: &Key) -> Result<Vec<Entry>> {
             "the folder holds more than {MAX_ENTRIES} names, too many to list. Name the files that you need."
         )));
     }
-    Ok(entries.into_values().collect())
+    let mut shown = Vec::with_capacity(entries.len());
+    for (name, entry) in entries {
+        // A probe lasts for a few requests, so it may have gone already.
+        let is_probe = entry.kind == Kind::File
+            && may_be_probe(&name)
+            && Object::head(bucket, &folder.join(&name))?.is_none_or(|object| object.is_probe());
+        if !is_probe {
+            shown.push(entry);
+        }
+    }
+    Ok(shown)
 }
 
 /// How many keys are in a folder, its marker included. It stops once it has met `enough`.

@@ -25,6 +25,9 @@ const MODE: HeaderName = HeaderName::from_static("x-amz-meta-haft-mode");
 /// The ids of the latest writes, newest first. A writer whose answer was lost looks for its own.
 const WRITES: HeaderName = HeaderName::from_static("x-amz-meta-haft-writes");
 
+/// Marks an object that only serves to try out the server. No write of a file can add it.
+pub(super) const PROBE: HeaderName = HeaderName::from_static("x-amz-meta-haft-probe");
+
 /// These take a quarter of the 2 KiB that S3 allows for all of an object's metadata.
 const MAX_WRITES: usize = 40;
 
@@ -82,6 +85,11 @@ impl Object {
             version: Some(self.version()),
             ..Metadata::new(Kind::File, self.size)
         }
+    }
+
+    /// Whether it is still the object that a process made to try out the server.
+    pub(super) fn is_probe(&self) -> bool {
+        self.headers.contains_key(PROBE) && !self.headers.contains_key(WRITES)
     }
 
     /// The ids of the writes that led to this version, newest first, as far back as it remembers.

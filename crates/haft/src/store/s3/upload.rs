@@ -20,7 +20,7 @@ use serde::Deserialize;
 use super::{
     bucket::{Bucket, Fault, Request, Retries, error_code, not_s3},
     keys::Key,
-    object::{Object, successor},
+    object::{Object, PROBE, successor},
 };
 use crate::{
     Error, Result,
@@ -217,7 +217,8 @@ pub(super) fn delete(bucket: &Bucket, key: &Key, old: &Object) -> Result<()> {
 
 /// Tries out both conditions on an object of its own. Some servers ignore them without a word.
 pub(super) fn honours_conditions(bucket: &Bucket, probe: &Key) -> Result<bool> {
-    let mut put = Request::new(Method::PUT, probe.as_str());
+    let mut put =
+        Request::new(Method::PUT, probe.as_str()).header(PROBE, HeaderValue::from_static("1"));
     put.body = Bytes::from_static(b"haft is checking for conditional writes.\n");
     bucket.send(&put)?.success()?;
     let is_refused = |name, value| {
