@@ -190,6 +190,7 @@ struct Finder<'a> {
     pattern: &'a Pattern,
     by_time: bool,
     limit: usize,
+    /// The candidates for the result. Without `by_time`, each has `None` for its time.
     best: Vec<(Reverse<Option<SystemTime>>, SortKey)>,
     total: usize,
     skipped: Skipped,
@@ -243,6 +244,7 @@ impl Visitor for Finder<'_> {
     }
 
     fn work(&mut self, path: &Path, listed: Option<Metadata>, mount: &Mount) {
+        // A file whose time cannot be read is still found, and comes last.
         let found = listed.or_else(|| mount.store.stat(mount.inner(path)).ok()?);
         self.add(path, found.and_then(|found| found.modified()));
     }

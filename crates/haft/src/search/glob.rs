@@ -10,10 +10,15 @@ use memchr::memmem::Finder;
 
 use crate::{Error, Result, call::path::below, wording::clip};
 
+/// The longest glob, in bytes. It is Linux's limit on a path.
+const MAX_LEN: usize = 4096;
+
 /// A glob over the files below one folder. Without a slash it matches names at any depth.
 pub(super) struct Pattern {
     matcher: GlobMatcher,
+    /// Whether it has no slash, and so is matched against the last name alone.
     by_name: bool,
+    /// The last name of every match fits one of these.
     outlines: Vec<Outline>,
     /// The folders that every match starts with.
     prefix: PathBuf,
@@ -36,13 +41,8 @@ impl Pattern {
         };
         // Brackets are as likely to be in a name, such as `[id].tsx`, as to be a class.
         let both = format!("{{{whole},{}}}", whole.replace('[', "\\[").replace(']', "\\]"));
-        let mut builder =
-            GlobBuilder::new(if whole.contains('[') && !whole.contains(['{', ',', '\\']) {
-                &both
-            } else {
-                &whole
-            });
-        let glob = builder
+        let is_ambiguous = whole.contains('[') && !whole.contains(['{', ',', '\\']);
+        let glob = GlobBuilder::new(if is_ambiguous { &both } else { &whole })
             .literal_separator(true)
             .case_insensitive(ignore_case)
             .empty_alternates(true)
@@ -54,8 +54,10 @@ impl Pattern {
                 error.kind()
             ))
         })?;
-        if whole.len() > 4096 {
-            return Err(Error::limit("A glob can be 4096 bytes long at most. Use wildcards."));
+        if whole.len() > MAX_LEN {
+            return Err(Error::limit(format!(
+                "A glob can be {MAX_LEN} bytes long at most. Use wildcards."
+            )));
         }
         let folders = whole.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
         let literal =
@@ -76,12 +78,14 @@ impl Pattern {
 
     /// Matches a path that is relative to the root, and ends in `name`.
     pub(super) fn matches(&self, relative: &Path, name: &OsStr) -> bool {
-        self.may_match(name)
-            && if self.by_name {
-                self.outlines.iter().all(|it| it.is_whole) || self.matcher.is_match(name)
-            } else {
-                self.matcher.is_match(relative)
-            }
+        if !self.may_match(name) {
+            return false;
+        }
+        if self.by_name {
+            self.outlines.iter().all(|it| it.is_whole) || self.matcher.is_match(name)
+        } else {
+            self.matcher.is_match(relative)
+        }
     }
 
     /// Whether the glob names a path, or a folder on the way to what it matches.

@@ -6,6 +6,7 @@ use crate::{Files, wording::count};
 /// Counts of the paths that were met and passed over.
 #[derive(Default)]
 pub(crate) struct Skipped {
+    /// Paths that the policy does not let the call see.
     pub(crate) hidden: usize,
     pub(crate) unreadable: usize,
     /// Files that matched before they turned out to be binary.

@@ -8,11 +8,14 @@ use std::{
 
 /// A path that sorts as `Path` does, folder by folder, and several times faster.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SortKey(Vec<u8>);
+pub(super) struct SortKey {
+    /// The path, with NUL for each slash. No name holds one, and it sorts before all else.
+    bytes: Vec<u8>,
+}
 
 impl SortKey {
     pub(super) fn new(path: &Path) -> SortKey {
-        SortKey(SortKey::bytes(path).collect())
+        SortKey { bytes: SortKey::bytes(path).collect() }
     }
 
     fn bytes(path: &Path) -> impl Iterator<Item = u8> {
@@ -20,13 +23,13 @@ impl SortKey {
     }
 
     pub(super) fn precedes(&self, path: &Path) -> bool {
-        self.0.iter().copied().lt(SortKey::bytes(path))
+        self.bytes.iter().copied().lt(SortKey::bytes(path))
     }
 
     pub(super) fn into_path(mut self) -> PathBuf {
-        for byte in self.0.iter_mut() {
+        for byte in self.bytes.iter_mut() {
             *byte = if *byte == 0 { b'/' } else { *byte };
         }
-        OsString::from_vec(self.0).into()
+        OsString::from_vec(self.bytes).into()
     }
 }

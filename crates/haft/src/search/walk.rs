@@ -30,9 +30,17 @@ const BACKLOG: usize = 4;
 /// The most threads that a store can ask for.
 const MAX_THREADS: usize = 64;
 
+/// The files that the index leaves are split into about this many jobs, of at least so many files.
+const PENDING_JOBS: usize = 64;
+const MIN_CHUNK: usize = 4;
+
+/// `ignores` is `None` throughout a walk that does not use ignore files.
 enum Job<'a> {
+    /// A folder to list, with the ignore files above it.
     Folder { path: PathBuf, ignores: Option<Arc<Ignores>> },
+    /// Listed files that no visitor has heard of yet.
     Files { folder: PathBuf, mount: &'a Mount, ignores: Option<Arc<Ignores>>, files: Vec<Entry> },
+    /// Files that a visitor took from the index.
     Taken { mount: &'a Mount, files: Vec<PathBuf> },
 }
 
@@ -87,7 +95,7 @@ pub(super) fn walk<V: Visitor>(
             let mut jobs: Vec<_> = folders
                 .map(|(path, ignores)| Job::Folder { path, ignores: Some(ignores) })
                 .collect();
-            let chunk = (pending.files.len() / 64).clamp(4, CHUNK);
+            let chunk = (pending.files.len() / PENDING_JOBS).clamp(MIN_CHUNK, CHUNK);
             while !pending.files.is_empty() {
                 let files = pending.files.split_off(pending.files.len().saturating_sub(chunk));
                 jobs.push(Job::Taken { mount, files });
@@ -109,7 +117,7 @@ pub(super) fn walk<V: Visitor>(
     Ok(visitors)
 }
 
-/// Leave to read a folder is not leave to see all that lies below it.
+/// An effect that names only a folder does not cover all that lies below it.
 fn require_tree(files: &Files, root: &Path) -> Result<()> {
     let mut declared = files.grant.claims.iter().filter_map(|claim| claim.effect.files());
     if declared.any(|(path, extent)| extent != Extent::File && within(path, root)) {
@@ -223,9 +231,11 @@ impl<'a> Walk<'a> {
                 Kind::Link | Kind::Other => {}
             }
         }
-        while let Some(mount) = mount.filter(|_| !files.is_empty()) {
-            // Where each file means a wait, no thread should have a queue of its own.
-            let chunk = if mount.store.concurrency() > 1 { 1 } else { CHUNK };
+        // A folder that only leads to mounts has no files.
+        let Some(mount) = mount else { return };
+        // Where each file means a wait, no thread should have a queue of its own.
+        let chunk = if mount.store.concurrency() > 1 { 1 } else { CHUNK };
+        while !files.is_empty() {
             let files = files.drain(files.len().saturating_sub(chunk)..).collect();
             found.push(Job::Files {
                 folder: folder.clone(),

@@ -5,7 +5,7 @@ use std::{
         Read, Seek, SeekFrom, {self},
     },
     path::Path,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::*;
@@ -202,21 +202,33 @@ fn renames_files_and_folders(store: &dyn Store) {
     put(store, "d/a", "a", Expect::Absent).unwrap();
     put(store, "b", "b", Expect::Absent).unwrap();
 
-    if !rename("d", "e", Expect::Absent).unwrap() {
+    if rename("d", "e", Expect::Absent).unwrap() {
+        assert_eq!(failure(rename("b", "e/a", Expect::Absent)), Some(ErrorKind::Conflict));
+        assert_eq!(text(store, "e/a"), "a");
+        assert!(rename("b", "e/a", Expect::Any).unwrap());
+        assert_eq!(text(store, "e/a"), "b");
+        assert_eq!(names(store, ""), [("e".into(), Kind::Folder)]);
+    } else {
         // A store may leave it to the caller, as long as it leaves all of it.
         assert_eq!(names(store, ""), [("b".into(), Kind::File), ("d".into(), Kind::Folder)]);
-        return assert_eq!(text(store, "d/a"), "a");
+        assert_eq!(text(store, "d/a"), "a");
     }
-    assert_eq!(failure(rename("b", "e/a", Expect::Absent)), Some(ErrorKind::Conflict));
-    assert_eq!(text(store, "e/a"), "a");
-    assert!(rename("b", "e/a", Expect::Any).unwrap());
-    assert_eq!(text(store, "e/a"), "b");
-    assert_eq!(names(store, ""), [("e".into(), Kind::Folder)]);
 }
 
 fn keeps_any_name_apart(store: &dyn Store) {
-    let mut all =
-        ["a b", "a+b", "a%20b", "%2e%2e", "q?x=1&y#z", " <&\"'> ", "tab\t", "日本語", "~*:;"];
+    let mut all = [
+        "a b",
+        "a+b",
+        "a%20b",
+        "%2e%2e",
+        "q?x=1&y#z",
+        " <&\"'> ",
+        "tab\t",
+        "日本語",
+        "~*:;",
+        ".haft-tmp-x",
+        ".haft-probe-0123456789ab",
+    ];
     all.sort_unstable();
     for name in all {
         store.make_dir(name.as_ref()).unwrap();
@@ -267,6 +279,7 @@ fn racing_writers_lose_nothing(store: &dyn Store) {
         let n: u32 = str::from_utf8(&old.bytes).unwrap().parse().unwrap();
         put(store, "n", &(n + 1).to_string(), Expect::Version(old.version))
     };
+    let deadline = Instant::now() + Duration::from_secs(300);
     std::thread::scope(|scope| {
         for _ in 0..100 {
             scope.spawn(|| {
@@ -274,6 +287,7 @@ fn racing_writers_lose_nothing(store: &dyn Store) {
                 for losses in 0.. {
                     let Err(error) = increment() else { break };
                     assert_eq!(error.kind(), ErrorKind::Conflict, "{error}");
+                    assert!(Instant::now() < deadline, "a writer never got its turn");
                     std::thread::sleep(Duration::from_millis(fastrand::u64(..2 << losses.min(9))));
                 }
             });

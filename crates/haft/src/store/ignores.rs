@@ -19,8 +19,10 @@ const MAX_BYTES: usize = 16 << 20;
 /// The ignore files that apply in one folder.
 #[derive(Clone, Default)]
 pub(crate) struct Ignores {
-    /// `.rgignore` files, then `.ignore` files, each with the deepest last.
-    plain: [Vec<Arc<Gitignore>>; 2],
+    /// The `.rgignore` files, which count most. In each list, the deepest is last and wins.
+    rgignore: Vec<Arc<Gitignore>>,
+    /// The `.ignore` files.
+    ignore: Vec<Arc<Gitignore>>,
     /// Inside a repository: the user's global file, `info/exclude`, then each `.gitignore`.
     git: Option<Vec<Arc<Gitignore>>>,
 }
@@ -32,7 +34,8 @@ pub(crate) struct Sources {
     /// If a repository starts here, the user's global file and `info/exclude`.
     repository: Option<[Option<Vec<u8>>; 2]>,
     git: Option<Vec<u8>>,
-    plain: [Option<Vec<u8>>; 2],
+    rgignore: Option<Vec<u8>>,
+    ignore: Option<Vec<u8>>,
     /// Whether any of it could change while nothing in the folder does.
     pub(crate) is_unsteady: bool,
 }
@@ -59,22 +62,41 @@ impl Sources {
         in_repository: bool,
         has: impl Fn(&str) -> bool,
     ) -> Sources {
-        let mut is_unsteady = has(".git") || has(".jj");
-        let repository = is_unsteady.then(|| {
+        let mut sources = Sources { folder: folder.to_owned(), ..Sources::default() };
+        if has(".git") || has(".jj") {
             let on_disk = mounts.find(folder).is_some_and(|mount| mount.on_disk);
-            let global = on_disk.then(gitconfig_excludes_path).flatten();
+            let global = if on_disk { global_excludes() } else { None };
             let exclude = GitDir::of(mounts, folder).common.join("info/exclude");
-            let global = global.filter(|file| file.is_file()).and_then(|it| std::fs::read(it).ok());
-            [global, load(mounts, &exclude).0]
-        });
-        let mut own = |name| {
-            let (text, is_shared) = has(name).then(|| load(mounts, &folder.join(name)))?;
-            is_unsteady |= is_shared;
-            text
+            sources.repository = Some([global, sources.load(mounts, &exclude)]);
+            sources.is_unsteady = true;
+        }
+        if (in_repository || sources.repository.is_some()) && has(".gitignore") {
+            sources.git = sources.load(mounts, &folder.join(".gitignore"));
+        }
+        if has(".rgignore") {
+            sources.rgignore = sources.load(mounts, &folder.join(".rgignore"));
+        }
+        if has(".ignore") {
+            sources.ignore = sources.load(mounts, &folder.join(".ignore"));
+        }
+        sources
+    }
+
+    /// A file's text. As for git, one that cannot be read ignores nothing, but it is tried again next
+    /// time. So is one that may be written under another name.
+    fn load(&mut self, mounts: &Mounts, file: &Path) -> Option<Vec<u8>> {
+        let read = || {
+            let place = mounts.resolve(file, true).ok().filter(|place| !place.escaped)?;
+            let file = mounts.open(&place.path).ok()?;
+            let has_links = file.metadata().stamp.is_some_and(|stamp| stamp.links > 1);
+            Some((file.read_all(MAX_BYTES).ok()?, has_links || place.alias.is_some()))
         };
-        let git = (in_repository || repository.is_some()).then(|| own(".gitignore")).flatten();
-        let plain = [".rgignore", ".ignore"].map(own);
-        Sources { folder: folder.to_owned(), repository, git, plain, is_unsteady }
+        let Some((text, has_other_names)) = read() else {
+            self.is_unsteady = true;
+            return None;
+        };
+        self.is_unsteady |= has_other_names;
+        Some(text)
     }
 
     /// Like ripgrep, this passes over a line that it cannot use.
@@ -133,29 +155,25 @@ impl Ignores {
         if let Some(file) = sources.compile(&sources.git) {
             Arc::make_mut(&mut self).git.get_or_insert_default().push(file);
         }
-        for (index, text) in sources.plain.iter().enumerate() {
-            if let Some(file) = sources.compile(text) {
-                Arc::make_mut(&mut self).plain[index].push(file);
-            }
+        if let Some(file) = sources.compile(&sources.rgignore) {
+            Arc::make_mut(&mut self).rgignore.push(file);
+        }
+        if let Some(file) = sources.compile(&sources.ignore) {
+            Arc::make_mut(&mut self).ignore.push(file);
         }
         self
     }
 
     pub(crate) fn hide(&self, path: &Path, is_folder: bool) -> bool {
-        let files = self.plain.iter().chain(&self.git).flat_map(|files| files.iter().rev());
+        let lists = [&self.rgignore, &self.ignore].into_iter().chain(&self.git);
+        let files = lists.flat_map(|files| files.iter().rev());
         let mut verdicts = files.map(|file| file.matched(path, is_folder));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
-/// A file's text, if it can be read, and whether the file may be written under another name.
-fn load(mounts: &Mounts, file: &Path) -> (Option<Vec<u8>>, bool) {
-    let place = mounts.resolve(file, true).ok().filter(|place| !place.escaped);
-    match place.and_then(|place| Some((mounts.open(&place.path).ok()?, place.alias))) {
-        Some((file, alias)) => {
-            let has_links = file.metadata().stamp.is_some_and(|stamp| stamp.links > 1);
-            (file.read_all(MAX_BYTES).ok(), has_links || alias.is_some())
-        }
-        None => (None, true),
-    }
+/// The text of the file that git's `core.excludesFile` names.
+fn global_excludes() -> Option<Vec<u8>> {
+    let file = gitconfig_excludes_path().filter(|file| file.is_file())?;
+    std::fs::read(file).ok()
 }

@@ -25,13 +25,17 @@ use crate::{Result, call::path::normalize};
 /// assert!(notes.get("todo.md").is_some());
 /// ```
 #[derive(Clone, Default)]
-pub struct MemoryStore(Arc<RwLock<Nodes>>);
+pub struct MemoryStore {
+    nodes: Arc<RwLock<Nodes>>,
+}
 
 opaque!(MemoryStore);
 
 /// Every file and folder but the root. Paths sort by component, so a folder's contents follow it.
 #[derive(Default)]
-struct Nodes(BTreeMap<PathBuf, Node>);
+struct Nodes {
+    by_path: BTreeMap<PathBuf, Node>,
+}
 
 #[derive(Clone)]
 enum Node {
@@ -48,17 +52,17 @@ impl MemoryStore {
     /// Puts a file in place of whatever is at `path`, along with the folders that lead to it.
     pub fn insert(&self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) {
         let path = key(path.as_ref());
-        let mut nodes = self.0.write();
+        let mut nodes = self.nodes.write();
         nodes.take_tree(&path);
         for folder in path.ancestors().skip(1).filter(|folder| folder.file_name().is_some()) {
-            nodes.0.insert(folder.to_owned(), Node::Folder);
+            nodes.by_path.insert(folder.to_owned(), Node::Folder);
         }
-        nodes.0.insert(path, Node::file(content.into(), None));
+        nodes.by_path.insert(path, Node::file(content.into(), None));
     }
 
     /// The content of the file at `path`.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
-        match self.0.read().get(&key(path.as_ref()))? {
+        match self.nodes.read().get(&key(path.as_ref()))? {
             Node::File { content, .. } => Some(content.to_vec()),
             Node::Folder => None,
         }
@@ -87,16 +91,16 @@ impl Node {
 
 impl Nodes {
     fn get(&self, path: &Path) -> Option<&Node> {
-        if path.as_os_str().is_empty() { Some(&Node::Folder) } else { self.0.get(path) }
+        if path.as_os_str().is_empty() { Some(&Node::Folder) } else { self.by_path.get(path) }
     }
 
     fn tree<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Node)> {
-        self.0.range(path.to_owned()..).take_while(move |(key, _)| key.starts_with(path))
+        self.by_path.range(path.to_owned()..).take_while(move |(key, _)| key.starts_with(path))
     }
 
     fn take_tree(&mut self, path: &Path) -> Vec<(PathBuf, Node)> {
         let keys: Vec<PathBuf> = self.tree(path).map(|(key, _)| key.clone()).collect();
-        keys.iter().filter_map(|key| self.0.remove_entry(key)).collect()
+        keys.iter().filter_map(|key| self.by_path.remove_entry(key)).collect()
     }
 
     fn require_folder(&self, path: &Path) -> Result<()> {
@@ -107,7 +111,7 @@ impl Nodes {
     }
 
     /// Checks that a file can be put at `path`, and gives the mode of the one that is there.
-    fn admit(&self, path: &Path, expect: &Expect) -> Result<Option<u32>> {
+    fn check_write(&self, path: &Path, expect: &Expect) -> Result<Option<u32>> {
         self.require_folder(path.parent().ok_or_else(|| not_a_file(Kind::Folder))?)?;
         match (self.get(path), expect) {
             (None, _) => expect.check(None).map(|()| None),
@@ -123,11 +127,11 @@ impl Nodes {
 
 impl Store for MemoryStore {
     fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
-        Ok(self.0.read().get(path).map(Node::metadata))
+        Ok(self.nodes.read().get(path).map(Node::metadata))
     }
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
-        let nodes = self.0.read();
+        let nodes = self.nodes.read();
         nodes.require_folder(path)?;
         let children = nodes.tree(path).filter(|(key, _)| key.parent() == Some(path));
         Ok(children
@@ -136,7 +140,7 @@ impl Store for MemoryStore {
     }
 
     fn open(&self, path: &Path) -> Result<Reader> {
-        match self.0.read().get(path).ok_or_else(missing)? {
+        match self.nodes.read().get(path).ok_or_else(missing)? {
             node @ Node::File { content, .. } => {
                 Ok(Reader::new(Cursor::new(content.clone()), node.metadata()))
             }
@@ -147,49 +151,51 @@ impl Store for MemoryStore {
     fn write(&self, path: &Path, mut put: Put<'_>) -> Result<()> {
         let mut content = Vec::new();
         put.read_to_end(&mut content)?;
-        let mut nodes = self.0.write();
-        let old_mode = nodes.admit(path, &put.expect)?;
-        nodes.0.insert(path.to_owned(), Node::file(content, put.mode.or(old_mode)));
+        let mut nodes = self.nodes.write();
+        let old_mode = nodes.check_write(path, &put.expect)?;
+        nodes.by_path.insert(path.to_owned(), Node::file(content, put.mode.or(old_mode)));
         Ok(())
     }
 
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
-        let mut nodes = self.0.write();
+        let mut nodes = self.nodes.write();
         match nodes.get(path) {
             None if matches!(expect, Expect::Any | Expect::Folder) => return Err(missing()),
             Some(Node::Folder) if nodes.tree(path).nth(1).is_some() => {
                 return Err(not_empty());
             }
             Some(Node::Folder) if matches!(expect, Expect::Any | Expect::Folder) => {}
-            _ => _ = nodes.admit(path, expect)?,
+            _ => _ = nodes.check_write(path, expect)?,
         }
-        nodes.0.remove(path);
+        nodes.by_path.remove(path);
         Ok(())
     }
 
     fn make_dir(&self, path: &Path) -> Result<()> {
-        let mut nodes = self.0.write();
+        let mut nodes = self.nodes.write();
         if !matches!(nodes.get(path), Some(Node::Folder)) {
-            nodes.admit(path, &Expect::Absent)?;
-            nodes.0.insert(path.to_owned(), Node::Folder);
+            nodes.check_write(path, &Expect::Absent)?;
+            nodes.by_path.insert(path.to_owned(), Node::Folder);
         }
         Ok(())
     }
 
     fn set_mode(&self, path: &Path, new: u32) -> Result<()> {
-        if let Node::File { mode, .. } = self.0.write().0.get_mut(path).ok_or_else(missing)? {
+        if let Node::File { mode, .. } =
+            self.nodes.write().by_path.get_mut(path).ok_or_else(missing)?
+        {
             *mode = Some(new);
         }
         Ok(())
     }
 
     fn rename(&self, from: &Path, to: &Path, expect: &Expect) -> Result<bool> {
-        let mut nodes = self.0.write();
+        let mut nodes = self.nodes.write();
         nodes.get(from).ok_or_else(missing)?;
-        nodes.admit(to, expect)?;
+        nodes.check_write(to, expect)?;
         for (path, node) in nodes.take_tree(from) {
             let below = path.components().skip(from.components().count());
-            nodes.0.insert(to.components().chain(below).collect(), node);
+            nodes.by_path.insert(to.components().chain(below).collect(), node);
         }
         Ok(true)
     }

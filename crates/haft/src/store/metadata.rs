@@ -111,8 +111,15 @@ impl Metadata {
 pub struct Entry {
     pub(super) name: OsString,
     pub(super) kind: Kind,
-    /// The size and the time of the last change. Boxed, since local listings are long and lack it.
-    pub(super) listed: Option<Box<(u64, Option<SystemTime>)>>,
+    /// Boxed, since local listings are long and lack it.
+    listed: Option<Box<Listed>>,
+}
+
+/// What a listing said of a file besides its name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Listed {
+    size: u64,
+    modified: Option<SystemTime>,
 }
 
 impl Entry {
@@ -124,12 +131,16 @@ impl Entry {
     /// An entry for a regular file, with its size and the time of its last change. It saves `ls`
     /// and `find` a [`stat`](super::Store::stat) for each file.
     pub fn file(name: impl Into<OsString>, size: u64, modified: Option<SystemTime>) -> Entry {
-        Entry { name: name.into(), kind: Kind::File, listed: Some(Box::new((size, modified))) }
+        Entry {
+            name: name.into(),
+            kind: Kind::File,
+            listed: Some(Box::new(Listed { size, modified })),
+        }
     }
 
     /// Its size and time, if the listing gave them. See [`Entry::file`].
     pub fn metadata(&self) -> Option<Metadata> {
-        let (size, modified) = *self.listed.as_deref()?;
+        let Listed { size, modified } = *self.listed.as_deref()?;
         Some(Metadata { modified, ..Metadata::new(self.kind, size) })
     }
 

@@ -15,40 +15,43 @@ use crate::{
 pub(super) struct Filter<'a> {
     root: &'a Path,
     cwd: &'a Path,
-    /// The glob, and whether it excludes.
-    glob: Option<(Pattern, bool)>,
+    glob: Option<Pattern>,
+    /// Whether the glob names what to leave out.
+    excludes: bool,
     types: Option<Types>,
 }
 
 impl<'a> Filter<'a> {
     pub(super) fn new(query: &Grep, root: &'a Path, cwd: &'a Path) -> Result<Filter<'a>> {
-        let glob = query.glob.as_deref().filter(|glob| !glob.is_empty()).map(|glob| {
-            let (glob, excludes) =
-                glob.strip_prefix('!').map_or((glob, false), |rest| (rest, true));
+        let mut filter = Filter { root, cwd, glob: None, excludes: false, types: None };
+        if let Some(glob) = query.glob.as_deref().filter(|glob| !glob.is_empty()) {
+            filter.excludes = glob.starts_with('!');
+            let glob = glob.strip_prefix('!').unwrap_or(glob);
             // `*.c,*.h` is a list, and no file is called that.
             let list = glob.replace(", *", ",*").replace(" *.", ",*.");
-            let glob = if list.contains(",*") && !glob.contains('{') {
-                format!("{{{list}}}")
-            } else {
-                glob.to_owned()
-            };
-            Pattern::new(&glob, root, false).map(|glob| (glob, excludes))
-        });
-        let types = query.file_type.as_deref().filter(|name| !name.is_empty()).map(types);
-        Ok(Filter { root, cwd, glob: glob.transpose()?, types: types.transpose()? })
+            let is_list = list.contains(",*") && !glob.contains('{');
+            let glob = if is_list { format!("{{{list}}}") } else { glob.to_owned() };
+            filter.glob = Some(Pattern::new(&glob, root, false)?);
+        }
+        if let Some(name) = query.file_type.as_deref().filter(|name| !name.is_empty()) {
+            filter.types = Some(types(name)?);
+        }
+        Ok(filter)
     }
 
     pub(super) fn enters(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
         match &self.glob {
-            Some((glob, true)) => !self.spellings(path).any(|path| glob.matches(path, name)),
-            Some((glob, false)) => self.spellings(path).any(|path| glob.may_match_in(path)),
+            Some(glob) if self.excludes => {
+                !self.spellings(path).any(|path| glob.matches(path, name))
+            }
+            Some(glob) => self.spellings(path).any(|path| glob.may_match_in(path)),
             None => true,
         }
     }
 
     pub(super) fn takes(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
-        let by_glob = |(glob, excludes): &(Pattern, bool)| {
-            self.spellings(path).any(|path| glob.matches(path, name)) != *excludes
+        let by_glob = |glob: &Pattern| {
+            self.spellings(path).any(|path| glob.matches(path, name)) != self.excludes
         };
         self.glob.as_ref().is_none_or(by_glob)
             && self.types.as_ref().is_none_or(|types| types.matched(path, false).is_whitelist())
@@ -59,8 +62,8 @@ impl<'a> Filter<'a> {
         WalkEntry { path, name, .. }: WalkEntry<'_>,
         is_folder: bool,
     ) -> bool {
-        let Some((glob, false)) = &self.glob else { return false };
-        self.spellings(path).any(|path| glob.is_aimed_at(path, name, is_folder))
+        let Some(glob) = &self.glob else { return false };
+        !self.excludes && self.spellings(path).any(|path| glob.is_aimed_at(path, name, is_folder))
     }
 
     /// A glob may be meant from the folder that is searched or, as ripgrep takes it, from the

@@ -22,7 +22,7 @@ use super::{
     walk::walk,
 };
 use crate::{
-    Error, Files, Output, Result,
+    Error, ErrorKind, Files, Output, Result,
     store::{Kind, Metadata, Mount},
 };
 
@@ -61,7 +61,12 @@ pub(crate) fn grep(files: &Files, index: &Arc<Index>, query: &Grep) -> Result<Ou
     }
     counts.sort_unstable();
     for (path, lines) in counts {
-        page.add(&path.into_path(), lines);
+        match page.add(&path.into_path(), lines) {
+            Ok(()) => {}
+            // If the file has just gone, so have its rows.
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(_) => skipped.unreadable += 1,
+        }
     }
     files.cancel.check()?;
     Ok(page.finish(&skipped))
@@ -72,6 +77,7 @@ struct Counter<'a> {
     files: &'a Files,
     filter: &'a Filter<'a>,
     scanner: Scanner<'a>,
+    /// Each file that matches, and on how many lines.
     counts: Vec<(SortKey, usize)>,
     skipped: Skipped,
 }

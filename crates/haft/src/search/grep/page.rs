@@ -23,15 +23,20 @@ pub(super) struct Page<'a> {
     mode: OutputMode,
     offset: usize,
     limit: usize,
+    /// Whether `--` goes between groups of lines, as it does when there is context.
     separate: bool,
     text: String,
+    /// The lines in `text`, context included.
     lines: usize,
     /// Rows that are on the page, and rows that have been met so far.
     shown: usize,
     total: usize,
     matching_files: usize,
+    /// Whether it takes no more rows. They are still counted.
     full: bool,
+    /// Whether a line on it was cut to [`WIDTH`].
     clipped: bool,
+    /// Whether a line on it is not UTF-8.
     invalid: bool,
 }
 
@@ -56,19 +61,21 @@ impl<'a> Page<'a> {
     }
 
     /// Adds the next file in path order, in which the first pass counted `lines` matches.
-    pub(super) fn add(&mut self, path: &Path, lines: usize) {
+    /// They count even if it is an error to read them again.
+    pub(super) fn add(&mut self, path: &Path, lines: usize) -> Result<()> {
+        let mut result = Ok(());
         let before = self.total;
         let rows = if self.mode == OutputMode::Content { lines } else { 1 };
         if !self.full && before + rows > self.offset {
             match self.mode {
-                // If the file has just gone, so have its rows.
-                OutputMode::Content => _ = self.read_rows(path, true),
+                OutputMode::Content => result = self.read_rows(path, true).map(drop),
                 OutputMode::Count => self.row(format!("{}:{lines}\n", self.files.show(path))),
                 OutputMode::FilesWithMatches => self.row(self.files.show(path) + "\n"),
             }
         }
         self.total = before + rows;
         self.matching_files += 1;
+        result
     }
 
     /// Adds a file that was named by itself, in one pass.
@@ -86,7 +93,9 @@ impl<'a> Page<'a> {
             self.mode = mode;
             self.full = false;
             self.matching_files = 0;
-            (lines > 0).then(|| self.add(path, lines));
+            if lines > 0 {
+                self.add(path, lines)?;
+            }
         }
         Ok(())
     }
@@ -144,19 +153,21 @@ impl<'a> Page<'a> {
             (_, 0) => format!("`offset` is past the last row: the search found {found}."),
             _ => self.text,
         };
-        let notes = [
-            next.map(|next| {
-                format!("Rows {} to {next} of {found}. Continue with offset={next}.", offset + 1)
-            }),
-            self.clipped.then(|| "Long lines are cut at `…`. Use read for the rest.".to_owned()),
-            self.invalid.then(|| {
-                "Some lines are not valid UTF-8. Pass `encoding`, such as \"latin1\".".to_owned()
-            }),
-        ];
-        Output::text(text)
-            .with_data(data)
-            .with_notes(notes.into_iter().flatten())
-            .with_notes(skipped.notes(total > 0))
+        let mut output = Output::text(text).with_data(data);
+        if let Some(next) = next {
+            let first = offset + 1;
+            output = output.with_note(format!(
+                "Rows {first} to {next} of {found}. Continue with offset={next}."
+            ));
+        }
+        if self.clipped {
+            output = output.with_note("Long lines are cut at `…`. Use read for the rest.");
+        }
+        if self.invalid {
+            output = output
+                .with_note("Some lines are not valid UTF-8. Pass `encoding`, such as \"latin1\".");
+        }
+        output.with_notes(skipped.notes(total > 0))
     }
 }
 
@@ -188,6 +199,7 @@ impl Rows<'_, '_> {
                 .ok()
                 .flatten()
                 .map_or(0, |found| found.start());
+            // The start of the next character, which in UTF-8 is at most three bytes on.
             let boundary = |at: usize| {
                 (at..line.len()).take(4).find(|&at| line[at] & 0xC0 != 0x80).unwrap_or(at)
             };

@@ -22,6 +22,7 @@ use crate::{
 /// ripgrep's own buffer. A file that fits is searched in one piece.
 const BUFFER: usize = 64 << 10;
 
+/// The longest pattern, in bytes.
 const MAX_PATTERN: usize = 100_000;
 
 /// What to search for, and how.
@@ -29,9 +30,11 @@ pub(super) struct Compiled {
     pub(super) matcher: RegexMatcher,
     pub(super) prefilter: Prefilter,
     searcher: SearcherBuilder,
-    context: (usize, usize),
+    before_context: usize,
+    after_context: usize,
     /// Whether the pattern could miss text only because a file has another encoding.
     needs_utf8: bool,
+    /// Whether one match is all that is wanted of a file.
     first_only: bool,
 }
 
@@ -73,9 +76,11 @@ impl Compiled {
         searcher.binary_detection(BinaryDetection::quit(0));
         let encoding = encoding_named(query.encoding.as_deref())?;
         if encoding != encoding_rs::UTF_8 {
-            searcher.encoding(Encoding::new(encoding.name()).ok());
+            let encoding = Encoding::new(encoding.name())
+                .map_err(|error| Error::invalid(error.to_string()))?;
+            searcher.encoding(Some(encoding));
         }
-        let context = (query.before_context, query.after_context);
+
         let needs_utf8 = query.encoding.is_none() && !query.pattern.is_ascii();
 
         let mut parser = regex_syntax::ParserBuilder::new();
@@ -84,13 +89,17 @@ impl Compiled {
         let parsed = parsed.ok().filter(|_| encoding == encoding_rs::UTF_8);
         let matches = parsed.map_or(Prefilter::ALWAYS, |parsed| Prefilter::for_pattern(&parsed));
         // A note tells of the files that are too large or not UTF-8, so those must be met too.
-        let noted = [Prefilter::Size(limits.file_bytes as u64)].into_iter();
-        let noted = noted.chain(needs_utf8.then_some(Prefilter::NotUtf8));
+        let mut choices = vec![Prefilter::Size(limits.file_bytes as u64)];
+        if needs_utf8 {
+            choices.push(Prefilter::NotUtf8);
+        }
+        choices.push(matches);
         Ok(Compiled {
             matcher,
-            prefilter: Prefilter::Any(noted.chain([matches]).collect()),
+            prefilter: Prefilter::Any(choices),
             searcher,
-            context,
+            before_context: query.before_context,
+            after_context: query.after_context,
             needs_utf8,
             first_only: query.mode == OutputMode::FilesWithMatches,
         })
@@ -103,7 +112,7 @@ fn either_ending(pattern: &str) -> String {
     let mut classes = 0usize;
     let mut chars = pattern.chars();
     while let Some(c) = chars.next() {
-        let escaped = (c == '\\').then(|| chars.next()).flatten();
+        let escaped = if c == '\\' { chars.next() } else { None };
         match (c, escaped) {
             ('\n', _) | (_, Some('n')) if classes == 0 => {
                 wider += r"(?:\r?\n)";
@@ -113,7 +122,10 @@ fn either_ending(pattern: &str) -> String {
             (']', _) => classes = classes.saturating_sub(1),
             _ => {}
         }
-        wider.extend([c].into_iter().chain(escaped));
+        wider.push(c);
+        if let Some(escaped) = escaped {
+            wider.push(escaped);
+        }
     }
     wider
 }
@@ -130,14 +142,12 @@ pub(super) struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     /// Line numbers and context cost time, so only a scanner `for_rows` has them.
     pub(super) fn new(compiled: &'a Compiled, for_rows: bool) -> Scanner<'a> {
-        let (before, after) = if for_rows { compiled.context } else { (0, 0) };
-        let searcher = compiled
-            .searcher
-            .clone()
-            .line_number(for_rows)
-            .before_context(before)
-            .after_context(after)
-            .build();
+        let mut builder = compiled.searcher.clone();
+        builder.line_number(for_rows);
+        if for_rows {
+            builder.before_context(compiled.before_context).after_context(compiled.after_context);
+        }
+        let searcher = builder.build();
         Scanner { compiled, matcher: compiled.matcher.clone(), searcher, buffer: vec![0; BUFFER] }
     }
 

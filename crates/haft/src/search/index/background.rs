@@ -1,4 +1,4 @@
-//! The thread that grows trees and signs files.
+//! The thread that builds trees and signs files.
 
 use std::{
     path::{Path, PathBuf},
@@ -19,17 +19,20 @@ use super::{
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 8;
 
+/// Signatures leave one part in this many of the budget for the names that folders will gain.
+const RESERVE: usize = 16;
+
 pub(super) struct IndexJob {
     pub(super) index: Arc<Index>,
     pub(super) mount: PathBuf,
-    /// Only the files that are plain to it are read.
+    /// Only the files that are readable to it are read.
     pub(super) visibility: Visibility,
     /// The folders whose files to sign, or `None` for all.
     pub(super) folders: Option<Vec<PathBuf>>,
 }
 
 impl IndexJob {
-    /// Does nothing if another order is under way: the next search will ask again.
+    /// Does nothing if another job is under way: the next search will ask again.
     pub(super) fn spawn(self, state: &mut State) {
         if state.worker.as_ref().is_none_or(|worker| worker.is_finished()) {
             state.worker = thread::Builder::new().name("index".into()).spawn(|| self.run()).ok();
@@ -59,12 +62,14 @@ impl IndexJob {
         let mut buffer = Vec::new();
         while let Some(folder) = pending.pop() {
             let (files, folders) = self.claim(&folder).unwrap_or_default();
-            pending.extend(folders.into_iter().filter(|_| descends));
+            if descends {
+                pending.extend(folders);
+            }
             for file in files {
                 if index.closed.is_cancelled() {
                     return;
                 }
-                self.file(&file, self.sign(&file, &mut buffer));
+                self.store(&file, self.sign(&file, &mut buffer));
             }
         }
         if missing.is_some() {
@@ -107,6 +112,8 @@ impl IndexJob {
         Some((files, folders))
     }
 
+    /// A file's signature and the low half of its inode's number. With `None`, for any reason, the file
+    /// is searched every time.
     fn sign(&self, path: &Path, buffer: &mut Vec<u8>) -> Option<(Signature, u32)> {
         let file = self.index.mounts.open(path).ok()?;
         // A write through another of its names would go unheard.
@@ -114,11 +121,11 @@ impl IndexJob {
         Some((Signature::of(file, buffer).ok()??, stamp.inode as u32))
     }
 
-    /// Files a signature, unless its file has changed since it was claimed.
-    fn file(&self, path: &Path, signed: Option<(Signature, u32)>) -> Option<()> {
+    /// Stores a signature, unless its file has changed since it was claimed.
+    fn store(&self, path: &Path, signed: Option<(Signature, u32)>) -> Option<()> {
         let mut state = self.index.state.lock();
-        // A sixteenth is left for the names that folders will gain.
-        let room = (self.index.budget / 16 * 15).saturating_sub(state.bytes());
+        let budget = self.index.budget;
+        let room = (budget - budget / RESERVE).saturating_sub(state.bytes());
         let tree = state.find(&self.mount).map(|index| &mut state.trees[index])?;
         let node = tree.root.descend(&self.mount, path.parent()?)?.node(path.file_name()?)?;
         if let Node::File(content @ FileState::Reading) = node {

@@ -1,6 +1,6 @@
 //! An index of the local mounts, which spares a search the walk and most of the files.
 //!
-//! Each search first brings it up to date from the [picture](DirCache). A file is then passed
+//! Each search first brings it up to date from the [directory cache](DirCache). A file is then passed
 //! over only if its signature proves that it cannot match, and the kernel has told of no change to
 //! it since before it was read. Every other file is searched as usual. So the index can be partly
 //! built, out of room or dropped at any moment, and no result differs.
@@ -36,7 +36,8 @@ use crate::{
 };
 
 /// A walk is slow if it meets this many files, or takes this long.
-const SLOW: (usize, Duration) = (2000, Duration::from_millis(250));
+const SLOW_FILES: usize = 2000;
+const SLOW_TIME: Duration = Duration::from_millis(250);
 
 /// The index is built after this many slow walks. A program that searches once pays nothing.
 const SLOW_WALKS: usize = 2;
@@ -47,14 +48,27 @@ pub(crate) struct Index {
     /// In bytes. With none, there is no index.
     budget: usize,
     state: Mutex<State>,
+    /// Tells the thread in the background to stop.
     closed: Cancel,
 }
 
 #[derive(Default)]
 struct State {
+    /// At most one for each mount. Together they keep to the budget.
     trees: Vec<Tree>,
     slow_walks: usize,
+    /// The latest job's thread. Only one runs at a time.
     worker: Option<JoinHandle<()>>,
+}
+
+impl State {
+    fn find(&self, mount: &Path) -> Option<usize> {
+        self.trees.iter().position(|tree| tree.path == mount)
+    }
+
+    fn bytes(&self) -> usize {
+        self.trees.iter().map(|tree| tree.storage.bytes()).sum()
+    }
 }
 
 impl Index {
@@ -72,19 +86,7 @@ impl Index {
     pub(crate) fn close(&self) {
         self.closed.cancel();
     }
-}
 
-impl State {
-    fn find(&self, mount: &Path) -> Option<usize> {
-        self.trees.iter().position(|tree| tree.path == mount)
-    }
-
-    fn bytes(&self) -> usize {
-        self.trees.iter().map(|tree| tree.storage.bytes()).sum()
-    }
-}
-
-impl Index {
     /// Shows `visitor` what a walk would, less the files that cannot bear on the result. If it gives
     /// `None`, it has shown nothing.
     pub(super) fn search(
@@ -112,13 +114,14 @@ impl Index {
 
     /// Hears of a search that had to walk.
     pub(super) fn walked(self: &Arc<Index>, query: &Query<'_>, files: usize, took: Duration) {
-        let is_slow = files >= SLOW.0 || took >= SLOW.1;
+        let is_slow = files >= SLOW_FILES || took >= SLOW_TIME;
         let Some(mount) = self.indexable(query).filter(|_| is_slow) else { return };
         let mut state = self.state.lock();
         state.slow_walks += 1;
         if state.slow_walks >= SLOW_WALKS && state.find(mount).is_none() {
             // A search by name has no use for signatures.
-            self.job(mount, query, query.prefilter.is_none().then(Vec::new)).spawn(&mut state);
+            let folders = if query.prefilter.is_some() { None } else { Some(Vec::new()) };
+            self.job(mount, query, folders).spawn(&mut state);
         }
     }
 

@@ -19,6 +19,7 @@ pub(crate) enum Prefilter {
 }
 
 impl Prefilter {
+    /// Every file meets it.
     pub(crate) const ALWAYS: Prefilter = Prefilter::All(Vec::new());
 
     pub(crate) fn for_pattern(pattern: &Hir) -> Prefilter {
@@ -30,6 +31,7 @@ impl Prefilter {
 enum Literals {
     /// Once folded, it is one of these.
     Exact(Vec<Vec<u8>>),
+    /// It could be too many texts to list, but a file that holds it meets this.
     Inexact(Prefilter),
 }
 

@@ -18,10 +18,10 @@ pub(crate) struct Query<'a> {
 /// Whose search it is, as far as that decides which paths are shown.
 #[derive(Clone)]
 pub(crate) struct Visibility {
-    /// The same for any two viewers to whom the same paths are plain.
+    /// The same for any two callers for whom `is_readable` gives the same answers.
     pub(crate) policy_key: u64,
     pub(crate) is_readable: Arc<IsReadable>,
 }
 
-/// Whether a path, which may be a folder, is sure to be shown for as long as the terms stay.
+/// Whether a path, which may be a folder, is sure to be shown for as long as the key stays the same.
 type IsReadable = dyn Fn(&Path, bool) -> bool + Send + Sync;

@@ -17,7 +17,7 @@ use crate::{
     store::ignores::Ignores,
 };
 
-/// What is left to do after a tour. All of it takes the disk, so none holds the index up.
+/// What is left to do after a search of the tree. All of it takes the disk, so none holds the index up.
 #[derive(Default)]
 pub(in crate::search) struct Pending {
     /// The files that the visitor took, and that could not be ruled out.
@@ -29,7 +29,7 @@ pub(in crate::search) struct Pending {
 }
 
 impl Tree {
-    /// Gives `None`, and has visited nothing, if the quest's root is not in the tree.
+    /// Gives `None`, and has visited nothing, if the query's root is not in the tree.
     pub(super) fn search(
         &mut self,
         query: &Query<'_>,
@@ -51,6 +51,7 @@ impl Tree {
 struct IndexWalk<'a, V, F> {
     query: &'a Query<'a>,
     visitor: &'a mut V,
+    /// Asks the signatures, if the query has a prefilter.
     may_match: Option<F>,
     /// As bytes, which are quicker to add a name to and to take it off again.
     path: Vec<u8>,
@@ -70,8 +71,8 @@ impl<V: Visitor, F: FnMut(SlotSet) -> bool> IndexWalk<'_, V, F> {
         let mut has_unread = false;
         let mut names = &folder.names[..];
         for child in &mut folder.children {
-            let name;
-            (name, names) = names.split_at(child.name_length.into());
+            let (name, rest) = names.split_at(child.name_length.into());
+            names = rest;
             let name = OsStr::from_bytes(name);
             let may_match = match (&mut child.node, &mut self.may_match) {
                 (Node::File(FileState::Signed(slot, _)), Some(may_match)) => {
@@ -87,7 +88,9 @@ impl<V: Visitor, F: FnMut(SlotSet) -> bool> IndexWalk<'_, V, F> {
             if !may_match && child.is_readable {
                 continue;
             }
-            self.path.extend(self.path.last().is_some_and(|&last| last != b'/').then_some(b'/'));
+            if self.path.last() != Some(&b'/') {
+                self.path.push(b'/');
+            }
             self.path.extend_from_slice(name.as_bytes());
             let met = WalkEntry { path: as_path(&self.path), name, is_readable: child.is_readable };
             match &mut child.node {

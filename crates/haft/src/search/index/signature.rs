@@ -9,7 +9,7 @@ use std::io::{
 
 use crate::store::Reader;
 
-/// The lengths of the runs. The short ones let short words narrow a search. Any large source file
+/// The lengths of the runs, or n-grams. The short ones let short words narrow a search. Any large source file
 /// has nearly all of those, and the long ones tell such files apart.
 const NGRAMS: [usize; 2] = [3, 5];
 
@@ -28,6 +28,7 @@ const HEAD: u64 = 64 << 10;
 
 pub(super) struct Signature {
     words: Vec<u64>,
+    /// The file's size, in bytes.
     pub(super) size: u64,
     pub(super) is_utf8: bool,
 }
@@ -48,7 +49,8 @@ impl Signature {
         }
         let is_utf8 = !str::from_utf8(buffer).is_err_and(|error| error.error_len().is_some());
         let length = binary.unwrap_or(size as usize);
-        let bits = (length * 2 * SPARSENESS).next_power_of_two().clamp(SHORTEST, LONGEST);
+        let bits =
+            (length * NGRAMS.len() * SPARSENESS).next_power_of_two().clamp(SHORTEST, LONGEST);
         let mut signature = Signature { words: vec![0; bits / 64], size, is_utf8 };
 
         let mut window =
@@ -134,15 +136,23 @@ pub(super) fn fold(byte: u8) -> u8 {
 
 /// The last eight bytes of a text.
 #[derive(Clone, Copy, Default)]
-struct Window(u64);
+struct Window {
+    bytes: u64,
+}
+
+/// 2⁶⁴ divided by the golden ratio. The high bits of a product with it are well mixed.
+const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// How many of those bits a hash keeps. They must be enough to index the [`LONGEST`] signature.
+const HASH_BITS: u32 = 24;
 
 impl Window {
     fn push(&mut self, byte: u8) {
-        self.0 = self.0 << 8 | u64::from(fold(byte));
+        self.bytes = self.bytes << 8 | u64::from(fold(byte));
     }
 
     fn hash(self, run: usize) -> u32 {
-        let run = self.0 & ((1 << (8 * run)) - 1);
-        (run.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as u32
+        let run = self.bytes & ((1 << (8 * run)) - 1);
+        (run.wrapping_mul(MULTIPLIER) >> (u64::BITS - HASH_BITS)) as u32
     }
 }

@@ -1,37 +1,47 @@
-//! Where signatures are kept: 64 of one length to a shelf, side by side.
+//! Where signatures are kept: 64 of one length to a block, side by side.
 //!
-//! Each word of a shelf holds the same bit of all its signatures, so one read asks 64 files whether
-//! they may have a run. Unlike a list of the files for each run, a shelf takes a file in or out
+//! Each word of a block holds the same bit of all its signatures, so one read asks 64 files whether
+//! they may have a run. Unlike a list of the files for each run, a block takes a file in or out
 //! without touching any other, and its size is known before it is filled.
 
 use std::array::from_fn;
 
 use super::{
-    Prefilter,
+    prefilter::Prefilter,
     signature::{LONGEST, SHORTEST, Signature},
 };
 
+/// How many signatures a block holds: one in each bit of its words.
+const COLUMNS: u32 = u64::BITS;
+
+/// How many lengths a signature can have.
 const LENGTHS: usize = (LONGEST / SHORTEST).ilog2() as usize + 1;
 
-/// How many shelves are asked together, and a set of columns for each.
+/// How many blocks are asked together.
 const BATCH: usize = 16;
+
+/// A set of columns for each block of a batch.
 type Masks = [u64; BATCH];
 
-/// A signature's place: its shelf, times 64, plus its column.
+/// A signature's place.
 #[derive(Clone, Copy)]
-pub(super) struct Slot(u32);
+pub(super) struct Slot {
+    /// Its block, times [`COLUMNS`], plus its column.
+    index: u32,
+}
 
 impl Slot {
     fn block(self) -> usize {
-        self.0 as usize / 64
+        (self.index / COLUMNS) as usize
     }
 
+    /// Its column, as a mask.
     fn column(self) -> u64 {
-        1 << (self.0 % 64)
+        1 << (self.index % COLUMNS)
     }
 }
 
-/// Some slots on one shelf.
+/// Some slots on one block.
 #[derive(Clone, Copy)]
 pub(super) struct SlotSet {
     block: usize,
@@ -45,7 +55,7 @@ impl From<Slot> for SlotSet {
 }
 
 impl SlotSet {
-    /// The same slots, with each shelf named once.
+    /// The same slots, with each block named once.
     pub(super) fn merge(mut all: Vec<SlotSet>) -> Box<[SlotSet]> {
         all.sort_unstable_by_key(|columns| columns.block);
         let runs = all.chunk_by(|a, b| a.block == b.block);
@@ -63,9 +73,11 @@ pub(super) struct SignatureTable {
 }
 
 struct Block {
+    /// One for each bit of a signature. Their number is a power of two.
     rows: Box<[u64]>,
-    /// The columns that have ever held a signature, and those whose file is not UTF-8.
+    /// The columns that have ever held a signature. Each is cleared only when it is used again.
     used: u64,
+    /// The columns whose file is not UTF-8.
     not_utf8: u64,
     /// The size of the largest file that it has held.
     largest: u64,
@@ -76,16 +88,17 @@ impl SignatureTable {
         self.bytes
     }
 
-    /// Gives `None` if it would take a new shelf of more than `room` bytes.
+    /// Gives `None` if it would take a new block of more than `room` bytes.
     pub(super) fn put(&mut self, signature: &Signature, room: usize) -> Option<Slot> {
         let bits = signature.len();
         let free = &mut self.free[rank(signature.len())];
-        if free.is_empty() && bits * 8 <= room {
-            let first = u32::try_from(self.blocks.len() * 64).ok()?;
-            free.extend((0..64).rev().map(|column| Slot(first + column)));
+        let block_bytes = bits * size_of::<u64>();
+        if free.is_empty() && block_bytes <= room {
+            let first = u32::try_from(self.blocks.len() * COLUMNS as usize).ok()?;
+            free.extend((0..COLUMNS).rev().map(|column| Slot { index: first + column }));
             let rows = vec![0; bits].into();
             self.blocks.push(Block { rows, used: 0, not_utf8: 0, largest: 0 });
-            self.bytes += bits * 8;
+            self.bytes += block_bytes;
         }
         let slot = free.pop()?;
         let block = &mut self.blocks[slot.block()];
@@ -97,7 +110,11 @@ impl SignatureTable {
         }
         signature.for_each_bit(|bit| block.rows[bit] |= column);
         block.used |= column;
-        block.not_utf8 = block.not_utf8 & !column | if signature.is_utf8 { 0 } else { column };
+        if signature.is_utf8 {
+            block.not_utf8 &= !column;
+        } else {
+            block.not_utf8 |= column;
+        }
         block.largest = block.largest.max(signature.size);
         Some(slot)
     }
@@ -108,7 +125,7 @@ impl SignatureTable {
 
     /// Gives a function that tells whether any file in some slots may meet `prefilter`.
     ///
-    /// It asks a block of shelves at a time, when it first has to. So a search of a small folder
+    /// It asks a batch of blocks at a time, when it first has to. So a search of a small folder
     /// costs little in a large tree, and the waits for memory overlap.
     pub(super) fn matcher(&self, prefilter: &Prefilter) -> impl FnMut(SlotSet) -> bool {
         let mut answers = vec![None; self.blocks.len().div_ceil(BATCH)];
@@ -117,19 +134,20 @@ impl SignatureTable {
             let place = block % BATCH;
             let ask = || {
                 let blocks = self.blocks.chunks(BATCH).nth(batch).unwrap_or_default();
-                matcher(blocks, prefilter, from_fn(|at| if at < blocks.len() { !0 } else { 0 }))
+                candidates(blocks, prefilter, from_fn(|at| if at < blocks.len() { !0 } else { 0 }))
             };
             answers[batch].get_or_insert_with(ask)[place] & mask != 0
         }
     }
 }
 
+/// Which of the [`LENGTHS`] a signature of so many bits has.
 fn rank(bits: usize) -> usize {
     (bits / SHORTEST).ilog2() as usize
 }
 
-/// Those of each shelf's `columns` that may meet `prefilter`.
-fn matcher(blocks: &[Block], prefilter: &Prefilter, columns: Masks) -> Masks {
+/// Those of each block's `columns` that may meet `prefilter`.
+fn candidates(blocks: &[Block], prefilter: &Prefilter, columns: Masks) -> Masks {
     match prefilter {
         _ if columns == [0; BATCH] => columns,
         Prefilter::Ngrams(hashes) => {
@@ -143,10 +161,10 @@ fn matcher(blocks: &[Block], prefilter: &Prefilter, columns: Masks) -> Masks {
             left
         }
         Prefilter::All(parts) => {
-            parts.iter().fold(columns, |left, prefilter| matcher(blocks, prefilter, left))
+            parts.iter().fold(columns, |left, prefilter| candidates(blocks, prefilter, left))
         }
         Prefilter::Any(parts) => parts.iter().fold([0; BATCH], |met, prefilter| {
-            let more = matcher(blocks, prefilter, from_fn(|at| columns[at] & !met[at]));
+            let more = candidates(blocks, prefilter, from_fn(|at| columns[at] & !met[at]));
             from_fn(|at| met[at] | more[at])
         }),
         Prefilter::NotUtf8 => narrow(blocks, columns, |block| block.not_utf8),

@@ -21,6 +21,24 @@ use crate::{
     tools,
 };
 
+/// How long a test waits for a shell or for the index.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+#[track_caller]
+fn wait_until(mut is_done: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + TIMEOUT;
+    while !is_done() {
+        assert!(std::time::Instant::now() < deadline, "the wait has timed out");
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+#[track_caller]
+fn succeeds(mut shell: std::process::Child) -> bool {
+    wait_until(|| shell.try_wait().unwrap().is_some());
+    shell.wait().unwrap().success()
+}
+
 struct Pair {
     _folder: tempfile::TempDir,
     root: PathBuf,
@@ -54,7 +72,7 @@ impl Pair {
     fn sh(&self, script: &str) {
         let mut shell = Command::new("sh");
         shell.args(["-ec", script]).current_dir(&self.root).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        assert!(shell.status().unwrap().success(), "{script}");
+        assert!(succeeds(shell.spawn().unwrap()), "{script}");
     }
 
     /// Indexes the tree, however small it is.
@@ -76,6 +94,7 @@ impl Pair {
     fn settle(&self) {
         let worker = self.index.state.lock().worker.take();
         if let Some(worker) = worker {
+            wait_until(|| worker.is_finished());
             worker.join().unwrap();
         }
     }
@@ -282,7 +301,9 @@ async fn a_thousand_searches_each_see_the_write_just_before() {
     let mut shell = Command::new("sh");
     shell.current_dir(&pair.root).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut shell = shell.spawn().unwrap();
-    let mut done = BufReader::new(shell.stdout.take().unwrap()).lines();
+    let lines = BufReader::new(shell.stdout.take().unwrap()).lines();
+    let (sender, done) = std::sync::mpsc::channel();
+    std::thread::spawn(move || lines.map(Result::unwrap).try_for_each(|line| sender.send(line)));
     for round in 0..1000 {
         let word = format!("word{round:04}");
         let mut file = format!("d{}/f{}", round % 4, round % 20);
@@ -296,10 +317,11 @@ async fn a_thousand_searches_each_see_the_write_just_before() {
             }
         };
         writeln!(shell.stdin.as_ref().unwrap(), "{script}; echo").unwrap();
-        done.next().unwrap().unwrap();
+        done.recv_timeout(TIMEOUT).unwrap();
         assert_eq!(pair.grep(&word).await, file);
     }
-    shell.wait().unwrap();
+    drop(shell.stdin.take());
+    assert!(succeeds(shell));
     pair.index().await;
     assert_eq!(pair.signed(), 21);
 }

@@ -1,4 +1,4 @@
-//! One mount as a search sees it, kept in step with the picture.
+//! One mount as a search sees it, kept in step with the directory cache.
 
 use std::{
     collections::HashSet,
@@ -21,13 +21,14 @@ use crate::{
     },
 };
 
-/// What one name costs here and in the picture, with its share of its folder.
+/// What one name costs here and in the directory cache, with its share of its folder.
 const NAME_BYTES: usize = 200;
 
 pub(super) struct Tree {
     pub(super) path: PathBuf,
-    /// The ignore files of the folders above it, which are not watched.
-    above: (Vec<Sources>, Arc<Ignores>),
+    /// The ignore files of the folders above it, which are not watched and so are read every time.
+    sources_above: Vec<Sources>,
+    ignores_above: Arc<Ignores>,
     pub(super) root: Folder,
     pub(super) storage: Storage,
 }
@@ -36,31 +37,40 @@ pub(super) struct Tree {
 #[derive(Default)]
 pub(super) struct Storage {
     pub(super) table: SignatureTable,
+    /// How many children there are, in all folders.
     names: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Folder {
-    /// The names in order, and what is known of each.
+    /// The listing, by name.
     pub(super) items: Arc<[Item]>,
+    /// What is known of each item, at the same index.
     pub(super) children: Vec<Child>,
-    /// The names again, end to end. A tour spends its time waiting for memory, and reads no item.
+    /// The names again, end to end. A search spends its time waiting for memory, and reads no item.
     pub(super) names: Box<[u8]>,
+    /// The look at which it was last refreshed, or 0 if it never was.
     since: Tick,
     sources: Box<Sources>,
     pub(super) ignores: Arc<Ignores>,
     /// Whether an ignore file here or below could change without a word from the kernel.
     is_unsteady: bool,
-    /// The [terms](Visibility::policy_key) for which its members have been [judged](Folder::check_visibility).
+    /// The [key](Visibility::policy_key) for which each child's `is_readable` holds.
     policy_key: Option<u64>,
-    /// Its [summary](Folder::summary), and the terms for which it was made.
-    summary: Option<(u64, Box<[SlotSet]>)>,
+    /// Kept from [`Folder::summary`] until anything in or below the folder changes.
+    summary: Option<Summary>,
+}
+
+struct Summary {
+    policy_key: u64,
+    slots: Box<[SlotSet]>,
 }
 
 #[derive(Default)]
 pub(super) struct Child {
     pub(super) node: Node,
     pub(super) name_length: u16,
+    /// Whether the policy is sure to show it. If not, the policy is asked at each search.
     pub(super) is_readable: bool,
 }
 
@@ -98,8 +108,13 @@ impl Tree {
         path: &Path,
         budget: usize,
     ) -> Option<Tree> {
-        let (above, root, storage) = Default::default();
-        let mut tree = Tree { path: path.to_owned(), above, root, storage };
+        let mut tree = Tree {
+            path: path.to_owned(),
+            sources_above: Vec::new(),
+            ignores_above: Arc::default(),
+            root: Folder::default(),
+            storage: Storage::default(),
+        };
         tree.refresh(mounts, &cache.look(), budget).then_some(tree)
     }
 
@@ -115,14 +130,19 @@ impl Tree {
             return false;
         }
         let sources = Sources::above(mounts, &self.path);
-        let rules_changed = sources != self.above.0;
+        let rules_changed = sources != self.sources_above;
         if rules_changed {
-            let ignores = sources.iter().fold(Arc::default(), Ignores::with);
-            self.above = (sources, ignores);
+            self.ignores_above = sources.iter().fold(Arc::default(), Ignores::with);
+            self.sources_above = sources;
         }
         let linked = (!is_new).then(HashSet::new);
-        let mut refresh = Refresh { mounts, look, storage: &mut self.storage, budget, linked };
-        let is_watched = refresh.folder(&mut self.root, &self.path, &self.above.1, rules_changed);
+        let mut refresh =
+            Refresh { mounts, look, storage: &mut self.storage, budget, linked, is_unsure: false };
+        let is_watched =
+            refresh.folder(&mut self.root, &self.path, &self.ignores_above, rules_changed);
+        if refresh.is_unsure {
+            return false;
+        }
         if let Some(linked) = refresh.linked.filter(|linked| !linked.is_empty()) {
             self.root.invalidate_inodes(&linked, &mut self.storage.table);
         }
@@ -163,7 +183,7 @@ impl Folder {
         Some(&mut self.children[index].node)
     }
 
-    /// How many members, here and below, have a role that `is_meant`.
+    /// How many children, here and below, have a node that `is_meant`.
     pub(super) fn count(&self, is_meant: fn(&Node) -> bool) -> usize {
         let each = self.children.iter().map(|child| match &child.node {
             Node::Folder(below) => below.count(is_meant),
@@ -176,7 +196,7 @@ impl Folder {
         self.policy_key == Some(visibility.policy_key)
     }
 
-    /// Finds out which members are plain to `visibility`.
+    /// Finds out which children are readable to `visibility`.
     pub(super) fn check_visibility(&mut self, path: &Path, visibility: &Visibility) {
         self.policy_key = None;
         let mut path = path.to_owned();
@@ -192,12 +212,14 @@ impl Folder {
     /// The slots of all the files in and below it, if there is nothing else there that a search
     /// could count, and each has a signature. Most of a tree is then passed over unseen.
     pub(super) fn summary(&mut self, visibility: &Visibility) -> Option<&[SlotSet]> {
-        if self.summary.as_ref().is_none_or(|(policy_key, _)| *policy_key != visibility.policy_key)
-        {
-            let made = self.has_visibility(visibility).then(|| self.summarize(visibility))??;
-            self.summary = Some((visibility.policy_key, made));
+        let policy_key = visibility.policy_key;
+        if self.summary.as_ref().is_none_or(|summary| summary.policy_key != policy_key) {
+            if !self.has_visibility(visibility) {
+                return None;
+            }
+            self.summary = Some(Summary { policy_key, slots: self.summarize(visibility)? });
         }
-        self.summary.as_ref().map(|(_, summary)| &summary[..])
+        self.summary.as_ref().map(|summary| &*summary.slots)
     }
 
     fn summarize(&mut self, visibility: &Visibility) -> Option<Box<[SlotSet]>> {
@@ -239,6 +261,8 @@ struct Refresh<'a> {
     budget: usize,
     /// The changed files that have several names, if there are signatures for that to bear on.
     linked: Option<HashSet<u32>>,
+    /// Whether a changed file could not be looked at. It may be a new name for any signed file.
+    is_unsure: bool,
 }
 
 impl Refresh<'_> {
@@ -330,8 +354,13 @@ impl Refresh<'_> {
             (_, Node::File(_) | Node::Folder(_)) => return,
             (Kind::File, _) => {
                 if let Some(linked) = &mut self.linked {
-                    let stamp = self.mounts.stat(path).ok().flatten().and_then(|file| file.stamp);
-                    linked.extend(stamp.filter(|it| it.links > 1).map(|it| it.inode as u32));
+                    match self.mounts.stat(path).map(|found| found?.stamp) {
+                        Ok(Some(stamp)) if stamp.links > 1 => {
+                            linked.insert(stamp.inode as u32);
+                        }
+                        Ok(_) => {}
+                        Err(_) => self.is_unsure = true,
+                    }
                 }
                 Node::File(FileState::Unread)
             }

@@ -1,4 +1,6 @@
-//! A live picture of the local folders: what is in each, and what has changed since when.
+//! A live cache of the local folders: what is in each, and what has changed since when.
+//!
+//! It is used through a *look*, which first takes in the kernel's events and then holds them off.
 //!
 //! It only spares its users work. A folder is in it once someone has listed it, and for as long as
 //! the kernel can be trusted to tell of its changes. Any other folder is read from the disk, and
@@ -41,8 +43,10 @@ pub(crate) struct DirCache {
     mounts: Arc<Mounts>,
     /// Held for the whole of a look, so that no event is taken in while folders are being read.
     look_lock: Mutex<()>,
-    /// The kernel's side and how many watches to ask of it, set up by the first look.
-    watcher: OnceLock<Option<(Watcher, usize)>>,
+    /// Set up by the first look. With `None`, nothing can be watched and so nothing is cached.
+    watcher: OnceLock<Option<Watcher>>,
+    /// The most folders that are watched. It is fixed when it is first needed.
+    max_watches: OnceLock<usize>,
     state: Mutex<State>,
     /// The thread that listens ends when this is closed.
     listener: OnceLock<Option<PipeWriter>>,
@@ -50,13 +54,15 @@ pub(crate) struct DirCache {
 
 #[derive(Default)]
 struct State {
+    /// That of the latest look.
     tick: Tick,
     /// The last time that events were lost.
     lost: Tick,
     /// The watched folders. All those above one, up to its mount, are watched too.
     folders: BTreeMap<OsString, Folder>,
     watches: HashMap<Watch, PathBuf>,
-    /// Folders that have been listed since the last look began, and could not be watched.
+    /// Folders that have been listed since the last look began, and could not be watched or read.
+    /// The next look counts each as changed, so that nobody takes the lack of news for an answer.
     unwatched: Vec<PathBuf>,
 }
 
@@ -65,8 +71,9 @@ struct Folder {
     items: Arc<[Item]>,
     /// The names that have had an event since it was read.
     stale: HashSet<OsString>,
-    /// The last time that anything in or below it may have changed, and the last that it surely did.
+    /// The last time that anything in or below it may have changed.
     maybe_changed: Tick,
+    /// The last time that the kernel told of such a change. It is never later than `maybe_changed`.
     changed: Tick,
 }
 
@@ -77,7 +84,7 @@ pub(crate) struct Item {
     pub(crate) touched: Tick,
 }
 
-/// The picture, with every change that was complete when the look began.
+/// The cache, with every change that was complete when the look began.
 pub(crate) struct DirCacheGuard<'a> {
     dir_cache: &'a DirCache,
     pub(crate) tick: Tick,
@@ -90,33 +97,38 @@ impl DirCache {
             mounts,
             look_lock: Mutex::default(),
             watcher: OnceLock::new(),
+            max_watches: OnceLock::new(),
             state: Mutex::default(),
             listener: OnceLock::new(),
         }
     }
 
+    /// Takes a look, once any other has ended.
     pub(crate) fn look(&self) -> DirCacheGuard<'_> {
         self.look_in(self.look_lock.lock())
     }
 
-    /// Takes a look if there is a picture already, and it is not busy for long.
+    /// Takes a look if the cache is in use already, and is not busy for long.
     pub(crate) fn try_look(&self) -> Option<DirCacheGuard<'_>> {
         self.watcher.get()?;
         Some(self.look_in(self.look_lock.try_lock_for(TIMEOUT)?))
     }
 
-    /// Lists a folder by name, if the picture has it.
+    /// Lists a folder by name, if the cache has it. If not, the disk will give the answer or the error.
     pub(crate) fn cached_listing(&self, folder: &Path) -> Option<Arc<[Item]>> {
         let look = self.try_look()?;
         let is_known = self.state.lock().folders.contains_key(folder.as_os_str());
-        (is_known && self.mounts.is_in_place(folder)).then(|| look.list(folder).ok())?
+        if !is_known || !self.mounts.is_in_place(folder) {
+            return None;
+        }
+        look.list(folder).ok()
     }
 
     /// Takes events in as they come, from now on. Between looks that are minutes apart, a build or
     /// a checkout would otherwise fill the kernel's queue, and all that is known would be lost.
     pub(crate) fn keep_listening(self: &Arc<DirCache>) {
         let start = || {
-            let (watcher, _) = self.watcher.get()?.as_ref()?;
+            let watcher = self.watcher.get()?.as_ref()?;
             let watcher = watcher.try_clone()?;
             let cache = Arc::downgrade(self);
             let (closed, open) = std::io::pipe().ok()?;
@@ -128,7 +140,7 @@ impl DirCache {
                     }
                 }
             };
-            thread::Builder::new().name("picture".into()).spawn(listen).ok().map(|_| open)
+            thread::Builder::new().name("dir-cache".into()).spawn(listen).ok().map(|_| open)
         };
         self.listener.get_or_init(start);
     }
@@ -136,17 +148,17 @@ impl DirCache {
     /// Sets how many folders may be watched, before the first look.
     #[cfg(test)]
     pub(crate) fn limit_watches(&self, most: usize) {
-        self.watcher.get_or_init(|| Some((Watcher::new()?, most)));
+        self.max_watches.set(most).unwrap();
     }
 
     fn look_in<'a>(&'a self, look_lock: MutexGuard<'a, ()>) -> DirCacheGuard<'a> {
-        let watcher = self.watcher.get_or_init(|| Some((Watcher::new()?, Watcher::fair_share())));
+        let watcher = self.watcher.get_or_init(Watcher::new);
         let mut state = self.state.lock();
         state.tick += 1;
         for folder in std::mem::take(&mut state.unwatched) {
-            state.mark_changed(folder.parent().unwrap_or(&folder), false);
+            state.mark_changed(&folder, false);
         }
-        if let Some((watcher, _)) = watcher {
+        if let Some(watcher) = watcher {
             watcher.drain(|event| state.apply(event, watcher));
         }
         DirCacheGuard { dir_cache: self, tick: state.tick, _look_lock: look_lock }
@@ -182,8 +194,8 @@ impl DirCacheGuard<'_> {
     /// Lists a folder by name.
     pub(crate) fn list(&self, folder: &Path) -> Result<Arc<[Item]>> {
         let earlier = match self.dir_cache.state.lock().folders.get(folder.as_os_str()) {
-            Some(state) if state.stale.is_empty() => return Ok(state.items.clone()),
-            state => state.map(|state| (state.watch, state.items.clone(), state.stale.clone())),
+            Some(cached) if cached.stale.is_empty() => return Ok(cached.items.clone()),
+            cached => cached.map(|it| (it.watch, it.items.clone(), it.stale.clone())),
         };
         match earlier {
             Some((watch, items, stale)) => self.read(folder, Some(watch), Some((&items, &stale))),
@@ -214,7 +226,9 @@ impl DirCacheGuard<'_> {
         let mut state = self.dir_cache.state.lock();
         match (watch, &listed) {
             (Some(watch), Ok(items)) => state.keep(folder, watch, items.clone()),
-            _ if state.holds_parent(folder) => state.unwatched.push(folder.to_owned()),
+            _ if watch.is_some() || state.holds_parent(folder) => {
+                state.unwatched.push(folder.to_owned())
+            }
             _ => {}
         }
         listed
@@ -229,14 +243,15 @@ impl DirCacheGuard<'_> {
         }
         let items = self.read(folder, Some(self.watch(folder)?), None).ok().filter(fits);
         if items.is_none() {
-            let (watcher, _) = self.dir_cache.watcher.get()?.as_ref()?;
+            let watcher = self.dir_cache.watcher.get()?.as_ref()?;
             self.dir_cache.state.lock().forget(folder, watcher);
         }
         items
     }
 
     fn watch(&self, folder: &Path) -> Option<Watch> {
-        let (watcher, most) = self.dir_cache.watcher.get()?.as_ref()?;
+        let watcher = self.dir_cache.watcher.get()?.as_ref()?;
+        let most = self.dir_cache.max_watches.get_or_init(Watcher::fair_share);
         let mount = self
             .dir_cache
             .mounts
@@ -263,14 +278,15 @@ impl State {
     }
 
     fn keep(&mut self, path: &Path, watch: Watch, items: Arc<[Item]>) {
-        let (maybe_changed, changed) = self
-            .folders
-            .get(path.as_os_str())
-            .map_or((self.tick, 0), |old| (old.maybe_changed, old.changed));
-        self.folders.insert(
-            path.into(),
-            Folder { watch, items, stale: HashSet::new(), maybe_changed, changed },
-        );
+        let old = self.folders.get(path.as_os_str());
+        let folder = Folder {
+            watch,
+            items,
+            stale: HashSet::new(),
+            maybe_changed: old.map_or(self.tick, |old| old.maybe_changed),
+            changed: old.map_or(0, |old| old.changed),
+        };
+        self.folders.insert(path.into(), folder);
     }
 
     fn apply(&mut self, event: Event<'_>, watcher: &Watcher) {
@@ -296,26 +312,31 @@ impl State {
             }
             // The watches stay: the walk that follows will ask for nearly all of them again.
             Event::Lost => {
-                (self.folders, self.watches) = Default::default();
+                self.folders.clear();
+                self.watches.clear();
                 self.lost = self.tick;
             }
         }
     }
 
     fn touch(&mut self, folder: &Path, name: &OsStr, surely: bool) {
-        if let Some(state) = self.folders.get_mut(folder.as_os_str()) {
-            state.stale.insert(name.to_owned());
+        if let Some(cached) = self.folders.get_mut(folder.as_os_str()) {
+            cached.stale.insert(name.to_owned());
         }
         self.mark_changed(folder, surely);
     }
 
+    /// Marks a folder and all above it. Only an event makes it `surely` a change.
     fn mark_changed(&mut self, folder: &Path, surely: bool) {
         for above in folder.ancestors() {
             match self.folders.get_mut(above.as_os_str()) {
-                Some(state) if state.changed == self.tick => return,
-                Some(state) => {
-                    state.maybe_changed = self.tick;
-                    state.changed = if surely { self.tick } else { state.changed };
+                // Those above it were marked along with it.
+                Some(cached) if cached.changed == self.tick => return,
+                Some(cached) => {
+                    cached.maybe_changed = self.tick;
+                    if surely {
+                        cached.changed = self.tick;
+                    }
                 }
                 None => {}
             }
@@ -325,8 +346,8 @@ impl State {
     /// Drops a folder and all below it.
     fn forget(&mut self, folder: &Path, watcher: &Watcher) {
         // As bytes, the paths below `a` lie between `a/` and `a0`.
-        let [from, to] =
-            ["/", "0"].map(|end| OsString::from_iter([folder.as_os_str(), end.as_ref()]));
+        let from = OsString::from_iter([folder.as_os_str(), "/".as_ref()]);
+        let to = OsString::from_iter([folder.as_os_str(), "0".as_ref()]);
         let own = self.folders.remove(folder.as_os_str());
         let below = self.folders.extract_if(from..to, |_, _| true).map(|(_, below)| below);
         for gone in own.into_iter().chain(below) {

@@ -69,6 +69,7 @@ fn walk(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs inotify")]
 fn only_what_changed_is_read_again() {
     let mut follower = Follower::with_watches(100);
     for path in ["a/b/1", "a/b/2", "a/c/3", "d/4"].iter() {
@@ -77,18 +78,18 @@ fn only_what_changed_is_read_again() {
     follower.catch_up();
     follower.put("a/b/2", "new");
     follower.catch_up();
-    let is_watched = follower.cache.look().is_quiet(&follower.root, follower.since);
-    assert_eq!(follower.read, if is_watched { 1 } else { 4 });
+    assert_eq!(follower.read, 1, "is the temporary folder on a file system that can be watched?");
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs inotify")]
 fn a_full_queue_loses_nothing() {
     let mut follower = Follower::with_watches(100);
     for path in ["noisy/0", "noisy/1", "a/b/late"].iter() {
         follower.put(path, "old");
     }
     follower.catch_up();
-    let size = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap_or("0".into());
+    let size = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
     let noisy =
         ["noisy/0", "noisy/1"].map(|path| fs::File::open(follower.root.join(path)).unwrap());
     for file in noisy.iter().cycle().take(size.trim().parse::<usize>().unwrap() + 1) {

@@ -58,17 +58,29 @@ mod system {
         .union(WatchFlags::DELETE_SELF)
         .union(WatchFlags::MOVE_SELF);
 
-    pub(crate) struct Watcher(OwnedFd);
+    /// The size of an event that has no name. None is smaller.
+    const EVENT_HEADER: u64 = 16;
+
+    /// Room for about a thousand events in one read.
+    const BUFFER: usize = 32 << 10;
+
+    /// The lowest limit on a user's watches that Linux has by default.
+    const DEFAULT_MAX_WATCHES: usize = 8192;
+
+    pub(crate) struct Watcher {
+        inotify: OwnedFd,
+    }
 
     impl Watcher {
         pub(crate) fn new() -> Option<Watcher> {
-            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Watcher)
+            let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+            Some(Watcher { inotify })
         }
 
         /// Half of the watches that the user may have. Their editor needs some too.
         pub(crate) fn fair_share() -> usize {
             let most = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
-            most.ok().and_then(|most| most.trim().parse().ok()).unwrap_or(8192) / 2
+            most.ok().and_then(|most| most.trim().parse().ok()).unwrap_or(DEFAULT_MAX_WATCHES) / 2
         }
 
         /// Starts to watch a folder, if the kernel can tell of every change to it.
@@ -78,30 +90,32 @@ mod system {
                 return None;
             }
             let flags = CHANGES | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
-            inotify::add_watch(&self.0, folder, flags).ok()
+            inotify::add_watch(&self.inotify, folder, flags).ok()
         }
 
         pub(crate) fn remove(&self, watch: Watch) {
-            _ = inotify::remove_watch(&self.0, watch);
+            _ = inotify::remove_watch(&self.inotify, watch);
         }
 
         pub(crate) fn try_clone(&self) -> Option<Watcher> {
-            self.0.try_clone().ok().map(Watcher)
+            Some(Watcher { inotify: self.inotify.try_clone().ok()? })
         }
 
         /// Waits for an event. It gives `false` once the other end of `pipe` is closed.
         pub(crate) fn wait(&self, pipe: &PipeReader) -> bool {
-            let mut both = [PollFd::new(&self.0, PollFlags::IN), PollFd::new(pipe, PollFlags::IN)];
+            let mut both =
+                [PollFd::new(&self.inotify, PollFlags::IN), PollFd::new(pipe, PollFlags::IN)];
             matches!(poll(&mut both, None), Ok(_) | Err(Errno::INTR))
                 && both[1].revents().is_empty()
         }
 
         /// Hears every event that is waiting. One is queued before the write that causes it returns.
         pub(crate) fn drain(&self, mut hear: impl FnMut(Event<'_>)) {
-            let mut buffer = [MaybeUninit::uninit(); 32 << 10];
-            let mut reader = inotify::Reader::new(&self.0, &mut buffer);
-            // A busy writer must not keep us here. No event is shorter than its header.
-            let mut left = rustix::io::ioctl_fionread(&self.0).unwrap_or(u64::MAX) / 16;
+            let mut buffer = [MaybeUninit::uninit(); BUFFER];
+            let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
+            // A busy writer must not keep us here, so only as many are read as can be waiting now.
+            let mut left =
+                rustix::io::ioctl_fionread(&self.inotify).unwrap_or(u64::MAX) / EVENT_HEADER;
             while left > 0 || !reader.is_buffer_empty() {
                 left = left.saturating_sub(1);
                 let event = match reader.next() {

@@ -86,7 +86,8 @@ pub(super) fn rename_new(
     }
     match fs::statat(to_folder, to, AtFlags::SYMLINK_NOFOLLOW) {
         Ok(_) => Err(Errno::EXIST),
-        Err(_) => fs::renameat(from_folder, from, to_folder, to),
+        Err(Errno::NOENT) => fs::renameat(from_folder, from, to_folder, to),
+        Err(errno) => Err(errno),
     }
 }
 

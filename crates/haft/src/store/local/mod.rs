@@ -40,6 +40,7 @@ use crate::Result;
 
 pub(crate) struct LocalStore {
     path: PathBuf,
+    /// Opened once, so that it stays the same folder whatever happens to `path`.
     root: OnceLock<OwnedFd>,
 }
 
@@ -68,7 +69,8 @@ impl LocalStore {
     /// Commands go by the folder's path and we by its handle, so the two must not have parted.
     pub(crate) fn check_root(&self) -> Result<()> {
         let identity = |found: fs::Stat| (found.st_dev, found.st_ino);
-        if fs::fstat(self.root()?).map(identity) == fs::stat(&self.path).map(identity) {
+        let opened = fs::fstat(self.root()?).map(identity);
+        if opened.is_ok() && opened == fs::stat(&self.path).map(identity) {
             return Ok(());
         }
         Err(crate::Error::conflict(format!(
@@ -97,10 +99,19 @@ impl LocalStore {
     /// Waits until a file, or the names in a folder, would survive a power cut.
     pub(crate) fn sync(&self, path: &Path) -> Result<()> {
         match beneath(self.root()?, path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY) {
-            Ok(file) => fs::fsync(file)
-                .or_else(|errno| if errno == Errno::INVAL { Ok(()) } else { Err(explain(errno)) }),
-            // What is gone or is a link lasts along with its folder.
-            Err(_) => Ok(()),
+            Ok(file) => match fs::fsync(file) {
+                // `INVAL` is for a pipe or a device, which has nothing to keep.
+                Ok(()) | Err(Errno::INVAL) => Ok(()),
+                Err(errno) => Err(explain(errno)),
+            },
+            // What is gone, or is a link or a socket, lasts along with its folder.
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NXIO) => Ok(()),
+            // What we may not open can only be flushed along with all else.
+            Err(Errno::ACCESS) => {
+                fs::sync();
+                Ok(())
+            }
+            Err(errno) => Err(explain(errno)),
         }
     }
 
@@ -206,7 +217,10 @@ impl Store for LocalStore {
         let locked = Locked::acquire(folder.as_fd(), name)?.ok_or_else(super::missing)?;
         let mut file = locked.reopen(OFlags::WRONLY | OFlags::APPEND)?;
         // A full disk must not leave half a line behind.
-        file.write_all(bytes).inspect_err(|_| _ = file.set_len(locked.size()))?;
+        if let Err(error) = file.write_all(bytes) {
+            _ = file.set_len(locked.size());
+            return Err(error.into());
+        }
         Ok(())
     }
 
@@ -261,8 +275,8 @@ impl Store for LocalStore {
         // Between two names of one file, `rename` succeeds and does nothing.
         let identity = |folder, name| {
             let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-            (kind_of(&stat) == Kind::File && stat.st_nlink > 1)
-                .then_some((stat.st_dev, stat.st_ino))
+            let has_other_names = kind_of(&stat) == Kind::File && stat.st_nlink > 1;
+            has_other_names.then_some((stat.st_dev, stat.st_ino))
         };
         let left = identity(&from_folder, from);
         Ok(left.is_none() || left != identity(&to_folder, to))

@@ -23,6 +23,16 @@ use crate::{
 /// How long to wait for a lock that some other program holds on a file.
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 
+/// The pause between tries at a lock. It is random, so that rivals do not keep in step.
+const LOCK_BACKOFF_MICROS: std::ops::Range<u64> = 100..2000;
+
+/// The bounds on the buffer through which content is copied. Between them, it fits the content.
+const MIN_BUFFER: u64 = 8 << 10;
+const MAX_BUFFER: u64 = 1 << 20;
+
+/// Linux's limit on the value of an extended attribute.
+const MAX_ATTRIBUTE: usize = 64 << 10;
+
 /// The mode of a new file, before the umask, and that of one whose real mode is set once it is full.
 const USUAL: Mode = Mode::from_raw_mode(0o666);
 const PRIVATE: Mode = Mode::from_raw_mode(0o600);
@@ -53,7 +63,7 @@ pub(super) fn write(folder: BorrowedFd<'_>, name: &OsStr, mut put: Put<'_>) -> R
 }
 
 fn fill(file: &mut File, put: &mut Put<'_>) -> io::Result<u64> {
-    let buffer = put.size.clamp(8 << 10, 1 << 20) as usize;
+    let buffer = put.size.clamp(MIN_BUFFER, MAX_BUFFER) as usize;
     let size = io::copy(&mut BufReader::with_capacity(buffer, &mut *put), file)?;
     if put.durable {
         file.sync_data()?;
@@ -86,7 +96,7 @@ impl<'a> Locked<'a> {
             };
             // Any other error means that this file system has no locks.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                std::thread::sleep(Duration::from_micros(fastrand::u64(100..2000)));
+                std::thread::sleep(Duration::from_micros(fastrand::u64(LOCK_BACKOFF_MICROS)));
                 continue;
             }
             // The last holder may have renamed another file over the one that we opened.
@@ -179,10 +189,13 @@ fn same_file(a: &Stat, b: &Stat) -> bool {
 
 /// Copies extended attributes, which is where access control lists and security labels live.
 fn copy_attributes(from: &File, to: &File) -> rustix::io::Result<()> {
-    let Ok(len @ 1..) = fs::flistxattr(from, &mut [0u8; 0]) else { return Ok(()) };
+    let len = match fs::flistxattr(from, &mut [0u8; 0]) {
+        Ok(0) | Err(rustix::io::Errno::NOTSUP) => return Ok(()),
+        len => len?,
+    };
     let mut names = vec![0u8; len];
     let len = fs::flistxattr(from, &mut names[..])?;
-    let mut value = vec![0u8; 64 << 10];
+    let mut value = vec![0u8; MAX_ATTRIBUTE];
     for name in names[..len].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
         let len = fs::fgetxattr(from, name, &mut value[..])?;
         fs::fsetxattr(to, name, &value[..len], fs::XattrFlags::empty())?;

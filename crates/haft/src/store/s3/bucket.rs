@@ -46,8 +46,10 @@ const PATH: &AsciiSet = &QUERY.remove(b'/');
 
 pub(super) struct Bucket {
     url: String,
+    /// A name for the bucket that is the same by whichever URL it is reached.
     identity: String,
     region: String,
+    /// With none, requests go unsigned.
     credentials: Option<AwsCredentialProvider>,
     slots: Semaphore,
 }
@@ -155,7 +157,8 @@ impl Bucket {
 
     /// Sends a request. An answer that only says to try again is a fault too.
     pub(super) fn send_once(&self, request: &Request) -> Result<Reply, Fault> {
-        let reply = Reply(wait(self.exchange(request)).map_err(Fault::Permanent)??);
+        let response = wait(self.exchange(request)).map_err(Fault::Permanent)??;
+        let reply = Reply { response };
         match reply.status().as_u16() {
             408 | 429 => Err(Fault::NotApplied(reply.refusal())),
             500 | 502..=504 => Err(Fault::MaybeApplied(reply.refusal())),
@@ -206,7 +209,9 @@ impl Bucket {
 }
 
 /// An answer whose body has yet to be read.
-pub(super) struct Reply(Response);
+pub(super) struct Reply {
+    response: Response,
+}
 
 /// The body of a refusal. Its other fields can repeat the request, credentials and all.
 #[derive(Deserialize)]
@@ -223,11 +228,11 @@ pub(super) fn error_code(text: &str) -> Option<String> {
 
 impl Reply {
     pub(super) fn status(&self) -> StatusCode {
-        self.0.status()
+        self.response.status()
     }
 
     pub(super) fn headers(&self) -> &HeaderMap {
-        self.0.headers()
+        self.response.headers()
     }
 
     pub(super) fn success(self) -> Result<Reply> {
@@ -236,7 +241,7 @@ impl Reply {
 
     /// The next piece of the body, or `None` at its end.
     pub(super) fn chunk(&mut self) -> Result<Option<Bytes>, Fault> {
-        let chunk = wait(async { timeout(SILENCE, self.0.chunk()).await });
+        let chunk = wait(async { timeout(SILENCE, self.response.chunk()).await });
         chunk.map_err(Fault::Permanent)?.map_err(|_| silent())?.map_err(broken)
     }
 

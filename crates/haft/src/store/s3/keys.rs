@@ -11,16 +11,21 @@ const MAX_LEN: usize = 1023;
 const PROBE: &str = ".haft-probe-";
 
 /// The part of a bucket that a store shows, with no slash at either end.
-pub(super) struct Prefix(String);
+pub(super) struct Prefix {
+    text: String,
+}
 
 /// The key of a file, or that of a folder less its last slash.
 #[derive(Clone)]
-pub(super) struct Key(String);
+pub(super) struct Key {
+    text: String,
+}
 
 impl Prefix {
     pub(super) fn new(prefix: &str) -> Option<Prefix> {
         let prefix = prefix.strip_suffix('/').unwrap_or(prefix);
-        (prefix.is_empty() || prefix.split('/').all(is_name)).then(|| Prefix(prefix.to_owned()))
+        let is_valid = prefix.is_empty() || prefix.split('/').all(is_name);
+        is_valid.then(|| Prefix { text: prefix.to_owned() })
     }
 
     pub(super) fn key(&self, path: &Path) -> Result<Key> {
@@ -29,18 +34,18 @@ impl Prefix {
         if !path.is_empty() && !path.split('/').all(is_name) {
             return Err(Error::invalid("a path on S3 cannot hold `.`, `..` or an empty name."));
         }
-        let slash = if self.0.is_empty() || path.is_empty() { "" } else { "/" };
-        let key = [&self.0, slash, path].concat();
+        let slash = if self.text.is_empty() || path.is_empty() { "" } else { "/" };
+        let key = [&self.text, slash, path].concat();
         if key.len() > MAX_LEN {
             return Err(Error::limit(format!(
                 "a path on S3 can be {MAX_LEN} bytes long at most, with its prefix. Use a shorter one."
             )));
         }
-        Ok(Key(key))
+        Ok(Key { text: key })
     }
 
     pub(super) fn is_root(&self, key: &Key) -> bool {
-        key.0 == self.0
+        key.text == self.text
     }
 
     /// A key that nothing else uses.
@@ -51,26 +56,27 @@ impl Prefix {
 
 impl fmt::Display for Prefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
 impl Key {
     pub(super) fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     pub(super) fn join(&self, name: &str) -> Key {
-        Key(self.as_folder() + name)
+        Key { text: self.as_folder() + name }
     }
 
     /// What the keys in this folder start with. It is also the key of the folder's marker.
     pub(super) fn as_folder(&self) -> String {
-        if self.0.is_empty() { String::new() } else { format!("{}/", self.0) }
+        if self.text.is_empty() { String::new() } else { format!("{}/", self.text) }
     }
 
     pub(super) fn parent(&self) -> Key {
-        Key(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned())
+        let parent = self.text.rsplit_once('/').map_or("", |(parent, _)| parent);
+        Key { text: parent.to_owned() }
     }
 }
 

@@ -116,8 +116,10 @@ fn visit(
     let mut token = None::<String>;
     let mut seen = 0;
     loop {
-        let request =
-            token.iter().fold(first.clone(), |it, token| it.query("continuation-token", token));
+        let mut request = first.clone();
+        if let Some(token) = &token {
+            request = request.query("continuation-token", token);
+        }
         let page: Page = bucket.ask(&request)?;
         let files = page.contents.iter().map(|file| (&file.key, Some(file)));
         for (key, file) in files.chain(page.common_prefixes.iter().map(|it| (&it.prefix, None))) {

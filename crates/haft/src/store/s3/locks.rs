@@ -13,19 +13,22 @@ pub(super) struct KeyLocks {
     freed: Condvar,
 }
 
-/// It ends when dropped.
-pub(super) struct KeyGuard<'a>(&'a KeyLocks, &'a str);
+/// Holds one key until it is dropped.
+pub(super) struct KeyGuard<'a> {
+    locks: &'a KeyLocks,
+    key: &'a str,
+}
 
 impl KeyLocks {
     pub(super) fn take<'a>(&'a self, key: &'a str) -> KeyGuard<'a> {
         self.freed.wait_while(&mut self.taken.lock(), |taken| !taken.insert(key.to_owned()));
-        KeyGuard(self, key)
+        KeyGuard { locks: self, key }
     }
 }
 
 impl Drop for KeyGuard<'_> {
     fn drop(&mut self) {
-        self.0.taken.lock().remove(self.1);
-        self.0.freed.notify_all();
+        self.locks.taken.lock().remove(self.key);
+        self.locks.freed.notify_all();
     }
 }

@@ -48,7 +48,9 @@ const SEARCH_REQUESTS: usize = 16;
 /// # Ok::<(), haft::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct S3Store(Arc<Shared>);
+pub struct S3Store {
+    shared: Arc<Shared>,
+}
 
 struct Shared {
     bucket: Bucket,
@@ -72,12 +74,9 @@ impl S3Store {
     }
 
     fn new(bucket: Bucket, prefix: Prefix) -> S3Store {
-        S3Store(Arc::new(Shared {
-            bucket,
-            prefix,
-            is_safe: Mutex::new(None),
-            locks: KeyLocks::default(),
-        }))
+        let shared =
+            Shared { bucket, prefix, is_safe: Mutex::new(None), locks: KeyLocks::default() };
+        S3Store { shared: Arc::new(shared) }
     }
 }
 
@@ -181,7 +180,7 @@ impl Shared {
 
 impl Store for S3Store {
     fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
-        Ok(match self.0.find(&self.0.prefix.key(path)?)? {
+        Ok(match self.shared.find(&self.shared.prefix.key(path)?)? {
             Found::File(object) => Some(object.metadata()),
             Found::Folder => Some(Metadata::new(Kind::Folder, 0)),
             Found::Nothing => None,
@@ -189,80 +188,81 @@ impl Store for S3Store {
     }
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
-        let key = self.0.prefix.key(path)?;
-        let entries = listing::entries(&self.0.bucket, &key)?;
+        let key = self.shared.prefix.key(path)?;
+        let entries = listing::entries(&self.shared.bucket, &key)?;
         if entries.is_empty() {
-            self.0.require_folder(&key)?;
+            self.shared.require_folder(&key)?;
         }
         Ok(entries)
     }
 
     fn open(&self, path: &Path) -> Result<Reader> {
-        Ok(self.0.open(self.0.prefix.key(path)?, false)?.1)
+        let (_, reader) = self.shared.open(self.shared.prefix.key(path)?, false)?;
+        Ok(reader)
     }
 
     fn load(&self, path: &Path, limit: usize) -> Result<Snapshot> {
-        let (object, reader) = self.0.open(self.0.prefix.key(path)?, true)?;
+        let (object, reader) = self.shared.open(self.shared.prefix.key(path)?, true)?;
         Ok(Snapshot::new(reader.read_all(limit)?, object.version()))
     }
 
     fn write(&self, path: &Path, put: Put<'_>) -> Result<()> {
-        let key = self.0.prefix.key(path)?;
-        let _guard = self.0.locks.take(key.as_str());
-        let old = match self.0.find(&key)? {
+        let key = self.shared.prefix.key(path)?;
+        let _guard = self.shared.locks.take(key.as_str());
+        let old = match self.shared.find(&key)? {
             Found::File(object) => Some(object),
             Found::Folder if put.expect == Expect::Absent => return Err(already_there()),
             Found::Folder => return Err(not_a_file(Kind::Folder)),
-            Found::Nothing => self.0.require_folder(&key.parent()).map(|()| None)?,
+            Found::Nothing => self.shared.require_folder(&key.parent()).map(|()| None)?,
         };
         put.expect.check(old.as_ref().map(Object::version).as_ref())?;
-        self.0.replace(&key, old.as_ref(), put)
+        self.shared.replace(&key, old.as_ref(), put)
     }
 
     /// An object cannot grow, so it passes through here and back, a part at a time.
     fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let key = self.0.prefix.key(path)?;
-        let (old, reader) = self.0.open(key.clone(), true)?;
+        let key = self.shared.prefix.key(path)?;
+        let (old, reader) = self.shared.open(key.clone(), true)?;
         let content = &mut reader.chain(bytes);
         let size = old.size + bytes.len() as u64;
-        self.0.replace(&key, Some(&old), Put::new(content, size, Expect::Any))
+        self.shared.replace(&key, Some(&old), Put::new(content, size, Expect::Any))
     }
 
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
-        let key = self.0.prefix.key(path)?;
-        match (self.0.find(&key)?, expect) {
+        let key = self.shared.prefix.key(path)?;
+        match (self.shared.find(&key)?, expect) {
             (Found::File(object), _) => {
                 expect.check(Some(&object.version()))?;
-                upload::delete(&self.0.bucket, &key, &object)?;
+                upload::delete(&self.shared.bucket, &key, &object)?;
             }
-            (Found::Folder, Expect::Any | Expect::Folder) => self.0.remove_folder(&key)?,
+            (Found::Folder, Expect::Any | Expect::Folder) => self.shared.remove_folder(&key)?,
             (Found::Nothing, Expect::Any | Expect::Folder) => return Err(missing()),
             _ => return Err(changed()),
         }
         // The removal has been made, so it must not be reported as failed.
-        _ = self.0.keep_folder(&key.parent());
+        _ = self.shared.keep_folder(&key.parent());
         Ok(())
     }
 
     fn make_dir(&self, path: &Path) -> Result<()> {
-        let key = self.0.prefix.key(path)?;
-        match self.0.find(&key)? {
+        let key = self.shared.prefix.key(path)?;
+        match self.shared.find(&key)? {
             Found::Folder => Ok(()),
             Found::File(_) => Err(already_there()),
             Found::Nothing => {
-                self.0.require_folder(&key.parent())?;
-                self.0.mark_folder(&key)
+                self.shared.require_folder(&key.parent())?;
+                self.shared.mark_folder(&key)
             }
         }
     }
 
     fn set_mode(&self, path: &Path, mode: u32) -> Result<()> {
-        let key = self.0.prefix.key(path)?;
-        match self.0.find(&key)? {
+        let key = self.shared.prefix.key(path)?;
+        match self.shared.find(&key)? {
             Found::File(old) if old.metadata().mode() != Some(mode) => {
-                let content = &mut Download::later(self.0.clone(), key.clone(), &old);
+                let content = &mut Download::later(self.shared.clone(), key.clone(), &old);
                 let put = Put::new(content, old.size, Expect::Any).with_mode(Some(mode));
-                self.0.replace(&key, Some(&old), put)
+                self.shared.replace(&key, Some(&old), put)
             }
             Found::Nothing => Err(missing()),
             _ => Ok(()),
@@ -270,7 +270,7 @@ impl Store for S3Store {
     }
 
     fn location(&self) -> Option<String> {
-        Some(format!("{}/{}", self.0.bucket.identity(), self.0.prefix))
+        Some(format!("{}/{}", self.shared.bucket.identity(), self.shared.prefix))
     }
 
     fn concurrency(&self) -> usize {

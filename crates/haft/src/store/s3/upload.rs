@@ -81,10 +81,12 @@ pub(super) fn replace(
     let rest = std::iter::repeat_with(|| read_part(&mut put, part_size));
     let rest = rest.take_while(|part| !part.as_ref().is_ok_and(Bytes::is_empty));
     let sent = upload.send_parts(&parts, [Ok(first)].into_iter().chain(rest));
-    sent.and_then(|completion| upload.commit(completion)).inspect_err(|_| {
+    let result = sent.and_then(|completion| upload.commit(completion));
+    if result.is_err() {
         // Parts are invisible, but they are paid for.
         _ = bucket.send_once(&Request::new(Method::DELETE, key.as_str()).query("uploadId", &parts));
-    })
+    }
+    result
 }
 
 fn read_part(put: &mut Put<'_>, size: u64) -> Result<Bytes> {

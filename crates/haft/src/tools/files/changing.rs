@@ -14,11 +14,13 @@ pub(super) trait Change: DeserializeOwned + Send + Sync + 'static {
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output>;
 }
 
-pub(super) struct Changing<C>(PhantomData<C>);
+pub(super) struct Changing<C> {
+    change: PhantomData<C>,
+}
 
 impl<C: Change> Changing<C> {
     pub(super) fn tool() -> SharedTool {
-        Changing::<C>(PhantomData).into()
+        SharedTool::new(Changing::<C> { change: PhantomData })
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{
     changing::Change,
     text::{
-        Document, Found, Span, View, endings, {self},
+        Document, MAX_COUNTED, Replaced, Span, View, endings, {self},
     },
     write::Write,
 };
@@ -47,7 +47,11 @@ enum Command {
 #[derive(Clone, Copy)]
 enum Target {
     Text,
-    Lines(usize, usize),
+    /// From 1, and both included.
+    Lines {
+        start: usize,
+        end: usize,
+    },
     Whole,
 }
 
@@ -76,7 +80,7 @@ impl Change for Edit {
         let target = self.target()?;
         match target {
             Target::Text => {}
-            Target::Lines(_, end) => {
+            Target::Lines { end, .. } => {
                 plan.require_unchanged(path)?;
                 plan.require_unmoved(path, end)?;
             }
@@ -89,7 +93,7 @@ impl Change for Edit {
         }
         let name = plan.name(path);
         let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
-        let (after, places, note) =
+        let Replaced { text: after, places, note } =
             self.apply(&before, target, plan).map_err(|e| e.about(&name))?;
         if after == *before
             && self.old.as_ref().is_some_and(|old| old.contains('\r') && *old != self.new)
@@ -122,7 +126,7 @@ impl Edit {
             (None | Some(Command::FindReplace), Some(_), ..) => return Ok(Target::Text),
             (None | Some(Command::ReplaceLines), _, Some(start), Some(end)) => {
                 if end >= start - 1 {
-                    return Ok(Target::Lines(start, end));
+                    return Ok(Target::Lines { start, end });
                 } else {
                     "`end_line` comes before `start_line`."
                 }
@@ -135,12 +139,7 @@ impl Edit {
         Err(Error::invalid(problem))
     }
 
-    fn apply(
-        &self,
-        before: &[u8],
-        target: Target,
-        plan: &Plan<'_>,
-    ) -> Result<(Vec<u8>, usize, Option<String>)> {
+    fn apply(&self, before: &[u8], target: Target, plan: &Plan<'_>) -> Result<Replaced> {
         let Document { codec, body } = Document::decode(before, self.encoding.as_deref())?;
         let old = self.old.as_deref().unwrap_or_default();
         // The mark is no part of the text, though a model that has seen it may copy it.
@@ -150,20 +149,21 @@ impl Edit {
         codec.check_mixing(&body, &[old, new])?;
 
         let replaced = match target {
-            Target::Lines(start, end) => {
-                replace_lines(&body, start, end, new, plan).map(|text| (text, 1, None))
+            Target::Lines { start, end } => {
+                let text = replace_lines(&body, start, end, new, plan);
+                text.map(|text| Replaced { text, places: 1, note: None })
             }
             _ if self.regex => self.replace_pattern(&body, old, new, plan),
             _ => text::replace(&body, old, new, self.all, Span::Anything, plan),
         };
-        let (text, places, note) = replaced.map_err(|mut error| {
+        let replaced = replaced.map_err(|mut error| {
             if error.kind() == ErrorKind::InvalidArguments && !self.all {
                 let (message, _) = error.parts_mut();
                 *message = message.replacen("that you mean.", "that you mean, or pass `all`.", 1);
             }
             error
         })?;
-        Ok((codec.encode(text)?, places, note))
+        Ok(Replaced { text: codec.encode(replaced.text)?, ..replaced })
     }
 
     fn replace_pattern(
@@ -172,7 +172,7 @@ impl Edit {
         old: &str,
         new: &str,
         plan: &Plan<'_>,
-    ) -> Result<(Vec<u8>, usize, Option<String>)> {
+    ) -> Result<Replaced> {
         let pattern = RegexBuilder::new(&old.replace("\\r\\n", "\\r?\\n")).multi_line(true).build();
         let pattern = pattern
             .map_err(|error| Error::invalid(format!("`old` is not a valid regex: {error}")))?;
@@ -182,12 +182,11 @@ impl Edit {
         let phantom =
             (view.bytes.ends_with(b"\n") && !old.contains("\\z")).then_some(view.bytes.len());
         if !self.all {
-            let starts =
-                pattern.find_iter(&view.bytes).filter(|at| Some(at.start()) != phantom).take(101);
-            let found: Vec<_> =
-                starts.map(|at| Found { range: at.range(), new: Vec::new(), note: None }).collect();
-            if found.len() > 1 {
-                return Err(text::ambiguous(&view, &found));
+            let starts = pattern.find_iter(&view.bytes).map(|found| found.start());
+            let starts: Vec<_> =
+                starts.filter(|&start| Some(start) != phantom).take(MAX_COUNTED + 1).collect();
+            if starts.len() > 1 {
+                return Err(text::ambiguous(&view, starts));
             }
         }
         let mut places = 0;
@@ -203,7 +202,7 @@ impl Edit {
         match (view.splice(edits, plan)?, places) {
             (_, 0) if old.contains("\\r") => Err(Error::invalid(text::KEEPS_ENDINGS)),
             (_, 0) => Err(Error::not_found("the pattern matches nothing. Try it with grep.")),
-            (text, places) => Ok((text, places, None)),
+            (text, places) => Ok(Replaced { text, places, note: None }),
         }
     }
 }
@@ -242,7 +241,9 @@ fn template(pattern: &Regex, new: &str) -> Result<String> {
                 _ => template.extend(["${", group, "}", rest]),
             }
         }
-        template += parts.peek().map_or("", |_| "$$");
+        if parts.peek().is_some() {
+            template += "$$";
+        }
     }
     Ok(template)
 }

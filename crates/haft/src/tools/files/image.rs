@@ -10,13 +10,16 @@ const MAX_SIDE: usize = 8000;
 /// The media type of the image that starts with `head`, if it is one that models can see.
 pub(super) fn mime_type(head: &[u8]) -> Option<&'static str> {
     // Text can start with `GIF8` too, but has no NUL.
-    head.contains(&0).then(|| match imagesize::image_type(head).ok()? {
+    if !head.contains(&0) {
+        return None;
+    }
+    match imagesize::image_type(head).ok()? {
         ImageType::Png => Some("image/png"),
         ImageType::Jpeg => Some("image/jpeg"),
         ImageType::Gif => Some("image/gif"),
         ImageType::Webp => Some("image/webp"),
         _ => None,
-    })?
+    }
 }
 
 pub(super) fn show(mime_type: &str, bytes: Vec<u8>) -> Result<Output> {

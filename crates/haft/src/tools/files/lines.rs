@@ -40,7 +40,7 @@ impl<R: BufRead> Lines<'_, R> {
             let here = (ends().count() as u64).min(lines - skipped);
             skipped += here;
             in_line = last != self.terminator;
-            let wanted = (skipped == lines).then(|| ends().nth(here as usize - 1)).flatten();
+            let wanted = if skipped == lines { ends().nth(here as usize - 1) } else { None };
             let used = wanted.map_or(buffer.len(), |end| end + 1);
             self.reader.consume(used);
         }

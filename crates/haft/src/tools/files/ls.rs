@@ -27,7 +27,8 @@ pub(super) struct Args {
 struct Row {
     name: String,
     kind: Kind,
-    size: u64,
+    /// It is 0 for all but a file, and `None` for something that could not be looked at.
+    size: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<String>,
 }
@@ -88,6 +89,7 @@ struct Listing<'a> {
     files: &'a Files,
     rows: Vec<Row>,
     skipped: Skipped,
+    /// The most rows to gather, and whether there were more.
     most: usize,
     full: bool,
 }
@@ -109,12 +111,17 @@ impl Listing<'_> {
                 break;
             }
             let name = format!("{prefix}{}", one_line(&entry.name().to_string_lossy()));
-            let found = match entry.kind() {
-                Kind::Folder => None,
-                _ => entry.metadata().or_else(|| self.files.mounts().stat(&path).ok()?),
+            let found = match (entry.kind(), entry.metadata()) {
+                (Kind::Folder, _) => Ok(Some(Metadata::new(Kind::Folder, 0))),
+                (_, Some(listed)) => Ok(Some(listed)),
+                (_, None) => self.files.mounts().stat(&path),
             };
-            self.rows
-                .push(Row::new(name.clone(), &found.unwrap_or(Metadata::new(entry.kind(), 0))));
+            self.rows.push(match found {
+                Ok(Some(found)) => Row::new(name.clone(), &found),
+                // It has gone since the folder was listed.
+                Ok(None) => continue,
+                Err(_) => Row { name: name.clone(), kind: entry.kind(), size: None, target: None },
+            });
             // Nobody who lists a project means the thousands of files in `.git`.
             if entry.kind() == Kind::Folder && depth > 1 && entry.name() != ".git" {
                 let listed = self.folder(&path, &(name + "/"), depth - 1);
@@ -130,13 +137,14 @@ impl Row {
     fn new(name: String, found: &Metadata) -> Row {
         let size = if found.kind() == Kind::File { found.size() } else { 0 };
         let target = found.target().map(|target| one_line(&target.to_string_lossy()).into_owned());
-        Row { name, kind: found.kind(), size, target }
+        Row { name, kind: found.kind(), size: Some(size), target }
     }
 
     fn line(&self) -> String {
+        let Some(bytes) = self.size else { return format!("{}  (could not be read)\n", self.name) };
         match (self.kind, &self.target) {
             (Kind::Folder, _) => format!("{}/\n", self.name),
-            (Kind::File, _) => format!("{}  {}\n", self.name, size(self.size)),
+            (Kind::File, _) => format!("{}  {}\n", self.name, size(bytes)),
             (_, Some(target)) => format!("{} -> {target}\n", self.name),
             _ => format!("{}  (pipe, socket or device)\n", self.name),
         }

@@ -66,16 +66,23 @@ impl Tool for Read {
 
         cx.files(move |files| {
             let path = files.readable(args.path.as_ref())?;
-            let file = files.mounts().open(&path).map_err(|error| {
-                let is_folder = matches!(files.mounts().stat(&path), Ok(Some(found)) if found.kind() == Kind::Folder);
-                files.with_path(&path, if is_folder { error.with_hint("Use ls to see what is in it.") } else { error })
-            })?;
-            let (output, seen) = args.read(file, files).map_err(|error| files.with_path(&path, error))?;
+            let file = open_file(&path, files).map_err(|error| files.with_path(&path, error))?;
+            let read = args.read(file, files);
+            let (output, seen) = read.map_err(|error| files.with_path(&path, error))?;
             files.caller.see(&path, seen);
             Ok(output)
         })
         .await
     }
+}
+
+fn open_file(path: &std::path::Path, files: &Files) -> Result<Reader> {
+    files.mounts().open(path).map_err(|error| match files.mounts().stat(path) {
+        Ok(Some(found)) if found.kind() == Kind::Folder => {
+            error.with_hint("Use ls to see what is in it.")
+        }
+        _ => error,
+    })
 }
 
 /// How a file's bytes become lines.
@@ -174,9 +181,11 @@ impl Args {
             let first = Position { line: -(found as i64), total: None };
             return self.show(open(source, at, format, files)?, first, invalid, files);
         }
-        let total = (is_small || offset < 0)
-            .then(|| open(source, start, format, files)?.skip(u64::MAX))
-            .transpose()?;
+        let total = if is_small || offset < 0 {
+            Some(open(source, start, format, files)?.skip(u64::MAX)?)
+        } else {
+            None
+        };
         let first = if offset < 0 {
             (total.unwrap_or(0) as i64).saturating_add(offset + 1).max(1)
         } else {
@@ -228,17 +237,19 @@ impl Args {
                 _ = write!(text, "{number}\t");
             }
             invalid |= str::from_utf8(&piece.text).is_err();
-            text.extend([
-                &*String::from_utf8_lossy(&piece.text),
-                if piece.cut { "…" } else { "" },
-                piece.ending,
-            ]);
+            text += &String::from_utf8_lossy(&piece.text);
+            if piece.cut {
+                text.push('…');
+            }
+            text += piece.ending;
             more = text.len() > room && shown > 0;
             if more {
                 text.truncate(before);
                 break;
             }
-            cuts.extend(piece.cut.then_some((number, skip + width + 1)));
+            if piece.cut {
+                cuts.push((number, skip + width + 1));
+            }
             shown += 1;
         }
 
@@ -269,9 +280,12 @@ impl Args {
     }
 }
 
-/// Characters of one line. It must fit in a result, even if each takes four bytes.
+/// Characters of one line. It must fit in a result, even if each takes the most bytes.
 fn width(limits: &Limits) -> usize {
-    limits.line_chars.min((limits.body_bytes() - 32) / 4)
+    /// Room for a line's number, its ending and the mark of a cut.
+    const OVERHEAD: usize = 32;
+
+    limits.line_chars.min((limits.body_bytes() - OVERHEAD) / char::MAX.len_utf8())
 }
 
 /// The lines of a file from the byte at `start`, as UTF-8.

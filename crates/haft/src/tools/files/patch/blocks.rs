@@ -3,10 +3,14 @@
 use super::{Action, Part, malformed};
 use crate::Result;
 
-/// Whether `line` is a run of `sign` followed by `word`. Models miscount the signs.
+/// How many signs a marker may have. It should be seven, but models miscount.
+const MARKER_SIGNS: std::ops::RangeInclusive<usize> = 5..=9;
+
+/// Whether `line` is a run of `sign` followed by `word`.
 fn is_marker(line: &str, sign: char, word: &str) -> bool {
-    let (line, rest) = (line.trim(), line.trim().trim_start_matches(sign));
-    (5..=9).contains(&(line.len() - rest.len()))
+    let line = line.trim();
+    let rest = line.trim_start_matches(sign);
+    MARKER_SIGNS.contains(&(line.len() - rest.len()))
         && rest.trim_end_matches('>').trim().eq_ignore_ascii_case(word)
 }
 

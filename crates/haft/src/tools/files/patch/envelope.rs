@@ -5,6 +5,9 @@ use crate::Result;
 
 const HEADERS: &str = "`*** Add File: `, `*** Update File: ` or `*** Delete File: `";
 
+/// How far a run of empty lines is followed. With no bound, that would be quadratic.
+const MAX_BLANKS: usize = 100;
+
 /// The words of a `***` line, and what follows their colon.
 fn directive(line: &str) -> Option<(&str, &str)> {
     let rest = line.trim().strip_prefix("*** ")?;
@@ -76,8 +79,10 @@ pub(super) fn parse(lines: &[&str], start: usize) -> Result<Vec<Part>> {
             }
             // A bare empty line between two others of a new file is one of its lines.
             (None, Some(Action::Create { content, .. })) if line.is_empty() => {
-                let goes_on = lines[index..].iter().take(100).find(|line| !line.is_empty());
-                content.extend(goes_on.filter(|line| line.starts_with('+')).map(|_| '\n'));
+                let next = lines[index..].iter().take(MAX_BLANKS).find(|line| !line.is_empty());
+                if next.is_some_and(|line| line.starts_with('+')) {
+                    content.push('\n');
+                }
                 None
             }
             (None, _) if line.trim().is_empty() => None,
@@ -86,7 +91,9 @@ pub(super) fn parse(lines: &[&str], start: usize) -> Result<Vec<Part>> {
             }
             _ => return Err(malformed(index, format_args!("expected {HEADERS}."))),
         };
-        parts.extend(next);
+        if let Some(part) = next {
+            parts.push(part);
+        }
     }
     if open {
         return Err(malformed(

@@ -10,6 +10,13 @@ use crate::{
     wording::clip,
 };
 
+/// Something that a hunk has one of for the file before it, and one for the file after.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Sides<T> {
+    pub(super) old: T,
+    pub(super) new: T,
+}
+
 /// Some lines of a file, before and after.
 #[derive(Default)]
 pub(super) struct Hunk {
@@ -23,8 +30,9 @@ pub(super) struct Hunk {
     /// Whether the patch ends before it has all the lines that its header promises.
     pub(super) short: bool,
     /// Whether each side's last line is marked as having no ending.
-    open: (bool, bool),
-    counts: (usize, usize),
+    open: Sides<bool>,
+    /// How many lines `old` and `new` have.
+    counts: Sides<usize>,
     last_sign: u8,
     /// Bare empty lines at the end so far, which only count if the hunk goes on.
     blanks: usize,
@@ -32,7 +40,7 @@ pub(super) struct Hunk {
 
 impl Hunk {
     /// Starts a hunk from `@@ -1,2 +1,3 @@`, and gives the numbers of lines that this promises.
-    pub(super) fn numbered(header: &str) -> Option<(Hunk, Option<(usize, usize)>)> {
+    pub(super) fn numbered(header: &str) -> Option<(Hunk, Option<Sides<usize>>)> {
         let mut words = header.trim_start_matches('@').split_whitespace();
         let mut side = |sign| -> Option<(usize, usize)> {
             let range = words.next()?.strip_prefix(sign)?;
@@ -43,7 +51,7 @@ impl Hunk {
         let (_, new) = side('+')?;
         // An empty range names the line before it.
         let line = Some(start.saturating_add(usize::from(old == 0)));
-        Some((Hunk { line, ..Hunk::default() }, Some((old, new))))
+        Some((Hunk { line, ..Hunk::default() }, Some(Sides { old, new })))
     }
 
     /// Takes one more line, or says that it is no line of a hunk.
@@ -51,19 +59,19 @@ impl Hunk {
         match line.as_bytes().first() {
             None => self.blanks += 1,
             Some(b'\\') => {
-                self.open.0 |= self.last_sign != b'+';
-                self.open.1 |= self.last_sign != b'-';
+                self.open.old |= self.last_sign != b'+';
+                self.open.new |= self.last_sign != b'-';
             }
             Some(&sign @ (b' ' | b'-' | b'+')) => {
                 let blanks = std::iter::repeat_n((b' ', ""), std::mem::take(&mut self.blanks));
                 for (sign, text) in blanks.chain([(sign, &line[1..])]) {
                     if sign != b'+' {
                         self.old.extend([text, "\n"]);
-                        self.counts.0 += 1;
+                        self.counts.old += 1;
                     }
                     if sign != b'-' {
                         self.new.extend([text, "\n"]);
-                        self.counts.1 += 1;
+                        self.counts.new += 1;
                     }
                 }
                 self.last_sign = sign;
@@ -73,17 +81,17 @@ impl Hunk {
         true
     }
 
-    pub(super) fn counts(&self) -> (usize, usize) {
-        (self.counts.0 + self.blanks, self.counts.1 + self.blanks)
+    pub(super) fn counts(&self) -> Sides<usize> {
+        Sides { old: self.counts.old + self.blanks, new: self.counts.new + self.blanks }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.counts == (0, 0)
+        self.counts.old == 0 && self.counts.new == 0
     }
 
     /// The new side, as the content of a file.
     pub(super) fn new_content(&self) -> &str {
-        self.new.strip_suffix('\n').filter(|_| self.open.1).unwrap_or(&self.new)
+        self.new.strip_suffix('\n').filter(|_| self.open.new).unwrap_or(&self.new)
     }
 }
 
@@ -146,8 +154,8 @@ pub(super) fn apply(
     let text =
         view.splice(edits.iter().map(|(_, found)| (found.range.clone(), &found.new)), plan)?;
     // The last line keeps its ending, or its lack of one, unless the patch says otherwise.
-    let marked = hunks.iter().map(|hunk| hunk.open).find(|(old, new)| old != new);
-    let text = if marked.map_or(was_open, |(_, new)| new) { text::reopen(text) } else { text };
+    let marked = hunks.iter().map(|hunk| hunk.open).find(|open| open.old != open.new);
+    let text = if marked.map_or(was_open, |open| open.new) { text::reopen(text) } else { text };
     Ok((codec.encode(text)?, edits.into_iter().filter_map(|(_, found)| found.note).collect()))
 }
 
@@ -186,7 +194,7 @@ impl Placer<'_> {
             .bytes
             .len()
             .checked_sub(old.len())
-            .filter(|_| hunk.at_end || hunk.open != (false, false));
+            .filter(|_| hunk.at_end || hunk.open.old || hunk.open.new);
         let fits = |&start: &usize| view.starts_line(start) && view.bytes[start..].starts_with(old);
         if let Some(start) =
             at_end.filter(fits).or(stated.filter(fits).filter(|&start| start >= cursor))
@@ -216,7 +224,7 @@ impl Placer<'_> {
             Some(index) => Ok(matches.swap_remove(index)),
             None if matches.is_empty() => Err(text::not_found(view, old, new)),
             None if matches.len() <= self.twins || anchor.is_some() => Ok(matches.swap_remove(0)),
-            None => Err(text::ambiguous(view, &matches)),
+            None => Err(text::ambiguous(view, matches.iter().map(|found| found.range.start))),
         }
     }
 
@@ -241,15 +249,13 @@ impl Placer<'_> {
             let from = position.unwrap_or(cursor);
             // Two hunks in one function both name it, though it is behind the second.
             let behind = || seek(0, true).or_else(|| seek(0, false)).map(|at| at.max(from));
-            position =
-                Some(seek(from, true).or_else(|| seek(from, false)).or_else(behind).ok_or_else(
-                    || {
-                        Error::not_found(format!(
-                            "the line after `@@` is not there: {}",
-                            clip(anchor, 200)
-                        ))
-                    },
-                )?);
+            let Some(found) = seek(from, true).or_else(|| seek(from, false)).or_else(behind) else {
+                let anchor = clip(anchor, 200);
+                return Err(Error::not_found(format!(
+                    "the line after `@@` is not there: {anchor}"
+                )));
+            };
+            position = Some(found);
         }
         Ok(position)
     }

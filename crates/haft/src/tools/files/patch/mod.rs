@@ -14,7 +14,7 @@ use self::hunks::Hunk;
 use super::{
     changing::Change,
     text::{
-        Codec, Document, Span, {self},
+        Codec, Document, Replaced, Span, {self},
     },
 };
 use crate::{Effects, Error, Output, Plan, Result, Spec};
@@ -22,6 +22,9 @@ use crate::{Effects, Error, Output, Plan, Result, Spec};
 /// How many files one patch may change, and how many blocks or hunks it may hold.
 const MAX_FILES: usize = 1000;
 const MAX_PARTS: usize = 10_000;
+
+/// How many inexact matches a result tells of.
+const MAX_NOTES: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -105,10 +108,12 @@ fn reject_other_formats(lines: &[&str], prose: std::ops::Range<usize>) -> Result
             || envelope::begins(lines[index])
             || unified::begins(&lines[index..])
     };
-    let other = prose.into_iter().find(begins);
-    other.map_or(Ok(()), |index| {
-        Err(malformed(index, "another format starts here. Use one for the whole patch."))
-    })
+    match prose.into_iter().find(begins) {
+        Some(index) => {
+            Err(malformed(index, "another format starts here. Use one for the whole patch."))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The error for a line of the patch, given by its index.
@@ -166,7 +171,7 @@ impl Change for Patch {
                 summary.push(line);
             }
         }
-        notes.truncate(20);
+        notes.truncate(MAX_NOTES);
         if self.parts.iter().flatten().last().is_some_and(|part| part.short) {
             notes.push(
                 "The last hunk has fewer lines than its header says. Check that none is missing."
@@ -199,13 +204,15 @@ impl Patch {
                 let edit = || {
                     let Document { codec, body } = Document::decode(&before, encoding)?;
                     codec.check_mixing(&body, &[old, new])?;
-                    let (text, _, note) =
+                    let Replaced { text, note, .. } =
                         text::replace(&body, old, new, false, Span::WholeLines, plan)?;
                     Ok((codec.encode(text)?, note))
                 };
                 let (after, note) =
                     edit().map_err(|e: Error| e.about(format_args!("{name}, block {number}")))?;
-                notes.extend(note.map(|note| format!("{name}: {note}")));
+                if let Some(note) = note {
+                    notes.push(format!("{name}: {note}"));
+                }
                 plan.write(path, after).map(|()| format!("Edited {name}."))
             }
             Action::Delete(expected) => {
@@ -242,11 +249,13 @@ impl Patch {
                 } else {
                     plan.write(path, after)?;
                 }
-                executable.map_or(Ok(()), |yes| plan.set_executable(to.unwrap_or(path), yes))?;
-                Ok(to.map_or_else(
-                    || format!("Edited {name}."),
-                    |to| format!("Moved {name} to {}.", plan.name(to)),
-                ))
+                if let Some(yes) = *executable {
+                    plan.set_executable(to.unwrap_or(path), yes)?;
+                }
+                Ok(match to {
+                    Some(to) => format!("Moved {name} to {}.", plan.name(to)),
+                    None => format!("Edited {name}."),
+                })
             }
         }
     }

@@ -21,7 +21,8 @@ struct Section {
     start: usize,
     /// The names on the two sides, as written. `/dev/null` stands for no file.
     names: Option<(String, String)>,
-    rename: (Option<String>, Option<String>),
+    rename_from: Option<String>,
+    rename_to: Option<String>,
     created: bool,
     deleted: bool,
     executable: Option<bool>,
@@ -100,10 +101,10 @@ fn read_hunk(lines: &[&str], start: usize, hunks: &mut Vec<Hunk>) -> Result<usiz
     // Models miscount, so running short is only sure to be a cut where lines go and none come.
     let have = hunk.counts();
     let want = counts.unwrap_or_default();
-    hunk.short = end == lines.len() && have.1 < want.1 && !lines[end - 1].starts_with(' ');
+    hunk.short = end == lines.len() && have.new < want.new && !lines[end - 1].starts_with(' ');
     if hunk.short
         && lines[end - 1].starts_with('-')
-        && have.0.saturating_add(want.1) > want.0.saturating_add(have.1)
+        && have.old.saturating_add(want.new) > want.old.saturating_add(have.new)
     {
         return Err(malformed(
             end - 1,
@@ -124,9 +125,9 @@ impl Section {
             self.created = line.starts_with("new file");
             self.executable = Some(mode.ends_with("755"));
         } else if let Some(name) = value("rename from ") {
-            self.rename.0 = Some(unquote(name));
+            self.rename_from = Some(unquote(name));
         } else if let Some(name) = value("rename to ") {
-            self.rename.1 = Some(unquote(name));
+            self.rename_to = Some(unquote(name));
         } else if ["Binary files ", "GIT binary patch", "copy from "]
             .iter()
             .any(|word| line.starts_with(word))
@@ -145,7 +146,7 @@ impl Section {
         // `diff -u f f.new` names the file first, and `diff -u f.orig f` names it last.
         let name = if deleted || (!old.is_empty() && new.starts_with(&old)) { &old } else { &new };
         let name = name.get(if prefixed { 2 } else { 0 }..).unwrap_or_default();
-        let path = self.rename.0.as_deref().or(given).unwrap_or(name).to_owned();
+        let path = self.rename_from.as_deref().or(given).unwrap_or(name).to_owned();
         if path.is_empty() {
             return Err(malformed(
                 self.start,
@@ -162,14 +163,14 @@ impl Section {
                     .then(|| self.hunks.iter().map(|hunk| &*hunk.old).collect()),
             )
         } else if self.hunks.iter().all(Hunk::is_empty)
-            && self.rename.1.is_none()
+            && self.rename_to.is_none()
             && self.executable.is_none()
         {
             return Err(malformed(self.start, "no hunk follows. A hunk starts with `@@`."));
         } else {
             Action::Update {
                 hunks: self.hunks,
-                move_to: self.rename.1,
+                move_to: self.rename_to,
                 executable: self.executable,
             }
         };

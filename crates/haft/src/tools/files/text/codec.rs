@@ -9,6 +9,9 @@ use crate::{
     search::{ENCODING_HINT, encoding_named},
 };
 
+/// How far into a file a NUL makes it binary.
+const BINARY_SAMPLE: usize = 8192;
+
 /// How a file's bytes stand for text.
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
@@ -135,7 +138,7 @@ impl<'a> Document<'a> {
 
     /// Text has no NUL near its start.
     pub(crate) fn reject_binary(text: &[u8]) -> Result<()> {
-        match memchr::memchr(0, &text[..text.len().min(8192)]) {
+        match memchr::memchr(0, &text[..text.len().min(BINARY_SAMPLE)]) {
             Some(_) => Err(Error::invalid(
                 "this is a binary file. If it is UTF-16 text, pass `encoding`: \"utf-16le\" or \"utf-16be\".",
             )),

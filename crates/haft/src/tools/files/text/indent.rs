@@ -1,5 +1,8 @@
 //! Carrying an edit over from the indentation that a model wrote to the one that the file has.
 
+/// How many spaces a level of indentation may be, the likeliest first.
+const WIDTHS: [usize; 4] = [4, 2, 8, 3];
+
 /// The spaces and tabs that `line` starts with.
 pub(super) fn of(line: &[u8]) -> &[u8] {
     &line[..line.iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count()]
@@ -39,14 +42,14 @@ impl Shift {
         let mut choices = Vec::new();
         if file_uses(b'\t') && uses(b' ') && !uses(b'\t') {
             let even = |width: &usize| all_written().all(|indent| indent.len() % width == 0);
-            let (mut widths, uneven): (Vec<_>, Vec<_>) = [4, 2, 8, 3].into_iter().partition(even);
+            let (mut widths, uneven): (Vec<_>, Vec<_>) = WIDTHS.into_iter().partition(even);
             // Few write eight spaces to a level, unless that is just what the file's tabs come to.
             widths.sort_by_key(|&width| !(width == 8 && written == real * 8));
             let tabs =
                 |width: usize| Shift::ToTabs { width, offset: real - written / width as isize };
             choices.extend(widths.into_iter().chain(uneven).map(tabs));
         } else if file_uses(b' ') && !file_uses(b'\t') && uses(b'\t') {
-            let mut widths = [4, 2, 8, 3];
+            let mut widths = WIDTHS;
             widths.sort_by_key(|&width| real != written * width as isize);
             choices.extend(
                 widths.map(|width| Shift::ToSpaces {

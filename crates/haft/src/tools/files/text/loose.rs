@@ -14,6 +14,11 @@ use super::{
 };
 use crate::workspace::diff;
 
+/// How many bytes of candidates are compared, and how many candidates whatever their size. Text
+/// that repeats without end would otherwise make the search quadratic.
+const MAX_COMPARED_BYTES: usize = 100_000_000;
+const MIN_CANDIDATES: usize = 100;
+
 /// A match that differs in trailing space, uniform indentation or typographic quotes and dashes.
 pub(crate) struct Loose {
     pub range: Range<usize>,
@@ -31,7 +36,7 @@ pub(crate) struct Finder<'a> {
 /// A text with each line trimmed and its quotes and dashes made plain.
 struct Normalized {
     bytes: Vec<u8>,
-    /// Where each line starts in the skeleton and in the text.
+    /// Where each line starts in the normalized text and in the text.
     lines: Vec<(usize, usize)>,
 }
 
@@ -65,14 +70,13 @@ impl<'a> Finder<'a> {
             next = Some(start + 1);
             Some(start..start + needle.len())
         });
-        // Text that repeats without end would make this quadratic.
-        let candidates = starts.take((100_000_000 / old.len().max(1)).max(100));
+        let candidates = starts.take((MAX_COMPARED_BYTES / old.len().max(1)).max(MIN_CANDIDATES));
         let matches =
             candidates.filter_map(move |matched| self.map_back(normalized, matched, old, new));
         matches.filter(move |found| found.range.start >= from)
     }
 
-    /// Takes a match in the skeleton back to the text, if its indentation fits.
+    /// Takes a match in the normalized text back to the text, if its indentation fits.
     fn map_back(
         &self,
         normalized: &Normalized,
@@ -175,6 +179,7 @@ fn indent_only(text: &[u8]) -> bool {
 
 /// The plain byte that `text` starts with or stands for, and how many bytes that takes up.
 fn plain(text: &[u8]) -> (u8, usize) {
+    // In UTF-8: hyphens, dashes and the minus sign; single quotes; double quotes; the no-break space.
     match *text {
         [0xE2, 0x80, 0x90..=0x95, ..] | [0xE2, 0x88, 0x92, ..] => (b'-', 3),
         [0xE2, 0x80, 0x98..=0x9B, ..] => (b'\'', 3),

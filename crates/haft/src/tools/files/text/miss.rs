@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt::Write};
 
 use bstr::ByteSlice;
 
-use super::{Found, View};
+use super::View;
 use crate::{
     Error,
     wording::{
@@ -18,23 +18,36 @@ const MAX_QUOTED: usize = 20;
 /// How many lines are compared letter by letter in the search for the nearest.
 const MAX_COMPARED: usize = 20_000;
 
-pub(crate) fn ambiguous(view: &View<'_>, matches: &[Found]) -> Error {
-    let starts = matches.iter().map(|found| found.range.start);
+/// How many matches a message counts, and gives the lines of.
+pub(crate) const MAX_COUNTED: usize = 100;
+
+/// How many bytes of its line are quoted before a match.
+const LEAD: usize = 80;
+
+/// How alike two lines must be, from 0 to 1, for one to be offered in place of the other.
+const MIN_LIKENESS: f64 = 0.4;
+
+/// The error for text that matches at each of `starts`, where one place was wanted.
+pub(crate) fn ambiguous(view: &View<'_>, starts: impl IntoIterator<Item = usize>) -> Error {
+    let starts: Vec<usize> = starts.into_iter().take(MAX_COUNTED + 1).collect();
     let mut numbers: Vec<_> =
-        starts.clone().take(100).map(|start| view.line_number(start)).collect();
+        starts.iter().take(MAX_COUNTED).map(|&start| view.line_number(start)).collect();
     numbers.dedup();
-    let numbers = wording::list(numbers, 100);
-    let count =
-        if matches.len() > 100 { "more than 100".to_owned() } else { matches.len().to_string() };
+    let numbers = wording::list(numbers, MAX_COUNTED);
+    let count = if starts.len() > MAX_COUNTED {
+        format!("more than {MAX_COUNTED}")
+    } else {
+        starts.len().to_string()
+    };
     let mut message = format!(
         "the text matches in {count} places, at lines {numbers}. Add some of the lines around the \
          one that you mean."
     );
     let lead = |start: usize| {
         let line = view.bytes[..start].rfind_byte(b'\n').map_or(0, |end| end + 1);
-        line.max(start.saturating_sub(80))
+        line.max(start.saturating_sub(LEAD))
     };
-    let mut leads: Vec<_> = starts.take(MAX_QUOTED).map(lead).collect();
+    let mut leads: Vec<_> = starts.into_iter().take(MAX_QUOTED).map(lead).collect();
     leads.dedup();
     for lead in leads {
         quote(&mut message, view, lead, 1);
@@ -46,7 +59,10 @@ pub(crate) fn not_found(view: &View<'_>, old: &[u8], new: &[u8]) -> Error {
     let mut message = "the text to replace is not there.".to_owned();
     let mut copies = memchr::memmem::find_iter(&view.bytes, new.trim());
     // Finding a part of the old text says nothing about whether the edit was made.
-    if let (Some(at), None, false) = (copies.next(), copies.next(), old.contains_str(new.trim())) {
+    if let Some(at) = copies.next()
+        && copies.next().is_none()
+        && !old.contains_str(new.trim())
+    {
         let line = view.line_number(at);
         _ = write!(
             message,
@@ -101,7 +117,7 @@ fn nearest(view: &View<'_>, old: &[u8]) -> Option<usize> {
         let scores =
             lines.map(|(index, line)| (strsim::sorensen_dice(&longest, &short(line)), index));
         let (_, index) =
-            scores.filter(|(score, _)| *score > 0.4).min_by(|a, b| b.0.total_cmp(&a.0))?;
+            scores.filter(|(score, _)| *score > MIN_LIKENESS).min_by(|a, b| b.0.total_cmp(&a.0))?;
         Some(index.saturating_sub(*offset))
     })?;
     Some(view.bytes.lines_with_terminator().take(first).map(<[u8]>::len).sum())

@@ -14,8 +14,8 @@ mod view;
 pub(super) use self::{
     codec::{Codec, Document},
     loose::Finder,
-    miss::{ambiguous, not_found},
-    replace::{Found, Span, find, find_loosely, reopen, replace},
+    miss::{MAX_COUNTED, ambiguous, not_found},
+    replace::{Found, Replaced, Span, find, find_loosely, reopen, replace},
     view::View,
 };
 

@@ -9,6 +9,11 @@ use crate::{Plan, Result};
 
 const REINDENTED: &str = "with other indentation, so the new text was re-indented to fit";
 
+/// The most exact and the most loose matches that are gathered, and the memory that they may take.
+const MAX_MATCHES: usize = 1000;
+const MAX_LOOSE_MATCHES: usize = 50;
+const MAX_MATCH_BYTES: usize = 64 << 20;
+
 /// What a match must cover.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Span {
@@ -66,7 +71,7 @@ pub(crate) fn find_loosely(
 ) -> Vec<Found> {
     let view = finder.view;
     let loose = finder.loose(old, new, from).filter(|found| span.fits(view, found.range.clone()));
-    let loose = loose.take(enough(old, new).min(50)).map(|found| {
+    let loose = loose.take(enough(old, new).min(MAX_LOOSE_MATCHES)).map(|found| {
         let how = if found.is_reindented() {
             REINDENTED
         } else {
@@ -80,7 +85,7 @@ pub(crate) fn find_loosely(
 
 /// How many matches show that there are too many. Each has its own copy of `new`.
 fn enough(old: &[u8], new: &[u8]) -> usize {
-    ((64 << 20) / (old.len() + new.len()).max(1)).clamp(2, 1000)
+    (MAX_MATCH_BYTES / (old.len() + new.len()).max(1)).clamp(2, MAX_MATCHES)
 }
 
 fn exactly(view: &View<'_>, start: usize, old: &[u8], new: &[u8]) -> Found {
@@ -92,18 +97,15 @@ fn exactly(view: &View<'_>, start: usize, old: &[u8], new: &[u8]) -> Found {
     if !shallow || old.trim_end().contains(&b'\n') || !new.trim_end().contains(&b'\n') {
         return Found { range, new: new.to_vec(), note: None };
     }
-    let lines = new.lines_with_terminator().enumerate().flat_map(|(index, line)| {
-        [
-            if index == 0 || line.trim().is_empty() {
-                &[][..]
-            } else {
-                &view.bytes[start - depth..start]
-            },
-            line,
-        ]
-    });
+    let mut indented = Vec::new();
+    for (index, line) in new.lines_with_terminator().enumerate() {
+        if index > 0 && !line.trim().is_empty() {
+            indented.extend_from_slice(&view.bytes[start - depth..start]);
+        }
+        indented.extend_from_slice(line);
+    }
     let note = format!("Line {} matched {REINDENTED}.", view.line_number(start));
-    Found { range, new: lines.flatten().copied().collect(), note: Some(note) }
+    Found { range, new: indented, note: Some(note) }
 }
 
 /// Whether a match is only a part of the new text, as `port = 80` is once it says `port = 8080`.
@@ -121,8 +123,14 @@ fn is_made_already(
     suspect && new.len() > old.len() && new.find_iter(old).take(100).any(inside_new)
 }
 
-/// The text after a replacement, how many places changed, and any remark for the model.
-type Replaced = (Vec<u8>, usize, Option<String>);
+/// The outcome of a replacement.
+pub(crate) struct Replaced {
+    pub text: Vec<u8>,
+    /// How many places changed.
+    pub places: usize,
+    /// For the model, if the match was not exact.
+    pub note: Option<String>,
+}
 
 /// Replaces the one match of `old`, or every exact one if `all`.
 pub(crate) fn replace(
@@ -143,17 +151,16 @@ pub(crate) fn replace(
         if all && memchr::memmem::find(&view.bytes, old).is_some() {
             let starts = memchr::memmem::find_iter(&view.bytes, old).inspect(|_| places += 1);
             let text = view.splice(starts.map(|start| (start..start + old.len(), new)), plan)?;
-            return Ok(Some((text, places, None)));
+            return Ok(Some(Replaced { text, places, note: None }));
         }
         match &mut find(&Finder::new(&view), old, new, span, 0)[..] {
             [] => Ok(None),
             [only] if is_made_already(&view, &only.range, old, new, span) => Ok(None),
-            [only] => Ok(Some((
-                view.splice([(only.range.clone(), &only.new)], plan)?,
-                1,
-                only.note.take(),
-            ))),
-            several => Err(ambiguous(&view, several)),
+            [only] => {
+                let text = view.splice([(only.range.clone(), &only.new)], plan)?;
+                Ok(Some(Replaced { text, places: 1, note: only.note.take() }))
+            }
+            several => Err(ambiguous(&view, several.iter().map(|found| found.range.start))),
         }
     };
 
@@ -165,16 +172,17 @@ pub(crate) fn replace(
     };
     let mut replaced = if open_ended && !exact_as_it_is {
         let closed = [text, endings::last(text).unwrap_or(b"\n")].concat();
-        attempt(&closed, old, new, span)?.map(|(text, n, note)| (reopen(text), n, note))
+        attempt(&closed, old, new, span)?.map(|it| Replaced { text: reopen(it.text), ..it })
     } else {
         attempt(text, old, new, span)?
     };
     // A block may also quote only a part of a line.
-    if let (None, Span::WholeLines, Some(part @ [_, ..])) =
-        (&replaced, span, old.strip_suffix(b"\n"))
+    if replaced.is_none()
+        && span == Span::WholeLines
+        && let Some(part @ [_, ..]) = old.strip_suffix(b"\n")
     {
         replaced = attempt(text, part, new.strip_suffix(b"\n").unwrap_or(new), Span::Words)?;
-        if let Some((_, _, note)) = &mut replaced {
+        if let Some(Replaced { note, .. }) = &mut replaced {
             note.get_or_insert("SEARCH matched only a part of a line.".to_owned());
         }
     }
