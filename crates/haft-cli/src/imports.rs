@@ -10,7 +10,7 @@ use haft::{
 use crate::{Failure, Result, show, usage};
 
 /// How long a server of ours waits for the others, since its own client will not wait for ever.
-const HEAD_START: Duration = Duration::from_secs(10);
+const STARTUP_WAIT: Duration = Duration::from_secs(10);
 
 /// The one client of this process, which all of its runtimes share.
 pub(crate) struct Imports {
@@ -55,7 +55,7 @@ impl Imports {
 
     /// Starts every server, but leaves a slow one to join later.
     pub(crate) async fn start_briefly(&self, runtime: &Runtime) {
-        _ = tokio::time::timeout(HEAD_START, self.start(runtime)).await;
+        _ = tokio::time::timeout(STARTUP_WAIT, self.start(runtime)).await;
         self.warn();
     }
 

@@ -31,7 +31,7 @@ struct Screen {
     /// The calls that a reviewer is being asked about.
     asking: Vec<String>,
     /// Lines that wait for the answers, so as not to push a question out of sight.
-    held: String,
+    pending: String,
 }
 
 impl Progress {
@@ -162,14 +162,14 @@ impl Screen {
 
     fn line(&mut self, depth: usize, mark: char, text: &str) {
         let text = printable(text.trim_end()).replace('\n', r"\n");
-        self.held += &format!("{}{mark} {text}\n", "  ".repeat(depth));
+        self.pending += &format!("{}{mark} {text}\n", "  ".repeat(depth));
         self.flush();
     }
 
     fn flush(&mut self) {
         if self.asking.is_empty() {
             // The run is worth finishing even if nobody is watching.
-            _ = io::stderr().write_all(std::mem::take(&mut self.held).as_bytes());
+            _ = io::stderr().write_all(std::mem::take(&mut self.pending).as_bytes());
         }
     }
 }

@@ -68,7 +68,7 @@ async fn over_http(setup: &Setup, address: &str) -> Result {
     show(io::stderr(), &format!("haft is serving MCP at {}", service.url()))?;
 
     let (stop, stopped) = oneshot::channel();
-    let impatience = async {
+    let second_interrupt = async {
         interrupted.await;
         let again = interruption()?;
         _ = stop.send(());
@@ -78,7 +78,7 @@ async fn over_http(setup: &Setup, address: &str) -> Result {
     };
     let served = tokio::select! {
         () = service.serve_until(async { _ = stopped.await }) => Ok(()),
-        ended = impatience => ended,
+        ended = second_interrupt => ended,
     };
     for runtime in runtimes {
         runtime.shutdown().await;

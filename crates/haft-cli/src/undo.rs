@@ -44,7 +44,7 @@ impl Undo {
         let runtime = setup.runtime()?;
         let first = interruption()?;
         let undoing = runtime.undo(self.which.calls().force(self.force));
-        let insistence = async {
+        let second_interrupt = async {
             first.await;
             show(io::stderr(), "Finishing the undo. Interrupt again to give up.")?;
             interruption()?.await;
@@ -54,7 +54,7 @@ impl Undo {
         };
         tokio::select! {
             outcome = undoing => report(&outcome, self.json),
-            failure = insistence => failure,
+            failure = second_interrupt => failure,
         }
     }
 }

@@ -93,11 +93,11 @@ impl<'a> Document<'a> {
         base: &Path,
         layout: &mut Layout,
     ) -> Result<()> {
-        let with_path = |error: Error, span, name| {
+        let at_key = |error: Error, span, name| {
             self.error(Some(span), &format!("{key}{name}"), error.message())
         };
         let mounts = section.mount.iter().map(|keys| {
-            keys.get_ref().open(base).map_err(|error| with_path(error, keys.span(), "mount"))
+            keys.get_ref().open(base).map_err(|error| at_key(error, keys.span(), "mount"))
         });
         layout.add(mounts.collect::<Result<_>>()?);
         #[cfg(feature = "guest")]
@@ -107,7 +107,7 @@ impl<'a> Document<'a> {
         if let Some(cwd) = &section.cwd {
             let base = layout.guest_root.as_deref().unwrap_or(base);
             let found = path::absolute(base, cwd.get_ref());
-            layout.cwd = Some(found.map_err(|error| with_path(error, cwd.span(), "cwd"))?);
+            layout.cwd = Some(found.map_err(|error| at_key(error, cwd.span(), "cwd"))?);
         }
         Ok(())
     }

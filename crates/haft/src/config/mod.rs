@@ -5,8 +5,7 @@ mod commands;
 mod document;
 #[cfg(feature = "mcp-client")]
 mod mcp;
-#[cfg(feature = "mcp-client")]
-mod mcp_json;
+
 #[cfg(feature = "providers")]
 mod model;
 mod mounts;

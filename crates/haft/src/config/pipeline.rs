@@ -50,18 +50,20 @@ impl TryFrom<Keys> for Pipeline {
         let mut ids = Vec::new();
         for Step { tool, id, arguments } in keys.steps {
             let scope = Scope { schema: schema.as_ref(), earlier: &ids };
-            let form = arguments.map(|arguments| Form::arguments(&tool, arguments, &scope));
+            let template =
+                arguments.map(|arguments| ValueTemplate::arguments(&tool, arguments, &scope));
             let about = |error: Error| error.about(format_args!("step {}", ids.len() + 1));
-            pipeline = match form.transpose().map_err(about)? {
-                Some(form) => pipeline.step_with(&tool, move |flow| form.adapt(flow)),
+            pipeline = match template.transpose().map_err(about)? {
+                Some(template) => pipeline.step_with(&tool, move |flow| template.adapt(flow)),
                 None => pipeline.step(&tool),
             };
             ids.push(id.unwrap_or(tool));
         }
         if let Some(output) = keys.output {
             let scope = Scope { schema: schema.as_ref(), earlier: &ids };
-            let form = Form::new(output, Use::Text, &scope).map_err(|e| e.about("output"))?;
-            pipeline = pipeline.with_output(move |flow| form.adapt(flow));
+            let template =
+                ValueTemplate::new(output, Use::Text, &scope).map_err(|e| e.about("output"))?;
+            pipeline = pipeline.with_output(move |flow| template.adapt(flow));
         }
         pipeline = schema.into_iter().fold(pipeline, tools::Pipeline::with_schema);
         pipeline =
@@ -71,42 +73,44 @@ impl TryFrom<Keys> for Pipeline {
 }
 
 /// A JSON value whose strings are templates. Its shape is the host's, whatever fills it.
-enum Form {
+enum ValueTemplate {
     Fixed(Value),
     Text(Template),
-    List(Vec<Form>),
-    Table(Vec<(String, Form)>),
+    List(Vec<ValueTemplate>),
+    Table(Vec<(String, ValueTemplate)>),
 }
 
-impl Form {
-    fn arguments(tool: &str, arguments: Value, scope: &Scope<'_>) -> Result<Form> {
+impl ValueTemplate {
+    fn arguments(tool: &str, arguments: Value, scope: &Scope<'_>) -> Result<ValueTemplate> {
         let table = match arguments {
             Value::Object(table) => table,
             Value::String(text) => {
                 let template = Template::parse(&text, usage(tool, None), scope)?;
-                return template.into_text().map(Form::Text);
+                return template.into_text().map(ValueTemplate::Text);
             }
             _ => {
                 return Err(Error::invalid("`arguments` is a table, or the main one as a string."));
             }
         };
         let entry = |(name, value): (String, Value)| {
-            let form = Form::new(value, usage(tool, Some(&name)), scope)?;
-            Ok((name, form))
+            let template = ValueTemplate::new(value, usage(tool, Some(&name)), scope)?;
+            Ok((name, template))
         };
-        table.into_iter().map(entry).collect::<Result<_>>().map(Form::Table)
+        table.into_iter().map(entry).collect::<Result<_>>().map(ValueTemplate::Table)
     }
 
-    fn new(value: Value, usage: Use, scope: &Scope<'_>) -> Result<Form> {
-        let inner = |value| Form::new(value, Use::Text, scope);
+    fn new(value: Value, usage: Use, scope: &Scope<'_>) -> Result<ValueTemplate> {
+        let inner = |value| ValueTemplate::new(value, Use::Text, scope);
         Ok(match value {
-            Value::String(text) => Form::Text(Template::parse(&text, usage, scope)?),
-            Value::Array(items) => Form::List(items.into_iter().map(inner).collect::<Result<_>>()?),
+            Value::String(text) => ValueTemplate::Text(Template::parse(&text, usage, scope)?),
+            Value::Array(items) => {
+                ValueTemplate::List(items.into_iter().map(inner).collect::<Result<_>>()?)
+            }
             Value::Object(table) => {
                 let entries = table.into_iter().map(|(key, value)| Ok((key, inner(value)?)));
-                Form::Table(entries.collect::<Result<_>>()?)
+                ValueTemplate::Table(entries.collect::<Result<_>>()?)
             }
-            other => Form::Fixed(other),
+            other => ValueTemplate::Fixed(other),
         })
     }
 
@@ -116,16 +120,16 @@ impl Form {
 
     fn fill(&self, flow: &Flow) -> Result<Option<Value>> {
         match self {
-            Form::Fixed(value) => Ok(Some(value.clone())),
-            Form::Text(template) => template.fill(flow),
-            Form::List(items) => {
+            ValueTemplate::Fixed(value) => Ok(Some(value.clone())),
+            ValueTemplate::Text(template) => template.fill(flow),
+            ValueTemplate::List(items) => {
                 let items = items.iter().filter_map(|item| item.fill(flow).transpose());
                 items.collect::<Result<Value>>().map(Some)
             }
-            Form::Table(entries) => {
+            ValueTemplate::Table(entries) => {
                 let mut table = Map::new();
-                for (key, form) in entries {
-                    table.extend(form.fill(flow)?.map(|value| (key.clone(), value)));
+                for (key, template) in entries {
+                    table.extend(template.fill(flow)?.map(|value| (key.clone(), value)));
                 }
                 Ok(Some(table.into()))
             }

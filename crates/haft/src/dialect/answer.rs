@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::turn::Wanted;
+use super::turn::RawCall;
 use crate::{
     Content, Error, ErrorKind, Output,
     wording::{clip, size},
@@ -12,7 +12,7 @@ use crate::{
 const MAX_DOCUMENT: usize = 50_000;
 
 pub(super) struct Answer<'a> {
-    pub(super) call: &'a Wanted,
+    pub(super) call: &'a RawCall,
     /// Never empty, which Anthropic would refuse.
     pub(super) text: String,
     pub(super) failure: Option<ErrorKind>,
@@ -27,7 +27,7 @@ pub(super) struct Image<'a> {
 impl<'a> Answer<'a> {
     /// Keeps the images whose types are `shown`, and accounts in the text for every other part.
     pub(super) fn new(
-        call: &'a Wanted,
+        call: &'a RawCall,
         result: Result<&'a Output, &Error>,
         shown: &[&str],
     ) -> Answer<'a> {
@@ -62,7 +62,7 @@ impl<'a> Answer<'a> {
 
     /// Says whose images follow, for a format in which they cannot be part of the result.
     pub(super) fn caption(&self) -> Option<String> {
-        let Wanted { name, id, shows_id, .. } = self.call;
+        let RawCall { name, id, shows_id, .. } = self.call;
         (!self.images.is_empty()).then(|| {
             if *shows_id {
                 format!("From the result of `{name}` ({id}):")

@@ -62,7 +62,7 @@ pub(super) fn broken_off(api: &str) -> Error {
     ))
 }
 
-pub(super) fn foreign(api: &str, body: &str) -> Error {
+pub(super) fn wrong_format(api: &str, body: &str) -> Error {
     Error::failed(format!(
         "This is not a reply from {api}. Check the URL and the dialect. It begins: {}",
         one_line(&clip(body.trim(), 500))

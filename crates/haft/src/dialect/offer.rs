@@ -8,7 +8,7 @@ use super::{
         Body, {self},
     },
     schema::{is_portable, substitutes},
-    turn::Wanted,
+    turn::RawCall,
     wire,
 };
 use crate::{Call, Error, Result, Spec};
@@ -88,17 +88,17 @@ impl Offer {
             }
         };
         failure::check(&whole)?;
-        let turn = wire.read(whole)?.ok_or_else(|| failure::foreign(wire.name(), body))?;
-        Ok(Reply::new(self.dialect, turn, self.images, |wanted| self.call(wanted)))
+        let turn = wire.read(whole)?.ok_or_else(|| failure::wrong_format(wire.name(), body))?;
+        Ok(Reply::new(self.dialect, turn, self.images, |raw| self.call(raw)))
     }
 
-    fn call(&self, wanted: &Wanted) -> Result<Call> {
-        let mut arguments = wanted.arguments.clone()?;
-        let bare = NAMESPACES.iter().find_map(|prefix| wanted.name.strip_prefix(prefix));
-        let spec = self.tools.get(bare.unwrap_or(&wanted.name));
+    fn call(&self, raw: &RawCall) -> Result<Call> {
+        let mut arguments = raw.arguments.clone()?;
+        let bare = NAMESPACES.iter().find_map(|prefix| raw.name.strip_prefix(prefix));
+        let spec = self.tools.get(bare.unwrap_or(&raw.name));
         if let Some(spec) = spec {
             self.dialect.restore(spec, &mut arguments);
         }
-        Ok(Call::new(spec.map_or(&*wanted.name, Spec::name), arguments).with_id(&wanted.id))
+        Ok(Call::new(spec.map_or(&*raw.name, Spec::name), arguments).with_id(&raw.id))
     }
 }

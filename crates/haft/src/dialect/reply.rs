@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Dialect, Ending,
     answer::Answer,
-    turn::{Turn, Wanted},
+    turn::{RawCall, Turn},
     wire,
 };
 use crate::{Call, Error, ErrorKind, Outcome, Result};
@@ -25,12 +25,12 @@ impl Reply {
         dialect: Dialect,
         turn: Turn,
         images: bool,
-        call: impl Fn(&Wanted) -> Result<Call>,
+        call: impl Fn(&RawCall) -> Result<Call>,
     ) -> Reply {
         // Arguments that were cut can look whole: `{}` is valid, and so is a list that lacks its
         // last option. Even an earlier call may make sense only with one that was lost.
-        let calls = turn.calls.iter().map(|wanted| match turn.ending {
-            Ending::Whole | Ending::Paused => call(wanted),
+        let calls = turn.calls.iter().map(|raw| match turn.ending {
+            Ending::Whole | Ending::Paused => call(raw),
             Ending::Cut => Err(Error::limit(
                 "The call did not run, because your reply was cut by the token limit. Make it \
                  again, with shorter arguments or in several steps.",
@@ -78,9 +78,9 @@ impl Reply {
         let shown = if self.images { wire.image_types() } else { &[] };
         let missing = Error::new(ErrorKind::Cancelled, "The call did not run.");
 
-        let answers = self.turn.calls.iter().zip(&self.calls).map(|(wanted, call)| {
+        let answers = self.turn.calls.iter().zip(&self.calls).map(|(raw, call)| {
             let outcome = call.as_ref().and_then(|call| by_id.get(call.id()).ok_or(&missing));
-            Answer::new(wanted, outcome.and_then(|outcome| outcome.result.as_ref()), shown)
+            Answer::new(raw, outcome.and_then(|outcome| outcome.result.as_ref()), shown)
         });
         let answers: Vec<Answer<'_>> = answers.collect();
         let results = if answers.is_empty() { Vec::new() } else { wire.results(&answers) };

@@ -27,14 +27,14 @@ pub(super) struct Turn {
     /// The messages that stand for it in the next request.
     pub(super) replay: Vec<Value>,
     pub(super) text: String,
-    pub(super) calls: Vec<Wanted>,
+    pub(super) calls: Vec<RawCall>,
     pub(super) ending: Ending,
     ids: HashSet<String>,
 }
 
 /// A call as the model wrote it.
 #[derive(Clone, Debug)]
-pub(super) struct Wanted {
+pub(super) struct RawCall {
     pub(super) id: String,
     /// Whether the replay has the id too.
     pub(super) shows_id: bool,
@@ -48,22 +48,22 @@ impl Turn {
         Turn { replay, text, calls, ending, ids }
     }
 
-    pub(super) fn say(&mut self, text: &Value) {
+    pub(super) fn add_text(&mut self, text: &Value) {
         self.text += text.as_str().unwrap_or_default();
     }
 
     /// Adds a call. Some servers give no ids, or the same to all, so it may be given a new one.
-    pub(super) fn want(&mut self, id: &Value, name: &Value, arguments: &Value) -> &mut Wanted {
+    pub(super) fn add_call(&mut self, id: &Value, name: &Value, arguments: &Value) -> &mut RawCall {
         let mut id = id.as_str().unwrap_or_default().to_owned();
         while id.is_empty() || !self.ids.insert(id.clone()) {
             id = format!("call_{}", random_id());
         }
         let name = name.as_str().unwrap_or_default().to_owned();
-        self.calls.push_mut(Wanted { id, shows_id: true, name, arguments: decode(arguments) })
+        self.calls.push_mut(RawCall { id, shows_id: true, name, arguments: decode(arguments) })
     }
 }
 
-impl Wanted {
+impl RawCall {
     /// The arguments for the replay. Servers refuse a history in which they are not an object.
     pub(super) fn object(&self) -> Value {
         let object = self.arguments.as_ref().ok().and_then(Value::as_object);

@@ -130,7 +130,7 @@ impl ServerHandler for Handler {
 
         if self.rounds.is_forged(&request) {
             let data = serde_json::json!({"haft/error": "denied"});
-            return Err(ErrorData::invalid_params(Rounds::void().to_string(), Some(data)));
+            return Err(ErrorData::invalid_params(Rounds::invalid_token().to_string(), Some(data)));
         }
 
         let arguments =
@@ -144,7 +144,7 @@ impl ServerHandler for Handler {
                 let round = |hooks: Hooks| self.rounds.run(runtime, call, &request, hooks.listener);
                 Box::pin(Handler::run(&context, round)).await
             } else if request.request_state.is_some() {
-                Round::Finished(Outcome::refused(call, Rounds::void()))
+                Round::Finished(Outcome::refused(call, Rounds::invalid_token()))
             } else {
                 let timeout = runtime.limits().approval_timeout;
                 let approver =

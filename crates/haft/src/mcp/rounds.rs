@@ -58,27 +58,27 @@ enum Next {
         key: String,
         earlier: Vec<(String, ElicitResult)>,
     },
-    Resume(Flight, Box<Live>),
+    Resume(RunningCall, Box<PendingAsk>),
 }
 
 /// A call that can outlast the request that made it. Dropping it cancels the call.
-struct Flight {
+struct RunningCall {
     outcome: BoxFuture<'static, Outcome>,
-    asks: mpsc::Receiver<Live>,
+    asks: mpsc::Receiver<PendingAsk>,
     replay: Arc<Replay>,
     cancel: Cancel,
-    _leash: DropGuard,
+    _cancel_on_drop: DropGuard,
 }
 
 /// An ask whose call is waiting for the answer.
-type Live = (Ask, oneshot::Sender<Answer>);
+type PendingAsk = (Ask, oneshot::Sender<Answer>);
 
-/// The approver and the listener of a [`Flight`].
+/// The approver and the listener of a [`RunningCall`].
 struct Replay {
     replies: Vec<(String, ElicitResult)>,
     /// The first new ask of a call that can be made again.
     deferred: Mutex<Option<Ask>>,
-    live: mpsc::Sender<Live>,
+    live: mpsc::Sender<PendingAsk>,
     /// That of the request which is open now.
     listener: Mutex<Option<Arc<dyn Listener>>>,
 }
@@ -94,7 +94,7 @@ impl Rounds {
     }
 
     /// The refusal for a token that is of no use.
-    pub(super) fn void() -> Error {
+    pub(super) fn invalid_token() -> Error {
         Error::denied(
             "This approval was altered, has been used or has expired. Call again without it, but \
              if the tool had begun, first check what it did.",
@@ -120,51 +120,59 @@ impl Rounds {
         let given_up = call.cancel.clone().unwrap_or_default();
         let mut replies = request.input_responses.clone().unwrap_or_default();
         let mut reply = |name: &str| serde_json::from_value(replies.remove(name)?).ok();
-        let mut flight =
-            match request.request_state.as_ref().map(|token| self.spend(token, request)) {
-                None => Flight::new(runtime, call, Vec::new()),
-                Some(None) => return Round::Finished(Outcome::refused(call, Rounds::void())),
+        let mut running =
+            match request.request_state.as_ref().map(|token| self.redeem(token, request)) {
+                None => RunningCall::new(runtime, call, Vec::new()),
+                Some(None) => {
+                    return Round::Finished(Outcome::refused(call, Rounds::invalid_token()));
+                }
                 Some(Some(Next::Repeat { key, mut earlier })) => {
                     earlier.extend(reply(FORM).map(|reply| (key, reply)));
-                    Flight::new(runtime, call, earlier)
+                    RunningCall::new(runtime, call, earlier)
                 }
-                Some(Some(Next::Resume(flight, live))) => {
+                Some(Some(Next::Resume(running, live))) => {
                     let (ask, answer) = *live;
                     let reply = reply(ask.name.as_deref().unwrap_or(FORM));
                     _ = answer.send(reply.map_or(Answer::Unanswered, |r| form::answer(&ask, &r)));
-                    flight
+                    running
                 }
             };
-        *flight.replay.listener.lock() = listener;
+        *running.replay.listener.lock() = listener;
 
         let outcome = loop {
             tokio::select! {
                            biased;
-                           () = given_up.cancelled(), if !flight.cancel.is_cancelled() => flight.cancel.cancel(),
-                           outcome = &mut flight.outcome => break outcome,
-                           Some(live) = flight.asks.recv() => {
+                           () = given_up.cancelled(), if !running.cancel.is_cancelled() => running.cancel.cancel(),
+                           outcome = &mut running.outcome => break outcome,
+                           Some(live) = running.asks.recv() => {
                                // A named question grants nothing, so its answer needs no token.
                                if let Some(early) = live.0.name.as_deref().and_then(&mut reply) {
                                    _ = live.1.send(form::answer(&live.0, &early));
                                    continue;
                                }
-                               let asks = self.put(&live.0, request).filter(|_| !live.1.is_closed());
+                               let asks = self.input_required(&live.0, request).filter(|_| !live.1.is_closed());
             let Some(asks) = asks else { continue };
-                               self.keep(live.0.id.clone(), Next::Resume(flight.detach(), Box::new(live)));
+                               self.keep(live.0.id.clone(), Next::Resume(running.detach(), Box::new(live)));
                                return Round::Asks(asks);
                            }
                        }
         };
-        let ask = flight.replay.deferred.lock().take().filter(|_| !outcome.is_ok());
-        let Some((asks, ask)) = ask.and_then(|ask| Some((self.put(&ask, request)?, ask))) else {
+        let ask = running.replay.deferred.lock().take().filter(|_| !outcome.is_ok());
+        let Some((asks, ask)) =
+            ask.and_then(|ask| Some((self.input_required(&ask, request)?, ask)))
+        else {
             return Round::Finished(outcome);
         };
-        self.keep(ask.id, Next::Repeat { key: ask.key, earlier: flight.replay.replies.clone() });
+        self.keep(ask.id, Next::Repeat { key: ask.key, earlier: running.replay.replies.clone() });
         Round::Asks(asks)
     }
 
     /// The result that puts `ask` to the client.
-    fn put(&self, ask: &Ask, request: &CallToolRequestParams) -> Option<InputRequiredResult> {
+    fn input_required(
+        &self,
+        ask: &Ask,
+        request: &CallToolRequestParams,
+    ) -> Option<InputRequiredResult> {
         let form = InputRequest::Elicitation(ElicitRequest::new(form::form(ask)?));
         let binding = binding(request);
         let options = SealOptions::new().associated_data(&binding).ttl(self.lifetime);
@@ -183,7 +191,7 @@ impl Rounds {
         waiting.push_back(Waiting { issued: Instant::now(), nonce, next });
     }
 
-    fn spend(&self, token: &str, request: &CallToolRequestParams) -> Option<Next> {
+    fn redeem(&self, token: &str, request: &CallToolRequestParams) -> Option<Next> {
         let nonce = self.codec.open_with(token, &binding(request)).ok()?;
         let mut waiting = self.waiting.lock();
         let index = waiting.iter().position(|waiting| waiting.nonce.as_bytes() == nonce)?;
@@ -198,8 +206,8 @@ fn binding(request: &CallToolRequestParams) -> [u8; 32] {
     blake3::hash(call.to_string().as_bytes()).into()
 }
 
-impl Flight {
-    fn new(runtime: &Runtime, call: Call, replies: Vec<(String, ElicitResult)>) -> Flight {
+impl RunningCall {
+    fn new(runtime: &Runtime, call: Call, replies: Vec<(String, ElicitResult)>) -> RunningCall {
         let (live, asks) = mpsc::channel(1);
         let cancel = Cancel::new();
         let replay = Arc::new(Replay {
@@ -212,15 +220,21 @@ impl Flight {
         let runtime = runtime.clone();
         let call = call.with_cancel(&cancel);
         let outcome = Box::pin(async move { runtime.call_with(call, hooks).await });
-        Flight { outcome, asks, replay, _leash: cancel.0.clone().drop_guard(), cancel }
+        RunningCall {
+            outcome,
+            asks,
+            replay,
+            _cancel_on_drop: cancel.0.clone().drop_guard(),
+            cancel,
+        }
     }
 
     /// Keeps the call going with no request open, so that it ends even if none ever comes.
-    fn detach(self) -> Flight {
+    fn detach(self) -> RunningCall {
         *self.replay.listener.lock() = None;
         let task = tokio::spawn(self.outcome);
         let lost = |_| Outcome::refused(Call::new("", ()), Error::cancelled());
-        Flight { outcome: Box::pin(async move { task.await.unwrap_or_else(lost) }), ..self }
+        RunningCall { outcome: Box::pin(async move { task.await.unwrap_or_else(lost) }), ..self }
     }
 }
 

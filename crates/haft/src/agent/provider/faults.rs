@@ -56,7 +56,7 @@ impl Provider {
 
     /// The fault of a stream that ended too soon, after so many bytes of events.
     pub(super) fn broken_off(&self, bytes: usize) -> Fault {
-        if bytes == 0 && !self.link.has_replied.load(Ordering::Relaxed) {
+        if bytes == 0 && !self.shared.has_replied.load(Ordering::Relaxed) {
             let message = format!("{} did not stream its reply, as {self} must.", self.address());
             return Error::failed(message).with_hint("Check the provider and the base URL.").into();
         }
@@ -126,7 +126,7 @@ impl Provider {
              --base-url or `base_url` under [model]."
         ));
         // One that has never replied is most likely not there, and waiting would only hide that.
-        if self.link.has_replied.load(Ordering::Relaxed) {
+        if self.shared.has_replied.load(Ordering::Relaxed) {
             Fault::passing(error, None)
         } else {
             error.into()

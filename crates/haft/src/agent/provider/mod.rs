@@ -51,12 +51,12 @@ pub struct Provider {
     images: bool,
     idle_timeout: Duration,
     options: Map<String, Value>,
-    link: Arc<Link>,
+    shared: Arc<Shared>,
 }
 
 /// The connection to a server, and what has been learned of it.
 #[derive(Default)]
-struct Link {
+struct Shared {
     client: OnceCell<genai::Client>,
     has_replied: AtomicBool,
     refuses_images: AtomicBool,
@@ -84,7 +84,7 @@ impl Provider {
             images: true,
             idle_timeout: Duration::from_secs(300),
             options: Map::new(),
-            link: Arc::default(),
+            shared: Arc::default(),
         })
     }
 
@@ -93,12 +93,12 @@ impl Provider {
     pub fn with_model(self, model: &str) -> Result<Provider> {
         let new = Provider::new(model)?;
         let is_same = new.api.name == self.api.name;
-        Ok(if is_same { Provider { name: new.name, link: new.link, ..self } } else { new })
+        Ok(if is_same { Provider { name: new.name, shared: new.shared, ..self } } else { new })
     }
 
     /// Uses another server, which need not want a key. A URL with no path gets the usual one.
     pub fn with_base_url(self, url: &str) -> Result<Provider> {
-        Ok(Provider { url: self.api.base_url(url)?, link: Arc::default(), ..self })
+        Ok(Provider { url: self.api.base_url(url)?, shared: Arc::default(), ..self })
     }
 
     /// Sets the key, in place of the environment's.
@@ -191,7 +191,7 @@ impl Provider {
     }
 
     fn warn_once(&self, request: &Request<'_>, message: &str) {
-        if self.link.warnings.lock().insert(message.to_owned()) {
+        if self.shared.warnings.lock().insert(message.to_owned()) {
             request.warn(message);
         }
     }
@@ -200,8 +200,8 @@ impl Provider {
 impl Model for Provider {
     async fn reply(&self, request: &Request<'_>) -> Result<Reply, Fault> {
         self.check_key()?;
-        let client = self.link.client.get_or_try_init(|| self.connect()).await?;
-        let images = self.images && !self.link.refuses_images.load(Ordering::Relaxed);
+        let client = self.shared.client.get_or_try_init(|| self.connect()).await?;
+        let images = self.images && !self.shared.refuses_images.load(Ordering::Relaxed);
         let mut result = self.exchange(client, request, images).await;
         // No API says beforehand whether a model can see.
         if images
@@ -210,11 +210,11 @@ impl Model for Provider {
         {
             result = self.exchange(client, request, false).await;
             if result.is_ok() {
-                self.link.refuses_images.store(true, Ordering::Relaxed);
+                self.shared.refuses_images.store(true, Ordering::Relaxed);
                 self.warn_once(request, &format!("{self} refused an image, and gets no more."));
             }
         }
-        self.link.has_replied.fetch_or(result.is_ok(), Ordering::Relaxed);
+        self.shared.has_replied.fetch_or(result.is_ok(), Ordering::Relaxed);
         result
     }
 }

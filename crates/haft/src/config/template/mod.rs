@@ -4,13 +4,13 @@
 //! put into it is never parsed again, as a template or as JSON. A general engine would render the
 //! arguments as one text, and leave each quote for the author to remember.
 
-mod hole;
+mod placeholder;
 mod quoting;
 
 use serde_json::Value;
 
-pub(super) use self::hole::Scope;
-use self::hole::{Filter, Hole};
+pub(super) use self::placeholder::Scope;
+use self::placeholder::{Filter, Placeholder};
 use crate::{Error, Result, tools::Flow, wording::size};
 
 /// The most text that one template may give.
@@ -26,14 +26,14 @@ pub(super) enum Use {
 
 pub(super) struct Template {
     /// Each placeholder, with the text before it.
-    holes: Vec<(String, Hole)>,
+    placeholders: Vec<(String, Placeholder)>,
     tail: String,
 }
 
 impl Template {
     /// `{{{{` stands for `{{`.
     pub(super) fn parse(text: &str, usage: Use, scope: &Scope<'_>) -> Result<Template> {
-        let mut holes = Vec::new();
+        let mut placeholders = Vec::new();
         let mut literal = String::new();
         let mut rest = text;
         while let Some((before, after)) = rest.split_once("{{") {
@@ -46,10 +46,10 @@ impl Template {
             let (inside, after) = after.split_once("}}").ok_or_else(|| {
                 Error::invalid("`{{` has no closing `}}`. For the braces themselves write `{{{{`.")
             })?;
-            holes.push((std::mem::take(&mut literal), Hole::parse(inside, scope)?));
+            placeholders.push((std::mem::take(&mut literal), Placeholder::parse(inside, scope)?));
             rest = after;
         }
-        let template = Template { holes, tail: literal + rest };
+        let template = Template { placeholders, tail: literal + rest };
         template.check(usage)?;
         Ok(template)
     }
@@ -57,9 +57,9 @@ impl Template {
     /// Refuses a placeholder through which a value could become more than a value.
     fn check(&self, usage: Use) -> Result<()> {
         let mut line = String::new();
-        for (before, hole) in &self.holes {
+        for (before, placeholder) in &self.placeholders {
             line += before;
-            let problem = match (usage, hole.filters.last()) {
+            let problem = match (usage, placeholder.filters.last()) {
                 (_, Some(Filter::Shell)) if !quoting::is_bare(&line) => Some(
                     "`shell` adds its own quotes, so it cannot be inside others, or after a \
                      comment, a here-document, backquotes, `${`, `$'`, `((`, `[` or `>&`. Set a \
@@ -79,7 +79,7 @@ impl Template {
                 }
             };
             if let Some(problem) = problem {
-                return Err(Error::invalid(problem).about(hole));
+                return Err(Error::invalid(problem).about(placeholder));
             }
             line += "word";
         }
@@ -88,16 +88,18 @@ impl Template {
 
     /// Makes sure that it gives text. An object in place of a main argument would be all of them.
     pub(super) fn into_text(self) -> Result<Template> {
-        match self.only().filter(|hole| hole.filters.contains(&Filter::Value)) {
-            Some(hole) => Err(Error::invalid("name the argument, in a table.").about(hole)),
+        match self.only().filter(|placeholder| placeholder.filters.contains(&Filter::Value)) {
+            Some(placeholder) => {
+                Err(Error::invalid("name the argument, in a table.").about(placeholder))
+            }
             None => Ok(self),
         }
     }
 
     /// The placeholder, if the template is nothing else.
-    fn only(&self) -> Option<&Hole> {
-        match (&self.holes[..], &*self.tail) {
-            ([(before, hole)], "") if before.is_empty() => Some(hole),
+    fn only(&self) -> Option<&Placeholder> {
+        match (&self.placeholders[..], &*self.tail) {
+            ([(before, placeholder)], "") if before.is_empty() => Some(placeholder),
             _ => None,
         }
     }
@@ -105,28 +107,29 @@ impl Template {
     /// Gives `None` if it stands for just an optional argument that was left out.
     pub(super) fn fill(&self, flow: &Flow) -> Result<Option<Value>> {
         match self.only() {
-            Some(hole) if hole.is_absent_argument(flow) => return Ok(None),
-            Some(hole) if hole.filters.contains(&Filter::Value) => {
-                return hole.value(flow).map(Some);
+            Some(placeholder) if placeholder.is_absent_argument(flow) => return Ok(None),
+            Some(placeholder) if placeholder.filters.contains(&Filter::Value) => {
+                return placeholder.value(flow).map(Some);
             }
             _ => {}
         }
         let mut text = String::new();
-        for (before, hole) in &self.holes {
+        for (before, placeholder) in &self.placeholders {
             text += before;
-            let value = hole.text(flow)?;
+            let value = placeholder.text(flow)?;
             // No encoding keeps a server from reading these as a move to another folder.
-            if hole.filters.contains(&Filter::Url)
+            if placeholder.filters.contains(&Filter::Url)
                 && matches!(&*value, "." | "..")
                 && !text.contains('?')
             {
-                return Err(
-                    Error::invalid(format!("`{value}` cannot be part of a path.")).about(hole)
-                );
+                return Err(Error::invalid(format!("`{value}` cannot be part of a path."))
+                    .about(placeholder));
             }
             if text.len() + value.len() > MAX_BYTES {
                 let most = size(MAX_BYTES);
-                return Err(Error::limit(format!("the text would be over {most}.")).about(hole));
+                return Err(
+                    Error::limit(format!("the text would be over {most}.")).about(placeholder)
+                );
             }
             text += &value;
         }

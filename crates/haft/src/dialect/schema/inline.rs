@@ -6,7 +6,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Schema, children, merge, remark, take};
+use super::{Schema, append_description, children, merge, take};
 use crate::{Error, Result, wording::clip};
 
 /// How many schemas a rewritten one may hold, itself included.
@@ -22,15 +22,16 @@ const MAX_DEPTH: usize = 48;
 const MAX_REPEATS: usize = 2;
 
 /// How many references are followed one within another. Each is tried until the result fits.
-const REACHES: [usize; 6] = [16, 8, 4, 2, 1, 0];
+const REFERENCE_DEPTHS: [usize; 6] = [16, 8, 4, 2, 1, 0];
 
 /// Keywords that serve only references, or a schema's authors.
-const SPENT: [&str; 7] =
+const DROPPED: [&str; 7] =
     ["$anchor", "$comment", "$defs", "$dynamicAnchor", "$id", "$schema", "definitions"];
 
 pub(super) fn inline(root: &Value) -> Result<Value> {
-    for reach in REACHES {
-        let mut inliner = Inliner { root, reach, open: vec![root], room: MAX_SCHEMAS, copied: 0 };
+    for max_references in REFERENCE_DEPTHS {
+        let mut inliner =
+            Inliner { root, max_references, open: vec![root], room: MAX_SCHEMAS, copied: 0 };
         let mut schema = root.clone();
         match inliner.expand(&mut schema, 0) {
             Ok(()) => return Ok(schema),
@@ -55,7 +56,7 @@ enum Stop {
 
 struct Inliner<'a> {
     root: &'a Value,
-    reach: usize,
+    max_references: usize,
     /// The root, and the targets that are being spelled out within it.
     open: Vec<&'a Value>,
     room: usize,
@@ -66,7 +67,7 @@ impl<'a> Inliner<'a> {
     fn expand(&mut self, schema: &mut Value, depth: usize) -> Result<(), Stop> {
         self.room = self.room.checked_sub(1).filter(|_| depth < MAX_DEPTH).ok_or(Stop::TooLarge)?;
         let Value::Object(schema) = schema else { return Ok(()) };
-        schema.retain(|keyword, _| !SPENT.contains(&&**keyword));
+        schema.retain(|keyword, _| !DROPPED.contains(&&**keyword));
         for child in children(schema) {
             self.expand(child, depth + 1)?;
         }
@@ -78,7 +79,7 @@ impl<'a> Inliner<'a> {
 
         let target = self.find(&reference).ok_or(Stop::Dangling(reference))?;
         let repeats = self.open.iter().filter(|open| std::ptr::eq(**open, target)).count();
-        if repeats >= MAX_REPEATS || self.open.len() > self.reach {
+        if repeats >= MAX_REPEATS || self.open.len() > self.max_references {
             outline(schema, target, repeats > 0);
             return Ok(());
         }
@@ -106,6 +107,6 @@ fn outline(schema: &mut Schema, target: &Value, is_recursive: bool) {
         schema.entry("type").or_insert_with(|| kind.clone());
     }
     if is_recursive {
-        remark(schema, "Nests in the same form as above.");
+        append_description(schema, "Nests in the same form as above.");
     }
 }

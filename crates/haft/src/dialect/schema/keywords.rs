@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Schema, merge, remark, take};
+use super::{Schema, append_description, merge, take};
 
 /// What Gemini documents for JSON schemas, and `default`, which it also takes.
 const GEMINI_KEEPS: [&str; 16] = [
@@ -86,7 +86,7 @@ pub(super) fn narrow_for_gemini(schema: &mut Schema) {
     if schema.get("enum").and_then(Value::as_array).is_some_and(|all| !all.iter().all(is_plain))
         && let Some(choices) = take(schema, "enum")
     {
-        remark(schema, &format!("One of {choices}."));
+        append_description(schema, &format!("One of {choices}."));
     }
 
     let said: Vec<String> = WORTH_SAYING
@@ -94,7 +94,7 @@ pub(super) fn narrow_for_gemini(schema: &mut Schema) {
         .filter_map(|keyword| Some(format!("{keyword}: {}", schema.get(*keyword)?)))
         .collect();
     if !said.is_empty() {
-        remark(schema, &format!("({})", said.join(", ")));
+        append_description(schema, &format!("({})", said.join(", ")));
     }
     // Without the patterns, `additionalProperties` would speak for the names that they matched.
     if schema.contains_key("patternProperties") {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Schema, remark, take};
+use super::{Schema, append_description, take};
 use crate::wording::clip;
 
 /// Keywords that OpenAI or Anthropic refuse at the root, or that would outlive their subject.
@@ -27,7 +27,7 @@ fn flatten(schema: &mut Schema) {
         choices.iter_mut().for_each(flatten);
         if choices.len() > 1 {
             let forms: Vec<String> = choices.iter().map(form).collect();
-            remark(schema, &format!("Give one of: {}.", clip(&forms.join("; "), 2000)));
+            append_description(schema, &format!("Give one of: {}.", clip(&forms.join("; "), 2000)));
         }
         intersect(schema, unite(choices));
     }

@@ -17,7 +17,7 @@ use crate::{Error, Result};
 type Schema = Map<String, Value>;
 
 /// Keywords whose value is a schema, or a list of them.
-const HOLDERS: [&str; 16] = [
+const SCHEMA_KEYWORDS: [&str; 16] = [
     "additionalItems",
     "additionalProperties",
     "allOf",
@@ -37,7 +37,8 @@ const HOLDERS: [&str; 16] = [
 ];
 
 /// Keywords whose value maps names to schemas.
-const TABLES: [&str; 4] = ["dependencies", "dependentSchemas", "patternProperties", "properties"];
+const SCHEMA_MAP_KEYWORDS: [&str; 4] =
+    ["dependencies", "dependentSchemas", "patternProperties", "properties"];
 
 /// The schema for `dialect`, and the names that were changed in it.
 pub(super) fn rewrite(dialect: Dialect, original: &Value) -> Result<(Value, Names)> {
@@ -60,10 +61,10 @@ pub(super) fn rewrite(dialect: Dialect, original: &Value) -> Result<(Value, Name
 fn children(schema: &mut Schema) -> Vec<&mut Value> {
     let mut children = Vec::new();
     for (keyword, value) in schema {
-        match (HOLDERS.contains(&&**keyword), value) {
+        match (SCHEMA_KEYWORDS.contains(&&**keyword), value) {
             (true, Value::Array(list)) => children.extend(list),
             (true, one) => children.push(one),
-            (false, Value::Object(table)) if TABLES.contains(&&**keyword) => {
+            (false, Value::Object(table)) if SCHEMA_MAP_KEYWORDS.contains(&&**keyword) => {
                 children.extend(table.values_mut());
             }
             _ => {}
@@ -90,7 +91,7 @@ fn take(schema: &mut Schema, keyword: &str) -> Option<Value> {
 }
 
 /// Adds a sentence to the description.
-fn remark(schema: &mut Schema, sentence: &str) {
+fn append_description(schema: &mut Schema, sentence: &str) {
     let description = match schema.get("description").and_then(Value::as_str) {
         Some(before) if !before.is_empty() => format!("{before} {sentence}"),
         _ => sentence.to_owned(),

@@ -54,11 +54,11 @@ impl Wire for Anthropic {
         });
         for block in &mut blocks {
             if block["type"] == "text" {
-                turn.say(&block["text"]);
+                turn.add_text(&block["text"]);
             } else if block["type"] == "tool_use" {
-                let wanted = turn.want(&block["id"], &block["name"], &block["input"]);
-                block["id"] = wanted.id.as_str().into();
-                block["input"] = wanted.object();
+                let raw = turn.add_call(&block["id"], &block["name"], &block["input"]);
+                block["id"] = raw.id.as_str().into();
+                block["input"] = raw.object();
             } else if let Some(text) = block["input"].as_str() {
                 // A call to one of the provider's own tools, which was streamed.
                 block["input"] = serde_json::from_str(text).unwrap_or(json!({}));

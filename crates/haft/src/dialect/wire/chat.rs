@@ -59,11 +59,11 @@ impl Wire for Chat {
             _ if !is_blank(&message["refusal"]) => Ending::Refused,
             _ => Ending::Whole,
         });
-        turn.say(&message["content"]);
+        turn.add_text(&message["content"]);
         for part in items(&message["content"]).iter() {
-            turn.say(&part["text"]);
+            turn.add_text(&part["text"]);
         }
-        turn.say(&message["refusal"]);
+        turn.add_text(&message["refusal"]);
 
         let mut replay = json!({"role": "assistant", "content": ""});
         for key in REPLAYED.into_iter().filter(|key| !is_blank(&message[key])) {
@@ -107,10 +107,9 @@ impl Wire for Chat {
 fn read_call(call: &Value, turn: &mut Turn) -> Value {
     // Any other kind is for a tool that the host added, and is the host's to answer.
     let function @ Value::Object(_) = &call["function"] else { return call.clone() };
-    let wanted = turn.want(&call["id"], &function["name"], &function["arguments"]);
-    let function =
-        json!({"name": wanted.name, "arguments": wanted.object_text(&function["arguments"])});
-    let mut replay = json!({"id": wanted.id, "type": "function", "function": function});
+    let raw = turn.add_call(&call["id"], &function["name"], &function["arguments"]);
+    let function = json!({"name": raw.name, "arguments": raw.object_text(&function["arguments"])});
+    let mut replay = json!({"id": raw.id, "type": "function", "function": function});
     if let Some(signature) = call.get("extra_content") {
         replay["extra_content"] = signature.clone();
     }

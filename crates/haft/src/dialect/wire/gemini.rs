@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The reasons for an end that are slips of the model, which another try may not repeat.
-const SLIPS: [&str; 5] = [
+const RETRYABLE_REASONS: [&str; 5] = [
     "MALFORMED_FUNCTION_CALL",
     "MALFORMED_RESPONSE",
     "MISSING_THOUGHT_SIGNATURE",
@@ -63,20 +63,22 @@ impl Wire for Gemini {
         let mut turn = Turn::new(match candidate["finishReason"].as_str() {
             None | Some("STOP") => Ending::Whole,
             Some("MAX_TOKENS") => Ending::Cut,
-            Some(reason) if SLIPS.contains(&reason) => return Err(failure::aborted(reason)),
+            Some(reason) if RETRYABLE_REASONS.contains(&reason) => {
+                return Err(failure::aborted(reason));
+            }
             // There is one for each of its filters.
             Some(_) => Ending::Refused,
         });
         for part in &mut parts {
             if part["thought"] != true {
-                turn.say(&part["text"]);
+                turn.add_text(&part["text"]);
             }
             if let Some(call @ Value::Object(_)) = part.get_mut("functionCall") {
-                let wanted = turn.want(&call["id"], &call["name"], &call["args"]);
+                let raw = turn.add_call(&call["id"], &call["name"], &call["args"]);
                 // Without ids it matches results by their order, and Vertex refuses any.
-                wanted.shows_id = !is_blank(&call["id"]);
-                if wanted.shows_id {
-                    call["id"] = wanted.id.as_str().into();
+                raw.shows_id = !is_blank(&call["id"]);
+                if raw.shows_id {
+                    call["id"] = raw.id.as_str().into();
                 }
             }
         }

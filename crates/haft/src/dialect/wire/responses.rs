@@ -57,7 +57,7 @@ impl Wire for Responses {
         for item in &mut output {
             if item["type"] == "message" {
                 for part in items(&item["content"]) {
-                    turn.say(part.get("text").unwrap_or(&part["refusal"]));
+                    turn.add_text(part.get("text").unwrap_or(&part["refusal"]));
                     if part["type"] == "refusal" {
                         turn.ending = Ending::Refused;
                     }
@@ -66,9 +66,9 @@ impl Wire for Responses {
                 if item["status"] == "incomplete" && turn.ending == Ending::Whole {
                     turn.ending = Ending::Cut;
                 }
-                let wanted = turn.want(&item["call_id"], &item["name"], &item["arguments"]);
-                item["call_id"] = wanted.id.as_str().into();
-                item["arguments"] = wanted.object_text(&item["arguments"]);
+                let raw = turn.add_call(&item["call_id"], &item["name"], &item["arguments"]);
+                item["call_id"] = raw.id.as_str().into();
+                item["arguments"] = raw.object_text(&item["arguments"]);
             }
         }
         // Reasoning is refused without the item that it led to.

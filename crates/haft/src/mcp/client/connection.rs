@@ -12,7 +12,7 @@ use tokio::{
 
 use super::{
     headers,
-    inbox::{Aside, CallerId, Fault, Inbox, Reply, cancellation},
+    inbox::{CallEvent, CallerId, Fault, Inbox, Reply, cancellation},
     local::Local,
     remote::{
         Remote, {self},
@@ -24,7 +24,7 @@ use crate::Error;
 pub(super) const MODERN: &str = "2026-07-28";
 
 /// What that revision has in every request instead.
-static INTRODUCTION: LazyLock<Value> = LazyLock::new(|| {
+static CLIENT_META: LazyLock<Value> = LazyLock::new(|| {
     json!({
         "io.modelcontextprotocol/protocolVersion": MODERN,
         "io.modelcontextprotocol/clientCapabilities": capabilities(),
@@ -51,7 +51,7 @@ struct Params<'a> {
 #[derive(Serialize)]
 struct Meta<'a> {
     #[serde(flatten)]
-    introduction: Option<&'a Value>,
+    client: Option<&'a Value>,
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     progress_token: Option<u64>,
 }
@@ -60,7 +60,7 @@ struct Meta<'a> {
 pub(super) struct CallInfo {
     pub(super) caller: CallerId,
     pub(super) wants_progress: bool,
-    pub(super) mirrored: HeaderMap,
+    pub(super) param_headers: HeaderMap,
 }
 
 pub(super) enum Transport {
@@ -99,14 +99,14 @@ impl Connection {
         params: &Value,
         call: Option<CallInfo>,
     ) -> Result<Exchange<'_>, Fault> {
-        let (id, reply, asides) = self.inbox.expect(call.as_ref().map(|call| call.caller))?;
-        let mut exchange = Exchange { connection: self, id, reply, asides, task: None };
+        let (id, reply, events) = self.inbox.expect(call.as_ref().map(|call| call.caller))?;
+        let mut exchange = Exchange { connection: self, id, reply, events, task: None };
 
         let is_modern = self.is_modern() || method == "server/discover";
-        let introduction = is_modern.then(|| &*INTRODUCTION);
+        let client = is_modern.then(|| &*CLIENT_META);
         let progress_token = call.as_ref().filter(|call| call.wants_progress).map(|_| id);
-        let meta = (is_modern || progress_token.is_some())
-            .then_some(Meta { introduction, progress_token });
+        let meta =
+            (is_modern || progress_token.is_some()).then_some(Meta { client, progress_token });
         let request = Request { jsonrpc: "2.0", id, method, params: Params { own: params, meta } };
         let message = serde_json::to_string(&request).map_err(|e| Fault::Unsent(e.into()))?;
 
@@ -118,7 +118,7 @@ impl Connection {
             }
             Transport::Remote(remote) => {
                 let mut own =
-                    call.filter(|_| is_modern).map(|call| call.mirrored).unwrap_or_default();
+                    call.filter(|_| is_modern).map(|call| call.param_headers).unwrap_or_default();
                 let name = params["name"].as_str();
                 let routing = [
                     (remote::VERSION, Some(MODERN)),
@@ -174,7 +174,7 @@ pub(super) struct Exchange<'a> {
     connection: &'a Connection,
     id: u64,
     reply: oneshot::Receiver<Reply>,
-    asides: mpsc::Receiver<Aside>,
+    events: mpsc::Receiver<CallEvent>,
     task: Option<AbortHandle>,
 }
 
@@ -184,9 +184,11 @@ impl Exchange<'_> {
     }
 
     /// The reply to come, and what the server says before it.
-    pub(super) fn parts(&mut self) -> (impl Future<Output = Reply>, &mut mpsc::Receiver<Aside>) {
+    pub(super) fn parts(
+        &mut self,
+    ) -> (impl Future<Output = Reply>, &mut mpsc::Receiver<CallEvent>) {
         let reply = &mut self.reply;
-        (async { reply.await.unwrap_or(Err(Fault::Lost(Error::cancelled()))) }, &mut self.asides)
+        (async { reply.await.unwrap_or(Err(Fault::Lost(Error::cancelled()))) }, &mut self.events)
     }
 }
 
@@ -194,8 +196,8 @@ impl Drop for Exchange<'_> {
     fn drop(&mut self) {
         let connection = self.connection;
         let was_due = connection.inbox.forget(self.id);
-        while let Ok(aside) = self.asides.try_recv() {
-            if let Aside::Question { id, .. } = aside {
+        while let Ok(event) = self.events.try_recv() {
+            if let CallEvent::Question { id, .. } = event {
                 connection.send(cancellation(id));
             }
         }

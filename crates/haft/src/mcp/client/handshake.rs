@@ -21,10 +21,10 @@ const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05
 const UNSUPPORTED_REVISION: i64 = -32022;
 
 /// How long a local server may be silent before it is sent `initialize` as well.
-const SILENCE: Duration = Duration::from_secs(2);
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a remote server may keep back the headers of its stream.
-const STREAM_OPENING: Duration = Duration::from_secs(1);
+const STREAM_OPEN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What is known about a server before the handshake.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ pub(super) enum Era {
     Modern,
 }
 
-pub(super) enum Greeted {
+pub(super) enum Handshake {
     Ready(Connection),
     /// Finding out has spoiled this process, so another has to be started.
     Again(Era),
@@ -46,13 +46,13 @@ enum Greeting {
     Again(Era),
 }
 
-pub(super) async fn greet(mut connection: Connection, era: Era) -> Result<Greeted> {
+pub(super) async fn handshake(mut connection: Connection, era: Era) -> Result<Handshake> {
     let greeting = match era {
         Era::Legacy => Greeting::Initialized(initialize(&connection).await?),
         _ => probe(&connection, era).await?,
     };
     let (revision, result) = match &greeting {
-        Greeting::Again(era) => return Ok(Greeted::Again(*era)),
+        Greeting::Again(era) => return Ok(Handshake::Again(*era)),
         Greeting::Discovered(result) => (MODERN, result),
         Greeting::Initialized(result) => {
             let theirs = result["protocolVersion"].as_str().unwrap_or_default();
@@ -66,13 +66,13 @@ pub(super) async fn greet(mut connection: Connection, era: Era) -> Result<Greete
     };
     connection.revision = revision.to_owned();
     connection.capabilities = result["capabilities"].clone();
-    Ok(Greeted::Ready(connection))
+    Ok(Handshake::Ready(connection))
 }
 
 async fn probe(connection: &Connection, era: Era) -> Result<Greeting> {
     let is_in_doubt = era == Era::Unknown && matches!(connection.transport, Transport::Local(_));
     let mut discovery = std::pin::pin!(discover(connection));
-    let limit = if is_in_doubt { SILENCE } else { Duration::MAX };
+    let limit = if is_in_doubt { DISCOVERY_TIMEOUT } else { Duration::MAX };
     let greeting = match timeout(limit, &mut discovery).await {
         Ok(Ok(Some(result))) => return Ok(Greeting::Discovered(result)),
         Ok(Err(refusal)) => return Err(refusal),
@@ -128,5 +128,5 @@ async fn open_session(connection: &Connection, revision: &str) {
     let (opened, opening) = oneshot::channel();
     let closed = connection.inbox.closed.clone();
     tokio::spawn(closed.run_until_cancelled_owned(remote.clone().listen(opened)));
-    _ = timeout(STREAM_OPENING, opening).await;
+    _ = timeout(STREAM_OPEN_TIMEOUT, opening).await;
 }

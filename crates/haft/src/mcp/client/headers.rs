@@ -34,12 +34,12 @@ pub(super) fn encode(text: &str) -> HeaderValue {
 
 /// The arguments that a schema marks with `x-mcp-header`, each as its header and a JSON pointer.
 #[derive(Default)]
-pub(super) struct Mirrors(Vec<(HeaderName, String)>);
+pub(super) struct HeaderParams(Vec<(HeaderName, String)>);
 
-impl Mirrors {
-    pub(super) fn new(schema: &Value) -> Result<Mirrors> {
-        let mut mirrors = Mirrors::default();
-        mirrors.collect(schema, "").map(|()| mirrors)
+impl HeaderParams {
+    pub(super) fn new(schema: &Value) -> Result<HeaderParams> {
+        let mut header_params = HeaderParams::default();
+        header_params.collect(schema, "").map(|()| header_params)
     }
 
     fn collect(&mut self, schema: &Value, at: &str) -> Result<()> {

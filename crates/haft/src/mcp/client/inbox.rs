@@ -24,7 +24,7 @@ pub(super) const MAX_MESSAGE: usize = 32 << 20;
 const BACKLOG: usize = 64;
 
 /// How long after a call was given up a question may still be about it.
-const AFTERTHOUGHTS: Duration = Duration::from_secs(60);
+const LATE_QUESTION_WINDOW: Duration = Duration::from_secs(60);
 
 /// Tells callers apart, even those that have the same name in different runtimes.
 pub(super) type CallerId = usize;
@@ -50,7 +50,7 @@ impl From<Fault> for Error {
 pub(super) type Reply = Result<Value, Fault>;
 
 /// What a server says before it replies.
-pub(super) enum Aside {
+pub(super) enum CallEvent {
     Progress(String),
     /// It `is_guess` if it could be about another call of the same caller.
     Question {
@@ -80,7 +80,7 @@ struct Envelope {
 struct Waiting {
     reply: oneshot::Sender<Reply>,
     /// Who made the call, if the request is one.
-    caller: Option<(CallerId, mpsc::Sender<Aside>)>,
+    caller: Option<(CallerId, mpsc::Sender<CallEvent>)>,
 }
 
 /// The requests of one connection that have no reply yet.
@@ -113,18 +113,18 @@ impl Inbox {
     pub(super) fn expect(
         &self,
         caller: Option<CallerId>,
-    ) -> Result<(u64, oneshot::Receiver<Reply>, mpsc::Receiver<Aside>), Fault> {
+    ) -> Result<(u64, oneshot::Receiver<Reply>, mpsc::Receiver<CallEvent>), Fault> {
         let (reply, replied) = oneshot::channel();
-        let (aside, asides) = mpsc::channel(BACKLOG);
+        let (event, events) = mpsc::channel(BACKLOG);
         let mut state = self.state.lock();
         if let Some(error) = &state.why_closed {
             return Err(Fault::Unsent(error.clone()));
         }
         state.last_id += 1;
         let id = state.last_id;
-        let caller = caller.map(|caller| (caller, aside));
+        let caller = caller.map(|caller| (caller, event));
         state.waiting.insert(id, Waiting { reply, caller });
-        Ok((id, replied, asides))
+        Ok((id, replied, events))
     }
 
     pub(super) fn awaits(&self, id: u64) -> bool {
@@ -135,7 +135,7 @@ impl Inbox {
     pub(super) fn forget(&self, id: u64) -> bool {
         let mut state = self.state.lock();
         let Some(waiting) = state.waiting.remove(&id) else { return false };
-        state.gave_up.retain(|_, then| then.elapsed() < AFTERTHOUGHTS);
+        state.gave_up.retain(|_, then| then.elapsed() < LATE_QUESTION_WINDOW);
         state.gave_up.extend(waiting.caller.map(|(caller, _)| (caller, Instant::now())));
         true
     }
@@ -237,7 +237,7 @@ impl Inbox {
         let state = self.state.lock();
         let waiting = number(&params["progressToken"]).and_then(|id| state.waiting.get(&id));
         if let Some((_, call)) = waiting.and_then(|waiting| waiting.caller.as_ref()) {
-            _ = call.try_send(Aside::Progress(text));
+            _ = call.try_send(CallEvent::Progress(text));
         }
     }
 
@@ -249,10 +249,10 @@ impl Inbox {
         let mut calls = possible.filter_map(|(_, waiting)| waiting.caller.as_ref());
         let (caller, latest) = calls.next_back()?;
         let is_guess = calls.clone().next().is_some();
-        let recent = |then: &Instant| about.is_none() && then.elapsed() < AFTERTHOUGHTS;
+        let recent = |then: &Instant| about.is_none() && then.elapsed() < LATE_QUESTION_WINDOW;
         let gone = state.gave_up.iter().filter(|(_, then)| recent(then)).map(|(other, _)| other);
         let is_theirs = calls.map(|(other, _)| other).chain(gone).all(|other| other == caller);
-        is_theirs.then(|| latest.try_send(Aside::Question { id, params, is_guess }).ok())?
+        is_theirs.then(|| latest.try_send(CallEvent::Question { id, params, is_guess }).ok())?
     }
 }
 

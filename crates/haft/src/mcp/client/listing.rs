@@ -13,8 +13,8 @@ use super::{
     Upstream,
     connection::Connection,
     inbox::{Fault, METHOD_NOT_FOUND},
-    link::Link,
     names::Names,
+    server::Server,
     tool::Imported,
 };
 use crate::{
@@ -91,29 +91,29 @@ impl Importer {
     /// The tools, and a sentence on each definition that is of no use.
     pub(super) fn import(
         &mut self,
-        link: &Arc<Link>,
+        server: &Arc<Server>,
         definitions: &[Value],
     ) -> (Vec<SharedTool>, Vec<String>) {
-        let mut names = Names::new(&link.name, definitions.iter().map(name_of));
+        let mut names = Names::new(&server.name, definitions.iter().map(name_of));
         let mut tools = Vec::new();
         let mut set_aside = Vec::new();
         let mut seen = HashSet::new();
         for definition in definitions {
-            let theirs = name_of(definition);
-            let is_included = self.include.as_ref().is_none_or(|globs| globs.is_match(theirs));
-            if !is_included || self.exclude.is_match(theirs) {
+            let their_name = name_of(definition);
+            let is_included = self.include.as_ref().is_none_or(|globs| globs.is_match(their_name));
+            if !is_included || self.exclude.is_match(their_name) {
                 continue;
             }
-            let tool = match theirs {
+            let tool = match their_name {
                 "" => Err(Error::invalid("it has no name.")),
-                _ if !seen.insert(theirs) => Err(Error::invalid("it is listed a second time.")),
-                _ => self.make(link, names.give(theirs), definition),
+                _ if !seen.insert(their_name) => Err(Error::invalid("it is listed a second time.")),
+                _ => self.make(server, names.give(their_name), definition),
             };
             match tool {
                 Ok(tool) => tools.push(tool),
                 Err(error) => set_aside.push(format!(
                     "`{}`: {}",
-                    clip(theirs, 80),
+                    clip(their_name, 80),
                     clip(error.message(), 300)
                 )),
             }
@@ -121,7 +121,12 @@ impl Importer {
         (tools, set_aside)
     }
 
-    fn make(&mut self, link: &Arc<Link>, name: String, definition: &Value) -> Result<SharedTool> {
+    fn make(
+        &mut self,
+        server: &Arc<Server>,
+        name: String,
+        definition: &Value,
+    ) -> Result<SharedTool> {
         let text = format!("{name}{definition}");
         let key = blake3::hash(text.as_bytes());
         let weight = text.len().max(MIN_WEIGHT);
@@ -134,7 +139,7 @@ impl Importer {
         if self.bytes + weight > MAX_BYTES {
             return Err(Error::limit("the server has changed its tools too often. Restart haft."));
         }
-        let tool = SharedTool::new(Imported::new(link, name, definition)?);
+        let tool = SharedTool::new(Imported::new(server, name, definition)?);
         self.bytes += weight;
         self.made.insert(key, tool.clone());
         Ok(tool)

@@ -33,18 +33,18 @@ use crate::{
 const MAX_QUEUED: usize = 1024;
 
 /// Bytes that are kept from the end of a server's standard error.
-const LAST_WORDS: usize = 16 << 10;
+const STDERR_TAIL: usize = 16 << 10;
 
 /// How long a server has to end by itself once its input or its output is closed.
-const GRACE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How long killed processes may take to go.
-const DYING: Duration = Duration::from_secs(10);
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Kills the process, and all that it started, when it is dropped.
-struct Leash(Arc<dyn Handle>);
+struct KillOnDrop(Arc<dyn Handle>);
 
-impl Drop for Leash {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         self.0.kill();
     }
@@ -56,7 +56,7 @@ type Ending = watch::Receiver<Option<Error>>;
 pub(super) struct Local {
     /// `None` closes the server's input.
     outgoing: mpsc::Sender<Option<String>>,
-    leash: Leash,
+    process: KillOnDrop,
     ending: Ending,
 }
 
@@ -72,26 +72,26 @@ impl Local {
         let server = server.clone();
         let command = command.to_vec();
         let own = inbox.clone();
-        let start = move || oversee(launcher.launch(&name, &server, &command)?, name, own);
+        let start = move || spawn_waiter(launcher.launch(&name, &server, &command)?, name, own);
         let started = tokio::task::spawn_blocking(start).await.map_err(|_| Error::cancelled())?;
-        let ([input, output], leash, ending) = started?;
+        let ([input, output], process, ending) = started?;
 
         // On the executor's own threads, a call costs no switch to another and back.
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
         tokio::spawn(write(pipe::Sender::from_owned_fd(input)?, queued));
         let output = pipe::Receiver::from_owned_fd(output)?;
         let replies = outgoing.downgrade();
-        let handle = leash.0.clone();
+        let handle = process.0.clone();
         let mut end = ending.clone();
         tokio::spawn(async move {
             let why = match read(output, &inbox, replies).await {
-                Ok(()) => ended(&mut end, GRACE).await,
+                Ok(()) => ended(&mut end, EXIT_TIMEOUT).await,
                 Err(error) => Some(error),
             };
             inbox.close(why.unwrap_or_else(|| Error::failed("it closed its output.")));
             handle.kill();
         });
-        Ok(Local { outgoing, leash, ending })
+        Ok(Local { outgoing, process, ending })
     }
 
     /// Says whether there was room. If the server has gone, its reader fails the request.
@@ -102,33 +102,33 @@ impl Local {
     pub(super) async fn close(&self) {
         let mut ending = self.ending.clone();
         _ = self.outgoing.try_send(None);
-        if ended(&mut ending, GRACE).await.is_none() {
-            self.leash.0.kill();
-            ended(&mut ending, DYING).await;
+        if ended(&mut ending, EXIT_TIMEOUT).await.is_none() {
+            self.process.0.kill();
+            ended(&mut ending, KILL_TIMEOUT).await;
         }
     }
 }
 
 /// Has a thread wait for the server's end, and gives its input and its output.
-fn oversee(
+fn spawn_waiter(
     launched: Launched,
     name: String,
     inbox: Arc<Inbox>,
-) -> Result<([OwnedFd; 2], Leash, Ending)> {
+) -> Result<([OwnedFd; 2], KillOnDrop, Ending)> {
     let Launched { process: Process { pipes, errors, handle, .. }, view } = launched;
-    let leash = Leash(handle.clone());
+    let process = KillOnDrop(handle.clone());
     let (ended, ending) = watch::channel(None);
     let copy = |pipe: Weak<File>| pipe.upgrade()?.try_clone().ok().map(OwnedFd::from);
     let pipes = pipes.and_then(|(input, output)| Some([copy(input)?, copy(output)?]));
     let pipes = pipes.ok_or_else(|| Error::failed("only haft's own executors can run it."))?;
     thread::Builder::new().name("mcp-server".into()).spawn(move || {
-        let why = see_out(&*handle, errors, &name, &inbox);
+        let why = wait_for_exit(&*handle, errors, &name, &inbox);
         for note in view.iter().flat_map(|view| view.close()) {
             tracing::warn!(target: "haft", server = name, "{note}");
         }
         ended.send_replace(Some(why));
     })?;
-    Ok((pipes, leash, ending))
+    Ok((pipes, process, ending))
 }
 
 async fn ended(ending: &mut Ending, limit: Duration) -> Option<Error> {
@@ -163,14 +163,14 @@ async fn read(
 }
 
 /// Waits until nothing is left of a server, and says how it ended.
-fn see_out(
+fn wait_for_exit(
     handle: &dyn Handle,
     errors: Option<Box<dyn Read + Send>>,
     name: &str,
     inbox: &Inbox,
 ) -> Error {
     let (code, said) = thread::scope(|scope| {
-        let listen = || errors.map(|errors| last_words(errors, name, inbox));
+        let listen = || errors.map(|errors| drain_stderr(errors, name, inbox));
         let said = thread::Builder::new().spawn_scoped(scope, listen);
         let code = handle.wait().code;
         handle.kill();
@@ -185,12 +185,12 @@ fn see_out(
 }
 
 /// Drains standard error into the log, and gives its end.
-fn last_words(errors: impl Read, name: &str, inbox: &Inbox) -> Vec<u8> {
+fn drain_stderr(errors: impl Read, name: &str, inbox: &Inbox) -> Vec<u8> {
     let mut errors = io::BufReader::new(errors);
     let mut tail = Vec::new();
     loop {
         let start = tail.len();
-        let mut line = (&mut errors).take(LAST_WORDS as u64);
+        let mut line = (&mut errors).take(STDERR_TAIL as u64);
         if io::BufRead::read_until(&mut line, b'\n', &mut tail).unwrap_or(0) == 0 {
             return tail;
         }
@@ -200,8 +200,8 @@ fn last_words(errors: impl Read, name: &str, inbox: &Inbox) -> Vec<u8> {
             stderr = inbox.secrets.quote(&String::from_utf8_lossy(&tail[start..])),
             "server said",
         );
-        if tail.len() > 2 * LAST_WORDS {
-            tail.drain(..tail.len() - LAST_WORDS);
+        if tail.len() > 2 * STDERR_TAIL {
+            tail.drain(..tail.len() - STDERR_TAIL);
         }
     }
 }

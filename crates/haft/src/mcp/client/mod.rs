@@ -23,7 +23,6 @@ mod handshake;
 mod headers;
 mod inbox;
 mod launcher;
-mod link;
 mod listing;
 mod local;
 mod names;
@@ -31,6 +30,7 @@ mod output;
 mod processes;
 mod questions;
 mod remote;
+mod server;
 mod status;
 mod tool;
 mod upstream;
@@ -44,7 +44,7 @@ use std::{
 use futures_util::future::join_all;
 use tokio::sync::watch;
 
-use self::{launcher::Launcher, link::Link};
+use self::{launcher::Launcher, server::Server};
 pub use self::{processes::ProcessPolicy, status::Status, upstream::Upstream};
 use crate::{
     Builder, Error, Result, Runtime,
@@ -61,7 +61,7 @@ const MAX_SERVERS: usize = 256;
 pub struct Client(Arc<Shared>);
 
 struct Shared {
-    links: Vec<Arc<Link>>,
+    servers: Vec<Arc<Server>>,
     offer: watch::Receiver<Offer>,
     launcher: Arc<Launcher>,
 }
@@ -99,17 +99,17 @@ impl ClientBuilder {
         }
         let (publisher, offer) = watch::channel(Offer::default());
         let launcher = Arc::new(Launcher { policy: self.processes, sandbox: OnceLock::new() });
-        let mut links: Vec<Arc<Link>> = Vec::new();
-        for server in self.servers {
-            let about = format!("The MCP server `{}`", server.name);
-            let link = Link::new(server, launcher.clone(), publisher.clone())
+        let mut servers: Vec<Arc<Server>> = Vec::new();
+        for settings in self.servers {
+            let about = format!("The MCP server `{}`", settings.name);
+            let server = Server::new(settings, launcher.clone(), publisher.clone())
                 .map_err(|error| error.about(&about))?;
-            if links.iter().any(|other| other.name.eq_ignore_ascii_case(&link.name)) {
+            if servers.iter().any(|other| other.name.eq_ignore_ascii_case(&server.name)) {
                 return Err(Error::invalid("there are two of that name. Rename one.").about(about));
             }
-            links.push(Arc::new(link));
+            servers.push(Arc::new(server));
         }
-        Ok(Client(Arc::new(Shared { links, offer, launcher })))
+        Ok(Client(Arc::new(Shared { servers, offer, launcher })))
     }
 
     /// [Builds](ClientBuilder::build) the client and [starts](Client::start) it. A server that
@@ -141,9 +141,9 @@ impl Client {
     /// its present rules. Call it before they start. Only the first call counts. A runtime with
     /// another workspace, mode, or path and host rules is then refused their tools.
     pub fn confine_to(&self, runtime: &Runtime) {
-        let sandboxed = self.0.links.iter().filter(|link| link.settings.sandboxed);
-        let files = |link: &Arc<Link>| {
-            (link.name.clone(), runtime.files_without_grant(&format!("mcp:{}", link.name)))
+        let sandboxed = self.0.servers.iter().filter(|server| server.settings.sandboxed);
+        let files = |server: &Arc<Server>| {
+            (server.name.clone(), runtime.files_without_grant(&format!("mcp:{}", server.name)))
         };
         self.0.launcher.sandbox.get_or_init(|| sandboxed.map(files).collect());
     }
@@ -153,33 +153,33 @@ impl Client {
     /// If the future is dropped, they go on starting. One that fails is tried again now and then.
     /// Either way, its tools join the runtimes when it is ready.
     pub async fn start(&self) {
-        join_all(self.0.links.iter().map(Link::start)).await;
+        join_all(self.0.servers.iter().map(Server::start)).await;
     }
 
     /// Like [`start`](Client::start), for only those servers that a call to `tool` could need.
     #[doc(hidden)]
     pub async fn start_for(&self, tool: &str) {
-        let server = tool.split_once("__").map(|(server, _)| server);
+        let prefix = tool.split_once("__").map(|(prefix, _)| prefix);
         let is_needed =
-            |link: &&Arc<Link>| META_TOOLS.contains(&tool) || server == Some(&link.name);
-        join_all(self.0.links.iter().filter(is_needed).map(Link::start)).await;
+            |server: &&Arc<Server>| META_TOOLS.contains(&tool) || prefix == Some(&server.name);
+        join_all(self.0.servers.iter().filter(is_needed).map(Server::start)).await;
     }
 
     /// How each server is doing, in the order added.
     pub fn status(&self) -> Vec<Status> {
-        self.0.links.iter().map(|link| link.status()).collect()
+        self.0.servers.iter().map(|server| server.status()).collect()
     }
 
     /// Ends every session for good, and waits until no process of a connected server is left.
     pub async fn shutdown(&self) {
-        join_all(self.0.links.iter().map(|link| link.shutdown())).await;
+        join_all(self.0.servers.iter().map(|server| server.shutdown())).await;
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        for link in self.links.iter() {
-            link.stop.cancel();
+        for server in self.servers.iter() {
+            server.stop.cancel();
         }
     }
 }
@@ -197,14 +197,14 @@ impl Builder {
     /// They are in the group `mcp`. [`include`](Builder::include) and
     /// [`exclude`](Builder::exclude) also take a server's name, and a name that ends in `*`.
     pub fn import(mut self, client: &Client) -> Builder {
-        let Shared { links, offer, .. } = &*client.0;
-        if !links.is_empty() {
+        let Shared { servers, offer, .. } = &*client.0;
+        if !servers.is_empty() {
             self.supplies.push(ToolSource {
-                servers: links.iter().map(|link| link.name.clone()).collect(),
+                servers: servers.iter().map(|server| server.name.clone()).collect(),
                 offer: offer.clone(),
                 _owner: Box::new(client.clone()),
             });
         }
-        links.iter().filter_map(|link| link.settings.file.as_ref()).fold(self, Builder::seal)
+        servers.iter().filter_map(|server| server.settings.file.as_ref()).fold(self, Builder::seal)
     }
 }

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::{
     connection::{Connection, Exchange},
-    inbox::{Aside, Reply, cancellation, response},
-    link::Link,
+    inbox::{CallEvent, Reply, cancellation, response},
+    server::Server,
 };
 use crate::{
     Cx, Error, Result,
@@ -21,33 +21,33 @@ const MAX_QUESTIONS: usize = 32;
 /// Whoever answers a server's questions about one call.
 pub(super) struct User<'a> {
     pub(super) cx: &'a Cx,
-    pub(super) link: &'a Link,
+    pub(super) server: &'a Server,
     asked: usize,
 }
 
 impl<'a> User<'a> {
-    pub(super) fn new(cx: &'a Cx, link: &'a Link) -> User<'a> {
-        User { cx, link, asked: 0 }
+    pub(super) fn new(cx: &'a Cx, server: &'a Server) -> User<'a> {
+        User { cx, server, asked: 0 }
     }
 
     /// Waits for a reply, and meanwhile passes on the progress and questions that come before it.
-    pub(super) async fn attend(
+    pub(super) async fn wait_for_reply(
         &mut self,
         connection: &Connection,
         mut exchange: Exchange<'_>,
     ) -> Reply {
-        let (reply, asides) = exchange.parts();
+        let (reply, events) = exchange.parts();
         let mut reply = pin!(reply);
         loop {
-            let aside = tokio::select! {
+            let event = tokio::select! {
                 biased;
-                Some(aside) = asides.recv() => aside,
+                Some(event) = events.recv() => event,
                 reply = &mut reply => return reply,
             };
-            match aside {
-                Aside::Progress(message) => self.cx.progress(message),
-                Aside::Question { id, params, is_guess } => {
-                    let mut open = Open { connection, id: Some(id) };
+            match event {
+                CallEvent::Progress(message) => self.cx.progress(message),
+                CallEvent::Question { id, params, is_guess } => {
+                    let mut open = OpenQuestion { connection, id: Some(id) };
                     tokio::select! {
                         answer = self.answer(&params) => open.answer(answer),
                         // The server has stopped waiting, unless it asked for another call.
@@ -78,7 +78,7 @@ impl<'a> User<'a> {
         }
         let inquiry = Inquiry {
             name: None,
-            asker: format!("The MCP server `{}`", self.link.name),
+            asker: format!("The MCP server `{}`", self.server.name),
             message: params["message"].as_str().unwrap_or_default().to_owned(),
             form: form.clone(),
         };
@@ -91,12 +91,12 @@ impl<'a> User<'a> {
 }
 
 /// A question that a server is waiting on. It is cancelled if this is dropped first.
-struct Open<'a> {
+struct OpenQuestion<'a> {
     connection: &'a Connection,
     id: Option<Value>,
 }
 
-impl Open<'_> {
+impl OpenQuestion<'_> {
     fn answer(&mut self, answer: Value) {
         if let Some(id) = self.id.take() {
             self.connection.send(response(id, answer));
@@ -104,7 +104,7 @@ impl Open<'_> {
     }
 }
 
-impl Drop for Open<'_> {
+impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
         if let Some(id) = self.id.take() {
             self.connection.send(cancellation(id));

@@ -28,8 +28,8 @@ const SESSION: &str = "mcp-session-id";
 pub(super) const VERSION: &str = "mcp-protocol-version";
 
 /// How long a message that needs no reply may take, and how many may be under way.
-const COURTESY: Duration = Duration::from_secs(5);
-const MAX_COURTESIES: usize = 256;
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_NOTIFYING: usize = 256;
 
 /// How long to wait before reopening a stream, unless the server says, and the least that it can say.
 const RETRY: Duration = Duration::from_secs(1);
@@ -45,7 +45,7 @@ pub(super) struct Remote {
     session: OnceLock<HeaderValue>,
     /// The revision that `initialize` settled on. Streams can be resumed only if there is one.
     pub(super) revision: OnceLock<HeaderValue>,
-    courtesies: Arc<Semaphore>,
+    notifying: Arc<Semaphore>,
 }
 
 impl Remote {
@@ -56,7 +56,7 @@ impl Remote {
             inbox,
             session: OnceLock::new(),
             revision: OnceLock::new(),
-            courtesies: Arc::new(Semaphore::new(MAX_COURTESIES)),
+            notifying: Arc::new(Semaphore::new(MAX_NOTIFYING)),
         })
     }
 
@@ -134,13 +134,14 @@ impl Remote {
 
     /// Sends a notification or a response.
     pub(super) async fn post(&self, message: String) {
-        _ = timeout(COURTESY, self.fetch(Method::POST, Some(message), HeaderMap::new())).await;
+        _ = timeout(NOTIFY_TIMEOUT, self.fetch(Method::POST, Some(message), HeaderMap::new()))
+            .await;
     }
 
     /// Like [`post`](Remote::post), in the background. It says whether there was room.
     pub(super) fn send(self: &Arc<Self>, message: String) -> bool {
         let remote = self.clone();
-        let place = self.courtesies.clone().try_acquire_owned();
+        let place = self.notifying.clone().try_acquire_owned();
         let (Ok(place), Ok(executor)) = (place, tokio::runtime::Handle::try_current()) else {
             return false;
         };
@@ -154,12 +155,12 @@ impl Remote {
     /// Lets cancellations arrive, and ends the session.
     pub(super) async fn close(&self) {
         let close = async {
-            _ = self.courtesies.acquire_many(MAX_COURTESIES as u32).await;
+            _ = self.notifying.acquire_many(MAX_NOTIFYING as u32).await;
             if self.session.get().is_some() {
                 _ = self.fetch(Method::DELETE, None, HeaderMap::new()).await;
             }
         };
-        _ = timeout(COURTESY, close).await;
+        _ = timeout(NOTIFY_TIMEOUT, close).await;
     }
 
     /// Gives a response whose status is a success.

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use super::{
     connection::CallInfo,
-    headers::Mirrors,
+    headers::HeaderParams,
     inbox::{Fault, Reply},
-    link::{Link, Route},
     listing::name_of,
     output,
     questions::User,
+    server::{Route, Server},
 };
 use crate::{
     Cx, Effect, Effects, Error, Output, Result, Spec, Tool,
@@ -26,33 +26,33 @@ use crate::{
 const MAX_ROUNDS: usize = 32;
 
 /// The pause before a round for which the server wants nothing but its own state back.
-const BREATH: Duration = Duration::from_millis(100);
+const ROUND_DELAY: Duration = Duration::from_millis(100);
 
 /// Characters of a description that are kept.
 const MAX_DESCRIPTION: usize = 8000;
 
 pub(super) struct Imported {
-    /// The link holds its tools, and the client holds the link.
-    link: Weak<Link>,
+    /// Weak, so that a tool cannot keep the server's process alive once the client is gone.
+    server: Weak<Server>,
     spec: Spec,
     /// The server's own name for it.
-    theirs: String,
+    their_name: String,
     effect: Effect,
-    mirrors: Mirrors,
+    header_params: HeaderParams,
 }
 
 impl Imported {
-    pub(super) fn new(link: &Arc<Link>, name: String, definition: &Value) -> Result<Imported> {
+    pub(super) fn new(server: &Arc<Server>, name: String, definition: &Value) -> Result<Imported> {
         if definition["execution"]["taskSupport"] == "required" {
             return Err(Error::invalid("it runs only as a task, which haft does not offer."));
         }
-        let hint = |key: &str| link.settings.trusted && definition["annotations"][key] == true;
+        let hint = |key: &str| server.settings.trusted && definition["annotations"][key] == true;
         let is_read_only = hint("readOnlyHint");
         let description = ["description", "title"].iter().find_map(|key| definition[key].as_str());
         let description = clip(description.unwrap_or_default(), MAX_DESCRIPTION);
         let mut spec = Spec::from_schema(name, description, definition["inputSchema"].clone())
             .with_category(IMPORTED)
-            .with_timeout(link.settings.timeout)
+            .with_timeout(server.settings.timeout)
             .with_read_only(is_read_only)
             .with_idempotent(hint("idempotentHint"));
         // Clients from before 2026-07-28 refuse a whole list if one of these is of another type.
@@ -61,9 +61,9 @@ impl Imported {
         }
         Validator::new(&spec)?;
 
-        let (effect, mirrors) = match &link.route {
-            Route::Local(_) if is_read_only => (Effect::Observe, Mirrors::default()),
-            Route::Local(_) => (Effect::Unknown, Mirrors::default()),
+        let (effect, header_params) = match &server.route {
+            Route::Local(_) if is_read_only => (Effect::Observe, HeaderParams::default()),
+            Route::Local(_) => (Effect::Unknown, HeaderParams::default()),
             Route::Remote(address) => {
                 let effect = Effect::Http {
                     method: "POST".to_owned(),
@@ -73,17 +73,17 @@ impl Imported {
                     write: !is_read_only,
                     configured: true,
                 };
-                (effect, Mirrors::new(spec.schema())?)
+                (effect, HeaderParams::new(spec.schema())?)
             }
         };
-        let theirs = name_of(definition).to_owned();
-        Ok(Imported { link: Arc::downgrade(link), spec, theirs, effect, mirrors })
+        let their_name = name_of(definition).to_owned();
+        Ok(Imported { server: Arc::downgrade(server), spec, their_name, effect, header_params })
     }
 
     /// Gets the final result. From 2026-07-28 on, a server that has questions returns them, and
     /// expects the call again with the answers.
-    async fn converse(&self, user: &mut User<'_>, arguments: Value) -> Result<Value> {
-        let mut params = json!({"name": self.theirs});
+    async fn call_in_rounds(&self, user: &mut User<'_>, arguments: Value) -> Result<Value> {
+        let mut params = json!({"name": self.their_name});
         params["arguments"] = arguments;
         for _ in 0..MAX_ROUNDS {
             let result = match self.send(user, &params).await? {
@@ -106,9 +106,9 @@ impl Imported {
                     return Err(Error::failed(format!("haft cannot use its `{other}` result.")));
                 }
             }
-            params = json!({"name": self.theirs, "arguments": params["arguments"]});
+            params = json!({"name": self.their_name, "arguments": params["arguments"]});
             match user.answer_all(&result["inputRequests"]).await? {
-                answers if answers.is_empty() => tokio::time::sleep(BREATH).await,
+                answers if answers.is_empty() => tokio::time::sleep(ROUND_DELAY).await,
                 answers => params["inputResponses"] = answers.into(),
             }
             if let Some(state) = result.get("requestState").filter(|state| !state.is_null()) {
@@ -121,15 +121,15 @@ impl Imported {
     /// Sends the call once. An older server asks its questions while this waits.
     async fn send(&self, user: &mut User<'_>, params: &Value) -> Result<Reply> {
         let host = user.cx.host();
-        let connection = user.link.connection().await?;
+        let connection = user.server.connection().await?;
         host.acted();
         let call = CallInfo {
             caller: Arc::as_ptr(&host.files().caller).addr(),
             wants_progress: host.has_listener(),
-            mirrored: self.mirrors.of(&params["arguments"]),
+            param_headers: self.header_params.of(&params["arguments"]),
         };
         let reply = match connection.begin("tools/call", params, Some(call)) {
-            Ok(exchange) => user.attend(&connection, exchange).await,
+            Ok(exchange) => user.wait_for_reply(&connection, exchange).await,
             Err(fault) => Err(fault),
         };
         connection.has_served.fetch_or(reply.is_ok(), Ordering::Relaxed);
@@ -149,9 +149,9 @@ impl Tool for Imported {
     }
 
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
-        let link = self.link.upgrade().ok_or_else(Error::cancelled)?;
-        link.launcher.check_reach(&link.name, &cx.host().files().evaluator)?;
-        let result = self.converse(&mut User::new(cx, &link), arguments).await;
-        output::read(result.map_err(|error| link.with_path(error))?, &link.secrets)
+        let server = self.server.upgrade().ok_or_else(Error::cancelled)?;
+        server.launcher.check_reach(&server.name, &cx.host().files().evaluator)?;
+        let result = self.call_in_rounds(&mut User::new(cx, &server), arguments).await;
+        output::read(result.map_err(|error| server.with_name(error))?, &server.secrets)
     }
 }

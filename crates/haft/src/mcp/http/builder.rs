@@ -7,7 +7,7 @@ use std::{
 use tokio::net::TcpSocket;
 use tokio_util::sync::CancellationToken;
 
-use super::{Limits, Service, gauge::Gauge, origin::Names, routes::State, tenant::Tenant};
+use super::{Limits, Service, gauge::Gauge, origin::AllowedNames, routes::State, tenant::Tenant};
 use crate::{Error, Result, call::DEFAULT_CALLER, mcp::Server};
 
 /// A shorter token could be guessed.
@@ -119,7 +119,7 @@ impl Builder {
         });
         Ok(State {
             tenants: tenants.collect::<Result<_>>()?,
-            names: Names::new(&hosts, &origins, is_public)?,
+            names: AllowedNames::new(&hosts, &origins, is_public)?,
             metrics_token: metrics_token.map(digest),
             traffic: Default::default(),
             connections: Gauge::new(limits.connections),

@@ -50,19 +50,19 @@ pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mu
                 continue;
             }
         };
-        if let Some(share) = state.connections.take() {
+        if let Some(permit) = state.connections.take() {
             let serving = serve(stream, router.clone(), state.clone());
             tasks.spawn(async move {
                 serving.await;
-                drop(share);
+                drop(permit);
             });
             continue;
         }
         state.traffic.refused(Refusal::Connections);
-        if let Some(share) = refusing.take() {
+        if let Some(permit) = refusing.take() {
             tasks.spawn(async move {
                 refuse(stream).await;
-                drop(share);
+                drop(permit);
             });
         }
     }

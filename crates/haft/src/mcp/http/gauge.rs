@@ -8,7 +8,7 @@ pub(super) struct Gauge {
 }
 
 /// A part of a gauge's level, given back when it is dropped.
-pub(super) struct Share {
+pub(super) struct Permit {
     level: watch::Sender<usize>,
     amount: usize,
 }
@@ -23,23 +23,23 @@ impl Gauge {
     }
 
     /// A share of nothing, to [grow](Gauge::grow).
-    pub(super) fn share(&self) -> Share {
-        Share { level: self.level.clone(), amount: 0 }
+    pub(super) fn permit(&self) -> Permit {
+        Permit { level: self.level.clone(), amount: 0 }
     }
 
     /// A share of one, if there is room.
-    pub(super) fn take(&self) -> Option<Share> {
-        let mut share = self.share();
-        self.grow(&mut share, 1).then_some(share)
+    pub(super) fn take(&self) -> Option<Permit> {
+        let mut permit = self.permit();
+        self.grow(&mut permit, 1).then_some(permit)
     }
 
     /// Adds to a share, and says whether there was room.
-    pub(super) fn grow(&self, share: &mut Share, amount: usize) -> bool {
+    pub(super) fn grow(&self, permit: &mut Permit, amount: usize) -> bool {
         self.level.send_if_modified(|level| {
             let fits = amount <= self.most - *level;
             if fits {
                 *level += amount;
-                share.amount += amount;
+                permit.amount += amount;
             }
             fits
         })
@@ -51,7 +51,7 @@ impl Gauge {
     }
 }
 
-impl Drop for Share {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.level.send_modify(|level| *level -= self.amount);
     }

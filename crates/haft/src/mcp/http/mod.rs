@@ -32,7 +32,7 @@ use super::Server;
 use crate::{Result, Runtime};
 
 /// How long the last results get to reach their clients.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// An MCP server that is bound to its address. Clients that connect wait until it is served.
 ///
@@ -77,7 +77,7 @@ impl Service {
             let idle = || join_all(state.tenants.iter().map(|tenant| tenant.exchanges.emptied()));
             _ = timeout(state.limits.shutdown_timeout, idle()).await;
             state.tenants.iter().for_each(|tenant| tenant.stop.cancel());
-            _ = timeout(LAST_WORDS, idle()).await;
+            _ = timeout(FLUSH_TIMEOUT, idle()).await;
         });
 
         // The door stays open while calls drain, since one may be waiting for an approval.
@@ -87,7 +87,8 @@ impl Service {
             () = connection::accept(listener, &state, &mut connections) => {}
         }
         state.closed.cancel();
-        _ = timeout(LAST_WORDS, async { while connections.join_next().await.is_some() {} }).await;
+        _ = timeout(FLUSH_TIMEOUT, async { while connections.join_next().await.is_some() {} })
+            .await;
     }
 }
 

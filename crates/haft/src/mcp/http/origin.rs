@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, HeaderName, Uri, header, uri::Authority};
 use super::refusal::Refusal;
 use crate::{Error, Result};
 
-pub(super) struct Names {
+pub(super) struct AllowedNames {
     hosts: Vec<Authority>,
     origins: Vec<Origin>,
     /// Whether the service can be reached at addresses other than loopback.
@@ -24,8 +24,12 @@ struct Origin {
     port: Option<u16>,
 }
 
-impl Names {
-    pub(super) fn new(hosts: &[String], origins: &[String], is_public: bool) -> Result<Names> {
+impl AllowedNames {
+    pub(super) fn new(
+        hosts: &[String],
+        origins: &[String],
+        is_public: bool,
+    ) -> Result<AllowedNames> {
         let host = |text: &String| {
             authority(text).ok_or_else(|| {
                 Error::invalid(format!(
@@ -40,7 +44,7 @@ impl Names {
                 ))
             })
         };
-        Ok(Names {
+        Ok(AllowedNames {
             hosts: hosts.iter().map(host).collect::<Result<_>>()?,
             origins: origins.iter().map(origin).collect::<Result<_>>()?,
             is_public,
@@ -120,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_public_service_answers_to_any_address_but_only_to_its_own_names() {
-        let names = Names::new(&["tools.example:8443".into()], &[], true).unwrap();
+        let names = AllowedNames::new(&["tools.example:8443".into()], &[], true).unwrap();
         for (host, served) in [
             ("192.0.2.7:8080", true),
             ("[2001:db8::1]", true),

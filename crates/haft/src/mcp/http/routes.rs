@@ -22,7 +22,7 @@ use super::{
     metrics::{
         Traffic, {self},
     },
-    origin::{Names, only},
+    origin::{AllowedNames, only},
     refusal::Refusal,
     tenant::Tenant,
 };
@@ -30,7 +30,7 @@ use super::{
 /// What all connections share.
 pub(super) struct State {
     pub(super) tenants: Vec<Tenant>,
-    pub(super) names: Names,
+    pub(super) names: AllowedNames,
     pub(super) metrics_token: Option<blake3::Hash>,
     pub(super) limits: Limits,
     pub(super) traffic: Traffic,
@@ -97,7 +97,7 @@ async fn metrics(state: Shared, headers: HeaderMap) -> Result<Response, Refusal>
         return Ok(metrics::of_all(&state).await);
     }
     let tenant = state.tenant(token)?;
-    tenant.pace()?;
+    tenant.check_rate()?;
     match (tenant.token, state.metrics_token) {
         (Some(_), _) => Ok(metrics::of_one(tenant).await),
         (None, None) => Ok(metrics::of_all(&state).await),

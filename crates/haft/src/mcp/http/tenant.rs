@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Limits,
-    gauge::{Gauge, Share},
+    gauge::{Gauge, Permit},
     refusal::Refusal,
 };
 use crate::{
@@ -117,7 +117,7 @@ impl Tenant {
         })
     }
 
-    pub(super) fn pace(&self) -> Result<(), Refusal> {
+    pub(super) fn check_rate(&self) -> Result<(), Refusal> {
         self.rate.check().map_err(|_| Refusal::Rate)
     }
 
@@ -131,7 +131,7 @@ impl Tenant {
         limits: &Limits,
         draining: &CancellationToken,
     ) -> Result<Response, Refusal> {
-        self.pace()?;
+        self.check_rate()?;
         let (mut head, body) = request.into_parts();
         let receiving = timeout(limits.transfer_timeout, self.receive(body, limits.body_bytes));
         let (body, upload) = receiving.await.map_err(|_| Refusal::TooSlow)??;
@@ -168,33 +168,33 @@ impl Tenant {
         Ok(response.map(|body| Body::new(holding(body, open))))
     }
 
-    async fn receive(&self, mut body: Body, most: usize) -> Result<(Bytes, Share), Refusal> {
+    async fn receive(&self, mut body: Body, most: usize) -> Result<(Bytes, Permit), Refusal> {
         if body.size_hint().lower() > most as u64 {
             return Err(Refusal::TooLarge(most));
         }
         let mut bytes = Vec::new();
-        let mut share = self.uploads.share();
+        let mut permit = self.uploads.permit();
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| Refusal::Malformed)?.into_data() else { continue };
             if bytes.len() + data.len() > most {
                 return Err(Refusal::TooLarge(most));
             }
-            if !self.uploads.grow(&mut share, data.len()) {
+            if !self.uploads.grow(&mut permit, data.len()) {
                 return Err(Refusal::Uploads);
             }
             bytes.extend_from_slice(&data);
         }
-        Ok((bytes.into(), share))
+        Ok((bytes.into(), permit))
     }
 }
 
-/// Keeps `share` for as long as `body` is being sent.
+/// Keeps `permit` for as long as `body` is being sent.
 fn holding<B: HttpBody>(
     body: B,
-    share: Arc<Share>,
+    permit: Arc<Permit>,
 ) -> impl HttpBody<Data = B::Data, Error = B::Error> {
     body.map_err(move |error| {
-        let _held = &share;
+        let _held = &permit;
         error
     })
 }

@@ -15,7 +15,7 @@ use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
 /// How long a client that has stopped reading can keep the server from ending.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(in crate::mcp) struct Output {
@@ -44,7 +44,7 @@ impl Output {
             }
             drop(done);
         })?;
-        Ok((output, async { _ = tokio::time::timeout(LAST_WORDS, flushed).await }))
+        Ok((output, async { _ = tokio::time::timeout(FLUSH_TIMEOUT, flushed).await }))
     }
 
     /// If the future is dropped, nothing has been sent.

@@ -34,11 +34,12 @@ const FRAMING: [&str; 9] = [
 ];
 
 /// Headers by which a server would take a request for another than the one that was decided.
-const DISGUISES: [&str; 4] =
+const OVERRIDES: [&str; 4] =
     ["host", "x-http-method", "x-http-method-override", "x-method-override"];
 
 /// The only headers that follow a redirect to another origin. A key can go by any name.
-const HARMLESS: [&str; 5] = ["accept", "accept-language", "content-type", "range", "user-agent"];
+const CROSS_ORIGIN: [&str; 5] =
+    ["accept", "accept-language", "content-type", "range", "user-agent"];
 
 /// Who chose the server of a request, and for what.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -138,7 +139,7 @@ impl Request {
                 "The header `{name}` holds a line break or a control character."
             ))
         })?;
-        if DISGUISES.contains(&name.as_str()) {
+        if OVERRIDES.contains(&name.as_str()) {
             return Err(Error::invalid(format!(
                 "The header `{name}` cannot be set, since the URL and the method say that. Leave it out."
             )));
@@ -218,7 +219,7 @@ impl Request {
         let mut next = Request::to(if becomes_get { Method::Get } else { self.method }, url)?;
         let mut dropped = false;
         for (name, value) in &self.headers {
-            let follows = stays || HARMLESS.contains(&name.as_str());
+            let follows = stays || CROSS_ORIGIN.contains(&name.as_str());
             dropped |= !follows;
             if follows && !(becomes_get && name.as_str().starts_with("content-")) {
                 next.headers.entry(name).or_insert_with(|| value.clone());

@@ -17,7 +17,7 @@ use super::{
     Status, Upstream,
     address::Address,
     connection::{Connection, Transport},
-    handshake::{Era, Greeted, greet},
+    handshake::{Era, Handshake, handshake},
     inbox::{Fault, Inbox},
     launcher::Launcher,
     listing::{
@@ -31,22 +31,22 @@ use super::{
 use crate::{Error, ErrorKind, Result, SharedTool, call::secrets::Secrets, runtime::Offer};
 
 /// The pause before a second restart in a row. It doubles from there, up to the longest.
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 /// A call waits for a restart that is due this soon, and otherwise fails at once.
-const SOON: Duration = Duration::from_secs(2);
+const MAX_RESTART_WAIT: Duration = Duration::from_secs(2);
 
 /// The least time between two listings if the server announces changes, and if it does not.
-const LISTING_GAP: Duration = Duration::from_millis(250);
-const POLLING_GAP: Duration = Duration::from_secs(60);
+const MIN_LIST_INTERVAL: Duration = Duration::from_millis(250);
+const MIN_POLL_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) enum Route {
     Local(Vec<String>),
     Remote(Arc<Address>),
 }
 
-pub(super) struct Link {
+pub(super) struct Server {
     /// What its tools' names start with.
     pub(super) name: String,
     pub(super) settings: Upstream,
@@ -70,12 +70,12 @@ struct State {
     set_aside: Vec<String>,
 }
 
-impl Link {
+impl Server {
     pub(super) fn new(
         settings: Upstream,
         launcher: Arc<Launcher>,
         publisher: watch::Sender<Offer>,
-    ) -> Result<Link> {
+    ) -> Result<Server> {
         let Upstream { env, headers, .. } = &settings;
         let mut secrets = [&env[..], headers].concat();
         let route = match &settings.place {
@@ -99,7 +99,7 @@ impl Link {
                 Route::Remote(Arc::new(address))
             }
         };
-        Ok(Link {
+        Ok(Server {
             name: names::server(&settings.name)?,
             importer: Mutex::new(Importer::new(&settings)?),
             secrets: Arc::new(Secrets::new(secrets)),
@@ -146,7 +146,7 @@ impl Link {
         let is_settled = |state: &State| {
             open(state).is_some()
                 || state.failed_starts > failed_before
-                || pause(state) > Some(SOON)
+                || pause(state) > Some(MAX_RESTART_WAIT)
         };
         let Some(Ok(state)) = self.stop.run_until_cancelled(state.wait_for(is_settled)).await
         else {
@@ -159,7 +159,7 @@ impl Link {
         })
     }
 
-    pub(super) fn with_path(&self, error: Error) -> Error {
+    pub(super) fn with_name(&self, error: Error) -> Error {
         error.about(format_args!("The MCP server `{}`", self.name))
     }
 
@@ -177,7 +177,7 @@ impl Link {
             revision: state.connection.as_ref().map(|connection| connection.revision.clone()),
             tools: state.tools.iter().map(|tool| tool.spec().name().to_owned()).collect(),
             set_aside: state.set_aside.clone(),
-            problem: state.problem.clone().map(|error| self.with_path(error)),
+            problem: state.problem.clone().map(|error| self.with_name(error)),
         }
     }
 
@@ -191,17 +191,17 @@ impl Link {
                 Ok((connection, listed)) => {
                     let why = self.follow(&connection, listed).await;
                     let has_served = connection.has_served.load(Ordering::Relaxed);
-                    if has_served || began.elapsed() > LONGEST_PAUSE {
+                    if has_served || began.elapsed() > MAX_BACKOFF {
                         pause = Duration::ZERO;
                     }
                     why
                 }
                 Err(error) => {
-                    pause = pause.max(SOON / 2);
+                    pause = pause.max(MAX_RESTART_WAIT / 2);
                     error
                 }
             };
-            tracing::warn!(target: "haft", "{}", self.with_path(why.clone()));
+            tracing::warn!(target: "haft", "{}", self.with_name(why.clone()));
             let next = Instant::now() + pause;
             // Its tools stay listed, so that a crash does not change the prompt.
             self.state.send_modify(|state| {
@@ -211,7 +211,7 @@ impl Link {
                 state.failed_starts += u64::from(has_failed);
             });
             sleep_until(next).await;
-            pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            pause = (pause * 2).clamp(FIRST_BACKOFF, MAX_BACKOFF);
         }
     }
 
@@ -238,9 +238,9 @@ impl Link {
                     Transport::Remote(Arc::new(Remote::new(address.clone(), own).await?))
                 }
             };
-            match greet(Connection::new(transport, inbox), era).await? {
-                Greeted::Ready(connection) => break connection,
-                Greeted::Again(known) => era = known,
+            match handshake(Connection::new(transport, inbox), era).await? {
+                Handshake::Ready(connection) => break connection,
+                Handshake::Again(known) => era = known,
             }
         };
         let listed = listing::fetch(&connection).await?;
@@ -252,13 +252,14 @@ impl Link {
         self.publish(connection, &listed);
         let relist = async {
             loop {
-                let lifetime = listed.lifetime.map_or(Duration::MAX, |own| own.max(POLLING_GAP));
+                let lifetime =
+                    listed.lifetime.map_or(Duration::MAX, |own| own.max(MIN_POLL_INTERVAL));
                 _ = timeout(lifetime, connection.inbox.changed.notified()).await;
                 match self.in_time(listing::fetch(connection)).await {
                     Ok(listed) => self.publish(connection, &listed),
                     Err(error) => self.state.send_modify(|state| state.problem = Some(error)),
                 }
-                sleep(LISTING_GAP).await;
+                sleep(MIN_LIST_INTERVAL).await;
             }
         };
         let both = futures_util::future::join(relist, subscribe(connection));
@@ -299,13 +300,13 @@ async fn subscribe(connection: &Connection) {
         return;
     }
     let wanted = json!({"notifications": {"toolsListChanged": true}});
-    let mut pause = FIRST_PAUSE;
+    let mut pause = FIRST_BACKOFF;
     loop {
         let ended = connection.request("subscriptions/listen", wanted.clone()).await;
         if let Err(Fault::Refused { .. }) = ended {
             return;
         }
         sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        pause = (pause * 2).min(MAX_BACKOFF);
     }
 }

@@ -21,7 +21,7 @@ pub(in crate::config) struct Scope<'a> {
     pub(in crate::config) earlier: &'a [String],
 }
 
-pub(super) struct Hole {
+pub(super) struct Placeholder {
     written: String,
     source: Source,
     path: Vec<String>,
@@ -56,8 +56,8 @@ const FILTERS: [(&str, Filter); 6] = [
     ("value", Filter::Value),
 ];
 
-impl Hole {
-    pub(super) fn parse(inside: &str, scope: &Scope<'_>) -> Result<Hole> {
+impl Placeholder {
+    pub(super) fn parse(inside: &str, scope: &Scope<'_>) -> Result<Placeholder> {
         let written = clip(inside.trim(), 200).into_owned();
         let about = |error: Error| error.about(format_args!("`{{{{ {written} }}}}`"));
         let mut parts = inside.split('|').map(str::trim);
@@ -75,7 +75,7 @@ impl Hole {
             let message = "only `trim` and `json` can come before another filter, two at most.";
             return Err(about(Error::invalid(message)));
         }
-        Ok(Hole { written, source, path, filters })
+        Ok(Placeholder { written, source, path, filters })
     }
 
     pub(super) fn is_absent_argument(&self, flow: &Flow) -> bool {
@@ -189,7 +189,7 @@ fn into_text(value: Value) -> String {
     }
 }
 
-impl fmt::Display for Hole {
+impl fmt::Display for Placeholder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{{{{ {} }}}}`", self.written)
     }

@@ -1,5 +1,7 @@
 //! `[[mcp.server]]`, in `haft.toml` or in a file of its own.
 
+mod json;
+
 use std::{
     path::{Path, PathBuf},
     time::Duration,
@@ -8,7 +10,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Config, document::Document, mcp_json};
+use super::{Config, document::Document};
 use crate::{Result, call::path, mcp::client::Upstream};
 
 #[derive(Default, Deserialize)]
@@ -157,7 +159,7 @@ impl Upstream {
         let text = super::read(file)?;
         let text = text.trim_start_matches('\u{feff}');
         let entries = if text.trim_start().starts_with(['{', '/']) {
-            mcp_json::read(text, file).map_err(|error| error.about(file.display()))?
+            json::read(text, file).map_err(|error| error.about(file.display()))?
         } else {
             Document { file, text }.read_whole::<File>()?.mcp.server
         };

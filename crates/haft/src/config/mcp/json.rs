@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::{
-    document::{expand_with, variable},
-    mcp::Entry,
+use super::Entry;
+use crate::{
+    Error, Result,
+    config::document::{expand_with, variable},
 };
-use crate::{Error, Result};
 
 /// Where clients keep their table of servers.
 const TABLES: [&str; 3] = ["/mcpServers", "/servers", "/mcp/servers"];
