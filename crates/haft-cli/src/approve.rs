@@ -25,10 +25,10 @@ pub(crate) struct Approve {
 }
 
 impl Approve {
-    pub(crate) async fn run(&self, setup: &Setup) -> Result {
+    pub(crate) fn run(&self, setup: &Setup) -> Result {
         // Approvals are not of one workspace, so any folder will do.
         let runtime = setup.builder()?.build().map_err(crate::usage)?;
-        let waiting = runtime.waiting().await?;
+        let waiting = setup.block_on(runtime.waiting())?;
         // `--refuse ID` takes the id for a reason.
         let (id, refuse) = match (&self.id, self.refuse.as_deref()) {
             (None, Some("")) => return Err(crate::usage("--refuse needs the id of an approval.")),
@@ -39,7 +39,13 @@ impl Approve {
             return match &waiting[..] {
                 _ if self.json => show(io::stdout(), &serde_json::json!(waiting).to_string()),
                 [] => show(io::stderr(), "No call is waiting for approval."),
-                all => all.iter().try_for_each(|ask| introduce(ask).and_then(|()| preview(ask))),
+                all => {
+                    for ask in all {
+                        introduce(ask)?;
+                        preview(ask)?;
+                    }
+                    Ok(())
+                }
             };
         };
         let mut meant =
@@ -47,17 +53,18 @@ impl Approve {
         let ask = meant.next().filter(|_| meant.next().is_none());
         let id = ask.map_or(&id, |ask| &ask.id);
         if let Some(reason) = refuse {
-            runtime.answer(id, Answer::refuse(reason)).await?;
+            setup.block_on(runtime.answer(id, Answer::refuse(reason)))?;
             return show(io::stdout(), "Refused.");
         }
         if let Some(ask) = ask {
             // Our words come last, so that a long preview cannot push them out of sight.
-            preview(ask).and_then(|()| introduce(ask))?;
+            preview(ask)?;
+            introduce(ask)?;
             if !self.yes && io::stdin().is_terminal() && !confirm()? {
                 return Err(Failure::Failed("Not approved. It is still waiting.".into()));
             }
         }
-        runtime.answer(id, Answer::Approve).await?;
+        setup.block_on(runtime.answer(id, Answer::Approve))?;
         show(io::stdout(), "Approved. The same call will now run, once.")
     }
 }

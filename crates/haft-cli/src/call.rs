@@ -1,28 +1,23 @@
 //! `haft call`
 
-use std::pin::pin;
+use haft::{Cancel, policy::Terminal};
 
-use haft::{Builder, Cancel, policy::Terminal};
+use crate::{Result, Setup, cancel_on_interruption, report, request::Request, usage};
 
-use crate::{Result, Setup, interruption, report, request::Request, usage};
-
-pub(crate) async fn run(setup: &Setup, request: &Request) -> Result {
+pub(crate) fn run(setup: &Setup, request: &Request) -> Result {
     setup.check_root()?;
-    let builder = Terminal::open().into_iter().fold(setup.builder()?, Builder::approver);
+    let mut builder = setup.builder()?;
+    if let Some(terminal) = Terminal::open() {
+        builder = builder.approver(terminal);
+    }
     let runtime = builder.call_unlisted(true).build().map_err(usage)?;
     crate::unheeded::warn(setup, &runtime)?;
-    setup.imports.start_for(&runtime, &request.tool).await?;
+    setup.block_on(setup.imports.start_for(&runtime, &request.tool))?;
     let cancel = Cancel::new();
-    let mut call = pin!(runtime.call(request.call(&runtime)?.with_cancel(&cancel)));
-    let outcome = tokio::select! {
-        outcome = &mut call => outcome,
-        () = interruption()? => {
-            cancel.cancel();
-            call.await
-        }
-    };
-
-    runtime.shutdown().await;
+    let call = request.call(&runtime)?.with_cancel(&cancel);
+    let outcome =
+        setup.block_on(async { cancel_on_interruption(&cancel, runtime.call(call)).await })?;
+    setup.block_on(runtime.shutdown());
 
     let reported = report(&outcome, request.json);
     match outcome.error() {

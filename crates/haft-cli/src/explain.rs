@@ -4,17 +4,17 @@ use std::io;
 
 use crate::{Failure, Result, Setup, request::Request, show, usage};
 
-pub(crate) async fn run(setup: &Setup, request: &Request) -> Result {
+pub(crate) fn run(setup: &Setup, request: &Request) -> Result {
     setup.check_root()?;
     let runtime = setup.builder()?.call_unlisted(true).build().map_err(usage)?;
-    setup.imports.start_for(&runtime, &request.tool).await?;
-    let explanation =
-        runtime.explain(request.call(&runtime)?).await.map_err(|error| {
-            match runtime.tool(&request.tool) {
-                Some(_) => Failure::from(error),
-                None => usage(error),
-            }
-        })?;
+    setup.block_on(setup.imports.start_for(&runtime, &request.tool))?;
+    let call = request.call(&runtime)?;
+    let explanation = setup.block_on(runtime.explain(call)).map_err(|error| {
+        match runtime.tool(&request.tool) {
+            Some(_) => Failure::from(error),
+            None => usage(error),
+        }
+    })?;
     if request.json {
         return show(io::stdout(), &serde_json::json!(explanation).to_string());
     }

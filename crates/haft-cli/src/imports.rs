@@ -1,6 +1,11 @@
 //! The MCP servers that the configuration names. They start only for a command that needs them.
 
-use std::{io, path::PathBuf, sync::OnceLock, time::Duration};
+use std::{
+    io,
+    path::PathBuf,
+    sync::{Mutex, OnceLock, PoisonError},
+    time::Duration,
+};
 
 use haft::{
     Runtime,
@@ -16,11 +21,13 @@ const STARTUP_WAIT: Duration = Duration::from_secs(10);
 pub(crate) struct Imports {
     files: Vec<PathBuf>,
     client: OnceLock<Client>,
+    /// The names that the flags and the config file include or exclude.
+    tool_choices: Mutex<Vec<String>>,
 }
 
 impl Imports {
     pub(crate) fn new(files: Vec<PathBuf>) -> Imports {
-        Imports { files, client: OnceLock::new() }
+        Imports { files, client: OnceLock::new(), tool_choices: Mutex::default() }
     }
 
     /// The client for the servers of the config file and of `--mcp-config`.
@@ -38,6 +45,16 @@ impl Imports {
         Ok(self.client.get_or_init(|| client))
     }
 
+    /// Notes names of tools, to be checked once the servers have listed theirs.
+    pub(crate) fn expect_tools(&self, names: impl IntoIterator<Item: Into<String>>) {
+        let mut choices = self.tool_choices.lock().unwrap_or_else(PoisonError::into_inner);
+        choices.extend(names.into_iter().map(Into::into));
+    }
+
+    fn tool_choices(&self) -> Vec<String> {
+        self.tool_choices.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.client.get().is_none_or(|client| client.status().is_empty())
     }
@@ -53,10 +70,24 @@ impl Imports {
         client.status()
     }
 
-    /// Starts every server, but leaves a slow one to join later.
-    pub(crate) async fn start_briefly(&self, runtime: &Runtime) {
-        _ = tokio::time::timeout(STARTUP_WAIT, self.start(runtime)).await;
-        self.warn();
+    /// Starts every server, but leaves a slow one to join later. Sandboxed ones get the reach of the
+    /// first runtime.
+    pub(crate) async fn start_briefly(&self, runtimes: &[Runtime]) {
+        let Some(client) = runtimes.first().and_then(|first| self.confined(first)) else { return };
+        let is_late = tokio::time::timeout(STARTUP_WAIT, client.start()).await.is_err();
+        let choices = self.tool_choices();
+        let shown = all_problems(client, runtimes, &choices);
+        print(&shown);
+        if is_late {
+            let client = client.clone();
+            let runtimes = runtimes.to_vec();
+            tokio::spawn(async move {
+                client.start().await;
+                let mut problems = all_problems(&client, &runtimes, &choices);
+                problems.retain(|problem| !shown.contains(problem));
+                print(&problems);
+            });
+        }
     }
 
     /// Starts what a call to `tool` needs, which for one of the runtime's own is nothing.
@@ -67,14 +98,17 @@ impl Imports {
         client.start_for(tool).await;
         match client.status().into_iter().find_map(|status| status.problem) {
             Some(problem) if runtime.tool(tool).is_none() => Err(Failure::from(problem)),
-            _ => Ok(()),
+            _ => {
+                self.warn(std::slice::from_ref(runtime));
+                Ok(())
+            }
         }
     }
 
-    /// Says on standard error what could not be imported.
-    pub(crate) fn warn(&self) {
-        for problem in self.client.get().into_iter().flat_map(Client::status).flat_map(problems) {
-            _ = show(io::stderr(), &format!("haft: {problem}"));
+    /// Says on standard error what could not be imported, and which settings match no tool.
+    pub(crate) fn warn(&self, runtimes: &[Runtime]) {
+        if let Some(client) = self.client.get() {
+            print(&all_problems(client, runtimes, &self.tool_choices()));
         }
     }
 
@@ -97,11 +131,37 @@ impl Imports {
     }
 }
 
+/// Each is given once, although several runtimes may have it.
+fn all_problems(client: &Client, runtimes: &[Runtime], tool_choices: &[String]) -> Vec<String> {
+    let mut all: Vec<String> = client.status().into_iter().flat_map(problems).collect();
+    for unmatched in runtimes.iter().flat_map(|runtime| client.unmatched(runtime, tool_choices)) {
+        let warning = format!("warning: {unmatched}");
+        if !all.contains(&warning) {
+            all.push(warning);
+        }
+    }
+    all
+}
+
 fn problems(status: Status) -> Vec<String> {
-    let name = &status.name;
-    let set_aside = status.set_aside.iter();
-    let set_aside = set_aside.map(|why| format!("A tool of `{name}` is set aside. {why}"));
-    status.problem.iter().map(ToString::to_string).chain(set_aside).collect()
+    let Status { name, problem, set_aside, unmatched, .. } = status;
+    let mut problems = Vec::new();
+    if let Some(problem) = problem {
+        problems.push(problem.to_string());
+    }
+    for why in set_aside {
+        problems.push(format!("A tool of `{name}` is set aside. {why}"));
+    }
+    for why in unmatched {
+        problems.push(format!("The MCP server `{name}`: {why}"));
+    }
+    problems
+}
+
+fn print(problems: &[String]) {
+    for problem in problems {
+        _ = show(io::stderr(), &format!("haft: {problem}"));
+    }
 }
 
 /// A server's line in `haft doctor`.
@@ -125,11 +185,13 @@ pub(crate) fn summary(status: &Status) -> String {
 pub(crate) fn warnings(status: Status) -> Vec<String> {
     let name = &status.name;
     let unless = if status.is_local { ", unless it has `sandbox = true`" } else { "" };
-    let blind = (!status.is_sandboxed).then(|| {
-        format!(
+    let mut warnings = Vec::new();
+    if !status.is_sandboxed {
+        warnings.push(format!(
             "Path and host rules cannot see inside the MCP server `{name}`{unless}. \
              Rules such as `tool({name}__*)` do apply."
-        )
-    });
-    blind.into_iter().chain(problems(status)).collect()
+        ));
+    }
+    warnings.extend(problems(status));
+    warnings
 }

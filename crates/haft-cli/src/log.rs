@@ -15,6 +15,9 @@ const FILES: usize = 10;
 /// How many characters of its arguments stand for a call.
 const GIST: usize = 100;
 
+/// How many characters each argument gets, however many there are.
+const MIN_VALUE: usize = 30;
+
 #[derive(clap::Args)]
 pub(crate) struct Log {
     /// Show at most this many calls [default: 30 on a terminal, and otherwise all]
@@ -29,12 +32,15 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub(crate) async fn run(&self, setup: &Setup) -> Result {
+    pub(crate) fn run(&self, setup: &Setup) -> Result {
         let runtime = setup.runtime()?;
         let fits = (io::stdout().is_terminal() && !self.json).then_some(CALLS);
         let most = self.limit.or(fits).unwrap_or(usize::MAX);
-        let records =
-            if self.changes { runtime.changes(most).await } else { runtime.history(most).await }?;
+        let records = if self.changes {
+            setup.block_on(runtime.changes(most))?
+        } else {
+            setup.block_on(runtime.history(most))?
+        };
         if self.json {
             return show(io::stdout(), &Value::from_iter(records.iter().map(object)).to_string());
         }
@@ -107,9 +113,9 @@ fn gist(arguments: &Value) -> String {
     };
     match arguments.as_object() {
         Some(map) => {
-            let pairs = map
-                .iter()
-                .map(|(name, value)| format!("{name}={}", cut(value, (GIST / map.len()).max(30))));
+            let pairs = map.iter().map(|(name, value)| {
+                format!("{name}={}", cut(value, (GIST / map.len()).max(MIN_VALUE)))
+            });
             pairs.collect::<Vec<_>>().join(" ")
         }
         None => cut(arguments, GIST),

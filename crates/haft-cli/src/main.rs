@@ -16,7 +16,7 @@ mod tools;
 mod undo;
 mod unheeded;
 
-use std::{io, process::ExitCode, time::Duration};
+use std::{io, process::ExitCode};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
@@ -136,39 +136,43 @@ fn run(cli: Cli) -> Result {
         return Ok(haft::guest::serve()?);
     }
     let setup = Setup::new(cli.options)?;
-    // On one thread, calls take their places in the order in which they arrived. Their work on
-    // files has threads of its own.
-    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = executor.block_on(async {
-        let result = match cli.command {
-            Command::Serve(serve) => serve.run(&setup).await,
-            Command::Call(request) => call::run(&setup, &request).await,
-            Command::Tools(tools) => tools.run(&setup).await,
-            Command::Explain(request) => explain::run(&setup, &request).await,
-            Command::Run(run) => run.run(&setup).await,
-            Command::Log(log) => log.run(&setup).await,
-            Command::Diff(which) => which.diff(&setup).await,
-            Command::Undo(undo) => undo.run(&setup).await,
-            Command::Approve(approve) => approve.run(&setup).await,
-            Command::Doctor => doctor::run(&setup).await,
-            Command::Completions { .. } | Command::Guest => Ok(()),
-        };
-        setup.imports.shutdown().await;
-        result
-    });
-    // A change to files that has begun gets time to end.
-    executor.shutdown_timeout(Duration::from_secs(30));
+    let result = match cli.command {
+        Command::Serve(serve) => serve.run(&setup),
+        Command::Call(request) => call::run(&setup, &request),
+        Command::Tools(tools) => tools.run(&setup),
+        Command::Explain(request) => explain::run(&setup, &request),
+        Command::Run(run) => run.run(&setup),
+        Command::Log(log) => log.run(&setup),
+        Command::Diff(which) => which.diff(&setup),
+        Command::Undo(undo) => undo.run(&setup),
+        Command::Approve(approve) => approve.run(&setup),
+        Command::Doctor => setup.block_on(doctor::run(&setup)),
+        Command::Completions { .. } | Command::Guest => Ok(()),
+    };
     setup.finish();
     result
 }
 
+/// Runs `work` to its end. An interruption cancels it through `cancel`, so it still has a result.
+async fn cancel_on_interruption<T>(
+    cancel: &haft::Cancel,
+    work: impl Future<Output = T>,
+) -> Result<T> {
+    let mut work = std::pin::pin!(work);
+    tokio::select! {
+        result = &mut work => Ok(result),
+        () = interruption()? => {
+            cancel.cancel();
+            Ok(work.await)
+        }
+    }
+}
+
 /// Takes over Ctrl-C, `kill` and a closed terminal. The future ends at the first of them.
 fn interruption() -> Result<impl Future<Output = ()>> {
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    let mut interrupt = interrupt?;
-    let mut terminate = terminate?;
-    let mut hangup = hangup?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

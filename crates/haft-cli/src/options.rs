@@ -2,7 +2,9 @@
 
 use std::{
     env,
+    io::ErrorKind,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use etcetera::BaseStrategy;
@@ -17,6 +19,14 @@ use crate::{Result, imports::Imports, usage};
 
 /// The tools and groups that are listed only if `--tools` or the config file chooses them.
 pub(crate) const OPT_IN: [&str; 3] = ["data", "http", "write_plan"];
+
+/// How long a change to files that has begun gets to end, once the command is over.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The shortest value of a variable that is masked. Masking a plain word or number, such as the
+/// password `postgres`, would garble every file that has it, so those have to be longer.
+const MIN_SECRET: usize = 7;
+const MIN_PLAIN_SECRET: usize = 12;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -95,6 +105,9 @@ pub(crate) struct Setup {
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) telemetry: Option<Telemetry>,
     pub(crate) imports: Imports,
+    /// On one thread, calls take their places in the order in which they arrived. Their work on
+    /// files has threads of its own.
+    executor: tokio::runtime::Runtime,
 }
 
 impl Setup {
@@ -126,10 +139,17 @@ impl Setup {
                 .as_deref()
                 .map(with_home)
                 .or(state.map(|state| state.join("haft"))),
-            telemetry: exports.then(Telemetry::from_env).transpose().map_err(usage)?,
+            telemetry: if exports { Some(Telemetry::from_env().map_err(usage)?) } else { None },
+            executor: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
             imports: Imports::new(options.mcp_config.iter().map(|file| with_home(file)).collect()),
             options,
         })
+    }
+
+    /// Runs a command's asynchronous part. What blocks, such as building a runtime or reading the
+    /// terminal, belongs outside it.
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.executor.block_on(work)
     }
 
     pub(crate) fn root(&self) -> PathBuf {
@@ -159,7 +179,13 @@ impl Setup {
 
     /// The config file in use.
     pub(crate) fn config(&self) -> Option<PathBuf> {
-        let own = self.user_config.clone().filter(|file| file.symlink_metadata().is_ok());
+        // A file that cannot be looked at may hold rules, so that is an error when it is read.
+        let is_absent = |file: &Path| {
+            file.symlink_metadata().is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+            })
+        };
+        let own = self.user_config.clone().filter(|file| !is_absent(file));
         self.options.config.as_deref().map(with_home).or(own)
     }
 
@@ -202,21 +228,43 @@ impl Setup {
         let model = self.model(config.as_ref().and_then(Config::model))?;
         let servers = config.iter().flat_map(Config::mcp_servers).collect();
         builder = builder.import(self.imports.client(servers)?);
-        builder = config.into_iter().fold(builder, |builder, config| config.apply(builder));
-        builder = model.iter().cloned().fold(builder, Builder::helper_model);
+        if let Some(config) = config {
+            self.imports.expect_tools(config.tool_choices());
+            builder = config.apply(builder);
+        }
+        if let Some(model) = &model {
+            builder = builder.helper_model(model.clone());
+        }
         // Even when it is not in use or not there, since the next start would read it.
-        builder = self.user_config.iter().fold(builder, Builder::seal);
-        builder = self.state_dir.iter().filter(|_| keeps_state).fold(builder, Builder::state_dir);
-        builder = options
-            .journal
-            .into_iter()
-            .fold(builder.park_asks(self.state_dir.is_some()), Builder::journal);
-        builder = options.mode.into_iter().fold(builder, Builder::mode);
+        if let Some(file) = &self.user_config {
+            builder = builder.seal(file);
+        }
+        if keeps_state && let Some(folder) = &self.state_dir {
+            builder = builder.state_dir(folder);
+        }
+        builder = builder.park_asks(self.state_dir.is_some());
+        if let Some(telemetry) = &self.telemetry {
+            builder = builder.listener(telemetry.clone());
+        }
+        for (name, value) in secrets() {
+            builder = builder.secret(name, value);
+        }
+        Ok((self.apply_flags(builder)?, model))
+    }
+
+    fn apply_flags(&self, mut builder: Builder) -> Result<Builder> {
+        let options = &self.options;
+        if let Some(storage) = options.journal {
+            builder = builder.journal(storage);
+        }
+        if let Some(mode) = options.mode {
+            builder = builder.mode(mode);
+        }
         builder = options.allow.iter().fold(builder, Builder::allow);
         builder = options.ask.iter().fold(builder, Builder::ask);
         builder = options.deny.iter().fold(builder, Builder::deny);
-        builder = self.telemetry.iter().cloned().fold(builder, Builder::listener);
-        builder = secrets().fold(builder, |builder, (name, value)| builder.secret(name, value));
+        self.imports.expect_tools(names(&options.tools));
+        self.imports.expect_tools(names(&options.exclude_tools));
         if !options.tools.is_empty() {
             let chosen = names(&options.tools);
             if chosen.is_empty() {
@@ -224,7 +272,7 @@ impl Setup {
             }
             builder = builder.include(chosen);
         }
-        Ok((builder.exclude(names(&options.exclude_tools)), model))
+        Ok(builder.exclude(names(&options.exclude_tools)))
     }
 
     /// The config file's model, as the flags change it.
@@ -237,8 +285,11 @@ impl Setup {
             (None, None) if base_url.is_some() => return Err(usage("--base-url needs --model.")),
             (None, None) => return Ok(None),
         };
-        let model = base_url.iter().fold(model, |model, url| model?.with_base_url(url));
-        model.map(Some).map_err(usage)
+        let mut model = model.map_err(usage)?;
+        if let Some(url) = base_url {
+            model = model.with_base_url(url).map_err(usage)?;
+        }
+        Ok(Some(model))
     }
 
     /// The runtime, for a workspace that somebody chose.
@@ -247,7 +298,10 @@ impl Setup {
         self.builder()?.build().map_err(usage)
     }
 
+    /// Ends the imported servers and any work in the background, and sends the last telemetry.
     pub(crate) fn finish(self) {
+        self.block_on(self.imports.shutdown());
+        self.executor.shutdown_timeout(SHUTDOWN_TIMEOUT);
         if let Some(Err(error)) = self.telemetry.map(|telemetry| telemetry.shutdown()) {
             _ = crate::show(std::io::stderr(), &format!("haft: {error}"));
         }
@@ -289,10 +343,9 @@ pub(crate) fn secrets() -> impl Iterator<Item = (String, String)> {
         let about_one =
             matches!(words.last(), Some(&("FILE" | "PATH" | "DIR" | "NAME" | "URL" | "ID")))
                 || name.starts_with("GIT_CONFIG_KEY");
-        // Masking a plain word, such as the password `postgres`, would garble every file that has it.
         let plain = value.chars().all(|c| c.is_ascii_lowercase())
             || value.chars().all(|c| c.is_ascii_digit());
-        let distinct = value.len() >= if plain { 12 } else { 7 };
+        let distinct = value.len() >= if plain { MIN_PLAIN_SECRET } else { MIN_SECRET };
         let named = words.iter().any(|word| WORDS.contains(word) || word.ends_with("PASSWORD"));
         named
             && name != "PWD"

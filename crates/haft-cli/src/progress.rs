@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     io::{self, Write},
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use haft::{
@@ -35,8 +35,12 @@ struct Screen {
 }
 
 impl Progress {
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn on_event(&self, event: &AgentEvent<'_>) {
-        let mut screen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut screen = self.screen();
         match event {
             AgentEvent::Replied { reply, .. } => {
                 // An answer goes to standard output instead.
@@ -68,7 +72,7 @@ impl Progress {
     }
 
     pub(crate) fn finish(&self, transcript: &Transcript) {
-        let mut screen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut screen = self.screen();
         screen.asking.clear();
         screen.flush();
         let turns = transcript.turns();

@@ -1,10 +1,10 @@
 //! `haft run`
 
-use std::{io, pin::pin, sync::Arc};
+use std::{io, sync::Arc};
 
-use haft::{Builder, Cancel, ErrorKind, agent::Agent, policy::Terminal};
+use haft::{Cancel, ErrorKind, agent::Agent, policy::Terminal};
 
-use crate::{Failure, Result, Setup, interruption, progress::Progress, show, usage};
+use crate::{Failure, Result, Setup, cancel_on_interruption, progress::Progress, show, usage};
 
 /// The tools that are offered only if chosen. A server's client has a plan of its own; we have none.
 const OPT_IN: [&str; 2] = ["data", "http"];
@@ -19,21 +19,23 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(crate) async fn run(&self, setup: &Setup) -> Result {
+    pub(crate) fn run(&self, setup: &Setup) -> Result {
         if self.task.trim().is_empty() {
             return Err(usage("The task is empty. Say what the agent is to do."));
         }
         setup.check_root()?;
-        let (builder, model) = setup.builder_and_model(None, &OPT_IN)?;
+        let (mut builder, model) = setup.builder_and_model(None, &OPT_IN)?;
         let model = model.ok_or_else(|| {
             usage("There is no model. Pass --model PROVIDER:NAME, or add [model] to haft.toml.")
         })?;
-        let builder = Terminal::open().into_iter().fold(builder, Builder::approver);
+        if let Some(terminal) = Terminal::open() {
+            builder = builder.approver(terminal);
+        }
         let runtime = builder.build().map_err(usage)?;
         crate::tools::warn(runtime.skill_problems())?;
         crate::unheeded::warn(setup, &runtime)?;
-        setup.imports.start(&runtime).await;
-        setup.imports.warn();
+        setup.block_on(setup.imports.start(&runtime));
+        setup.imports.warn(std::slice::from_ref(&runtime));
 
         let cancel = Cancel::new();
         let progress = Arc::new(Progress::default());
@@ -44,15 +46,8 @@ impl Run {
             .listener(move |event| listener.on_event(event))
             .build()
             .map_err(usage)?;
-        let mut run = pin!(agent.run(&self.task));
-        let transcript = tokio::select! {
-            transcript = &mut run => transcript,
-            () = interruption()? => {
-                cancel.cancel();
-                run.await
-            }
-        };
-        runtime.shutdown().await;
+        let transcript = setup.block_on(cancel_on_interruption(&cancel, agent.run(&self.task)))?;
+        setup.block_on(runtime.shutdown());
 
         progress.finish(&transcript);
         match transcript.error() {

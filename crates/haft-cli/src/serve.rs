@@ -21,15 +21,15 @@ pub(crate) struct Serve {
 }
 
 impl Serve {
-    pub(crate) async fn run(&self, setup: &Setup) -> Result {
+    pub(crate) fn run(&self, setup: &Setup) -> Result {
         match &self.http {
-            Some(address) => over_http(setup, address).await,
-            None => on_stdio(setup).await,
+            Some(address) => over_http(setup, address),
+            None => on_stdio(setup),
         }
     }
 }
 
-async fn on_stdio(setup: &Setup) -> Result {
+fn on_stdio(setup: &Setup) -> Result {
     let runtime = setup.runtime()?;
     crate::tools::warn(runtime.skill_problems())?;
     crate::unheeded::warn(setup, &runtime)?;
@@ -42,17 +42,24 @@ async fn on_stdio(setup: &Setup) -> Result {
                       themselves: press Ctrl-C, and add this to your client's configuration.";
         show(io::stderr(), &format!("{advice}\n\n{entry:#}"))?;
     }
-    setup.imports.start_briefly(&runtime).await;
-    let served = tokio::select! {
-        served = Server::new(runtime.clone()).serve_stdio() => served,
-        () = interruption()? => Ok(()),
-    };
-    runtime.shutdown().await;
-    served.map_err(|error| Failure::Failed(error.to_string()))
+    setup.block_on(async {
+        setup.imports.start_briefly(std::slice::from_ref(&runtime)).await;
+        let served = tokio::select! {
+            served = Server::new(runtime.clone()).serve_stdio() => served,
+            () = interruption()? => Ok(()),
+        };
+        runtime.shutdown().await;
+        served.map_err(|error| Failure::Failed(error.to_string()))
+    })
 }
 
-async fn over_http(setup: &Setup, address: &str) -> Result {
-    let service = service(setup)?.bind(address).await.map_err(|error| match error.kind() {
+fn over_http(setup: &Setup, address: &str) -> Result {
+    let service = service(setup)?;
+    setup.block_on(serve_http(setup, service, address))
+}
+
+async fn serve_http(setup: &Setup, service: http::Builder, address: &str) -> Result {
+    let service = service.bind(address).await.map_err(|error| match error.kind() {
         ErrorKind::InvalidArguments => usage(error),
         _ => Failure::Failed(error.to_string()),
     })?;
@@ -60,8 +67,8 @@ async fn over_http(setup: &Setup, address: &str) -> Result {
     let interrupted = interruption()?;
     if let Some(first) = runtimes.first() {
         crate::unheeded::warn(setup, first)?;
-        setup.imports.start_briefly(first).await;
     }
+    setup.imports.start_briefly(&runtimes).await;
     if runtimes.len() > 1 {
         setup.imports.warn_of_sharing();
     }

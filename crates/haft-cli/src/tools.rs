@@ -23,11 +23,11 @@ enum Format {
 }
 
 impl Tools {
-    pub(crate) async fn run(&self, setup: &Setup) -> Result {
+    pub(crate) fn run(&self, setup: &Setup) -> Result {
         let runtime = setup.builder()?.build().map_err(usage)?;
         warn(runtime.skill_problems())?;
-        setup.imports.start(&runtime).await;
-        setup.imports.warn();
+        setup.block_on(setup.imports.start(&runtime));
+        setup.imports.warn(std::slice::from_ref(&runtime));
         let dialect = match self.format {
             None => return show(io::stdout(), &table(&Vec::from_iter(runtime.tools()))),
             Some(Format::Mcp) => {
@@ -46,7 +46,10 @@ impl Tools {
 
 /// Tells the user of tools and skills that were left out.
 pub(crate) fn warn(problems: &[impl std::fmt::Display]) -> Result {
-    problems.iter().try_for_each(|problem| show(io::stderr(), &format!("haft: warning: {problem}")))
+    for problem in problems {
+        show(io::stderr(), &format!("haft: warning: {problem}"))?;
+    }
+    Ok(())
 }
 
 fn table(specs: &[&Spec]) -> String {
@@ -55,8 +58,9 @@ fn table(specs: &[&Spec]) -> String {
         [spec.name(), spec.category(), summary.lines().next().unwrap_or_default().trim_end()]
     });
     let rows: Vec<_> = [["TOOL", "GROUP", "DESCRIPTION"]].into_iter().chain(rows).collect();
-    let [names, groups] =
-        [0, 1].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    let names = width(0);
+    let groups = width(1);
     rows.iter()
         .map(|[name, group, summary]| format!("{name:names$}  {group:groups$}  {summary}\n"))
         .collect()

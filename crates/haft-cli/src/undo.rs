@@ -31,8 +31,9 @@ impl Which {
         one.or(self.since.as_ref().map(haft::journal::Undo::since)).unwrap_or_default()
     }
 
-    pub(crate) async fn diff(&self, setup: &Setup) -> Result {
-        match setup.runtime()?.diff(self.calls()).await? {
+    pub(crate) fn diff(&self, setup: &Setup) -> Result {
+        let runtime = setup.runtime()?;
+        match setup.block_on(runtime.diff(self.calls()))? {
             diff if diff.is_empty() => show(io::stderr(), "No file changed."),
             diff => show_diff(&diff, ""),
         }
@@ -40,8 +41,12 @@ impl Which {
 }
 
 impl Undo {
-    pub(crate) async fn run(&self, setup: &Setup) -> Result {
+    pub(crate) fn run(&self, setup: &Setup) -> Result {
         let runtime = setup.runtime()?;
+        setup.block_on(self.undo(&runtime))
+    }
+
+    async fn undo(&self, runtime: &haft::Runtime) -> Result {
         let first = interruption()?;
         let undoing = runtime.undo(self.which.calls().force(self.force));
         let second_interrupt = async {

@@ -6,7 +6,7 @@ use crate::{Result, Setup, tools};
 
 /// Says so before any call is made.
 pub(crate) fn warn(setup: &Setup, runtime: &Runtime) -> Result {
-    // Until its server has started, nobody can tell whether an imported tool's name is right.
+    // An imported tool's name is checked once its server has listed its tools: see `imports`.
     let rules = if setup.imports.is_empty() { rules(runtime) } else { Vec::new() };
     tools::warn(&Vec::from_iter(file(setup, runtime).into_iter().chain(rules)))
 }

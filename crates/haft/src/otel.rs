@@ -21,6 +21,9 @@ use crate::{Error, Event, Listener, Result, Stage, wording::clip};
 const BUCKETS: [f64; 14] =
     [0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92];
 
+/// How many characters of a text go into an attribute.
+const MAX_ATTRIBUTE: usize = 10_000;
+
 /// A [`Listener`] that sends a span for each call, and the metric `gen_ai.execute_tool.duration`,
 /// to a collector by OTLP over HTTP. Clones share one exporter.
 ///
@@ -36,7 +39,9 @@ struct Exporter {
     metrics: SdkMeterProvider,
     tracer: SdkTracer,
     durations: Histogram<f64>,
+    /// Whether spans carry arguments, results and the messages of errors.
     with_content: bool,
+    /// The span of each call that has not ended, by the call's serial number.
     open: Mutex<HashMap<usize, Span>>,
 }
 
@@ -98,7 +103,7 @@ impl Listener for Telemetry {
     fn on_event(&self, event: &Event<'_>) {
         let exporter = &self.0;
         let (serial, parent) = event.serials;
-        let text = |key, text: &str| KeyValue::new(key, clip(text, 10_000).into_owned());
+        let text = |key, text: &str| KeyValue::new(key, clip(text, MAX_ATTRIBUTE).into_owned());
         let mut common = vec![
             KeyValue::new("gen_ai.operation.name", "execute_tool"),
             text("gen_ai.tool.name", event.tool()),
@@ -136,13 +141,14 @@ impl Listener for Telemetry {
                         "gen_ai.tool.call.arguments",
                         &event.arguments().to_string(),
                     ));
-                    span.set_attributes(
-                        outcome.is_ok().then(|| text("gen_ai.tool.call.result", outcome.text())),
-                    );
+                    if outcome.is_ok() {
+                        span.set_attribute(text("gen_ai.tool.call.result", outcome.text()));
+                    }
                 }
                 if let Some(error) = outcome.error() {
-                    common.push(KeyValue::new("error.type", error.kind().as_str()));
-                    span.set_attributes(common.last().cloned());
+                    let kind = KeyValue::new("error.type", error.kind().as_str());
+                    span.set_attribute(kind.clone());
+                    common.push(kind);
                     // A message can quote a file.
                     let description =
                         if exporter.with_content { error.message() } else { error.kind().as_str() };

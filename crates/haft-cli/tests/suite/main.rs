@@ -1,5 +1,6 @@
 //! Tests of the `haft` binary. One binary, since linking is slow.
 
+mod backpressure;
 mod command_line;
 mod elicitation;
 mod fixture;
@@ -22,4 +23,5 @@ mod service;
 mod snapshots;
 mod telemetry;
 mod terminal;
+mod tool_names;
 mod web;

@@ -17,9 +17,11 @@ const CUT: &str = "\n[The rest was dropped to save room. Ask for less at a time.
 const GAP: &str = "[Some of your earlier turns were dropped here to save room.]";
 
 pub(super) struct Budget {
+    /// The most that one request may have.
     tokens: usize,
     /// The size of the system prompt and the tools, which every request has.
     fixed: usize,
+    /// From 1 to [`BYTES_PER_TOKEN`], by the provider's last count.
     bytes_per_token: f64,
 }
 
@@ -67,7 +69,8 @@ impl Budget {
             let excess = self.size(messages) - target;
             drop_turns(messages, excess.saturating_sub(unseen.saturating_sub(share)));
         }
-        if let Some(excess) = self.size(messages).checked_sub(most).filter(|&excess| excess > 0) {
+        let excess = self.size(messages).saturating_sub(most);
+        if excess > 0 {
             cut_results(messages, excess);
         }
         match self.size(messages) {

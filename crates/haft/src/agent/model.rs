@@ -86,16 +86,6 @@ impl<'a> Request<'a> {
     pub fn stream_text(&self, text: &str) {
         self.listeners.tell(AgentEvent::Text { text });
     }
-
-    /// Passes part of the model's reasoning to the agent's listeners.
-    pub(crate) fn stream_reasoning(&self, text: &str) {
-        self.listeners.tell(AgentEvent::Reasoning { text });
-    }
-
-    pub(super) fn warn(&self, message: &str) {
-        tracing::warn!(target: "haft", "{message}");
-        self.listeners.tell(AgentEvent::Warning { message });
-    }
 }
 
 impl fmt::Debug for Request<'_> {

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::section::{Schema, Seconds};
-use crate::{exec::Settings, tools::ProcessTool};
+use super::values::{Schema, Seconds};
+use crate::{Builder, tools::ProcessTool};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +28,7 @@ enum Env {
 }
 
 impl Env {
+    /// Each name, with its value unless that is to be passed on from our own environment.
     fn into_pairs(self) -> Vec<(String, Option<String>)> {
         match self {
             Env::Values(values) => {
@@ -45,13 +46,17 @@ impl Env {
     }
 }
 
-impl Sandbox {
-    pub(super) fn apply(self, settings: &mut Settings) {
-        settings.shell = self.shell.or(settings.shell.take());
-        settings.env.extend(self.env.into_iter().flat_map(Env::into_pairs));
-        settings.read.extend(self.read);
-        settings.write.extend(self.write);
+pub(super) fn add_sandbox(mut builder: Builder, keys: Sandbox) -> Builder {
+    let settings = &mut builder.sandbox;
+    if keys.shell.is_some() {
+        settings.shell = keys.shell;
     }
+    if let Some(env) = keys.env {
+        settings.env.extend(env.into_pairs());
+    }
+    settings.read.extend(keys.read);
+    settings.write.extend(keys.write);
+    builder
 }
 
 #[derive(Deserialize)]
@@ -92,25 +97,29 @@ impl TryFrom<Value> for Words {
     }
 }
 
-impl Process {
-    pub(super) fn into_tool(self) -> ProcessTool {
-        let expand = |word: String| match word.strip_prefix("~/").zip(std::env::home_dir()) {
-            Some((rest, home)) => home.join(rest).to_string_lossy().into_owned(),
-            None => word,
-        };
-        let command = self.command.0.into_iter().map(expand);
-        let mut tool = ProcessTool::new(self.name, self.description, command);
-        tool = self.timeout.into_iter().fold(tool, |tool, timeout| tool.with_timeout(timeout.0));
-        tool = self.schema.into_iter().fold(tool, |tool, schema| tool.with_schema(schema.0));
-        for (name, value) in self.env.into_iter().flat_map(Env::into_pairs) {
-            tool = value
-                .or_else(|| std::env::var(&name).ok())
-                .into_iter()
-                .fold(tool, |tool, value| tool.with_env(&name, value));
-        }
-        if self.input == Some(Input::Argument) {
-            tool = tool.input_as_argument();
-        }
-        if self.sandbox { tool.sandboxed() } else { tool }
+pub(super) fn add_process(builder: Builder, keys: Process) -> Builder {
+    let expand = |word: String| match word.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest).to_string_lossy().into_owned(),
+        None => word,
+    };
+    let Words(command) = keys.command;
+    let mut tool = ProcessTool::new(keys.name, keys.description, command.into_iter().map(expand));
+    if let Some(Seconds(timeout)) = keys.timeout {
+        tool = tool.with_timeout(timeout);
     }
+    if let Some(Schema(schema)) = keys.schema {
+        tool = tool.with_schema(schema);
+    }
+    for (name, value) in keys.env.map(Env::into_pairs).unwrap_or_default() {
+        if let Some(value) = value.or_else(|| std::env::var(&name).ok()) {
+            tool = tool.with_env(&name, value);
+        }
+    }
+    if keys.input == Some(Input::Argument) {
+        tool = tool.input_as_argument();
+    }
+    if keys.sandbox {
+        tool = tool.sandboxed();
+    }
+    builder.tool(tool)
 }

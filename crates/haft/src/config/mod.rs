@@ -3,6 +3,9 @@
 #[cfg(feature = "commands")]
 mod commands;
 mod document;
+#[cfg(feature = "guest")]
+mod guest;
+mod limits;
 #[cfg(feature = "mcp-client")]
 mod mcp;
 
@@ -10,10 +13,14 @@ mod mcp;
 mod model;
 mod mounts;
 mod pipeline;
+mod policy;
+mod scopes;
 mod section;
 #[cfg(feature = "mcp-http")]
 mod serve;
 mod template;
+mod values;
+mod variables;
 #[cfg(feature = "web")]
 mod web;
 
@@ -23,7 +30,7 @@ use std::{
 };
 
 use self::{document::Document, section::Section};
-use crate::{Builder, Error, Result, call::path, policy::Verdict, wording::size};
+use crate::{Builder, Error, Result, call::path, wording::size};
 
 /// The largest config file that is read.
 const MAX_BYTES: u64 = 1 << 20;
@@ -42,6 +49,7 @@ pub struct Config {
     file: PathBuf,
     /// The top of the file, then each `[project]` that holds the workspace, outermost first.
     sections: Vec<Section>,
+    /// Names of tools and groups that must exist, each with the place where the file has it.
     references: Vec<(String, String)>,
     layout: mounts::Layout,
 }
@@ -53,9 +61,7 @@ impl Config {
     pub fn load(file: impl AsRef<Path>, workspace: impl AsRef<Path>) -> Result<Config> {
         let file = file.as_ref();
         let text = read(file)?;
-        let document = Document { file, text: text.trim_start_matches('\u{feff}') };
-        let (sections, references, layout) = document.read(&path::real(workspace.as_ref()))?;
-        Ok(Config { file: file.to_owned(), sections, references, layout })
+        scopes::read(&Document::new(file, &text), &path::real(workspace.as_ref()))
     }
 
     /// Whether the file describes a workspace by itself: it has a guest, or its `cwd` lies in one
@@ -77,80 +83,26 @@ impl Config {
         self.layout.mounts.iter().any(|mount| mount.on_disk)
     }
 
+    /// The names in the file's `tools` and `exclude_tools`.
+    #[doc(hidden)]
+    pub fn tool_choices(&self) -> Vec<String> {
+        let choices = self.sections.iter().flat_map(Section::tool_choices);
+        choices.map(|(_, name)| name.get_ref().clone()).collect()
+    }
+
     /// Adds the settings to `builder`, and [seals](Builder::seal) the file. Rules are added to any
     /// that it has, and other settings replace its own.
     pub fn apply(self, builder: Builder) -> Builder {
-        let builder = builder.seal(&self.file);
-        self.apply_sections(builder)
-    }
-
-    fn apply_sections(self, mut builder: Builder) -> Builder {
+        let mut builder = builder.seal(&self.file);
         builder.references.extend(self.references);
-        builder = self.layout.mounts.into_iter().fold(builder, Builder::mount);
-        builder = self.layout.cwd.into_iter().fold(builder, Builder::cwd);
+        for mount in self.layout.mounts {
+            builder = builder.mount(mount);
+        }
+        if let Some(cwd) = self.layout.cwd {
+            builder = builder.cwd(cwd);
+        }
         for section in self.sections {
-            #[cfg(feature = "guest")]
-            if let Some(guest) = section.guest {
-                builder = builder.guest(guest.0);
-            }
-            #[cfg(feature = "commands")]
-            {
-                section.sandbox.apply(&mut builder.sandbox);
-                builder = builder
-                    .tools(section.process.into_iter().map(|process| process.into_tool().into()));
-            }
-            #[cfg(feature = "journal")]
-            if let Some(storage) = section.journal {
-                builder = builder.journal(storage.0);
-            }
-            #[cfg(feature = "providers")]
-            if let Some(model) = section.model {
-                builder = model.apply(builder);
-            }
-            #[cfg(feature = "web")]
-            {
-                builder = web::apply(section.search, section.http, builder);
-            }
-            #[cfg(feature = "skills")]
-            {
-                builder = section.skills.into_iter().fold(builder, Builder::skills);
-            }
-            builder = builder.tools(section.pipeline.into_iter().map(|pipeline| pipeline.0.into()));
-            #[cfg(feature = "mcp-http")]
-            if let Some(serve) = &section.serve {
-                builder = serve.mask(builder);
-            }
-            let Section {
-                mode, strict_paths, tools, exclude_tools, secrets, policy, limits, ..
-            } = section;
-            if let Some(mode) = mode {
-                builder = builder.mode(mode.0);
-            }
-            if let Some(strict) = strict_paths {
-                builder = builder.strict_paths(strict);
-            }
-            if let Some(tools) = tools {
-                builder = builder.include(tools.into_iter().map(toml::Spanned::into_inner));
-            }
-            builder = builder.exclude(exclude_tools.into_iter().map(toml::Spanned::into_inner));
-            builder = secrets
-                .into_iter()
-                .fold(builder, |builder, secret| builder.secret(secret.name, secret.value));
-            limits.apply(&mut builder.limits);
-
-            let mut rules = std::mem::take(&mut builder.rules);
-            rules.defaults.extend(policy.default.iter());
-            rules
-                .need_approval
-                .extend(policy.require_approval.into_iter().map(toml::Spanned::into_inner));
-            for (verdict, list) in [
-                (Verdict::Allow, policy.allow),
-                (Verdict::Ask, policy.ask),
-                (Verdict::Deny, policy.deny),
-            ] {
-                rules.list.extend(list.into_iter().map(|rule| (verdict, rule.0)));
-            }
-            builder = builder.rules(rules);
+            builder = section.apply(builder);
         }
         builder
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Config, section::Seconds};
+use super::{Config, values::Seconds};
 use crate::{Builder, Error, Result, agent::Provider};
 
 #[derive(Deserialize)]
@@ -31,24 +31,36 @@ impl TryFrom<Keys> for Model {
 
     fn try_from(keys: Keys) -> Result<Model> {
         let mut model = Provider::new(&keys.name)?;
-        model = keys.base_url.iter().try_fold(model, |model, url| model.with_base_url(url))?;
-        model = keys.key.into_iter().fold(model, Provider::with_key);
-        model = keys.max_tokens.into_iter().fold(model, Provider::with_max_tokens);
-        model = keys.temperature.into_iter().fold(model, Provider::with_temperature);
-        model = keys.images.into_iter().fold(model, Provider::with_images);
-        model = keys.idle_timeout.iter().fold(model, |model, idle| model.with_idle_timeout(idle.0));
-        let mut options = keys.options.into_iter();
-        options.try_fold(model, |model, (name, value)| model.with_option(name, value)).map(Model)
+        if let Some(url) = &keys.base_url {
+            model = model.with_base_url(url)?;
+        }
+        if let Some(key) = keys.key {
+            model = model.with_key(key);
+        }
+        if let Some(tokens) = keys.max_tokens {
+            model = model.with_max_tokens(tokens);
+        }
+        if let Some(temperature) = keys.temperature {
+            model = model.with_temperature(temperature);
+        }
+        if let Some(images) = keys.images {
+            model = model.with_images(images);
+        }
+        if let Some(Seconds(timeout)) = keys.idle_timeout {
+            model = model.with_idle_timeout(timeout);
+        }
+        for (name, value) in keys.options {
+            model = model.with_option(name, value)?;
+        }
+        Ok(Model(model))
     }
 }
 
-impl Model {
-    pub(super) fn apply(self, mut builder: Builder) -> Builder {
-        if let Some(key) = self.0.secret() {
-            builder = builder.secret("MODEL_KEY", key);
-        }
-        builder.helper_model(self.0)
+pub(super) fn add(mut builder: Builder, Model(model): Model) -> Builder {
+    if let Some(key) = model.secret() {
+        builder = builder.secret("MODEL_KEY", key);
     }
+    builder.helper_model(model)
 }
 
 impl Config {

@@ -1,4 +1,4 @@
-//! `[[mount]]`, `[guest]` and `cwd`.
+//! `[[mount]]` and `cwd`.
 
 use std::path::{Path, PathBuf};
 
@@ -68,15 +68,20 @@ impl MountKeys {
 
     #[cfg(feature = "s3")]
     fn bucket(&self, path: &Path) -> Result<Mount> {
-        use crate::store::{S3Builder, S3Store};
-
-        let mut store = S3Store::builder(self.url.as_deref().unwrap_or_default());
-        store = self.endpoint.iter().fold(store, S3Builder::endpoint);
-        store = self.region.iter().fold(store, S3Builder::region);
-        store = self.path_style.into_iter().fold(store, S3Builder::path_style);
+        let mut store = crate::store::S3Store::builder(self.url.as_deref().unwrap_or_default());
+        if let Some(endpoint) = &self.endpoint {
+            store = store.endpoint(endpoint);
+        }
+        if let Some(region) = &self.region {
+            store = store.region(region);
+        }
+        if let Some(path_style) = self.path_style {
+            store = store.path_style(path_style);
+        }
         store = match (&self.access_key_id, &self.secret_access_key, &self.session_token) {
-            (Some(id), Some(secret), token) => {
-                token.iter().fold(store.credentials(id, secret), S3Builder::session_token)
+            (Some(id), Some(secret), None) => store.credentials(id, secret),
+            (Some(id), Some(secret), Some(token)) => {
+                store.credentials(id, secret).session_token(token)
             }
             (None, None, None) => store,
             _ => return Err(Error::invalid("give both `access_key_id` and `secret_access_key`.")),
@@ -102,34 +107,12 @@ fn local(base: &Path, folder: &str, path: &Option<PathBuf>) -> Result<Mount> {
     }
 }
 
-#[cfg(feature = "guest")]
-#[derive(Deserialize)]
-#[serde(try_from = "GuestKeys")]
-pub(super) struct Guest(pub(super) crate::guest::Guest);
-
-#[cfg(feature = "guest")]
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct GuestKeys {
-    command: super::commands::Words,
-    root: PathBuf,
-}
-
-#[cfg(feature = "guest")]
-impl TryFrom<GuestKeys> for Guest {
-    type Error = Error;
-
-    fn try_from(keys: GuestKeys) -> Result<Guest> {
-        let guest = crate::guest::Guest::new(keys.command.0, keys.root);
-        guest.check().map(|()| Guest(guest))
-    }
-}
-
 /// The mounts and the working directory that a config file gives.
 #[derive(Default)]
 pub(super) struct Layout {
     pub(super) mounts: Vec<Mount>,
     pub(super) cwd: Option<PathBuf>,
+    /// The workspace's folder in the guest, if there is a guest.
     pub(super) guest_root: Option<PathBuf>,
 }
 

@@ -4,20 +4,22 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    section::{Schema, Seconds},
     template::{Scope, Template, Use},
+    values::{Schema, Seconds},
 };
 use crate::{
-    Error, Result,
-    tools::{
-        Flow, {self},
-    },
+    Builder, Error, Result,
+    tools::{self, Flow},
     wording::same_name,
 };
 
 #[derive(Deserialize)]
 #[serde(try_from = "Keys")]
-pub(super) struct Pipeline(pub(super) tools::Pipeline);
+pub(super) struct Pipeline(tools::Pipeline);
+
+pub(super) fn add(builder: Builder, Pipeline(pipeline): Pipeline) -> Builder {
+    builder.tool(pipeline)
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,9 +67,12 @@ impl TryFrom<Keys> for Pipeline {
                 ValueTemplate::new(output, Use::Text, &scope).map_err(|e| e.about("output"))?;
             pipeline = pipeline.with_output(move |flow| template.adapt(flow));
         }
-        pipeline = schema.into_iter().fold(pipeline, tools::Pipeline::with_schema);
-        pipeline =
-            keys.timeout.into_iter().fold(pipeline, |it, timeout| it.with_timeout(timeout.0));
+        if let Some(schema) = schema {
+            pipeline = pipeline.with_schema(schema);
+        }
+        if let Some(Seconds(timeout)) = keys.timeout {
+            pipeline = pipeline.with_timeout(timeout);
+        }
         Ok(Pipeline(pipeline))
     }
 }
@@ -129,7 +134,9 @@ impl ValueTemplate {
             ValueTemplate::Table(entries) => {
                 let mut table = Map::new();
                 for (key, template) in entries {
-                    table.extend(template.fill(flow)?.map(|value| (key.clone(), value)));
+                    if let Some(value) = template.fill(flow)? {
+                        table.insert(key.clone(), value);
+                    }
                 }
                 Ok(Some(table.into()))
             }

@@ -7,7 +7,8 @@ use toml::Spanned;
 
 use super::{
     Config,
-    section::{Policy, Seconds, Section, Word},
+    policy::{Access, Policy},
+    values::{Seconds, Word},
 };
 use crate::{
     Builder, Error, Result,
@@ -33,7 +34,7 @@ struct Caller {
     token: Token,
     root: Option<Root>,
     #[cfg(feature = "guest")]
-    guest: Option<super::mounts::Guest>,
+    guest: Option<super::guest::Guest>,
     mode: Option<Word<Mode>>,
     tools: Option<Vec<Spanned<String>>>,
     #[serde(default)]
@@ -92,8 +93,12 @@ impl Config {
     ) -> Result<http::Builder> {
         let serve = self.sections.into_iter().find_map(|section| section.serve).unwrap_or_default();
         let mut service = http::Service::builder().limits(serve.limits.resolve());
-        service = serve.allowed_hosts.iter().fold(service, http::Builder::allow_host);
-        service = serve.allowed_origins.iter().fold(service, http::Builder::allow_origin);
+        for host in serve.allowed_hosts {
+            service = service.allow_host(host);
+        }
+        for origin in serve.allowed_origins {
+            service = service.allow_origin(origin);
+        }
         if let Some(token) = serve.metrics_token {
             service = service.metrics_token(token.0);
         }
@@ -106,22 +111,32 @@ impl Config {
             let builder = runtime(caller.root.as_ref().map(|root| &*root.0));
             let builder = builder.map_err(|error| error.about(caller.title()))?;
             #[cfg(feature = "guest")]
-            let builder = caller.in_own_guest(builder);
+            let builder = match &caller.guest {
+                Some(guest) => {
+                    let mut builder = builder.guest(guest.0.clone());
+                    // It takes the place of the server's workspace, but not of the caller's root.
+                    if caller.root.is_none() {
+                        builder.workspace = None;
+                    }
+                    builder
+                }
+                None => builder,
+            };
             callers.push((builder, caller));
         }
         let root = |builder: &Builder| builder.workspace.as_deref().map(path::real);
         let roots: Vec<_> = callers.iter().filter_map(|(builder, _)| root(builder)).collect();
-        for (builder, caller) in callers {
+        for (mut builder, caller) in callers {
             // A caller's own client answers its asks, so asking would keep nothing from it.
             let own = root(&builder);
             let is_foreign = |other: &&PathBuf| {
                 !own.iter().any(|own| path::within(own, other) || path::within(other, own))
             };
-            let foreign = roots.iter().filter(is_foreign);
-            let builder = foreign
-                .map(|root| closed(root, "It is another caller's workspace."))
-                .fold(builder, Builder::deny)
-                .deny(closed(&path::real(&self.file), "It is the server's configuration."));
+            for root in roots.iter().filter(is_foreign) {
+                builder = builder.deny(closed(root, "It is another caller's workspace."));
+            }
+            builder =
+                builder.deny(closed(&path::real(&self.file), "It is the server's configuration."));
             service = caller.join(service, builder)?;
         }
         Ok(service)
@@ -133,16 +148,15 @@ fn closed(path: &Path, why: &str) -> Rule {
     Rule { say: Some(why.to_owned()), ..rule }
 }
 
-impl Serve {
-    /// Masks the tokens, in every runtime and not only those that are served.
-    pub(super) fn mask(&self, builder: Builder) -> Builder {
-        let callers = self.token.iter().map(|caller| (&*caller.name.0, &caller.token));
-        callers
-            .chain(self.metrics_token.iter().map(|token| ("metrics", token)))
-            .fold(builder, |builder, (name, token)| {
-                builder.secret(format!("token.{name}"), &token.0)
-            })
+/// Masks the tokens, in every runtime and not only those that are served.
+pub(super) fn mask_tokens(mut builder: Builder, serve: Serve) -> Builder {
+    for Caller { name: Name(name), token: Token(token), .. } in serve.token {
+        builder = builder.secret(format!("token.{name}"), token);
     }
+    if let Some(Token(token)) = serve.metrics_token {
+        builder = builder.secret("token.metrics", token);
+    }
+    builder
 }
 
 impl Caller {
@@ -150,24 +164,11 @@ impl Caller {
         format!("The caller `{}`", self.name.0)
     }
 
-    #[cfg(feature = "guest")]
-    fn in_own_guest(&self, mut builder: Builder) -> Builder {
-        let Some(guest) = &self.guest else { return builder };
-        builder.workspace.take_if(|_| self.root.is_none());
-        builder.guest(guest.0.clone())
-    }
-
     fn join(self, service: http::Builder, builder: Builder) -> Result<http::Builder> {
         let title = self.title();
         let Caller { name, token, mode, tools, exclude_tools, policy, approver, .. } = self;
-        let section = Section { mode, tools, exclude_tools, policy, ..Section::default() };
-        let own = Config {
-            file: PathBuf::new(),
-            sections: vec![section],
-            references: Vec::new(),
-            layout: Default::default(),
-        };
-        let runtime = own.apply_sections(builder).build().map_err(|error| error.about(title))?;
+        let access = Access { mode, tools, exclude_tools, policy };
+        let runtime = access.apply(builder).build().map_err(|error| error.about(title))?;
         let server = Server::new(runtime).ask_client(approver == Approver::Client);
         Ok(service.caller(name.0, token.0, server))
     }

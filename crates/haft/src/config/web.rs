@@ -4,20 +4,22 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::section::{Schema, Seconds, Word};
+use super::values::{Schema, Seconds, Word};
 use crate::{
     Builder, Error, Result, SharedTool,
     net::Method,
     tools::{HttpTool, WebSearch},
 };
 
-pub(super) fn apply(search: Option<Search>, http: Vec<Http>, mut builder: Builder) -> Builder {
-    if let Some(Search(search)) = search {
-        let search = SharedTool::new(search);
-        builder.tools.retain(|tool| tool.spec().name() != search.spec().name());
-        builder = builder.tool(search);
-    }
-    builder.tools(http.into_iter().map(|Http(tool)| tool.into()))
+/// It takes the place of any `web_search` that is there.
+pub(super) fn add_search(mut builder: Builder, Search(search): Search) -> Builder {
+    let search = SharedTool::new(search);
+    builder.tools.retain(|tool| tool.spec().name() != search.spec().name());
+    builder.tool(search)
+}
+
+pub(super) fn add_http(builder: Builder, Http(tool): Http) -> Builder {
+    builder.tool(tool)
 }
 
 #[derive(Deserialize)]
@@ -64,12 +66,18 @@ impl TryFrom<HttpKeys> for Http {
 
     fn try_from(keys: HttpKeys) -> Result<Http> {
         let mut tool = HttpTool::new(keys.name, keys.description, &keys.url)?;
-        tool = keys.method.into_iter().fold(tool, |tool, method| tool.with_method(method.0));
-        tool = keys.timeout.into_iter().fold(tool, |tool, timeout| tool.with_timeout(timeout.0));
-        tool = keys.schema.into_iter().fold(tool, |tool, schema| tool.with_schema(schema.0));
-        keys.headers
-            .iter()
-            .try_fold(tool, |tool, (name, value)| tool.with_header(name, value))
-            .map(Http)
+        if let Some(Word(method)) = keys.method {
+            tool = tool.with_method(method);
+        }
+        if let Some(Seconds(timeout)) = keys.timeout {
+            tool = tool.with_timeout(timeout);
+        }
+        if let Some(Schema(schema)) = keys.schema {
+            tool = tool.with_schema(schema);
+        }
+        for (name, value) in &keys.headers {
+            tool = tool.with_header(name, value)?;
+        }
+        Ok(Http(tool))
     }
 }

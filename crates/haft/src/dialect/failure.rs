@@ -32,7 +32,11 @@ pub(super) fn check(value: &Value) -> Result<()> {
         other => other.as_str().is_some_and(|text| !text.is_empty()),
     });
     let is_one = value["type"] == "error" || value["object"] == "error";
-    nested.or(is_one.then_some(value)).map_or(Ok(()), |error| Err(reported(error)))
+    match nested {
+        Some(error) => Err(reported(error)),
+        None if is_one => Err(reported(value)),
+        None => Ok(()),
+    }
 }
 
 fn reported(error: &Value) -> Error {

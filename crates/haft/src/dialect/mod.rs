@@ -65,12 +65,17 @@ impl Dialect {
             .map_err(|error| error.about(format_args!("The tool `{}` is set aside", spec.name())))
     }
 
-    /// The body that a stream stands for, as it would have come whole.
-    #[cfg(feature = "providers")]
-    pub(crate) fn assemble(self, body: &str) -> Option<Value> {
-        match framing::read(body).ok()? {
-            framing::Body::Whole(whole) => Some(whole),
-            framing::Body::Stream(stream) => wire::of(self).assemble(stream),
+    /// The JSON of a body. For a stream, that is the body as it would have come whole.
+    pub(crate) fn assemble(self, body: &str) -> Result<Value> {
+        match framing::read(body)? {
+            framing::Body::Whole(whole) => Ok(whole),
+            framing::Body::Stream(stream) => {
+                for event in &stream.events {
+                    failure::check(event)?;
+                }
+                let wire = wire::of(self);
+                wire.assemble(stream).ok_or_else(|| failure::broken_off(wire.name()))
+            }
         }
     }
 

@@ -4,9 +4,6 @@ use serde_json::Value;
 
 use super::{
     Dialect, Reply, failure,
-    framing::{
-        Body, {self},
-    },
     schema::{is_portable, substitutes},
     turn::RawCall,
     wire,
@@ -80,13 +77,7 @@ impl Offer {
     /// [`data`](Error::data), if a stream breaks off, or if the body is over 64 MiB.
     pub fn parse(&self, body: &str) -> Result<Reply> {
         let wire = wire::of(self.dialect);
-        let whole = match framing::read(body)? {
-            Body::Whole(whole) => whole,
-            Body::Stream(stream) => {
-                stream.events.iter().try_for_each(failure::check)?;
-                wire.assemble(stream).ok_or_else(|| failure::broken_off(wire.name()))?
-            }
-        };
+        let whole = self.dialect.assemble(body)?;
         failure::check(&whole)?;
         let turn = wire.read(whole)?.ok_or_else(|| failure::wrong_format(wire.name(), body))?;
         Ok(Reply::new(self.dialect, turn, self.images, |raw| self.call(raw)))

@@ -29,6 +29,7 @@ pub(super) struct Turn {
     pub(super) text: String,
     pub(super) calls: Vec<RawCall>,
     pub(super) ending: Ending,
+    /// The ids of `calls`, no two of which are the same.
     ids: HashSet<String>,
 }
 
@@ -44,8 +45,13 @@ pub(super) struct RawCall {
 
 impl Turn {
     pub(super) fn new(ending: Ending) -> Turn {
-        let (replay, text, calls, ids) = Default::default();
-        Turn { replay, text, calls, ending, ids }
+        Turn {
+            replay: Vec::new(),
+            text: String::new(),
+            calls: Vec::new(),
+            ending,
+            ids: HashSet::new(),
+        }
     }
 
     pub(super) fn add_text(&mut self, text: &Value) {

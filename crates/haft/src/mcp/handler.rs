@@ -16,30 +16,48 @@ use tokio::sync::watch;
 use super::{
     Server, changes, form,
     rounds::{Round, Rounds},
+    stdio::{Permit, Throttle},
     wire,
 };
 use crate::{
-    Call, Cancel, Event, Outcome, Result, Stage,
+    Call, Cancel, Error, Event, Outcome, Result, Stage,
     policy::{Answer, Approver, Ask},
     runtime::Hooks,
 };
+
+/// How long before the runtime gives up on an ask the client is told to close its form. A short
+/// timeout loses a twentieth instead.
+const FORM_CLOSE_MARGIN: Duration = Duration::from_millis(100);
 
 type Context = RequestContext<RoleServer>;
 
 pub(super) struct Handler {
     server: Server,
     rounds: Rounds,
+    /// Only stdio has one. Over HTTP, each call has a connection, and those are limited.
+    throttle: Option<Throttle>,
     /// Cancels every call, while there is still time to say so.
     pub(super) stop: Cancel,
 }
 
 impl Handler {
-    pub(super) fn new(server: Server) -> Result<Handler> {
+    pub(super) fn new(server: Server, throttle: Option<Throttle>) -> Result<Handler> {
         Ok(Handler {
             rounds: Rounds::new(server.runtime.limits().approval_timeout)?,
             server,
+            throttle,
             stop: Cancel::new(),
         })
+    }
+
+    /// Waits until a call may start.
+    async fn admit(&self, cancel: &Cancel) -> Result<Option<Permit<'_>>> {
+        let Some(throttle) = &self.throttle else { return Ok(None) };
+        tokio::select! {
+            biased;
+            permit = throttle.admit() => permit.map(Some),
+            () = cancel.cancelled() => Err(Error::cancelled()),
+        }
     }
 
     /// Runs a call, and passes its progress on if the client asked for that.
@@ -52,7 +70,10 @@ impl Handler {
         let (report, mut reports) = watch::channel((0u32, String::new()));
         hooks.listener = Some(Arc::new(move |event: &Event<'_>| {
             if let Stage::Progress { message } = event.stage() {
-                report.send_modify(|latest| *latest = (latest.0 + 1, message.to_owned()));
+                report.send_modify(|(step, latest)| {
+                    *step += 1;
+                    message.clone_into(latest);
+                });
             }
         }));
         let mut outcome = pin!(call(hooks));
@@ -140,6 +161,10 @@ impl ServerHandler for Handler {
             .with_caller(&self.server.caller)
             .with_cancel(&cancel);
         let round = async {
+            let _permit = match self.admit(&cancel).await {
+                Ok(permit) => permit,
+                Err(error) => return Round::Finished(Outcome::refused(call, error)),
+            };
             if can_ask && in_rounds {
                 let round = |hooks: Hooks| self.rounds.run(runtime, call, &request, hooks.listener);
                 Box::pin(Handler::run(&context, round)).await
@@ -179,8 +204,7 @@ struct MidCall {
 impl Approver for MidCall {
     async fn review(&self, ask: &Ask) -> Answer {
         let Some(request) = form::form(ask) else { return Answer::Unanswered };
-        // Just before the runtime gives up, so that the client is told to close its form.
-        let timeout = self.timeout.saturating_sub(self.timeout.min(Duration::from_secs(2)) / 20);
+        let timeout = self.timeout - FORM_CLOSE_MARGIN.min(self.timeout / 20);
         let reply = self.peer.create_elicitation_with_timeout(request, Some(timeout)).await;
         reply.map_or(Answer::Unanswered, |reply| form::answer(ask, &reply))
     }

@@ -18,17 +18,13 @@ mod rounds;
 mod stdio;
 mod wire;
 
-use std::{
-    fs::File,
-    io::{Read, Write, stdin, stdout},
-    os::fd::AsFd,
-};
+use std::io::{Read, Write, stdin, stdout};
 
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
 use self::{
     handler::Handler,
-    stdio::{Input, Lines, Output},
+    stdio::{Lines, Stream},
 };
 use crate::{Error, Result, Runtime, call::DEFAULT_CALLER};
 
@@ -40,6 +36,7 @@ pub struct Server {
     runtime: Runtime,
     name: String,
     version: String,
+    /// Whose calls these are, in the journal and for jobs, approvals and undo.
     caller: String,
     asks_client: bool,
 }
@@ -78,41 +75,27 @@ impl Server {
     }
 
     /// Serves one client on standard input and output, until it closes the input. Nothing else in
-    /// the process may print to standard output meanwhile. Tokio's I/O driver must be enabled, as
-    /// `#[tokio::main]` has it.
+    /// the process may print to standard output meanwhile.
     pub async fn serve_stdio(self) -> Result<()> {
-        let input =
-            Input::from_file(stdin().as_fd().try_clone_to_owned()?.into(), self.max_line())?;
-        let file = File::from(stdout().as_fd().try_clone_to_owned()?);
-        self.serve_lines(input, Output::new(Box::new(file.try_clone()?), Some(file))?).await
+        self.serve(Stream::duplicate(stdin())?, Stream::duplicate(stdout())?).await
     }
 
-    /// Serves one client, a message to a line, until `input` ends.
+    /// Serves one client, a message to a line, until `input` ends. While the client leaves many
+    /// replies unread, no more of `input` is read.
     pub async fn serve(
         self,
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
     ) -> Result<()> {
-        let input = Input::new(Box::new(input), self.max_line())?;
-        self.serve_lines(input, Output::new(Box::new(output), None)?).await
-    }
-
-    /// JSON's escapes can double the size of text.
-    fn max_line(&self) -> usize {
-        self.runtime.limits().argument_bytes.saturating_mul(2).max(1 << 20)
-    }
-
-    async fn serve_lines(
-        self,
-        input: Input,
-        (output, flushed): (Output, impl Future<Output = ()>),
-    ) -> Result<()> {
-        let served = match Handler::new(self)?.serve(Lines::new(input, output)).await {
+        let limits = self.runtime.limits();
+        let (lines, writer) = Lines::open(input, output, limits)?;
+        let throttle = lines.throttle(limits);
+        let served = match Handler::new(self, Some(throttle))?.serve(lines).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error.to_string()),
         };
-        flushed.await;
+        writer.finish().await;
         served.map_err(|error| Error::failed(format!("The MCP session failed: {error}")))
     }
 }

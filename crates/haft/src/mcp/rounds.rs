@@ -35,7 +35,9 @@ const MAX_WAITING: usize = 1000;
 /// The tokens that have been given out and not yet used.
 pub(super) struct Rounds {
     codec: RequestStateCodec,
+    /// How long a token is good for.
     lifetime: Duration,
+    /// Oldest first.
     waiting: Mutex<VecDeque<Waiting>>,
 }
 
@@ -47,6 +49,7 @@ pub(super) enum Round {
 
 struct Waiting {
     issued: Instant,
+    /// What the token holds under its seal: the id of the ask.
     nonce: String,
     next: Next,
 }
@@ -54,10 +57,8 @@ struct Waiting {
 /// What the answer to a form is for.
 enum Next {
     /// Running the call again. `key` is that of the ask, and `earlier` has the answers so far.
-    Repeat {
-        key: String,
-        earlier: Vec<(String, ElicitResult)>,
-    },
+    Repeat { key: String, earlier: Vec<(String, ElicitResult)> },
+    /// Going on with a call that is still running.
     Resume(RunningCall, Box<PendingAsk>),
 }
 
@@ -71,10 +72,14 @@ struct RunningCall {
 }
 
 /// An ask whose call is waiting for the answer.
-type PendingAsk = (Ask, oneshot::Sender<Answer>);
+struct PendingAsk {
+    ask: Ask,
+    answer: oneshot::Sender<Answer>,
+}
 
 /// The approver and the listener of a [`RunningCall`].
 struct Replay {
+    /// The answers of earlier rounds, oldest first, each with the key of its ask.
     replies: Vec<(String, ElicitResult)>,
     /// The first new ask of a call that can be made again.
     deferred: Mutex<Option<Ask>>,
@@ -127,11 +132,13 @@ impl Rounds {
                     return Round::Finished(Outcome::refused(call, Rounds::invalid_token()));
                 }
                 Some(Some(Next::Repeat { key, mut earlier })) => {
-                    earlier.extend(reply(FORM).map(|reply| (key, reply)));
+                    if let Some(reply) = reply(FORM) {
+                        earlier.push((key, reply));
+                    }
                     RunningCall::new(runtime, call, earlier)
                 }
                 Some(Some(Next::Resume(running, live))) => {
-                    let (ask, answer) = *live;
+                    let PendingAsk { ask, answer } = *live;
                     let reply = reply(ask.name.as_deref().unwrap_or(FORM));
                     _ = answer.send(reply.map_or(Answer::Unanswered, |r| form::answer(&ask, &r)));
                     running
@@ -140,27 +147,29 @@ impl Rounds {
         *running.replay.listener.lock() = listener;
 
         let outcome = loop {
-            tokio::select! {
-                           biased;
-                           () = given_up.cancelled(), if !running.cancel.is_cancelled() => running.cancel.cancel(),
-                           outcome = &mut running.outcome => break outcome,
-                           Some(live) = running.asks.recv() => {
-                               // A named question grants nothing, so its answer needs no token.
-                               if let Some(early) = live.0.name.as_deref().and_then(&mut reply) {
-                                   _ = live.1.send(form::answer(&live.0, &early));
-                                   continue;
-                               }
-                               let asks = self.input_required(&live.0, request).filter(|_| !live.1.is_closed());
-            let Some(asks) = asks else { continue };
-                               self.keep(live.0.id.clone(), Next::Resume(running.detach(), Box::new(live)));
-                               return Round::Asks(asks);
-                           }
-                       }
+            let pending = tokio::select! {
+                biased;
+                () = given_up.cancelled(), if !running.cancel.is_cancelled() => {
+                    running.cancel.cancel();
+                    continue;
+                }
+                outcome = &mut running.outcome => break outcome,
+                Some(pending) = running.asks.recv() => pending,
+            };
+            // A named question grants nothing, so its answer needs no token.
+            if let Some(early) = pending.ask.name.as_deref().and_then(&mut reply) {
+                _ = pending.answer.send(form::answer(&pending.ask, &early));
+            } else if !pending.answer.is_closed()
+                && let Some(asks) = self.input_required(&pending.ask, request)
+            {
+                let nonce = pending.ask.id.clone();
+                self.keep(nonce, Next::Resume(running.detach(), Box::new(pending)));
+                return Round::Asks(asks);
+            }
         };
         let ask = running.replay.deferred.lock().take().filter(|_| !outcome.is_ok());
-        let Some((asks, ask)) =
-            ask.and_then(|ask| Some((self.input_required(&ask, request)?, ask)))
-        else {
+        let Some(ask) = ask else { return Round::Finished(outcome) };
+        let Some(asks) = self.input_required(&ask, request) else {
             return Round::Finished(outcome);
         };
         self.keep(ask.id, Next::Repeat { key: ask.key, earlier: running.replay.replies.clone() });
@@ -255,7 +264,7 @@ impl Approver for Replay {
             return Answer::Unanswered;
         }
         let (answer, answered) = oneshot::channel();
-        _ = self.live.send((ask.clone(), answer)).await;
+        _ = self.live.send(PendingAsk { ask: ask.clone(), answer }).await;
         answered.await.unwrap_or(Answer::Unanswered)
     }
 }

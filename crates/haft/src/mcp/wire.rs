@@ -33,7 +33,9 @@ pub(super) fn result(outcome: &Outcome, spec: &Spec) -> CallToolResult {
     let text = ContentBlock::text(outcome.text());
     let content = [text].into_iter().chain(outcome.content().iter().map(block)).collect();
     let mut meta = JsonObject::from_iter([("haft/call".to_owned(), outcome.id().into())]);
-    meta.extend(outcome.is_stop().then(|| ("haft/stop".to_owned(), true.into())));
+    if outcome.is_stop() {
+        meta.insert("haft/stop".to_owned(), true.into());
+    }
     let mut result = match outcome.error() {
         Some(error) => {
             meta.insert("haft/error".to_owned(), error.kind().as_str().into());

@@ -14,7 +14,7 @@ use tracing::{Dispatch, instrument::WithSubscriber};
 use super::{Provider, outgoing::Signed};
 use crate::{
     Call, Error,
-    agent::{Fault, Reply, Request},
+    agent::{AgentEvent, Fault, Reply, Request},
     dialect::{Dialect, Ending},
     wording::size,
 };
@@ -58,7 +58,9 @@ impl Provider {
             let fault = |error| self.blocked(&frames.lock()).unwrap_or_else(|| self.fault(&error));
             match event.map_err(fault)? {
                 ChatStreamEvent::Chunk(chunk) => request.stream_text(&chunk.content),
-                ChatStreamEvent::ReasoningChunk(chunk) => request.stream_reasoning(&chunk.content),
+                ChatStreamEvent::ReasoningChunk(chunk) => {
+                    request.listeners.tell(AgentEvent::Reasoning { text: &chunk.content });
+                }
                 ChatStreamEvent::End(end) => return self.decode(end, &frames.lock(), request),
                 _ => {}
             }

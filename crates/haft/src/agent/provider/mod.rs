@@ -22,7 +22,7 @@ use tokio::sync::OnceCell;
 use url::{Host, Url};
 
 use self::api::Api;
-use super::{Fault, Model, Reply, Request};
+use super::{AgentEvent, Fault, Model, Reply, Request};
 use crate::{Error, Result, net::tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -192,7 +192,8 @@ impl Provider {
 
     fn warn_once(&self, request: &Request<'_>, message: &str) {
         if self.shared.warnings.lock().insert(message.to_owned()) {
-            request.warn(message);
+            tracing::warn!(target: "haft", "{message}");
+            request.listeners.tell(AgentEvent::Warning { message });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Keeping the host's secret values out of what the model and the logs see.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 use serde_json::Value;
@@ -16,18 +16,17 @@ const MIN_PIECE: usize = 8;
 /// Replaces known values with `[secret:NAME]`.
 #[derive(Default)]
 pub(crate) struct Mask {
-    /// Each spelling of a secret, and what stands for it.
-    spellings: Vec<(String, String)>,
-    searcher: Option<AhoCorasick>,
+    /// Stored content counts a secret's spellings, so their order must never change.
+    pub(super) spellings: Vec<Spelling>,
+    /// Its patterns are the spellings, in order. It is `None` if there are none.
+    pub(super) searcher: Option<AhoCorasick>,
 }
 
-/// Where a secret was, in content that is stored without it.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub(crate) struct Hole {
-    at: usize,
-    pub(crate) mask: String,
-    /// Which of the secret's spellings it was.
-    spelling: usize,
+/// One way in which a secret can appear: as it is, escaped for JSON, or a line of it.
+pub(super) struct Spelling {
+    pub(super) text: String,
+    /// What stands for it.
+    pub(super) mask: String,
 }
 
 impl Mask {
@@ -46,13 +45,16 @@ impl Mask {
             forms.extend(value.lines().map(str::trim).filter(|line| line.len() >= MIN_PIECE));
             forms.dedup();
             let mask = format!("[secret:{name}]");
-            spellings.extend(forms.into_iter().map(|form| (form.to_owned(), mask.clone())));
+            for form in forms {
+                spellings.push(Spelling { text: form.to_owned(), mask: mask.clone() });
+            }
         }
-        let searcher = (!spellings.is_empty())
-            .then(|| AhoCorasick::new(spellings.iter().map(|(form, _)| form)))
-            .transpose()
+        if spellings.is_empty() {
+            return Ok(Mask::default());
+        }
+        let searcher = AhoCorasick::new(spellings.iter().map(|spelling| &spelling.text))
             .map_err(|error| Error::limit(format!("Too many secrets to mask: {error}.")))?;
-        Ok(Mask { spellings, searcher })
+        Ok(Mask { spellings, searcher: Some(searcher) })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -72,7 +74,7 @@ impl Mask {
         let mut done = 0;
         for (range, index) in found {
             if range.start >= done {
-                masked.extend([&text[done..range.start], &self.spellings[index].1]);
+                masked.extend([&text[done..range.start], &self.spellings[index].mask]);
             }
             done = done.max(range.end);
         }
@@ -85,14 +87,18 @@ impl Mask {
         let mut start = 0;
         for part in text.split('…') {
             let end = start + part.len();
-            for (index, (secret, _)) in self.spellings.iter().enumerate() {
+            for (index, Spelling { text: secret, .. }) in self.spellings.iter().enumerate() {
                 let lengths = || (MIN_PIECE..secret.len().min(part.len() + 1)).rev();
                 let head = |&n: &usize| secret.get(..n).is_some_and(|head| part.ends_with(head));
                 let tail = |&n: &usize| {
                     secret.get(secret.len() - n..).is_some_and(|tail| part.starts_with(tail))
                 };
-                pieces.extend(lengths().find(head).map(|n| (end - n..end, index)));
-                pieces.extend(lengths().find(tail).map(|n| (start..start + n, index)));
+                if let Some(n) = lengths().find(head) {
+                    pieces.push((end - n..end, index));
+                }
+                if let Some(n) = lengths().find(tail) {
+                    pieces.push((start..start + n, index));
+                }
             }
             start = end + '…'.len_utf8();
         }
@@ -119,47 +125,12 @@ impl Mask {
         }
     }
 
-    /// Takes the secrets out of a file's content, and says where they were.
-    pub(crate) fn cut<'a>(&self, content: &'a [u8]) -> (Cow<'a, [u8]>, Vec<Hole>) {
-        let mut rest = Vec::new();
-        let mut holes = Vec::new();
-        let mut done = 0;
-        for found in self.searcher.iter().flat_map(|searcher| searcher.find_iter(content)) {
-            rest.extend_from_slice(&content[done..found.start()]);
-            let (earlier, own) = self.spellings.split_at(found.pattern().as_usize());
-            let mask = own[0].1.clone();
-            let spelling = earlier.iter().filter(|(_, other)| *other == mask).count();
-            holes.push(Hole { at: rest.len(), mask, spelling });
-            done = found.end();
-        }
-        if holes.is_empty() {
-            return (content.into(), holes);
-        }
-        rest.extend_from_slice(&content[done..]);
-        (rest.into(), holes)
-    }
-
-    /// The reverse of [`cut`](Mask::cut), if this process knows the same secrets.
-    pub(crate) fn fill(&self, rest: &[u8], holes: &[Hole]) -> Option<Vec<u8>> {
-        let mut content = Vec::with_capacity(rest.len());
-        let mut done = 0;
-        for hole in holes {
-            let (secret, _) =
-                self.spellings.iter().filter(|(_, mask)| *mask == hole.mask).nth(hole.spelling)?;
-            content.extend_from_slice(rest.get(done..hole.at)?);
-            content.extend_from_slice(secret.as_bytes());
-            done = hole.at;
-        }
-        content.extend_from_slice(&rest[done..]);
-        Some(content)
-    }
-
     /// The first mask that stands anywhere in `value`.
     pub(crate) fn found_in(&self, value: &Value) -> Option<&str> {
         match value {
             _ if self.is_empty() => None,
             Value::String(text) if text.contains("[secret:") => {
-                self.spellings.iter().map(|(_, mask)| &**mask).find(|mask| text.contains(mask))
+                self.spellings.iter().map(|it| it.mask.as_str()).find(|mask| text.contains(mask))
             }
             Value::Array(items) => items.iter().find_map(|item| self.found_in(item)),
             Value::Object(map) => map.values().find_map(|item| self.found_in(item)),

@@ -1,16 +1,53 @@
 //! Keeping secrets out of results, logs and the journal.
 //!
-//! A [`Mask`] hides the values that the host has named. [`redact`] hides what only looks like a
-//! credential.
+//! A [`Mask`] replaces known values with `[secret:NAME]`. The rest says which values those are, and
+//! what else is done with them.
+//!
+//! | File | Hides |
+//! |---|---|
+//! | `mask` | The values that the host has named, in text and in JSON |
+//! | `credentials` | The keys that haft sends to a server, in what that server says |
+//! | `rotating` | The same, where the keys change from one request to the next |
+//! | `holes` | Named values in a file that the journal saves, so that undo can put them back |
+//! | `redact` | What only looks like a credential, in the journal's log |
 
+#[cfg(any(feature = "mcp-client", feature = "web"))]
+mod credentials;
+#[cfg(feature = "journal")]
+mod holes;
 mod mask;
+#[cfg(feature = "journal")]
 mod redact;
 #[cfg(feature = "mcp-client")]
-mod rotating;
+pub(crate) mod rotating;
 
-#[cfg(feature = "mcp-client")]
-pub(crate) use self::rotating::Secrets;
+pub(crate) use self::mask::Mask;
+#[cfg(feature = "journal")]
 pub(crate) use self::{
-    mask::{Hole, Mask},
-    redact::{HIDDEN, is_credential, redact},
+    holes::Hole,
+    redact::{HIDDEN, redact},
 };
+
+/// Whether a header, a parameter or a variable of this name is likely to hold a credential.
+#[cfg(any(feature = "journal", feature = "mcp-client", feature = "web"))]
+pub(crate) fn is_credential(name: &str) -> bool {
+    const ENDINGS: [&str; 11] = [
+        "auth",
+        "authorization",
+        "cookie",
+        "credential",
+        "jwt",
+        "key",
+        "password",
+        "secret",
+        "sig",
+        "signature",
+        "token",
+    ];
+    let name = name.as_bytes();
+    ENDINGS.iter().any(|end| {
+        name.len()
+            .checked_sub(end.len())
+            .is_some_and(|at| name[at..].eq_ignore_ascii_case(end.as_bytes()))
+    })
+}

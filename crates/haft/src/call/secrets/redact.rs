@@ -2,37 +2,19 @@
 
 use std::{borrow::Cow, ops::Range};
 
-pub(crate) const HIDDEN: &str = "[hidden]";
+use super::is_credential;
 
-/// Whether a header, a parameter or a variable of this name is likely to hold a credential.
-pub(crate) fn is_credential(name: &str) -> bool {
-    const ENDINGS: [&str; 11] = [
-        "auth",
-        "authorization",
-        "cookie",
-        "credential",
-        "jwt",
-        "key",
-        "password",
-        "secret",
-        "sig",
-        "signature",
-        "token",
-    ];
-    let name = name.as_bytes();
-    ENDINGS.iter().any(|end| {
-        name.len()
-            .checked_sub(end.len())
-            .is_some_and(|at| name[at..].eq_ignore_ascii_case(end.as_bytes()))
-    })
-}
+/// What stands for a value that was taken out.
+pub(crate) const HIDDEN: &str = "[hidden]";
 
 /// Hides the password of a URL, and the value in `token=…` and in a header such as `X-Api-Key: …`.
 pub(crate) fn redact(text: &str) -> Cow<'_, str> {
     let mut redacted = String::new();
     let mut done = 0;
     for at in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {
-        if let Some(value) = (at >= done).then(|| value_after(text, at)).flatten() {
+        if at >= done
+            && let Some(value) = value_after(text, at)
+        {
             redacted.extend([&text[done..value.start], HIDDEN]);
             done = value.end;
         }
@@ -53,9 +35,10 @@ fn value_after(text: &str, at: usize) -> Option<Range<usize>> {
             .filter(|value| !value.is_empty())
     };
     if text[at..].starts_with('=') {
-        return is_credential(name)
-            .then(|| until(after.trim_start_matches(['"', '\'']), "=&\"' \t\r\n;"))
-            .flatten();
+        if !is_credential(name) {
+            return None;
+        }
+        return until(after.trim_start_matches(['"', '\'']), "=&\"' \t\r\n;");
     }
     if let Some(rest) = after.strip_prefix("//") {
         let authority = until(rest, "/?#\"' \t\r\n")?;
@@ -68,9 +51,10 @@ fn value_after(text: &str, at: usize) -> Option<Range<usize>> {
     // A bare `key: value` is more likely to be prose or YAML.
     let is_header = name.contains('-')
         || ["authorization", "cookie"].iter().any(|own| own.eq_ignore_ascii_case(name));
-    (is_header && is_credential(name))
-        .then(|| until(after.trim_start_matches(' '), "\"'\r\n"))
-        .flatten()
+    if !is_header || !is_credential(name) {
+        return None;
+    }
+    until(after.trim_start_matches(' '), "\"'\r\n")
 }
 
 #[cfg(test)]

@@ -4,17 +4,20 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
-use crate::{call::secrets::Mask, wording::clip};
+use super::mask::Mask;
+use crate::wording::clip;
 
-/// A shorter value, such as `true` or `debug`, is a setting.
-const MIN_SECRET: usize = 6;
+/// How many characters of a server's words go into an error.
+const MAX_QUOTE: usize = 1000;
 
 /// How many values that changed from one request to the next are remembered.
 const MAX_FRESH: usize = 256;
 
-#[derive(Default)]
+/// The credentials of one server, each as its name and its value.
 pub(crate) struct Secrets {
+    /// Those in its settings.
     fixed: Vec<(String, String)>,
+    /// Those that were made for single requests, newest first.
     fresh: Mutex<VecDeque<(String, String)>>,
 }
 
@@ -33,14 +36,9 @@ impl Secrets {
 
     /// `text` without the secrets. The mask is made each time, since only failures need one.
     pub(crate) fn hide(&self, text: &str) -> String {
-        let mut secrets = Vec::new();
-        for (name, value) in self.fixed.iter().chain(&*self.fresh.lock()) {
-            let token = value.split_once(' ').filter(|_| name.to_lowercase().contains("auth"));
-            let forms = token.map(|(_, token)| token).into_iter().chain([&**value]);
-            let forms = forms.filter(|form| form.trim().len() >= MIN_SECRET);
-            secrets.extend(forms.map(|form| (name.clone(), form.to_owned())));
-        }
-        let Ok(mask) = Mask::new(&secrets) else { return String::new() };
+        let mask = Mask::of_credentials(self.fixed.iter().chain(&*self.fresh.lock()));
+        // What cannot be masked is not shown.
+        let Ok(mask) = mask else { return String::new() };
         let mut text = text.to_owned();
         mask.text(&mut text);
         text
@@ -48,6 +46,6 @@ impl Secrets {
 
     /// As much of what a server said as an error has room for.
     pub(crate) fn quote(&self, text: &str) -> String {
-        clip(&self.hide(text.trim()), 1000).into_owned()
+        clip(&self.hide(text.trim()), MAX_QUOTE).into_owned()
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::Entry;
 use crate::{
     Error, Result,
-    config::document::{expand_with, variable},
+    config::variables::{expand_with, variable},
 };
 
 /// Where clients keep their table of servers.
@@ -30,6 +30,9 @@ const SPELLINGS: [&[&str]; 13] = [
     &["sandbox", "sandboxEnabled"],
     &["legacy"],
 ];
+
+/// Some clients count `timeout` in seconds and some in milliseconds. Up to an hour, it is seconds.
+const MAX_TIMEOUT_IN_SECONDS: u64 = 3600;
 
 pub(super) fn read(text: &str, file: &Path) -> Result<Vec<Entry>> {
     // An editor keeps the file in a hidden folder at the top of the workspace.
@@ -58,16 +61,27 @@ fn entry(name: &str, theirs: &Value, workspace: Option<&str>) -> Result<Entry, S
         );
     }
     let mut ours = Map::new();
-    // Some clients count it in seconds up to an hour, and some in milliseconds.
     if let Some(timeout) = theirs["timeout"].as_u64().filter(|&timeout| timeout > 0) {
-        let millis = if timeout <= 3600 { timeout * 1000 } else { timeout };
+        let millis = if timeout <= MAX_TIMEOUT_IN_SECONDS { timeout * 1000 } else { timeout };
         ours.insert("timeout_ms".to_owned(), millis.into());
     }
     for spellings in SPELLINGS {
-        let given = spellings.iter().map(|key| &theirs[key]).find(|v| !v.is_null() && *v != "");
-        ours.extend(given.map(|value| (spellings[0].to_owned(), value.clone())));
+        let key = spellings[0];
+        let given = spellings.iter().map(|key| &theirs[key]).filter(|v| !v.is_null() && *v != "");
+        for value in given {
+            match (ours.get_mut(key), value) {
+                (None, _) => _ = ours.insert(key.to_owned(), value.clone()),
+                // A file that two clients share can exclude tools under each one's key.
+                (Some(Value::Array(list)), Value::Array(more)) if key == "exclude" => {
+                    list.extend_from_slice(more)
+                }
+                (Some(_), _) => {}
+            }
+        }
     }
-    ours.values_mut().try_for_each(|value| expand(value, workspace))?;
+    for value in ours.values_mut() {
+        expand(value, workspace)?;
+    }
     ours.insert("name".to_owned(), name.into());
     serde_path_to_error::deserialize(Value::Object(ours)).map_err(|error| error.to_string())
 }
@@ -75,8 +89,16 @@ fn entry(name: &str, theirs: &Value, workspace: Option<&str>) -> Result<Entry, S
 fn expand(value: &mut Value, workspace: Option<&str>) -> Result<(), String> {
     match value {
         Value::String(text) => *text = expand_with(text, |name| lookup(name, workspace))?,
-        Value::Array(items) => items.iter_mut().try_for_each(|it| expand(it, workspace))?,
-        Value::Object(table) => table.values_mut().try_for_each(|it| expand(it, workspace))?,
+        Value::Array(items) => {
+            for item in items {
+                expand(item, workspace)?;
+            }
+        }
+        Value::Object(table) => {
+            for item in table.values_mut() {
+                expand(item, workspace)?;
+            }
+        }
         _ => {}
     }
     Ok(())

@@ -30,7 +30,7 @@ struct File {
 /// A server, unless it is switched off.
 #[derive(Deserialize)]
 #[serde(try_from = "Keys")]
-pub(super) struct Entry(pub(super) Option<Upstream>);
+struct Entry(Option<Upstream>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -121,22 +121,31 @@ impl TryFrom<Keys> for Entry {
                 );
             }
         };
-        server =
-            keys.env.0.into_iter().fold(server, |own, (name, value)| own.with_env(name, value));
+        for (name, value) in keys.env.0 {
+            server = server.with_env(name, value);
+        }
         for (name, value) in keys.headers.0 {
             server = server.with_header(name, value);
         }
-        let timeout = keys.timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
-        server = timeout.into_iter().fold(server, Upstream::with_timeout);
-        server = keys.cwd.into_iter().fold(server, Upstream::with_cwd);
-        server = keys.include.into_iter().fold(server.exclude(keys.exclude), Upstream::include);
-        let switches: [(_, fn(_) -> _); 3] = [
-            (keys.sandbox, Upstream::sandboxed),
-            (keys.trust_annotations, Upstream::trust_annotations),
-            (keys.legacy, Upstream::legacy),
-        ];
-        server =
-            switches.into_iter().filter(|(is_on, _)| *is_on).fold(server, |own, (_, on)| on(own));
+        if let Some(millis) = keys.timeout_ms {
+            server = server.with_timeout(Duration::from_millis(millis.get().into()));
+        }
+        if let Some(cwd) = keys.cwd {
+            server = server.with_cwd(cwd);
+        }
+        if let Some(include) = keys.include {
+            server = server.include(include);
+        }
+        server = server.exclude(keys.exclude);
+        if keys.sandbox {
+            server = server.sandboxed();
+        }
+        if keys.trust_annotations {
+            server = server.trust_annotations();
+        }
+        if keys.legacy {
+            server = server.legacy();
+        }
         Ok(Entry(keys.enabled.unwrap_or(true).then_some(server)))
     }
 }
@@ -161,7 +170,8 @@ impl Upstream {
         let entries = if text.trim_start().starts_with(['{', '/']) {
             json::read(text, file).map_err(|error| error.about(file.display()))?
         } else {
-            Document { file, text }.read_whole::<File>()?.mcp.server
+            let document = Document::new(file, text);
+            document.decode::<File>(document.parse()?, "")?.mcp.server
         };
         Ok(enabled(&entries, file).collect())
     }
@@ -171,7 +181,8 @@ impl Config {
     /// The enabled `[[mcp.server]]` tables. [`apply`](Config::apply) leaves them alone, since one
     /// [client](crate::mcp::client::Client) can serve many runtimes.
     pub fn mcp_servers(&self) -> Vec<Upstream> {
-        self.sections.iter().flat_map(|section| enabled(&section.mcp.server, &self.file)).collect()
+        let tables = self.sections.iter().filter_map(|section| section.mcp.as_ref());
+        tables.flat_map(|table| enabled(&table.server, &self.file)).collect()
     }
 }
 

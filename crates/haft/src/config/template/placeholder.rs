@@ -8,9 +8,7 @@ use super::quoting;
 use crate::{
     Error, Result,
     tools::{Flow, step_text},
-    wording::{
-        clip, {self},
-    },
+    wording::{self, clip},
 };
 
 /// What a template can refer to.
@@ -22,8 +20,10 @@ pub(in crate::config) struct Scope<'a> {
 }
 
 pub(super) struct Placeholder {
+    /// What was between the braces, for errors.
     written: String,
     source: Source,
+    /// The keys and indexes that lead into the source.
     path: Vec<String>,
     pub(super) filters: Vec<Filter>,
 }
@@ -46,6 +46,9 @@ pub(super) enum Filter {
     Raw,
     Value,
 }
+
+/// Enough for `trim`, `json` and one more.
+const MAX_FILTERS: usize = 3;
 
 const FILTERS: [(&str, Filter); 6] = [
     ("trim", Filter::Trim),
@@ -71,7 +74,7 @@ impl Placeholder {
         };
         let filters: Vec<Filter> = parts.map(filter).collect::<Result<_>>().map_err(about)?;
         let prepares = |filter: &Filter| matches!(filter, Filter::Trim | Filter::Json);
-        if filters.len() > 3 || !filters.iter().rev().skip(1).all(prepares) {
+        if filters.len() > MAX_FILTERS || !filters.iter().rev().skip(1).all(prepares) {
             let message = "only `trim` and `json` can come before another filter, two at most.";
             return Err(about(Error::invalid(message)));
         }

@@ -56,10 +56,13 @@ enum Stop {
 
 struct Inliner<'a> {
     root: &'a Value,
+    /// How many references may be followed one within another.
     max_references: usize,
     /// The root, and the targets that are being spelled out within it.
     open: Vec<&'a Value>,
+    /// How many more schemas the result may hold.
     room: usize,
+    /// Bytes of JSON that have been copied in.
     copied: usize,
 }
 

@@ -39,10 +39,11 @@ const WORTH_SAYING: [&str; 7] = [
 /// spells out what OpenAI will not have left out.
 pub(super) fn modernise(schema: &mut Schema) {
     if schema.get("items").is_some_and(Value::is_array) {
-        let first = take(schema, "items");
-        let rest = take(schema, "additionalItems");
-        schema.extend(first.map(|first| ("prefixItems".into(), first)));
-        schema.extend(rest.map(|rest| ("items".into(), rest)));
+        for (old, new) in [("items", "prefixItems"), ("additionalItems", "items")] {
+            if let Some(value) = take(schema, old) {
+                schema.insert(new.into(), value);
+            }
+        }
     }
     for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if schema.get(flag).is_some_and(Value::is_boolean)

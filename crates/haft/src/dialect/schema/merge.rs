@@ -24,7 +24,9 @@ fn flatten(schema: &mut Schema) {
     for keyword in ["oneOf", "anyOf"] {
         let mut choices = branches(schema, keyword);
         choices.retain(|choice| choice.get("type").is_none_or(allows_object));
-        choices.iter_mut().for_each(flatten);
+        for choice in &mut choices {
+            flatten(choice);
+        }
         if choices.len() > 1 {
             let forms: Vec<String> = choices.iter().map(form).collect();
             append_description(schema, &format!("Give one of: {}.", clip(&forms.join("; "), 2000)));

@@ -9,6 +9,9 @@ use super::{Dialect, Schema, each};
 /// The longest name that every provider takes.
 const MAX_NAME: usize = 64;
 
+/// The characters that a made-up name leaves for `_` and a number.
+const SUFFIX_ROOM: usize = 8;
+
 /// The original of each name that was made up. One name means one thing throughout a schema.
 #[derive(Clone, Debug, Default)]
 pub(in crate::dialect) struct Names(BTreeMap<String, String>);
@@ -123,7 +126,7 @@ fn stem(name: &str) -> String {
     if !stem.starts_with(|c: char| c.is_ascii_alphabetic()) {
         stem.insert_str(0, if stem.is_empty() { "arg" } else { "arg_" });
     }
-    stem.truncate(MAX_NAME - 8);
+    stem.truncate(MAX_NAME - SUFFIX_ROOM);
     stem
 }
 

@@ -88,12 +88,12 @@ impl Wire for Chat {
             let id = &answer.call.id;
             let content = answer.marked();
             messages.push(json!({"role": "tool", "tool_call_id": id, "content": content}));
-            pictures.extend(answer.caption().map(|text| json!({"type": "text", "text": text})));
-            pictures.extend(
-                answer.images.iter().map(
-                    |image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}),
-                ),
-            );
+            if let Some(text) = answer.caption() {
+                pictures.push(json!({"type": "text", "text": text}));
+            }
+            for image in &answer.images {
+                pictures.push(json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+            }
         }
         // A result can hold only text, and nothing may come between the results.
         if !pictures.is_empty() {
@@ -120,11 +120,18 @@ fn read_call(call: &Value, turn: &mut Turn) -> Value {
 #[derive(Default)]
 struct Draft {
     message: Object,
+    /// The blocks of `reasoning_details`.
     details: Vec<Object>,
-    /// Each call, and apart from it its `function`.
-    calls: Vec<(Object, Object)>,
+    calls: Vec<DraftCall>,
     /// Where in `calls` the latest call with each `index` is.
     places: HashMap<Option<u64>, usize>,
+}
+
+#[derive(Default)]
+struct DraftCall {
+    /// All of it but its `function`.
+    call: Object,
+    function: Object,
 }
 
 impl Draft {
@@ -174,7 +181,7 @@ impl Draft {
         let name = &piece["function"]["name"];
         // Some servers give every call the same index or none, and then only ids tell them apart.
         let known = self.places.get(&index).copied().filter(|&place| {
-            let own = self.calls[place].0.get("id");
+            let own = self.calls[place].call.get("id");
             is_blank(name) || own.map_or(index.is_some(), |own| is_blank(id) || own == id)
         });
         let place = known.unwrap_or_else(|| {
@@ -183,7 +190,7 @@ impl Draft {
             self.calls.len() - 1
         });
 
-        let (call, function) = &mut self.calls[place];
+        let DraftCall { call, function } = &mut self.calls[place];
         for key in ["id", "extra_content"].into_iter().filter(|key| !is_blank(&piece[key])) {
             call.entry(key).or_insert_with(|| piece[key].clone());
         }
@@ -199,7 +206,7 @@ impl Draft {
         if !details.is_empty() {
             message.insert("reasoning_details".into(), details.into());
         }
-        let join = |(mut call, function): (Object, Object)| {
+        let join = |DraftCall { mut call, function }| {
             call.insert("function".into(), function.into());
             call
         };

@@ -103,10 +103,13 @@ impl Wire for Gemini {
                 result["id"] = answer.call.id.as_str().into();
             }
             results.push(json!({"functionResponse": result}));
-            pictures.extend(answer.caption().map(|text| json!({"text": text})));
-            pictures.extend(answer.images.iter().map(
-                |image| json!({"inlineData": {"mimeType": image.mime_type, "data": image.base64}}),
-            ));
+            if let Some(text) = answer.caption() {
+                pictures.push(json!({"text": text}));
+            }
+            for image in &answer.images {
+                let data = json!({"mimeType": image.mime_type, "data": image.base64});
+                pictures.push(json!({"inlineData": data}));
+            }
         }
         // Only the newest models take an image inside a result. All take one in a later message.
         let messages = [results, pictures].into_iter().filter(|parts| !parts.is_empty());

@@ -8,7 +8,7 @@ use url::Url;
 use super::{Upstream, headers, upstream::FreshHeaders};
 use crate::{
     Error, Result,
-    call::secrets::Secrets,
+    call::secrets::rotating::Secrets,
     net::{Endpoint, tls},
 };
 

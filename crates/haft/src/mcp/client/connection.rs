@@ -14,9 +14,7 @@ use super::{
     headers,
     inbox::{CallEvent, CallerId, Fault, Inbox, Reply, cancellation},
     local::Local,
-    remote::{
-        Remote, {self},
-    },
+    remote::{self, Remote},
 };
 use crate::Error;
 
@@ -60,6 +58,7 @@ struct Meta<'a> {
 pub(super) struct CallInfo {
     pub(super) caller: CallerId,
     pub(super) wants_progress: bool,
+    /// The arguments that the tool's schema wants repeated as headers.
     pub(super) param_headers: HeaderMap,
 }
 
@@ -81,8 +80,13 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn new(transport: Transport, inbox: Arc<Inbox>) -> Connection {
-        let (revision, capabilities, has_served) = Default::default();
-        Connection { transport, inbox, revision, capabilities, has_served }
+        Connection {
+            transport,
+            inbox,
+            revision: String::new(),
+            capabilities: Value::Null,
+            has_served: AtomicBool::new(false),
+        }
     }
 
     pub(super) fn is_modern(&self) -> bool {
@@ -175,12 +179,14 @@ pub(super) struct Exchange<'a> {
     id: u64,
     reply: oneshot::Receiver<Reply>,
     events: mpsc::Receiver<CallEvent>,
+    /// What carries a request to a remote server.
     task: Option<AbortHandle>,
 }
 
 impl Exchange<'_> {
     pub(super) async fn reply(&mut self) -> Reply {
-        self.parts().0.await
+        let (reply, _) = self.parts();
+        reply.await
     }
 
     /// The reply to come, and what the server says before it.
@@ -204,7 +210,9 @@ impl Drop for Exchange<'_> {
         if !was_due {
             return;
         }
-        self.task.iter().for_each(AbortHandle::abort);
+        if let Some(task) = &self.task {
+            task.abort();
+        }
         let hanging_up_says_it = connection.is_modern() && self.task.is_some();
         if !hanging_up_says_it && !connection.revision.is_empty() {
             let params = json!({"requestId": self.id});

@@ -35,7 +35,9 @@ impl Events {
             let Some(end) = end else { break };
             self.after_return = bytes[end] == b'\r';
             bytes = &bytes[end + 1..];
-            complete.extend(self.end_line());
+            if let Some(data) = self.end_line() {
+                complete.push(data);
+            }
         }
         Ok(complete)
     }

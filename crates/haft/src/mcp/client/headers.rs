@@ -32,9 +32,12 @@ pub(super) fn encode(text: &str) -> HeaderValue {
         .expect("both forms are printable ASCII")
 }
 
-/// The arguments that a schema marks with `x-mcp-header`, each as its header and a JSON pointer.
+/// The arguments that a schema marks with `x-mcp-header`.
 #[derive(Default)]
-pub(super) struct HeaderParams(Vec<(HeaderName, String)>);
+pub(super) struct HeaderParams {
+    /// Each header, and the JSON pointer to its argument. No header is here twice.
+    pointers: Vec<(HeaderName, String)>,
+}
 
 impl HeaderParams {
     pub(super) fn new(schema: &Value) -> Result<HeaderParams> {
@@ -56,10 +59,10 @@ impl HeaderParams {
             if !is_primitive(&property["type"]) {
                 return Err(wrong("is not on a string, an integer or a boolean"));
             }
-            if self.0.iter().any(|(other, _)| *other == header) {
+            if self.pointers.iter().any(|(other, _)| *other == header) {
                 return Err(wrong("is used twice"));
             }
-            self.0.push((header, pointer));
+            self.pointers.push((header, pointer));
         }
         Ok(())
     }
@@ -70,7 +73,7 @@ impl HeaderParams {
             Value::String(text) => Some((header.clone(), encode(text))),
             other => Some((header.clone(), encode(&other.to_string()))),
         };
-        self.0.iter().filter_map(mirror).collect()
+        self.pointers.iter().filter_map(mirror).collect()
     }
 }
 

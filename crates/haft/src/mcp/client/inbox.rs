@@ -12,13 +12,17 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, ErrorKind, call::secrets::Secrets, wording::size};
+use crate::{Error, ErrorKind, call::secrets::rotating::Secrets, wording::size};
 
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
 
 /// Bytes of one message from a server.
 pub(super) const MAX_MESSAGE: usize = 32 << 20;
+
+/// Bytes of the id of a server's request. The response repeats the id, and waits in memory if the
+/// server does not read, so a request with a longer one gets none.
+const MAX_ID: usize = 1 << 10;
 
 /// How many reports and questions may wait for one call. Later ones are dropped or cancelled.
 const BACKLOG: usize = 64;
@@ -79,8 +83,13 @@ struct Envelope {
 
 struct Waiting {
     reply: oneshot::Sender<Reply>,
-    /// Who made the call, if the request is one.
-    caller: Option<(CallerId, mpsc::Sender<CallEvent>)>,
+    /// It is there if the request is a tool call.
+    call: Option<WaitingCall>,
+}
+
+struct WaitingCall {
+    caller: CallerId,
+    events: mpsc::Sender<CallEvent>,
 }
 
 /// The requests of one connection that have no reply yet.
@@ -122,8 +131,8 @@ impl Inbox {
         }
         state.last_id += 1;
         let id = state.last_id;
-        let caller = caller.map(|caller| (caller, event));
-        state.waiting.insert(id, Waiting { reply, caller });
+        let call = caller.map(|caller| WaitingCall { caller, events: event });
+        state.waiting.insert(id, Waiting { reply, call });
         Ok((id, replied, events))
     }
 
@@ -136,7 +145,9 @@ impl Inbox {
         let mut state = self.state.lock();
         let Some(waiting) = state.waiting.remove(&id) else { return false };
         state.gave_up.retain(|_, then| then.elapsed() < LATE_QUESTION_WINDOW);
-        state.gave_up.extend(waiting.caller.map(|(caller, _)| (caller, Instant::now())));
+        if let Some(call) = waiting.call {
+            state.gave_up.insert(call.caller, Instant::now());
+        }
         true
     }
 
@@ -201,9 +212,10 @@ impl Inbox {
             ("notifications/tools/list_changed", true)
             | ("notifications/subscriptions/acknowledged", true) => self.changed.notify_one(),
             (_, true) => {}
+            (_, false) if id.to_string().len() > MAX_ID => {}
             ("ping", false) => return Some(response(id, json!({}))),
             ("elicitation/create", false) => {
-                if self.ask(id.clone(), params, about).is_none() {
+                if !self.ask(id.clone(), params, about) {
                     return Some(cancellation(id));
                 }
             }
@@ -236,23 +248,24 @@ impl Inbox {
         };
         let state = self.state.lock();
         let waiting = number(&params["progressToken"]).and_then(|id| state.waiting.get(&id));
-        if let Some((_, call)) = waiting.and_then(|waiting| waiting.caller.as_ref()) {
-            _ = call.try_send(CallEvent::Progress(text));
+        if let Some(call) = waiting.and_then(|waiting| waiting.call.as_ref()) {
+            _ = call.events.try_send(CallEvent::Progress(text));
         }
     }
 
-    /// Gives a question to a call. Before 2026-07-28 a question need not say which call it
-    /// is about, and a guess must never show one caller what was meant for another.
-    fn ask(&self, id: Value, params: Value, about: Option<u64>) -> Option<()> {
+    /// Gives a question to a call, and says whether one took it. Before 2026-07-28 a question need
+    /// not say which call it is about, and a guess must never show one caller what was meant for
+    /// another.
+    fn ask(&self, id: Value, params: Value, about: Option<u64>) -> bool {
         let state = self.state.lock();
         let possible = state.waiting.iter().filter(|(id, _)| about.is_none_or(|own| own == **id));
-        let mut calls = possible.filter_map(|(_, waiting)| waiting.caller.as_ref());
-        let (caller, latest) = calls.next_back()?;
+        let mut calls = possible.filter_map(|(_, waiting)| waiting.call.as_ref());
+        let Some(latest) = calls.next_back() else { return false };
         let is_guess = calls.clone().next().is_some();
         let recent = |then: &Instant| about.is_none() && then.elapsed() < LATE_QUESTION_WINDOW;
         let gone = state.gave_up.iter().filter(|(_, then)| recent(then)).map(|(other, _)| other);
-        let is_theirs = calls.map(|(other, _)| other).chain(gone).all(|other| other == caller);
-        is_theirs.then(|| latest.try_send(CallEvent::Question { id, params, is_guess }).ok())?
+        let is_theirs = calls.map(|call| &call.caller).chain(gone).all(|it| *it == latest.caller);
+        is_theirs && latest.events.try_send(CallEvent::Question { id, params, is_guess }).is_ok()
     }
 }
 

@@ -6,15 +6,15 @@ use std::{
     time::Duration,
 };
 
-use globset::{Glob, GlobSet};
 use serde_json::{Value, json};
 
 use super::{
     Upstream,
     connection::Connection,
+    filter::Filter,
     inbox::{Fault, METHOD_NOT_FOUND},
     names::Names,
-    server::Server,
+    server::{Report, Server},
     tool::Imported,
 };
 use crate::{
@@ -68,40 +68,35 @@ pub(super) async fn fetch(connection: &Connection) -> Result<Listed> {
 
 /// Makes one server's tools, and gives the same tool for the same definition.
 pub(super) struct Importer {
-    include: Option<GlobSet>,
-    exclude: GlobSet,
+    filter: Filter,
+    /// Every tool so far, by the digest of its name and its definition.
     made: HashMap<blake3::Hash, SharedTool>,
+    /// What those weigh together, which is never over [`MAX_BYTES`].
     bytes: usize,
 }
 
+pub(super) struct Import {
+    pub(super) tools: Vec<SharedTool>,
+    pub(super) report: Report,
+}
+
 impl Importer {
-    pub(super) fn new(server: &Upstream) -> Result<Importer> {
-        let compile = |globs: &Vec<String>| {
-            let globs: Result<Vec<Glob>, _> = globs.iter().map(|glob| Glob::new(glob)).collect();
-            globs.and_then(GlobSet::new).map_err(|error| Error::invalid(format!("{error}.")))
-        };
-        Ok(Importer {
-            include: server.include.as_ref().map(compile).transpose()?,
-            exclude: compile(&server.exclude)?,
-            made: HashMap::new(),
-            bytes: 0,
-        })
+    pub(super) fn new(settings: &Upstream) -> Result<Importer> {
+        let filter = Filter::new(settings.include.as_deref(), &settings.exclude)?;
+        Ok(Importer { filter, made: HashMap::new(), bytes: 0 })
     }
 
-    /// The tools, and a sentence on each definition that is of no use.
-    pub(super) fn import(
-        &mut self,
-        server: &Arc<Server>,
-        definitions: &[Value],
-    ) -> (Vec<SharedTool>, Vec<String>) {
-        let mut names = Names::new(&server.name, definitions.iter().map(name_of));
+    pub(super) fn import(&mut self, server: &Arc<Server>, definitions: &[Value]) -> Import {
+        let their_names: Vec<&str> = definitions.iter().map(name_of).collect();
+        let (kept, unmatched) = self.filter.apply(&their_names);
+        let mut names = Names::new(&server.name, their_names.into_iter());
         let mut tools = Vec::new();
-        let mut set_aside = Vec::new();
+        let mut report = Report { unmatched, ..Report::default() };
         let mut seen = HashSet::new();
-        for definition in definitions {
+        for (definition, is_kept) in definitions.iter().zip(kept) {
             let their_name = name_of(definition);
-            let is_included = self.include.as_ref().is_none_or(|globs| globs.is_match(their_name));
-            if !is_included || self.exclude.is_match(their_name) {
+            report.listed.push(names.plain(their_name));
+            if !is_kept {
                 continue;
             }
             let tool = match their_name {
@@ -111,14 +106,15 @@ impl Importer {
             };
             match tool {
                 Ok(tool) => tools.push(tool),
-                Err(error) => set_aside.push(format!(
-                    "`{}`: {}",
-                    clip(their_name, 80),
-                    clip(error.message(), 300)
-                )),
+                Err(error) => {
+                    let why = clip(error.message(), 300);
+                    report.set_aside.push(format!("`{}`: {why}", clip(their_name, 80)));
+                }
             }
         }
-        (tools, set_aside)
+        report.imported = tools.iter().map(|tool| tool.spec().name().to_owned()).collect();
+        report.listed.extend_from_slice(&report.imported);
+        Import { tools, report }
     }
 
     fn make(
@@ -139,13 +135,13 @@ impl Importer {
         if self.bytes + weight > MAX_BYTES {
             return Err(Error::limit("the server has changed its tools too often. Restart haft."));
         }
-        let tool = SharedTool::new(Imported::new(server, name, definition)?);
+        let tool = SharedTool::new(Imported::new(server, name, name_of(definition), definition)?);
         self.bytes += weight;
         self.made.insert(key, tool.clone());
         Ok(tool)
     }
 }
 
-pub(super) fn name_of(definition: &Value) -> &str {
+fn name_of(definition: &Value) -> &str {
     definition["name"].as_str().unwrap_or_default()
 }

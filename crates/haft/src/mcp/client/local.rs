@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     os::fd::OwnedFd,
     sync::{Arc, Weak},
     thread,
@@ -34,6 +32,9 @@ const MAX_QUEUED: usize = 1024;
 
 /// Bytes that are kept from the end of a server's standard error.
 const STDERR_TAIL: usize = 16 << 10;
+
+/// How many of those go into the error when it exits.
+const STDERR_QUOTE: usize = 1000;
 
 /// How long a server has to end by itself once its input or its output is closed.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -157,7 +158,10 @@ async fn read(
             return Err(too_large());
         }
         for reply in inbox.receive(&line, None) {
-            _ = replies.upgrade().map(|replies| replies.try_send(Some(reply)));
+            // Waiting for room could deadlock with a server that writes before it reads.
+            if let Some(replies) = replies.upgrade() {
+                _ = replies.try_send(Some(reply));
+            }
         }
     }
 }
@@ -178,7 +182,7 @@ fn wait_for_exit(
         (code, said.ok().and_then(|said| said.join().ok()?).unwrap_or_default())
     });
     let said = inbox.secrets.hide(String::from_utf8_lossy(&said).trim());
-    Error::failed(match &said[said.ceil_char_boundary(said.len().saturating_sub(1000))..] {
+    Error::failed(match &said[said.ceil_char_boundary(said.len().saturating_sub(STDERR_QUOTE))..] {
         "" => format!("it exited with code {code}."),
         said => format!("it exited with code {code}, after saying:\n{said}\n"),
     })

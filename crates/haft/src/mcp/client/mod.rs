@@ -19,12 +19,14 @@
 mod address;
 mod connection;
 mod events;
+mod filter;
 mod handshake;
 mod headers;
 mod inbox;
 mod launcher;
 mod listing;
 mod local;
+mod lookup;
 mod names;
 mod output;
 mod processes;
@@ -32,7 +34,9 @@ mod questions;
 mod remote;
 mod server;
 mod status;
+mod supervisor;
 mod tool;
+mod unmatched;
 mod upstream;
 
 use std::{
@@ -44,7 +48,7 @@ use std::{
 use futures_util::future::join_all;
 use tokio::sync::watch;
 
-use self::{launcher::Launcher, server::Server};
+use self::{launcher::Launcher, server::Server, supervisor::Supervisor};
 pub use self::{processes::ProcessPolicy, status::Status, upstream::Upstream};
 use crate::{
     Builder, Error, Result, Runtime,
@@ -61,9 +65,17 @@ const MAX_SERVERS: usize = 256;
 pub struct Client(Arc<Shared>);
 
 struct Shared {
-    servers: Vec<Arc<Server>>,
+    /// One for each server, in the order added.
+    supervisors: Vec<Arc<Supervisor>>,
+    /// The tools of all the servers, sorted by server.
     offer: watch::Receiver<Offer>,
     launcher: Arc<Launcher>,
+}
+
+impl Shared {
+    fn servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.supervisors.iter().map(|supervisor| &supervisor.server)
+    }
 }
 
 /// Configures a [`Client`]. Mistakes are reported by [`build`](ClientBuilder::build).
@@ -99,17 +111,19 @@ impl ClientBuilder {
         }
         let (publisher, offer) = watch::channel(Offer::default());
         let launcher = Arc::new(Launcher { policy: self.processes, sandbox: OnceLock::new() });
-        let mut servers: Vec<Arc<Server>> = Vec::new();
+        let mut shared = Shared { supervisors: Vec::new(), offer, launcher };
         for settings in self.servers {
             let about = format!("The MCP server `{}`", settings.name);
-            let server = Server::new(settings, launcher.clone(), publisher.clone())
+            let supervisor = Server::new(settings, shared.launcher.clone())
+                .and_then(|server| Supervisor::new(server, publisher.clone()))
                 .map_err(|error| error.about(&about))?;
-            if servers.iter().any(|other| other.name.eq_ignore_ascii_case(&server.name)) {
+            let name = &supervisor.server.name;
+            if shared.servers().any(|other| other.name.eq_ignore_ascii_case(name)) {
                 return Err(Error::invalid("there are two of that name. Rename one.").about(about));
             }
-            servers.push(Arc::new(server));
+            shared.supervisors.push(Arc::new(supervisor));
         }
-        Ok(Client(Arc::new(Shared { servers, offer, launcher })))
+        Ok(Client(Arc::new(shared)))
     }
 
     /// [Builds](ClientBuilder::build) the client and [starts](Client::start) it. A server that
@@ -141,7 +155,7 @@ impl Client {
     /// its present rules. Call it before they start. Only the first call counts. A runtime with
     /// another workspace, mode, or path and host rules is then refused their tools.
     pub fn confine_to(&self, runtime: &Runtime) {
-        let sandboxed = self.0.servers.iter().filter(|server| server.settings.sandboxed);
+        let sandboxed = self.0.servers().filter(|server| server.settings.sandboxed);
         let files = |server: &Arc<Server>| {
             (server.name.clone(), runtime.files_without_grant(&format!("mcp:{}", server.name)))
         };
@@ -153,7 +167,7 @@ impl Client {
     /// If the future is dropped, they go on starting. One that fails is tried again now and then.
     /// Either way, its tools join the runtimes when it is ready.
     pub async fn start(&self) {
-        join_all(self.0.servers.iter().map(Server::start)).await;
+        join_all(self.0.supervisors.iter().map(Supervisor::start)).await;
     }
 
     /// Like [`start`](Client::start), for only those servers that a call to `tool` could need.
@@ -161,24 +175,24 @@ impl Client {
     pub async fn start_for(&self, tool: &str) {
         let prefix = tool.split_once("__").map(|(prefix, _)| prefix);
         let is_needed =
-            |server: &&Arc<Server>| META_TOOLS.contains(&tool) || prefix == Some(&server.name);
-        join_all(self.0.servers.iter().filter(is_needed).map(Server::start)).await;
+            |it: &&Arc<Supervisor>| META_TOOLS.contains(&tool) || prefix == Some(&it.server.name);
+        join_all(self.0.supervisors.iter().filter(is_needed).map(Supervisor::start)).await;
     }
 
     /// How each server is doing, in the order added.
     pub fn status(&self) -> Vec<Status> {
-        self.0.servers.iter().map(|server| server.status()).collect()
+        self.0.servers().map(|server| server.status()).collect()
     }
 
     /// Ends every session for good, and waits until no process of a connected server is left.
     pub async fn shutdown(&self) {
-        join_all(self.0.servers.iter().map(|server| server.shutdown())).await;
+        join_all(self.0.servers().map(|server| server.shutdown())).await;
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        for server in self.servers.iter() {
+        for server in self.servers() {
             server.stop.cancel();
         }
     }
@@ -197,14 +211,17 @@ impl Builder {
     /// They are in the group `mcp`. [`include`](Builder::include) and
     /// [`exclude`](Builder::exclude) also take a server's name, and a name that ends in `*`.
     pub fn import(mut self, client: &Client) -> Builder {
-        let Shared { servers, offer, .. } = &*client.0;
-        if !servers.is_empty() {
+        let Shared { supervisors, offer, .. } = &*client.0;
+        if !supervisors.is_empty() {
             self.supplies.push(ToolSource {
-                servers: servers.iter().map(|server| server.name.clone()).collect(),
+                servers: client.0.servers().map(|server| server.name.clone()).collect(),
                 offer: offer.clone(),
                 _owner: Box::new(client.clone()),
             });
         }
-        servers.iter().filter_map(|server| server.settings.file.as_ref()).fold(self, Builder::seal)
+        for file in client.0.servers().filter_map(|server| server.settings.file.as_ref()) {
+            self = self.seal(file);
+        }
+        self
     }
 }

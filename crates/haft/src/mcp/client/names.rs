@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use crate::{Error, Result};
 
+/// The longest name that every provider takes.
 const MAX_NAME: usize = 64;
+
+/// How much of a digest keeps a changed name apart from the others.
+const TAG_DIGITS: usize = 8;
 
 /// So that at least half of a name is left for the tool.
 const MAX_SERVER: usize = 30;
@@ -32,6 +36,7 @@ pub(super) struct Names<'a> {
     server: &'a str,
     /// In lower case, which is how rules compare them.
     taken: HashSet<String>,
+    /// The names that are kept for the tools which need no change, also in lower case.
     unchanged: HashSet<String>,
 }
 
@@ -42,11 +47,15 @@ impl<'a> Names<'a> {
         Names { server, taken: HashSet::new(), unchanged }
     }
 
+    /// The name that a tool gets unless that is too long or is taken.
+    pub(super) fn plain(&self, tool: &str) -> String {
+        format!("{}__{}", self.server, portable(tool))
+    }
+
     pub(super) fn give(&mut self, tool: &str) -> String {
-        let own = portable(tool);
-        let plain = format!("{}__{own}", self.server);
+        let plain = self.plain(tool);
         let key = plain.to_lowercase();
-        let yields = own != tool && self.unchanged.contains(&key);
+        let yields = portable(tool) != tool && self.unchanged.contains(&key);
         if plain.len() <= MAX_NAME && !yields && self.taken.insert(key) {
             return plain;
         }
@@ -61,5 +70,5 @@ fn portable(name: &str) -> String {
 /// The start of `name` and a digest of `original`, in `room` characters.
 fn tagged(name: &str, original: &str, room: usize) -> String {
     let digest = blake3::hash(original.as_bytes()).to_hex();
-    format!("{}-{}", &name[..name.len().min(room - 9)], &digest[..8])
+    format!("{}-{}", &name[..name.len().min(room - TAG_DIGITS - 1)], &digest[..TAG_DIGITS])
 }

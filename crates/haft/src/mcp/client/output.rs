@@ -4,7 +4,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Content, Error, ErrorKind, Output, Result, call::secrets::Secrets, wording::count};
+use crate::{
+    Content, Error, ErrorKind, Output, Result, call::secrets::rotating::Secrets, wording::count,
+};
 
 /// How many images, sounds and files one result may have.
 const MAX_ATTACHMENTS: usize = 64;
@@ -31,11 +33,18 @@ pub(super) fn read(mut result: Value, secrets: &Secrets) -> Result<Output> {
         // If the server is another haft, it says which kind.
         let kind = ErrorKind::deserialize(&result["_meta"]["haft/error"]);
         let error = Error::new(kind.unwrap_or(ErrorKind::Failed), secrets.hide(&text));
-        return Err(data.into_iter().fold(error, Error::with_data));
+        return Err(match data {
+            Some(data) => error.with_data(data),
+            None => error,
+        });
     }
-    let note = format_args!("Left out, as malformed or past {MAX_ATTACHMENTS} attachments");
-    let notes =
-        Vec::from_iter((left_out > 0).then(|| format!("{note}: {}.", count(left_out, "part"))));
+    let mut notes = Vec::new();
+    if left_out > 0 {
+        let parts = count(left_out, "part");
+        notes.push(format!(
+            "Left out, as malformed or past {MAX_ATTACHMENTS} attachments: {parts}."
+        ));
+    }
     let mut output = Output::text(text).with_notes(notes);
     output.content = content;
     output.data = data;

@@ -1,12 +1,8 @@
 //! Which programs may run as local servers.
 
-use std::{
-    ffi::OsString,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use super::Upstream;
+use super::{Upstream, lookup::find_program};
 use crate::{Error, Result, call::path};
 
 /// Variables that make an allowed program run other code, and beginnings of such names.
@@ -26,9 +22,16 @@ const LOADERS: &str = "LD_* DYLD_* PATH HOME BASH_ENV ENV NODE_OPTIONS NODE_PATH
 #[derive(Clone, Debug, Default)]
 pub struct ProcessPolicy {
     allows_all: bool,
-    /// Real paths, each with the only arguments that it may have, if those are fixed.
-    programs: Vec<(PathBuf, Option<Vec<String>>)>,
+    programs: Vec<AllowedProgram>,
+    /// The names among [`LOADERS`] that a server's settings may set.
     variables: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+struct AllowedProgram {
+    real_path: PathBuf,
+    /// The only arguments that it may have, if those are fixed.
+    arguments: Option<Vec<String>>,
 }
 
 impl ProcessPolicy {
@@ -44,7 +47,7 @@ impl ProcessPolicy {
         for program in programs {
             let program = program.as_ref();
             let real = program.canonicalize().map_err(|e| Error::from(e).about(program.display()));
-            policy.programs.push((real?, None));
+            policy.programs.push(AllowedProgram { real_path: real?, arguments: None });
         }
         Ok(policy)
     }
@@ -58,7 +61,7 @@ impl ProcessPolicy {
         let program: String =
             words.next().ok_or_else(|| Error::invalid("The command is empty."))?;
         let real = path::real(&find_program(&program, None, None)?);
-        self.programs.push((real, Some(words.collect())));
+        self.programs.push(AllowedProgram { real_path: real, arguments: Some(words.collect()) });
         Ok(self)
     }
 
@@ -78,8 +81,9 @@ impl ProcessPolicy {
             Err(Error::denied(format!("the process policy does not allow {what}. {remedy}")))
         };
         let real = program(server, command).map(|program| path::real(&program)).ok();
-        let allows = |(program, fixed): &(PathBuf, Option<Vec<String>>)| {
-            real.as_ref() == Some(program) && fixed.as_ref().is_none_or(|own| *own == command[1..])
+        let allows = |allowed: &AllowedProgram| {
+            real.as_ref() == Some(&allowed.real_path)
+                && allowed.arguments.as_ref().is_none_or(|fixed| *fixed == command[1..])
         };
         if !self.programs.iter().any(allows) {
             let what = format!("`{}` with these arguments", command[0]);
@@ -104,28 +108,4 @@ fn loads_code(variable: &str) -> bool {
 pub(super) fn program(server: &Upstream, command: &[String]) -> Result<PathBuf> {
     let search = server.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.into());
     find_program(&command[0], server.cwd.as_deref(), search)
-}
-
-pub(super) fn find_program(
-    name: &str,
-    cwd: Option<&Path>,
-    search: Option<OsString>,
-) -> Result<PathBuf> {
-    let candidates: Vec<PathBuf> = if name.contains('/') {
-        let ours = std::env::current_dir()?;
-        vec![path::absolute(&path::absolute(&ours, cwd.unwrap_or(&ours))?, name.as_ref())?]
-    } else {
-        let search = search.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-        // A relative entry would lead into whatever folder we were started in.
-        let folders = std::env::split_paths(&search).filter(|folder| folder.is_absolute());
-        folders.map(|folder| folder.join(name)).collect()
-    };
-    let can_run = |file: &PathBuf| {
-        file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    candidates.into_iter().find(can_run).ok_or_else(|| {
-        Error::not_found(format!(
-            "There is no program `{name}`. Install it, or give its full path."
-        ))
-    })
 }

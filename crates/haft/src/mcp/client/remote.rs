@@ -7,9 +7,7 @@ use std::{
 
 use reqwest::{
     Method, Response, StatusCode,
-    header::{
-        HeaderMap, HeaderValue, {self},
-    },
+    header::{self, HeaderMap, HeaderValue},
 };
 use serde_json::Value;
 use tokio::{
@@ -35,6 +33,9 @@ const MAX_NOTIFYING: usize = 256;
 const RETRY: Duration = Duration::from_secs(1);
 const MIN_RETRY: Duration = Duration::from_millis(50);
 
+/// JSON-RPC's code for an error of the server's own choosing.
+const SERVER_ERROR: i64 = -32000;
+
 /// How many times in a row a stream may fail to reopen.
 const MAX_REOPENINGS: u32 = 5;
 
@@ -42,9 +43,11 @@ pub(super) struct Remote {
     address: Arc<Address>,
     client: reqwest::Client,
     inbox: Arc<Inbox>,
+    /// The id that the server gave in answer to `initialize`, if it has sessions.
     session: OnceLock<HeaderValue>,
     /// The revision that `initialize` settled on. Streams can be resumed only if there is one.
     pub(super) revision: OnceLock<HeaderValue>,
+    /// A permit for each notification or response that is being sent in the background.
     notifying: Arc<Semaphore>,
 }
 
@@ -102,6 +105,7 @@ impl Remote {
     pub(super) async fn listen(self: Arc<Self>, opened: oneshot::Sender<()>) {
         let mut events = Events::default();
         let mut opened = Some(opened);
+        let mut has_stream = false;
         let mut failures = 0;
         while failures < MAX_REOPENINGS {
             let response = self.open_stream(&mut events).await;
@@ -111,16 +115,19 @@ impl Remote {
                     if !is_first {
                         self.inbox.changed.notify_one();
                     }
+                    has_stream = true;
                     failures = 0;
                     _ = self.read(response, None, &mut events).await;
                 }
-                // A server need not have such a stream.
-                _ if is_first => return,
+                // A server need not have such a stream, but a failure does not say that it has none.
+                Ok(_) | Err(Fault::Refused { .. }) if !has_stream => return,
                 _ => failures += 1,
             }
             sleep(events.retry.unwrap_or(RETRY).max(RETRY) * (failures + 1)).await;
         }
-        self.inbox.retire(Error::failed("its stream cannot be opened again."));
+        if has_stream {
+            self.inbox.retire(Error::failed("its stream cannot be opened again."));
+        }
     }
 
     async fn open_stream(&self, events: &mut Events) -> Result<Response, Fault> {
@@ -212,7 +219,7 @@ impl Remote {
         let error = serde_json::from_str::<Value>(&text).unwrap_or_default()["error"].clone();
         // The protocol says 404, but servers built on the TypeScript SDK's example say this.
         let is_disowned = status == StatusCode::BAD_REQUEST
-            && error["code"] == -32000
+            && error["code"] == SERVER_ERROR
             && text.to_lowercase().contains("session");
         let is_forgotten = status == StatusCode::NOT_FOUND || is_disowned;
         if is_forgotten && method == Method::POST && self.session.get().is_some() {

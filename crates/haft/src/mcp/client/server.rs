@@ -1,45 +1,18 @@
-//! Keeping one server connected, and its tools up to date.
+//! One server: its settings, and its connection of the moment.
 
-use std::{
-    sync::{Arc, OnceLock, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
-use serde_json::json;
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
-};
+use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Status, Upstream,
-    address::Address,
-    connection::{Connection, Transport},
-    handshake::{Era, Handshake, handshake},
-    inbox::{Fault, Inbox},
-    launcher::Launcher,
-    listing::{
-        Importer, Listed, {self},
-    },
-    local::Local,
-    names,
-    remote::Remote,
+    Status, Upstream, address::Address, connection::Connection, launcher::Launcher, names,
     upstream::Place,
 };
-use crate::{Error, ErrorKind, Result, SharedTool, call::secrets::Secrets, runtime::Offer};
-
-/// The pause before a second restart in a row. It doubles from there, up to the longest.
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const MAX_BACKOFF: Duration = Duration::from_secs(60);
+use crate::{Error, Result, call::secrets::rotating::Secrets};
 
 /// A call waits for a restart that is due this soon, and otherwise fails at once.
 const MAX_RESTART_WAIT: Duration = Duration::from_secs(2);
-
-/// The least time between two listings if the server announces changes, and if it does not.
-const MIN_LIST_INTERVAL: Duration = Duration::from_millis(250);
-const MIN_POLL_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) enum Route {
     Local(Vec<String>),
@@ -52,30 +25,42 @@ pub(super) struct Server {
     pub(super) settings: Upstream,
     pub(super) route: Route,
     pub(super) secrets: Arc<Secrets>,
+    /// Cancelled when it is shut down for good.
     pub(super) stop: CancellationToken,
     pub(super) launcher: Arc<Launcher>,
-    importer: Mutex<Importer>,
-    publisher: watch::Sender<Offer>,
-    state: watch::Sender<State>,
-    started: OnceLock<()>,
+    /// Its supervisor writes this, and calls wait on it.
+    pub(super) state: watch::Sender<State>,
 }
 
 #[derive(Default)]
-struct State {
-    connection: Option<Arc<Connection>>,
-    problem: Option<Error>,
-    failed_starts: u64,
-    next_start: Option<Instant>,
-    tools: Vec<SharedTool>,
-    set_aside: Vec<String>,
+pub(super) struct State {
+    /// It is set only once the server has listed its tools, and may have closed since.
+    pub(super) connection: Option<Arc<Connection>>,
+    /// Why there is no connection, or why the list of tools is out of date.
+    pub(super) problem: Option<Error>,
+    /// It only grows, so a call can tell whether a start has failed while it waited.
+    pub(super) failed_starts: u64,
+    /// When the next start is due, while there is no connection.
+    pub(super) next_start: Option<Instant>,
+    /// What came of its last list of tools, if it has given one.
+    pub(super) report: Option<Report>,
+}
+
+/// What came of one list of tools.
+#[derive(Clone, Default)]
+pub(super) struct Report {
+    /// Our names for the tools that were imported.
+    pub(super) imported: Vec<String>,
+    /// The same, and the names that those which were left out would have had.
+    pub(super) listed: Vec<String>,
+    /// As in [`Status::set_aside`].
+    pub(super) set_aside: Vec<String>,
+    /// As in [`Status::unmatched`].
+    pub(super) unmatched: Vec<String>,
 }
 
 impl Server {
-    pub(super) fn new(
-        settings: Upstream,
-        launcher: Arc<Launcher>,
-        publisher: watch::Sender<Offer>,
-    ) -> Result<Server> {
+    pub(super) fn new(settings: Upstream, launcher: Arc<Launcher>) -> Result<Server> {
         let Upstream { env, headers, .. } = &settings;
         let mut secrets = [&env[..], headers].concat();
         let route = match &settings.place {
@@ -95,32 +80,22 @@ impl Server {
             Place::Url(url) => {
                 let address = Address::new(url, &settings)?;
                 secrets.extend(address.url.query_pairs().into_owned());
-                secrets.extend(address.url.password().map(|own| ("password".into(), own.into())));
+                if let Some(password) = address.url.password() {
+                    secrets.push(("password".into(), password.into()));
+                }
                 Route::Remote(Arc::new(address))
             }
         };
         Ok(Server {
             name: names::server(&settings.name)?,
-            importer: Mutex::new(Importer::new(&settings)?),
+
             secrets: Arc::new(Secrets::new(secrets)),
             stop: CancellationToken::new(),
             state: watch::Sender::default(),
-            started: OnceLock::new(),
             settings,
             route,
             launcher,
-            publisher,
         })
-    }
-
-    /// Waits for the end of the first try.
-    pub(super) async fn start(self: &Arc<Self>) {
-        self.started.get_or_init(|| {
-            tokio::spawn(self.stop.clone().run_until_cancelled_owned(self.clone().supervise()));
-        });
-        let mut state = self.state.subscribe();
-        let tried = state.wait_for(|state| state.connection.is_some() || state.problem.is_some());
-        self.stop.run_until_cancelled(tried).await;
     }
 
     pub(super) async fn shutdown(&self) {
@@ -159,12 +134,14 @@ impl Server {
         })
     }
 
+    /// Says in an error which server it is about.
     pub(super) fn with_name(&self, error: Error) -> Error {
         error.about(format_args!("The MCP server `{}`", self.name))
     }
 
     pub(super) fn status(&self) -> Status {
         let state = self.state.borrow();
+        let report = state.report.clone().unwrap_or_default();
         Status {
             name: self.name.clone(),
             place: match &self.route {
@@ -175,138 +152,10 @@ impl Server {
             is_sandboxed: self.settings.sandboxed,
             is_trusted: self.settings.trusted,
             revision: state.connection.as_ref().map(|connection| connection.revision.clone()),
-            tools: state.tools.iter().map(|tool| tool.spec().name().to_owned()).collect(),
-            set_aside: state.set_aside.clone(),
+            tools: report.imported,
+            set_aside: report.set_aside,
+            unmatched: report.unmatched,
             problem: state.problem.clone().map(|error| self.with_name(error)),
         }
-    }
-
-    async fn supervise(self: Arc<Self>) {
-        let mut pause = Duration::ZERO;
-        loop {
-            let began = Instant::now();
-            let opened = self.in_time(self.open()).await;
-            let has_failed = opened.is_err();
-            let why = match opened {
-                Ok((connection, listed)) => {
-                    let why = self.follow(&connection, listed).await;
-                    let has_served = connection.has_served.load(Ordering::Relaxed);
-                    if has_served || began.elapsed() > MAX_BACKOFF {
-                        pause = Duration::ZERO;
-                    }
-                    why
-                }
-                Err(error) => {
-                    pause = pause.max(MAX_RESTART_WAIT / 2);
-                    error
-                }
-            };
-            tracing::warn!(target: "haft", "{}", self.with_name(why.clone()));
-            let next = Instant::now() + pause;
-            // Its tools stay listed, so that a crash does not change the prompt.
-            self.state.send_modify(|state| {
-                state.connection = None;
-                state.problem = Some(why);
-                state.next_start = Some(next);
-                state.failed_starts += u64::from(has_failed);
-            });
-            sleep_until(next).await;
-            pause = (pause * 2).clamp(FIRST_BACKOFF, MAX_BACKOFF);
-        }
-    }
-
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let limit = self.settings.timeout;
-        timeout(limit, work).await.unwrap_or_else(|_| {
-            let message = format!("it did not list its tools in {limit:?}. Raise `timeout_ms`.");
-            Err(Error::new(ErrorKind::Timeout, message))
-        })
-    }
-
-    async fn open(&self) -> Result<(Arc<Connection>, Listed)> {
-        let mut era = if self.settings.legacy { Era::Legacy } else { Era::Unknown };
-        // At most twice: only a server of unknown era is started again.
-        let connection = loop {
-            let inbox = Arc::new(Inbox::new(self.secrets.clone()));
-            let launcher = self.launcher.clone();
-            let own = inbox.clone();
-            let transport = match &self.route {
-                Route::Local(command) => Transport::Local(
-                    Local::start(launcher, &self.name, &self.settings, command, own).await?,
-                ),
-                Route::Remote(address) => {
-                    Transport::Remote(Arc::new(Remote::new(address.clone(), own).await?))
-                }
-            };
-            match handshake(Connection::new(transport, inbox), era).await? {
-                Handshake::Ready(connection) => break connection,
-                Handshake::Again(known) => era = known,
-            }
-        };
-        let listed = listing::fetch(&connection).await?;
-        Ok((Arc::new(connection), listed))
-    }
-
-    /// Puts a connection to use until it closes, and says why it did.
-    async fn follow(self: &Arc<Self>, connection: &Arc<Connection>, listed: Listed) -> Error {
-        self.publish(connection, &listed);
-        let relist = async {
-            loop {
-                let lifetime =
-                    listed.lifetime.map_or(Duration::MAX, |own| own.max(MIN_POLL_INTERVAL));
-                _ = timeout(lifetime, connection.inbox.changed.notified()).await;
-                match self.in_time(listing::fetch(connection)).await {
-                    Ok(listed) => self.publish(connection, &listed),
-                    Err(error) => self.state.send_modify(|state| state.problem = Some(error)),
-                }
-                sleep(MIN_LIST_INTERVAL).await;
-            }
-        };
-        let both = futures_util::future::join(relist, subscribe(connection));
-        connection.inbox.closed.run_until_cancelled(both).await;
-        connection.inbox.why_closed().unwrap_or_else(Error::cancelled)
-    }
-
-    fn publish(self: &Arc<Self>, connection: &Arc<Connection>, listed: &Listed) {
-        let (tools, set_aside) = self.importer.lock().import(self, &listed.definitions);
-        let prefix = format!("{}__", self.name);
-        self.publisher.send_if_modified(|offer| {
-            let (before, mut all): (Vec<_>, Vec<_>) =
-                offer.iter().cloned().partition(|tool| tool.spec().name().starts_with(&prefix));
-            let is_same = |(a, b): (&SharedTool, &SharedTool)| Arc::ptr_eq(&a.spec, &b.spec);
-            if before.len() == tools.len() && before.iter().zip(&tools).all(is_same) {
-                return false;
-            }
-            // By server, so that the order does not depend on which was quickest to start.
-            let place = all.partition_point(|tool| tool.spec().name() < prefix.as_str());
-            all.splice(place..place, tools.iter().cloned());
-            *offer = all.into();
-            true
-        });
-        for problem in set_aside.iter().filter(|new| !self.state.borrow().set_aside.contains(new)) {
-            tracing::warn!(target: "haft", server = self.name, "A tool is set aside. {problem}");
-        }
-        self.state.send_modify(|state| {
-            let connection = Some(connection.clone());
-            let failed_starts = state.failed_starts;
-            *state = State { connection, failed_starts, tools, set_aside, ..State::default() };
-        });
-    }
-}
-
-/// From 2026-07-28 on, a server announces changes only to a client that has asked it to.
-async fn subscribe(connection: &Connection) {
-    if !connection.is_modern() || connection.capabilities["tools"]["listChanged"] != true {
-        return;
-    }
-    let wanted = json!({"notifications": {"toolsListChanged": true}});
-    let mut pause = FIRST_BACKOFF;
-    loop {
-        let ended = connection.request("subscriptions/listen", wanted.clone()).await;
-        if let Err(Fault::Refused { .. }) = ended {
-            return;
-        }
-        sleep(pause).await;
-        pause = (pause * 2).min(MAX_BACKOFF);
     }
 }

@@ -21,6 +21,8 @@ pub struct Status {
     pub tools: Vec<String>,
     /// A sentence on each tool that could not be imported.
     pub set_aside: Vec<String>,
+    /// A sentence on each entry of `include` and `exclude` that matches none of its tools.
+    pub unmatched: Vec<String>,
     /// Why it is not connected, or why its list of tools is out of date.
     pub problem: Option<Error>,
 }

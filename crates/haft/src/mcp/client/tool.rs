@@ -11,7 +11,6 @@ use super::{
     connection::CallInfo,
     headers::HeaderParams,
     inbox::{Fault, Reply},
-    listing::name_of,
     output,
     questions::User,
     server::{Route, Server},
@@ -42,7 +41,12 @@ pub(super) struct Imported {
 }
 
 impl Imported {
-    pub(super) fn new(server: &Arc<Server>, name: String, definition: &Value) -> Result<Imported> {
+    pub(super) fn new(
+        server: &Arc<Server>,
+        name: String,
+        their_name: &str,
+        definition: &Value,
+    ) -> Result<Imported> {
         if definition["execution"]["taskSupport"] == "required" {
             return Err(Error::invalid("it runs only as a task, which haft does not offer."));
         }
@@ -76,7 +80,7 @@ impl Imported {
                 (effect, HeaderParams::new(spec.schema())?)
             }
         };
-        let their_name = name_of(definition).to_owned();
+        let their_name = their_name.to_owned();
         Ok(Imported { server: Arc::downgrade(server), spec, their_name, effect, header_params })
     }
 

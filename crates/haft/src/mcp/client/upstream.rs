@@ -7,11 +7,16 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
-use super::processes::find_program;
+use super::lookup::find_program;
 use crate::Result;
 
 const FILESYSTEM_PROGRAM: &str = "mcp-server-filesystem";
 const FILESYSTEM_PACKAGE: &str = "@modelcontextprotocol/server-filesystem@2026.8.31";
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The timeout of a server that `npx` may have to download first.
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) type FreshHeaders =
     dyn Fn() -> BoxFuture<'static, Result<Vec<(String, String)>>> + Send + Sync;
@@ -59,7 +64,7 @@ impl Upstream {
             sandboxed: false,
             headers: Vec::new(),
             fresh_headers: None,
-            timeout: Duration::from_secs(30),
+            timeout: DEFAULT_TIMEOUT,
             include: None,
             exclude: Vec::new(),
             trusted: false,
@@ -92,7 +97,7 @@ impl Upstream {
             // In a project's folder, npx would prefer that project's packages and settings.
             Err(_) => Upstream::local("filesystem", ["npx", "--yes", FILESYSTEM_PACKAGE, &folder])
                 .with_cwd("/")
-                .with_timeout(Duration::from_secs(120)),
+                .with_timeout(DOWNLOAD_TIMEOUT),
         }
     }
 
@@ -149,12 +154,16 @@ impl Upstream {
     }
 
     /// Imports only the tools that match these globs, by the server's own names for them.
+    ///
+    /// Letter case and the way of joining words do not count, unless a glob is a tool's exact name.
+    /// One that matches no tool is [reported](super::Status::unmatched).
     pub fn include(mut self, globs: impl IntoIterator<Item: Into<String>>) -> Upstream {
         self.include.get_or_insert_default().extend(globs.into_iter().map(Into::into));
         self
     }
 
-    /// Leaves out the tools that match these globs, by the server's own names for them.
+    /// Leaves out the tools that match these globs, which are read as for
+    /// [`include`](Upstream::include).
     pub fn exclude(mut self, globs: impl IntoIterator<Item: Into<String>>) -> Upstream {
         self.exclude.extend(globs.into_iter().map(Into::into));
         self

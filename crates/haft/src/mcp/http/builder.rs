@@ -7,7 +7,7 @@ use std::{
 use tokio::net::TcpSocket;
 use tokio_util::sync::CancellationToken;
 
-use super::{Limits, Service, gauge::Gauge, origin::AllowedNames, routes::State, tenant::Tenant};
+use super::{Limits, Service, gauge::Gauge, origin::AllowedNames, state::State, tenant::Tenant};
 use crate::{Error, Result, call::DEFAULT_CALLER, mcp::Server};
 
 /// A shorter token could be guessed.
@@ -23,12 +23,17 @@ const BACKLOG: u32 = 1024;
 #[must_use]
 pub struct Builder {
     local: Option<Server>,
-    /// A name, a token and a server each.
-    callers: Vec<(String, String, Server)>,
+    callers: Vec<Caller>,
     metrics_token: Option<String>,
     hosts: Vec<String>,
     origins: Vec<String>,
     limits: Limits,
+}
+
+struct Caller {
+    name: String,
+    token: String,
+    server: Server,
 }
 
 impl Builder {
@@ -50,7 +55,7 @@ impl Builder {
         token: impl Into<String>,
         server: Server,
     ) -> Builder {
-        self.callers.push((name.into(), token.into(), server));
+        self.callers.push(Caller { name: name.into(), token: token.into(), server });
         self
     }
 
@@ -112,13 +117,21 @@ impl Builder {
         let Builder { local, callers, metrics_token, hosts, origins, limits } = self;
         let digest = |token: String| blake3::hash(token.as_bytes());
         let closed = CancellationToken::new();
-        let local = local.map(|server| (DEFAULT_CALLER.to_owned(), None, server));
-        let named = callers.into_iter().map(|(name, token, server)| (name, Some(token), server));
-        let tenants = local.into_iter().chain(named).map(|(name, token, server)| {
-            Tenant::new(name, token.map(digest), server, &limits, closed.clone())
-        });
+        let mut tenants = Vec::new();
+        if let Some(server) = local {
+            tenants.push(Tenant::new(
+                DEFAULT_CALLER.into(),
+                None,
+                server,
+                &limits,
+                closed.clone(),
+            )?);
+        }
+        for Caller { name, token, server } in callers {
+            tenants.push(Tenant::new(name, Some(digest(token)), server, &limits, closed.clone())?);
+        }
         Ok(State {
-            tenants: tenants.collect::<Result<_>>()?,
+            tenants,
             names: AllowedNames::new(&hosts, &origins, is_public)?,
             metrics_token: metrics_token.map(digest),
             traffic: Default::default(),
@@ -138,15 +151,15 @@ impl Builder {
         if let Some(token) = &self.metrics_token {
             check_token(token).map_err(|error| error.about("The metrics token"))?;
         }
-        for (index, (name, token, _)) in self.callers.iter().enumerate() {
+        for (index, Caller { name, token, .. }) in self.callers.iter().enumerate() {
             let earlier = &self.callers[..index];
             check_name(name).map_err(|error| error.about(format!("Caller {}", index + 1)))?;
             let about = |error: Error| error.about(format!("The caller `{name}`"));
             check_token(token).map_err(about)?;
-            if earlier.iter().any(|(other, ..)| other == name) {
+            if earlier.iter().any(|other| other.name == *name) {
                 return Err(about(Error::invalid("there are two of that name. Rename one.")));
             }
-            let mut others = earlier.iter().map(|(_, token, _)| token).chain(&self.metrics_token);
+            let mut others = earlier.iter().map(|other| &other.token).chain(&self.metrics_token);
             if others.any(|other| other == token) {
                 return Err(about(Error::invalid("its token is used twice. Give it its own.")));
             }
@@ -157,7 +170,7 @@ impl Builder {
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let callers: Vec<_> = self.callers.iter().map(|(name, ..)| name).collect();
+        let callers: Vec<_> = self.callers.iter().map(|caller| &caller.name).collect();
         f.debug_struct("Builder").field("callers", &callers).finish_non_exhaustive()
     }
 }

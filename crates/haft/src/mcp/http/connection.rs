@@ -15,13 +15,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{
-    gauge::Gauge,
-    refusal::Refusal,
-    routes::{
-        State, {self},
-    },
-};
+use super::{gauge::Gauge, refusal::Refusal, routes, state::State};
 
 /// The most that a request's line and headers can hold.
 const MAX_HEAD: usize = 64 << 10;
@@ -31,6 +25,9 @@ const MAX_REFUSING: usize = 64;
 
 /// How long what a client still sends is read and thrown away before its connection is closed.
 const LINGER: Duration = Duration::from_secs(1);
+
+/// The pause after a failed `accept`. Most likely no descriptor is left, which only time mends.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 
 /// Never ends.
 pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mut JoinSet<()>) {
@@ -44,9 +41,8 @@ pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mu
         let stream = match accepted {
             Ok((stream, _)) => stream,
             Err(error) => {
-                // Most likely there is no file descriptor left, which only time mends.
                 tracing::warn!(target: "haft", "A connection could not be accepted: {error}.");
-                sleep(Duration::from_millis(50)).await;
+                sleep(ACCEPT_BACKOFF).await;
                 continue;
             }
         };
@@ -72,8 +68,10 @@ async fn serve(mut stream: TcpStream, router: Router, state: Arc<State>) {
     _ = stream.set_nodelay(true);
     // The kernel is the one to know when a client has stopped reading, or has vanished.
     #[cfg(target_os = "linux")]
-    if let Ok(milliseconds) = state.limits.transfer_timeout.as_millis().try_into() {
-        _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, milliseconds);
+    if let Ok(milliseconds) = state.limits.transfer_timeout.as_millis().try_into()
+        && let Err(error) = rustix::net::sockopt::set_tcp_user_timeout(&stream, milliseconds)
+    {
+        tracing::warn!(target: "haft", "`transfer_timeout` cannot be set on a connection: {error}.");
     }
     {
         let connection = http1::Builder::new()

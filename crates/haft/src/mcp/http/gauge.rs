@@ -3,6 +3,7 @@
 use tokio::sync::watch;
 
 pub(super) struct Gauge {
+    /// The sum of the permits that are out. It is never above `most`.
     level: watch::Sender<usize>,
     most: usize,
 }
@@ -22,18 +23,18 @@ impl Gauge {
         *self.level.borrow()
     }
 
-    /// A share of nothing, to [grow](Gauge::grow).
+    /// A permit for nothing, to [grow](Gauge::grow).
     pub(super) fn permit(&self) -> Permit {
         Permit { level: self.level.clone(), amount: 0 }
     }
 
-    /// A share of one, if there is room.
+    /// A permit for one, if there is room.
     pub(super) fn take(&self) -> Option<Permit> {
         let mut permit = self.permit();
         self.grow(&mut permit, 1).then_some(permit)
     }
 
-    /// Adds to a share, and says whether there was room.
+    /// Adds to a permit, and says whether there was room.
     pub(super) fn grow(&self, permit: &mut Permit, amount: usize) -> bool {
         self.level.send_if_modified(|level| {
             let fits = amount <= self.most - *level;

@@ -15,32 +15,11 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use super::{refusal::Refusal, routes::State, tenant::Tenant};
+use super::{state::State, tenant::Tenant};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
-
-/// The counts that belong to no caller.
-#[derive(Default)]
-pub(super) struct Traffic {
-    responses: Family<[(&'static str, u16); 1], Counter>,
-    refusals: Family<[(&'static str, &'static str); 1], Counter>,
-}
-
-impl Traffic {
-    pub(super) fn answered(&self, response: &Response) {
-        self.responses.get_or_create(&[("status", response.status().as_u16())]).inc();
-        if let Some(refusal) = response.extensions().get() {
-            self.refused(*refusal);
-        }
-    }
-
-    pub(super) fn refused(&self, refusal: Refusal) {
-        tracing::debug!(target: "haft", reason = refusal.reason(), "A request was refused.");
-        self.refusals.get_or_create(&[("reason", refusal.reason())]).inc();
-    }
-}
 
 pub(super) async fn of_one(tenant: &Tenant) -> Response {
     respond(&of_callers(std::slice::from_ref(tenant)).await)

@@ -18,7 +18,9 @@ mod metrics;
 mod origin;
 mod refusal;
 mod routes;
+mod state;
 mod tenant;
+mod traffic;
 
 use std::{fmt, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
@@ -26,7 +28,7 @@ use futures_util::future::join_all;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 
 pub(crate) use self::builder::{check_name, check_token};
-use self::routes::State;
+use self::state::State;
 pub use self::{builder::Builder, limits::Limits};
 use super::Server;
 use crate::{Result, Runtime};
@@ -76,11 +78,13 @@ impl Service {
             state.draining.cancel();
             let idle = || join_all(state.tenants.iter().map(|tenant| tenant.exchanges.emptied()));
             _ = timeout(state.limits.shutdown_timeout, idle()).await;
-            state.tenants.iter().for_each(|tenant| tenant.stop.cancel());
+            for tenant in &state.tenants {
+                tenant.stop.cancel();
+            }
             _ = timeout(FLUSH_TIMEOUT, idle()).await;
         });
 
-        // The door stays open while calls drain, since one may be waiting for an approval.
+        // Connections are accepted while calls drain, since one may be waiting for an approval.
         let mut connections = JoinSet::new();
         tokio::select! {
             () = &mut drained => {}

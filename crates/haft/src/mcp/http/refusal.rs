@@ -4,6 +4,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use rmcp::model::ErrorCode;
 use serde_json::json;
 
 use crate::wording::size;
@@ -28,7 +29,8 @@ pub(super) enum Refusal {
 impl Refusal {
     /// Its name in metrics and logs.
     pub(super) fn reason(self) -> &'static str {
-        self.kind().0
+        let (reason, _) = self.kind();
+        reason
     }
 
     fn kind(self) -> (&'static str, StatusCode) {
@@ -68,7 +70,11 @@ impl Refusal {
             Refusal::Connections => "The server has too many connections. Try again shortly.",
             Refusal::Stopping => "The server is stopping, and did not run this. Try again shortly.",
         };
-        let code = if matches!(self, Refusal::Malformed) { -32700 } else { -32600 };
+        let code = if matches!(self, Refusal::Malformed) {
+            ErrorCode::PARSE_ERROR
+        } else {
+            ErrorCode::INVALID_REQUEST
+        };
         json!({"jsonrpc": "2.0", "id": null, "error": {"code": code, "message": message}})
             .to_string()
     }
@@ -76,7 +82,7 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = self.kind().1;
+        let (_, status) = self.kind();
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/json")], self.body()).into_response();
         response.extensions_mut().insert(self);

@@ -4,42 +4,14 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{
-        Request, {self},
-    },
+    extract::{self, Request},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header},
-    middleware::{
-        Next, {self},
-    },
+    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{any, get},
 };
-use tokio_util::sync::CancellationToken;
 
-use super::{
-    Limits,
-    gauge::Gauge,
-    metrics::{
-        Traffic, {self},
-    },
-    origin::{AllowedNames, only},
-    refusal::Refusal,
-    tenant::Tenant,
-};
-
-/// What all connections share.
-pub(super) struct State {
-    pub(super) tenants: Vec<Tenant>,
-    pub(super) names: AllowedNames,
-    pub(super) metrics_token: Option<blake3::Hash>,
-    pub(super) limits: Limits,
-    pub(super) traffic: Traffic,
-    pub(super) connections: Gauge,
-    /// Cancelled when no new work is taken on.
-    pub(super) draining: CancellationToken,
-    /// Cancelled when all streams, sessions and calls are to end.
-    pub(super) closed: CancellationToken,
-}
+use super::{metrics, origin::only, refusal::Refusal, state::State};
 
 type Shared = extract::State<Arc<State>>;
 
@@ -117,11 +89,4 @@ async fn health(state: Shared) -> (StatusCode, &'static str) {
 fn bearer(headers: &HeaderMap) -> Option<blake3::Hash> {
     let (scheme, token) = only(headers, header::AUTHORIZATION)?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| blake3::hash(token.trim().as_bytes()))
-}
-
-impl State {
-    fn tenant(&self, token: Option<blake3::Hash>) -> Result<&Tenant, Refusal> {
-        let admits = |tenant: &&Tenant| tenant.token.is_none() || tenant.token == token;
-        self.tenants.iter().find(admits).ok_or(Refusal::Token)
-    }
 }

@@ -39,6 +39,9 @@ const RETRY: Duration = Duration::from_secs(1);
 /// How long a result is kept for such a client. Every result is, so this is paid for in memory.
 const RESUMABLE: Duration = Duration::from_secs(3);
 
+/// The limiter counts in nanoseconds, so it cannot allow more requests in a second than this.
+const MAX_RATE: usize = 1_000_000_000;
+
 pub(super) struct Tenant {
     pub(super) name: String,
     /// The digest of its token, if it needs one.
@@ -46,10 +49,13 @@ pub(super) struct Tenant {
     pub(super) runtime: Runtime,
     /// Cancels its calls.
     pub(super) stop: crate::Cancel,
+    /// Tool calls that have not ended, even if their client has hung up.
     pub(super) calls: Gauge,
+    /// Responses that stay open for notifications.
     pub(super) streams: Gauge,
     /// Requests that are being worked on, or whose responses have not all been sent.
     pub(super) exchanges: Gauge,
+    /// The bytes of the request bodies that are in memory.
     uploads: Gauge,
     rate: DefaultDirectRateLimiter,
     sessions: Arc<LocalSessionManager>,
@@ -79,7 +85,7 @@ impl Tenant {
         closed: CancellationToken,
     ) -> Result<Tenant> {
         let runtime = server.runtime.clone();
-        let handler = Arc::new(Handler::new(Server { caller: name.clone(), ..server })?);
+        let handler = Arc::new(Handler::new(Server { caller: name.clone(), ..server }, None)?);
 
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(limits.session_timeout);
@@ -95,8 +101,7 @@ impl Tenant {
             .with_max_request_body_bytes(limits.body_bytes)
             .with_cancellation_token(closed);
 
-        // The limiter counts in nanoseconds.
-        let rate = NonZeroU32::new(limits.requests_per_second.min(1_000_000_000) as u32);
+        let rate = NonZeroU32::new(limits.requests_per_second.min(MAX_RATE) as u32);
         Ok(Tenant {
             name,
             token,

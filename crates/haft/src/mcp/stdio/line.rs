@@ -1,8 +1,6 @@
 //! Reading one line as a message.
 
-use std::io::{
-    BufRead, BufReader, Read, {self},
-};
+use std::io::{self, BufRead, BufReader, Read};
 
 use rmcp::{
     ErrorData,
@@ -15,9 +13,13 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::wording::size;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 pub(super) enum Line {
+    /// Nothing to act on or to answer.
     Blank,
     Message(Box<ClientJsonRpcMessage>),
+    /// The error to answer with, and the request's id if that could be read.
     Bad(ErrorData, Option<RequestId>),
 }
 
@@ -45,10 +47,11 @@ pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Opti
             envelope.ok().and_then(|e| e.id),
         )));
     }
-    Ok(Some(parse(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes).trim_ascii())))
+    Ok(Some(parse(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii())))
 }
 
-/// Nearly every message. rmcp would copy it three times and try it as each other kind first.
+/// The one message that can be many megabytes long. rmcp would copy it three times, and try it as
+/// each other kind first.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ToolCall<'a> {
@@ -74,8 +77,7 @@ fn parse(line: &[u8]) -> Line {
         || serde_json::from_slice::<Envelope>(line).ok().filter(|_| line.starts_with(b"{"));
     let error = match serde_json::from_slice::<ClientJsonRpcMessage>(line) {
         _ if line.is_empty() => return Line::Blank,
-        Ok(JsonRpcMessage::Request(request)) if matches!(&request.request, ClientRequest::CustomRequest(custom) if custom.method == "tools/call") =>
-        {
+        Ok(JsonRpcMessage::Request(request)) if is_malformed_call(&request.request) => {
             let message = "`tools/call` takes `name`, a string, and `arguments`, an object.";
             return Line::Bad(ErrorData::invalid_params(message, None), Some(request.id));
         }
@@ -91,6 +93,11 @@ fn parse(line: &[u8]) -> Line {
         Some(Envelope { id: None, method: Some(_) }) => Line::Blank,
         envelope => Line::Bad(error, envelope.and_then(|envelope| envelope.id)),
     }
+}
+
+/// rmcp takes a request that does not fit its method for one of a method that it does not know.
+fn is_malformed_call(request: &ClientRequest) -> bool {
+    matches!(request, ClientRequest::CustomRequest(custom) if custom.method == "tools/call")
 }
 
 /// Reads up to the next line feed, and takes that too.

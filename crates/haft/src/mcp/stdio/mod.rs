@@ -1,39 +1,81 @@
-//! The stdio transport: a message to a line.
+//! The stdio transport: a message to a line, and a thread for each direction.
 //!
 //! rmcp has one too, but it passes over a line that it cannot use, which leaves the client waiting
 //! for ever. This one answers every such line with an error, and carries on.
 //!
-//! Waking a thread takes longer than most calls do. So each direction does on the executor's own
-//! thread what it can without waiting, and has a thread for the rest. Neither makes its descriptor
-//! non-blocking, since other processes may share that.
+//! While too many replies are unread, no message is read and [no call starts](Throttle). Nothing
+//! else stops the reading: a busy server still has to hear cancellations and answers.
 
 mod input;
 mod line;
 mod output;
+mod stream;
+mod throttle;
 
-use std::io;
+use std::io::{self, Read, Write};
 
 use rmcp::{
     RoleServer,
-    model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, ServerJsonRpcMessage},
     transport::Transport,
 };
+use tokio::sync::mpsc;
 
-use self::line::Line;
-pub(super) use self::{input::Input, output::Output};
+use self::{
+    line::Line,
+    output::{Output, Writer},
+};
+pub(super) use self::{
+    stream::Stream,
+    throttle::{Permit, Throttle},
+};
+use crate::Limits;
+
+/// A line may be this long, however low the limit on arguments is.
+const MIN_LINE_LIMIT: usize = 1 << 20;
 
 pub(super) struct Lines {
-    input: Input,
+    input: mpsc::Receiver<Line>,
     output: Output,
-    /// The answer to a bad line, until it has been sent.
-    owed: Option<ServerJsonRpcMessage>,
+    /// The reply to a bad line, until it has been sent.
+    unsent_error: Option<ServerJsonRpcMessage>,
     /// Whether we have asked the client anything. Before that, a reply would end the session.
     has_asked: bool,
+    /// Whether the client has said `initialized`. Each time would start another announcer.
+    is_initialized: bool,
 }
 
 impl Lines {
-    pub(super) fn new(input: Input, output: Output) -> Lines {
-        Lines { input, output, owed: None, has_asked: false }
+    pub(super) fn open(
+        source: impl Read + Send + 'static,
+        sink: impl Write + Send + 'static,
+        limits: &Limits,
+    ) -> io::Result<(Lines, Writer)> {
+        // JSON's escapes can double the size of text.
+        let max_line = limits.argument_bytes.saturating_mul(2).max(MIN_LINE_LIMIT);
+        let input = input::spawn(source, max_line)?;
+        let (output, writer) = output::spawn(sink)?;
+        let lines =
+            Lines { input, output, unsent_error: None, has_asked: false, is_initialized: false };
+        Ok((lines, writer))
+    }
+
+    pub(super) fn throttle(&self, limits: &Limits) -> Throttle {
+        Throttle::new(self.output.backlog.clone(), limits)
+    }
+
+    /// Whether to pass a message on to rmcp.
+    fn accept(&mut self, message: &ClientJsonRpcMessage) -> bool {
+        match message {
+            JsonRpcMessage::Request(_) => true,
+            JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_) => self.has_asked,
+            JsonRpcMessage::Notification(message) => match message.notification {
+                ClientNotification::InitializedNotification(_) => {
+                    !std::mem::replace(&mut self.is_initialized, true)
+                }
+                _ => true,
+            },
+        }
     }
 }
 
@@ -46,23 +88,22 @@ impl Transport<RoleServer> for Lines {
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
         let output = self.output.clone();
-        async move { output.send(&message).await }
+        async move { output.send(message).await }
     }
 
     /// rmcp drops this future whenever it has something else to do, so it must lose nothing then.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            if let Some(owed) = &self.owed {
-                self.output.send(owed).await.ok()?;
-                self.owed = None;
+            if let Some(error) = self.unsent_error.clone() {
+                // A client that cannot be written to has gone.
+                self.output.send(error).await.ok()?;
+                self.unsent_error = None;
             }
-            match self.input.next().await? {
-                Line::Blank => {}
-                Line::Bad(error, id) => self.owed = Some(JsonRpcMessage::error(error, id)),
-                Line::Message(message) => match *message {
-                    JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_) if !self.has_asked => {}
-                    message => return Some(message),
-                },
+            self.output.backlog.wait_for_room().await;
+            match self.input.recv().await? {
+                Line::Message(message) if self.accept(&message) => return Some(*message),
+                Line::Bad(error, id) => self.unsent_error = Some(JsonRpcMessage::error(error, id)),
+                Line::Message(_) | Line::Blank => {}
             }
         }
     }

@@ -1,79 +1,85 @@
 //! Lines to the client.
 
 use std::{
-    fs::File,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     sync::Arc,
     thread,
     time::Duration,
 };
 
-use parking_lot::Mutex;
-use serde::Serialize;
-use tokio::sync::{mpsc, oneshot};
+use rmcp::model::ServerJsonRpcMessage;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+
+/// How many bytes may wait for the client to read them. A longer line waits alone.
+const MAX_UNREAD: usize = 8 << 20;
+
+/// What the shortest line counts as. A short reply can stand for much more, such as a subscription.
+const MIN_LINE_COST: usize = 1 << 10;
 
 /// How long a client that has stopped reading can keep the server from ending.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The queue to the thread that writes. That thread ends once every clone has been dropped.
 #[derive(Clone)]
-pub(in crate::mcp) struct Output {
-    queue: mpsc::Sender<Vec<u8>>,
-    /// How many lines the thread has yet to write. Until it has, no other may overtake them.
-    backlog: Arc<Mutex<usize>>,
-    /// The sink again, if it is a file.
-    file: Option<Arc<File>>,
+pub(super) struct Output {
+    /// `backlog` bounds it: each line holds its permit until it has been written.
+    queue: mpsc::UnboundedSender<(Vec<u8>, OwnedSemaphorePermit)>,
+    pub(super) backlog: Backlog,
+}
+
+/// The room for lines that the client has yet to read. It is given out in the order asked for.
+#[derive(Clone)]
+pub(super) struct Backlog(Arc<Semaphore>);
+
+/// The thread that writes.
+pub(in crate::mcp) struct Writer {
+    /// Closed when the thread ends.
+    ended: oneshot::Receiver<()>,
+}
+
+pub(super) fn spawn(mut sink: impl Write + Send + 'static) -> io::Result<(Output, Writer)> {
+    let (queue, mut queued) = mpsc::unbounded_channel();
+    let output = Output { queue, backlog: Backlog(Arc::new(Semaphore::new(MAX_UNREAD))) };
+    let (running, ended) = oneshot::channel();
+    thread::Builder::new().name("mcp-write".into()).spawn(move || {
+        let _running = running;
+        while let Some((line, _permit)) = queued.blocking_recv() {
+            // Dropping the queue fails every later `send`, and frees the room.
+            if sink.write_all(&line).and_then(|()| sink.flush()).is_err() {
+                break;
+            }
+        }
+    })?;
+    Ok((output, Writer { ended }))
 }
 
 impl Output {
-    /// The future ends when every clone has been dropped, and all that they sent is written.
-    pub(in crate::mcp) fn new(
-        mut sink: Box<dyn Write + Send>,
-        file: Option<File>,
-    ) -> io::Result<(Output, impl Future<Output = ()>)> {
-        let (queue, mut queued) = mpsc::channel::<Vec<u8>>(64);
-        let (done, flushed) = oneshot::channel::<()>();
-        let output = Output { queue, backlog: Arc::default(), file: file.map(Arc::new) };
-        let backlog = output.backlog.clone();
-        thread::Builder::new().name("mcp-write".into()).spawn(move || {
-            while let Some(line) = queued.blocking_recv()
-                && sink.write_all(&line).and_then(|()| sink.flush()).is_ok()
-            {
-                *backlog.lock() -= 1;
-            }
-            drop(done);
-        })?;
-        Ok((output, async { _ = tokio::time::timeout(FLUSH_TIMEOUT, flushed).await }))
-    }
-
-    /// If the future is dropped, nothing has been sent.
-    pub(super) async fn send(&self, message: &(impl Serialize + Sync)) -> io::Result<()> {
-        let place = self.queue.reserve().await.map_err(|_| io::ErrorKind::BrokenPipe)?;
-        let mut line = serde_json::to_vec(message)?;
+    /// Waits for room, and queues a message. If the future is dropped, nothing has been sent.
+    pub(super) async fn send(&self, message: ServerJsonRpcMessage) -> io::Result<()> {
+        let mut line = serde_json::to_vec(&message)?;
+        drop(message);
         line.push(b'\n');
-        let mut backlog = self.backlog.lock();
-        if let Some(file) = self.file.as_ref().filter(|_| *backlog == 0) {
-            line.drain(..write_at_once(file, &line));
-        }
-        if !line.is_empty() {
-            *backlog += 1;
-            place.send(line);
-        }
-        Ok(())
+        line.shrink_to_fit();
+        let permit = self.backlog.reserve(line.len()).await;
+        self.queue.send((line, permit)).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
-/// Writes as much as takes no waiting. A lasting error is left for the thread to meet.
-#[cfg(target_os = "linux")]
-fn write_at_once(file: &File, bytes: &[u8]) -> usize {
-    use rustix::io::{ReadWriteFlags, pwritev2};
+impl Backlog {
+    /// Waits until all that was sent so far is queued, and there is room for more.
+    pub(super) async fn wait_for_room(&self) {
+        drop(self.reserve(0).await);
+    }
 
-    const AT_ITS_POSITION: u64 = u64::MAX;
-    pwritev2(file, &[io::IoSlice::new(bytes)], AT_ITS_POSITION, ReadWriteFlags::NOWAIT).unwrap_or(0)
+    async fn reserve(&self, bytes: usize) -> OwnedSemaphorePermit {
+        let cost = bytes.clamp(MIN_LINE_COST, MAX_UNREAD) as u32;
+        self.0.clone().acquire_many_owned(cost).await.expect("the semaphore is never closed")
+    }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn write_at_once(_: &File, _: &[u8]) -> usize {
-    0
+impl Writer {
+    /// Gives the client a moment to read what is left.
+    pub(in crate::mcp) async fn finish(self) {
+        _ = tokio::time::timeout(FLUSH_TIMEOUT, self.ended).await;
+    }
 }

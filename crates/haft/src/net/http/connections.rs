@@ -11,12 +11,10 @@ use parking_lot::Mutex;
 use reqwest::{
     Client, Proxy,
     dns::{Addrs, Name, Resolve, Resolving},
-    header::{
-        HeaderMap, HeaderValue, {self},
-    },
+    header::{self, HeaderMap, HeaderValue},
 };
 
-use super::{Method, Request, Response, Route};
+use super::{Method, Request, Response, Route, response::root_cause};
 use crate::{Error, Result, net::tls};
 
 /// How many servers one caller keeps connections to, how many to each, and for how long.
@@ -27,7 +25,11 @@ const IDLE_TIME: Duration = Duration::from_secs(30);
 const USER_AGENT: &str = concat!("haft/", env!("CARGO_PKG_VERSION"), " (an LLM agent's tool)");
 
 /// An origin, and the addresses that it had.
-type Key = (url::Origin, Vec<IpAddr>);
+#[derive(PartialEq)]
+struct Key {
+    origin: url::Origin,
+    addresses: Vec<IpAddr>,
+}
 
 /// One caller's open connections, the latest first.
 ///
@@ -44,7 +46,7 @@ impl Connections {
         route: &Route,
         limit: usize,
     ) -> Result<Response> {
-        let key = (request.url.origin(), route.sorted());
+        let key = Key { origin: request.url.origin(), addresses: route.sorted() };
         let kept = self.0.lock().iter().find(|(own, _)| *own == key).map(|(_, kept)| kept.clone());
         let reply = match kept {
             Some(client) => match client.execute(wire(request)).await {
@@ -117,7 +119,10 @@ fn proxy(intercept: &Intercept) -> Result<Proxy> {
     let proxy = proxy.ok_or_else(|| {
         Error::failed("The proxy in the environment is of no use: only an HTTP or HTTPS one works.")
     })?;
-    Ok(intercept.basic_auth().cloned().into_iter().fold(proxy, Proxy::custom_http_auth))
+    Ok(match intercept.basic_auth() {
+        Some(login) => proxy.custom_http_auth(login.clone()),
+        None => proxy,
+    })
 }
 
 fn wire(request: &Request) -> reqwest::Request {
@@ -154,10 +159,4 @@ fn failure(error: reqwest::Error, request: &Request, route: &Route) -> Error {
     };
     // The URL may hold a key.
     Error::failed(message).with_source(error.without_url())
-}
-
-/// The innermost error, since the outer ones only say which layer it came through.
-pub(super) fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
 }

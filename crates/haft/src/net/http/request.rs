@@ -2,9 +2,7 @@ use std::{fmt, net::IpAddr, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{
-    HeaderMap, HeaderName, HeaderValue, {self},
-};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::{Method, parse_url};
@@ -91,7 +89,9 @@ impl Request {
         let endpoint = Endpoint::parse(url.host_str().unwrap_or_default())?;
         let endpoint = Endpoint { port: url.port_or_known_default(), ..endpoint };
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        _ = (url.set_username(""), url.set_password(None));
+        // These fail only for a URL with no host, which has no login either.
+        _ = url.set_username("");
+        _ = url.set_password(None);
         url.set_fragment(None);
         let request = Request {
             method,
@@ -117,11 +117,15 @@ impl Request {
 
     /// Adds those of the parameters that have a value.
     pub(crate) fn with_options<const N: usize>(
-        self,
+        mut self,
         options: [(&str, Option<String>); N],
     ) -> Request {
-        let given = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        given.fold(self, |request, (name, value)| request.with_query(name, value))
+        for (name, value) in options {
+            if let Some(value) = value {
+                self = self.with_query(name, value);
+            }
+        }
+        self
     }
 
     /// Sets a header. It fails on a line break, and on a header that overrides the host or the

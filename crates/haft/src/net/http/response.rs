@@ -3,7 +3,7 @@ use std::{fmt, io::Read};
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use url::Url;
 
-use super::{Method, Request, connections::root_cause};
+use super::{Method, Request};
 use crate::{
     Effects, Error, Result,
     wording::{clip, size},
@@ -117,6 +117,7 @@ async fn download(reply: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>
 
 /// Undoes a `Content-Encoding`, and stops as soon as the result is over `limit`.
 fn unpack(packed: Vec<u8>, coding: &str, limit: usize) -> Result<Vec<u8>> {
+    // RFC 1950: the method is 8, and the first two bytes are a multiple of 31.
     let has_zlib_header = matches!(packed[..], [method, flags, ..]
         if method & 0x0f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0);
     let decoder: Box<dyn Read> = match coding.trim() {
@@ -140,4 +141,10 @@ fn unpack(packed: Vec<u8>, coding: &str, limit: usize) -> Result<Vec<u8>> {
 
 fn too_large(limit: usize) -> Error {
     Error::limit(format!("the body is over the limit of {}. Ask for less.", size(limit)))
+}
+
+/// The innermost error, since the outer ones only say which layer it came through.
+pub(super) fn root_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
 }
