@@ -5,7 +5,7 @@ mod compiled;
 mod hosts;
 mod matched;
 mod paths;
-#[cfg(feature = "commands")]
+
 use std::{fmt, str::FromStr};
 
 use globset::{Glob, GlobSet};
