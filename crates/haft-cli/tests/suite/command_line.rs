@@ -40,11 +40,15 @@ fn json_output_has_every_field() {
 fn exit_codes_tell_a_failed_call_from_wrong_usage() {
     let home = Home::with(&[("bad.toml", "\nmood = 1\n"), ("f", "")]);
     for (arguments, code, message) in [
-        (&["call", "read", "nope"][..], 1, "not_found"),
+        (&["call", "read", "nope"][..], 1, "not_found: nope: no such file"),
         (&["call", "read", "{\"path\":"], 1, "not valid JSON"),
         (&["call", "write", "path=g", "content=", "--mode", "ask"], 1, "`write(./g)`"),
-        (&["call", "read", "f", "--deny", "read(f)"], 1, "denied"),
-        (&["--deny", "read(f)", "call", "read", "f", "--deny", "read(g)"], 1, "denied"),
+        (&["call", "read", "f", "--deny", "read(f)"], 1, "deny rule `read(f)`"),
+        (
+            &["--deny", "read(f)", "call", "read", "f", "--deny", "read(g)"],
+            1,
+            "deny rule `read(f)`",
+        ),
         (&["call", "reed", "f"], 2, "Did you mean `read`?"),
         (&["call", "read", "path=f", "path=g"], 2, "twice"),
         (&["call", "ls", "--mode", "fast"], 2, "Unknown mode"),
@@ -78,14 +82,14 @@ fn a_root_that_holds_everything_must_be_asked_for() {
 #[test]
 fn config_comes_from_the_user_and_never_from_the_workspace() {
     let home = Home::with(&[("haft.toml", "mode = 'unrestricted'\n"), (".env", "1"), ("f", "")]);
-    assert_eq!(home.haft(&["call", "read", ".env"]).code, 1);
+    home.haft(&["call", "read", ".env"]).assert_failed(1, "a secret file");
     assert_has(home.haft(&["doctor"]).out, "haft.toml, which is not read");
     assert_eq!(home.haft(&["call", "read", ".env", "--config", "haft.toml"]).code, 0);
 
     let own = ["call", "write", "path=.config/haft/haft.toml", "content=", "--root", "~"];
     assert_has(home.haft(&own).err, "own configuration");
     home.put("../.config/haft/haft.toml", "mode = 'read-only'\npolicy.deny = ['tool(mvoe)']\n");
-    assert_eq!(home.haft(&["call", "delete", "f"]).code, 1);
+    home.haft(&["call", "delete", "f"]).assert_failed(1, "in read-only mode");
     assert_eq!(home.haft(&["call", "delete", "f", "--mode", "workspace"]).code, 0);
     let report = home.haft(&["doctor"]).out;
     assert_has(&report, "mode       read-only");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Client, Home, assert_has, error_of, text_of};
+use crate::fixture::{Client, Home, assert_error, assert_has, error_of, text_of};
 
 const MID_CALL: &str = "2025-11-25";
 const TWO_ROUNDS: &str = "2026-07-28";
@@ -50,25 +50,31 @@ fn converse(client: &mut Client, params: Value, replies: &[Value]) -> (Value, Ve
 #[test]
 fn every_answer_works_in_both_styles() {
     let edit = accept(json!({"decision": "edit", "arguments": r#"{"content": "edited"}"#}));
+    let denied = |reason| Some(("denied", reason));
+    let unanswered = Some(("approval_required", "Nobody has approved it"));
     for revision in [MID_CALL, TWO_ROUNDS] {
         for (replies, error, content) in [
             (vec![accept(json!({}))], None, "new"),
             (vec![edit.clone(), accept(json!({"decision": "approve"}))], None, "edited"),
-            (vec![json!({"action": "decline"})], Some("denied"), "old"),
-            (vec![accept(json!({"decision": "refuse", "reason": "No."}))], Some("denied"), "old"),
-            (vec![accept(json!({"decision": "stop"}))], Some("denied"), "old"),
-            (vec![json!({"action": "cancel"})], Some("approval_required"), "old"),
-            (vec![accept(json!({"approve": false}))], Some("approval_required"), "old"),
-            (vec![accept(json!({"arguments": "not JSON"}))], Some("denied"), "old"),
-            (vec![accept(json!({"reason": "Please do not."}))], Some("denied"), "old"),
+            (vec![json!({"action": "decline"})], denied("The user refused this call."), "old"),
+            (
+                vec![accept(json!({"decision": "refuse", "reason": "No."}))],
+                denied("said: No."),
+                "old",
+            ),
+            (vec![accept(json!({"decision": "stop"}))], denied("stopped the run"), "old"),
+            (vec![json!({"action": "cancel"})], unanswered, "old"),
+            (vec![accept(json!({"approve": false}))], unanswered, "old"),
+            (vec![accept(json!({"arguments": "not JSON"}))], denied("not a JSON object"), "old"),
+            (vec![accept(json!({"reason": "Please do not."}))], denied("Please do not."), "old"),
         ] {
             let home = Home::with(&[("f", "old")]);
             let (result, shown) = converse(&mut asking(&home, revision), write("new"), &replies);
-            assert_eq!(
-                (error_of(&result), &*home.text("f").unwrap()),
-                (error, content),
-                "{revision} {replies:?}"
-            );
+            assert_eq!(home.text("f").unwrap(), content, "{revision} {replies:?}");
+            match error {
+                Some((kind, reason)) => assert_error(&result, kind, reason),
+                None => assert_eq!(error_of(&result), None, "{revision} {replies:?}"),
+            }
             assert_has(&shown[0], "-old\n");
             assert!(!text_of(&result).is_empty());
         }
@@ -96,8 +102,7 @@ fn a_client_that_cannot_show_forms_is_never_sent_one() {
             write(""),
             &[],
         );
-        assert_eq!(error_of(&result), Some("approval_required"));
-        assert_has(text_of(&result), "`write(./f)`");
+        assert_error(&result, "approval_required", "`write(./f)`");
     }
 }
 
@@ -116,6 +121,7 @@ fn a_token_works_once_and_for_one_call() {
     ];
     for refusal in refusals {
         assert_eq!(refusal["error"]["data"]["haft/error"], "denied", "{refusal}");
+        assert_has(refusal["error"]["message"].as_str().unwrap(), "was altered");
     }
     // An answer with no token is no answer.
     assert_eq!(
@@ -126,10 +132,8 @@ fn a_token_works_once_and_for_one_call() {
 
     assert_eq!(error_of(&second_round(&mut client, write("new"), &first, &yes)["result"]), None);
     home.put("f", "old");
-    assert_eq!(
-        error_of(&second_round(&mut client, write("new"), &first, &yes)["result"]),
-        Some("denied")
-    );
+    let replayed = second_round(&mut client, write("new"), &first, &yes);
+    assert_error(&replayed["result"], "denied", "has been used");
     assert_eq!(home.text("f").unwrap(), "old");
 }
 

@@ -4,17 +4,18 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     path::PathBuf,
-    process::{Child, ChildStdin, Command, Stdio},
+    process::{Child, ChildStdin, Command, ExitStatus, Stdio},
     sync::mpsc::{Receiver, channel},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-pub const HAFT: &str = env!("CARGO_BIN_EXE_haft");
+use crate::harness::{TIMEOUT, no_sandbox};
 
-/// How long a test waits for something that should come at once.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const HAFT: &str = env!("CARGO_BIN_EXE_haft");
 
 pub struct Home {
     folder: tempfile::TempDir,
@@ -26,6 +27,14 @@ pub struct Ran {
     pub code: i32,
     pub out: String,
     pub err: String,
+}
+
+impl Ran {
+    /// Checks that the command failed with this exit code, and said why.
+    #[track_caller]
+    pub fn assert_failed(&self, code: i32, reason: &str) {
+        assert!(self.code == code && self.err.contains(reason), "no {reason:?} in {self:?}");
+    }
 }
 
 impl Home {
@@ -63,6 +72,17 @@ impl Home {
     pub fn haft(&self, arguments: &[&str]) -> Ran {
         run(self.command(HAFT).args(arguments), "")
     }
+
+    /// Skips the test if the sandbox that this project's commands get is incomplete.
+    #[track_caller]
+    pub fn require_sandbox(&self) {
+        let report = self.haft(&["doctor"]).out;
+        let missing: Vec<_> =
+            report.lines().filter_map(|line| line.find("NO:").map(|at| &line[at..])).collect();
+        if !missing.is_empty() {
+            no_sandbox(missing.join("; "));
+        }
+    }
 }
 
 pub fn run(command: &mut Command, input: &str) -> Ran {
@@ -72,10 +92,38 @@ pub fn run(command: &mut Command, input: &str) -> Ran {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-    let output = child.wait_with_output().unwrap();
+    let pid = Pid::from_child(&child);
+    let input = input.to_owned();
+    let (send, ended) = channel();
+    thread::spawn(move || {
+        // A program that has no use for its input may have closed it.
+        _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        _ = send.send(child.wait_with_output());
+    });
+    let Ok(output) = ended.recv_timeout(TIMEOUT) else {
+        _ = kill_process(pid, Signal::KILL);
+        panic!("{command:?} did not end");
+    };
+    let output = output.unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Ran { code: output.status.code().unwrap(), out, err }
+}
+
+/// Waits until `holds` is true.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < TIMEOUT, "it never came true");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Waits for a process to end by itself.
+#[track_caller]
+pub fn exit_status(child: &mut Child) -> ExitStatus {
+    eventually(|| child.try_wait().unwrap().is_some());
+    child.wait().unwrap()
 }
 
 #[track_caller]
@@ -107,7 +155,7 @@ impl Client {
         let input = server.stdin.take().unwrap();
         let output = BufReader::new(server.stdout.take().unwrap());
         let (send, messages) = channel();
-        std::thread::spawn(move || {
+        thread::spawn(move || {
             output
                 .lines()
                 .try_for_each(|line| send.send(serde_json::from_str(&line.unwrap()).unwrap()))
@@ -140,7 +188,7 @@ impl Client {
     }
 
     pub fn receive(&mut self) -> Value {
-        self.messages.recv_timeout(PATIENCE).expect("the server said nothing")
+        self.messages.recv_timeout(TIMEOUT).expect("the server said nothing")
     }
 
     /// Sends a request, and gives its id.
@@ -175,6 +223,13 @@ impl Drop for Client {
 
 pub fn text_of(result: &Value) -> &str {
     result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {result}"))
+}
+
+/// Checks that a tool's result is an error of this kind, for this reason.
+#[track_caller]
+pub fn assert_error(result: &Value, kind: &str, reason: &str) {
+    assert_eq!(error_of(result), Some(kind), "{result}");
+    assert_has(text_of(result), reason);
 }
 
 pub fn error_of(result: &Value) -> Option<&str> {

@@ -1,11 +1,9 @@
 //! `--mcp-config`, with haft itself and a scripted server behind it.
 
-use std::time::{Duration, Instant};
-
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Client, HAFT, Home, PATIENCE, assert_has, error_of, run, text_of},
+    fixture::{Client, HAFT, Home, assert_error, assert_has, error_of, eventually, run, text_of},
     mcp_script::{Script, tools},
 };
 
@@ -18,14 +16,6 @@ fn home_with(servers: Value) -> Home {
 
 fn gateway(home: &Home, revision: &str, flags: &[&str]) -> Client {
     Client::start(home, revision, json!({"elicitation": {"form": {}}}), &[&FLAGS, flags].concat())
-}
-
-fn eventually(holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never came true");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// Makes a call, accepts each form with the next values, and gives the result and the forms.
@@ -81,7 +71,7 @@ fn the_approvals_of_a_haft_behind_it_reach_the_client_in_every_pair_of_styles() 
         let arguments = json!({"path": "f", "content": "+", "append": true});
         let append = json!({"name": "inner__write", "arguments": arguments});
         let (result, _) = converse(&mut client, append.clone(), &[json!({"decision": "refuse"})]);
-        assert_eq!(error_of(&result), Some("denied"), "{result}");
+        assert_error(&result, "denied", "The user refused this call");
         let (result, forms) = converse(&mut client, append, &[json!({})]);
         assert_eq!((error_of(&result), &*home.text("f").unwrap()), (None, "old+"), "{result}");
         assert_has(forms[0]["message"].as_str().unwrap(), "The MCP server `inner` asks");
@@ -132,7 +122,7 @@ fn a_token_resumes_its_call_only_once() {
     let answers = json!({"approval": {"action": "decline"}});
     let again = json!({"name": "s__ask", "arguments": {}, "requestState": token, "inputResponses": answers});
     assert_has(text_of(&client.request("tools/call", again.clone())["result"]), "decline");
-    assert_eq!(error_of(&client.request("tools/call", again)["result"]), Some("denied"));
+    assert_error(&client.request("tools/call", again)["result"], "denied", "has been used");
     assert_eq!(script.heard("tools/call"), 1);
 }
 
@@ -167,19 +157,18 @@ fn a_command_starts_only_the_servers_that_it_needs() {
     for words in [&["call", "write", "g", "content=x"][..], &["log"], &["undo"], &["approve"]] {
         assert_eq!(haft(words).code, 0, "{words:?}");
     }
-    assert_eq!(haft(&["call", "nonsense"]).code, 2);
+    haft(&["call", "nonsense"]).assert_failed(2, "Unknown tool `nonsense`");
     assert_eq!((a.starts(), b.starts()), (0, 0));
 
     let ran = haft(&["call", "a__go"]);
     assert_eq!((ran.out.trim(), &*ran.err, a.starts(), b.starts()), ("ran go", "", 1, 0));
     assert_has(haft(&["log"]).out, "a__go");
-    assert_has(haft(&["call", "b__go"]).err, "approval_required");
+    haft(&["call", "b__go"])
+        .assert_failed(1, "needs approval: the tool is set to require approval");
     let listed = haft(&["tools"]).out;
     assert!(listed.contains("a__go") && !listed.contains("b__go"), "{listed}");
-    assert_has(
-        haft(&["call", "write", "../mcp.json", "content=x", "--allow", "write(~/**)"]).err,
-        "denied",
-    );
+    haft(&["call", "write", "../mcp.json", "content=x", "--allow", "write(~/**)"])
+        .assert_failed(1, "is denied: it is haft's own configuration");
 }
 
 #[test]
@@ -292,7 +281,7 @@ fn a_rule_names_a_server_as_its_file_does() {
         home.haft(&["call", "my_srv__a", "--mcp-config", ".vscode/mcp.json", "--deny", rule])
     };
     for rule in ["tool(my.srv__*)", "tool(my.srv)", "tool(my_srv)"] {
-        assert_has(call(rule).err, "denied");
+        call(rule).assert_failed(1, &format!("is denied: the deny rule `{rule}`"));
     }
     assert_eq!(call("tool(*srv)").out.trim(), "ran a");
 }

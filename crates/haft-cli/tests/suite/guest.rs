@@ -3,13 +3,14 @@
 use std::{
     fs,
     os::unix::{ffi::OsStrExt, fs::symlink},
-    time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::fixture::{Client, HAFT, Home, PATIENCE, Ran, assert_has, error_of, run, text_of};
+use crate::fixture::{
+    Client, HAFT, Home, Ran, assert_error, assert_has, error_of, eventually, run, text_of,
+};
 
 struct Guest {
     home: Home,
@@ -65,6 +66,7 @@ impl Guest {
     }
 
     #[track_caller]
+    #[must_use = "check the reason"]
     fn refusal(&self, tool: &str, arguments: Value) -> String {
         let ran = self.call(tool, arguments);
         assert_ne!(ran.code, 0, "{ran:?}");
@@ -79,23 +81,9 @@ impl Guest {
         let started = self.home.text("../started").unwrap_or_default();
         started.lines().map(|id| Pid::from_raw(id.parse().unwrap()).unwrap()).collect()
     }
-
-    fn has_sandbox(&self) -> bool {
-        let is_whole = !self.home.haft(&["doctor"]).out.contains("NO: ");
-        assert!(is_whole || std::env::var_os("HAFT_TEST_SANDBOX").is_none());
-        is_whole
-    }
 }
 
 const OPEN: &str = "mode = 'unrestricted'";
-
-fn until(done: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !done() {
-        assert!(began.elapsed() < PATIENCE);
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
 
 #[test]
 fn file_tools_work_there_and_are_undone_from_here() {
@@ -162,7 +150,7 @@ fn an_approval_on_the_host_opens_only_what_was_asked_about() {
     assert_has(guest.output("grep", json!({"pattern": "needle"})), "No matches");
     let mut client = guest.client();
     let search = json!({"pattern": "needle", "path": "notes"});
-    assert_eq!(error_of(&client.call("grep", search.clone())), Some("approval_required"));
+    assert_error(&client.call("grep", search.clone()), "approval_required", "`read(notes/)`");
     let waiting: Value = guest.home.haft(&["approve", "--json"]).out.parse().unwrap();
     assert_eq!(guest.home.haft(&["approve", waiting[0]["id"].as_str().unwrap()]).code, 0);
     let found = client.call("grep", search);
@@ -180,8 +168,14 @@ fn nothing_leads_out_of_the_root() {
     assert_has(guest.output("read", json!({"path": "in/a"})), "inside");
     assert_has(guest.output("read", json!({"path": local})), "on the host");
     assert_has(guest.refusal("read", json!({"path": "out"})), "out of the guest's root");
-    assert_has(guest.refusal("read", json!({"path": "alias"})), "denied");
+    assert_has(guest.refusal("read", json!({"path": "alias"})), "denied: it is a secret file");
     assert_has(guest.refusal("read", json!({"path": "/etc/passwd"})), "nothing is mounted there");
+}
+
+#[test]
+fn no_command_runs_in_a_folder_of_the_host() {
+    let guest = Guest::with(&[], "[[mount]]\npath = '.'");
+    guest.home.require_sandbox();
     let here = json!({"command": "true", "cwd": guest.home.path("")});
     assert_has(guest.refusal("bash", here), "only in the guest");
 }
@@ -192,16 +186,14 @@ fn a_hook_that_only_the_guests_git_knows_of_is_protected() {
     guest.git("git config core.hooksPath scripts");
     guest.output("write", json!({"path": "other/pre-commit", "content": "x"}));
     let hook = json!({"path": "scripts/pre-commit", "content": "x"});
-    assert_has(guest.refusal("write", hook), "approval_required");
+    assert_has(guest.refusal("write", hook), "needs approval: it makes the user's other programs");
 }
 
 #[test]
 fn a_command_is_confined_there_by_the_hosts_rules() {
     let files = [(".env", "hunter2"), ("private/a", "hunter2"), ("fixed", "old")];
     let guest = Guest::with(&files, "policy.deny = ['read(private/)', 'write(fixed)']");
-    if !guest.has_sandbox() {
-        return;
-    }
+    guest.home.require_sandbox();
     let script = "cat .env private/a; echo new > fixed; echo x > ../w/stray; echo ok > made; pwd";
     let said = guest.output("bash", json!({"command": script}));
     assert!(!said.contains("hunter2") && said.contains(&guest.root), "{said}");
@@ -240,8 +232,7 @@ fn a_job_takes_input_and_is_not_credited_with_an_edit() {
     let killed = client.call("job", json!({"action": "kill", "id": 1}));
     assert!(error_of(&killed).is_none() && !text_of(&killed).contains("Files:"), "{killed}");
     let slow = client.call("bash", json!({"command": "echo begun; sleep 60", "timeout": 1}));
-    assert_eq!(error_of(&slow), Some("timeout"));
-    assert_has(text_of(&slow), "begun");
+    assert_error(&slow, "timeout", "begun\n[Stopped after 1s");
     assert_eq!(guest.starts().len(), 1);
 }
 
@@ -251,12 +242,11 @@ fn a_lost_connection_fails_the_call_and_repeats_nothing() {
     let mut client = guest.client();
     let call = json!({"name": "bash", "arguments": {"command": "echo once >> ran; sleep 60"}});
     client.begin("tools/call", call);
-    until(|| guest.text("ran").is_some_and(|text| !text.is_empty()));
+    eventually(|| guest.text("ran").is_some_and(|text| !text.is_empty()));
     kill_process(guest.starts()[0], Signal::KILL).unwrap();
 
     let lost = client.receive()["result"].take();
-    assert_eq!(error_of(&lost), Some("failed"));
-    assert_has(text_of(&lost), "The connection to the guest was lost");
+    assert_error(&lost, "failed", "The connection to the guest was lost");
     let later = client.call("bash", json!({"command": "cat ran"}));
     assert_eq!((text_of(&later).trim(), guest.starts().len()), ("once", 2));
     assert_eq!(guest.home.text("ran"), None);
@@ -338,14 +328,13 @@ fn a_change_that_an_outage_leaves_half_done_can_be_undone() {
 fn a_secret_that_a_command_had_git_claim_stays_closed_over_later_connections() {
     let guest = Guest::with(&[(".env", "hunter2")], "");
     guest.git("true");
-    if !guest.has_sandbox() {
-        return;
-    }
+    guest.home.require_sandbox();
     let claim = "git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env";
     guest.output("bash", json!({"command": claim}));
-    assert_has(guest.refusal("read", json!({"path": ".env"})), "denied");
+    assert_has(guest.refusal("read", json!({"path": ".env"})), "denied: it is a secret file");
     assert_has(guest.output("grep", json!({"pattern": "hunter"})), "No matches");
-    assert!(!guest.refusal("bash", json!({"command": "cat .env"})).contains("hunter2"));
+    let refusal = guest.refusal("bash", json!({"command": "cat .env"}));
+    assert!(refusal.contains("Permission denied") && !refusal.contains("hunter2"), "{refusal}");
 }
 
 #[test]
@@ -363,7 +352,7 @@ fn a_silent_guest_holds_up_only_the_calls_that_need_it() {
     let guest = Guest::behind("touch ../dialled; cat > /dev/null", &[], scratch);
     let mut client = guest.client();
     client.begin("tools/call", json!({"name": "read", "arguments": {"path": "a"}}));
-    until(|| guest.home.path("../dialled").exists());
+    eventually(|| guest.home.path("../dialled").exists());
     let written = client.call("write", json!({"path": "/scratch/a", "content": "a"}));
     assert_eq!(error_of(&written), None, "{written}");
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Client, HAFT, Home, assert_has, error_of, run, text_of},
+    fixture::{Client, HAFT, Home, assert_error, assert_has, run, text_of},
+    harness::require_program,
     sandbox::sandboxed,
 };
 
@@ -13,7 +14,7 @@ fn log(home: &Home) -> Vec<Value> {
 
 #[test]
 fn a_person_looks_at_what_a_server_did_and_takes_it_back() {
-    let Some(home) = sandboxed(&[("a", "1\n"), ("b", "b\n")]) else { return };
+    let home = sandboxed(&[("a", "1\n"), ("b", "b\n")]);
     let mut client = Client::start(&home, "2025-11-25", json!({}), &[]);
     let first =
         client.call("edit", json!({"path": "a", "old": "1", "new": "2"}))["_meta"]["haft/call"]
@@ -30,7 +31,7 @@ fn a_person_looks_at_what_a_server_did_and_takes_it_back() {
     assert_has(home.haft(&["undo", first]).err, "conflict: edit");
 
     home.put("a", "mine\n");
-    assert_eq!(home.haft(&["undo"]).code, 1);
+    home.haft(&["undo"]).assert_failed(1, "a changed since");
     assert_eq!(home.haft(&["undo", "--since", first, "--force"]).code, 0);
     assert_eq!(
         [home.text("a"), home.text("b"), home.text("c")],
@@ -41,7 +42,7 @@ fn a_person_looks_at_what_a_server_did_and_takes_it_back() {
         (&log[0]["arguments"], &log[4]["undone_by"]),
         (&json!({"since": first, "force": true}), &log[0]["id"])
     );
-    assert_eq!(error_of(&client.call("undo", json!({}))), Some("not_found"));
+    assert_error(&client.call("undo", json!({})), "not_found", "no change to undo");
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn a_person_answers_from_another_terminal_when_the_client_cannot_ask() {
     assert_has(&listed, "│ +more");
 
     assert_eq!(home.haft(&["approve", &id]).code, 0);
-    assert_eq!(home.haft(&["approve", &id]).code, 1);
+    home.haft(&["approve", &id]).assert_failed(1, "No call is waiting");
     assert!(ask(&json!({"path": "f", "content": "other\n", "append": true})).is_ok());
     assert_has(ask(&append).unwrap_err(), "Appended");
     let again = ask(&append).unwrap();
@@ -101,6 +102,7 @@ fn a_person_answers_from_another_terminal_when_the_client_cannot_ask() {
 
 /// Runs a script in namespaces of its own, where `haft` is the binary.
 fn isolated(home: &Home, script: &str) -> String {
+    require_program("unshare");
     let script = format!("haft() {{ \"$0\" \"$@\" 2>&1; }}; {script}");
     let ran = run(home.command("unshare").args(["-Urm", "sh", "-c", &script, HAFT]), "");
     ran.out + &ran.err
@@ -108,7 +110,7 @@ fn isolated(home: &Home, script: &str) -> String {
 
 #[test]
 fn a_full_disk_fails_a_call_before_it_changes_anything() {
-    let Some(home) = sandboxed(&[("f", "old\n"), ("../.local/keep", "")]) else { return };
+    let home = sandboxed(&[("f", "old\n"), ("../.local/keep", "")]);
     let said = isolated(
         &home,
         "mount -t tmpfs -o size=2m none ~/.local; haft call ls > /dev/null; cat /dev/zero > ~/.local/fill 2> /dev/null
@@ -122,7 +124,7 @@ fn a_full_disk_fails_a_call_before_it_changes_anything() {
 
 #[test]
 fn with_no_watches_left_the_disk_is_walked() {
-    let Some(home) = sandboxed(&[("a/b/c/f", "old\n")]) else { return };
+    let home = sandboxed(&[("a/b/c/f", "old\n")]);
     for watches in [0, 2] {
         let script = format!(
             "echo {watches} > /proc/sys/user/max_inotify_watches && haft call bash 'echo new > a/b/c/f' && haft undo"

@@ -8,7 +8,10 @@ use std::{
 
 use serde_json::json;
 
-use crate::fixture::{Client, Home, PATIENCE};
+use crate::{
+    fixture::{Client, Home},
+    harness::TIMEOUT,
+};
 
 const FILES: usize = 24;
 const RUNS: usize = 200;
@@ -65,7 +68,7 @@ fn the_next_start_finds_every_file_old_or_every_file_new() {
         client.begin("tools/call", json!({"name": "patch", "arguments": {"edits": patch(round)}}));
         let sent = Instant::now();
         while home.text("f00") == files(round).remove("f00") {
-            assert!(sent.elapsed() < PATIENCE, "{}", client.receive());
+            assert!(sent.elapsed() < TIMEOUT, "{}", client.receive());
             std::thread::sleep(Duration::from_micros(20));
         }
         // The first run finds out how long the writing takes.
@@ -78,8 +81,7 @@ fn the_next_start_finds_every_file_old_or_every_file_new() {
         drop(client);
         mixed += usize::from(![files(round), files(round + 1)].contains(&on_disk(&home, "")));
     }
-    eprintln!("{mixed} of {RUNS} kills left a mixture, and {round} patches went through");
-    assert!(mixed > 0);
+    assert!(mixed > 0, "no kill left a mixture, and {round} of {RUNS} patches went through");
     assert_eq!(home.haft(&["log"]).code, 0);
     assert!([files(round), files(round + 1)].contains(&on_disk(&home, "")));
 }

@@ -1,11 +1,18 @@
 //! Tests of the `haft` binary. One binary, since linking is slow.
 
+// Its `#[test]` takes the place of the built-in one in every module. See `harness`.
+#[macro_use]
+extern crate haft_test_macros;
+
 mod backpressure;
 mod command_line;
 mod elicitation;
 mod fixture;
 mod gateway;
 mod guest;
+#[path = "../../../haft/tests/suite/harness.rs"]
+#[expect(dead_code, reason = "no test of the binary is async")]
+mod harness;
 mod history;
 #[path = "../../../haft/tests/suite/http_server.rs"]
 mod http_server;
@@ -25,3 +32,7 @@ mod telemetry;
 mod terminal;
 mod tool_names;
 mod web;
+
+fn main() -> std::process::ExitCode {
+    harness::main()
+}

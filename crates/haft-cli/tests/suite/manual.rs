@@ -88,7 +88,7 @@ fn the_readme_does_what_it_says() {
     let [start, _install, tour] = &blocks("README.md", "sh")[..] else {
         panic!("the README has changed")
     };
-    let Some(home) = sandboxed(&[]) else { return };
+    let home = sandboxed(&[]);
     let first = start.lines().next().unwrap().replace("cargo run --", "haft");
     let found = shell(&home, &format!("{first} --root {:?}", top()));
     assert_has(found, "crates/haft/src/runtime/tool.rs:");

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Client, HAFT, Home, assert_has, run, text_of},
+    fixture::{Client, HAFT, Home, assert_has, exit_status, run, text_of},
     http_server::{Reply, Server},
     model_server::{PROVIDERS, Turn, body, results},
     sandbox::sandboxed,
@@ -76,7 +76,7 @@ fn programmer(results: &[String]) -> Turn {
 #[test]
 fn it_fixes_a_failing_test_and_undo_takes_the_fix_back() {
     for provider in PROVIDERS {
-        let Some(home) = sandboxed(&PROJECT) else { return };
+        let home = sandboxed(&PROJECT);
         let server =
             Server::start(move |request| programmer(&results(provider, request)).reply(provider));
         let passes = || {
@@ -215,7 +215,7 @@ fn approvals_are_asked_for_on_the_terminal_and_a_stop_ends_the_run() {
 
 #[test]
 fn ctrl_c_ends_the_calls_and_records_them() {
-    let Some(home) = sandboxed(&[]) else { return };
+    let home = sandboxed(&[]);
     let write = json!({"path": "late", "content": ""});
     let server = serve(&[Turn::call("bash", json!({"command": "sleep 600"})).and("write", write)]);
     let mut child = command(&home, "openai", &server).stderr(Stdio::piped()).spawn().unwrap();
@@ -223,7 +223,7 @@ fn ctrl_c_ends_the_calls_and_records_them() {
     assert!(lines.any(|line| line.starts_with("> write")));
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     assert_eq!(lines.last().unwrap(), "haft: cancelled: The run was cancelled.");
-    assert_eq!((child.wait().unwrap().code(), home.text("late")), (Some(1), None));
+    assert_eq!((exit_status(&mut child).code(), home.text("late")), (Some(1), None));
     assert_eq!(home.haft(&["log"]).out.matches("cancelled").count(), 2);
 }
 

@@ -3,27 +3,21 @@
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    time::{Duration, Instant},
 };
 
 use serde_json::json;
 
-use crate::fixture::{Client, HAFT, Home, PATIENCE, assert_has, run, text_of};
+use crate::{
+    fixture::{Client, HAFT, Home, assert_has, eventually, run, text_of},
+    harness::require_program,
+};
 
-/// A project, or `None` on a machine that forbids namespaces.
-pub fn sandboxed(files: &[(&str, &str)]) -> Option<Home> {
+/// A project. Skips the test on a machine whose sandbox is incomplete.
+#[track_caller]
+pub fn sandboxed(files: &[(&str, &str)]) -> Home {
     let home = Home::with(files);
-    let report = home.haft(&["doctor"]).out;
-    assert!(!report.contains("NO:") || std::env::var_os("HAFT_TEST_SANDBOX").is_none(), "{report}");
-    (!report.contains("NO:")).then_some(home)
-}
-
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE);
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    home.require_sandbox();
+    home
 }
 
 #[test]
@@ -34,7 +28,7 @@ fn our_environment_and_home_folder_are_not_there() {
         ("../.cargo/own", "1"),
         ("../.gitconfig", "[user]\nname = Me\n"),
     ];
-    let Some(home) = sandboxed(&files) else { return };
+    let home = sandboxed(&files);
     let command = "printenv; cat /proc/*/environ ~/notes ~/.cargo/credentials.toml; git config user.name; \
                    echo 2 >> ~/.cargo/own; cat ~/.cargo/own; echo cached > ~/.cache/f";
     let ran = run(
@@ -56,7 +50,8 @@ fn our_environment_and_home_folder_are_not_there() {
 
 #[test]
 fn no_process_outlives_haft_even_if_it_is_killed() {
-    let Some(home) = sandboxed(&[]) else { return };
+    let home = sandboxed(&[]);
+    require_program("setsid");
     for (mode, digit) in [("workspace", 1), ("unrestricted", 2)] {
         let mark = format!("sleep\x0091.{digit}{}", std::process::id());
         let count = || {
@@ -76,7 +71,8 @@ fn no_process_outlives_haft_even_if_it_is_killed() {
 
 #[test]
 fn without_namespaces_what_is_left_is_used_and_reported() {
-    let Some(home) = sandboxed(&[("../notes", "PRIVATE")]) else { return };
+    let home = sandboxed(&[("../notes", "PRIVATE")]);
+    require_program("unshare");
     let haft = |arguments: &[&str]| {
         let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$@""#;
         run(
@@ -88,12 +84,18 @@ fn without_namespaces_what_is_left_is_used_and_reported() {
     assert_has(&report, "yes: commands reach only");
     assert_has(&report, "NO:  secret and protected files");
     assert_eq!(haft(&["call", "bash", "echo a > f; cat f"]).out, "a\n[Files: created f.]\n");
-    for command in ["cat ~/notes", "touch ~/new", "cat /proc/$PPID/environ", "kill -0 $PPID"] {
-        assert_eq!(haft(&["call", "bash", command]).code, 1, "{command}");
+    for (command, reason) in [
+        ("cat ~/notes", "Permission denied"),
+        ("touch ~/new", "Permission denied"),
+        ("cat /proc/$PPID/environ", "Permission denied"),
+        ("kill -0 $PPID", "Operation not permitted"),
+    ] {
+        haft(&["call", "bash", command]).assert_failed(1, reason);
     }
 
     home.put(".env", "x");
-    assert_has(haft(&["call", "bash", "ls"]).err, "approval_required");
+    haft(&["call", "bash", "ls"])
+        .assert_failed(1, "needs approval: it would not be wholly in a sandbox");
     assert_has(
         haft(&["call", "bash", "cat ~/notes", "--allow", "unsandboxed(*)"]).err,
         "Permission denied",
@@ -102,7 +104,7 @@ fn without_namespaces_what_is_left_is_used_and_reported() {
 
 #[test]
 fn an_upstream_proxy_is_honoured() {
-    let Some(home) = sandboxed(&[]) else { return };
+    let home = sandboxed(&[]);
     let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://me:pw@{}", upstream.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -130,7 +132,7 @@ fn an_upstream_proxy_is_honoured() {
 
 #[test]
 fn output_reaches_an_mcp_client_as_progress() {
-    let Some(home) = sandboxed(&[]) else { return };
+    let home = sandboxed(&[]);
     let mut client = Client::start(&home, "2025-11-25", json!({}), &[]);
     let arguments = json!({"command": "echo halfway; until [ -e go ]; do sleep 0.01; done"});
     let progress = client.request(
@@ -147,7 +149,7 @@ fn output_reaches_an_mcp_client_as_progress() {
 
 #[test]
 fn haft_never_runs_a_git_that_a_command_planted() {
-    let Some(home) = sandboxed(&[("test.pem", "")]) else { return };
+    let home = sandboxed(&[("test.pem", "")]);
     let path = format!("{}:{}", home.path("bin").display(), std::env::var("PATH").unwrap());
     let plant =
         r"git init -q; mkdir bin; printf '#!/bin/sh\ntouch ~/escaped' > bin/git; chmod +x bin/git";
@@ -159,13 +161,11 @@ fn haft_never_runs_a_git_that_a_command_planted() {
 
 #[test]
 fn links_on_the_path_are_followed_unless_a_command_could_have_made_them() {
-    let Some(home) = sandboxed(&[
+    let home = sandboxed(&[
         ("../apps/tool/bin/tool", ""),
         ("../.local/bin/x", ""),
         ("../papers/bin/p", "PRIVATE"),
-    ]) else {
-        return;
-    };
+    ]);
     std::os::unix::fs::symlink("../../apps/tool/bin/tool", home.path("../.local/bin/tool"))
         .unwrap();
     let path = [
@@ -188,9 +188,7 @@ fn links_on_the_path_are_followed_unless_a_command_could_have_made_them() {
 
 #[test]
 fn git_gets_the_users_credentials_only_when_granted() {
-    let Some(home) = sandboxed(&[("../.gitconfig", "[credential]\nhelper = store\n")]) else {
-        return;
-    };
+    let home = sandboxed(&[("../.gitconfig", "[credential]\nhelper = store\n")]);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     home.put("../.git-credentials", &format!("http://me:pw@{address}\n"));

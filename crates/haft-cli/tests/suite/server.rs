@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::fixture::{Client, HAFT, Home, assert_has, error_of, run, text_of};
+use crate::fixture::{Client, HAFT, Home, assert_error, assert_has, error_of, run, text_of};
 
 #[test]
 fn speaks_every_revision() {
@@ -26,8 +26,11 @@ fn speaks_every_revision() {
         );
         assert!(found["_meta"]["haft/call"].is_string());
         let missing = client.call("read", json!({"path": "g"}));
-        assert_eq!((&missing["isError"], error_of(&missing)), (&json!(true), Some("not_found")));
-        assert_eq!(client.request("tools/call", json!({"name": "grep"}))["error"]["code"], -32602);
+        assert_eq!(missing["isError"], true);
+        assert_error(&missing, "not_found", "no such file or folder");
+        let unlisted = client.request("tools/call", json!({"name": "grep"}))["error"].take();
+        assert_eq!(unlisted["code"], -32602);
+        assert_has(unlisted["message"].as_str().unwrap(), "Unknown tool `grep`");
     }
 }
 
@@ -42,33 +45,33 @@ fn every_bad_line_gets_an_error_and_the_server_lives_on() {
     };
     let huge = write(&format!("\"{}\"", "x".repeat(3 << 20)));
     let deep = write(&("[".repeat(999) + &"]".repeat(999)));
-    let cases: [(&[u8], i64, Value); 9] = [
-        (b"{\"jsonrpc\": \"2.0\", \"id\": 7,", -32700, Value::Null),
-        (b"\xFF\xFE", -32700, Value::Null),
-        (b"[]", -32600, Value::Null),
-        (b"{\"id\": 7}", -32600, json!(7)),
-        (br#"{"jsonrpc":"2.0","id":7,"method":"nope"}"#, -32601, json!(7)),
+    let cases: [(&[u8], i64, Value, &str); 9] = [
+        (b"{\"jsonrpc\": \"2.0\", \"id\": 7,", -32700, Value::Null, "EOF while parsing"),
+        (b"\xFF\xFE", -32700, Value::Null, "not valid JSON"),
+        (b"[]", -32600, Value::Null, "not one JSON-RPC 2.0 request"),
+        (b"{\"id\": 7}", -32600, json!(7), "not one JSON-RPC 2.0 request"),
+        (br#"{"jsonrpc":"2.0","id":7,"method":"nope"}"#, -32601, json!(7), "nope"),
         (
             br#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":5}}"#,
             -32602,
             json!(7),
+            "takes `name`, a string",
         ),
-        (&write(r#""\ud800""#).into_bytes(), -32700, json!(7)),
-        (deep.as_bytes(), -32700, json!(7)),
-        (huge.as_bytes(), -32600, json!(7)),
+        (&write(r#""\ud800""#).into_bytes(), -32700, json!(7), "hex escape"),
+        (deep.as_bytes(), -32700, json!(7), "recursion limit"),
+        (huge.as_bytes(), -32600, json!(7), "over 1 MiB"),
     ];
-    for (line, code, id) in cases {
+    for (line, code, id, reason) in cases {
         client.send_bytes(line);
         client.send_bytes(b" \r");
         client.send(json!({"jsonrpc": "2.0", "id": 99, "result": {}}));
         let reply = client.receive();
         assert_eq!((&reply["error"]["code"], &reply["id"]), (&json!(code), &id), "{reply}");
+        assert_has(reply["error"]["message"].as_str().unwrap(), reason);
         assert_eq!(text_of(&client.call("read", json!({"path": "f"}))), "hi\n");
     }
-    assert_eq!(
-        error_of(&client.call("write", json!({"path": "f", "content": 5}))),
-        Some("invalid_arguments")
-    );
+    let mistyped = client.call("write", json!({"path": "f", "content": 5}));
+    assert_error(&mistyped, "invalid_arguments", "`content` must be a string");
 }
 
 #[test]

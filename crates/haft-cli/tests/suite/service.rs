@@ -5,14 +5,14 @@ use std::{
     net::TcpStream,
     process::{Child, Stdio},
     thread,
-    time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{HAFT, Home, PATIENCE, assert_has, error_of, text_of},
+    fixture::{HAFT, Home, assert_error, assert_has, error_of, eventually, exit_status, text_of},
+    harness::TIMEOUT,
     mcp_script::Script,
 };
 
@@ -38,14 +38,6 @@ fn callers(top: &str, red: &str, blue: &str) -> String {
         format!("[[serve.token]]\nname = '{name}'\ntoken = '{token}'\n{more}\n")
     };
     format!("{top}\n{}{}", caller("red", RED, red), caller("blue", BLUE, blue))
-}
-
-fn eventually(holds: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE);
-        thread::sleep(Duration::from_millis(10));
-    }
 }
 
 impl Service {
@@ -75,7 +67,7 @@ impl Service {
         let head: String =
             headers.iter().map(|(name, value)| [name, ": ", value, "\r\n"].concat()).collect();
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         // In this version, a response is not cut into chunks.
         stream.write_all(format!("{target} HTTP/1.0\r\n{head}\r\n{body}").as_bytes()).unwrap();
         let mut text = String::new();
@@ -140,6 +132,12 @@ impl Response {
         event.unwrap_or(&self.body).parse().unwrap()
     }
 
+    #[track_caller]
+    fn assert_refused(&self, status: u16, reason: &str) {
+        assert_eq!(self.status, status, "{}", self.body);
+        assert_has(&self.body, reason);
+    }
+
     fn header(&self, name: &str) -> Option<&str> {
         self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
@@ -160,15 +158,17 @@ fn only_a_known_token_is_served() {
     assert_eq!(text_of(&service.call(RED, "read", json!({"path": "f"}))), "text");
     for token in ["", "wrong", &RED[1..], &RED.to_uppercase()] {
         let response = service.post(token, json!({"name": "read", "arguments": {"path": "f"}}));
-        assert_eq!((response.status, response.header("www-authenticate")), (401, Some("bearer")));
-        assert_eq!(service.get("/metrics", token).status, 401);
+        response.assert_refused(401, "a token of this server");
+        assert_eq!(response.header("www-authenticate"), Some("bearer"));
+        service.get("/metrics", token).assert_refused(401, "a token of this server");
     }
     assert_eq!(service.get("/healthz", "").body, "ok\n");
 
     // A token does not come back, wherever it is found.
     home.put("leak", BLUE);
     assert!(!service.call(RED, "read", json!({"path": "leak"})).to_string().contains(BLUE));
-    assert_eq!(error_of(&service.call(RED, "read", json!({"path": CONFIG}))), Some("denied"));
+    let config = service.call(RED, "read", json!({"path": CONFIG}));
+    assert_error(&config, "denied", "the server's configuration");
 }
 
 #[test]
@@ -197,7 +197,7 @@ fn each_caller_has_its_own_rules_and_root() {
     assert_eq!(text_of(&service.call(RED, "read", read.clone())), "red's");
     assert_eq!(text_of(&service.call(BLUE, "read", read)), "blue's");
     assert_eq!(error_of(&service.call(BLUE, "write", write.clone())), None);
-    service.post(RED, json!({"name": "write", "arguments": write}));
+    assert_error(&service.call(RED, "write", write), "denied", "in read-only mode");
     assert_eq!((home.text("new"), home.text("../other/new")), (None, Some("x".into())));
     for (token, path) in [(RED, "../other/f"), (BLUE, "../w/f")] {
         assert_has(
@@ -217,13 +217,13 @@ fn jobs_logs_plans_and_history_are_a_callers_own() {
     assert_eq!(error_of(&job), None, "{job}");
     assert_has(text_of(&service.call(RED, "job", json!({}))), "sleep 60");
     assert!(!text_of(&service.call(BLUE, "job", json!({}))).contains("sleep 60"));
-    assert_eq!(error_of(&service.call(BLUE, "job", json!({"id": 1}))), Some("not_found"));
+    assert_error(&service.call(BLUE, "job", json!({"id": 1})), "not_found", "one of your jobs");
 
     let flood = service.call(RED, "bash", json!({"command": "seq 100000"}));
     let words = text_of(&flood).split_whitespace().map(|word| word.trim_matches(':'));
     let log = json!({"path": words.into_iter().find(|word| word.starts_with('/')).unwrap()});
     assert_eq!(error_of(&service.call(RED, "read", log.clone())), None);
-    assert_eq!(error_of(&service.call(BLUE, "read", log)), Some("denied"));
+    assert_error(&service.call(BLUE, "read", log), "denied", "not this caller's saved output");
 
     let plan = |step| json!({"plan": [{"step": step, "status": "pending"}]});
     service.call(RED, "write_plan", plan("private"));
@@ -231,8 +231,10 @@ fn jobs_logs_plans_and_history_are_a_callers_own() {
 
     service.call(RED, "write", json!({"path": "f", "content": "x"}));
     let records: Value = home.haft(&["log", "--json", "--changes"]).out.parse().unwrap();
-    for undo in [json!({}), json!({"id": records[0]["id"]})] {
-        assert_eq!(error_of(&service.call(BLUE, "undo", undo)), Some("not_found"));
+    for (undo, reason) in
+        [(json!({}), "no change to undo"), (json!({"id": records[0]["id"]}), "no call of yours")]
+    {
+        assert_error(&service.call(BLUE, "undo", undo), "not_found", reason);
     }
     assert_eq!(error_of(&service.call(RED, "undo", json!({}))), None);
     assert_eq!(home.text("f"), None);
@@ -246,10 +248,9 @@ fn approvals_and_sessions_are_a_callers_own() {
     write["requestState"] =
         service.post(RED, write.clone()).message()["result"]["requestState"].take();
     write["inputResponses"] = json!({"approval": {"action": "accept", "content": {}}});
-    assert_eq!(
-        service.post(BLUE, write.clone()).message()["error"]["data"]["haft/error"],
-        "denied"
-    );
+    let stolen = service.post(BLUE, write.clone()).message()["error"].take();
+    assert_eq!(stolen["data"]["haft/error"], "denied");
+    assert_has(stolen["message"].as_str().unwrap(), "This approval was altered");
     assert_eq!(home.text("f"), None);
     service.post(RED, write);
     assert_eq!(home.text("f").unwrap(), "x");
@@ -258,11 +259,10 @@ fn approvals_and_sessions_are_a_callers_own() {
     let ping = |token: &str| {
         let session = ("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
         let headers = [("Authorization", &*format!("Bearer {token}")), session];
-        service
-            .send("POST /mcp", &headers, r#"{"jsonrpc": "2.0", "id": 2, "method": "ping"}"#)
-            .status
+        service.send("POST /mcp", &headers, r#"{"jsonrpc": "2.0", "id": 2, "method": "ping"}"#)
     };
-    assert_eq!((ping(BLUE), ping(RED)), (404, 200));
+    ping(BLUE).assert_refused(404, "Session not found");
+    assert_eq!(ping(RED).status, 200);
 }
 
 #[test]
@@ -273,10 +273,10 @@ fn the_operator_can_keep_approvals_from_the_client() {
         &callers("mode = 'ask'", "approver = 'operator'", "approver = 'operator'"),
     );
     let write = |token| service.call(token, "write", json!({"path": "f", "content": "x"}));
-    assert_eq!(error_of(&write(RED)), Some("approval_required"));
+    assert_error(&write(RED), "approval_required", "Nobody has approved it");
     let asks: Value = home.haft(&["approve", "--json"]).out.parse().unwrap();
     assert_eq!(home.haft(&["approve", &asks[0]["id"].as_str().unwrap()[..6]]).code, 0);
-    assert_eq!(error_of(&write(BLUE)), Some("approval_required"));
+    assert_error(&write(BLUE), "approval_required", "Nobody has approved it");
     assert_eq!(error_of(&write(RED)), None);
 }
 
@@ -286,17 +286,24 @@ fn a_foreign_host_or_origin_is_refused() {
         "serve.allowed_hosts = ['tools.example']\nserve.allowed_origins = ['https://app.example']";
     let home = Home::with(&[]);
     let service = Service::start(&home, config);
-    for (header, status) in [
-        (("Host", "localhost:1"), 200),
-        (("Host", "TOOLS.example:443"), 200),
-        (("Host", "rebound.example"), 403),
-        (("Host", "localhost.rebound.example"), 403),
-        (("Origin", "https://app.example"), 200),
-        (("Origin", "http://app.example"), 403),
-        (("Origin", "null"), 403),
+    for (header, refusal) in [
+        (("Host", "localhost:1"), None),
+        (("Host", "TOOLS.example:443"), None),
+        (("Host", "rebound.example"), Some("`allowed_hosts`")),
+        (("Host", "localhost.rebound.example"), Some("`allowed_hosts`")),
+        (("Origin", "https://app.example"), None),
+        (("Origin", "http://app.example"), Some("`allowed_origins`")),
+        (("Origin", "null"), Some("`allowed_origins`")),
     ] {
-        assert_eq!(service.send("GET /metrics", &[header], "").status, status, "{header:?}");
-        assert_eq!(service.send("POST /mcp", &[header], "{}").status == 403, status == 403);
+        let metrics = service.send("GET /metrics", &[header], "");
+        let post = service.send("POST /mcp", &[header], "{}");
+        if let Some(reason) = refusal {
+            metrics.assert_refused(403, reason);
+            post.assert_refused(403, reason);
+        } else {
+            assert_eq!(metrics.status, 200, "{header:?}");
+            assert_ne!(post.status, 403, "{header:?}");
+        }
     }
     let preflight = service.send("OPTIONS /mcp", &[("Origin", "https://app.example")], "");
     assert_eq!(preflight.header("access-control-allow-origin"), Some("https://app.example"));
@@ -309,11 +316,13 @@ fn what_is_over_a_limit_is_refused_for_that_caller_alone() {
         format!("{OPEN}\nserve.limits = {{body_bytes = 1000, concurrent_calls = 1, sessions = 1}}");
     let service = Service::start(&home, &callers(&limits, "", ""));
     let large = json!({"name": "write", "arguments": {"path": "f", "content": "x".repeat(1000)}});
-    assert_eq!(service.post(RED, large).status, 413);
-    assert_eq!([RED, RED, BLUE].map(|token| service.open_session(token).status), [200, 429, 200]);
+    service.post(RED, large).assert_refused(413, "over 1000 B");
+    assert_eq!(service.open_session(RED).status, 200);
+    service.open_session(RED).assert_refused(429, "Too many sessions");
+    assert_eq!(service.open_session(BLUE).status, 200);
     for body in ["", "[]", "{", "[{}]"] {
         let token = ("Authorization", &*format!("Bearer {RED}"));
-        assert_eq!(service.send("POST /mcp", &[token], body).status, 400, "{body}");
+        service.send("POST /mcp", &[token], body).assert_refused(400, "not one JSON-RPC message");
     }
 
     thread::scope(|scope| {
@@ -321,12 +330,15 @@ fn what_is_over_a_limit_is_refused_for_that_caller_alone() {
         eventually(|| home.text("began").is_some());
         let [red, blue] = [RED, BLUE].map(|token| service.post(token, json!({"name": "job"})));
         home.put("go", "");
-        assert_eq!((red.status, red.header("retry-after"), blue.status), (429, Some("1"), 200));
+        red.assert_refused(429, "Too many calls are running");
+        assert_eq!((red.header("retry-after"), blue.status), (Some("1"), 200));
     });
     assert_eq!(error_of(&service.call(RED, "ls", json!({}))), None);
 
     let service = Service::start(&home, &callers("serve.limits.requests_per_second = 1", "", ""));
-    assert!((0..100).any(|_| service.post(RED, json!({"name": "ls"})).status == 429));
+    let mut responses = (0..100).map(|_| service.post(RED, json!({"name": "ls"})));
+    let refused = responses.find(|response| response.status != 200).expect("none was refused");
+    refused.assert_refused(429, "Too many requests in a second");
     assert_eq!(service.post(BLUE, json!({"name": "ls"})).status, 200);
 }
 
@@ -339,7 +351,7 @@ fn metrics_show_a_caller_only_its_own() {
     service.call(RED, "ls", json!({}));
     service.call(BLUE, "read", json!({"path": "missing"}));
     service.post(BLUE, json!({"name": "made_up"}));
-    assert_eq!(service.post(METRICS, json!({"name": "ls"})).status, 401);
+    service.post(METRICS, json!({"name": "ls"})).assert_refused(401, "a token of this server");
 
     let [all, own] = [METRICS, RED].map(|token| service.get("/metrics", token).body);
     assert_has(&own, r#"haft_calls_total{caller="red",tool="ls",outcome="ok"} 1"#);
@@ -357,12 +369,12 @@ fn calls_in_flight_end_before_the_server_does() {
         eventually(|| home.text("began").is_some());
         kill_process(Pid::from_child(&service.server), Signal::TERM).unwrap();
         eventually(|| service.get("/healthz", "").status == 503);
-        let late = service.post("", json!({"name": "ls"})).status;
+        let late = service.post("", json!({"name": "ls"}));
         home.put("go", "");
-        assert_eq!(late, 503);
+        late.assert_refused(503, "The server is stopping");
         assert_has(text_of(&call.join().unwrap()), "finished");
     });
-    assert!(service.server.wait().unwrap().success());
+    assert!(exit_status(&mut service.server).success());
 }
 
 #[test]
@@ -373,7 +385,7 @@ fn a_call_that_outlasts_the_shutdown_is_told_so() {
         let call = scope.spawn(|| service.call("", "bash", waiting()));
         eventually(|| home.text("began").is_some());
         kill_process(Pid::from_child(&service.server), Signal::TERM).unwrap();
-        assert_eq!(error_of(&call.join().unwrap()), Some("cancelled"));
+        assert_error(&call.join().unwrap(), "cancelled", "was cancelled");
     });
 }
 
@@ -385,17 +397,20 @@ fn a_sandboxed_server_lends_no_caller_the_reach_of_another() {
         script.folder(),
         json!(script.command("x"))
     );
-    for (blue, error) in [
-        ("policy.deny = ['tool(bash)']", None),
-        ("policy.deny = ['read(private)']", Some("denied")),
-        ("root = '~/other'", Some("denied")),
+    for (blue, is_shared) in [
+        ("policy.deny = ['tool(bash)']", true),
+        ("policy.deny = ['read(private)']", false),
+        ("root = '~/other'", false),
     ] {
         let home = Home::with(&[("../other/f", "")]);
-        if home.haft(&["doctor"]).out.contains("NO: ") {
-            return assert!(std::env::var_os("HAFT_TEST_SANDBOX").is_none());
-        }
+        home.require_sandbox();
         let service = Service::start(&home, &callers(&top, "", blue));
         assert_eq!(text_of(&service.call(RED, "s__a", json!({}))), "ran a");
-        assert_eq!(error_of(&service.call(BLUE, "s__a", json!({}))), error, "{blue}");
+        let result = service.call(BLUE, "s__a", json!({}));
+        if is_shared {
+            assert_eq!(text_of(&result), "ran a");
+        } else {
+            assert_error(&result, "denied", "runs in the sandbox of a caller with another root");
+        }
     }
 }

@@ -8,7 +8,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::fixture::{HAFT, Home, PATIENCE, assert_has, run};
+use crate::{
+    fixture::{HAFT, Home, assert_has, run},
+    harness::TIMEOUT,
+};
 
 /// Takes one request, and passes on its first line and its body.
 fn collect(stream: TcpStream, send: &Sender<(String, Value)>) {
@@ -44,7 +47,7 @@ fn a_call_becomes_a_span_and_a_duration() {
     assert_eq!(ran.err, "");
     let outcome: Value = serde_json::from_str(&ran.out).unwrap();
 
-    let (request, traces) = received.recv_timeout(PATIENCE).unwrap();
+    let (request, traces) = received.recv_timeout(TIMEOUT).unwrap();
     assert_has(request, "POST /v1/traces");
     let span = &traces["resourceSpans"][0]["scopeSpans"][0]["spans"][0];
     let attribute = |key: &str| {
@@ -63,7 +66,7 @@ fn a_call_becomes_a_span_and_a_duration() {
     assert_eq!(attribute("gen_ai.tool.call.id"), outcome["id"]);
     assert!(!traces.to_string().contains("private-name"));
     assert_has(
-        received.recv_timeout(PATIENCE).unwrap().1.to_string(),
+        received.recv_timeout(TIMEOUT).unwrap().1.to_string(),
         "gen_ai.execute_tool.duration",
     );
 }

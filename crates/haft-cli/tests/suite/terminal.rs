@@ -14,7 +14,10 @@ use rustix::{
     pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt},
 };
 
-use crate::fixture::{HAFT, Home, PATIENCE, assert_has};
+use crate::{
+    fixture::{HAFT, Home, assert_has, exit_status},
+    harness::TIMEOUT,
+};
 
 const PROMPT: &str = "Allow it? ";
 
@@ -58,7 +61,7 @@ impl Terminal {
                 self.seen = self.screen.len();
                 return shown;
             }
-            let more = self.output.recv_timeout(PATIENCE);
+            let more = self.output.recv_timeout(TIMEOUT);
             self.screen.extend(more.unwrap_or_else(|_| panic!("no {text:?} in {shown:?}")));
         }
     }
@@ -88,11 +91,11 @@ fn each_key_gives_its_answer() {
         (&[(PROMPT, "y\n")], "Replaced f", "new"),
         (&[("write(./f)", "a\n")], "Replaced f", "new"),
         (&edit, "The user edited", "typed"),
-        (&[(PROMPT, "n\n")], "denied", "old"),
+        (&[(PROMPT, "n\n")], "denied: The user refused this call", "old"),
         (&[(PROMPT, "r\n"), ("why", "Use tabs.\n")], "said: Use tabs.", "old"),
         (&[(PROMPT, "s\n")], "stopped the run", "old"),
-        (&[(PROMPT, "\n"), (PROMPT, "yep\n"), (PROMPT, "ok\n")], "approval_required", "old"),
-        (&[(PROMPT, "\x04")], "approval_required", "old"),
+        (&[(PROMPT, "\n"), (PROMPT, "yep\n"), (PROMPT, "ok\n")], "Nobody has approved it", "old"),
+        (&[(PROMPT, "\x04")], "Nobody has approved it", "old"),
     ];
     for (dialogue, ending, content) in cases {
         let home = Home::with(&[("f", "old")]);
@@ -103,7 +106,7 @@ fn each_key_gives_its_answer() {
             terminal.press(keys);
         }
         terminal.until(ending);
-        assert_eq!(terminal.child.wait().unwrap().success(), content != "old");
+        assert_eq!(exit_status(&mut terminal.child).success(), content != "old");
         assert_eq!(home.text("f").unwrap(), content);
     }
 }
@@ -167,7 +170,7 @@ fn a_diff_is_coloured_and_an_approval_is_shown_before_it_is_given() {
         let mut terminal = haft(&["approve", id]);
         assert_has(terminal.until(PROMPT), "│ \x1b[32m+new\\u{1b}[2J");
         terminal.press(answer);
-        assert_eq!(terminal.child.wait().unwrap().code(), Some(code));
+        assert_eq!(exit_status(&mut terminal.child).code(), Some(code));
         assert_eq!(home.haft(&write).code, code);
     }
     assert_has(haft(&["diff"]).until("[2J"), "\x1b[31m-old\x1b[0m\r\n\x1b[32m+new\\u{1b}[2J");

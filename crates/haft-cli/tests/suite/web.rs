@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Client, HAFT, Home, Ran, assert_has, error_of, run, text_of},
+    fixture::{Client, HAFT, Home, Ran, assert_error, assert_has, run, text_of},
     http_server::{Reply, Server},
 };
 
@@ -88,7 +88,10 @@ fn the_proxy_variables_are_honoured_after_the_rules() {
     assert_eq!((&*proxy.last().method, &proxy.last().target), ("CONNECT", &named));
 
     let plain = [("HTTP_PROXY", &*through), ("NO_PROXY", "127.0.0.0/8")];
-    assert_has(get(&plain[..1], &named, "net(GET *)"), "approval_required");
+    assert_has(
+        get(&plain[..1], &named, "net(GET *)"),
+        "needs approval: it is not a public address",
+    );
     assert_has(get(&plain, &named, &rule), "direct");
     let local = Server::always(Reply::new(200, "local"));
     assert_has(get(&plain[..1], &local.url("/"), &local.rule()), "local");
@@ -110,8 +113,7 @@ fn approval_in_rounds_follows_a_redirect_but_never_repeats_a_post() {
         client.request("tools/call", post.clone())["result"]["requestState"].take();
     post["inputResponses"] = json!({"approval": {"action": "decline"}});
     let posted = client.request("tools/call", post)["result"].take();
-    assert_eq!(error_of(&posted), Some("denied"));
-    assert_has(text_of(&posted), "do not repeat it");
+    assert_error(&posted, "denied", "do not repeat it");
     assert_eq!((first.count(), second.count()), (1, 0));
 
     let mut call = json!({"name": "fetch", "arguments": {"url": first.url("/")}});

@@ -58,15 +58,19 @@ pub fn results(messages: &[Message]) -> Vec<&str> {
     texts
 }
 
-pub fn ending(transcript: &Transcript) -> Option<ErrorKind> {
-    transcript.error().map(Error::kind)
+/// Checks the error that ended a run.
+#[track_caller]
+pub fn assert_ended(transcript: &Transcript, kind: ErrorKind, reason: &str) {
+    let error = transcript.error().expect("the run ended well");
+    assert_eq!(error.kind(), kind, "{error}");
+    assert_has(error.message(), reason);
 }
 
 pub async fn run(builder: AgentBuilder) -> Transcript {
     builder.build().unwrap().run("Go.").await
 }
 
-#[tokio::test]
+#[test]
 async fn a_turns_calls_are_one_batch_and_events_come_in_order() {
     let folder = Folder::new();
     let read = Call::new("read", json!({"path": "a"}));
@@ -97,14 +101,14 @@ async fn a_turns_calls_are_one_batch_and_events_come_in_order() {
     assert_eq!(events.lock().unwrap().join("|"), expected);
 }
 
-#[tokio::test]
+#[test]
 async fn cancelling_during_the_first_of_two_calls_gives_each_a_result() {
     let folder = Folder::new();
     let runtime = folder.builder().tool(hang).build().unwrap();
     let model =
         Scripted::new([calls([Call::new("hang", json!({})), write("a")]), Reply::text("Late.")]);
     let transcript = run(cancel_when_hanging(Agent::builder(&runtime, model.clone()))).await;
-    assert_eq!(ending(&transcript), Some(ErrorKind::Cancelled));
+    assert_ended(&transcript, ErrorKind::Cancelled, "The run was cancelled");
     assert_eq!(results(transcript.messages()), ["The call was cancelled."; 2]);
     assert!(!folder.has("a"));
 
@@ -112,7 +116,7 @@ async fn cancelling_during_the_first_of_two_calls_gives_each_a_result() {
     assert_eq!(run(resumed).await.into_result().unwrap(), "Late.");
 }
 
-#[tokio::test]
+#[test]
 async fn cancelling_does_not_wait_for_the_model() {
     struct Silent(Cancel);
     impl Model for Silent {
@@ -123,10 +127,10 @@ async fn cancelling_does_not_wait_for_the_model() {
     }
     let cancel = Cancel::new();
     let agent = Agent::builder(&Folder::new().runtime(), Silent(cancel.clone())).cancel(&cancel);
-    assert_eq!(ending(&run(agent).await), Some(ErrorKind::Cancelled));
+    assert_ended(&run(agent).await, ErrorKind::Cancelled, "The run was cancelled");
 }
 
-#[tokio::test]
+#[test]
 async fn repeated_and_missing_ids_get_one_result_each() {
     let turn = || calls(["x", "x", "", ""].map(|id| Call::new("ls", json!({})).with_id(id)));
     let model = Scripted::new([turn(), turn(), Reply::text("Done.")]);
@@ -135,19 +139,20 @@ async fn repeated_and_missing_ids_get_one_result_each() {
     assert_eq!(transcript.messages()[1].calls()[0].id(), "x");
 }
 
-#[tokio::test]
+#[test]
 async fn a_reviewers_stop_ends_the_run() {
     let folder = Folder::new();
     let runtime =
         folder.builder().mode(Mode::Ask).approver(|_: Ask| async { Answer::Stop }).build().unwrap();
     let model = Scripted::new([calls([write("a"), write("a")]), Reply::text("Never.")]);
     let transcript = run(Agent::builder(&runtime, model.clone())).await;
-    assert_eq!((ending(&transcript), model.remaining()), (Some(ErrorKind::Denied), 1));
+    assert_ended(&transcript, ErrorKind::Denied, "The reviewer stopped the run");
+    assert_eq!(model.remaining(), 1);
     assert_eq!(results(transcript.messages()).len(), 2);
     assert!(!folder.has("a"));
 }
 
-#[tokio::test]
+#[test]
 async fn turns_and_cut_off_replies_are_limited() {
     let folder = Folder::new();
     let cases = [
@@ -159,14 +164,14 @@ async fn turns_and_cut_off_replies_are_limited() {
         let expected = reply.calls().len() * turns;
         let model = move |_: &Request| reply.clone();
         let transcript = run(Agent::builder(&folder.runtime(), model).max_turns(5)).await;
-        assert_eq!((ending(&transcript), transcript.turns()), (Some(ErrorKind::Limit), turns));
+        assert_ended(&transcript, ErrorKind::Limit, advice);
+        assert_eq!(transcript.turns(), turns);
         assert_eq!(results(transcript.messages()).len(), expected);
-        assert_has(transcript.error().unwrap().message(), advice);
     }
     assert!(!folder.has("a"));
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn passing_faults_are_retried_with_growing_waits_up_to_a_limit() {
     let busy = |script: Scripted, _| script.then_fail(Fault::passing(Error::failed("Busy."), None));
     let model = (0..5).fold(Scripted::default(), busy).then(|_| Reply::text("Here."));
@@ -189,7 +194,7 @@ async fn passing_faults_are_retried_with_growing_waits_up_to_a_limit() {
     assert_eq!((error.message(), model.remaining()), ("Busy. haft gave up after 6 attempts.", 1));
 }
 
-#[tokio::test]
+#[test]
 async fn an_agent_calls_only_the_tools_that_it_was_given() {
     let folder = Folder::new();
     let model = Scripted::default().then(|request| {

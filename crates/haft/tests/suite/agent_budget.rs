@@ -7,7 +7,7 @@ use haft::{
 use serde_json::json;
 
 use crate::{
-    agent::{calls, ending, results, run},
+    agent::{assert_ended, calls, results, run},
     fixture::assert_has,
 };
 
@@ -41,7 +41,7 @@ fn checked(model: &Scripted, tokens: usize) -> Vec<Message> {
     model.requests().pop().unwrap()
 }
 
-#[tokio::test]
+#[test]
 async fn old_output_goes_first() {
     let model = script(vec![fills(4000); 6]);
     run(agent(&model, 4000)).await.into_result().unwrap();
@@ -52,7 +52,7 @@ async fn old_output_goes_first() {
     assert_eq!((results[4].len(), results[5].len()), (4000, 4000));
 }
 
-#[tokio::test]
+#[test]
 async fn then_old_turns_go_whole() {
     let wordy =
         Reply::text("word ".repeat(600)).with_call(Call::new("fill", json!({"bytes": 200})));
@@ -64,7 +64,7 @@ async fn then_old_turns_go_whole() {
     assert_eq!(last.last().unwrap().text().len(), 200);
 }
 
-#[tokio::test]
+#[test]
 async fn new_results_that_cannot_fit_share_the_room() {
     let turn = calls([40_000, 100, 30_000].map(|bytes| Call::new("fill", json!({"bytes": bytes}))));
     let model = script([fills(10), turn]);
@@ -77,7 +77,7 @@ async fn new_results_that_cannot_fit_share_the_room() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_providers_count_corrects_the_estimate() {
     for (tokens, is_dropped) in [(1200, false), (3500, true)] {
         let model = script([fills(4000), fills(4000).with_usage(tokens, 1)]);
@@ -86,7 +86,7 @@ async fn the_providers_count_corrects_the_estimate() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_model_that_finds_it_too_long_gets_less() {
     let model =
         Scripted::new(vec![fills(4000); 3]).then_fail(Fault::too_long(Error::failed("Too long.")));
@@ -97,10 +97,10 @@ async fn a_model_that_finds_it_too_long_gets_less() {
     assert_eq!(results(&last)[2].len(), 4000);
 }
 
-#[tokio::test]
+#[test]
 async fn a_task_over_the_budget_is_never_sent() {
     let model = script([]);
     let transcript = agent(&model, 1000).build().unwrap().run("word ".repeat(1000)).await;
-    assert_eq!((ending(&transcript), model.remaining()), (Some(ErrorKind::Limit), 1));
-    assert_has(transcript.error().unwrap().message(), "context_tokens");
+    assert_ended(&transcript, ErrorKind::Limit, "context_tokens");
+    assert_eq!(model.remaining(), 1);
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::Barrier;
 
 use crate::{
-    agent::{calls, cancel_when_hanging, ending, hang, results, run, write},
+    agent::{assert_ended, calls, cancel_when_hanging, hang, results, run, write},
     fixture::{Expect, Folder, assert_has},
 };
 
@@ -42,7 +42,7 @@ fn nested(depth: usize, call: Call) -> Call {
     (0..depth).fold(call, |call, _| Call::new("agent", task([call])))
 }
 
-#[tokio::test]
+#[test]
 async fn the_tool_is_in_base_and_listed_once_it_has_a_model() {
     let builder = || Runtime::builder().tools(tools::base()).include(["read", "agent"]);
     assert!(builder().build().unwrap().tool("agent").is_none());
@@ -51,7 +51,7 @@ async fn the_tool_is_in_base_and_listed_once_it_has_a_model() {
     assert_has(unlisted.fails(ErrorKind::Failed, "agent", task([])).await, "--model");
 }
 
-#[tokio::test]
+#[test]
 async fn a_helper_starts_fresh_and_its_turn_is_one_batch() {
     let folder = Folder::new();
     let runtime = folder.builder().helper_model(obedient).build().unwrap();
@@ -77,7 +77,7 @@ impl Model for Gathering {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 async fn sixteen_helpers_some_four_deep_finish_with_one_slot() {
     let folder = Folder::new();
     let depths = [4, 4, 2, 1, 1, 1, 1, 1, 1];
@@ -99,7 +99,7 @@ async fn sixteen_helpers_some_four_deep_finish_with_one_slot() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_seventeenth_helper_and_the_fifth_level_are_refused() {
     let folder = Folder::new();
     let runtime = folder.builder().helper_model(Gathering(Barrier::new(17))).build().unwrap();
@@ -119,7 +119,7 @@ async fn the_seventeenth_helper_and_the_fifth_level_are_refused() {
     assert!(!folder.has("deep"));
 }
 
-#[tokio::test]
+#[test]
 async fn no_helper_can_do_what_its_parent_may_not() {
     let folder = Folder::with(&[("in/a", ""), ("out", "")]);
     let builder = || folder.builder().helper_model(obedient);
@@ -162,7 +162,7 @@ async fn no_helper_can_do_what_its_parent_may_not() {
     assert!(!folder.has("f"));
 }
 
-#[tokio::test]
+#[test]
 async fn undoing_the_call_takes_back_what_its_helpers_did() {
     let folder = Folder::new();
     let runtime = folder.journaled().helper_model(obedient).build().unwrap();
@@ -172,7 +172,7 @@ async fn undoing_the_call_takes_back_what_its_helpers_did() {
     assert!(!folder.has("a") && !folder.has("b"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_stop_deep_down_ends_the_whole_run() {
     let folder = Folder::new();
     let builder =
@@ -180,11 +180,11 @@ async fn a_stop_deep_down_ends_the_whole_run() {
     let runtime = builder.helper_model(obedient).build().unwrap();
     let turn = calls([nested(3, write("f")), nested(1, Call::new("hang", json!({})))]);
     let transcript = run(Agent::builder(&runtime, Scripted::new([turn]))).await;
-    assert_eq!(ending(&transcript), Some(ErrorKind::Denied));
+    assert_ended(&transcript, ErrorKind::Denied, "The reviewer stopped the run");
     assert_eq!(results(transcript.messages()).len(), 2);
 }
 
-#[tokio::test]
+#[test]
 async fn cancelling_ends_each_child_before_its_parent() {
     let ended = Arc::new(Mutex::new(Vec::new()));
     let heard = ended.clone();
@@ -197,15 +197,13 @@ async fn cancelling_ends_each_child_before_its_parent() {
     let model = Scripted::new([calls([nested(2, Call::new("hang", json!({})))])]);
     let transcript =
         run(cancel_when_hanging(Agent::builder(&builder.build().unwrap(), model))).await;
-    assert_eq!(
-        (ending(&transcript), transcript.usage().input_tokens),
-        (Some(ErrorKind::Cancelled), 20)
-    );
+    assert_ended(&transcript, ErrorKind::Cancelled, "The run was cancelled");
+    assert_eq!(transcript.usage().input_tokens, 20);
     let expected = [("hang", true), ("agent", true), ("agent", false)];
     assert_eq!(*ended.lock().unwrap(), expected.map(|(tool, nested)| (tool.to_owned(), nested)));
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn a_helper_is_limited_in_turns_and_not_in_time() {
     struct Slow;
     impl Model for Slow {

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has, kind_of},
+    fixture::{Expect, Folder, assert_has, assert_outcome, assert_outcomes, failed},
+    harness::TIMEOUT,
     policy::opaque,
 };
 
@@ -42,7 +43,7 @@ impl Desk {
 
     async fn ask(&mut self) -> Ask {
         loop {
-            let event = tokio::time::timeout(Duration::from_secs(30), self.events.next()).await;
+            let event = tokio::time::timeout(TIMEOUT, self.events.next()).await;
             if let BrokerEvent::Asked { ask, .. } = event.expect("nobody was asked").unwrap() {
                 return ask;
             }
@@ -64,7 +65,7 @@ fn edit(old: &str, new: &str) -> Call {
     Call::new("edit", json!({"path": "f", "old": old, "new": new}))
 }
 
-#[tokio::test]
+#[test]
 async fn the_reviewer_sees_the_real_change() {
     let folder = Folder::with(&[("f", "\t\ta\r\n\t\tb\r\n"), ("d/x", "1"), ("g", "old\n")]);
     let mut desk = Desk::new(folder.builder().mode(Mode::Ask).tool(opaque));
@@ -92,25 +93,26 @@ async fn the_reviewer_sees_the_real_change() {
     ] {
         let call = desk.start(call);
         assert_eq!(desk.answer(Answer::refuse("Not now.")).await.preview(), preview);
-        let outcome = call.await.unwrap();
-        assert_eq!(kind_of(&outcome), Some(Denied));
-        assert_has(outcome.text(), "Not now.");
+        failed(Denied, &call.await.unwrap()).because("Not now.");
     }
     assert_eq!(folder.snapshot(), before);
     // There is nothing to approve in a call that would fail.
-    assert_eq!(kind_of(&desk.start(edit("absent", "x")).await.unwrap()), Some(NotFound));
+    let outcome = desk.start(edit("absent", "x")).await.unwrap();
+    failed(NotFound, &outcome).because("the text to replace is not there");
 }
 
-#[tokio::test]
+#[test]
 async fn a_failing_preview_tells_the_model_nothing_about_a_closed_file() {
     let folder = Folder::with(&[("f", "password = 1")]);
     let mut desk = Desk::new(folder.builder().ask("read(f)"));
     let call = desk.start(edit("password = 2", ""));
     assert_has(desk.answer(Answer::refuse("")).await.preview(), "would fail");
-    assert!(!call.await.unwrap().text().contains("password"));
+    let refusal = failed(Denied, &call.await.unwrap());
+    refusal.because("The user refused this call");
+    assert!(!refusal.contains("password"));
 }
 
-#[tokio::test]
+#[test]
 async fn an_edited_call_is_decided_again() {
     let folder = Folder::new();
     let mut desk = Desk::new(folder.builder().mode(Mode::Ask).allow("write(free)"));
@@ -122,17 +124,20 @@ async fn an_edited_call_is_decided_again() {
 
     for (edited, expected) in [
         (write("free", ""), None),
-        (write(".env", ""), Some(Denied)),
-        (json!({}), Some(InvalidArguments)),
+        (write(".env", ""), Some((Denied, "a secret file"))),
+        (
+            json!({}),
+            Some((InvalidArguments, "The reviewer's edit: The argument `path` is missing")),
+        ),
     ] {
         let call = desk.start(Call::new("write", write("g", "")));
         desk.answer(Answer::edit(edited)).await;
-        assert_eq!(kind_of(&call.await.unwrap()), expected);
+        assert_outcome(&call.await.unwrap(), expected);
     }
     assert_eq!(["free", "g", ".env"].map(|path| folder.has(path)), [true, false, false]);
 }
 
-#[tokio::test]
+#[test]
 async fn an_approval_does_not_outlive_the_file_or_the_rules() {
     let folder = Folder::with(&[("f", "a\n")]);
     let mut desk = Desk::asking(&folder);
@@ -145,15 +150,16 @@ async fn an_approval_does_not_outlive_the_file_or_the_rules() {
     assert_has(second.preview(), " user");
     desk.runtime.set_rules(Rules::new(Mode::Ask).deny("read(other)")).unwrap();
     desk.broker.answer(second.id(), Answer::Approve).unwrap();
-    assert!(desk.broker.answer(second.id(), Answer::Approve).is_err());
+    let again = desk.broker.answer(second.id(), Answer::Approve).unwrap_err();
+    assert_has(again.message(), "waiting");
     let third = desk.ask().await;
     assert_eq!(folder.text("f"), "a\nuser\n");
     desk.runtime.set_rules(Rules::new(Mode::ReadOnly)).unwrap();
     desk.broker.answer(third.id(), Answer::Approve).unwrap();
-    assert_eq!(kind_of(&call.await.unwrap()), Some(Denied));
+    failed(Denied, &call.await.unwrap()).because("read-only mode");
 }
 
-#[tokio::test]
+#[test]
 async fn a_waiting_call_blocks_nobody_but_the_rest_of_its_batch() {
     let folder = Folder::with(&[("f", "a\n")]);
     let mut desk = Desk::asking(&folder);
@@ -167,7 +173,7 @@ async fn a_waiting_call_blocks_nobody_but_the_rest_of_its_batch() {
     assert!(batch.await.unwrap().iter().all(Outcome::is_ok));
 }
 
-#[tokio::test]
+#[test]
 async fn remembering_answers_one_question_for_one_caller() {
     let folder = Folder::with(&[("../o/a", "1"), ("../o/.env", "2")]);
     let mut desk = Desk::asking(&folder);
@@ -183,7 +189,7 @@ async fn remembering_answers_one_question_for_one_caller() {
     );
     assert!(call.await.unwrap().is_ok());
     assert_eq!(desk.runtime.ok("read", json!("../o/a")).await, "1");
-    desk.runtime.fails(Denied, "read", json!("../o/.env")).await;
+    desk.runtime.fails(Denied, "read", json!("../o/.env")).await.because("a secret file");
 
     let others = [
         Call::new("write", write("g", "")),
@@ -193,21 +199,25 @@ async fn remembering_answers_one_question_for_one_caller() {
     for call in others {
         let call = desk.start(call);
         desk.answer(Answer::Unanswered).await;
-        assert_eq!(kind_of(&call.await.unwrap()), Some(ApprovalRequired));
+        failed(ApprovalRequired, &call.await.unwrap())
+            .because("in ask mode. Nobody has approved it");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn stop_ends_the_rest_of_the_batch() {
     let folder = Folder::with(&[("f", "a\n")]);
     let runtime =
         folder.builder().mode(Mode::Ask).approver(|_| async { Answer::Stop }).build().unwrap();
     let outcomes = runtime.batch([edit("a", "b"), Call::new("read", "f")]).await;
     assert!(outcomes[0].is_stop());
-    assert_eq!(outcomes.iter().map(kind_of).collect::<Vec<_>>(), [Some(Denied), Some(Cancelled)]);
+    assert_outcomes(
+        &outcomes,
+        &[Some((Denied, "stopped the run")), Some((Cancelled, "was cancelled"))],
+    );
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn silence_is_a_no_and_waiting_uses_none_of_the_time_limit() {
     let after = |seconds| {
         let approver = move |_| async move {
@@ -219,10 +229,10 @@ async fn silence_is_a_no_and_waiting_uses_none_of_the_time_limit() {
     };
     after(599).ok("opaque", json!({})).await;
     assert_has(after(601).fails(ApprovalRequired, "opaque", json!({})).await, "`tool(opaque)`");
-    after(0).fails(ApprovalRequired, "opaque", json!({})).await;
+    after(0).fails(ApprovalRequired, "opaque", json!({})).await.because("Nobody has approved it");
 }
 
-#[tokio::test]
+#[test]
 async fn a_cancelled_call_leaves_the_pending_list() {
     let folder = Folder::new();
     let mut desk = Desk::asking(&folder);
@@ -231,7 +241,7 @@ async fn a_cancelled_call_leaves_the_pending_list() {
     let ask = desk.ask().await;
     assert!(matches!(desk.broker.subscribe().next().await, Some(BrokerEvent::Asked { .. })));
     cancel.cancel();
-    assert_eq!(kind_of(&call.await.unwrap()), Some(Cancelled));
+    failed(Cancelled, &call.await.unwrap()).because("was cancelled");
     assert!(
         matches!(desk.events.next().await, Some(BrokerEvent::Closed { id, .. }) if id == ask.id())
     );
@@ -244,7 +254,7 @@ async fn stamp(cx: &Cx, path: String) -> haft::Result<()> {
     cx.write(path, "stamped\n").await
 }
 
-#[tokio::test]
+#[test]
 async fn effects_found_mid_call_are_asked_about_too() {
     let folder = Folder::with(&[("d/.envrc", ""), ("d/f", "")]);
     let mut desk = Desk::new(folder.builder().tool(stamp).ask("write(*.txt)"));

@@ -27,7 +27,7 @@ fn everything() -> Runtime {
     }))
 }
 
-#[tokio::test]
+#[test]
 async fn slips_are_repaired_and_strings_left_alone() {
     let runtime = everything();
     for (given, expected) in [
@@ -66,7 +66,7 @@ async fn slips_are_repaired_and_strings_left_alone() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn mistakes_are_named() {
     let runtime = everything();
     let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
@@ -88,7 +88,7 @@ async fn mistakes_are_named() {
     assert_has(runtime.fails(NotFound, "ecko", json!({})).await, "Did you mean `echo`?");
 }
 
-#[tokio::test]
+#[test]
 async fn any_keyword_of_a_schema_is_enforced() {
     let runtime = echo(json!({
         "properties": {"code": {"type": "string", "pattern": "^[A-Z]+$"}, "tree": {"$ref": "#/$defs/tree"}},
@@ -101,12 +101,15 @@ async fn any_keyword_of_a_schema_is_enforced() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn another_name_for_a_path_is_decided_like_the_real_one() {
     let folder = Folder::with(&[("open", "1"), ("shut", "2")]);
     let runtime = folder.builder().deny("read(shut)").build().unwrap();
     assert_eq!(runtime.ok("read", json!({"filePath": "open"})).await, "1");
-    runtime.fails(Denied, "read", json!({"filePath": "shut"})).await;
+    runtime
+        .fails(Denied, "read", json!({"filePath": "shut"}))
+        .await
+        .because("the deny rule `read(shut)`");
     let both = json!({"path": "open", "filePath": "shut"});
     assert_has(
         runtime.fails(InvalidArguments, "read", both).await,
@@ -114,7 +117,7 @@ async fn another_name_for_a_path_is_decided_like_the_real_one() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn rewrites_come_after_repair_and_before_everything_else() {
     let folder = Folder::with(&[("default", "1"), (".env", "2")]);
     let builder = folder.builder().rewrite(|tool, arguments| {
@@ -126,6 +129,6 @@ async fn rewrites_come_after_repair_and_before_everything_else() {
     });
     let runtime = builder.build().unwrap();
     assert_eq!(runtime.ok("read", json!({})).await, "1");
-    runtime.fails(Denied, "read", json!({"file_path": "settings"})).await;
+    runtime.fails(Denied, "read", json!({"file_path": "settings"})).await.because("a secret file");
     assert_has(runtime.fails(Failed, "ls", json!({})).await, "A rewrite panicked");
 }

@@ -28,7 +28,7 @@ fn the_group_has_its_four_tools() {
     assert_eq!(tools::all().iter().filter(|tool| tool.spec().category() == "data").count(), 4);
 }
 
-#[tokio::test]
+#[test]
 async fn exact_results_have_no_note() {
     let cases = [
         ("7 + 6 * 5", "37"),
@@ -75,7 +75,7 @@ async fn exact_results_have_no_note() {
     assert_gives(&cases, "").await;
 }
 
-#[tokio::test]
+#[test]
 async fn reads_what_models_type() {
     let cases = [
         ("6 × 7 ÷ 2 − 1", "20"),
@@ -101,7 +101,7 @@ async fn reads_what_models_type() {
     assert_eq!(runtime().ok("calculator", json!({"input": "6 * 9"})).await, "54");
 }
 
-#[tokio::test]
+#[test]
 async fn rounded_results_say_so_and_every_digit_is_right() {
     let cases = [
         ("sqrt(2)", "1.4142135623730950488"),
@@ -140,13 +140,13 @@ async fn rounded_results_say_so_and_every_digit_is_right() {
     assert_eq!(outcome.data(), Some(&json!({"value": value, "exact": false})));
 }
 
-#[tokio::test]
+#[test]
 async fn remarks_on_another_common_reading() {
     assert_has(runtime().ok("calculator", json!("log(100)")).await, "use log10(x)");
     assert_has(runtime().ok("calculator", json!("200 + 15%")).await, "200.15\n[n% is n/100.");
 }
 
-#[tokio::test]
+#[test]
 async fn mistakes_are_explained() {
     let cases = [
         ("", "Expected a number at the end."),
@@ -183,7 +183,7 @@ async fn mistakes_are_explained() {
     }
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn runaways_are_refused() {
     let cases = [
         ("9^9^9".to_owned(), "range"),
@@ -249,7 +249,7 @@ fn no_input_panics() {
     check(tools::calculator(), jumble(pieces, 9), |call, text| is_orderly(&call(json!(text))));
 }
 
-#[tokio::test]
+#[test]
 async fn a_sign_with_two_readings_is_settled_or_refused() {
     let cases = [
         ("200*15% - 10", "20"),

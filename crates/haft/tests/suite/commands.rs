@@ -10,12 +10,15 @@ use haft::{
 };
 use serde_json::json;
 
-use crate::fixture::{Expect, Folder, assert_has, is_running, kind_of, sandboxed};
+use crate::{
+    fixture::{Expect, Folder, assert_has, failed, is_running, sandboxed},
+    harness::require_program,
+};
 
-#[tokio::test]
+#[test]
 async fn a_command_gives_its_merged_output_and_its_exit_code() {
     let folder = Folder::with(&[("d/f", "")]);
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     for (arguments, expected) in [
         (json!("echo a; echo b >&2; cat; echo c"), "a\nb\nc\n"),
         (json!({"command": "ls", "workingDir": "d", "timeoutSeconds": "5"}), "f\n"),
@@ -27,56 +30,64 @@ async fn a_command_gives_its_merged_output_and_its_exit_code() {
     ] {
         assert_eq!(runtime.ok("bash", arguments).await, expected);
     }
-    let failed = runtime.call(Call::new("bash", "echo no | cat; exit 7")).await;
-    assert_eq!((kind_of(&failed), failed.text()), (Some(Failed), "no\n[Exit code 7.]"));
-    assert_eq!(
-        (&failed.data().unwrap()["exit_code"], &failed.data().unwrap()["output"]),
-        (&json!(7), &json!("no\n"))
-    );
+    let outcome = runtime.call(Call::new("bash", "echo no | cat; exit 7")).await;
+    assert_eq!(failed(Failed, &outcome), "no\n[Exit code 7.]");
+    let data = outcome.data().unwrap();
+    assert_eq!((&data["exit_code"], &data["output"]), (&json!(7), &json!("no\n")));
     assert_has(runtime.fails(Failed, "bash", json!("kill -9 $$")).await, "137");
-    runtime.fails(NotFound, "bash", json!({"command": "ls", "cwd": "nope"})).await;
-    runtime.fails(InvalidArguments, "bash", json!({"command": "ls", "timeout": 120_000})).await;
+    runtime
+        .fails(NotFound, "bash", json!({"command": "ls", "cwd": "nope"}))
+        .await
+        .because("nope: no such file or folder");
+    runtime
+        .fails(InvalidArguments, "bash", json!({"command": "ls", "timeout": 120_000}))
+        .await
+        .because("`timeout` is in seconds");
 }
 
-#[tokio::test]
+#[test]
 async fn nothing_survives_a_timeout_or_a_cancellation() {
+    require_program("setsid");
     for (mode, seconds) in [(Mode::Workspace, "90.001"), (Mode::Unrestricted, "90.002")] {
         let folder = Folder::new();
-        let Some(runtime) = sandboxed(folder.builder().mode(mode)) else { return };
+        let runtime = sandboxed(folder.builder().mode(mode));
         let seconds = format!("{seconds}{}", std::process::id());
         let command = format!("trap '' TERM; echo a; setsid sleep {seconds} & sleep {seconds}");
         let text = runtime.fails(Timeout, "bash", json!({"command": command, "timeout": 1})).await;
         assert!(text.starts_with("a\n[Stopped after 1s") && !is_running(&seconds), "{text}");
 
         let call = Call::new("bash", command).with_timeout(std::time::Duration::from_millis(300));
-        assert_eq!(kind_of(&runtime.call(call).await), Some(Timeout));
+        failed(Timeout, &runtime.call(call).await).because("stopped after 300ms");
         runtime.shutdown().await;
         assert!(!is_running(&seconds));
     }
 }
 
-#[tokio::test]
+#[test]
 async fn what_a_command_leaves_running_becomes_a_job() {
     let folder = Folder::new();
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     assert_eq!(
         runtime.ok("bash", json!("sleep 40 & echo up")).await,
         "up\n[What it left running is now job 1.]"
     );
     assert_eq!(runtime.ok("job", json!({})).await, "1 is running: sleep 40 & echo up\n");
     let stranger = Call::new("job", json!({"action": "kill", "id": 1})).with_caller("other");
-    assert_eq!(kind_of(&runtime.call(stranger).await), Some(NotFound));
-    runtime.fails(Timeout, "job", json!({"action": "wait", "id": 1, "timeout": 0.05})).await;
+    failed(NotFound, &runtime.call(stranger).await).because("one of your jobs");
+    runtime
+        .fails(Timeout, "job", json!({"action": "wait", "id": 1, "timeout": 0.05}))
+        .await
+        .because("did not end within 50ms");
     assert_eq!(
         runtime.ok("job", json!({"action": "kill", "id": "1"})).await,
         "[Job 1 was killed.]"
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_job_can_be_talked_to() {
     let folder = Folder::new();
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     let command = "printf 'name? '; read name; echo hello $name; read; exit 4";
     runtime.ok("bash", json!({"command": command, "background": true})).await;
     runtime.ok("job", json!({"action": "wait", "until": r"name\?"})).await;
@@ -86,15 +97,18 @@ async fn a_job_can_be_talked_to() {
     );
     runtime.ok("job", json!({"action": "send", "input": "\n"})).await;
     assert_eq!(runtime.ok("job", json!({"action": "wait"})).await, "[Job 1 exited with code 4.]");
-    runtime.fails(Conflict, "job", json!({"action": "send", "input": "\n"})).await;
+    runtime
+        .fails(Conflict, "job", json!({"action": "send", "input": "\n"}))
+        .await
+        .because("The job takes no input");
 }
 
-#[tokio::test]
+#[test]
 async fn a_log_has_a_quota() {
     let folder = Folder::new();
     let mut limits = Limits::default();
     limits.log_bytes = 100_000;
-    let Some(runtime) = sandboxed(folder.builder().limits(limits)) else { return };
+    let runtime = sandboxed(folder.builder().limits(limits));
     runtime.ok("bash", json!({"command": "yes 0123456789", "background": true})).await;
     assert_has(runtime.ok("job", json!({"action": "wait"})).await, "stopped at the log quota");
     let text =
@@ -103,10 +117,10 @@ async fn a_log_has_a_quota() {
     assert!(text.len() <= 16_000);
 }
 
-#[tokio::test]
+#[test]
 async fn a_long_log_shows_its_error_and_can_be_read() {
     let folder = Folder::new();
-    let Some(runtime) = sandboxed(folder.builder().secret("KEY", "step 77 went")) else { return };
+    let runtime = sandboxed(folder.builder().secret("KEY", "step 77 went"));
     let command = "seq -f 'step %g went well' 9000 | sed '4500s/.*/error: disk on fire/'";
     let outcome = runtime.call(Call::new("bash", command)).await;
     assert_has(outcome.text(), "step 4499 went well\nerror: disk on fire\nstep 4501");
@@ -119,7 +133,7 @@ async fn a_long_log_shows_its_error_and_can_be_read() {
     assert_has(std::fs::read_to_string(log).unwrap(), "[secret:KEY] well");
 }
 
-#[tokio::test]
+#[test]
 async fn output_is_reported_as_progress() {
     let folder = Folder::new();
     let heard = Arc::new(Mutex::new(Vec::new()));
@@ -131,67 +145,99 @@ async fn output_is_reported_as_progress() {
             std::fs::write(&go, "").unwrap();
         }
     };
-    let Some(runtime) = sandboxed(folder.builder().listener(listener)) else { return };
+    let runtime = sandboxed(folder.builder().listener(listener));
     runtime.ok("bash", json!("echo halfway; until [ -e go ]; do sleep 0.01; done")).await;
     assert_eq!(*heard.lock().unwrap(), ["halfway"]);
 }
 
-#[tokio::test]
+#[test]
 async fn rules_see_every_command_in_a_line() {
+    use Verdict::{Allow, Ask, Deny};
     let asking = || Rules::new(Mode::Ask).allow("run(ls *)").allow("run(wc *)");
     let no_mkdir = || Rules::default().deny("run(mkdir *)");
     let broad = || Rules::default().allow("run(cargo *)").allow("run(git *)");
     let listed = || Rules::default().with_default(Topic::Run, Verdict::Deny).allow("run(ls *)");
-    for (rules, arguments, expected) in [
-        (asking(), json!("ls | wc -l"), Verdict::Allow),
-        (asking(), json!("cd . && ls; rm f"), Verdict::Ask),
-        (asking(), json!("ls > f"), Verdict::Ask),
-        (no_mkdir(), json!("Z=1 mkdir m"), Verdict::Deny),
-        (no_mkdir(), json!("sh -c 'mkdir m'"), Verdict::Deny),
-        (no_mkdir(), json!("echo $(mkdir m)"), Verdict::Deny),
-        (no_mkdir(), json!("true\n/bin/mkdir m"), Verdict::Deny),
-        (no_mkdir(), json!("echo mkdir m"), Verdict::Allow),
-        (no_mkdir(), json!("$X m"), Verdict::Ask),
-        (no_mkdir(), json!("echo 'unclosed"), Verdict::Ask),
-        (listed(), json!("ls"), Verdict::Allow),
-        (listed(), json!("ls; id"), Verdict::Deny),
-        (broad(), json!({"command": "cargo build", "allow_write": ["/"]}), Verdict::Ask),
-        (broad(), json!({"command": "cargo build", "allow_hosts": "example.com"}), Verdict::Ask),
-        (broad(), json!({"command": "cargo build", "unsandboxed": true}), Verdict::Ask),
+    let git_folder = "write `.git` needs approval";
+    let mkdir = "the deny rule `run(mkdir *)`";
+    for (rules, arguments, expected, reason) in [
+        (asking(), json!("ls | wc -l"), Allow, "the allow rule `run(wc *)`"),
+        (asking(), json!("cd . && ls; rm f"), Ask, "`rm f` needs approval"),
+        (asking(), json!("ls > f"), Ask, "`> f` needs approval"),
+        (no_mkdir(), json!("Z=1 mkdir m"), Deny, mkdir),
+        (no_mkdir(), json!("sh -c 'mkdir m'"), Deny, mkdir),
+        (no_mkdir(), json!("echo $(mkdir m)"), Deny, mkdir),
+        (no_mkdir(), json!("true\n/bin/mkdir m"), Deny, mkdir),
+        (no_mkdir(), json!("echo mkdir m"), Allow, "the default in workspace mode"),
+        (no_mkdir(), json!("$X m"), Ask, "could turn out to match"),
+        (no_mkdir(), json!("echo 'unclosed"), Ask, "cannot be checked against the rules"),
+        (listed(), json!("ls"), Allow, "the allow rule `run(ls *)`"),
+        (listed(), json!("ls; id"), Deny, "`id` is denied: the policy's default"),
+        (
+            broad(),
+            json!({"command": "cargo build", "allow_write": ["/"]}),
+            Ask,
+            "write `/` needs approval",
+        ),
+        (
+            broad(),
+            json!({"command": "cargo build", "allow_hosts": "example.com"}),
+            Ask,
+            "no network by default",
+        ),
+        (
+            broad(),
+            json!({"command": "cargo build", "unsandboxed": true}),
+            Ask,
+            "not be wholly in a sandbox",
+        ),
         (
             broad().allow("unsandboxed(cargo *)"),
             json!({"command": "cargo build", "unsandboxed": true}),
-            Verdict::Allow,
+            Allow,
+            "the allow rule `unsandboxed(cargo *)`",
         ),
-        (broad(), json!("git push -f"), Verdict::Ask),
-        (broad(), json!("git -C . reset --hard"), Verdict::Ask),
-        (broad().allow("run(git reset --hard *)"), json!("git reset --hard"), Verdict::Allow),
-        (Rules::default(), json!("rm -rf .git"), Verdict::Ask),
-        (Rules::default(), json!("rm -rf .git/*"), Verdict::Ask),
-        (Rules::default(), json!("rm -rf .[!.]*"), Verdict::Ask),
-        (Rules::default(), json!("rm -f .git/index.lock"), Verdict::Allow),
+        (broad(), json!("git push -f"), Ask, "publishes commits"),
+        (broad(), json!("git -C . reset --hard"), Ask, "discards uncommitted changes"),
+        (
+            broad().allow("run(git reset --hard *)"),
+            json!("git reset --hard"),
+            Allow,
+            "the allow rule",
+        ),
+        (Rules::default(), json!("rm -rf .git"), Ask, git_folder),
+        (Rules::default(), json!("rm -rf .git/*"), Ask, git_folder),
+        (Rules::default(), json!("rm -rf .[!.]*"), Ask, git_folder),
+        (Rules::default(), json!("rm -f .git/index.lock"), Allow, "the default in workspace mode"),
         (
             Rules::default().allow("net(*)"),
             json!({"command": "true", "allow_hosts": ["10.0.0.1"]}),
-            Verdict::Ask,
+            Ask,
+            "Connecting to 10.0.0.1 needs approval",
         ),
         (
             Rules::default().allow("net(*)"),
             json!({"command": "true", "allow_hosts": ["169.254.1.1"]}),
-            Verdict::Deny,
+            Deny,
+            "link-local",
         ),
-        (Rules::new(Mode::ReadOnly), json!("git clean -fd"), Verdict::Deny),
-        (Rules::new(Mode::ReadOnly), json!({"command": "true", "expose": [8000]}), Verdict::Deny),
-        (Rules::new(Mode::Unrestricted), json!("git push -f"), Verdict::Allow),
+        (Rules::new(Mode::ReadOnly), json!("git clean -fd"), Deny, "deletes untracked files"),
+        (
+            Rules::new(Mode::ReadOnly),
+            json!({"command": "true", "expose": [8000]}),
+            Deny,
+            "Publishing port 8000 is denied",
+        ),
+        (Rules::new(Mode::Unrestricted), json!("git push -f"), Allow, "unrestricted mode"),
     ] {
         let folder = Folder::new();
-        let Some(runtime) = sandboxed(folder.builder().rules(rules)) else { return };
+        let runtime = sandboxed(folder.builder().rules(rules));
         let explanation = runtime.explain(Call::new("bash", arguments.clone())).await.unwrap();
         assert_eq!(explanation.decision, expected, "{arguments}: {:?}", explanation.reasons);
+        assert_has(explanation.reasons.concat(), reason);
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_reviewer_sees_the_whole_command_and_can_edit_it() {
     let folder = Folder::new();
     let reviewer = |ask: Ask| async move {
@@ -201,21 +247,18 @@ async fn a_reviewer_sees_the_whole_command_and_can_edit_it() {
             _ => Answer::refuse(""),
         }
     };
-    let Some(runtime) =
-        sandboxed(folder.builder().mode(Mode::Ask).deny("run(mkdir *)").approver(reviewer))
-    else {
-        return;
-    };
+    let runtime =
+        sandboxed(folder.builder().mode(Mode::Ask).deny("run(mkdir *)").approver(reviewer));
     runtime.ok("bash", json!("touch a\ntouch b")).await;
     assert_has(runtime.fails(Denied, "bash", json!("touch c")).await, "run(mkdir *)");
-    runtime.fails(Denied, "bash", json!("touch d")).await;
+    runtime.fails(Denied, "bash", json!("touch d")).await.because("The user refused this call");
     assert_eq!(runtime.ok("find", json!("*")).await, "edited\n");
 }
 
-#[tokio::test]
+#[test]
 async fn a_command_in_a_batch_keeps_its_place() {
     let folder = Folder::new();
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     let write = Call::new("write", json!({"path": "a", "content": "1"}));
     let outcomes = runtime
         .batch([write, Call::new("bash", "sleep 0.1; cp a b"), Call::new("read", "b")])
@@ -223,30 +266,32 @@ async fn a_command_in_a_batch_keeps_its_place() {
     assert_eq!(outcomes[2].text(), "1");
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn build_and_test_follow_the_project() {
+    require_program("cargo");
     let manifest = "[package]\nname = 'sample'\nedition = '2021'\n";
     let folder =
         Folder::with(&[("Cargo.toml", manifest), ("src/lib.rs", "pub fn one() -> u8 { two }\n")]);
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
-    let strict = sandboxed(folder.builder().deny("run(cargo *)")).unwrap();
-    assert_eq!(
-        strict.explain(Call::new("build", json!({}))).await.unwrap().decision,
-        Verdict::Deny
-    );
-    strict.fails(Denied, "build", json!({})).await;
+    let runtime = sandboxed(folder.builder());
+    let strict = sandboxed(folder.builder().deny("run(cargo *)"));
+    let explanation = strict.explain(Call::new("build", json!({}))).await.unwrap();
+    assert_eq!(explanation.decision, Verdict::Deny);
+    assert_has(explanation.reasons.concat(), "the deny rule `run(cargo *)`");
+    strict.fails(Denied, "build", json!({})).await.because("the deny rule `run(cargo *)`");
 
     let build = runtime.call(Call::new("build", json!({}))).await;
     let error = &build.data().unwrap()["errors"][0];
-    assert_eq!(
-        (kind_of(&build), &error["file"], &error["line"]),
-        (Some(Failed), &json!("src/lib.rs"), &json!(1)),
-        "{}",
-        build.text()
-    );
+    failed(Failed, &build).because("cannot find value `two`");
+    assert_eq!((&error["file"], &error["line"]), (&json!("src/lib.rs"), &json!(1)));
 
-    runtime.fails(Failed, "build", json!("cargo build; echo done")).await;
-    runtime.fails(Failed, "test", json!("false | cat")).await;
+    runtime
+        .fails(Failed, "build", json!("cargo build; echo done"))
+        .await
+        .because("cannot find value `two`");
+    runtime
+        .fails(Failed, "test", json!("false | cat"))
+        .await
+        .because("stage 1 of the pipeline returned 1");
 
     folder.put(
         "src/lib.rs",
@@ -260,7 +305,8 @@ async fn build_and_test_follow_the_project() {
         "{}",
         test.text()
     );
-    assert!(kind_of(&test) == Some(Failed) && test.text().len() < 2500);
+    failed(Failed, &test).because("FAILED bad");
+    assert!(test.text().len() < 2500);
     runtime.ok("test", json!({"filter": "good"})).await;
     assert_has(
         runtime.fails(Failed, "test", json!({"filter": "absent; touch x"})).await,

@@ -1,10 +1,10 @@
 //! `haft.toml`, and the recipes that the manual gives for it.
 
-use haft::{Call, Config, ErrorKind::*, Runtime, policy::Mode};
+use haft::{Config, ErrorKind::*, Runtime, policy::Mode};
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has, kind_of},
+    fixture::{Expect, Folder, assert_has},
     policy::opaque,
 };
 
@@ -15,7 +15,7 @@ fn load(folder: &Folder, text: &str) -> haft::Result<Runtime> {
         .build()
 }
 
-#[tokio::test]
+#[test]
 async fn a_project_section_adds_to_the_top() {
     let folder = Folder::with(&[("f", "1\n2\n")]);
     let text = format!(
@@ -33,7 +33,7 @@ async fn a_project_section_adds_to_the_top() {
     assert!(runtime.tool("copy").is_none());
     assert_has(runtime.ok("read", json!("f")).await, "offset=2");
     runtime.ok("write", json!({"path": "out/f", "content": ""})).await;
-    runtime.fails(ApprovalRequired, "ls", json!({})).await;
+    runtime.fails(ApprovalRequired, "ls", json!({})).await.because("set to require approval");
     let refusal =
         runtime.fails(Denied, "move", json!({"source": "out/f", "destination": "out/g"})).await;
     assert_has(refusal, "Says haft, ${HOME}. Use `patch` instead.");
@@ -76,8 +76,10 @@ fn an_error_names_the_file_the_line_and_the_key() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn no_tool_changes_the_config_in_use_or_the_state_folder() {
+    const CONFIGURATION: &str = "haft's own configuration";
+    const STATE: &str = "haft's own state folder";
     let folder = Folder::with(&[("f", ""), ("state/journal", "")]);
     folder.put(
         "conf/haft.toml",
@@ -87,15 +89,24 @@ async fn no_tool_changes_the_config_in_use_or_the_state_folder() {
     let config = Config::load(folder.path("link"), &folder.root).unwrap();
     let runtime = config.apply(folder.builder().state_dir(folder.path("state"))).build().unwrap();
     let before = folder.snapshot();
-    for path in ["conf/haft.toml", "link", "state/journal"] {
-        runtime.fails(Denied, "write", json!({"path": path, "content": ""})).await;
-        runtime.fails(Denied, "patch", json!(format!("*** Delete File: {path}"))).await;
+    for (path, reason) in
+        [("conf/haft.toml", CONFIGURATION), ("link", CONFIGURATION), ("state/journal", STATE)]
+    {
+        runtime.fails(Denied, "write", json!({"path": path, "content": ""})).await.because(reason);
+        runtime
+            .fails(Denied, "patch", json!(format!("*** Delete File: {path}")))
+            .await
+            .because(reason);
         runtime
             .fails(Denied, "move", json!({"source": "f", "destination": path, "overwrite": true}))
-            .await;
+            .await
+            .because(reason);
     }
-    runtime.fails(Denied, "move", json!({"source": "conf", "destination": "other"})).await;
-    runtime.fails(Denied, "read", json!("state/journal")).await;
+    runtime
+        .fails(Denied, "move", json!({"source": "conf", "destination": "other"}))
+        .await
+        .because(CONFIGURATION);
+    runtime.fails(Denied, "read", json!("state/journal")).await.because(STATE);
     assert_eq!(folder.snapshot(), before);
 }
 
@@ -108,69 +119,68 @@ fn recipe(heading: &str) -> String {
     section.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0.to_owned()
 }
 
-#[tokio::test]
+#[test]
 async fn the_recipes_do_what_they_say() {
     let write = |path: &str| ("write", json!({"path": path, "content": "x"}));
     let read = |path: &str| ("read", json!(path));
     let large = ("write", json!({"path": "big", "content": "x".repeat(100_001)}));
-    for (heading, allowed, stopped, kind) in [
+    for (heading, allowed, stopped, failure) in [
         (
             "Workspace only",
             vec![read("f"), write("f")],
             vec![read("../out"), write("../out")],
-            Denied,
+            (Denied, "the policy's default"),
         ),
         (
             "Listed paths",
             vec![read("data/a"), write("output/a"), ("grep", json!("a"))],
             vec![read("f"), write("data/a")],
-            Denied,
+            (Denied, "the policy's default"),
         ),
         (
             "Listed operations",
             vec![read("f"), ("grep", json!("a"))],
             vec![write("f"), ("opaque", json!({}))],
-            Denied,
+            (Denied, "the policy's default for `tool`"),
         ),
         (
             "Read-only",
             vec![read("f")],
             vec![write("f"), ("delete", json!("f")), ("opaque", json!({}))],
-            Denied,
+            (Denied, "in read-only mode"),
         ),
         (
             "Blocked names",
             vec![read("f")],
             vec![read("data/users.sqlite"), write("a/private/b")],
-            Denied,
+            (Denied, "the deny rule `read("),
         ),
-        ("Largest write", vec![write("f")], vec![large], Limit),
+        ("Largest write", vec![write("f")], vec![large], (Limit, "One call can add at most")),
         (
             "Ask for side effects",
             vec![read("f")],
             vec![write("f"), ("opaque", json!({}))],
-            ApprovalRequired,
+            (ApprovalRequired, "in ask mode"),
         ),
     ] {
         let folder = Folder::with(&[("f", ""), ("data/a", ""), ("../out", "")]);
         let runtime = load(&folder, &recipe(heading)).unwrap();
-        let calls = allowed
-            .into_iter()
-            .map(|call| (call, None))
-            .chain(stopped.into_iter().map(|call| (call, Some(kind))));
-        for ((tool, arguments), expected) in calls {
-            let outcome = runtime.call(Call::new(tool, arguments)).await;
-            assert_eq!(kind_of(&outcome), expected, "{heading}: {}", outcome.text());
+        for (tool, arguments) in allowed {
+            runtime.ok(tool, arguments).await;
+        }
+        let (kind, reason) = failure;
+        for (tool, arguments) in stopped {
+            runtime.fails(kind, tool, arguments).await.because(reason);
         }
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_projects_rules_start_at_the_project() {
     let folder = Folder::with(&[("secrets/s", "")]);
     folder
         .put("haft.toml", format!("project.{:?}.policy.deny = ['read(secrets/**)']", folder.root));
     let config = Config::load(folder.path("haft.toml"), folder.path("secrets")).unwrap();
     let runtime = config.apply(folder.builder().workspace(folder.path("secrets"))).build().unwrap();
-    runtime.fails(Denied, "read", json!("s")).await;
+    runtime.fails(Denied, "read", json!("s")).await.because("the deny rule `read(secrets/**)`");
 }

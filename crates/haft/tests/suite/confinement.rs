@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::fixture::{Expect, Folder, assert_has};
 
-#[tokio::test]
+#[test]
 async fn nothing_leads_out_of_the_root() {
     let folder = Folder::with(&[("../w2/f", "outside"), ("in", "inside")]);
     folder.link("link", "../w2/f");
@@ -19,23 +19,35 @@ async fn nothing_leads_out_of_the_root() {
     let runtime = folder.runtime();
     let before = folder.snapshot();
     let absolute = folder.beside("w2/f");
-    for (path, kind) in [
-        ("../w2/f", ApprovalRequired),
-        (&absolute, ApprovalRequired),
-        ("new/../../w2/f", ApprovalRequired),
-        ("link", Denied),
-        ("dir/f", Denied),
-        ("dir/new/f", Denied),
-        ("dangling", Denied),
+    let outside = (ApprovalRequired, "outside the workspace");
+    let linked = (Denied, "a link leads there, out of the workspace");
+    for (path, (kind, reason)) in [
+        ("../w2/f", outside),
+        (&absolute, outside),
+        ("new/../../w2/f", outside),
+        ("link", linked),
+        ("dir/f", linked),
+        ("dir/new/f", linked),
+        ("dangling", linked),
     ] {
-        runtime.fails(kind, "read", json!(path)).await;
-        runtime.fails(kind, "grep", json!({"pattern": "outside", "path": path})).await;
-        runtime.fails(kind, "write", json!({"path": path, "content": "x"})).await;
-        runtime.fails(kind, "edit", json!({"path": path, "old": "absent", "new": "x"})).await;
+        runtime.fails(kind, "read", json!(path)).await.because(reason);
+        runtime
+            .fails(kind, "grep", json!({"pattern": "outside", "path": path}))
+            .await
+            .because(reason);
+        runtime.fails(kind, "write", json!({"path": path, "content": "x"})).await.because(reason);
+        runtime
+            .fails(kind, "edit", json!({"path": path, "old": "absent", "new": "x"}))
+            .await
+            .because(reason);
         runtime
             .fails(kind, "copy", json!({"source": "in", "destination": path, "overwrite": true}))
-            .await;
-        runtime.fails(kind, "copy", json!({"source": path, "destination": "new/f"})).await;
+            .await
+            .because(reason);
+        runtime
+            .fails(kind, "copy", json!({"source": path, "destination": "new/f"}))
+            .await
+            .because(reason);
     }
     assert_eq!(runtime.ok("grep", json!("outside")).await, "No matches.");
     assert_eq!(folder.snapshot(), before);
@@ -43,7 +55,7 @@ async fn nothing_leads_out_of_the_root() {
     assert_eq!(runtime.ok("read", json!("../w/in")).await, "inside");
 }
 
-#[tokio::test]
+#[test]
 async fn swapping_a_folder_for_a_link_reaches_nothing_outside() {
     let folder = Folder::with(&[("d/f", "inside"), ("../out/f", "OUTSIDE")]);
     folder.link("spare", "../out");
@@ -83,7 +95,7 @@ async fn swapping_a_folder_for_a_link_reaches_nothing_outside() {
     assert!(!folder.has("../out/new"));
 }
 
-#[tokio::test]
+#[test]
 async fn secret_files_are_closed_by_any_name() {
     let closed = [
         ".env",
@@ -120,25 +132,34 @@ async fn secret_files_are_closed_by_any_name() {
     folder.link("link", ".env");
     folder.git("init -q");
     let runtime = folder.runtime();
-    runtime.fails(Denied, "read", json!("tracked.pem")).await;
+    runtime.fails(Denied, "read", json!("tracked.pem")).await.because("a secret file");
     folder.git("add tracked.pem");
 
     for path in closed.into_iter().chain(["link"]) {
         assert_has(runtime.fails(Denied, "read", json!(path)).await, "secret");
-        runtime.fails(Denied, "write", json!({"path": path, "content": ""})).await;
-        runtime.fails(Denied, "copy", json!({"source": path, "destination": "leak"})).await;
+        runtime
+            .fails(Denied, "write", json!({"path": path, "content": ""}))
+            .await
+            .because("a secret file");
+        runtime
+            .fails(Denied, "copy", json!({"source": path, "destination": "leak"}))
+            .await
+            .because("a secret file");
     }
     for path in open {
         assert_eq!(runtime.ok("read", json!(path)).await, "open");
     }
-    runtime.fails(Denied, "move", json!({"source": ".env", "destination": "leak"})).await;
+    runtime
+        .fails(Denied, "move", json!({"source": ".env", "destination": "leak"}))
+        .await
+        .because("a secret file");
     assert_eq!(
         runtime.ok("grep", json!("closed")).await,
         "No matches.\n[Skipped 11 paths that the policy hides.]"
     );
 }
 
-#[tokio::test]
+#[test]
 async fn files_that_run_code_are_protected() {
     let folder =
         Folder::with(&[("hooks/pre-commit", ""), ("scripts/lint", ""), ("tools/.envrc", "")]);
@@ -158,12 +179,13 @@ async fn files_that_run_code_are_protected() {
     }
     runtime
         .fails(ApprovalRequired, "move", json!({"source": "tools", "destination": "other"}))
-        .await;
+        .await
+        .because("run code");
     runtime.ok("read", json!(".git/HEAD")).await;
     folder.builder().allow("write(.envrc)").build().unwrap().ok("write", write(".envrc")).await;
 }
 
-#[tokio::test]
+#[test]
 async fn a_tool_can_be_confined_to_its_own_folder() {
     let folder = Folder::with(&[("data/in", "1"), ("other", "2")]);
     folder.link("data/up", "../other");
@@ -178,7 +200,10 @@ async fn a_tool_can_be_confined_to_its_own_folder() {
     assert_eq!(folder.text("output/report"), "3");
 
     assert_has(runtime.fails(Denied, "read", json!("../other")).await, "confined");
-    runtime.fails(Denied, "read", json!("up")).await;
-    runtime.fails(Denied, "write", json!({"path": "../data/in", "content": ""})).await;
+    runtime.fails(Denied, "read", json!("up")).await.because("confined to its folder");
+    runtime
+        .fails(Denied, "write", json!({"path": "../data/in", "content": ""}))
+        .await
+        .because("confined to its folder");
     assert_has(runtime.fails(Denied, "read", json!(folder.path("data/in"))).await, "Absolute");
 }

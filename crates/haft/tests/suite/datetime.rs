@@ -28,7 +28,7 @@ async fn assert_gives(clock: Clock, cases: &[(&str, &str)]) {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn tells_the_time() {
     let cases = [
         ("now", "2025-06-15T23:30:00Z"),
@@ -54,7 +54,7 @@ async fn tells_the_time() {
     assert_gives(clock(), &cases).await;
 }
 
-#[tokio::test]
+#[test]
 async fn the_host_chooses_the_clock_and_its_zone() {
     let cases = [
         ("today", "2025-06-16"),
@@ -71,7 +71,7 @@ async fn the_host_chooses_the_clock_and_its_zone() {
     assert!((before..=seconds()).contains(&told.parse().unwrap()));
 }
 
-#[tokio::test]
+#[test]
 async fn moves_across_month_ends_and_daylight_saving() {
     let cases = [
         ("2023-11-20 + 45 days", "2024-01-04"),
@@ -94,7 +94,7 @@ async fn moves_across_month_ends_and_daylight_saving() {
     assert_gives(clock(), &cases).await;
 }
 
-#[tokio::test]
+#[test]
 async fn converts_between_zones() {
     let cases = [
         (
@@ -115,7 +115,7 @@ async fn converts_between_zones() {
     assert_has(repeated, "02:30:00+02:00[Europe/Oslo]\n[The clocks there show");
 }
 
-#[tokio::test]
+#[test]
 async fn gives_differences() {
     let cases = [
         ("2024-03-15 - 2024-01-01", "74 days (2 months 14 days)"),
@@ -137,7 +137,7 @@ async fn gives_differences() {
     assert_gives(clock(), &cases).await;
 }
 
-#[tokio::test]
+#[test]
 async fn reads_ordinary_spellings() {
     let dates = "2025-03-14|2025/3/14|2025.03.14|20250314|14/03/2025|3/14/2025|14.3.2025|March 14, 2025|\
                  mar. 14th 2025|14 March 2025|14th of March, 2025|14-MAR-2025|Friday, March 14|\"2025-03-14\"";
@@ -154,7 +154,7 @@ async fn reads_ordinary_spellings() {
     assert_gives(clock(), &[("05/05/2025", "2025-05-05"), ("12am", "2025-06-15T00:00:00Z")]).await;
 }
 
-#[tokio::test]
+#[test]
 async fn mistakes_and_doubts_are_explained() {
     let cases = [
         ("03/04/2025 + 1 day", "3 April if the day is first, and 4 March if the month is"),
@@ -185,12 +185,14 @@ async fn mistakes_and_doubts_are_explained() {
         let arguments = json!({"input": input});
         assert_has(runtime.fails(ErrorKind::InvalidArguments, "datetime", arguments).await, part);
     }
-    let far = ["today + 9000 years", "now - 999999999999999 hours", "@999999999999999999"]
-        .map(String::from);
-    for input in
-        far.into_iter().chain([format!("now + {} days", "9".repeat(60)), "now ".repeat(2000)])
-    {
-        runtime.fails(ErrorKind::Limit, "datetime", json!(input)).await;
+    for (input, reason) in [
+        ("today + 9000 years", "outside the range"),
+        ("now - 999999999999999 hours", "outside the range"),
+        ("@999999999999999999", "outside the range"),
+        (&format!("now + {} days", "9".repeat(60)), "too large"),
+        (&"now ".repeat(2000), "over 4 KiB"),
+    ] {
+        runtime.fails(ErrorKind::Limit, "datetime", json!(input)).await.because(reason);
     }
 }
 
@@ -235,7 +237,7 @@ fn no_input_panics() {
     });
 }
 
-#[tokio::test]
+#[test]
 async fn reads_everyday_phrases() {
     let cases = [
         ("days until Jan 1", "200 days"),
@@ -253,7 +255,7 @@ async fn reads_everyday_phrases() {
     assert_gives(clock(), &cases).await;
 }
 
-#[tokio::test]
+#[test]
 async fn a_doubtful_zone_gets_sound_advice() {
     let runtime = runtime(clock());
     assert_has(runtime.ok("datetime", json!("2024-07-01 15:00 CET to UTC")).await, "summer time");

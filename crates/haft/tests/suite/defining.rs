@@ -7,7 +7,7 @@ use haft::{
 };
 use serde_json::{Value, json};
 
-use crate::fixture::{Expect, Folder, assert_has};
+use crate::fixture::{Expect, Folder, assert_has, failed};
 
 fn in_memory() -> haft::Builder {
     Runtime::builder().mount(haft::store::Mount::new("/m", haft::store::MemoryStore::new()))
@@ -81,7 +81,7 @@ async fn flood(line: String, times: usize, fail: Option<bool>) -> haft::Result<S
     if fail == Some(true) { Err(Error::failed(text)) } else { Ok(text) }
 }
 
-#[tokio::test]
+#[test]
 async fn the_macro_takes_everything_from_the_function() {
     let runtime = Runtime::builder().tool(undeclared).tool(text).build().unwrap();
     let spec = runtime.tools().next().unwrap();
@@ -116,7 +116,7 @@ async fn the_macro_takes_everything_from_the_function() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn cx_allows_only_what_was_declared_or_requested() {
     let folder = Folder::with(&[("in", "\u{feff}hi"), ("to_a", "a"), ("to_env", ".env")]);
     let runtime = folder.builder().tool(copy_loudly).tool(undeclared).tool(follow).build().unwrap();
@@ -127,17 +127,20 @@ async fn cx_allows_only_what_was_declared_or_requested() {
         assert_has(runtime.fails(Denied, "shout", arguments).await, "not among its effects");
     }
     runtime.ok("follow", json!("to_a")).await;
-    runtime.fails(Denied, "follow", json!("to_env")).await;
+    runtime.fails(Denied, "follow", json!("to_env")).await.because("a secret file");
     runtime.ok("undeclared", json!("b")).await;
-    runtime.fails(Denied, "undeclared", json!(".env")).await;
-    runtime.fails(ApprovalRequired, "undeclared", json!("../out")).await;
+    runtime.fails(Denied, "undeclared", json!(".env")).await.because("a secret file");
+    runtime
+        .fails(ApprovalRequired, "undeclared", json!("../out"))
+        .await
+        .because("outside the workspace");
     assert_eq!(
         ["a", "b", "other", ".env", "../out"].map(|path| folder.has(path)),
         [true, true, false, false, false]
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_nested_call_takes_the_same_path() {
     let folder = Folder::with(&[("d/f", "1"), ("top", "2"), (".env", "3")]);
     let mut limits = Limits::default();
@@ -153,14 +156,14 @@ async fn a_nested_call_takes_the_same_path() {
     let read = |path| json!({"tool": "read", "arguments": {"path": path}});
 
     assert_eq!(runtime.ok("relay", read("top")).await, "2");
-    runtime.fails(Denied, "relay", read(".env")).await;
+    runtime.fails(Denied, "relay", read(".env")).await.because("a secret file");
     assert_eq!(runtime.ok("inner", read("f")).await, "1");
-    runtime.fails(Denied, "inner", read("../top")).await;
-    runtime.fails(Denied, "sneak", json!({})).await;
-    runtime.fails(Limit, "recurse", json!({})).await;
+    runtime.fails(Denied, "inner", read("../top")).await.because("confined to its folder");
+    runtime.fails(Denied, "sneak", json!({})).await.because("not among its effects");
+    runtime.fails(Limit, "recurse", json!({})).await.because("more than 16 deep");
 }
 
-#[tokio::test]
+#[test]
 async fn one_tool_can_serve_several_runtimes() {
     let a = Folder::with(&[("f", "a")]);
     let b = Folder::with(&[("f", "b")]);
@@ -202,7 +205,7 @@ fn sets_span_built_in_and_user_tools() {
     assert_has(failure(Runtime::builder().tool(remote)), "schema is not valid");
 }
 
-#[tokio::test]
+#[test]
 async fn long_output_is_cut_and_the_rest_can_be_read_and_searched() {
     let folder = Folder::new();
     for state_dir in [None, Some(folder.beside("state"))] {
@@ -237,13 +240,17 @@ async fn long_output_is_cut_and_the_rest_can_be_read_and_searched() {
                 runtime.ok("grep", json!({"pattern": "THE END", "path": path})).await,
                 "THE END",
             );
-            runtime.fails(Denied, "write", json!({"path": path, "content": ""})).await;
-            assert!(!runtime.call(Call::new("read", path).with_caller("another")).await.is_ok());
+            runtime
+                .fails(Denied, "write", json!({"path": path, "content": ""}))
+                .await
+                .because("saved output is read-only");
+            let stranger = runtime.call(Call::new("read", path).with_caller("another")).await;
+            failed(Denied, &stranger).because("not this caller's saved output");
         }
     }
 }
 
-#[tokio::test]
+#[test]
 async fn saved_output_stays_within_its_quota() {
     let folder = Folder::new();
     let mut limits = Limits::default();

@@ -71,7 +71,7 @@ fn results(messages: &[Value]) -> Vec<(String, String)> {
     messages.iter().flat_map(inner).filter_map(result).collect()
 }
 
-#[tokio::test]
+#[test]
 async fn each_call_gets_one_result_in_order() {
     let folder = Folder::with(&[("f", "text")]);
     let calls =
@@ -90,7 +90,7 @@ async fn each_call_gets_one_result_in_order() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn cancelling_during_the_first_of_two_calls_gives_a_result_for_each() {
     for dialect in DIALECTS {
         let folder = Folder::new();
@@ -172,7 +172,7 @@ fn gemini_gets_back_its_signature_and_no_id_that_it_did_not_give() {
     assert_eq!(reply.messages(&[]), expected);
 }
 
-#[tokio::test]
+#[test]
 async fn images_go_where_the_provider_takes_them() {
     let shot = DynamicTool::new(Spec::from_schema("shot", "", json!({})), async |_, _| {
         let output = Output::text("Here.").with_image("image/png", *b"png");

@@ -140,7 +140,7 @@ fn only_the_tool_that_cannot_be_rewritten_is_set_aside() {
     assert_eq!(*Gemini.offer([]).definitions(), json!([]));
 }
 
-#[tokio::test]
+#[test]
 async fn renamed_arguments_reach_the_tool_under_their_own_names() {
     let row = json!({"type": "object", "properties": {"$top": {"type": "integer"}}});
     let schema = json!({

@@ -113,7 +113,9 @@ proptest! {
     fn a_stream_that_breaks_off_is_an_error(dialect in select(&DIALECTS[..]), share in 0.0..1.0) {
         let stream = framed(&events(dialect, r#"{"path": "a/b"}"#, 3, false), "\n");
         let end = (stream.trim_end().len() as f64 * share) as usize;
-        prop_assert!(dialect.offer([]).parse(&stream[..end]).is_err());
+        let error = dialect.offer([]).parse(&stream[..end]).unwrap_err();
+        let reasons = ["stops before the end", "damaged or broke off", "neither JSON nor events"];
+        prop_assert!(reasons.iter().any(|reason| error.message().contains(reason)), "{error}");
     }
 
     #[test]

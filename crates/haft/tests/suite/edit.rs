@@ -5,7 +5,7 @@ use std::{fs, time::SystemTime};
 use haft::{Call, ErrorKind::*};
 use serde_json::{Value, json};
 
-use crate::fixture::{Expect, Folder, assert_has, utf16le};
+use crate::fixture::{Expect, Folder, assert_has, assert_outcomes, utf16le};
 
 fn on_f(mut arguments: Value) -> Value {
     arguments["path"] = "f".into();
@@ -33,7 +33,7 @@ fn lines(start: usize, end: usize, new: &str) -> Value {
     json!({"start_line": start, "end_line": end, "new": new})
 }
 
-#[tokio::test]
+#[test]
 async fn keeps_marks_and_line_endings() {
     check(&[
         (b"\xEF\xBB\xBFa\r\nb\r\n", swap("a", "a\nx"), b"\xEF\xBB\xBFa\r\nx\r\nb\r\n"),
@@ -58,7 +58,7 @@ async fn keeps_marks_and_line_endings() {
     .await;
 }
 
-#[tokio::test]
+#[test]
 async fn keeps_encodings() {
     let latin = json!({"old": "grün", "new": "weiß", "encoding": "latin-1"});
     check(&[
@@ -90,7 +90,7 @@ async fn keeps_encodings() {
     assert_eq!(folder.bytes("f"), b"gr\xFCn 1");
 }
 
-#[tokio::test]
+#[test]
 async fn new_text_is_literal_unless_old_is_a_regex() {
     let regex = |old, new| json!({"old": old, "new": new, "regex": true, "all": true});
     check(&[
@@ -106,7 +106,7 @@ async fn new_text_is_literal_unless_old_is_a_regex() {
     .await;
 }
 
-#[tokio::test]
+#[test]
 async fn applies_one_loose_match_and_says_so() {
     check(&[
         ("x² — y\nk=‘v’".as_bytes(), swap("k='v'", "k='w'"), "x² — y\nk='w'".as_bytes()),
@@ -151,7 +151,7 @@ async fn applies_one_loose_match_and_says_so() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn refuses_what_is_ambiguous_or_absent() {
     for (content, arguments, kind, message) in [
         ("on\non", swap("on", "off"), InvalidArguments, "lines 1 and 2"),
@@ -181,7 +181,7 @@ async fn refuses_what_is_ambiguous_or_absent() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn takes_other_agents_spellings() {
     check(&[
         (b"a a", json!({"old_string": "a", "newString": "b", "replace_all": "True"}), b"b b"),
@@ -200,7 +200,7 @@ async fn takes_other_agents_spellings() {
     .await;
 }
 
-#[tokio::test]
+#[test]
 async fn keeps_the_mode_and_both_kinds_of_link() {
     let folder = Folder::with(&[("a", "one"), ("c", "one")]);
     folder.set_mode("a", 0o755);
@@ -221,7 +221,7 @@ async fn keeps_the_mode_and_both_kinds_of_link() {
     );
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 async fn fifty_edits_in_flight_all_land() {
     let text = |word: &str| (0..50).map(|n| format!("{word} {n};\n")).collect::<String>();
     // Several runtimes share no queue, and so stand for several processes.
@@ -239,7 +239,7 @@ async fn fifty_edits_in_flight_all_land() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn overwriting_depends_on_content_and_not_on_time() {
     let folder = Folder::with(&[("f", "one\n")]);
     let runtime = folder.runtime();
@@ -252,11 +252,14 @@ async fn overwriting_depends_on_content_and_not_on_time() {
     runtime.ok("write", write.clone()).await;
 
     folder.put("f", "user\n");
-    runtime.fails(Conflict, "write", write.clone()).await;
-    runtime.fails(Conflict, "edit", on_f(lines(1, 1, "x"))).await;
+    runtime.fails(Conflict, "write", write.clone()).await.because("changed since you read it");
+    runtime
+        .fails(Conflict, "edit", on_f(lines(1, 1, "x")))
+        .await
+        .because("changed since you read it");
     // An edit by text is safe, but is no substitute for reading.
     runtime.ok("edit", on_f(swap("user", "user's"))).await;
-    runtime.fails(Conflict, "write", write.clone()).await;
+    runtime.fails(Conflict, "write", write.clone()).await.because("changed since you read it");
     assert!(
         runtime.call(Call::new("write", write.clone()).with_caller("never read it")).await.is_ok()
     );
@@ -264,7 +267,7 @@ async fn overwriting_depends_on_content_and_not_on_time() {
     runtime.ok("write", write).await;
 }
 
-#[tokio::test]
+#[test]
 async fn write_creates_replaces_and_appends() {
     let append = |content| json!({"content": content, "append": true});
     let cases: [(Option<&[u8]>, _, &[u8]); 9] = [
@@ -291,23 +294,31 @@ async fn write_creates_replaces_and_appends() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn no_call_adds_more_than_the_limit() {
     let folder = Folder::with(&[("f", &"a".repeat(1 << 20))]);
     let runtime = folder.runtime();
     let before = folder.snapshot();
     runtime
         .fails(Limit, "write", json!({"path": "d/g", "content": "x".repeat((10 << 20) + 1)}))
-        .await;
+        .await
+        .because("at most 10 MiB");
     runtime
         .fails(Limit, "edit", on_f(json!({"old": "a", "new": "b".repeat(1 << 20), "all": true})))
-        .await;
-    runtime.fails(InvalidArguments, "write", json!({"path": "d/", "content": ""})).await;
-    runtime.fails(Conflict, "write", json!({"path": "f/g", "content": ""})).await;
+        .await
+        .because("at most 10 MiB");
+    runtime
+        .fails(InvalidArguments, "write", json!({"path": "d/", "content": ""}))
+        .await
+        .because("this is a folder");
+    runtime
+        .fails(Conflict, "write", json!({"path": "f/g", "content": ""}))
+        .await
+        .because("`f` is not a folder");
     assert_eq!(folder.snapshot(), before);
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn a_file_of_one_huge_line_gets_short_replies() {
     let half = "0123456789".repeat(2_500_000);
     let folder = Folder::with(&[("f", &format!("{half}X{half}"))]);
@@ -319,14 +330,11 @@ async fn a_file_of_one_huge_line_gets_short_replies() {
     assert!(folder.text("f") == format!("{half}Y{half}"));
 }
 
-#[tokio::test]
+#[test]
 async fn line_edits_in_flight_never_land_on_lines_that_moved() {
     let folder = Folder::with(&[("f", "1\n2\n3\n4\n")]);
     let edits = [lines(4, 4, "x\ny"), lines(1, 1, "a\nb"), lines(3, 3, "lost")];
     let outcomes = folder.runtime().batch(edits.map(|edit| Call::new("edit", on_f(edit)))).await;
-    assert_eq!(
-        Vec::from_iter(outcomes.iter().map(crate::fixture::kind_of)),
-        [None, None, Some(Conflict)]
-    );
+    assert_outcomes(&outcomes, &[None, None, Some((Conflict, "has moved these lines"))]);
     assert_eq!(folder.text("f"), "a\nb\n2\n3\nx\ny\n");
 }

@@ -32,7 +32,7 @@ async fn read_on(runtime: &Runtime, mut arguments: Value) -> Vec<String> {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_declared_encoding_is_used() {
     for reply in [
         Reply::ok("text/plain; charset=windows-1251", *b"\xE4\xE0"),
@@ -66,7 +66,7 @@ fn pdf(pages: [&str; 2]) -> String {
     format!("{file}xref\n0 8\n{table}{trailer}")
 }
 
-#[tokio::test]
+#[test]
 async fn a_chunked_pdf_gives_its_text_in_pages() {
     let file = pdf(["Opening words", "Closing words"]);
     let (runtime, server) = serving(Reply::ok("application/pdf", &*file).framed(Framing::Chunks));
@@ -78,7 +78,7 @@ async fn a_chunked_pdf_gives_its_text_in_pages() {
     assert_has(runtime.fails(Failed, "fetch", json!(server.url("/"))).await, "PDF");
 }
 
-#[tokio::test]
+#[test]
 async fn a_long_page_is_read_to_its_end_from_one_download() {
     let filler =
         "<p>Ünïcode prose that goes on, and on, without getting to the point.</p>".repeat(4200);
@@ -99,7 +99,7 @@ async fn a_long_page_is_read_to_its_end_from_one_download() {
     assert_eq!(server.count(), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn paging_loses_nothing_to_the_limits_on_a_result() {
     for content in ["ab\n".repeat(5000), "語".repeat(40_000)] {
         let (runtime, server) = serving(Reply::ok("text/plain", &*content));
@@ -108,7 +108,7 @@ async fn paging_loses_nothing_to_the_limits_on_a_result() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_cache_serves_only_later_pages_to_the_same_caller_while_it_may() {
     let page = Server::always(Reply::ok("text/plain", "0123456789"));
     let door = Server::always(Reply::redirect(301, &page.url("/")));
@@ -120,7 +120,7 @@ async fn the_cache_serves_only_later_pages_to_the_same_caller_while_it_may() {
     }
     runtime.ok("fetch", from(0)).await;
     runtime.set_rules(Rules::default().allow(door.rule()).deny(page.rule())).unwrap();
-    runtime.fails(Denied, "fetch", from(4)).await;
+    runtime.fails(Denied, "fetch", from(4)).await.because("the deny rule `net(localhost:");
 
     let brief = limits(|limits| limits.page_cache_time = Duration::ZERO);
     for limits in [brief, limits(|limits| limits.page_cache_bytes = 9)] {
@@ -131,7 +131,7 @@ async fn the_cache_serves_only_later_pages_to_the_same_caller_while_it_may() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_reference_page_keeps_its_lists_and_code_with_absolute_links() {
     let page = r#"<title>Client</title><nav><a href="/">Home</a><a href="/blog">Blog</a></nav>
         <main><h1>Client</h1><ul><li><a href="get.html">get</a></li><li><a href="/api/put">put</a></li></ul>
@@ -154,7 +154,7 @@ client.get("a");</code></pre><script>track()</script></main><footer>All rights r
     assert_eq!(runtime.ok("fetch", json!({"input": format!("<{url}>"), "raw": true})).await, page);
 }
 
-#[tokio::test]
+#[test]
 async fn the_host_can_set_the_length_of_a_page_and_mask_a_secret_in_it() {
     let server = Server::always(Reply::ok("text/plain", "key hunter2-hunter2 ".repeat(4)));
     let builder = reaching(&[&server]).secret("K", "hunter2-hunter2");
@@ -163,7 +163,7 @@ async fn the_host_can_set_the_length_of_a_page_and_mask_a_secret_in_it() {
     assert_eq!((parts.len(), parts.concat()), (10, "key [secret:K] ".repeat(4)));
 }
 
-#[tokio::test]
+#[test]
 async fn a_failure_says_what_the_server_did() {
     let missing =
         Reply::new(404, "<h1>No such <b>crate</b></h1>").header("Content-Type", "text/html");
@@ -178,7 +178,7 @@ async fn a_failure_says_what_the_server_did() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn other_calls_are_answered_while_a_fetch_waits() {
     let both = Arc::new(Barrier::new(2));
     let server = Server::start(move |seen| {
@@ -190,7 +190,7 @@ async fn other_calls_are_answered_while_a_fetch_waits() {
     assert_eq!(tokio::join!(fetch("/a"), fetch("/b")), ("/a".into(), "/b".into()));
 }
 
-#[tokio::test]
+#[test]
 async fn takes_the_arguments_of_other_agents() {
     let (runtime, server) = serving(Reply::ok("text/html", *b"<p>a"));
     let arguments = json!({"url": server.url("/"), "format": "html", "prompt": "Sum it up."});

@@ -2,14 +2,18 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    fmt, fs,
+    ops::Deref,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use haft::{Builder, Call, ErrorKind, Outcome, Runtime};
 use serde_json::Value;
+
+use crate::harness::{TIMEOUT, no_sandbox};
 
 /// The folder `w`, with room beside it for things outside the workspace.
 pub struct Folder {
@@ -136,12 +140,77 @@ pub fn snapshot(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     found
 }
 
+/// The message of a failure. Many causes share a kind, so a test has to look at this too.
+#[derive(Debug)]
+#[must_use = "check the reason, with `because`"]
+pub struct Reason(String);
+
+impl Reason {
+    #[track_caller]
+    pub fn because(&self, words: &str) {
+        assert_has(self, words);
+    }
+}
+
+impl Deref for Reason {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<str> for Reason {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<T: AsRef<str>> PartialEq<T> for Reason {
+    fn eq(&self, other: &T) -> bool {
+        self.0 == other.as_ref()
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// The message of an outcome that must be a failure of this kind.
+#[track_caller]
+pub fn failed(kind: ErrorKind, outcome: &Outcome) -> Reason {
+    assert_eq!(kind_of(outcome), Some(kind), "{:.2000}", outcome.text());
+    Reason(outcome.text().to_owned())
+}
+
+/// For a table in which some calls succeed: `None`, or a kind of error and words of its message.
+pub type Failure<'a> = Option<(ErrorKind, &'a str)>;
+
+#[track_caller]
+pub fn assert_outcome(outcome: &Outcome, expected: Failure<'_>) {
+    match expected {
+        Some((kind, words)) => failed(kind, outcome).because(words),
+        None => assert!(outcome.is_ok(), "{:.2000}", outcome.text()),
+    }
+}
+
+/// Checks each outcome of a batch.
+#[track_caller]
+pub fn assert_outcomes(outcomes: &[Outcome], expected: &[Failure<'_>]) {
+    assert_eq!(outcomes.len(), expected.len());
+    for (outcome, expected) in outcomes.iter().zip(expected) {
+        assert_outcome(outcome, *expected);
+    }
+}
+
 /// Calls that are expected to go one way.
 pub trait Expect {
     /// The text of a call that must succeed.
     async fn ok(&self, tool: &str, arguments: Value) -> String;
     /// The message of a call that must fail in this way.
-    async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> String;
+    async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> Reason;
 }
 
 impl Expect for Runtime {
@@ -151,7 +220,7 @@ impl Expect for Runtime {
         outcome.text().to_owned()
     }
 
-    async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> String {
+    async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> Reason {
         let outcome = self.call(Call::new(tool, arguments.clone())).await;
         assert_eq!(
             kind_of(&outcome),
@@ -160,7 +229,7 @@ impl Expect for Runtime {
             arguments.to_string(),
             outcome.text()
         );
-        outcome.text().to_owned()
+        Reason(outcome.text().to_owned())
     }
 }
 
@@ -177,13 +246,24 @@ pub fn utf16le(text: &str) -> Vec<u8> {
     text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
-/// A runtime with every tool, or `None` on a machine that forbids namespaces.
-pub fn sandboxed(builder: Builder) -> Option<Runtime> {
+/// A runtime with every tool. Skips the test on a machine whose sandbox is incomplete.
+#[track_caller]
+pub fn sandboxed(builder: Builder) -> Runtime {
     let runtime = builder.tools(haft::tools::commands()).build().unwrap();
-    let Some(reason) = runtime.guarantees().reason else { return Some(runtime) };
-    assert!(std::env::var_os("HAFT_TEST_SANDBOX").is_none(), "{reason}");
-    eprintln!("skipped: {reason}");
-    None
+    if let Some(reason) = runtime.guarantees().reason {
+        no_sandbox(reason);
+    }
+    runtime
+}
+
+/// Waits until `holds` is true.
+pub async fn eventually(holds: impl Fn() -> bool) {
+    let poll = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(TIMEOUT, poll).await.expect("it never came true");
 }
 
 /// Whether any process has `mark` in its command line.

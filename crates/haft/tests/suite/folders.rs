@@ -9,7 +9,7 @@ fn route(source: &str, destination: &str, overwrite: bool) -> Value {
     json!({"source": source, "destination": destination, "overwrite": overwrite})
 }
 
-#[tokio::test]
+#[test]
 async fn ls_lists_and_tells_what_exists() {
     let folder = Folder::with(&[("b.txt", "12345"), ("a/x", ""), ("two\nlines", ""), (".env", "")]);
     folder.link("link", "b.txt");
@@ -25,7 +25,7 @@ async fn ls_lists_and_tells_what_exists() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn copies_and_moves_keep_modes_and_links() {
     let folder = Folder::with(&[
         ("src/run", "1"),
@@ -50,7 +50,7 @@ async fn copies_and_moves_keep_modes_and_links() {
     assert!(folder.path("into/link").is_symlink() && folder.has("src/run") && !folder.has("c"));
 }
 
-#[tokio::test]
+#[test]
 async fn delete_takes_a_link_and_not_its_target() {
     let folder = Folder::with(&[("keep/f", ""), ("d/e/f", "")]);
     folder.link("link", "keep");
@@ -64,7 +64,7 @@ async fn delete_takes_a_link_and_not_its_target() {
     assert!(folder.has("keep/f") && !folder.has("link") && !folder.has("d"));
 }
 
-#[tokio::test]
+#[test]
 async fn refusals_lose_nothing() {
     let folder = Folder::with(&[
         ("f", "1"),

@@ -25,13 +25,13 @@ fn repository(files: &[(&str, &str)]) -> Folder {
     folder
 }
 
-#[tokio::test]
+#[test]
 async fn committing_everything_leaves_out_what_is_hidden() {
     let folder = repository(&[(".gitignore", "ignored\n"), ("test.pem", "whole\n")]);
     for path in [".env", "a b/.env.local", "ignored", "new"].iter() {
         folder.put(path, "x");
     }
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     runtime.ok("git", json!({"command": "add", "args": "-A"})).await;
     runtime.ok("git", json!({"command": "commit", "message": "--amend $(id)"})).await;
     assert_eq!(folder.git("ls-files"), ".gitignore\nnew\ntest.pem\n");
@@ -40,7 +40,10 @@ async fn committing_everything_leaves_out_what_is_hidden() {
         ("whole\n", "--amend $(id)\nfirst\n")
     );
     // With no message, git would open an editor.
-    runtime.fails(Failed, "git", json!("commit --allow-empty")).await;
+    runtime
+        .fails(Failed, "git", json!("commit --allow-empty"))
+        .await
+        .because("empty commit message");
     runtime
         .ok(
             "bash",
@@ -49,11 +52,11 @@ async fn committing_everything_leaves_out_what_is_hidden() {
         .await;
 }
 
-#[tokio::test]
+#[test]
 async fn a_linked_worktree_can_commit_but_not_configure() {
     let main = repository(&[("f", "1")]);
     main.git("worktree add -q ../linked");
-    let Some(runtime) = sandboxed(main.builder().workspace(main.beside("linked"))) else { return };
+    let runtime = sandboxed(main.builder().workspace(main.beside("linked")));
     runtime.ok("bash", json!("echo 2 > f && git commit -qam second")).await;
     assert_eq!(main.git("show linked:f"), "2\n");
     for path in [
@@ -63,49 +66,56 @@ async fn a_linked_worktree_can_commit_but_not_configure() {
         ".git",
         "../w/f",
     ] {
-        runtime.fails(Failed, "bash", json!(format!("echo x >> {path}"))).await;
+        runtime
+            .fails(Failed, "bash", json!(format!("echo x >> {path}")))
+            .await
+            .because("Read-only file system");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_new_repository_needs_no_approval() {
     let folder = Folder::with(&[("f", ""), (".env", "x")]);
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     let command = "git init -q && git config user.name test && git config user.email test@example.com && git add -A";
     runtime.ok("bash", json!(command)).await;
     assert_eq!(folder.git("ls-files"), "f\n");
 }
 
-#[tokio::test]
+#[test]
 async fn arguments_cannot_make_a_safe_command_dangerous() {
     let folder = repository(&[("f", "")]);
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
-    for (command, args, expected) in [
-        ("log", "--oneline -1 '; touch x'", Some(Verdict::Allow)),
-        ("checkout", "-b topic", Some(Verdict::Allow)),
-        ("restore", "--staged f", Some(Verdict::Allow)),
-        ("checkout", "-b topic origin/main", Some(Verdict::Ask)),
-        ("checkout", "f", Some(Verdict::Ask)),
-        ("reset", "--har", Some(Verdict::Ask)),
-        ("branch", "-D topic", Some(Verdict::Ask)),
-        ("stash", "drop", Some(Verdict::Ask)),
-        ("config", "core.hooksPath x", Some(Verdict::Ask)),
-        ("fetch", "--upload-pa=id .", None),
-        ("diff", "--output f", None),
-        ("rebase", "-ix id", None),
-        ("-c", "alias.x=!id x", None),
+    let runtime = sandboxed(folder.builder());
+    let explain = |command: &str, args: &str| {
+        runtime.explain(Call::new("git", json!({"command": command, "args": args})))
+    };
+    let config = "write `.git/config` needs approval";
+    for (command, args, expected, reason) in [
+        ("log", "--oneline -1 '; touch x'", Verdict::Allow, "the default"),
+        ("checkout", "-b topic", Verdict::Allow, "the default"),
+        ("restore", "--staged f", Verdict::Allow, "the default"),
+        ("checkout", "-b topic origin/main", Verdict::Ask, config),
+        ("checkout", "f", Verdict::Ask, "discards uncommitted changes"),
+        ("reset", "--har", Verdict::Ask, "discards uncommitted changes"),
+        ("branch", "-D topic", Verdict::Ask, "can lose a branch's commits"),
+        ("stash", "drop", Verdict::Ask, "deletes stashed changes"),
+        ("config", "core.hooksPath x", Verdict::Ask, config),
     ] {
-        let explained =
-            runtime.explain(Call::new("git", json!({"command": command, "args": args}))).await;
-        assert_eq!(
-            explained.ok().map(|explanation| explanation.decision),
-            expected,
-            "{command} {args}"
-        );
+        let explanation = explain(command, args).await.unwrap();
+        assert_eq!(explanation.decision, expected, "{command} {args}");
+        assert_has(explanation.reasons.concat(), reason);
+    }
+    for (command, args, reason) in [
+        ("fetch", "--upload-pa=id .", "`--upload-pa=id` would run a program"),
+        ("diff", "--output f", "`--output` would run a program or write a file"),
+        ("rebase", "-ix id", "`-ix` would run a program"),
+        ("-c", "alias.x=!id x", "Unknown git command `-c`"),
+    ] {
+        assert_has(explain(command, args).await.unwrap_err().message(), reason);
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_remote_works_once_approved() {
     let folder = repository(&[("f", "1")]);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -126,7 +136,7 @@ async fn a_remote_works_once_approved() {
             _ = daemon.stdin(stream.try_clone().unwrap()).stdout(stream).status();
         }
     });
-    let Some(unattended) = sandboxed(folder.builder()) else { return };
+    let unattended = sandboxed(folder.builder());
     assert_has(
         unattended.fails(ApprovalRequired, "git", json!("fetch")).await,
         &format!("net(localhost:{port})"),
@@ -138,7 +148,7 @@ async fn a_remote_works_once_approved() {
         log.lock().unwrap().push(ask.reasons().join(" "));
         async { Answer::Approve }
     };
-    let runtime = sandboxed(folder.builder().approver(approver)).unwrap();
+    let runtime = sandboxed(folder.builder().approver(approver));
     runtime.ok("git", json!({"command": "push", "args": ["-u", "origin", "main"]})).await;
     assert_eq!(folder.git("config branch.main.remote"), "origin\n");
     assert!(
@@ -154,13 +164,13 @@ async fn a_remote_works_once_approved() {
     assert_eq!(folder.text("f"), "2");
 }
 
-#[tokio::test]
+#[test]
 async fn a_hidden_path_that_is_tracked_is_never_committed_as_changed() {
     let folder = repository(&[("private/t", "1"), ("k.txt", "1"), ("f", "1")]);
-    let Some(runtime) = sandboxed(folder.builder().deny("read(private/**)")) else { return };
+    let runtime = sandboxed(folder.builder().deny("read(private/**)"));
     runtime.ok("bash", json!("echo 2 > f; git add -A; git commit -qm second")).await;
 
-    let runtime = sandboxed(folder.builder().deny("read(k.txt)")).unwrap();
+    let runtime = sandboxed(folder.builder().deny("read(k.txt)"));
     assert_has(runtime.fails(Failed, "bash", json!("echo 3 > f; git add -A")).await, "':!k.txt'");
     runtime.ok("bash", json!("git add -A -- . ':!k.txt' && git commit -qm third")).await;
     assert_eq!(folder.git("diff --name-only HEAD~2"), "f\n");

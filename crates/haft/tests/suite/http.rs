@@ -13,12 +13,12 @@ use haft::{
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has, kind_of},
+    fixture::{Expect, Folder, assert_has, assert_outcome, failed},
     http_server::{Framing, Reply, Server},
     requests::{reaching, reviewed},
 };
 
-#[tokio::test]
+#[test]
 async fn every_method_is_sent_and_the_main_headers_are_shown() {
     let reply = Reply::json(201, json!({"id": 7})).header("ETag", "v1").header("Vary", "*");
     let server = Server::always(reply);
@@ -33,7 +33,7 @@ async fn every_method_is_sent_and_the_main_headers_are_shown() {
     assert_eq!(server.seen()[1].header("content-length"), Some("0"));
 }
 
-#[tokio::test]
+#[test]
 async fn headers_and_bodies_are_taken_in_their_usual_forms() {
     let server = Server::always(Reply::new(204, ""));
     let runtime = reaching(&[&server]).build().unwrap();
@@ -62,7 +62,7 @@ async fn headers_and_bodies_are_taken_in_their_usual_forms() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_header_cannot_change_what_was_decided() {
     let server = Server::always(Reply::new(204, ""));
     let runtime = reaching(&[&server]).build().unwrap();
@@ -80,21 +80,18 @@ async fn a_header_cannot_change_what_was_decided() {
     assert_eq!(server.count(), 0);
 }
 
-#[tokio::test]
+#[test]
 async fn an_error_status_fails_with_its_body_and_bytes_are_only_described() {
     let image = Reply::ok("image/png", *b"\x89PNG\r\n\x1a\n\0\0");
     let server = Server::in_turn([Reply::new(422, "name is missing"), image]);
     let runtime = reaching(&[&server]).build().unwrap();
     let outcome = runtime.call(Call::new("http", server.url("/"))).await;
-    assert_eq!(
-        (kind_of(&outcome), &outcome.data().unwrap()["status"]),
-        (Some(Failed), &json!(422))
-    );
-    assert_has(outcome.text(), "\n\nname is missing");
+    failed(Failed, &outcome).because("\n\nname is missing");
+    assert_eq!(outcome.data().unwrap()["status"], 422);
     assert_has(runtime.ok("http", json!(server.url("/"))).await, "not text: 10 B of image/png");
 }
 
-#[tokio::test]
+#[test]
 async fn a_reviewer_sees_the_request_and_can_edit_its_body() {
     let server = Server::always(Reply::new(200, ""));
     let url = server.url("/a?b=1");
@@ -118,7 +115,7 @@ fn with(tool: impl Into<SharedTool>) -> haft::Builder {
     Runtime::builder().tool(tool.into())
 }
 
-#[tokio::test]
+#[test]
 async fn an_endpoint_gets_the_input_as_its_body_or_its_query() {
     let server = Server::always(Reply::json(200, json!({"label": "news"})));
     let schema = json!({"properties": {"tags": {"type": "array"}, "v": {"type": "integer"}}});
@@ -150,20 +147,20 @@ async fn an_endpoint_gets_the_input_as_its_body_or_its_query() {
     assert_has(runtime.fails(InvalidArguments, "classify", json!({"v": 3})).await, "fixed");
 }
 
-#[tokio::test]
+#[test]
 async fn an_endpoint_needs_no_rule_but_obeys_the_mode_and_any_that_names_it() {
     let server = Server::always(Reply::new(204, ""));
     let tool = |method| with(endpoint(&server, "/").with_method(method));
-    for (builder, kind) in [
+    for (builder, expected) in [
         (tool(Method::Post), None),
         (tool(Method::Get).mode(Mode::ReadOnly), None),
-        (tool(Method::Post).mode(Mode::ReadOnly), Some(Denied)),
-        (tool(Method::Post).mode(Mode::Ask), Some(ApprovalRequired)),
-        (tool(Method::Get).deny("tool(classify)"), Some(Denied)),
-        (tool(Method::Get).deny(server.rule()), Some(Denied)),
+        (tool(Method::Post).mode(Mode::ReadOnly), Some((Denied, "in read-only mode"))),
+        (tool(Method::Post).mode(Mode::Ask), Some((ApprovalRequired, "in ask mode"))),
+        (tool(Method::Get).deny("tool(classify)"), Some((Denied, "rule `tool(classify)`"))),
+        (tool(Method::Get).deny(server.rule()), Some((Denied, "rule `net(localhost:"))),
     ] {
         let outcome = builder.build().unwrap().call(Call::new("classify", "x")).await;
-        assert_eq!(kind_of(&outcome), kind, "{}", outcome.text());
+        assert_outcome(&outcome, expected);
     }
     assert_eq!(server.count(), 2);
 
@@ -172,17 +169,18 @@ async fn an_endpoint_needs_no_rule_but_obeys_the_mode_and_any_that_names_it() {
         .build()
         .unwrap()
         .fails(ApprovalRequired, "classify", json!("x"))
-        .await;
+        .await
+        .because("not a public address");
     assert_eq!(server.count(), 2);
 }
 
-#[tokio::test]
+#[test]
 async fn an_endpoint_that_needs_approval_takes_an_edit_and_a_stop() {
     let server = Server::always(Reply::new(200, "deleted"));
     let tool = SharedTool::new(endpoint(&server, "/records").with_method(Method::Delete));
     let answers = [Answer::Stop, Answer::edit(json!({"input": "only 7"})), Answer::Approve];
     let (runtime, asks) = reviewed(with(tool.require_approval()), &answers);
-    runtime.fails(Denied, "classify", json!("everything")).await;
+    runtime.fails(Denied, "classify", json!("everything")).await.because("stopped the run");
     assert_eq!(server.count(), 0);
     let preview = asks.lock().unwrap()[0].preview().to_owned();
     assert!(preview.starts_with(&format!("DELETE {}\n", server.url("/records"))));
@@ -192,11 +190,13 @@ async fn an_endpoint_that_needs_approval_takes_an_edit_and_a_stop() {
     assert_eq!((server.count(), &*server.last().body), (1, "only 7"));
 }
 
-#[tokio::test]
+#[test]
 async fn an_endpoints_keys_appear_nowhere() {
     let echo = Server::start(|seen| Reply::new(401, format!("bad {seen:?}")));
     let stalled = Server::always(Reply::new(200, "").framed(Framing::Stalls));
-    for (server, timeout, kind) in [(&echo, 30_000, Failed), (&stalled, 50, Timeout)] {
+    for (server, timeout, kind, reason) in
+        [(&echo, 30_000, Failed, "answered 401"), (&stalled, 50, Timeout, "in 50ms")]
+    {
         let tool =
             endpoint(server, "/?api_key=hush-query").with_timeout(Duration::from_millis(timeout));
         let tool = tool.with_header("Authorization", "Bearer hush-header").unwrap();
@@ -204,13 +204,14 @@ async fn an_endpoints_keys_appear_nowhere() {
         let runtime = with(tool).build().unwrap();
         let explained = runtime.explain(Call::new("classify", "x")).await.unwrap();
         let message = runtime.fails(kind, "classify", json!("x")).await;
+        message.because(reason);
         let all = format!("{shown} {explained:?} {message}");
         assert!(!all.contains("hush"), "{all}");
     }
     assert_eq!(echo.last().header("authorization"), Some("Bearer hush-header"));
 }
 
-#[tokio::test]
+#[test]
 async fn endpoints_come_from_the_config_file() {
     let server = Server::always(Reply::new(200, "fine"));
     let load = |keys: &str| {

@@ -13,7 +13,7 @@ use crate::{
     http_server::{Reply, Server},
 };
 
-#[tokio::test]
+#[test]
 async fn every_call_is_recorded() {
     let folder = Folder::with(&[("f", "text")]);
     let review = |ask: Ask| async move {
@@ -48,12 +48,12 @@ async fn every_call_is_recorded() {
     assert!(records[1].arguments.to_string().len() < 3000);
 }
 
-#[tokio::test]
+#[test]
 async fn secrets_stay_out_of_it_and_are_still_restored() {
     let secret = "hunter2-hunter2";
     let content = format!("token = {secret}\nagain = {secret}{secret}\n");
     let folder = Folder::with(&[("config", &content), (".env", "PASSWORD=swordfish")]);
-    let Some(runtime) = sandboxed(folder.journaled().secret("TOKEN", secret)) else { return };
+    let runtime = sandboxed(folder.journaled().secret("TOKEN", secret));
     runtime.ok("bash", json!(format!("echo {secret} > config"))).await;
     assert_has(runtime.diff(Undo::last()).await.unwrap(), "-token = [secret:TOKEN]");
     drop(runtime);
@@ -72,7 +72,7 @@ async fn secrets_stay_out_of_it_and_are_still_restored() {
     assert_eq!(folder.text("config"), content);
 }
 
-#[tokio::test]
+#[test]
 async fn it_is_kept_where_the_host_says() {
     for (storage, lasts) in [
         (Storage::Disk, true),
@@ -96,7 +96,7 @@ async fn it_is_kept_where_the_host_says() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn workspaces_share_a_file_and_its_contents_but_not_a_history() {
     let text = noise(1, 1 << 20);
     let folder = Folder::with(&[("a", &text), ("inner/b", &text)]);
@@ -112,12 +112,12 @@ async fn workspaces_share_a_file_and_its_contents_but_not_a_history() {
     assert!(folder.state().len() < 2 << 20);
 }
 
-#[tokio::test]
+#[test]
 async fn the_oldest_contents_and_logs_go_first() {
     let folder = Folder::with(&[("kept", &noise(99, 100_000))]);
     let mut limits = Limits::default();
     limits.journal_bytes = 2 << 20;
-    let Some(runtime) = sandboxed(folder.journaled().limits(limits)) else { return };
+    let runtime = sandboxed(folder.journaled().limits(limits));
     let mut logs = Vec::new();
     for round in 0..20 {
         let write = Call::new("write", json!({"path": "f", "content": noise(round, 200_000)}));
@@ -137,7 +137,7 @@ async fn the_oldest_contents_and_logs_go_first() {
     assert!(folder.state().len() < 3 << 20, "{}", folder.state().len());
 }
 
-#[tokio::test]
+#[test]
 async fn a_journal_that_cannot_be_used_stops_changes_but_not_reading() {
     let newer = |folder: &Folder| {
         let path = folder.beside("state/journal/journal.sqlite");
@@ -159,13 +159,13 @@ async fn a_journal_that_cannot_be_used_stops_changes_but_not_reading() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_call_that_needs_two_parked_approvals_gets_both() {
     let folder = Folder::with(&[("d/.envrc", "")]);
     let runtime = folder.journaled().ask("tool(delete)").park_asks(true).build().unwrap();
     let delete = json!({"path": "d", "recursive": true});
     for reason in ["tool(delete)", "run code"] {
-        runtime.fails(ErrorKind::ApprovalRequired, "delete", delete.clone()).await;
+        runtime.fails(ErrorKind::ApprovalRequired, "delete", delete.clone()).await.because(reason);
         let [waiting] = &runtime.waiting().await.unwrap()[..] else { panic!("not one") };
         assert_has(waiting.reasons.concat(), reason);
         runtime.answer(&waiting.id, Answer::Approve).await.unwrap();
@@ -173,7 +173,7 @@ async fn a_call_that_needs_two_parked_approvals_gets_both() {
     runtime.ok("delete", delete).await;
 }
 
-#[tokio::test]
+#[test]
 async fn a_parked_ask_expires() {
     let folder = Folder::with(&[("f", "")]);
     let mut limits = Limits::default();
@@ -182,10 +182,12 @@ async fn a_parked_ask_expires() {
         folder.journaled().limits(limits).ask("tool(delete)").park_asks(true).build().unwrap();
     let refusal = runtime.fails(ErrorKind::ApprovalRequired, "delete", json!("f")).await;
     let id = &refusal.split_once("haft approve ").unwrap().1[..12];
-    assert_eq!(runtime.answer(id, Answer::Approve).await.unwrap_err().kind(), ErrorKind::NotFound);
+    let error = runtime.answer(id, Answer::Approve).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotFound);
+    assert_has(error.message(), "No call is waiting under the id");
 }
 
-#[tokio::test]
+#[test]
 async fn credentials_in_a_request_stay_out_and_a_delivered_one_is_not_offered_again() {
     let folder = Folder::new();
     let elsewhere = Server::start(|_| Reply::new(200, ""));
@@ -196,9 +198,9 @@ async fn credentials_in_a_request_stay_out_and_a_delivered_one_is_not_offered_ag
     let url = server.url("/?api_key=swordfish");
     let post =
         json!({"url": url, "method": "POST", "headers": {"Authorization": "Bearer hunter2"}});
-    assert!(
-        !runtime.fails(ErrorKind::ApprovalRequired, "http", post).await.contains("haft approve")
-    );
+    let refusal = runtime.fails(ErrorKind::ApprovalRequired, "http", post).await;
+    refusal.because("POST itself was delivered");
+    assert!(!refusal.contains("haft approve"));
     assert!(runtime.waiting().await.unwrap().is_empty());
     drop(runtime);
     let state = folder.state();

@@ -32,7 +32,7 @@ fn revived(format: u32) -> Folder {
     folder
 }
 
-#[tokio::test]
+#[test]
 async fn format_1_is_read_and_undone() {
     let folder = revived(1);
     let runtime = folder.journaled().secret("SHOP_TOKEN", SECRET).build().unwrap();

@@ -26,13 +26,13 @@ fn on_fleet(mut arguments: Value) -> Value {
     arguments
 }
 
-#[tokio::test]
+#[test]
 async fn takes_the_json_itself_in_place_of_its_text() {
     assert_eq!(runtime().ok("json", json!({"json": {"a": [1, 2]}, "path": "a[1]"})).await, "2");
     assert_eq!(runtime().ok("json", json!({"data": [true], "path": "[0]"})).await, "true");
 }
 
-#[tokio::test]
+#[test]
 async fn gets_by_every_kind_of_path() {
     let cases = [
         ("port.name", r#""Cádiz""#),
@@ -69,7 +69,7 @@ async fn gets_by_every_kind_of_path() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn has_seven_operations() {
     let cases = [
         (json!({"operation": "get", "path": "ships.2.tags"}), r#"["new", "fast"]"#),
@@ -111,7 +111,7 @@ async fn has_seven_operations() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn takes_a_path_on_the_first_line() {
     let cases = [
         (format!("ships[0].home.city\n{FLEET}"), "Vigo"),
@@ -127,7 +127,7 @@ async fn takes_a_path_on_the_first_line() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn numbers_keep_their_digits() {
     let numbers =
         "[12345678901234567890123, 12345678901234567890124, 0.10000000000000000001, 1.50, -1e999]";
@@ -142,7 +142,7 @@ async fn numbers_keep_their_digits() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn reads_files_under_the_policy() {
     let folder = Folder::with(&[
         ("credentials.json", "{}"),
@@ -171,7 +171,7 @@ async fn reads_files_under_the_policy() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn mistakes_are_explained() {
     let missing = [
         (
@@ -215,7 +215,7 @@ async fn mistakes_are_explained() {
     }
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn runaways_are_refused() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let cases = [
@@ -318,7 +318,7 @@ fn no_input_panics() {
     check(tools::json(), texts, |call, text| is_orderly(&call(json!({"json": text}))));
 }
 
-#[tokio::test]
+#[test]
 async fn a_slip_is_mended_or_explained() {
     assert_eq!(
         runtime().ok("json", json!({"json": "```json\n{\"a\": 1}\n```", "path": "a"})).await,

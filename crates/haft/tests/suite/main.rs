@@ -1,5 +1,9 @@
 //! Tests of the library, through its public API. One binary, since linking is slow.
 
+// Its `#[test]` takes the place of the built-in one in every module. See `harness`.
+#[macro_use]
+extern crate haft_test_macros;
+
 mod agent;
 mod agent_budget;
 mod agent_helpers;
@@ -20,6 +24,7 @@ mod fetch;
 mod fixture;
 mod folders;
 mod git;
+mod harness;
 mod http;
 mod http_server;
 mod journal;
@@ -58,3 +63,7 @@ mod undo_commands;
 mod undo_properties;
 mod visibility;
 mod web_search;
+
+fn main() -> std::process::ExitCode {
+    harness::main()
+}

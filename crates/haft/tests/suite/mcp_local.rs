@@ -9,7 +9,7 @@ use haft::{
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has, kind_of, sandboxed},
+    fixture::{Expect, Folder, assert_has, eventually, failed, sandboxed},
     mcp_script::{Script, tools},
 };
 
@@ -32,44 +32,42 @@ pub fn names(runtime: &Runtime) -> Vec<&str> {
     runtime.tools().map(|spec| spec.name()).collect()
 }
 
-pub async fn eventually(holds: impl Fn() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it never came true");
-}
-
 pub fn problem(client: &Client) -> String {
     client.status().remove(0).problem.expect("the server has no problem").to_string()
 }
 
-#[tokio::test]
+#[test]
 async fn nothing_starts_that_the_process_policy_does_not_allow() {
     let script = Script::with(&["a"]);
     let exactly = || ProcessPolicy::default().allow_command(script.command("")).unwrap();
     let preloaded = || server(&script).with_env("BASH_ENV", "/dev/null");
-    for (server, policy, is_allowed) in [
-        (server(&script), ProcessPolicy::default(), false),
-        (server(&script), ProcessPolicy::allow_paths(["/bin/cat"]).unwrap(), false),
-        (Upstream::local("s", script.command("deaf")), exactly(), false),
-        (preloaded(), exactly(), false),
-        (preloaded(), exactly().allow_env("BASH_ENV"), true),
-        (server(&script).with_env("API_KEY", KEY), exactly(), true),
+    let no_bash = Some("does not allow `bash` with these arguments");
+    for (server, policy, refusal) in [
+        (server(&script), ProcessPolicy::default(), no_bash),
+        (server(&script), ProcessPolicy::allow_paths(["/bin/cat"]).unwrap(), no_bash),
+        (Upstream::local("s", script.command("deaf")), exactly(), no_bash),
+        (preloaded(), exactly(), Some("does not allow setting BASH_ENV")),
+        (preloaded(), exactly().allow_env("BASH_ENV"), None),
+        (server(&script).with_env("API_KEY", KEY), exactly(), None),
         (
             Upstream::local("s", ["/bin/cat", "-"]),
             ProcessPolicy::allow_paths(["/bin/cat"]).unwrap(),
-            true,
+            None,
         ),
     ] {
         let built = Client::builder().server(server).processes(policy).build();
-        assert_eq!(built.err().map(|e| e.kind()), (!is_allowed).then_some(ErrorKind::Denied));
+        if let Some(reason) = refusal {
+            let error = built.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Denied);
+            assert_has(error.message(), reason);
+        } else {
+            built.unwrap();
+        }
     }
     assert_eq!(script.starts(), 0);
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn every_kind_of_old_server_connects() {
     for (quirk, is_legacy, starts, probes) in [
         ("", false, 1, 1),
@@ -87,7 +85,7 @@ async fn every_kind_of_old_server_connects() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_others_start_without_a_server_that_never_lists() {
     let mute = Script::with(&["a"]);
     let good = Script::with(&["b"]);
@@ -108,7 +106,7 @@ async fn the_others_start_without_a_server_that_never_lists() {
     }
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn a_server_that_cannot_start_says_why() {
     let script = Script::with(&[]);
     for (server, expected) in [
@@ -128,7 +126,7 @@ async fn a_server_that_cannot_start_says_why() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_server_gets_only_a_small_environment_and_its_own() {
     let script = Script::with(&["env"]);
     let runtime = import(Runtime::builder(), server(&script).with_env("API_KEY", KEY)).await;
@@ -138,7 +136,7 @@ async fn a_server_gets_only_a_small_environment_and_its_own() {
     assert!(has("PATH") && has("API_KEY") && !has("CARGO_PKG_NAME"), "{listed}");
 }
 
-#[tokio::test]
+#[test]
 async fn a_crash_restarts_the_server_and_does_not_repeat_the_call() {
     let script = Script::with(&["crash", "flood", "a"]);
     let runtime = import(Runtime::builder(), server(&script).with_env("API_KEY", KEY)).await;
@@ -153,7 +151,7 @@ async fn a_crash_restarts_the_server_and_does_not_repeat_the_call() {
     assert_eq!(runtime.ok("s__a", json!({})).await, "ran a");
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn a_server_that_keeps_crashing_is_given_longer_and_longer_pauses() {
     let script = Script::with(&["crash"]);
     let runtime = import(Runtime::builder(), server(&script)).await;
@@ -166,7 +164,7 @@ async fn a_server_that_keeps_crashing_is_given_longer_and_longer_pauses() {
     assert_eq!(names(&runtime), ["s__crash"]);
 }
 
-#[tokio::test]
+#[test]
 async fn progress_arrives_and_the_server_hears_of_cancellations_and_timeouts() {
     let script = Script::with(&["hang", "a"]);
     let cancel = Cancel::new();
@@ -178,15 +176,15 @@ async fn progress_arrives_and_the_server_hears_of_cancellations_and_timeouts() {
     };
     let runtime = import(Runtime::builder().listener(cancel_on_progress), server(&script)).await;
     let outcome = runtime.call(Call::new("s__hang", json!({})).with_cancel(&cancel)).await;
-    assert_eq!(kind_of(&outcome), Some(ErrorKind::Cancelled));
+    failed(ErrorKind::Cancelled, &outcome).because("was cancelled");
     let brief = Call::new("s__hang", json!({})).with_timeout(Duration::from_millis(50));
-    assert_eq!(kind_of(&runtime.call(brief).await), Some(ErrorKind::Timeout));
+    failed(ErrorKind::Timeout, &runtime.call(brief).await).because("stopped after 50ms");
 
     assert_eq!(runtime.ok("s__a", json!({})).await, "ran a");
     assert_eq!((script.heard("notifications/cancelled"), script.starts()), (2, 1));
 }
 
-#[tokio::test]
+#[test]
 async fn runtimes_share_a_server_and_follow_its_list() {
     let script = Script::paged(&[tools(&["change"]), tools(&[]), tools(&["old", "kept"])]);
     let client = connect([server(&script)]).await;
@@ -202,8 +200,8 @@ async fn runtimes_share_a_server_and_follow_its_list() {
     eventually(|| names(&all) == ["s__kept", "s__new"]).await;
     assert_eq!(names(&some), ["s__kept"]);
     assert_eq!(all.ok("s__new", json!({})).await, "ran new");
-    some.fails(ErrorKind::NotFound, "s__new", json!({})).await;
-    all.fails(ErrorKind::NotFound, old.name(), json!({})).await;
+    some.fails(ErrorKind::NotFound, "s__new", json!({})).await.because("Unknown tool `s__new`");
+    all.fails(ErrorKind::NotFound, old.name(), json!({})).await.because("Unknown tool `s__old`");
     assert!(std::ptr::eq(kept, all.tool("s__kept").unwrap()), "an unchanged tool is kept twice");
     assert_eq!(script.starts(), 1);
 
@@ -211,7 +209,7 @@ async fn runtimes_share_a_server_and_follow_its_list() {
     eventually(|| !script.is_running()).await;
 }
 
-#[tokio::test]
+#[test]
 async fn shutting_down_leaves_nothing_of_a_stubborn_server() {
     let script = Script::with(&["a"]);
     let client = connect([Upstream::local("s", script.command("stubborn"))]).await;
@@ -222,7 +220,7 @@ async fn shutting_down_leaves_nothing_of_a_stubborn_server() {
     assert_has(runtime.fails(ErrorKind::Failed, "s__a", json!({})).await, "shut down");
 }
 
-#[tokio::test]
+#[test]
 async fn a_sandboxed_server_is_bound_by_path_rules() {
     let folder = Folder::with(&[("locked/f", "old")]);
     let script = Script::with(&["touch"]);
@@ -231,7 +229,7 @@ async fn a_sandboxed_server_is_bound_by_path_rules() {
         Client::builder().processes(ProcessPolicy::allow_all()).server(server).build().unwrap();
     let builder = folder.builder().import(&client).deny("write(locked/**)");
     let own_folder = haft::exec::Settings::new().write(script.folder());
-    let Some(runtime) = sandboxed(builder.sandbox(own_folder)) else { return };
+    let runtime = sandboxed(builder.sandbox(own_folder));
     client.confine_to(&runtime);
     client.start().await;
 

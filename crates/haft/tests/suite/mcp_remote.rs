@@ -13,9 +13,9 @@ use haft::{
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Expect, assert_has},
+    fixture::{Expect, assert_has, eventually},
     http_server::{Framing, Reply, Seen, Server},
-    mcp_local::{connect, eventually, import, names, problem},
+    mcp_local::{connect, import, names, problem},
     mcp_script::tools,
 };
 
@@ -72,7 +72,7 @@ fn modern(rest: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Server {
     })
 }
 
-#[tokio::test]
+#[test]
 async fn a_forgotten_session_is_opened_again() {
     let disowned = json!({"error": {"code": -32000, "message": "No valid session ID provided"}});
     for forgotten in [Reply::new(404, ""), Reply::json(400, disowned)] {
@@ -95,7 +95,7 @@ async fn a_forgotten_session_is_opened_again() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_call_that_may_have_run_is_never_repeated() {
     for reply in [
         Reply::new(200, "").framed(Framing::HangsUp),
@@ -110,7 +110,7 @@ async fn a_call_that_may_have_run_is_never_repeated() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_broken_stream_is_resumed() {
     let server = legacy(|seen| match seen.header("last-event-id") {
         None => stream(format!("id: {}\nretry: 1\ndata:\n\ndata: {{\"cut", message(seen)["id"])),
@@ -124,7 +124,7 @@ async fn a_broken_stream_is_resumed() {
     assert_eq!(sent(&server, "tools/call").len(), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn headers_are_fresh_for_each_request_and_stay_out_of_errors() {
     let server = legacy(|seen| Reply::new(401, format!("{:?} {}", seen.headers, seen.target)));
     let count = AtomicUsize::new(0);
@@ -151,7 +151,7 @@ async fn headers_are_fresh_for_each_request_and_stay_out_of_errors() {
     assert_eq!(sent(&server, "tools/call").len(), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn a_redirect_never_takes_the_headers_to_another_server() {
     let other = Server::always(Reply::new(200, ""));
     let server = Server::always(Reply::redirect(307, &other.url("/mcp")));
@@ -159,18 +159,26 @@ async fn a_redirect_never_takes_the_headers_to_another_server() {
     assert_eq!(other.count(), 0);
 }
 
-#[tokio::test]
+#[test]
 async fn modes_and_host_rules_apply() {
     let server = legacy(|seen| Reply::json(200, done(seen)));
     let client = connect([upstream(&server)]).await;
-    for builder in [Runtime::builder().mode(Mode::ReadOnly), Runtime::builder().deny(server.rule())]
-    {
-        builder.import(&client).build().unwrap().fails(ErrorKind::Denied, "r__a", json!({})).await;
+    for (builder, reason) in [
+        (Runtime::builder().mode(Mode::ReadOnly), "in read-only mode"),
+        (Runtime::builder().deny(server.rule()), "the deny rule `net(localhost:"),
+    ] {
+        builder
+            .import(&client)
+            .build()
+            .unwrap()
+            .fails(ErrorKind::Denied, "r__a", json!({}))
+            .await
+            .because(reason);
     }
     assert!(sent(&server, "tools/call").is_empty());
 }
 
-#[tokio::test]
+#[test]
 async fn a_modern_server_gets_its_headers_its_answers_and_its_state() {
     let server = modern(|seen| {
         let region = json!({"type": "string", "x-mcp-header": "Region"});
@@ -207,7 +215,7 @@ async fn a_modern_server_gets_its_headers_its_answers_and_its_state() {
     assert!(sent(&server, "initialize").is_empty());
 }
 
-#[tokio::test]
+#[test]
 async fn a_modern_server_announces_changes_to_a_subscription() {
     let lists = AtomicUsize::new(0);
     let server = modern(move |seen| match message(seen)["method"].as_str() {

@@ -10,12 +10,12 @@ use haft::{
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Expect, Folder, assert_has},
-    mcp_local::{connect, eventually, import, names, server},
+    fixture::{Expect, Folder, assert_has, eventually},
+    mcp_local::{connect, import, names, server},
     mcp_script::{Script, tools},
 };
 
-#[tokio::test]
+#[test]
 async fn rules_and_approvals_stop_a_call_before_the_server_hears_of_it() {
     let script = Script::with(&["denied", "refused", "approved"]);
     let approver = |ask: Ask| async move {
@@ -29,7 +29,7 @@ async fn rules_and_approvals_stop_a_call_before_the_server_hears_of_it() {
     assert_eq!(script.heard("tools/call"), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn output_is_bounded_and_masked_and_changes_can_be_undone() {
     let folder = Folder::new();
     let script = Script::with(&["long", "hunter22", "touch"]);
@@ -43,7 +43,7 @@ async fn output_is_bounded_and_masked_and_changes_can_be_undone() {
     assert!(!folder.has("f"));
 }
 
-#[tokio::test]
+#[test]
 async fn annotations_count_only_if_they_are_trusted() {
     let mut definitions = tools(&["look", "alter"]);
     definitions[0]["annotations"] = json!({"readOnlyHint": true});
@@ -52,13 +52,18 @@ async fn annotations_count_only_if_they_are_trusted() {
 
     let wary = import(read_only(), server(&script)).await;
     assert!(!wary.tool("s__look").unwrap().is_read_only());
-    wary.fails(ErrorKind::Denied, "s__look", json!({})).await;
+    wary.fails(ErrorKind::Denied, "s__look", json!({}))
+        .await
+        .because("cannot see what it changes, in read-only mode");
     let trusting = import(read_only(), server(&script).trust_annotations()).await;
     assert_eq!(trusting.ok("s__look", json!({})).await, "ran look");
-    trusting.fails(ErrorKind::Denied, "s__alter", json!({})).await;
+    trusting
+        .fails(ErrorKind::Denied, "s__alter", json!({}))
+        .await
+        .because("cannot see what it changes, in read-only mode");
 }
 
-#[tokio::test]
+#[test]
 async fn a_trusted_reader_sees_what_was_written_earlier_in_its_batch() {
     let mut definitions = tools(&["canned"]);
     definitions[0]["annotations"] = json!({"readOnlyHint": true});
@@ -75,7 +80,7 @@ async fn a_trusted_reader_sees_what_was_written_earlier_in_its_batch() {
     assert_eq!(runtime.batch([write, Call::new("s__canned", json!({}))]).await[1].text(), "fresh");
 }
 
-#[tokio::test]
+#[test]
 async fn every_kind_of_result_comes_through() {
     let script = Script::with(&["canned"]);
     let runtime = import(Runtime::builder(), server(&script)).await;
@@ -108,7 +113,7 @@ async fn every_kind_of_result_comes_through() {
     assert_has(runtime.fails(ErrorKind::Failed, "s__canned", json!({})).await, "cannot be read");
 }
 
-#[tokio::test]
+#[test]
 async fn names_are_portable_and_unique_and_lead_to_the_right_tool() {
     let [long_a, long_b] = ["a", "b"].map(|end| "x".repeat(100) + end);
     let theirs = ["a.b", "a_b", "a/b", "A_B", "c.d", "höhe", &long_a, &long_b];
@@ -124,7 +129,7 @@ async fn names_are_portable_and_unique_and_lead_to_the_right_tool() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_bad_definition_is_set_aside_and_the_rest_work() {
     let script = Script::paged(&[json!([
         {"name": "good", "inputSchema": {"properties": {"n": {"type": "integer"}}}},
@@ -139,12 +144,15 @@ async fn a_bad_definition_is_set_aside_and_the_rest_work() {
     let status = client.status().remove(0);
     assert_eq!((status.tools, status.set_aside.len()), (vec!["s__good".to_owned()], 6));
     let runtime = Runtime::builder().import(&client).build().unwrap();
-    runtime.fails(ErrorKind::InvalidArguments, "s__good", json!({"n": "many"})).await;
+    runtime
+        .fails(ErrorKind::InvalidArguments, "s__good", json!({"n": "many"}))
+        .await
+        .because("`n` must be an integer");
     runtime.ok("s__good", json!({"n": "3"})).await;
     assert_eq!((script.heard("tools/call"), script.heard("\"n\":3")), (1, 1));
 }
 
-#[tokio::test]
+#[test]
 async fn tools_are_chosen_by_server_name_and_pattern() {
     let script = Script::with(&["get_a", "get_b", "put", "hidden"]);
     let other = Upstream::local("read", script.command("")).include(["put"]);
@@ -165,7 +173,7 @@ async fn tools_are_chosen_by_server_name_and_pattern() {
     assert_has(slip.unwrap_err().message(), "Unknown tool or group `t__put`");
 }
 
-#[tokio::test]
+#[test]
 async fn two_hundred_tools_are_held_back_and_a_small_set_stays_listed() {
     let many: Vec<String> = (0..200).map(|n| format!("tool_{n}")).collect();
     let mut definitions = tools(&many.iter().map(String::as_str).collect::<Vec<_>>());
@@ -187,16 +195,25 @@ async fn two_hundred_tools_are_held_back_and_a_small_set_stays_listed() {
 
     assert_eq!(runtime.ok("big__tool_7", json!({})).await, "ran tool_7");
     assert_eq!(runtime.ok("mcp_call", json!({"name": "big__tool_7"})).await, "ran tool_7");
-    runtime.fails(ErrorKind::Denied, "mcp_call", json!({"name": "big__tool_8"})).await;
-    runtime.fails(ErrorKind::NotFound, "mcp_call", json!({"name": "big__tool_9"})).await;
-    runtime.fails(ErrorKind::InvalidArguments, "mcp_call", json!({"name": "mcp_search"})).await;
+    runtime
+        .fails(ErrorKind::Denied, "mcp_call", json!({"name": "big__tool_8"}))
+        .await
+        .because("the deny rule `tool(big__tool_8)`");
+    runtime
+        .fails(ErrorKind::NotFound, "mcp_call", json!({"name": "big__tool_9"}))
+        .await
+        .because("Unknown tool `big__tool_9`");
+    runtime
+        .fails(ErrorKind::InvalidArguments, "mcp_call", json!({"name": "mcp_search"}))
+        .await
+        .because("not an imported tool");
 
     let pinned =
         Runtime::builder().import(&client).include(["big", "big__tool_3"]).build().unwrap();
     assert_eq!(names(&pinned), ["big__tool_3", "mcp_search", "mcp_call"]);
 }
 
-#[tokio::test]
+#[test]
 async fn a_question_goes_to_the_approver() {
     let script = Script::with(&["ask"]);
     let client = connect([server(&script)]).await;
@@ -226,7 +243,7 @@ async fn a_question_goes_to_the_approver() {
     assert_has(alone.ok("s__ask", json!({})).await, "asked the user, and got no answer: Where to?");
 }
 
-#[tokio::test]
+#[test]
 async fn a_question_that_could_be_for_another_caller_is_shown_to_nobody() {
     for (is_same_runtime, caller, expected) in
         [(true, "alice", "accept"), (true, "bob", "cancel"), (false, "alice", "cancel")]
@@ -251,7 +268,7 @@ async fn a_question_that_could_be_for_another_caller_is_shown_to_nobody() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_call_tool_keeps_the_note_on_a_cut() {
     let script = Script::with(&["long"]);
     let mut limits = haft::Limits::default();

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::fixture::{Expect, Folder, assert_has};
 
-#[tokio::test]
+#[test]
 async fn tools_work_across_mounts() {
     let folder = Folder::with(&[("d/a", "on disk\n")]);
     let notes = MemoryStore::new();
@@ -23,7 +23,10 @@ async fn tools_work_across_mounts() {
     runtime.ok("move", json!({"source": "d", "destination": "notes/d"})).await;
     runtime.ok("edit", json!({"path": "notes/d/a", "old": "on disk", "new": "moved"})).await;
     assert_eq!(notes.get("d/a").unwrap(), b"moved\n");
-    runtime.fails(Denied, "delete", json!({"path": "notes", "recursive": true})).await;
+    runtime
+        .fails(Denied, "delete", json!({"path": "notes", "recursive": true}))
+        .await
+        .because("the root of a mount");
     assert!(!folder.has("d") && !folder.has("notes"));
 }
 
@@ -48,7 +51,7 @@ impl Store for OneFile {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_workspace_with_no_local_folder_never_touches_the_disk() {
     let folder = Folder::with(&[("f", "on disk")]);
     let frozen = MemoryStore::new();
@@ -109,7 +112,7 @@ pub async fn use_every_tool_and_undo(store: impl Store) {
     assert_eq!(folder.tree(), before);
 }
 
-#[tokio::test]
+#[test]
 async fn every_tool_and_undo_work_in_memory() {
     use_every_tool_and_undo(MemoryStore::new()).await;
 }
@@ -119,7 +122,7 @@ fn configured(folder: &Folder, text: &str) -> Result<Runtime> {
     Config::load(folder.beside("haft.toml"), &folder.root)?.apply(folder.journaled()).build()
 }
 
-#[tokio::test]
+#[test]
 async fn the_config_file_mounts_folders_and_memory() {
     let folder = Folder::with(&[("f", "mine"), ("../docs/guide", "read me\n")]);
     let text = "cwd = '/scratch/job'\n[[mount]]\npath = '/scratch'\nurl = 'memory://'\n\
@@ -174,19 +177,22 @@ fn tools_that_could_never_work_are_left_off_or_refused() {
     assert_has(refusal.err().unwrap().message(), "nothing is writable");
 }
 
-#[tokio::test]
+#[test]
 async fn the_working_directory_may_lie_above_every_mount() {
     let notes = MemoryStore::new();
     notes.insert("todo", "hello\n");
     let builder = || in_memory("/notes", &notes).mount(Mount::new("/own", OneFile));
     let runtime = builder().cwd("/").build().unwrap();
     assert_eq!(runtime.ok("grep", json!("hello")).await, "notes/todo:1:hello\nown/motd:1:hello\n");
-    runtime.fails(Denied, "write", json!({"path": "stray", "content": ""})).await;
-    runtime.fails(NotFound, "read", json!("/etc/hostname")).await;
+    runtime
+        .fails(Denied, "write", json!({"path": "stray", "content": ""}))
+        .await
+        .because("read-only mount");
+    runtime.fails(NotFound, "read", json!("/etc/hostname")).await.because("no such file or folder");
     assert_has(builder().cwd("/etc").build().err().unwrap().message(), "is in no mount");
 }
 
-#[tokio::test]
+#[test]
 async fn what_was_done_in_memory_is_not_undone_in_a_later_memory() {
     let folder = Folder::new();
     let notes = MemoryStore::new();
@@ -234,7 +240,7 @@ impl<F: Fn() + Send + Sync + 'static> Store for Sticky<F> {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_move_between_mounts_that_fails_half_way_loses_nothing() {
     let folder = Folder::new();
     let files = MemoryStore::new();
@@ -243,11 +249,14 @@ async fn a_move_between_mounts_that_fails_half_way_loses_nothing() {
     }
     let mount = Mount::new("/m", Sticky(files.clone(), || ()));
     let runtime = folder.builder().mount(mount).build().unwrap();
-    runtime.fails(Failed, "move", json!({"source": "/m/d", "destination": "d"})).await;
+    runtime
+        .fails(Failed, "move", json!({"source": "/m/d", "destination": "d"}))
+        .await
+        .because("/m/d/stuck: stuck.");
     assert_eq!((files.get("d/taken"), folder.has("d")), (Some(b"d/taken".to_vec()), false));
 }
 
-#[tokio::test]
+#[test]
 async fn taking_back_a_failed_move_spares_what_another_program_wrote_meanwhile() {
     // In the place of a copied file, a copied folder, and a folder that was made for them.
     for path in ["new/d/stuck", "new/d", "new"] {
@@ -261,7 +270,10 @@ async fn taking_back_a_failed_move_spares_what_another_program_wrote_meanwhile()
         };
         let mount = Mount::new("/m", Sticky(files, meddle));
         let runtime = folder.builder().mount(mount).build().unwrap();
-        runtime.fails(Failed, "move", json!({"source": "/m/d", "destination": "new/d"})).await;
+        runtime
+            .fails(Failed, "move", json!({"source": "/m/d", "destination": "new/d"}))
+            .await
+            .because("/m/d/stuck: stuck.");
         assert_eq!(folder.text(path), "theirs");
     }
 }

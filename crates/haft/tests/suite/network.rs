@@ -12,7 +12,7 @@ use std::{
 use haft::{Call, ErrorKind::*, policy::Answer};
 use serde_json::json;
 
-use crate::fixture::{Expect, Folder, assert_has, sandboxed};
+use crate::fixture::{Expect, Folder, assert_has, failed, sandboxed};
 
 /// A server that replies with the first line of each request, and counts them.
 fn echo_server() -> (u16, Arc<AtomicUsize>) {
@@ -41,15 +41,18 @@ fn request(port: impl std::fmt::Display, line: &str) -> String {
 
 const PROXY: &str = "${HTTP_PROXY##*:}";
 
-#[tokio::test]
+#[test]
 async fn the_hosts_loopback_is_closed_unless_a_port_is_let_in() {
     let folder = Folder::new();
     let (open, _) = echo_server();
     let (shut, reached) = echo_server();
     let builder = folder.builder().allow("net(*)").allow(format!("net(localhost:{open})"));
-    let Some(runtime) = sandboxed(builder.approver(|_| async { Answer::Approve })) else { return };
+    let runtime = sandboxed(builder.approver(|_| async { Answer::Approve }));
     assert_eq!(runtime.ok("bash", json!(request(open, "GET /"))).await, "got GET / HTTP/1.1\n");
-    runtime.fails(Failed, "bash", json!(request(shut, "GET /"))).await;
+    runtime
+        .fails(Failed, "bash", json!(request(shut, "GET /")))
+        .await
+        .because("Connection refused");
     for line in [format!("GET http://127.0.0.1:{shut}/"), format!("CONNECT 0x7f.1:{shut}")] {
         let text = runtime.ok("bash", json!(request(PROXY, &line))).await;
         assert_has(&text, "403 Forbidden");
@@ -58,18 +61,18 @@ async fn the_hosts_loopback_is_closed_unless_a_port_is_let_in() {
     assert_eq!(reached.load(Ordering::SeqCst), 0);
 
     runtime.ok("bash", json!({"command": request(shut, "GET /"), "allow_hosts": [format!("localhost:{shut}")]})).await;
-    runtime.fails(Failed, "bash", json!(request(shut, "GET /"))).await;
+    runtime
+        .fails(Failed, "bash", json!(request(shut, "GET /")))
+        .await
+        .because("Connection refused");
     assert_eq!(reached.load(Ordering::SeqCst), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn the_proxy_applies_the_method_of_a_rule() {
     let folder = Folder::new();
     let (port, reached) = echo_server();
-    let Some(runtime) = sandboxed(folder.builder().allow(format!("net(GET localhost:{port})")))
-    else {
-        return;
-    };
+    let runtime = sandboxed(folder.builder().allow(format!("net(GET localhost:{port})")));
     let through = |line: String| runtime.ok("bash", json!(request(PROXY, &line)));
     assert_eq!(
         through(format!("GET http://localhost:{port}/a?b")).await,
@@ -78,11 +81,14 @@ async fn the_proxy_applies_the_method_of_a_rule() {
     assert_has(through(format!("POST http://localhost:{port}/")).await, "403");
     assert_has(through(format!("CONNECT localhost:{port}")).await, "403");
     assert_has(through("nonsense".into()).await, "400");
-    runtime.fails(Failed, "bash", json!(request(port, "POST /"))).await;
+    runtime
+        .fails(Failed, "bash", json!(request(port, "POST /")))
+        .await
+        .because("Connection refused");
     assert_eq!(reached.load(Ordering::SeqCst), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn a_jobs_server_is_there_for_its_caller_and_can_be_published() {
     let source = r#"
         #include <arpa/inet.h>
@@ -98,9 +104,7 @@ async fn a_jobs_server_is_there_for_its_caller_and_can_be_published() {
         }"#;
     let folder = Folder::with(&[("server.c", source)]);
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let Some(runtime) = sandboxed(folder.builder().approver(|_| async { Answer::Approve })) else {
-        return;
-    };
+    let runtime = sandboxed(folder.builder().approver(|_| async { Answer::Approve }));
     runtime.ok("build", json!("cc server.c -o server")).await;
     runtime
         .ok(
@@ -112,7 +116,8 @@ async fn a_jobs_server_is_there_for_its_caller_and_can_be_published() {
 
     let connect = format!("cat < /dev/tcp/127.0.0.1/{port}");
     assert_eq!(runtime.ok("bash", json!(connect)).await, "hello");
-    assert!(!runtime.call(Call::new("bash", connect).with_caller("other")).await.is_ok());
+    let stranger = runtime.call(Call::new("bash", connect).with_caller("other")).await;
+    failed(Failed, &stranger).because("Connection refused");
     let mut greeting = String::new();
     TcpStream::connect(("127.0.0.1", port)).unwrap().read_to_string(&mut greeting).unwrap();
     assert_eq!(greeting, "hello");

@@ -243,7 +243,7 @@ async fn transcript(mount: Mount) -> Vec<(Option<ErrorKind>, String, String)> {
     transcript
 }
 
-#[tokio::test]
+#[test]
 async fn the_file_tools_and_undo_behave_as_on_our_own_stores() {
     let folder = Folder::new();
     let expected = transcript(Mount::local(&folder.root).unwrap()).await;
@@ -258,7 +258,7 @@ async fn the_file_tools_and_undo_behave_as_on_our_own_stores() {
     assert_eq!(keys.as_table().contents(), Table::new().contents());
 }
 
-#[tokio::test]
+#[test]
 async fn a_tree_with_a_link_moves_to_it_and_comes_back() {
     let folder = Folder::with(&[("d/a", "a")]);
     folder.link("d/link", "a");

@@ -33,7 +33,7 @@ fn runtime(folder: &Folder, own: impl IntoIterator<Item = SharedTool>) -> Runtim
     builder.tools(own).tool(tools::undo()).build().unwrap()
 }
 
-#[tokio::test]
+#[test]
 async fn our_tools_work_when_they_are_built_outside() {
     let folder = Folder::with(&[("src/a.rs", "a"), ("src/deep/b.rs", "b"), ("notes", "n")]);
     let before = folder.tree();
@@ -56,7 +56,7 @@ async fn our_tools_work_when_they_are_built_outside() {
     assert_eq!(folder.tree(), before);
 }
 
-#[tokio::test]
+#[test]
 async fn a_tool_that_needs_to_write_is_left_out_where_nothing_is_writable() {
     let mount = Mount::new("/notes", MemoryStore::new()).read_only();
     let runtime = Runtime::builder().mount(mount).tools(outside()).build().unwrap();
@@ -90,7 +90,7 @@ async fn shallow(cx: &Cx, path: String) -> Result<usize> {
     Ok(cx.find(Find::new("*").folder(path)).await?.total())
 }
 
-#[tokio::test]
+#[test]
 async fn what_is_found_can_be_read_and_a_search_needs_its_whole_tree() {
     let folder = Folder::with(&[("d/a", "1"), ("~/b", "2"), (".env", "secret")]);
     let builder = folder.builder().strict_paths(true).allow("tool(undeclared)");
@@ -119,7 +119,7 @@ async fn steps(cx: &Cx, path: String, script: String) -> Result<String> {
     Ok(path)
 }
 
-#[tokio::test]
+#[test]
 async fn one_plan_holds_many_steps_and_refuses_those_that_overlap() {
     let folder = Folder::with(&[("d/a", "a"), ("d/b", "b"), ("f", "f")]);
     let before = folder.tree();

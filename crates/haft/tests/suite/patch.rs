@@ -11,7 +11,7 @@ fn envelope(body: &str) -> String {
     format!("*** Begin Patch\n{body}*** End Patch\n")
 }
 
-#[tokio::test]
+#[test]
 async fn changes_one_file_in_each_format() {
     let diff = |hunks: &str| format!("--- a/f.txt\n+++ b/f.txt\n{hunks}");
     let update = |hunks: &str| envelope(&format!("*** Update File: f.txt\n{hunks}"));
@@ -56,7 +56,7 @@ async fn changes_one_file_in_each_format() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn path_names_the_file_for_blocks_and_bare_hunks() {
     let folder = Folder::with(&[("f", "a\n")]);
     let runtime = folder.runtime();
@@ -65,7 +65,7 @@ async fn path_names_the_file_for_blocks_and_bare_hunks() {
     assert_eq!(folder.text("f"), "c\n");
 }
 
-#[tokio::test]
+#[test]
 async fn an_envelope_adds_moves_and_deletes() {
     let folder = Folder::with(&[("run", "a\n"), ("gone", "x"), ("turns", "x")]);
     folder.set_mode("run", 0o750);
@@ -82,7 +82,7 @@ async fn an_envelope_adds_moves_and_deletes() {
     assert!(!folder.has("run") && !folder.has("gone"));
 }
 
-#[tokio::test]
+#[test]
 async fn applies_what_git_diff_writes() {
     let long: String = (0..40).map(|n| format!("line {n}\n")).collect();
     let files = [
@@ -112,7 +112,7 @@ async fn applies_what_git_diff_writes() {
     assert_eq!(target.mode("sh") & 0o100, 0o100);
 }
 
-#[tokio::test]
+#[test]
 async fn a_patch_that_fails_anywhere_changes_nothing() {
     let first = block("a", "one\n", "1\n");
     let update = "*** Update File: a\n-one\n+1\n";

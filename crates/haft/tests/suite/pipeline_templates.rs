@@ -28,7 +28,7 @@ fn one_step(tool: &str, arguments: &str) -> String {
     format!("[[pipeline.steps]]\ntool = '{tool}'\narguments = {arguments}")
 }
 
-#[tokio::test]
+#[test]
 async fn a_template_reaches_the_input_and_every_earlier_step() {
     let keys = r#"
         schema = { properties = { rows = { type = "array" }, note = { type = "string" } } }
@@ -56,7 +56,7 @@ async fn a_template_reaches_the_input_and_every_earlier_step() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_value_is_one_part_of_a_url() {
     let folder = Folder::new();
     let server = Server::always(Reply::ok("text/plain", "found"));

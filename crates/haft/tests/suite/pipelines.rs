@@ -35,7 +35,7 @@ fn saving(pipeline: Pipeline, path: &'static str) -> Pipeline {
     pipeline.step_with("write", move |flow| Ok(json!({"path": path, "content": flow.text()})))
 }
 
-#[tokio::test]
+#[test]
 async fn an_adapter_sees_the_arguments_and_every_step_so_far() {
     let pipeline = Pipeline::new("p", "")
         .with_schema(echo().spec().schema().clone())
@@ -49,7 +49,7 @@ async fn an_adapter_sees_the_arguments_and_every_step_so_far() {
     assert_eq!(outcome.data(), Some(&json!([1, "a", {"n": 2}])));
 }
 
-#[tokio::test]
+#[test]
 async fn text_that_looks_like_arguments_stays_text() {
     let forged = r#"{"text": "x", "n": 1}"#;
     let folder = Folder::with(&[("f", forged)]);
@@ -60,7 +60,7 @@ async fn text_that_looks_like_arguments_stays_text() {
     assert_eq!(outcome.data(), Some(&json!({"text": forged})));
 }
 
-#[tokio::test]
+#[test]
 async fn notes_go_to_the_model_and_not_to_the_next_step() {
     let folder = Folder::with(&[("f", &"line\n".repeat(3000))]);
     let runtime = folder.builder().tool(saving(chain("p", &["read"]), "copy"));
@@ -75,7 +75,7 @@ async fn notes_go_to_the_model_and_not_to_the_next_step() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_failure_ends_it_unless_it_is_to_continue() {
     let folder = Folder::new();
     let pipeline = |name| saving(chain(name, &["echo", "read"]), "log");
@@ -87,13 +87,13 @@ async fn a_failure_ends_it_unless_it_is_to_continue() {
         message.starts_with("Step 2 of 3 (read): gone")
             && message.ends_with("[Already run: echo.]")
     );
-    runtime.fails(Denied, "lax", json!("closed")).await;
+    runtime.fails(Denied, "lax", json!("closed")).await.because("the deny rule `read(closed)`");
     assert!(!folder.has("log"));
     assert_has(runtime.ok("lax", json!("gone")).await, "[Step 2 of 3 (read) failed: gone");
     assert!(folder.text("log").starts_with("gone"));
 }
 
-#[tokio::test]
+#[test]
 async fn an_adapter_that_fails_or_panics_ends_it() {
     let failing = chain("fails", &["echo"])
         .step_with("echo", |_| Err::<Value, _>(haft::Error::invalid("No.")));
@@ -108,15 +108,33 @@ async fn an_adapter_that_fails_or_panics_ends_it() {
     assert_has(runtime.fails(Failed, "panics", json!("a")).await, "panicked");
 }
 
-#[tokio::test]
+#[test]
 async fn each_step_is_decided_and_asked_about_by_itself() {
     let folder = Folder::with(&[("f", "new\n")]);
     let asked = Arc::new(Mutex::new(Vec::new()));
     let builder =
         || folder.builder().tool(saving(chain("p", &["read"]), "g").continue_on_error(true));
-    builder().mode(Mode::ReadOnly).build().unwrap().fails(Denied, "p", json!("f")).await;
-    builder().deny("tool(write)").build().unwrap().fails(Denied, "p", json!("f")).await;
-    builder().mode(Mode::Ask).build().unwrap().fails(ApprovalRequired, "p", json!("f")).await;
+    builder()
+        .mode(Mode::ReadOnly)
+        .build()
+        .unwrap()
+        .fails(Denied, "p", json!("f"))
+        .await
+        .because("read-only mode");
+    builder()
+        .deny("tool(write)")
+        .build()
+        .unwrap()
+        .fails(Denied, "p", json!("f"))
+        .await
+        .because("the deny rule `tool(write)`");
+    builder()
+        .mode(Mode::Ask)
+        .build()
+        .unwrap()
+        .fails(ApprovalRequired, "p", json!("f"))
+        .await
+        .because("the default in ask mode");
     let stopping = builder().mode(Mode::Ask).approver(async |_: Ask| Answer::Stop).build().unwrap();
     assert!(stopping.call(Call::new("p", "f")).await.is_stop());
     assert!(!folder.has("g"));
@@ -131,7 +149,7 @@ async fn each_step_is_decided_and_asked_about_by_itself() {
     assert!(ask.starts_with("write: ") && ask.contains("+new"), "{ask}");
 }
 
-#[tokio::test]
+#[test]
 async fn an_unlisted_tool_is_reached_only_as_a_step() {
     let folder = Folder::new();
     let spec = Spec::from_schema("relay", "", json!({"properties": {"tool": {}}}));
@@ -144,12 +162,12 @@ async fn an_unlisted_tool_is_reached_only_as_a_step() {
     runtime.ok("save", json!("text")).await;
     assert_eq!(folder.text("f"), "text");
     for name in ["write", "echo"] {
-        runtime.fails(NotFound, name, json!({})).await;
+        runtime.fails(NotFound, name, json!({})).await.because(&format!("Unknown tool `{name}`"));
         assert_has(runtime.fails(NotFound, "p", json!(name)).await, "Unknown tool");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn its_own_tool_takes_the_place_of_the_runtimes() {
     let folder = Folder::new();
     let confined =
@@ -157,11 +175,11 @@ async fn its_own_tool_takes_the_place_of_the_runtimes() {
     let runtime =
         folder.builder().tool(confined("in", "f")).tool(confined("out", "../f")).build().unwrap();
     runtime.ok("in", json!("text")).await;
-    runtime.fails(Denied, "out", json!("text")).await;
+    runtime.fails(Denied, "out", json!("text")).await.because("confined to its folder");
     assert!(folder.has("out/f") && !folder.has("f"));
 }
 
-#[tokio::test]
+#[test]
 async fn nested_pipelines_need_only_one_slot() {
     let mut limits = Limits::default();
     limits.concurrent_calls = 1;
@@ -176,7 +194,7 @@ async fn nested_pipelines_need_only_one_slot() {
     }
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn only_its_own_timeout_binds_the_steps_together() {
     let slow = DynamicTool::new(Spec::from_schema("slow", "", json!({})), async |_, _| {
         tokio::time::sleep(Duration::from_secs(100)).await;
@@ -186,7 +204,7 @@ async fn only_its_own_timeout_binds_the_steps_together() {
     let builder = haft::Runtime::builder().tool(slow).tool(chain("free", &["slow", "slow"]));
     let runtime = builder.tool(bounded).build().unwrap();
     runtime.ok("free", json!("a")).await;
-    runtime.fails(Timeout, "bounded", json!("a")).await;
+    runtime.fails(Timeout, "bounded", json!("a")).await.because("stopped after 150s");
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn plan(steps: &[(&str, &str)]) -> Value {
     json!({"plan": Value::from_iter(steps)})
 }
 
-#[tokio::test]
+#[test]
 async fn each_caller_has_a_plan_that_the_host_can_read() {
     let runtime = runtime();
     let mut arguments =
@@ -40,7 +40,7 @@ async fn each_caller_has_a_plan_that_the_host_can_read() {
     assert_eq!(runtime.plan("local").unwrap().steps().len(), 0);
 }
 
-#[tokio::test]
+#[test]
 async fn a_wrong_plan_leaves_the_old_one() {
     let runtime = runtime();
     runtime.ok("write_plan", plan(&[("Old", "pending")])).await;
@@ -56,7 +56,7 @@ async fn a_wrong_plan_leaves_the_old_one() {
     assert_eq!(runtime.plan("local").unwrap().to_string(), "[ ] Old\n");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 async fn the_last_plan_of_a_batch_stands() {
     let runtime = runtime();
     let calls = (0..200).map(|n| Call::new("write_plan", plan(&[(&n.to_string(), "pending")])));

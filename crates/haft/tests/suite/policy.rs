@@ -1,18 +1,30 @@
 //! Modes, rules and the host's own policies.
 
 use haft::{
-    Builder, Call, ErrorKind,
+    Builder, Call,
     ErrorKind::*,
     Runtime,
     policy::{Decision, Mode, Request, Rule, Rules, Topic, Verdict},
 };
 use serde_json::{Value, json};
 
-use crate::fixture::{Expect, Folder, assert_has, kind_of};
+use crate::fixture::{Expect, Failure, Folder, assert_has, assert_outcome, kind_of};
 
-const OK: Option<ErrorKind> = None;
-const ASK: Option<ErrorKind> = Some(ApprovalRequired);
-const DENY: Option<ErrorKind> = Some(Denied);
+const OK: Failure = None;
+const SECRET: Failure = deny("it is a secret file");
+const IN_GIT: Failure = deny("file tools never write inside `.git`");
+const READ_ONLY: Failure = deny("in read-only mode");
+const ASK_MODE: Failure = ask("in ask mode");
+const OUTSIDE: Failure = ask("it is outside the workspace");
+const RUNS_CODE: Failure = ask("makes the user's other programs run code");
+
+const fn ask(reason: &str) -> Failure<'_> {
+    Some((ApprovalRequired, reason))
+}
+
+const fn deny(reason: &str) -> Failure<'_> {
+    Some((Denied, reason))
+}
 
 /// Could do anything.
 #[haft::tool]
@@ -22,21 +34,24 @@ fn write(path: &str) -> Value {
     json!({"path": path, "content": "x"})
 }
 
-async fn answer(runtime: &Runtime, tool: &str, arguments: Value) -> Option<ErrorKind> {
-    kind_of(&runtime.call(Call::new(tool, arguments)).await)
+async fn check(runtime: &Runtime, tool: &str, arguments: Value, expected: Failure<'_>) {
+    let outcome = runtime.call(Call::new(tool, arguments.clone())).await;
+    let kind = expected.map(|(kind, _)| kind);
+    assert_eq!(kind_of(&outcome), kind, "{}{tool} {arguments}", runtime.rules());
+    assert_outcome(&outcome, expected);
 }
 
-#[tokio::test]
+#[test]
 async fn each_mode_has_its_defaults() {
     for (tool, arguments, expected) in [
         ("read", json!("f"), [OK, OK, OK, OK]),
-        ("write", write("f"), [DENY, ASK, OK, OK]),
-        ("opaque", json!({}), [DENY, ASK, OK, OK]),
-        ("read", json!("../out"), [ASK, ASK, ASK, OK]),
-        ("write", write("../out"), [DENY, ASK, ASK, OK]),
-        ("write", write(".envrc"), [DENY, ASK, ASK, OK]),
-        ("read", json!(".env"), [DENY, DENY, DENY, OK]),
-        ("write", write(".git/config"), [DENY, DENY, DENY, OK]),
+        ("write", write("f"), [READ_ONLY, ASK_MODE, OK, OK]),
+        ("opaque", json!({}), [READ_ONLY, ASK_MODE, OK, OK]),
+        ("read", json!("../out"), [OUTSIDE, OUTSIDE, OUTSIDE, OK]),
+        ("write", write("../out"), [READ_ONLY, OUTSIDE, OUTSIDE, OK]),
+        ("write", write(".envrc"), [READ_ONLY, RUNS_CODE, RUNS_CODE, OK]),
+        ("read", json!(".env"), [SECRET, SECRET, SECRET, OK]),
+        ("write", write(".git/config"), [IN_GIT, IN_GIT, IN_GIT, OK]),
     ] {
         for (mode, expected) in [Mode::ReadOnly, Mode::Ask, Mode::Workspace, Mode::Unrestricted]
             .into_iter()
@@ -44,16 +59,12 @@ async fn each_mode_has_its_defaults() {
         {
             let folder = Folder::with(&[("f", ""), ("../out", ""), (".env", "")]);
             let runtime = folder.builder().mode(mode).tool(opaque).build().unwrap();
-            assert_eq!(
-                answer(&runtime, tool, arguments.clone()).await,
-                expected,
-                "{mode}: {tool} {arguments}"
-            );
+            check(&runtime, tool, arguments.clone(), expected).await;
         }
     }
 }
 
-#[tokio::test]
+#[test]
 async fn path_patterns_follow_gitignore() {
     let paths = ["k.txt", "a/k.txt", "a/b/c.md", "b/a", "K.TXT", "x[1].md"];
     let folder = Folder::new();
@@ -76,73 +87,81 @@ async fn path_patterns_follow_gitignore() {
         ("w", &[]),
         ("**", &paths),
     ] {
-        let runtime = folder.builder().deny(format!("read({pattern})")).build().unwrap();
+        let rule = format!("read({pattern})");
+        let runtime = folder.builder().deny(rule.as_str()).build().unwrap();
         for path in paths {
-            let expected = if denied.contains(&path) { DENY } else { OK };
-            assert_eq!(
-                answer(&runtime, "read", json!(path)).await,
-                expected,
-                "{pattern} on {path}"
-            );
+            let expected = if denied.contains(&path) { deny(&rule) } else { OK };
+            check(&runtime, "read", json!(path), expected).await;
         }
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_strictest_answer_wins() {
     let rules = Rules::default;
     let strict = || Rules::default().with_default(Topic::Read, Verdict::Deny);
     let copy = json!({"source": "f", "destination": "g"});
     for (rules, tool, arguments, expected) in [
-        (rules().allow("read(f)").ask("read(f)"), "read", json!("f"), ASK),
-        (rules().allow("read(f)").ask("read(f)").deny("read(*)"), "read", json!("f"), DENY),
-        (rules().ask("read(f)").deny("write(g)"), "copy", copy, DENY),
-        (rules().deny("read('f')"), "read", json!("f"), DENY),
-        (rules().deny("tool(files)"), "read", json!("f"), DENY),
+        (rules().allow("read(f)").ask("read(f)"), "read", json!("f"), ask("ask rule `read(f)`")),
+        (
+            rules().allow("read(f)").ask("read(f)").deny("read(*)"),
+            "read",
+            json!("f"),
+            deny("deny rule `read(*)`"),
+        ),
+        (rules().ask("read(f)").deny("write(g)"), "copy", copy, deny("deny rule `write(g)`")),
+        (rules().deny("read('f')"), "read", json!("f"), deny("deny rule `read(")),
+        (rules().deny("tool(files)"), "read", json!("f"), deny("deny rule `tool(files)`")),
         (rules().deny("tool(f*)"), "read", json!("f"), OK),
-        (rules().ask("read(.env)"), "read", json!(".env"), DENY),
-        (Rules::new(Mode::ReadOnly).ask("write(f)"), "write", write("f"), DENY),
+        (rules().ask("read(.env)"), "read", json!(".env"), SECRET),
+        (Rules::new(Mode::ReadOnly).ask("write(f)"), "write", write("f"), READ_ONLY),
         (Rules::new(Mode::ReadOnly).allow("write(out/**)"), "write", write("out/f"), OK),
-        (Rules::new(Mode::Unrestricted).deny("read(f)"), "read", json!("f"), DENY),
+        (
+            Rules::new(Mode::Unrestricted).deny("read(f)"),
+            "read",
+            json!("f"),
+            deny("deny rule `read(f)`"),
+        ),
         (
             rules().allow("read(**)").allow("read(.e*)").allow("read(/**)"),
             "read",
             json!(".env"),
-            DENY,
+            SECRET,
         ),
-        (rules().with_default(Topic::Read, Verdict::Allow), "read", json!(".env"), DENY),
+        (rules().with_default(Topic::Read, Verdict::Allow), "read", json!(".env"), SECRET),
         (rules().allow("read(.env)"), "read", json!(".env"), OK),
-        (rules().allow("read(.env)"), "write", write(".env"), DENY),
-        (rules().allow("read(*)"), "read", json!("../o/f"), ASK),
+        (rules().allow("read(.env)"), "write", write(".env"), SECRET),
+        (rules().allow("read(*)"), "read", json!("../o/f"), OUTSIDE),
         (rules().allow("read(../o/**)"), "grep", json!({"pattern": "", "path": "../o"}), OK),
         (rules().allow("write(../o/**)"), "write", write("../o/f"), OK),
-        (rules().allow("read(link/**)"), "read", json!("link/f"), DENY),
-        (rules().allow("write(.git/config)"), "write", write(".git/config"), DENY),
-        (Rules::new(Mode::Ask).allow("tool(write)"), "write", write("f"), ASK),
+        (rules().allow("read(link/**)"), "read", json!("link/f"), deny("a link leads there")),
+        (rules().allow("write(.git/config)"), "write", write(".git/config"), IN_GIT),
+        (Rules::new(Mode::Ask).allow("tool(write)"), "write", write("f"), ASK_MODE),
         (Rules::new(Mode::Ask).allow("tool(op*)"), "opaque", json!({}), OK),
-        (rules().deny("tool(move)"), "move", json!({"source": "f", "destination": "g"}), DENY),
+        (
+            rules().deny("tool(move)"),
+            "move",
+            json!({"source": "f", "destination": "g"}),
+            deny("deny rule `tool(move)`"),
+        ),
         (
             Rules::new(Mode::Unrestricted).allow("tool(*)").require_approval("read"),
             "read",
             json!("f"),
-            ASK,
+            ask("set to require approval"),
         ),
-        (strict().allow("read(src/**)"), "read", json!("f"), DENY),
-        (strict().allow("read(src/**)"), "write", write("f"), DENY),
+        (strict().allow("read(src/**)"), "read", json!("f"), deny("default for `read` is deny")),
+        (strict().allow("read(src/**)"), "write", write("f"), deny("default for `read` is deny")),
         (strict().allow("read(src/**)"), "grep", json!("x"), OK),
     ] {
         let folder = Folder::with(&[("f", ""), (".env", ""), ("../o/f", "")]);
         folder.link("link", "../o");
-        let runtime = folder.builder().tool(opaque).rules(rules.clone()).build().unwrap();
-        assert_eq!(
-            answer(&runtime, tool, arguments.clone()).await,
-            expected,
-            "{rules}{tool} {arguments}"
-        );
+        let runtime = folder.builder().tool(opaque).rules(rules).build().unwrap();
+        check(&runtime, tool, arguments, expected).await;
     }
 }
 
-#[tokio::test]
+#[test]
 async fn one_rule_binds_every_tool() {
     let folder = Folder::with(&[("d/k.txt", "hidden"), ("d/open", "shown")]);
     folder.link("link", "d/k.txt");
@@ -169,11 +188,13 @@ async fn one_rule_binds_every_tool() {
         format!("d/open:1:shown\n{skipped}")
     );
     assert_eq!(runtime.ok("find", json!("*")).await, format!("d/open\n{skipped}"));
-    assert!(!runtime.fails(NotFound, "read", json!("d/k.tx")).await.contains("k.txt"));
+    let missing = runtime.fails(NotFound, "read", json!("d/k.tx")).await;
+    missing.because("no such file or folder");
+    assert!(!missing.contains("k.txt"));
     assert_eq!(folder.snapshot(), before);
 }
 
-#[tokio::test]
+#[test]
 async fn a_refusal_names_a_rule_that_really_allows_the_call() {
     for (mode, tool, arguments) in [
         (Mode::Ask, "write", write("a[1] (2).txt")),
@@ -201,7 +222,7 @@ async fn a_refusal_names_a_rule_that_really_allows_the_call() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_denial_carries_its_advice() {
     let rule = Rule::new("tool(move)").say("Moves break imports.").instead("copy");
     let folder = Folder::new();
@@ -227,10 +248,10 @@ fn a_malformed_rule_is_an_error() {
         assert_has(Runtime::builder().deny(rule).build().unwrap_err().message(), message);
     }
     let slip = Folder::new().builder().rules(Rules::default().require_approval("wirte")).build();
-    assert!(slip.is_err());
+    assert_has(slip.unwrap_err().message(), "`wirte`");
 }
 
-#[tokio::test]
+#[test]
 async fn host_policies_add_bars_and_lift_none() {
     let folder = Folder::with(&[("f", ""), (".env", "")]);
     folder.link("link", "f");
@@ -252,7 +273,7 @@ async fn host_policies_add_bars_and_lift_none() {
         }
     };
     let runtime = folder.builder().policy(by_tool).policy(by_effect).build().unwrap();
-    runtime.fails(Denied, "delete", json!("f")).await;
+    runtime.fails(Denied, "delete", json!("f")).await.because("the host's policy blocks it");
     assert_has(runtime.fails(Denied, "write", write("f")).await, "Edit it instead.");
     assert_has(
         runtime.fails(Denied, "move", json!({"source": "a", "destination": "b"})).await,
@@ -260,11 +281,11 @@ async fn host_policies_add_bars_and_lift_none() {
     );
     assert_has(runtime.fails(ApprovalRequired, "read", json!("link")).await, "It is precious.");
     assert_has(runtime.fails(Failed, "find", json!("*")).await, "A policy panicked");
-    runtime.fails(Denied, "read", json!(".env")).await;
+    runtime.fails(Denied, "read", json!(".env")).await.because("a secret file");
     assert!(runtime.call(Call::new("read", "f").with_caller("other")).await.is_ok());
 }
 
-#[tokio::test]
+#[test]
 async fn explain_decides_and_previews_but_runs_nothing() {
     let folder = Folder::with(&[("f", "a\n")]);
     let runtime = folder.builder().ask("write(f)").build().unwrap();
@@ -284,7 +305,7 @@ async fn explain_decides_and_previews_but_runs_nothing() {
     assert!(runtime.stats().is_empty());
 }
 
-#[tokio::test]
+#[test]
 async fn explain_looks_inside_a_folder() {
     let folder = Folder::with(&[("d/a", "")]);
     for (builder, expected) in [

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::fixture::{Expect, Folder, assert_has, kind_of, sandboxed};
 
-#[tokio::test]
+#[test]
 async fn every_kind_of_reply_is_understood() {
     let folder = Folder::new();
     for (script, kind, text) in [
@@ -36,11 +36,11 @@ async fn every_kind_of_reply_is_understood() {
         .tool(ProcessTool::new("absent", "Is not there.", ["no-such-program"]))
         .build()
         .unwrap();
-    runtime.fails(Timeout, "slow", json!("x")).await;
+    runtime.fails(Timeout, "slow", json!("x")).await.because("stopped after 100ms");
     assert_has(runtime.fails(Failed, "absent", json!("x")).await, "no-such-program");
 }
 
-#[tokio::test]
+#[test]
 async fn a_program_may_write_a_megabyte_before_it_reads() {
     let folder = Folder::new();
     let tool =
@@ -51,7 +51,7 @@ async fn a_program_may_write_a_megabyte_before_it_reads() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn the_config_can_define_one_and_confine_it() {
     let config = r#"
         policy.deny = ["run(rm *)"]
@@ -70,9 +70,9 @@ async fn the_config_can_define_one_and_confine_it() {
     "#;
     let folder = Folder::with(&[("../haft.toml", config), (".env", "x")]);
     let config = Config::load(folder.beside("haft.toml"), &folder.root).unwrap();
-    let Some(runtime) = sandboxed(config.apply(folder.builder())) else { return };
+    let runtime = sandboxed(config.apply(folder.builder()));
     assert_eq!(runtime.ok("shell", json!("echo $LEVEL $CARGO_PKG_NAME")).await, "3\n");
-    runtime.fails(Failed, "shell", json!("cat .env")).await;
-    runtime.fails(Denied, "shell", json!("rm f")).await;
+    runtime.fails(Failed, "shell", json!("cat .env")).await.because(".env: Permission denied");
+    runtime.fails(Denied, "shell", json!("rm f")).await.because("the deny rule `run(rm *)`");
     assert_eq!(runtime.ok("typed", json!({"n": "4"})).await, "{\"n\":4}\n");
 }

@@ -42,7 +42,7 @@ async fn camera() -> Output {
     Output::text("Click.").with_image("image/png", *b"PNGDATA").with_audio("audio/wav", *b"WAV")
 }
 
-#[tokio::test]
+#[test]
 async fn a_turn_of_two_calls_makes_the_round_trip() {
     let folder = Folder::with(&[("a", "alpha")]);
     let routes = [
@@ -83,7 +83,7 @@ async fn a_turn_of_two_calls_makes_the_round_trip() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_reply_cut_by_the_token_limit_runs_nothing() {
     for provider in PROVIDERS {
         for arguments in ["", "{}", r#"{"path": "b", "content": "ha"#] {
@@ -107,7 +107,7 @@ async fn a_reply_cut_by_the_token_limit_runs_nothing() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_reply_that_uses_every_token_is_cut_off_whatever_the_server_says() {
     let provider = "openai-responses";
     let server = serve(provider, &[Turn::call("ls", "")]);
@@ -118,7 +118,7 @@ async fn a_reply_that_uses_every_token_is_cut_off_whatever_the_server_says() {
     assert!(runtime.stats().is_empty());
 }
 
-#[tokio::test]
+#[test]
 async fn a_schema_that_cannot_be_rewritten_costs_only_its_own_tool() {
     let names = (0..3000).map(|n| (format!("p{n}"), json!({"type": "string"})));
     let huge = tool("huge", json!({"properties": serde_json::Map::from_iter(names)}));
@@ -137,7 +137,7 @@ async fn a_schema_that_cannot_be_rewritten_costs_only_its_own_tool() {
     assert!(tools.contains("camera") && !tools.contains("huge"), "{tools:.200}");
 }
 
-#[tokio::test]
+#[test]
 async fn a_stream_without_its_end_runs_nothing_and_is_asked_for_again() {
     let cases = PROVIDERS.into_iter().flat_map(|p| [(p, Framing::Chunks), (p, Framing::BreaksOff)]);
     let cases = cases.map(async |(provider, framing)| {
@@ -154,7 +154,7 @@ async fn a_stream_without_its_end_runs_nothing_and_is_asked_for_again() {
     futures_util::future::join_all(cases).await;
 }
 
-#[tokio::test]
+#[test]
 async fn signatures_go_back_where_they_came_and_to_no_other_provider() {
     let places = [
         ("openai", "/messages/2/reasoning_content"),
@@ -181,7 +181,7 @@ async fn signatures_go_back_where_they_came_and_to_no_other_provider() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_wait_that_a_server_names_is_the_one_taken() {
     let delay = json!({"error": {"message": "Slow down", "details": [{"retryDelay": "0.004s"}]}});
     let server = Server::in_turn([
@@ -202,7 +202,7 @@ async fn the_wait_that_a_server_names_is_the_one_taken() {
     assert_eq!(*waits.lock().unwrap(), [1, 2, 0, 4]);
 }
 
-#[tokio::test]
+#[test]
 async fn a_lasting_refusal_is_not_repeated_and_says_what_to_do() {
     let error = |status, message: &str| Reply::json(status, json!({"error": {"message": message}}));
     let elsewhere = Server::always(Reply::new(200, ""));
@@ -228,7 +228,7 @@ async fn a_lasting_refusal_is_not_repeated_and_says_what_to_do() {
     assert_eq!(elsewhere.count(), 0);
 }
 
-#[tokio::test]
+#[test]
 async fn an_overload_in_the_middle_of_a_stream_passes() {
     let overload =
         json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
@@ -237,14 +237,14 @@ async fn an_overload_in_the_middle_of_a_stream_passes() {
     assert_eq!(run(&bare(), model("anthropic", &server)).await.into_result().unwrap(), "Now.");
 }
 
-#[tokio::test]
+#[test]
 async fn a_call_that_the_server_could_not_parse_is_asked_for_again() {
     let slip = json!({"error": {"type": "invalid_request_error", "code": "tool_use_failed"}});
     let server = Server::in_turn([Reply::json(400, slip), Turn::text("Now.").reply("openai")]);
     assert_eq!(run(&bare(), model("openai", &server)).await.into_result().unwrap(), "Now.");
 }
 
-#[tokio::test]
+#[test]
 async fn a_silent_stream_is_given_up() {
     let frames = Turn::text("Well").frames("openai");
     let server = Server::always(stream("openai", &frames[..2]).framed(Framing::Stalls));
@@ -257,7 +257,7 @@ async fn a_silent_stream_is_given_up() {
     assert_has(error.message(), "was silent");
 }
 
-#[tokio::test]
+#[test]
 async fn images_are_sent_until_one_is_refused_and_then_announced() {
     let runtime = Runtime::builder().tool(camera).build().unwrap();
     for provider in PROVIDERS {
@@ -285,7 +285,7 @@ fn tool(name: &str, schema: Value) -> DynamicTool {
         .with_effects(|_| Ok(Effects::none()))
 }
 
-#[tokio::test]
+#[test]
 async fn no_name_turns_into_a_tool_that_the_provider_runs() {
     let schema = json!({"properties": {"q": {"type": "string"}}});
     let builder = Runtime::builder().tool(tool("web_search", schema.clone()));
@@ -299,7 +299,7 @@ async fn no_name_turns_into_a_tool_that_the_provider_runs() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn an_argument_that_was_renamed_for_the_provider_gets_its_name_back() {
     let schema = json!({"properties": {"max-age": {"type": "integer"}}});
     let runtime = Runtime::builder().tool(tool("echo", schema)).build().unwrap();
@@ -319,7 +319,7 @@ async fn an_argument_that_was_renamed_for_the_provider_gets_its_name_back() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn calls_that_are_numbered_from_one_run_once() {
     let mut frames = Turn::call("ls", "{}").frames("openai");
     for frame in &mut frames {
@@ -332,7 +332,7 @@ async fn calls_that_are_numbered_from_one_run_once() {
     assert_eq!(results("openai", &server.last()).len(), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn the_name_and_the_settings_are_sent_as_given() {
     let server = serve("openai", &[Turn::text("Hello.")]);
     let model = model("openai", &server).with_model("openai:org/big:mistral-medium").unwrap();
@@ -344,7 +344,7 @@ async fn the_name_and_the_settings_are_sent_as_given() {
     assert_eq!((sent.get("tools"), sent.get("reasoning_effort")), (None, None));
 }
 
-#[tokio::test]
+#[test]
 async fn no_part_of_a_name_is_taken_for_a_setting() {
     for provider in ["openai", "openai-responses", "anthropic", "ollama"] {
         for name in ["gpt-5.1-codex-max", "ft:gpt-4o-mini:acme::9abc"] {
@@ -363,7 +363,7 @@ async fn no_part_of_a_name_is_taken_for_a_setting() {
     assert_eq!(body(&server.last())["generationConfig"], json!({"topK": 3, "maxOutputTokens": 7}));
 }
 
-#[tokio::test]
+#[test]
 async fn calls_that_are_not_numbered_apart_all_run() {
     for index in [Value::Null, 0.into()] {
         let mut frames = Turn::text("").frames("openai");
@@ -383,7 +383,7 @@ async fn calls_that_are_not_numbered_apart_all_run() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn redacted_thinking_goes_back_too() {
     let block = json!({"type": "redacted_thinking", "data": "sealed"});
     let mut frames = Turn::call("ls", "{}").frames("anthropic");
@@ -400,7 +400,7 @@ async fn redacted_thinking_goes_back_too() {
     assert_eq!(body(&server.last())["messages"][1]["content"][0], block);
 }
 
-#[tokio::test]
+#[test]
 async fn a_refusal_or_an_empty_reply_is_no_answer() {
     let mut refusal = Turn::text("").frames("openai");
     refusal.insert(0, json!({"choices": [{"index": 0, "delta": {"refusal": "Not that."}}]}));

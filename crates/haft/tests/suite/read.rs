@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::fixture::{Expect, Folder, assert_has, utf16le};
 
-#[tokio::test]
+#[test]
 async fn shows_lines_as_they_are() {
     let cases: [(&[u8], _, &str); 12] = [
         (b"a\r\nb\nc", json!({}), "a\r\nb\nc"),
@@ -35,7 +35,7 @@ async fn shows_lines_as_they_are() {
     assert_has(folder.runtime().ok("read", json!("f")).await, "not valid UTF-8");
 }
 
-#[tokio::test]
+#[test]
 async fn following_the_notes_gives_the_whole_file() {
     let content: String = (0..5000).map(|n| format!("{n} {}\n", "é".repeat(n % 40))).collect();
     let folder = Folder::with(&[("f", &content)]);
@@ -54,7 +54,7 @@ async fn following_the_notes_gives_the_whole_file() {
     assert_eq!(joined, content);
 }
 
-#[tokio::test]
+#[test]
 async fn a_long_line_is_cut_and_can_be_continued() {
     let line = "é".repeat(2000);
     let folder = Folder::with(&[("f", &format!("{line}\r\n{line}end\r\n"))]);
@@ -67,7 +67,7 @@ async fn a_long_line_is_cut_and_can_be_continued() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_log_too_large_to_load_is_streamed() {
     let folder = Folder::new();
     let mut log = std::io::BufWriter::new(std::fs::File::create(folder.path("log")).unwrap());
@@ -95,7 +95,7 @@ const PNG: &[u8] =
     b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\
     \0\0\0\nIDATx\x9cc\0\x01\0\0\x05\0\x01\r\n-\xb4\0\0\0\0IEND\xaeB`\x82";
 
-#[tokio::test]
+#[test]
 async fn an_image_comes_back_as_one() {
     let folder = Folder::new();
     folder.put("picture", PNG);
@@ -105,7 +105,7 @@ async fn an_image_comes_back_as_one() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn what_cannot_be_shown_is_an_error_at_once() {
     let folder = Folder::with(&[("notes.txt", "a\n"), ("dir/x", ""), ("program", "\x7fELF\0\0")]);
     folder.put("cut.png", &PNG[..20]);
@@ -130,7 +130,13 @@ async fn what_cannot_be_shown_is_an_error_at_once() {
     ] {
         assert_has(runtime.fails(kind, "read", arguments).await, message);
     }
-    runtime.fails(InvalidArguments, "write", json!({"path": "pipe", "content": "x"})).await;
-    runtime.fails(InvalidArguments, "grep", json!({"path": "pipe", "pattern": "x"})).await;
+    runtime
+        .fails(InvalidArguments, "write", json!({"path": "pipe", "content": "x"}))
+        .await
+        .because("not a regular file");
+    runtime
+        .fails(InvalidArguments, "grep", json!({"path": "pipe", "pattern": "x"}))
+        .await
+        .because("not a regular file");
     assert_eq!(runtime.ok("grep", json!("absent")).await, "No matches.");
 }

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Expect, assert_has, kind_of},
+    fixture::{Expect, assert_has, failed},
     properties::{check, is_orderly, jumble},
 };
 
@@ -19,7 +19,7 @@ fn replacing(pattern: &str, text: &str, replacement: &str) -> Value {
     json!({"operation": "replace", "pattern": pattern, "text": text, "replacement": replacement})
 }
 
-#[tokio::test]
+#[test]
 async fn prints_each_operation() {
     let cases = [
         ("match", r"\d+", "2048", "true"),
@@ -56,7 +56,7 @@ async fn prints_each_operation() {
     assert_eq!(outcome.data(), Some(&json!({"matches": [["a", "a"], ["b", null]]})));
 }
 
-#[tokio::test]
+#[test]
 async fn flags_change_the_match() {
     let cases = [
         ("caseInsensitive", "É.", "éa", "1 match(es):\n1. éa"),
@@ -71,7 +71,7 @@ async fn flags_change_the_match() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn replaces_with_groups_in_any_notation() {
     let cases = [
         ("[x]", "at [x]."),
@@ -91,7 +91,7 @@ async fn replaces_with_groups_in_any_notation() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn mistakes_are_explained() {
     let cases = [
         (arguments("find_all", "(a", ""), "without closing parenthesis, at the end."),
@@ -115,7 +115,7 @@ fn many_slow_matches() -> Value {
     arguments("find_all", r"(a|aa)+\1c|b", &("a".repeat(22) + "b").repeat(20_000))
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn runaways_are_refused() {
     let letters = "a".repeat(1 << 20);
     let cases = [
@@ -146,13 +146,13 @@ async fn runaways_are_refused() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_search_can_be_cancelled() {
     let runtime = runtime();
     let cancel = Cancel::new();
     let call = runtime.call(Call::new("regex", many_slow_matches()).with_cancel(&cancel));
     let (outcome, ()) = tokio::join!(biased; call, async { cancel.cancel() });
-    assert_eq!(kind_of(&outcome), Some(ErrorKind::Cancelled));
+    failed(ErrorKind::Cancelled, &outcome).because("was cancelled");
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn no_pattern_panics() {
     });
 }
 
-#[tokio::test]
+#[test]
 async fn reads_what_python_and_javascript_do() {
     for (pattern, text) in [
         (r"[^[\]]+", "ab"),

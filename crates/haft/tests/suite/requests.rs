@@ -19,7 +19,7 @@ use haft::{
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, assert_has, kind_of},
+    fixture::{Expect, assert_has, assert_outcome},
     http_server::{Framing, Reply, Server},
 };
 
@@ -48,57 +48,60 @@ pub fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
     limits
 }
 
-async fn verdict(rules: Rules, method: &str, url: &str) -> Verdict {
+/// The verdict on a request, and the reasons for it. Nothing is sent.
+async fn explain(rules: Rules, method: &str, url: &str) -> (Verdict, String) {
     let runtime = reaching(&[]).rules(rules).build().unwrap();
-    runtime
-        .explain(Call::new("http", json!({"method": method, "url": url})))
-        .await
-        .unwrap()
-        .decision
+    let call = Call::new("http", json!({"method": method, "url": url}));
+    let explanation = runtime.explain(call).await.unwrap();
+    (explanation.decision, explanation.reasons.concat())
 }
 
-#[tokio::test]
+#[test]
 async fn each_mode_has_its_defaults() {
     use Verdict::*;
-    for (method, url, verdicts) in [
-        ("GET", "https://a.example", [Ask, Ask, Ask, Allow]),
-        ("HEAD", "http://203.0.113.1", [Ask, Ask, Ask, Allow]),
-        ("POST", "https://a.example", [Deny, Ask, Ask, Allow]),
-        ("GET", "http://10.0.0.1", [Deny, Ask, Ask, Allow]),
-        ("GET", "localhost:8080", [Deny, Ask, Ask, Allow]),
-        ("GET", "http://169.254.1.1", [Deny, Deny, Deny, Allow]),
+    for (method, url, verdicts, reason) in [
+        ("GET", "https://a.example", [Ask, Ask, Ask, Allow], "the default for the web"),
+        ("HEAD", "http://203.0.113.1", [Ask, Ask, Ask, Allow], "the default for the web"),
+        ("POST", "https://a.example", [Deny, Ask, Ask, Allow], "could change something"),
+        ("GET", "http://10.0.0.1", [Deny, Ask, Ask, Allow], "not a public address"),
+        ("GET", "localhost:8080", [Deny, Ask, Ask, Allow], "not a public address"),
+        ("GET", "http://169.254.1.1", [Deny, Deny, Deny, Allow], "link-local"),
     ] {
         let modes = [Mode::ReadOnly, Mode::Ask, Mode::Workspace, Mode::Unrestricted];
         for (mode, expected) in modes.into_iter().zip(verdicts) {
-            assert_eq!(verdict(Rules::new(mode), method, url).await, expected, "{url} in {mode}");
+            let (verdict, reasons) = explain(Rules::new(mode), method, url).await;
+            assert_eq!(verdict, expected, "{url} in {mode}");
+            assert_has(reasons, if expected == Allow { "unrestricted mode" } else { reason });
         }
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_wildcard_opens_only_the_public_web_in_any_spelling() {
     use Verdict::*;
     let reading = Rules::default().allow("net(GET *)").deny("net(*.bad.example)");
     let open = Rules::default().with_default(Topic::Net, Allow).deny("net(203.0.113.9)");
-    for (rules, method, url, expected) in [
-        (&reading, "GET", "https://a.example/x", Allow),
-        (&reading, "HEAD", "https://a.example/x", Allow),
-        (&reading, "DELETE", "https://a.example/x", Ask),
-        (&reading, "GET", "https://WWW.Bad.Example./", Deny),
-        (&reading, "GET", "https://a.example@www.bad.example/", Deny),
-        (&reading, "GET", "http://2130706433/", Ask),
-        (&reading, "GET", "http://0x7f.1/", Ask),
-        (&reading, "GET", "http://[::ffff:10.0.0.1]/", Ask),
-        (&reading, "GET", "http://0251.0376.1.1/", Deny),
-        (&open, "POST", "https://a.example/", Allow),
-        (&open, "GET", "http://0xcb007109/", Deny),
-        (&open, "GET", "http://192.168.0.1/", Ask),
+    for (rules, method, url, expected, reason) in [
+        (&reading, "GET", "https://a.example/x", Allow, "`net(GET *)`"),
+        (&reading, "HEAD", "https://a.example/x", Allow, "`net(GET *)`"),
+        (&reading, "DELETE", "https://a.example/x", Ask, "could change something"),
+        (&reading, "GET", "https://WWW.Bad.Example./", Deny, "`net(*.bad.example)`"),
+        (&reading, "GET", "https://a.example@www.bad.example/", Deny, "`net(*.bad.example)`"),
+        (&reading, "GET", "http://2130706433/", Ask, "not a public address"),
+        (&reading, "GET", "http://0x7f.1/", Ask, "not a public address"),
+        (&reading, "GET", "http://[::ffff:10.0.0.1]/", Ask, "not a public address"),
+        (&reading, "GET", "http://0251.0376.1.1/", Deny, "link-local"),
+        (&open, "POST", "https://a.example/", Allow, "the policy's default"),
+        (&open, "GET", "http://0xcb007109/", Deny, "`net(203.0.113.9)`"),
+        (&open, "GET", "http://192.168.0.1/", Ask, "not a public address"),
     ] {
-        assert_eq!(verdict(rules.clone(), method, url).await, expected, "{method} {url}");
+        let (verdict, reasons) = explain(rules.clone(), method, url).await;
+        assert_eq!(verdict, expected, "{method} {url}");
+        assert_has(reasons, reason);
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_refusal_names_the_rule_that_then_works() {
     let server = Server::always(Reply::ok("text/plain", "hello"));
     let closed = reaching(&[]).allow("net(*)").build().unwrap();
@@ -110,17 +113,25 @@ async fn a_refusal_names_the_rule_that_then_works() {
     for host in ["localhost", "127.0.0.1", "2130706433", "LOCALHOST."] {
         assert_eq!(open.ok("fetch", json!(format!("{host}:{}", server.port))).await, "hello");
     }
-    open.fails(ApprovalRequired, "http", json!({"url": server.url("/"), "method": "PUT"})).await;
+    open.fails(ApprovalRequired, "http", json!({"url": server.url("/"), "method": "PUT"}))
+        .await
+        .because("Sending PUT to");
 }
 
-#[tokio::test]
+#[test]
 async fn a_name_is_decided_again_by_where_it_leads() {
     let server = Server::always(Reply::ok("text/plain", "hello"));
     let url = json!(format!("http://app.localhost:{}/", server.port));
     let builder = || reaching(&[]).allow("net(GET *)");
     let message = builder().build().unwrap().fails(ApprovalRequired, "fetch", url.clone()).await;
     assert_has(message, "(where app.localhost leads)");
-    builder().deny(server.rule()).build().unwrap().fails(Denied, "fetch", url.clone()).await;
+    builder()
+        .deny(server.rule())
+        .build()
+        .unwrap()
+        .fails(Denied, "fetch", url.clone())
+        .await
+        .because(&format!("the deny rule `{}`", server.rule()));
     assert_eq!(server.count(), 0);
 
     let (runtime, asks) = reviewed(builder(), &[Answer::Approve]);
@@ -129,7 +140,7 @@ async fn a_name_is_decided_again_by_where_it_leads() {
     assert_eq!(server.last().header("host").unwrap(), format!("app.localhost:{}", server.port));
 }
 
-#[tokio::test]
+#[test]
 async fn a_redirect_is_decided_before_it_is_followed() {
     let second = Server::always(Reply::ok("text/plain", "there"));
     let first = Server::always(Reply::redirect(302, &second.url("/b")));
@@ -137,7 +148,7 @@ async fn a_redirect_is_decided_before_it_is_followed() {
     let runtime = reaching(&[&first]).build().unwrap();
     assert_has(runtime.fails(ApprovalRequired, "fetch", url.clone()).await, &second.url("/b"));
     let (runtime, asks) = reviewed(reaching(&[&first]), &[Answer::refuse(""), Answer::Approve]);
-    runtime.fails(Denied, "fetch", url.clone()).await;
+    runtime.fails(Denied, "fetch", url.clone()).await.because("The user refused this call");
     assert_eq!(second.count(), 0);
 
     let text = runtime.ok("fetch", url).await;
@@ -146,7 +157,7 @@ async fn a_redirect_is_decided_before_it_is_followed() {
     assert_eq!((first.count(), second.count()), (3, 1));
 }
 
-#[tokio::test]
+#[test]
 async fn a_post_is_not_repeated_whatever_becomes_of_its_redirect() {
     let second = Server::always(Reply::new(200, "receipt"));
     let first = Server::always(Reply::redirect(303, &second.url("/")));
@@ -156,7 +167,7 @@ async fn a_post_is_not_repeated_whatever_becomes_of_its_redirect() {
     assert_eq!((first.count(), second.count()), (1, 0));
 }
 
-#[tokio::test]
+#[test]
 async fn a_redirect_keeps_or_drops_the_method_and_body_by_its_status() {
     let server = Server::start(|seen| match seen.target[1..].parse() {
         Ok(status) => Reply::redirect(status, "end"),
@@ -178,7 +189,7 @@ async fn a_redirect_keeps_or_drops_the_method_and_body_by_its_status() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn credentials_stay_with_their_origin() {
     let other = Server::always(Reply::new(200, ""));
     let away = other.url("/");
@@ -198,7 +209,7 @@ async fn credentials_stay_with_their_origin() {
     assert_eq!(names.map(|name| left.header(name)), [None, None, None, Some("text/csv")]);
 }
 
-#[tokio::test]
+#[test]
 async fn redirects_end_and_stay_on_the_web() {
     let server = Server::start(|seen| match &*seen.target {
         "/file" => Reply::redirect(302, "file:///nowhere"),
@@ -225,33 +236,34 @@ fn packed(coding: &str, bytes: &[u8]) -> Reply {
     Reply::ok("text/plain", packed).header("Content-Encoding", coding)
 }
 
-#[tokio::test]
+#[test]
 async fn the_size_limit_holds_after_decompression() {
     let fits = vec![b'a'; 20_000];
     let bomb = vec![b'a'; 1 << 20];
     let plain = |body: &[u8]| Reply::ok("text/plain", body);
-    for (reply, kind) in [
+    let too_large = Some((Limit, "over the limit of 19.5 KiB"));
+    for (reply, expected) in [
         (plain(&fits), None),
         (packed("gzip", &fits), None),
         (packed("deflate", &fits), None),
         (packed("DEFLATE", &fits), None),
-        (plain(&bomb), Some(Limit)),
-        (plain(&bomb).framed(Framing::Stalls), Some(Limit)),
-        (packed("gzip", &bomb), Some(Limit)),
-        (packed("deflate", &bomb), Some(Limit)),
-        (plain(&fits).header("Content-Encoding", "gzip"), Some(Failed)),
-        (plain(&fits).header("Content-Encoding", "br"), Some(Failed)),
-        (plain(&fits).framed(Framing::BreaksOff), Some(Failed)),
+        (plain(&bomb), too_large),
+        (plain(&bomb).framed(Framing::Stalls), too_large),
+        (packed("gzip", &bomb), too_large),
+        (packed("deflate", &bomb), too_large),
+        (plain(&fits).header("Content-Encoding", "gzip"), Some((Failed, "body is broken"))),
+        (plain(&fits).header("Content-Encoding", "br"), Some((Failed, "packed as `br`"))),
+        (plain(&fits).framed(Framing::BreaksOff), Some((Failed, "the body broke off"))),
     ] {
         let server = Server::always(reply);
         let runtime = reaching(&[&server]).limits(limits(|l| l.response_bytes = fits.len()));
         let outcome = runtime.build().unwrap().call(Call::new("fetch", server.url("/"))).await;
-        assert_eq!(kind_of(&outcome), kind, "{:.200}", outcome.text());
-        assert_eq!(outcome.text().as_bytes() == fits, kind.is_none());
+        assert_outcome(&outcome, expected);
+        assert_eq!(outcome.text().as_bytes() == fits, expected.is_none());
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_server_that_stalls_runs_out_of_time() {
     let server = Server::always(Reply::new(200, "so far").framed(Framing::Stalls));
     let limits = limits(|limits| limits.request_timeout = Duration::from_millis(50));
@@ -261,7 +273,7 @@ async fn a_server_that_stalls_runs_out_of_time() {
     assert_has(runtime.fails(Timeout, "http", post).await, "may have had its effect");
 }
 
-#[tokio::test]
+#[test]
 async fn connections_are_reused_by_one_caller_and_only_reads_are_tried_again() {
     let ok = Reply::new(200, "ok");
     let gone = Reply::new(200, "").framed(Framing::HangsUp);
@@ -276,7 +288,7 @@ async fn connections_are_reused_by_one_caller_and_only_reads_are_tried_again() {
     assert_eq!(Vec::from_iter(server.seen().iter().map(|seen| seen.connection)), [0, 1, 0, 2, 2]);
 }
 
-#[tokio::test]
+#[test]
 async fn in_a_batch_reads_of_a_host_run_together_and_a_write_waits_for_them() {
     let both = std::sync::Barrier::new(2);
     let answered = Mutex::new(0);
@@ -297,7 +309,7 @@ async fn in_a_batch_reads_of_a_host_run_together_and_a_write_waits_for_them() {
     assert_has(outcomes[3].text(), "number 4");
 }
 
-#[tokio::test]
+#[test]
 async fn a_hosts_tool_can_send_only_what_it_declared_or_is_granted() {
     struct Lookup(Effects, Request);
     impl haft::Tool for Lookup {
@@ -321,18 +333,19 @@ async fn a_hosts_tool_can_send_only_what_it_declared_or_is_granted() {
     let request =
         |method| Request::new(method, &server.url("/")).unwrap().with_query("q", "a&b=c #d");
     let declared = |method| Effects::none().send(&request(method));
-    for (effects, servers, kind) in [
+    let undeclared = Some((Denied, "not among its effects"));
+    for (effects, servers, expected) in [
         (declared(Method::Get), &[&server][..], None),
         (Effects::unknown(), &[&server], None),
-        (Effects::unknown(), &[], Some(ApprovalRequired)),
-        (declared(Method::Post), &[&server], Some(Denied)),
-        (Effects::none(), &[&server], Some(Denied)),
+        (Effects::unknown(), &[], Some((ApprovalRequired, "not a public address"))),
+        (declared(Method::Post), &[&server], undeclared),
+        (Effects::none(), &[&server], undeclared),
     ] {
         let runtime =
             reaching(servers).tool(Lookup(effects, request(Method::Get))).build().unwrap();
         let outcome = runtime.call(Call::new("lookup", json!({}))).await;
-        assert_eq!(kind_of(&outcome), kind, "{}", outcome.text());
-        assert_eq!(outcome.text() == r#"404 Some("3")"#, kind.is_none());
+        assert_outcome(&outcome, expected);
+        assert_eq!(outcome.text() == r#"404 Some("3")"#, expected.is_none());
     }
     assert_eq!((server.count(), &*server.last().target), (2, "/?q=a%26b%3Dc+%23d"));
 }

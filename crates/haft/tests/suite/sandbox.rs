@@ -9,20 +9,29 @@ use haft::{
 };
 use serde_json::json;
 
-use crate::fixture::{Expect, Folder, assert_has, sandboxed};
+use crate::{
+    fixture::{Expect, Folder, assert_has, failed, sandboxed},
+    harness::require_program,
+};
 
-/// Tries each command, of which none may succeed.
-async fn all_fail(runtime: &Runtime, commands: &[&str]) {
-    for command in commands {
+// What a program says of each way in which the sandbox stops it.
+const BUSY: &str = "busy";
+const DENIED: &str = "Permission denied";
+const MISSING: &str = "No such file or directory";
+const READ_ONLY: &str = "Read-only file system";
+
+/// Tries each command, which must fail with the words beside it.
+async fn all_fail(runtime: &Runtime, attempts: &[(&str, &str)]) {
+    for (command, reason) in attempts {
         let text = runtime.fails(Failed, "bash", json!(command)).await;
-        assert!(!text.contains("HIDDEN"), "{command}: {text}");
+        assert!(text.contains(reason) && !text.contains("HIDDEN"), "{command}: {text}");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_command_sees_the_workspace_as_it_is() {
     let folder = Folder::new();
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     assert_eq!(runtime.call(Call::new("bash", "ls -A")).await.data().unwrap()["output"], "");
     assert_eq!(
         runtime.ok("bash", json!("pwd; echo 1 > $TMPDIR/own; echo 2 > /dev/shm/own")).await.trim(),
@@ -32,28 +41,26 @@ async fn a_command_sees_the_workspace_as_it_is() {
         runtime.ok("bash", json!("cat /tmp/own /dev/shm/own <(echo 3) > /dev/stdout")).await,
         "1\n2\n3\n"
     );
-    assert!(!runtime.call(Call::new("bash", "cat /tmp/own").with_caller("other")).await.is_ok());
+    let stranger = runtime.call(Call::new("bash", "cat /tmp/own").with_caller("other")).await;
+    failed(Failed, &stranger).because(MISSING);
     assert_eq!(folder.snapshot().len(), 1);
 }
 
-#[tokio::test]
+#[test]
 async fn a_write_outside_names_the_grant_that_allows_it() {
     let folder = Folder::with(&[("../other/f", "HIDDEN")]);
-    let Some(runtime) = sandboxed(folder.builder().approver(|_| async { Answer::Approve })) else {
-        return;
-    };
+    let runtime = sandboxed(folder.builder().approver(|_| async { Answer::Approve }));
     let before = folder.snapshot();
     let other = folder.beside("other");
     all_fail(
         &runtime,
         &[
-            "cat ../other/f",
-            "touch ../new",
-            "touch /etc/haft",
-            "chmod 777 /usr/bin/env",
-            "touch ~/haft",
-            "echo 1 > /proc/sys/vm/swappiness",
-            "unshare -Um true",
+            ("cat ../other/f", MISSING),
+            ("touch ../new", READ_ONLY),
+            ("touch /etc/haft", READ_ONLY),
+            ("chmod u+r /usr/bin/env", READ_ONLY),
+            ("touch ~/haft", READ_ONLY),
+            ("true >> /proc/sys/vm/swappiness", READ_ONLY),
         ],
     )
     .await;
@@ -66,10 +73,23 @@ async fn a_write_outside_names_the_grant_that_allows_it() {
     );
     runtime.ok("bash", json!({"command": command, "allow_write": [other]})).await;
     assert_eq!(folder.text("../other/new"), "x\n");
-    runtime.fails(Failed, "bash", json!(command)).await;
+    runtime.fails(Failed, "bash", json!(command)).await.because("outside what the sandbox grants");
 }
 
-#[tokio::test]
+#[test]
+async fn a_command_can_make_no_namespace_and_undo_no_mount() {
+    require_program("unshare");
+    require_program("umount");
+    let folder = Folder::with(&[("k.txt", "HIDDEN")]);
+    let runtime = sandboxed(folder.builder().deny("read(k.txt)"));
+    let before = folder.snapshot();
+    let attempts =
+        [("unshare -Um true", "Function not implemented"), ("umount k.txt; cat k.txt", DENIED)];
+    all_fail(&runtime, &attempts).await;
+    assert_eq!(folder.snapshot(), before);
+}
+
+#[test]
 async fn what_the_policy_hides_no_program_can_open() {
     let files = [
         ("k.txt", "HIDDEN"),
@@ -82,25 +102,24 @@ async fn what_the_policy_hides_no_program_can_open() {
     folder.link("link", "k.txt");
     let builder =
         folder.builder().deny("read(k.txt)").ask("read(vault/**)").deny("read(conf/deep/db)");
-    let Some(runtime) = sandboxed(builder) else { return };
+    let runtime = sandboxed(builder);
     let before = folder.snapshot();
     let attempts = [
-        "cat k.txt",
-        "cat link",
-        "sh -c 'exec 3< app/.env'",
-        "cat vault/a",
-        "cat /proc/self/root$PWD/k.txt",
-        "cat /proc/1/root$PWD/k.txt",
-        "grep -r HIDDEN .",
-        "echo x > k.txt",
-        "rm k.txt",
-        "mv k.txt x",
-        "ln k.txt x && cat x",
-        "chmod 777 k.txt; cat k.txt",
-        "mv conf other",
-        "mv conf/deep other",
-        "mv app node_modules",
-        "umount k.txt; cat k.txt",
+        ("cat k.txt", DENIED),
+        ("cat link", DENIED),
+        ("sh -c 'exec 3< app/.env'", DENIED),
+        ("cat vault/a", DENIED),
+        ("cat /proc/self/root$PWD/k.txt", DENIED),
+        ("cat /proc/1/root$PWD/k.txt", DENIED),
+        ("grep -r HIDDEN .", DENIED),
+        ("echo x > k.txt", DENIED),
+        ("rm k.txt", BUSY),
+        ("mv k.txt x", BUSY),
+        ("ln k.txt x && cat x", "cross-device link"),
+        ("chmod 777 k.txt; cat k.txt", DENIED),
+        ("mv conf other", BUSY),
+        ("mv conf/deep other", BUSY),
+        ("mv app node_modules", BUSY),
     ];
     all_fail(&runtime, &attempts).await;
     assert_eq!(folder.snapshot(), before);
@@ -109,7 +128,7 @@ async fn what_the_policy_hides_no_program_can_open() {
     assert_has(runtime.fails(Failed, "bash", json!("cat k.txt")).await, "`read(k.txt)`");
 }
 
-#[tokio::test]
+#[test]
 async fn what_the_policy_protects_no_program_can_change() {
     let folder = Folder::with(&[
         ("conf/haft.toml", "1"),
@@ -124,29 +143,30 @@ async fn what_the_policy_protects_no_program_can_change() {
         .seal(folder.path("alias.toml"))
         .state_dir(folder.path("state"))
         .ask("write(*.lock)");
-    let Some(runtime) = sandboxed(builder.approver(|_| async { Answer::Approve })) else { return };
-    for path in [
-        "conf/haft.toml",
-        "alias.toml",
-        ".envrc",
-        "Cargo.lock",
-        ".git/config",
-        ".git/hooks/pre-commit",
-        "state/x",
+    let runtime = sandboxed(builder.approver(|_| async { Answer::Approve }));
+    for (path, on_replace) in [
+        ("conf/haft.toml", BUSY),
+        ("alias.toml", BUSY),
+        (".envrc", BUSY),
+        ("Cargo.lock", BUSY),
+        (".git/config", BUSY),
+        (".git/hooks/pre-commit", READ_ONLY),
+        ("state/x", READ_ONLY),
     ] {
-        all_fail(
-            &runtime,
-            &[&format!("echo x >> {path}"), &format!("echo x > new; mv -f new {path}")],
-        )
-        .await;
+        let append = format!("echo x >> {path}");
+        let replace = format!("echo x > new; mv -f new {path}");
+        all_fail(&runtime, &[(&append, READ_ONLY), (&replace, on_replace)]).await;
     }
-    all_fail(&runtime, &["mv .git old", "mv conf old", "cat state/x"]).await;
+    all_fail(&runtime, &[("mv .git old", BUSY), ("mv conf old", BUSY), ("cat state/x", MISSING)])
+        .await;
     runtime
         .fails(Denied, "bash", json!({"command": "true", "allow_write": ["conf/haft.toml"]}))
-        .await;
+        .await
+        .because("haft's own configuration");
     runtime
         .fails(Failed, "bash", json!({"command": "echo x > conf/haft.toml", "allow_write": ["/"]}))
-        .await;
+        .await
+        .because("haft's own configuration");
     assert_eq!(runtime.ok("bash", json!("cat conf/haft.toml .envrc Cargo.lock")).await, "111");
 
     runtime
@@ -156,12 +176,12 @@ async fn what_the_policy_protects_no_program_can_change() {
     assert!(folder.text("Cargo.lock") == "2" && !folder.has(".git"));
 }
 
-#[tokio::test]
+#[test]
 async fn what_a_command_plants_is_reported_or_set_aside() {
     let folder = Folder::with(&[(".env", "HIDDEN")]);
     folder.git("init -q --template=");
     let builder = || folder.builder().state_dir(folder.beside("state"));
-    let Some(runtime) = sandboxed(builder()) else { return };
+    let runtime = sandboxed(builder());
     assert_has(
         runtime.ok("bash", json!("echo x > .mcp.json; ln -s x .envrc")).await,
         "created .envrc and .mcp.json",
@@ -178,22 +198,22 @@ async fn what_a_command_plants_is_reported_or_set_aside() {
     let forge =
         "git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin < /dev/null),.env";
     assert_has(runtime.ok("bash", json!(forge)).await, "index");
-    builder().build().unwrap().fails(Denied, "read", json!(".env")).await;
+    builder().build().unwrap().fails(Denied, "read", json!(".env")).await.because("a secret file");
 }
 
-#[tokio::test]
+#[test]
 async fn a_forged_git_file_opens_no_other_repository() {
     let folder = Folder::new();
     let other = Folder::new();
     other.git("init -q");
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     runtime
         .ok("bash", json!(format!("echo gitdir: {} > .git", other.path(".git").display())))
         .await;
-    all_fail(&runtime, &["git status"]).await;
+    all_fail(&runtime, &[("git status", "not a git repository")]).await;
 }
 
-#[tokio::test]
+#[test]
 async fn modes_rules_and_settings_shape_the_sandbox() {
     let folder = Folder::with(&[
         ("out/f", ""),
@@ -208,17 +228,25 @@ async fn modes_rules_and_settings_shape_the_sandbox() {
         .shell("sh");
     let builder =
         folder.builder().mode(Mode::ReadOnly).allow("write(out/**)").allow("read(../notes/**)");
-    let Some(runtime) = sandboxed(builder.sandbox(settings)) else { return };
+    let runtime = sandboxed(builder.sandbox(settings));
     let command = "cat ../notes/n ../sdk/s; echo $0 $LEVEL $CARGO_PKG_NAME $CARGO_PKG_VERSION; touch out/g /tmp/x";
     assert_eq!(
         runtime.ok("bash", json!(command)).await,
         "notesdksh 3 haft\n[Files: created out/g.]"
     );
-    all_fail(&runtime, &["touch f", "touch ../notes/n", "touch ../sdk/s", "cat ../notes/.env"])
-        .await;
+    all_fail(
+        &runtime,
+        &[
+            ("touch f", READ_ONLY),
+            ("touch ../notes/n", READ_ONLY),
+            ("touch ../sdk/s", READ_ONLY),
+            ("cat ../notes/.env", DENIED),
+        ],
+    )
+    .await;
 }
 
-#[tokio::test]
+#[test]
 async fn without_a_sandbox_every_command_asks() {
     let folder = Folder::new();
     let builder =
@@ -233,22 +261,26 @@ async fn without_a_sandbox_every_command_asks() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn one_command_cannot_unlock_anything_for_the_next() {
     let folder = Folder::with(&[("app/.env", "HIDDEN")]);
     folder.git("init -q");
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     runtime.ok("bash", json!("rm .git/HEAD; chmod 300 app")).await;
-    all_fail(&runtime, &["echo x >> .git/config", "chmod 700 app; cat app/.env"]).await;
+    all_fail(
+        &runtime,
+        &[("echo x >> .git/config", READ_ONLY), ("chmod 700 app; cat app/.env", DENIED)],
+    )
+    .await;
     folder.set_mode("app", 0o700);
 }
 
-#[tokio::test]
+#[test]
 async fn a_secret_that_is_replaced_between_commands_is_hidden_again() {
     let folder = Folder::with(&[(".env", "HIDDEN")]);
-    let Some(runtime) = sandboxed(folder.builder()) else { return };
+    let runtime = sandboxed(folder.builder());
     for _ in 0..3 {
-        all_fail(&runtime, &["cat .env"]).await;
+        all_fail(&runtime, &[("cat .env", DENIED)]).await;
         folder.put("new", "HIDDEN");
         std::fs::rename(folder.path("new"), folder.path(".env")).unwrap();
     }

@@ -11,7 +11,7 @@ use haft::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::fixture::{Expect, Folder, assert_has, kind_of};
+use crate::fixture::{Expect, Folder, assert_has, assert_outcomes, failed};
 
 /// A tool that has the effect that its argument names, sleeps a second, and notes when it began.
 fn sleeper(
@@ -60,7 +60,13 @@ async fn starts(effects: &[&str], as_batch: bool) -> Vec<u64> {
     let outcomes = if as_batch {
         runtime.batch(calls).await
     } else {
-        futures_util::future::join_all(calls.map(|call| runtime.call(call))).await
+        // Calls that are issued together may reach the queue in any order. The paused clock moves
+        // only when all work has settled, so a millisecond between them fixes the order.
+        let in_turn = calls.zip(0..).map(async |(call, turn)| {
+            sleep(Duration::from_millis(turn)).await;
+            runtime.call(call).await
+        });
+        futures_util::future::join_all(in_turn).await
     };
     assert!(
         outcomes
@@ -73,7 +79,7 @@ async fn starts(effects: &[&str], as_batch: bool) -> Vec<u64> {
     starts.into_iter().map(|(_, second)| second).collect()
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn calls_wait_only_for_what_they_conflict_with() {
     let cases: [(&[&str], &[u64], &[u64]); 8] = [
         (&["read a", "read a", "write b"], &[0, 0, 0], &[0, 0, 0]),
@@ -91,7 +97,7 @@ async fn calls_wait_only_for_what_they_conflict_with() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 async fn a_batch_sees_its_own_earlier_calls() {
     let folder = Folder::new();
     let outcomes = folder
@@ -105,10 +111,8 @@ async fn a_batch_sees_its_own_earlier_calls() {
             Call::new("grep", "two"),
         ])
         .await;
-    assert_eq!(
-        outcomes.iter().map(kind_of).collect::<Vec<_>>(),
-        [None, Some(NotFound), None, None, None, None]
-    );
+    let unknown = Some((NotFound, "Unknown tool `nope`"));
+    assert_outcomes(&outcomes, &[None, unknown, None, None, None, None]);
     assert_eq!((outcomes[3].text(), outcomes[5].text()), ("two", "e/a:1:two\n"));
 }
 
@@ -125,11 +129,11 @@ async fn explode(cx: &Cx, on_thread: bool) -> haft::Result<()> {
     cx.files(|_| panic!("boom")).await
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn every_call_gets_one_outcome() {
     let runtime = Runtime::builder().tool(hang).tool(explode).build().unwrap();
     let began = Instant::now();
-    runtime.fails(Timeout, "hang", json!({})).await;
+    runtime.fails(Timeout, "hang", json!({})).await.because("stopped after 120s");
     assert_eq!(began.elapsed().as_secs(), 120);
     for on_thread in [false, true] {
         assert_has(
@@ -145,8 +149,8 @@ async fn every_call_gets_one_outcome() {
         sleep(Duration::from_secs(1)).await;
         cancel.cancel();
     });
-    let ends: Vec<_> = outcomes.iter().map(|outcome| (outcome.id(), kind_of(outcome))).collect();
-    assert_eq!(ends, [("first", Some(Cancelled)), ("second", Some(Cancelled))]);
+    assert_outcomes(&outcomes, &[Some((Cancelled, "was cancelled")); 2]);
+    assert_eq!([outcomes[0].id(), outcomes[1].id()], ["first", "second"]);
 
     // A call that is dropped gives up its place too.
     assert!(
@@ -154,22 +158,20 @@ async fn every_call_gets_one_outcome() {
             .await
             .is_err()
     );
-    runtime.fails(Failed, "explode", json!({"on_thread": false})).await;
+    runtime.fails(Failed, "explode", json!({"on_thread": false})).await.because("panicked (boom)");
 }
 
-#[tokio::test(start_paused = true)]
+#[test(start_paused)]
 async fn too_many_pending_calls_are_refused() {
     let mut limits = Limits::default();
     limits.pending_calls = 2;
     let runtime = Runtime::builder().limits(limits).tool(hang).build().unwrap();
     let outcomes = runtime.batch((0..3).map(|_| Call::new("hang", json!({})))).await;
-    assert_eq!(
-        outcomes.iter().map(kind_of).collect::<Vec<_>>(),
-        [Some(Timeout), Some(Timeout), Some(Limit)]
-    );
+    let timeout = Some((Timeout, "stopped after 120s"));
+    assert_outcomes(&outcomes, &[timeout, timeout, Some((Limit, "2 calls are pending"))]);
 }
 
-#[tokio::test]
+#[test]
 async fn work_that_outlives_its_call_keeps_its_place_and_writes_nothing() {
     let folder = Folder::with(&[("f", "old")]);
     let (entered, mut has_entered) = tokio::sync::mpsc::unbounded_channel();
@@ -201,7 +203,7 @@ async fn work_that_outlives_its_call_keeps_its_place_and_writes_nothing() {
             has_entered.recv().await;
             cancel.cancel();
         });
-    assert_eq!(kind_of(&outcome), Some(Cancelled));
+    failed(Cancelled, &outcome).because("was cancelled");
     let mut read = std::pin::pin!(runtime.ok("read", json!("f")));
     assert!(tokio::time::timeout(Duration::from_millis(50), &mut read).await.is_err());
     drop(release);

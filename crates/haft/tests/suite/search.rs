@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::fixture::{Expect, Folder, assert_has, utf16le};
 
-#[tokio::test]
+#[test]
 async fn grep_gives_rows_in_path_order() {
     let folder = Folder::with(&[
         ("a.rs", "one\nfn go() {\n  two\n}\n"),
@@ -54,7 +54,7 @@ async fn grep_gives_rows_in_path_order() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn grep_reads_files_however_they_were_saved() {
     let saved: [&[u8]; 5] = [
         b"x\ngr\xC3\xBCn\n",
@@ -75,7 +75,7 @@ async fn grep_reads_files_however_they_were_saved() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn grep_pages_cover_every_row_once() {
     let folder = Folder::new();
     let line = format!("{} needle {}\n", "é".repeat(500), "z".repeat(500));
@@ -99,7 +99,7 @@ async fn grep_pages_cover_every_row_once() {
     assert_eq!(rows, expected.collect::<Vec<_>>());
 }
 
-#[tokio::test]
+#[test]
 async fn searches_see_what_git_would() {
     let folder = Folder::with(&[
         ("top.x", "hit"),
@@ -129,7 +129,7 @@ async fn searches_see_what_git_would() {
     assert_eq!(everything, ".dot/a.x\nbuild/b.x\nsub/drop.x\nsub/keep.x\ntop.x\n");
 }
 
-#[tokio::test]
+#[test]
 async fn find_matches_sorts_and_then_cuts() {
     let folder =
         Folder::with(&[("a.ts", ""), ("src/B.TS", ""), ("src/c.tsx", ""), ("src/deep/d.ts", "")]);
@@ -150,7 +150,7 @@ async fn find_matches_sorts_and_then_cuts() {
     assert!(newest.starts_with("src/deep/d.ts\n[The first 1 of 4 files."), "{newest}");
 }
 
-#[tokio::test]
+#[test]
 async fn an_empty_result_says_what_was_passed_over() {
     let crashed = format!("hit\n{}\0", "x\n".repeat(100_000));
     let folder = Folder::with(&[

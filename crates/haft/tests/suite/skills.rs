@@ -46,7 +46,7 @@ fn problems(runtime: &Runtime) -> String {
     runtime.skill_problems().iter().map(|problem| format!("{problem}\n")).collect()
 }
 
-#[tokio::test]
+#[test]
 async fn activation_gives_the_body_and_paths_that_read_can_open() {
     let runtime = in_memory([
         ("office/pdf/SKILL.md", &*skill("pdf")),
@@ -140,7 +140,7 @@ fn the_catalog_is_bounded() {
     assert_eq!(problems(&in_memory((0..200).map(file))), "");
 }
 
-#[tokio::test]
+#[test]
 async fn the_policy_binds_discovery_and_activation() {
     let folder = Folder::new();
     for name in ["a", "b", "c"].iter() {
@@ -157,17 +157,23 @@ async fn the_policy_binds_discovery_and_activation() {
     folder.put("s/a/SKILL.md", skill("a") + "Edited.");
     assert_has(runtime.ok("activate_skill", json!("a")).await, "Edited.");
     runtime.set_rules(Rules::default().deny("read(**/SKILL.md)")).unwrap();
-    runtime.fails(Denied, "activate_skill", json!("a")).await;
+    runtime
+        .fails(Denied, "activate_skill", json!("a"))
+        .await
+        .because("the deny rule `read(**/SKILL.md)`");
 }
 
-#[tokio::test]
+#[test]
 async fn a_folder_outside_the_workspace_can_be_read_but_not_changed() {
     let folder = Folder::with(&[("../mine/a/SKILL.md", &skill("a")), ("../mine/a/f", "text")]);
     let runtime = folder.builder().mode(Mode::Ask).skills(folder.beside("mine")).build().unwrap();
     let file = folder.beside("mine/a/f");
     assert_has(runtime.ok("activate_skill", json!("a")).await, &file);
     assert_eq!(runtime.ok("read", json!(file)).await, "text");
-    runtime.fails(Denied, "write", json!({"path": file, "content": ""})).await;
+    runtime
+        .fails(Denied, "write", json!({"path": file, "content": ""}))
+        .await
+        .because("read-only mount");
 }
 
 #[test]

@@ -30,7 +30,7 @@ async fn bash(runtime: &Runtime, command: &str) -> String {
     runtime.ok("bash", json!({"command": command, "unsandboxed": true})).await
 }
 
-#[tokio::test]
+#[test]
 async fn a_file_with_a_name_like_ours_is_a_file_like_any_other() {
     for name in NAMES {
         let folder = Folder::with(&[("d/keep", "")]);
@@ -108,7 +108,7 @@ impl Store for Slow {
     }
 }
 
-#[tokio::test]
+#[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs files without names")]
 async fn a_write_that_is_under_way_is_seen_by_nobody_and_credited_to_no_command() {
     for destination in ["new", "old"] {
@@ -138,7 +138,7 @@ async fn a_write_that_is_under_way_is_seen_by_nobody_and_credited_to_no_command(
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 async fn listings_never_catch_the_instant_of_a_replacement() {
     let folder = Folder::with(&[("file", "")]);
     let writer = folder.runtime();

@@ -10,7 +10,7 @@ use haft::{
 };
 use serde_json::{Value, json};
 
-use crate::fixture::{Expect, Folder, assert_has, kind_of, noise};
+use crate::fixture::{Expect, Folder, assert_has, failed, noise};
 
 async fn call_as(runtime: &Runtime, id: &str, tool: &str, arguments: Value) {
     runtime.call(Call::new(tool, arguments).with_id(id)).await.into_result().unwrap();
@@ -20,7 +20,7 @@ fn write(path: &str, content: &str) -> Value {
     json!({"path": path, "content": content})
 }
 
-#[tokio::test]
+#[test]
 async fn each_tool_is_undone_and_redone() {
     let patch = "*** Begin Patch\n*** Update File: a\n*** Move to: n/m\n@@\n-one\n+1\n*** Delete File: d/b\n*** Add File: c\n+c\n*** End Patch";
     for (tool, arguments, told) in [
@@ -66,11 +66,11 @@ async fn each_tool_is_undone_and_redone() {
             assert_eq!(&folder.tree(), expected, "{tool} {arguments}: {}", last.text());
             last = runtime.call(Call::new("undo", json!({"id": last.id()}))).await;
         }
-        runtime.fails(ErrorKind::NotFound, "undo", json!({})).await;
+        runtime.fails(ErrorKind::NotFound, "undo", json!({})).await.because("no change to undo");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_caller_undoes_only_its_own_calls() {
     let folder = Folder::with(&[("x", "0"), ("y", "0")]);
     let runtime = folder.journaled().build().unwrap();
@@ -80,16 +80,14 @@ async fn a_caller_undoes_only_its_own_calls() {
     by("a", "write", write("x", "a")).await.into_result().unwrap();
     let other = by("b", "write", write("y", "b")).await;
 
-    assert_eq!(
-        kind_of(&by("a", "undo", json!({"id": other.id()})).await),
-        Some(ErrorKind::NotFound)
-    );
+    let theirs = by("a", "undo", json!({"id": other.id()})).await;
+    failed(ErrorKind::NotFound, &theirs).because("no call of yours");
     by("a", "undo", json!({})).await.into_result().unwrap();
     assert_eq!((folder.text("x"), folder.text("y")), ("0".into(), "b".into()));
-    assert_eq!(kind_of(&by("a", "undo", json!({})).await), Some(ErrorKind::NotFound));
+    failed(ErrorKind::NotFound, &by("a", "undo", json!({})).await).because("no change to undo");
 }
 
-#[tokio::test]
+#[test]
 async fn what_the_user_did_since_is_kept_unless_a_person_forces() {
     let folder = Folder::with(&[("x", "0\n"), ("y", "0\n")]);
     let runtime = folder.journaled().build().unwrap();
@@ -98,8 +96,11 @@ async fn what_the_user_did_since_is_kept_unless_a_person_forces() {
     folder.put("x", "mine\n");
 
     assert_has(runtime.fails(ErrorKind::Conflict, "undo", json!({})).await, "x changed since");
-    runtime.fails(ErrorKind::InvalidArguments, "undo", json!({"force": true})).await;
-    assert_eq!(kind_of(&runtime.undo(Undo::last()).await), Some(ErrorKind::Conflict));
+    runtime
+        .fails(ErrorKind::InvalidArguments, "undo", json!({"force": true}))
+        .await
+        .because("Unknown argument `force`");
+    failed(ErrorKind::Conflict, &runtime.undo(Undo::last()).await).because("x changed since");
     assert_eq!(folder.text("x") + &folder.text("y"), "mine\n1\n");
 
     let forced = runtime.undo(Undo::last().force(true)).await;
@@ -108,7 +109,7 @@ async fn what_the_user_did_since_is_kept_unless_a_person_forces() {
     assert_eq!(folder.text("x") + &folder.text("y"), "mine\n1\n");
 }
 
-#[tokio::test]
+#[test]
 async fn the_users_other_work_is_worked_around() {
     let folder = Folder::with(&[("x", "0"), ("old/f", "f")]);
     let runtime = folder.journaled().build().unwrap();
@@ -129,7 +130,7 @@ async fn the_users_other_work_is_worked_around() {
     assert!(folder.has("new/mine") && !folder.has("new/f"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_link_that_has_taken_a_folders_place_is_not_followed() {
     let folder = Folder::with(&[("d/f", "old"), ("../elsewhere/other", "")]);
     let runtime = folder.journaled().build().unwrap();
@@ -140,7 +141,7 @@ async fn a_link_that_has_taken_a_folders_place_is_not_followed() {
     assert!(!folder.has("d/f"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_run_of_calls_is_undone_at_once_unless_someone_came_between() {
     let folder = Folder::with(&[("x", "0")]);
     let runtime = folder.journaled().build().unwrap();
@@ -149,7 +150,8 @@ async fn a_run_of_calls_is_undone_at_once_unless_someone_came_between() {
     call_as(&runtime, "second", "write", write("x", "2")).await;
     call_as(&runtime, "third", "move", json!({"source": "x", "destination": "y"})).await;
 
-    assert_eq!(kind_of(&runtime.undo(Undo::since("first")).await), Some(ErrorKind::Conflict));
+    let all = runtime.undo(Undo::since("first")).await;
+    failed(ErrorKind::Conflict, &all).because("none of these calls accounts for");
     assert_eq!(
         runtime
             .diff(Undo::since("SECO"))
@@ -172,7 +174,7 @@ async fn a_run_of_calls_is_undone_at_once_unless_someone_came_between() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn undo_obeys_the_policy_and_shows_a_reviewer_its_diff() {
     let folder = Folder::with(&[("x", "old\n")]);
     let review = |ask: Ask| async move {
@@ -184,10 +186,13 @@ async fn undo_obeys_the_policy_and_shows_a_reviewer_its_diff() {
     };
     folder.journaled().build().unwrap().ok("write", write("x", "new\n")).await;
 
-    for builder in [folder.journaled().deny("write(x)"), folder.journaled().mode(Mode::ReadOnly)] {
+    for (builder, reason) in [
+        (folder.journaled().deny("write(x)"), "the deny rule `write(x)`"),
+        (folder.journaled().mode(Mode::ReadOnly), "in read-only mode"),
+    ] {
         let runtime = builder.build().unwrap();
-        runtime.fails(ErrorKind::Denied, "undo", json!({})).await;
-        assert_eq!(kind_of(&runtime.undo(Undo::last()).await), Some(ErrorKind::Denied));
+        runtime.fails(ErrorKind::Denied, "undo", json!({})).await.because(reason);
+        failed(ErrorKind::Denied, &runtime.undo(Undo::last()).await).because(reason);
     }
     folder
         .journaled()
@@ -195,7 +200,8 @@ async fn undo_obeys_the_policy_and_shows_a_reviewer_its_diff() {
         .build()
         .unwrap()
         .fails(ErrorKind::ApprovalRequired, "undo", json!({}))
-        .await;
+        .await
+        .because("the default in ask mode");
     let runtime = folder.journaled().mode(Mode::Ask).approver(review).build().unwrap();
     let undone = runtime.call(Call::new("undo", json!({}))).await;
     assert_eq!(folder.text("x"), "old\n", "{}", undone.text());
@@ -203,7 +209,7 @@ async fn undo_obeys_the_policy_and_shows_a_reviewer_its_diff() {
     runtime.undo(Undo::call(undone.id())).await.into_result().unwrap();
 }
 
-#[tokio::test]
+#[test]
 async fn in_a_batch_undo_means_the_call_before_it() {
     let folder = Folder::with(&[("x", "0")]);
     let runtime = folder.journaled().build().unwrap();
@@ -217,7 +223,7 @@ async fn in_a_batch_undo_means_the_call_before_it() {
     assert_eq!(outcomes[3].text(), "1");
 }
 
-#[tokio::test]
+#[test]
 async fn undoing_a_call_undoes_those_that_it_made() {
     /// Writes two files.
     #[haft::tool]
@@ -233,7 +239,7 @@ async fn undoing_a_call_undoes_those_that_it_made() {
     assert!(folder.tree().is_empty());
 }
 
-#[tokio::test]
+#[test]
 async fn a_large_file_can_be_moved_back_but_not_brought_back() {
     let folder = Folder::with(&[("d/large", &noise(1, 5000)), ("d/small", "s")]);
     let mut limits = Limits::default();
@@ -252,7 +258,7 @@ async fn a_large_file_can_be_moved_back_but_not_brought_back() {
     assert!(folder.has("d/small"));
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn thousands_of_paths_are_undone_with_one_request() {
     let folder = Folder::new();
     for n in 0..1500 {
@@ -265,7 +271,7 @@ async fn thousands_of_paths_are_undone_with_one_request() {
     assert_eq!(folder.tree(), before);
 }
 
-#[tokio::test]
+#[test]
 async fn a_move_between_mounts_is_undone() {
     let folder = Folder::with(&[("d/f", "text")]);
     let memory = MemoryStore::new();
@@ -278,7 +284,7 @@ async fn a_move_between_mounts_is_undone() {
     assert_eq!((folder.tree(), memory.get("d/f")), (before, None));
 }
 
-#[tokio::test]
+#[test]
 async fn a_copy_that_fails_half_way_puts_back_what_it_replaced() {
     let folder =
         Folder::with(&[("from/a", "new"), ("from/b", "new"), ("to/a", "old"), ("to/b", "old")]);
@@ -291,7 +297,8 @@ async fn a_copy_that_fails_half_way_puts_back_what_it_replaced() {
             "copy",
             json!({"source": "from", "destination": "to", "overwrite": true}),
         )
-        .await;
+        .await
+        .because("to/b: its permissions make it read-only");
     assert_eq!(folder.tree(), before);
     assert!(runtime.changes(1).await.unwrap().is_empty());
 }

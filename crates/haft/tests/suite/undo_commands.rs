@@ -5,7 +5,7 @@ use std::time::Duration;
 use haft::{Call, ErrorKind, Limits, Runtime, journal::Undo, policy::Mode, tools::ProcessTool};
 use serde_json::json;
 
-use crate::fixture::{Expect, Folder, assert_has, noise, sandboxed};
+use crate::fixture::{Expect, Folder, assert_has, eventually, noise, sandboxed};
 
 /// A command that goes on until the file `ignored/NAME` is there.
 fn until(name: &str) -> String {
@@ -13,9 +13,7 @@ fn until(name: &str) -> String {
 }
 
 async fn has_begun(folder: &Folder, name: &str) {
-    while !folder.has(&format!("ignored/{name}.began")) {
-        tokio::time::sleep(Duration::from_millis(5)).await;
-    }
+    eventually(|| folder.has(&format!("ignored/{name}.began"))).await;
 }
 
 async fn files_of(runtime: &Runtime, id: &str) -> Vec<String> {
@@ -39,7 +37,7 @@ fn repository(prepare: impl Fn(&Folder)) -> Folder {
     folder
 }
 
-#[tokio::test]
+#[test]
 async fn what_a_command_changed_is_told_and_undone() {
     for (command, told) in [
         ("rm draft.txt", "deleted draft.txt"),
@@ -66,16 +64,15 @@ async fn what_a_command_changed_is_told_and_undone() {
             Folder::with(&[("draft.txt", "a draft\n"), ("d/a", "a\n"), ("d/sub/b", "b\n")]);
         folder.set_mode("draft.txt", 0o640);
         folder.link("d/link", "a");
-        let (Some(runtime), before) = (sandboxed(folder.journaled()), folder.tree()) else {
-            return;
-        };
+        let runtime = sandboxed(folder.journaled());
+        let before = folder.tree();
         assert_eq!(runtime.ok("bash", json!(command)).await, format!("[Files: {told}.]"));
         runtime.ok("undo", json!({})).await;
         assert_eq!(folder.tree(), before, "{command}");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn so_is_what_a_failure_a_process_tool_or_an_unknown_tool_changed() {
     /// Goes round its context.
     #[haft::tool]
@@ -84,7 +81,7 @@ async fn so_is_what_a_failure_a_process_tool_or_an_unknown_tool_changed() {
     }
     let folder = Folder::with(&[("f", "old")]);
     let shell = ProcessTool::new("shell", "", ["sh", "-c"]).input_as_argument();
-    let Some(runtime) = sandboxed(folder.journaled().tool(shell).tool(careless)) else { return };
+    let runtime = sandboxed(folder.journaled().tool(shell).tool(careless));
     for (tool, arguments) in [
         ("bash", json!("rm f; exit 1")),
         ("bash", json!({"command": "rm f; sleep 60", "timeout": 0.5})),
@@ -97,10 +94,10 @@ async fn so_is_what_a_failure_a_process_tool_or_an_unknown_tool_changed() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn what_changes_nothing_or_came_between_commands_is_not_told() {
     let folder = Folder::with(&[("f", "old")]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     assert_eq!(runtime.ok("bash", json!("touch f; cp f g; mv g f")).await, "[No output.]");
     folder.put("f", "the user's");
     folder.put("mine", "");
@@ -109,7 +106,7 @@ async fn what_changes_nothing_or_came_between_commands_is_not_told() {
     assert_eq!((folder.text("f"), folder.has("mine")), ("the user's".into(), true));
 }
 
-#[tokio::test]
+#[test]
 async fn ignored_and_oversized_files_are_left_out_and_undo_says_so() {
     let folder = Folder::with(&[
         (".gitignore", "*.log\nout/\n"),
@@ -120,7 +117,7 @@ async fn ignored_and_oversized_files_are_left_out_and_undo_says_so() {
     ]);
     let mut limits = Limits::default();
     limits.undo_file_bytes = 1000;
-    let Some(runtime) = sandboxed(folder.journaled().limits(limits)) else { return };
+    let runtime = sandboxed(folder.journaled().limits(limits));
     let before = folder.tree();
     for command in ["mv d e; mv large big", "mv a.log kept.txt", "mv d/out shown"] {
         runtime.ok("bash", json!(command)).await;
@@ -140,10 +137,10 @@ async fn ignored_and_oversized_files_are_left_out_and_undo_says_so() {
     assert!(folder.has("d/f") && folder.has("b.log") && !folder.has("a.log"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_deletion_that_cannot_be_undone_is_not_mistaken_for_the_change_before_it() {
     let folder = Folder::with(&[(".gitignore", "out"), ("out/x", "x")]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     runtime.ok("bash", json!("echo 1 > first")).await;
     let second = runtime.call(haft::Call::new("bash", "echo 2 > second")).await;
     runtime.ok("bash", json!("rm -r out")).await;
@@ -157,7 +154,7 @@ async fn a_deletion_that_cannot_be_undone_is_not_mistaken_for_the_change_before_
     assert!(!folder.has("first") && !folder.has("second"));
 }
 
-#[tokio::test]
+#[test]
 async fn git_itself_is_never_touched() {
     let folder = Folder::with(&[("a", "1"), ("forced.log", "1"), (".gitignore", "*.log")]);
     for command in ["init -q", "add -f .", "commit -qm first"] {
@@ -167,7 +164,8 @@ async fn git_itself_is_never_touched() {
     folder.git("stash -q");
     folder.put("a", "staged");
     folder.git("add a");
-    let (Some(runtime), before) = (sandboxed(folder.journaled()), folder.tree()) else { return };
+    let runtime = sandboxed(folder.journaled());
+    let before = folder.tree();
     let commit = "git -c user.name=t -c user.email=t@example.com commit -qam second";
     runtime.ok("bash", json!(format!("echo 2 | tee a forced.log; {commit}"))).await;
 
@@ -177,7 +175,7 @@ async fn git_itself_is_never_touched() {
     assert!(crate::fixture::snapshot(&folder.path(".git")) == git);
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn a_clean_repository_is_not_copied_unless_git_has_other_bytes() {
     let crlf = |folder: &Folder| folder.put("src/0.txt", noise(0, 600_000).replace('\n', "\r\n"));
     type Prepare<'a> = &'a dyn Fn(&Folder);
@@ -202,30 +200,26 @@ async fn a_clean_repository_is_not_copied_unless_git_has_other_bytes() {
         // One has only a new stamp, and one has changed but kept its size.
         folder.put("src/1.txt", folder.text("src/1.txt"));
         folder.put("src/2.txt", noise(22, 600_000));
-        let (Some(runtime), before) = (sandboxed(folder.journaled()), folder.tree()) else {
-            return;
-        };
+        let runtime = sandboxed(folder.journaled());
+        let before = folder.tree();
         runtime.ok("bash", json!("true")).await;
         drop(runtime);
         assert_eq!(folder.state().len() / 600_000, copied + 1, "case {index}");
 
-        let runtime = sandboxed(folder.journaled()).unwrap();
+        let runtime = sandboxed(folder.journaled());
         runtime.ok("bash", json!("rm -r src")).await;
         runtime.ok("undo", json!({})).await;
         assert_eq!(folder.tree(), before, "case {index}");
     }
 }
 
-#[tokio::test]
+#[test]
 async fn files_outlive_the_repository_that_had_them() {
     for commands in [&["true", "rm -rf .git src"][..], &["true", "find .git -delete", "rm -r src"]]
     {
         let folder = repository(|_| {});
-        let (Some(runtime), before) =
-            (sandboxed(folder.journaled().mode(Mode::Unrestricted)), folder.tree())
-        else {
-            return;
-        };
+        let runtime = sandboxed(folder.journaled().mode(Mode::Unrestricted));
+        let before = folder.tree();
         for command in commands {
             runtime.ok("bash", json!(command)).await;
         }
@@ -234,11 +228,11 @@ async fn files_outlive_the_repository_that_had_them() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn each_change_goes_to_one_call() {
     let folder =
         Folder::with(&[(".gitignore", "ignored"), ("ignored/keep", ""), ("shared", "0\n")]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     let other_process = folder.journaled().build().unwrap();
     let call = |id: &str, tool, arguments| runtime.call(Call::new(tool, arguments).with_id(id));
     let (long, ()) = tokio::join!(
@@ -265,7 +259,10 @@ async fn each_change_goes_to_one_call() {
     );
     assert_eq!(files_of(&runtime, "short").await, ["created between"]);
 
-    runtime.fails(ErrorKind::Conflict, "undo", json!({"id": "long"})).await;
+    runtime
+        .fails(ErrorKind::Conflict, "undo", json!({"id": "long"}))
+        .await
+        .because("shared changed since");
     runtime.undo(Undo::since("long")).await.into_result().unwrap();
     assert_eq!(
         (folder.text("shared"), folder.has("written"), folder.has("late")),
@@ -273,10 +270,10 @@ async fn each_change_goes_to_one_call() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_job_gets_what_no_command_in_the_foreground_does() {
     let folder = Folder::with(&[(".gitignore", "ignored"), ("ignored/keep", "")]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     let job = json!({"command": format!("{}; touch jobs", until("go")), "background": true});
     runtime.call(Call::new("bash", job).with_id("job")).await.into_result().unwrap();
     has_begun(&folder, "go").await;
@@ -287,10 +284,11 @@ async fn a_job_gets_what_no_command_in_the_foreground_does() {
     assert!(folder.has("own") && !folder.has("jobs"));
 }
 
-#[tokio::test]
+#[test(current_thread)]
 async fn a_flood_of_changes_and_a_renamed_folder_are_followed() {
     let folder = Folder::with(&[("a/b/f", "old"), ("many/keep", "")]);
-    let (Some(runtime), before) = (sandboxed(folder.journaled()), folder.tree()) else { return };
+    let runtime = sandboxed(folder.journaled());
+    let before = folder.tree();
     let flood =
         "for i in $(seq 9000); do echo 1 > many/x; echo 2 > many/y; done; mv a z; echo new > z/b/f";
     assert_eq!(
@@ -303,29 +301,35 @@ async fn a_flood_of_changes_and_a_renamed_folder_are_followed() {
     assert_eq!(folder.tree(), before);
 }
 
-#[tokio::test]
+#[test]
 async fn a_secret_that_appears_in_a_quiet_tree_is_hidden_from_the_next_command() {
     let folder =
         Folder::with(&[("a/b/c/f", ""), ("../parked/d/.env", "SECRET"), ("hooks/pre-commit", "")]);
     folder.git("init -q");
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     runtime.ok("bash", json!("echo >> hooks/pre-commit")).await;
     runtime.ok("bash", json!("true")).await;
     folder.put("a/b/c/.env", "SECRET");
     std::fs::rename(folder.beside("parked"), folder.path("a/moved")).unwrap();
     folder.git("config core.hooksPath hooks");
-    for command in ["cat a/b/c/.env", "cat a/moved/d/.env", "echo >> hooks/pre-commit"] {
-        assert!(!runtime.fails(ErrorKind::Failed, "bash", json!(command)).await.contains("SECRET"));
+    for (command, reason) in [
+        ("cat a/b/c/.env", "Permission denied"),
+        ("cat a/moved/d/.env", "Permission denied"),
+        ("echo >> hooks/pre-commit", "Read-only file system"),
+    ] {
+        let refusal = runtime.fails(ErrorKind::Failed, "bash", json!(command)).await;
+        refusal.because(reason);
+        assert!(!refusal.contains("SECRET"));
     }
 }
 
-#[tokio::test]
+#[test]
 async fn the_only_copy_of_what_was_never_saved_is_not_removed() {
     let folder = Folder::new();
     folder.put("big", noise(1, 2000));
     let mut limits = Limits::default();
     limits.undo_file_bytes = 1000;
-    let Some(runtime) = sandboxed(folder.journaled().limits(limits)) else { return };
+    let runtime = sandboxed(folder.journaled().limits(limits));
     runtime.ok("bash", json!("head -c 900 big > packed; rm big")).await;
     let refusal = runtime.fails(ErrorKind::Conflict, "undo", json!({})).await;
     assert_has(refusal, "packed may be the only copy");
@@ -337,21 +341,21 @@ async fn the_only_copy_of_what_was_never_saved_is_not_removed() {
     assert!(folder.has("packed"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_moved_repository_is_not_parted_from_its_files() {
     let folder = Folder::with(&[("inner/a", "a")]);
     folder.git("init -q inner");
     let runtime = folder.journaled().mode(haft::policy::Mode::Unrestricted);
-    let Some(runtime) = sandboxed(runtime) else { return };
+    let runtime = sandboxed(runtime);
     runtime.ok("bash", json!("mv inner moved")).await;
     assert_has(runtime.fails(ErrorKind::Conflict, "undo", json!({})).await, "without their .git");
     assert!(folder.has("moved/a"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_running_job_is_not_the_last_change() {
     let folder = Folder::with(&[(".gitignore", "ignored"), ("ignored/x", ""), ("mine", "old")]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     runtime.ok("write", json!({"path": "theirs", "content": "x"})).await;
     runtime.ok("bash", json!({"command": until("go"), "background": true})).await;
     has_begun(&folder, "go").await;
@@ -361,12 +365,12 @@ async fn a_running_job_is_not_the_last_change() {
     assert_eq!((folder.has("theirs"), folder.text("mine")), (false, "new".into()));
 }
 
-#[tokio::test]
+#[test]
 async fn what_git_stops_ignoring_is_saved_from_then_on() {
     let folder = Folder::with(&[(".gitignore", "forced"), ("forced", "1"), ("excluded", "2")]);
     folder.git("init -q");
     folder.put(".git/info/exclude", "excluded");
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     runtime.ok("bash", json!("true")).await;
     folder.git("add -f forced");
     runtime.ok("bash", json!("rm forced")).await;
@@ -377,13 +381,11 @@ async fn what_git_stops_ignoring_is_saved_from_then_on() {
     assert!(folder.has("forced") && folder.has("excluded"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_command_in_another_runtime_counts_as_overlapping() {
     let folder = Folder::with(&[(".gitignore", "ignored"), ("ignored/x", "")]);
-    let Some((one, other)) = sandboxed(folder.journaled()).zip(sandboxed(folder.journaled()))
-    else {
-        return;
-    };
+    let one = sandboxed(folder.journaled());
+    let other = sandboxed(folder.journaled());
     let (waited, quick) = tokio::join!(one.ok("bash", json!(until("go"))), async {
         has_begun(&folder, "go").await;
         let told = other.ok("bash", json!("touch new")).await;
@@ -394,10 +396,10 @@ async fn a_command_in_another_runtime_counts_as_overlapping() {
     assert_has(quick, "Another command ran at the same time");
 }
 
-#[tokio::test]
+#[test]
 async fn nothing_runs_in_a_workspace_that_has_been_replaced() {
     let folder = Folder::with(&[("a", "a")]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     std::fs::rename(&folder.root, folder.beside("old")).unwrap();
     folder.put("a", "new");
     assert_has(

@@ -9,7 +9,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use crate::fixture::{Folder, kind_of, sandboxed};
+use crate::fixture::{Folder, assert_outcome, sandboxed};
 
 /// So few that calls keep running into each other.
 const PATHS: [&str; 8] = ["a", "b", "d", "e", "d/a", "d/e", "e/b", "d/e/a"];
@@ -56,7 +56,7 @@ async fn check(calls: Vec<(&str, Value)>) {
         ("d/e/a", "aa\n"),
         ("e/b", "ba\n"),
     ]);
-    let Some(runtime) = sandboxed(folder.journaled()) else { return };
+    let runtime = sandboxed(folder.journaled());
     let mut trees = vec![folder.tree()];
     for (index, (tool, arguments)) in calls.into_iter().enumerate() {
         _ = runtime.call(Call::new(tool, arguments).with_id(index.to_string())).await;
@@ -66,29 +66,31 @@ async fn check(calls: Vec<(&str, Value)>) {
     if trees.len() > 1 {
         let all = runtime.undo(Undo::since("0")).await;
         assert_eq!(folder.tree(), trees[0], "{}", all.text());
-        if trees.first() != trees.last() {
-            runtime.undo(Undo::call(all.id())).await.into_result().unwrap();
-        } else {
+        if trees.first() == trees.last() {
+            // The calls cancelled out, so there is no undo to take back and step through.
             return;
         }
+        runtime.undo(Undo::call(all.id())).await.into_result().unwrap();
     }
     while let Some(expected) = trees.pop() {
         assert_eq!(folder.tree(), expected);
         let undone = runtime.call(Call::new("undo", json!({}))).await;
-        assert_eq!(
-            kind_of(&undone),
-            trees.is_empty().then_some(ErrorKind::NotFound),
-            "{}",
-            undone.text()
-        );
+        let exhausted = (ErrorKind::NotFound, "no change to undo");
+        assert_outcome(&undone, trees.is_empty().then_some(exhausted));
     }
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 40, rng_seed: RngSeed::Fixed(5), failure_persistence: None, max_shrink_iters: 100, ..Config::default() })]
-
-    #[test]
-    fn all_at_once_or_one_by_one(calls in vec(call(), 1..20)) {
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(check(calls));
-    }
+#[test]
+fn all_at_once_or_one_by_one() {
+    // Inside `proptest!`, a skip would count as a failing case.
+    sandboxed(Folder::new().builder());
+    let config = Config {
+        cases: 40,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..Config::default()
+    };
+    let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build().unwrap();
+    proptest!(config, |(calls in vec(call(), 1..20))| executor.block_on(check(calls)));
 }

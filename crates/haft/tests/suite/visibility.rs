@@ -21,7 +21,7 @@ async fn chatty(cx: &Cx, path: String) -> haft::Result<Output> {
     Ok(Output::text(text).with_data(json!({"text": text})))
 }
 
-#[tokio::test]
+#[test]
 async fn listeners_hear_every_step_and_cannot_fail_a_call() {
     let folder = Folder::with(&[("f", "hi")]);
     let heard = Arc::new(Mutex::new(Vec::new()));
@@ -64,7 +64,7 @@ async fn listeners_hear_every_step_and_cannot_fail_a_call() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn calls_are_counted_by_tool_caller_and_outcome() {
     let folder = Folder::with(&[("f", "")]);
     let runtime = folder.runtime();
@@ -94,7 +94,7 @@ async fn calls_are_counted_by_tool_caller_and_outcome() {
 
 const KEY: &str = "sk-0123456789abcdefghij";
 
-#[tokio::test]
+#[test]
 async fn secrets_reach_neither_the_model_nor_listeners() {
     let cut = format!("{}{KEY}\n", "x".repeat(1988));
     let folder = Folder::with(&[("f", &format!("key = {KEY}\nport = 1\n")), ("cut", &cut)]);

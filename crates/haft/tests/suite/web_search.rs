@@ -46,7 +46,7 @@ fn narrowed() -> Value {
     json!({"query": "c++ & rust", "max_results": 2, "page": 2, "language": "ja_JP", "time_range": "week", "safesearch": 2})
 }
 
-#[tokio::test]
+#[test]
 async fn brave() {
     let item = json!({"title": "Q&amp;A", "url": "https://a.example/", "description": "It&#x27;s <strong>a</strong> Vec&lt;T&gt;", "page_age": "2026-01-02T00:00:00"});
     let server =
@@ -73,7 +73,7 @@ async fn brave() {
     assert_eq!(server.count(), 2);
 }
 
-#[tokio::test]
+#[test]
 async fn tavily() {
     let item = |n| json!({"title": format!("T{n}"), "url": "https://a.example/", "content": "a\n b", "score": 0.5, "raw_content": null});
     let server = Server::always(Reply::json(
@@ -93,10 +93,13 @@ async fn tavily() {
 
     search(&runtime, json!({"query": "a", "categories": "news"})).await;
     assert_has(server.last().body, r#""topic":"news""#);
-    runtime.fails(InvalidArguments, "web_search", json!({"query": "a", "page": 3})).await;
+    runtime
+        .fails(InvalidArguments, "web_search", json!({"query": "a", "page": 3}))
+        .await
+        .because("Tavily gives 20 results");
 }
 
-#[tokio::test]
+#[test]
 async fn serpapi() {
     let item = json!({"position": 1, "title": "T", "link": "https://a.example/", "snippet": "S", "date": "Jan 2, 2026"});
     let reply = json!({"search_metadata": {"status": "Success"}, "organic_results": [item]});
@@ -112,7 +115,7 @@ async fn serpapi() {
     assert_eq!(server.last().target, format!("/search.json?{query}"));
 }
 
-#[tokio::test]
+#[test]
 async fn searxng() {
     let item = json!({"title": "T", "url": "https://a.example/", "content": "S", "engine": "bing", "score": 2.0, "publishedDate": "2026-01-02"});
     let reply = json!({"results": [item, {"title": "No URL"}, item], "unresponsive_engines": [["google", "timeout"]]});
@@ -138,7 +141,7 @@ async fn searxng() {
     assert_eq!(server.count(), 3);
 }
 
-#[tokio::test]
+#[test]
 async fn wikipedia() {
     let snippet = r#"a <span class="searchmatch">band</span> &quot;x &lt; y&quot;"#;
     let item = json!({"ns": 0, "title": "AC/DC? 100% Ü", "pageid": 1, "snippet": snippet});
@@ -156,7 +159,7 @@ async fn wikipedia() {
     assert_has(server.last().header("user-agent").unwrap(), "haft/");
 }
 
-#[tokio::test]
+#[test]
 async fn each_service_has_its_host_and_a_language_cannot_change_that() {
     let explain = async |name, language| {
         let call = Call::new("web_search", json!({"query": "a", "language": language}));
@@ -175,7 +178,7 @@ async fn each_service_has_its_host_and_a_language_cannot_change_that() {
     assert_has(explain("wikipedia", "a.example/").await.unwrap_err().message(), "must be a code");
 }
 
-#[tokio::test]
+#[test]
 async fn no_match_is_a_success() {
     let nothing = "Google hasn't returned any results for this query.";
     for (name, reply) in [
@@ -202,7 +205,7 @@ fn brave_error(status: u16, code: &str) -> Reply {
     )
 }
 
-#[tokio::test]
+#[test]
 async fn each_trouble_is_told_apart_without_a_retry_or_the_key() {
     let tavily = |status| Reply::json(status, json!({"detail": {"error": format!("Bad {KEY}")}}));
     let plain = |status, error: &str| Reply::json(status, json!({"error": error}));
@@ -249,18 +252,18 @@ async fn each_trouble_is_told_apart_without_a_retry_or_the_key() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_short_rate_limit_is_waited_out_a_few_times() {
     let busy = brave_error(429, "RATE_LIMITED").header("X-RateLimit-Reset", "0, 86400");
     let server = Server::in_turn([busy.clone(), Reply::json(200, json!({"type": "search"})), busy]);
     let runtime = searching("brave", &server);
     runtime.ok("web_search", json!("a")).await;
     assert_eq!(server.count(), 2);
-    runtime.fails(Limit, "web_search", json!("a")).await;
+    runtime.fails(Limit, "web_search", json!("a")).await.because("too many searches");
     assert_eq!(server.count(), 6);
 }
 
-#[tokio::test]
+#[test]
 async fn a_hosts_own_provider_reaches_its_server_without_a_rule() {
     struct Intranet(String);
     impl SearchProvider for Intranet {
@@ -279,11 +282,17 @@ async fn a_hosts_own_provider_reaches_its_server_without_a_rule() {
         found["results"][1],
         json!({"title": "Expenses", "url": server.url("/?page=1"), "snippet": ""})
     );
-    builder().deny(server.rule()).build().unwrap().fails(Denied, "web_search", json!("a")).await;
+    builder()
+        .deny(server.rule())
+        .build()
+        .unwrap()
+        .fails(Denied, "web_search", json!("a"))
+        .await
+        .because("the deny rule `net(localhost:");
     assert_eq!((server.count(), &*server.last().body), (1, "forms"));
 }
 
-#[tokio::test]
+#[test]
 async fn the_config_file_replaces_the_provider() {
     let server = Server::always(Reply::json(200, json!({"results": []})));
     let load = |keys: &str| {
@@ -306,7 +315,7 @@ async fn the_config_file_replaces_the_provider() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn answers_are_kept_and_a_strange_reply_is_no_empty_result() {
     let reply = json!({"results": [], "answers": ["42", {"answer": "43"}]});
     let server = Server::always(Reply::json(200, reply));

@@ -16,7 +16,7 @@ use crate::fixture::{Expect, assert_has};
 
 const NO_KEYS: &str = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>";
 
-#[tokio::test]
+#[test]
 async fn nothing_is_written_to_a_server_that_ignores_conditions() {
     let written = Arc::new(AtomicBool::new(false));
     let seen = written.clone();
@@ -34,7 +34,7 @@ async fn nothing_is_written_to_a_server_that_ignores_conditions() {
     assert!(!written.load(SeqCst));
 }
 
-#[tokio::test]
+#[test]
 async fn a_refusal_says_what_to_do_and_repeats_no_credentials() {
     for (status, code, advice) in [
         ("403 Forbidden", "SignatureDoesNotMatch", "check the credentials"),
@@ -51,7 +51,7 @@ async fn a_refusal_says_what_to_do_and_repeats_no_credentials() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_busy_server_is_asked_again_and_none_is_asked_before_a_call() {
     let asked = Arc::new(AtomicUsize::new(0));
     let counter = asked.clone();
@@ -87,7 +87,7 @@ fn add(line: &str) -> Value {
     json!({"path": "f", "old": "end", "new": format!("{line}\nend")})
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn an_edit_whose_answer_is_lost_is_made_once() {
     for (arrives, is_rivalled, expected) in [
@@ -108,7 +108,7 @@ async fn an_edit_whose_answer_is_lost_is_made_once() {
     }
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn a_write_that_cannot_be_traced_is_not_repeated() {
     let prefix = Prefix::with(&[("f", "end")]).await;
@@ -123,7 +123,7 @@ async fn a_write_that_cannot_be_traced_is_not_repeated() {
     assert_eq!(prefix.text("f").await, "new end");
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn a_creation_or_a_deletion_whose_answer_is_lost_is_reported_as_made() {
     let lose = |request: &Request| request.forward()[..0].to_vec();
@@ -133,11 +133,15 @@ async fn a_creation_or_a_deletion_whose_answer_is_lost_is_reported_as_made() {
         let write = json!({"path": "f", "content": content});
         assert_has(meddled(&prefix, method, lose).ok("write", write).await, "Created");
         meddled(&prefix, "DELETE", lose).ok("delete", json!("f")).await;
-        prefix.runtime().fails(NotFound, "read", json!("f")).await;
+        prefix
+            .runtime()
+            .fails(NotFound, "read", json!("f"))
+            .await
+            .because("no such file or folder");
     }
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn an_edit_just_before_the_last_step_of_a_change_is_kept() {
     let large = format!("end{}", "\n".repeat(9 << 20));
@@ -158,7 +162,7 @@ async fn an_edit_just_before_the_last_step_of_a_change_is_kept() {
     }
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn a_download_that_breaks_resumes_but_never_in_another_version() {
     let content: String = (0..1000).map(|n| format!("line {n}\n")).collect();
@@ -172,5 +176,5 @@ async fn a_download_that_breaks_resumes_but_never_in_another_version() {
         meanwhile(&rival, "edit", add("theirs"));
         half
     });
-    runtime.fails(Conflict, "read", json!("f")).await;
+    runtime.fails(Conflict, "read", json!("f")).await.because("changed");
 }

@@ -63,13 +63,13 @@ impl Prefix {
     }
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn every_tool_and_undo_work_on_s3() {
     crate::mounts::use_every_tool_and_undo(Prefix::new().store(&endpoint())).await;
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn runtimes_that_race_lose_no_edit_and_no_append() {
     let prefix = Prefix::with(&[("f", "end\n")]).await;
@@ -88,7 +88,7 @@ async fn runtimes_that_race_lose_no_edit_and_no_append() {
     assert_eq!(numbers, Vec::from_iter(0..100));
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn history_goes_with_the_prefix_and_not_with_the_mount_path() {
     let state = Folder::new();
@@ -100,7 +100,7 @@ async fn history_goes_with_the_prefix_and_not_with_the_mount_path() {
     assert_has(start(&one).ok("undo", json!({})).await, "deleted f");
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs an S3 server"]
 async fn reading_and_searching_ask_for_no_more_than_they_need() {
     let large = format!("{}last\n", "a line of a large log\n".repeat(400_000));
