@@ -12,6 +12,9 @@ import { test } from "node:test";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
+// Bounds every wait in a test.
+const DEADLINE = { timeout: 120_000 };
+
 const styles = {
   "with a handshake": {},
   "on 2026-07-28": { versionNegotiation: { mode: { pin: "2026-07-28" } } },
@@ -32,7 +35,7 @@ const cases = Object.entries(styles).flatMap((style) =>
 );
 
 for (const [style, options, transport, open] of cases) {
-  test(`finds, greps, reads and edits ${style}, over ${transport}`, async (t) => {
+  test(`finds, greps, reads and edits ${style}, over ${transport}`, DEADLINE, async (t) => {
     const home = mkdtempSync(join(tmpdir(), "haft-"));
     t.after(() => rmSync(home, { recursive: true }));
     const root = join(home, "project");
@@ -40,7 +43,7 @@ for (const [style, options, transport, open] of cases) {
     writeFileSync(join(root, "src/app.ts"), "const port = 80;\n");
     writeFileSync(join(root, "ignored.ts"), "const port = 1;\n");
     writeFileSync(join(root, ".gitignore"), "ignored.ts\n");
-    execFileSync("git", ["init", "-q"], { cwd: root });
+    execFileSync("git", ["init", "-q"], { cwd: root, ...DEADLINE });
 
     const client = new Client({ name: "interop", version: "0" }, options);
     const server = { command: resolve(process.env.HAFT), args: ["serve", "--root", root] };

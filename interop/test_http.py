@@ -45,16 +45,26 @@ def connect(haft, repository, mode):
                 yield client
 
     with subprocess.Popen(command, cwd=repository, stderr=subprocess.PIPE, text=True) as server:
-        url = next(line for line in server.stderr if "http://" in line).split()[-1]
-        yield connect
-        server.terminate()
+        try:
+            url = next(line for line in server.stderr if "http://" in line).split()[-1]
+            yield connect
+            server.terminate()
+            server.wait(timeout=60)
+        finally:
+            server.kill()
     assert server.returncode == 0
+
+
+def denial(result):
+    """The message of a call that must have been denied."""
+    assert result.meta["haft/error"] == "denied", result
+    return result.content[0].text
 
 
 async def test_an_edit_waits_for_its_approval(connect, repository):
     edit = {"path": "src/app.py", "old": "80", "new": "8080"}
     async with connect("decline", "accept") as client:
-        assert (await client.call_tool("edit", edit)).meta["haft/error"] == "denied"
+        assert "The user refused" in denial(await client.call_tool("edit", edit))
         assert b"8080" not in (repository / "src/app.py").read_bytes()
         assert "+port = 8080" in (await client.call_tool("edit", edit)).content[0].text
 
@@ -65,5 +75,5 @@ async def test_imported_tools_obey_the_callers_rules(connect, repository):
         written = await client.call_tool("fs__write_file", {"path": str(file), "content": "x"})
         assert not written.is_error, written
         move = {"source": str(file), "destination": f"{file}.moved"}
-        assert (await client.call_tool("fs__move_file", move)).meta["haft/error"] == "denied"
+        assert "the deny rule" in denial(await client.call_tool("fs__move_file", move))
     assert file.read_text() == "x"

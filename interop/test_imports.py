@@ -55,6 +55,12 @@ def error(result):
     return (result.meta or {}).get("haft/error")
 
 
+def denial(result):
+    """The message of a call that must have been denied."""
+    assert error(result) == "denied", result
+    return text(result)
+
+
 @BOTH_STYLES
 async def test_a_deny_rule_stops_calls(gateway, repository, mode):
     file = repository / "notes.txt"
@@ -62,7 +68,9 @@ async def test_a_deny_rule_stops_calls(gateway, repository, mode):
         written = await client.call_tool("fs__write_file", {"path": str(file), "content": "x"})
         echoed = await client.call_tool("all__echo", {"message": "hi"})
         read = await client.call_tool("fs__read_text_file", {"path": "ignored.py"})
-    assert (error(written), error(echoed), file.exists()) == ("denied", "denied", False)
+    assert "the deny rule `tool(fs__write_*)`" in denial(written)
+    assert "the deny rule `tool(all__echo)`" in denial(echoed)
+    assert not file.exists()
     assert text(read) == "port = 1\n"
 
 
@@ -71,9 +79,10 @@ async def test_an_approval_stops_calls_until_it_is_given(gateway, repository, mo
     file = repository / "notes.txt"
     write = ("fs__write_file", {"path": str(file), "content": "x"})
     async with gateway(mode, "--mode", "ask", replies=[DECLINE, APPROVE] * 2) as client:
-        assert (error(await client.call_tool(*write)), file.exists()) == ("denied", False)
+        assert "The user refused" in denial(await client.call_tool(*write))
+        assert not file.exists()
         assert (error(await client.call_tool(*write)), file.read_text()) == (None, "x")
-        assert error(await client.call_tool("all__echo", {"message": "hi"})) == "denied"
+        assert "The user refused" in denial(await client.call_tool("all__echo", {"message": "hi"}))
         assert text(await client.call_tool("all__echo", {"message": "hi"})) == "Echo: hi"
 
 

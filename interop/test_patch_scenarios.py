@@ -14,6 +14,19 @@ REFUSED = {
     "011_add_overwrites_existing_file",
     "015_failure_after_partial_success_leaves_changes",
 }
+# Why each scenario that fails does so, by its number. The rest must succeed.
+REASONS = {
+    "005": "holds no change",
+    "006": "the text to replace is not there",
+    "007": "no such file or folder",
+    "008": "has no lines",
+    "009": "no such file or folder",
+    "010": "nothing can move there",
+    "011": "it exists and is not empty",
+    "012": "this is a folder",
+    "013": "expected `*** Add File: `",
+    "015": "no such file or folder",
+}
 # A line that is replaced keeps its own ending, where the scenario gives it the first line's.
 OWN_ENDING = {"024_preserves_mixed_line_endings": (b"THREE\r\n", b"THREE\n")}
 
@@ -40,3 +53,6 @@ def test_every_scenario(haft, tmp_path):
             [haft, "call", "patch", arguments, "--root", root], capture_output=True, check=False
         )
         assert files(root) == expected, (scenario.name, ran.stderr)
+        reason = REASONS.get(scenario.name[:3], "")
+        assert ran.returncode == (1 if reason else 0), (scenario.name, ran.stderr)
+        assert reason in ran.stderr.decode(), scenario.name

@@ -66,6 +66,7 @@ async def test_reviews_a_write(haft, repository, mode, replies, content):
     assert f"+{content or WRITE['content']}" in shown[-1]
     assert (file.read_text() if file.exists() else None) == content
     assert result.meta.get("haft/error") == (None if content else "denied")
+    assert content or "The user refused" in result.content[0].text
 
 
 async def test_an_altered_or_replayed_approval_is_refused(haft, repository):
@@ -79,17 +80,18 @@ async def test_an_altered_or_replayed_approval_is_refused(haft, repository):
 
         async def retry(arguments, state):
             answers = {name: APPROVE for name in first.input_requests}
-            result = await client.call_tool(
+            return await client.call_tool(
                 "write", arguments, input_responses=answers, request_state=state
             )
-            return result.meta.get("haft/error")
 
         token = first.request_state
         for forged in [(WRITE | {"content": "altered"}, token), (WRITE, token[:-4] + "AAAA")]:
             with pytest.raises(MCPError, match="was altered"):
                 await retry(*forged)
         assert not file.exists()
-        assert await retry(WRITE, first.request_state) is None
+        assert "haft/error" not in (await retry(WRITE, token)).meta
         file.unlink()
-        assert await retry(WRITE, first.request_state) == "denied"
+        replayed = await retry(WRITE, token)
+        assert replayed.meta["haft/error"] == "denied"
+        assert "has been used" in replayed.content[0].text
         assert not file.exists()

@@ -112,7 +112,9 @@ def test_pip_installs_from_an_allowed_index(root, call, tmp_path):
         assert call("bash", command="python3 -m venv .venv")["ok"]
         install = f".venv/bin/pip --isolated install --retries 0 -i http://{host} sample"
         install += " --disable-pip-version-check && .venv/bin/python -m sample"
-        assert not call("bash", command=install)["ok"]
+        # Only a verbose pip says why it found nothing.
+        refused = call("bash", command=install.replace("--isolated", "--isolated -vv"))
+        assert not refused["ok"] and "Connection refused" in refused["text"], refused["text"]
         outcome = call("bash", "--allow", f"net({host})", command=install)
         server.shutdown()
     assert "installed" in outcome["text"].splitlines(), outcome["text"]

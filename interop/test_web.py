@@ -142,7 +142,8 @@ def test_searx_tells_no_match_from_failure(call, searx):
     assert search("nothing")["data"] == {"results": []}
     failed = search("broken")["error"]
     assert failed["kind"] == "failed" and "stub (" in failed["message"]
-    assert search("a", language="simple")["error"]["kind"] == "invalid_arguments"
+    refused = search("a", language="simple")["error"]
+    assert refused["kind"] == "invalid_arguments" and "refused the search" in refused["message"]
     assert "`!!`" in search("!!g rust")["error"]["message"]
 
 
