@@ -144,20 +144,23 @@ async fn what_the_policy_protects_no_program_can_change() {
         .state_dir(folder.path("state"))
         .ask("write(*.lock)");
     let runtime = sandboxed(builder.approver(|_| async { Answer::Approve }));
-    for (path, on_replace) in [
-        ("conf/haft.toml", BUSY),
-        ("alias.toml", BUSY),
-        (".envrc", BUSY),
-        ("Cargo.lock", BUSY),
-        (".git/config", BUSY),
-        (".git/hooks/pre-commit", READ_ONLY),
-        ("state/x", READ_ONLY),
+    // The kernel's error for the state folder depends on whether we are root.
+    let state = "haft's own state folder";
+    for (path, on_append, on_replace) in [
+        ("conf/haft.toml", READ_ONLY, BUSY),
+        ("alias.toml", READ_ONLY, BUSY),
+        (".envrc", READ_ONLY, BUSY),
+        ("Cargo.lock", READ_ONLY, BUSY),
+        (".git/config", READ_ONLY, BUSY),
+        (".git/hooks/pre-commit", READ_ONLY, READ_ONLY),
+        ("state/x", state, state),
     ] {
         let append = format!("echo x >> {path}");
         let replace = format!("echo x > new; mv -f new {path}");
-        all_fail(&runtime, &[(&append, READ_ONLY), (&replace, on_replace)]).await;
+        all_fail(&runtime, &[(&append, on_append), (&replace, on_replace)]).await;
     }
-    all_fail(&runtime, &[("mv .git old", BUSY), ("mv conf old", BUSY), ("cat state/x", MISSING)])
+    let hidden = if rustix::process::geteuid().is_root() { MISSING } else { DENIED };
+    all_fail(&runtime, &[("mv .git old", BUSY), ("mv conf old", BUSY), ("cat state/x", hidden)])
         .await;
     runtime
         .fails(Denied, "bash", json!({"command": "true", "allow_write": ["conf/haft.toml"]}))
