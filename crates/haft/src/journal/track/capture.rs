@@ -83,7 +83,7 @@ impl Capture<'_> {
         });
         let was_saved = replaced
             .iter()
-            .filter(|(_, old)| matches!(old, Some(Node { body: Body::SavedOutput(_), .. })));
+            .filter(|(_, old)| matches!(old, Some(Node { body: Body::Saved(_), .. })));
         self.forget(known.keys().chain(was_saved.map(|(path, _)| path)).collect())?;
 
         // If not all fit, then as many as possible.
@@ -94,7 +94,7 @@ impl Capture<'_> {
         }
         for (_, folder) in folders {
             let saved =
-                folder.nodes.iter().filter(|(_, node)| matches!(node.body, Body::SavedOutput(_)));
+                folder.nodes.iter().filter(|(_, node)| matches!(node.body, Body::Saved(_)));
             folder.saved = saved.map(|(_, node)| node.stamp.size).sum();
         }
         Ok(())
@@ -181,7 +181,7 @@ impl Capture<'_> {
                 let name = match (node.body.clone(), content) {
                     (Body::Hashed(hash), Some(content)) if node.stamp.size <= *room => {
                         journal.store(sql, &hash, &content)?;
-                        node.body = Body::SavedOutput(hash);
+                        node.body = Body::Saved(hash);
                         *room -= node.stamp.size;
                         hash.as_bytes().to_vec()
                     }
@@ -207,7 +207,7 @@ impl Unread<'_> {
             _ if stamp != digest(&self.node.stamp) => return false,
             (Ok(hash), _) => {
                 *room = room.saturating_sub(self.node.stamp.size);
-                Body::SavedOutput(hash)
+                Body::Saved(hash)
             }
             (_, Some((repo, oid))) if oid.as_bytes() == content => Body::InGit(repo.clone(), *oid),
             _ => return false,
@@ -249,7 +249,7 @@ pub(super) fn fetch(
                 };
                 let hash = blake3::hash(&content);
                 node.body = if blobs.keep(hash, Arc::new(content))? {
-                    Body::SavedOutput(hash)
+                    Body::Saved(hash)
                 } else {
                     Body::Hashed(hash)
                 };

@@ -70,7 +70,7 @@ pub(super) enum Body {
     Link(OsString),
     /// A file that has yet to become one of the next four.
     Unread,
-    SavedOutput(Hash),
+    Saved(Hash),
     InGit(Arc<Repo>, Oid),
     /// There was no room to save it.
     Hashed(Hash),
@@ -309,7 +309,7 @@ fn state(node: Option<&Node>) -> State {
     match body {
         Body::Folder { .. } => State::Folder { mode },
         Body::Link(target) => State::Link { target: target.clone() },
-        Body::SavedOutput(hash) | Body::Hashed(hash) => {
+        Body::Saved(hash) | Body::Hashed(hash) => {
             State::File { hash: *hash, size: stamp.size, mode, shared: shared(stamp) }
         }
         Body::Omitted(why) => omitted(*why),
