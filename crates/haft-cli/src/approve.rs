@@ -27,7 +27,7 @@ pub(crate) struct Approve {
 impl Approve {
     pub(crate) fn run(&self, setup: &Setup) -> Result {
         // Approvals are not of one workspace, so any folder will do.
-        let runtime = setup.builder()?.build().map_err(crate::usage)?;
+        let runtime = setup.onlooker()?;
         let waiting = setup.block_on(runtime.waiting())?;
         // `--refuse ID` takes the id for a reason.
         let (id, refuse) = match (&self.id, self.refuse.as_deref()) {

@@ -11,7 +11,7 @@ pub(crate) fn run(setup: &Setup, request: &Request) -> Result {
         builder = builder.approver(terminal);
     }
     let runtime = builder.call_unlisted(true).build().map_err(usage)?;
-    crate::unheeded::warn(setup, &runtime)?;
+    crate::stray_config::warn(setup, &runtime)?;
     setup.block_on(setup.imports.start_for(&runtime, &request.tool))?;
     let cancel = Cancel::new();
     let call = request.call(&runtime)?.with_cancel(&cancel);

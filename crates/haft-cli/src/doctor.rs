@@ -7,13 +7,13 @@ use haft::{Runtime, Spec, policy::Mode};
 use crate::{
     Failure, Result, Setup, imports,
     options::{OPT_IN, secrets},
-    show, unheeded, usage,
+    show, stray_config, usage,
 };
 
-pub(crate) async fn run(setup: &Setup) -> Result {
+pub(crate) fn run(setup: &Setup) -> Result {
     let (builder, model) = setup.builder_and_model(None, &OPT_IN)?;
     let runtime = builder.call_unlisted(true).build().map_err(usage)?;
-    let servers = setup.imports.start(&runtime).await;
+    let servers = setup.block_on(setup.imports.start(&runtime));
     let rules = runtime.rules();
     let git = git_version();
     let config = match (setup.config(), &setup.user_config) {
@@ -145,19 +145,17 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
     if let Some(line) = lines.lines().find(loosens).filter(|_| rules.mode() == Mode::ReadOnly) {
         warnings.push(format!("The mode is read-only, but rules come before it: {line}."));
     }
-    warnings.extend(unheeded::file(setup, runtime));
-    warnings.extend(unheeded::rules(runtime));
-    // Until its server has started, nobody can tell whether an imported tool's name is right.
-    for name in lines.lines().filter_map(|line| line.strip_prefix("require approval for ")) {
-        if name.contains("__")
-            && !name.contains(['*', '?', '[', '{'])
-            && runtime.tool(name).is_none()
-        {
-            warnings.push(format!("`require_approval` has `{name}`, which names no tool."));
+    warnings.extend(stray_config::warning(setup, runtime));
+    warnings.extend(setup.imports.unmatched(runtime));
+    match runtime.check_git() {
+        Err(error) => warnings.push(format!(
+            "The workspace's repository cannot be read. {error} Whatever depends on it is asked \
+             about, or stays closed."
+        )),
+        Ok(()) if !has_git => {
+            warnings.push("Git was not found, so the git tool cannot work.".into());
         }
-    }
-    if !has_git {
-        warnings.push("Without git, tracked files such as test.pem count as secret, and hooks outside .git are not protected.".into());
+        Ok(()) => {}
     }
     if let Some(Err(error)) = setup.state_dir.as_deref().map(check_writable) {
         warnings.push(format!(

@@ -55,8 +55,10 @@ impl Imports {
         self.tool_choices.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.client.get().is_none_or(|client| client.status().is_empty())
+    /// A warning for each setting that names an imported tool, and matches none.
+    pub(crate) fn unmatched(&self, runtime: &Runtime) -> Vec<String> {
+        let client = self.client.get();
+        client.map(|client| client.unmatched(runtime, &self.tool_choices())).unwrap_or_default()
     }
 
     fn confined(&self, runtime: &Runtime) -> Option<&Client> {
@@ -92,17 +94,16 @@ impl Imports {
 
     /// Starts what a call to `tool` needs, which for one of the runtime's own is nothing.
     pub(crate) async fn start_for(&self, runtime: &Runtime, tool: &str) -> Result {
-        let Some(client) = self.confined(runtime).filter(|_| runtime.tool(tool).is_none()) else {
-            return Ok(());
-        };
-        client.start_for(tool).await;
-        match client.status().into_iter().find_map(|status| status.problem) {
-            Some(problem) if runtime.tool(tool).is_none() => Err(Failure::from(problem)),
-            _ => {
-                self.warn(std::slice::from_ref(runtime));
-                Ok(())
+        if let Some(client) = self.confined(runtime).filter(|_| runtime.tool(tool).is_none()) {
+            client.start_for(tool).await;
+            if runtime.tool(tool).is_none()
+                && let Some(problem) = client.status().into_iter().find_map(|status| status.problem)
+            {
+                return Err(Failure::from(problem));
             }
         }
+        self.warn(std::slice::from_ref(runtime));
+        Ok(())
     }
 
     /// Says on standard error what could not be imported, and which settings match no tool.

@@ -33,7 +33,8 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn run(&self, setup: &Setup) -> Result {
-        let runtime = setup.runtime()?;
+        setup.check_root()?;
+        let runtime = setup.onlooker()?;
         let fits = (io::stdout().is_terminal() && !self.json).then_some(CALLS);
         let most = self.limit.or(fits).unwrap_or(usize::MAX);
         let records = if self.changes {

@@ -12,9 +12,9 @@ mod progress;
 mod request;
 mod run;
 mod serve;
+mod stray_config;
 mod tools;
 mod undo;
-mod unheeded;
 
 use std::{io, process::ExitCode};
 
@@ -146,7 +146,7 @@ fn run(cli: Cli) -> Result {
         Command::Diff(which) => which.diff(&setup),
         Command::Undo(undo) => undo.run(&setup),
         Command::Approve(approve) => approve.run(&setup),
-        Command::Doctor => setup.block_on(doctor::run(&setup)),
+        Command::Doctor => doctor::run(&setup),
         Command::Completions { .. } | Command::Guest => Ok(()),
     };
     setup.finish();

@@ -298,6 +298,12 @@ impl Setup {
         self.builder()?.build().map_err(usage)
     }
 
+    /// A runtime for looking after the calls that others have made. They may have had MCP servers
+    /// that this command was not told of.
+    pub(crate) fn onlooker(&self) -> Result<Runtime> {
+        self.builder()?.allow_unknown_tools(true).build().map_err(usage)
+    }
+
     /// Ends the imported servers and any work in the background, and sends the last telemetry.
     pub(crate) fn finish(self) {
         self.block_on(self.imports.shutdown());

@@ -33,7 +33,7 @@ impl Run {
         }
         let runtime = builder.build().map_err(usage)?;
         crate::tools::warn(runtime.skill_problems())?;
-        crate::unheeded::warn(setup, &runtime)?;
+        crate::stray_config::warn(setup, &runtime)?;
         setup.block_on(setup.imports.start(&runtime));
         setup.imports.warn(std::slice::from_ref(&runtime));
 

@@ -32,7 +32,7 @@ impl Serve {
 fn on_stdio(setup: &Setup) -> Result {
     let runtime = setup.runtime()?;
     crate::tools::warn(runtime.skill_problems())?;
-    crate::unheeded::warn(setup, &runtime)?;
+    crate::stray_config::warn(setup, &runtime)?;
     if io::stdin().is_terminal() {
         let entry = serde_json::json!({"mcpServers": {"haft": {
             "command": std::env::current_exe()?.to_string_lossy(),
@@ -66,7 +66,7 @@ async fn serve_http(setup: &Setup, service: http::Builder, address: &str) -> Res
     let runtimes = service.runtimes();
     let interrupted = interruption()?;
     if let Some(first) = runtimes.first() {
-        crate::unheeded::warn(setup, first)?;
+        crate::stray_config::warn(setup, first)?;
     }
     setup.imports.start_briefly(&runtimes).await;
     if runtimes.len() > 1 {

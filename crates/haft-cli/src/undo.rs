@@ -32,7 +32,8 @@ impl Which {
     }
 
     pub(crate) fn diff(&self, setup: &Setup) -> Result {
-        let runtime = setup.runtime()?;
+        setup.check_root()?;
+        let runtime = setup.onlooker()?;
         match setup.block_on(runtime.diff(self.calls()))? {
             diff if diff.is_empty() => show(io::stderr(), "No file changed."),
             diff => show_diff(&diff, ""),
@@ -42,7 +43,8 @@ impl Which {
 
 impl Undo {
     pub(crate) fn run(&self, setup: &Setup) -> Result {
-        let runtime = setup.runtime()?;
+        setup.check_root()?;
+        let runtime = setup.onlooker()?;
         setup.block_on(self.undo(&runtime))
     }
 

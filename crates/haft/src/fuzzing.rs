@@ -14,9 +14,7 @@ use crate::{
     journal::Storage,
     net::{Endpoint, proxied::Proxied},
     policy::{Rules, Topic, rules::CompiledRules},
-    runtime::{
-        Validator, {self},
-    },
+    runtime::{self, Validator},
     store::{MemoryStore, Mount},
     tools,
 };
@@ -115,7 +113,7 @@ pub fn repair(input: &str) -> bool {
         let mut again = arguments.clone();
         runtime::repair(spec, &mut again, usize::MAX).unwrap();
         assert_eq!(again, arguments);
-        tool.bind(&arguments).and_then(|bound| bound.effects()).is_ok()
+        tool.effects(&arguments).is_ok()
     };
     TOOLS.iter().filter(takes).count() > 0
 }

@@ -39,25 +39,6 @@
 //! | `otel` | no | Export to OpenTelemetry |
 
 #![warn(missing_debug_implementations, unnameable_types, unreachable_pub)]
-#![cfg_attr(
-    not(all(
-        feature = "commands",
-        feature = "data",
-        feature = "files",
-        feature = "guest",
-        feature = "journal",
-        feature = "mcp",
-        feature = "mcp-client",
-        feature = "mcp-http",
-        feature = "config",
-        feature = "otel",
-        feature = "providers",
-        feature = "skills",
-        feature = "s3",
-        feature = "web"
-    )),
-    allow(unused, reason = "the core has parts that only a feature uses")
-)]
 
 // So that the macro's paths also work in this crate.
 extern crate self as haft;
@@ -75,19 +56,19 @@ macro_rules! opaque {
 
 #[cfg(feature = "agent")]
 pub mod agent;
+mod backend;
 mod call;
-#[cfg(feature = "commands")]
 mod commands;
 #[cfg(feature = "config")]
 mod config;
 pub mod dialect;
-#[cfg(feature = "commands")]
 pub mod exec;
 #[cfg(all(any(test, fuzzing), feature = "data", feature = "guest"))]
 pub mod fuzzing;
+mod git;
 #[cfg(feature = "guest")]
 pub mod guest;
-#[cfg(feature = "journal")]
+#[cfg_attr(not(feature = "journal"), path = "journal/disabled.rs")]
 pub mod journal;
 #[cfg(feature = "guest")]
 mod link;
@@ -102,7 +83,6 @@ pub mod policy;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
 mod role;
 mod runtime;
-#[cfg(feature = "files")]
 mod search;
 pub mod store;
 pub mod tools;
@@ -111,25 +91,23 @@ mod workspace;
 
 pub use haft_macros::tool;
 
-#[cfg(feature = "commands")]
 pub use crate::commands::Command;
 #[cfg(feature = "config")]
 pub use crate::config::Config;
 #[cfg(feature = "otel")]
 pub use crate::otel::Telemetry;
-#[cfg(feature = "files")]
 pub use crate::search::{Find, Found};
 pub use crate::{
     call::{
         Call, Cancel, Content, Effect, Effects, Error, ErrorKind, Extent, Limits, Outcome, Output,
-        Result, Spec,
+        Result, Spec, StepStatus, TaskPlan,
     },
     runtime::{
         Builder, Cx, DynamicTool, Event, Explanation, IntoTool, Listener, Runtime, SharedTool,
         Stage, Stat, Tool,
     },
     wording::{highlight, printable},
-    workspace::{FileTree, Files, Plan, StepStatus, TaskPlan, Transfer},
+    workspace::{FileTree, Files, Plan, Transfer},
 };
 
 /// The examples in the manual, as doc tests.

@@ -102,7 +102,8 @@ impl Telemetry {
 impl Listener for Telemetry {
     fn on_event(&self, event: &Event<'_>) {
         let exporter = &self.0;
-        let (serial, parent) = event.serials;
+        let serial = event.serial();
+        let parent = event.parent_serial();
         let text = |key, text: &str| KeyValue::new(key, clip(text, MAX_ATTRIBUTE).into_owned());
         let mut common = vec![
             KeyValue::new("gen_ai.operation.name", "execute_tool"),

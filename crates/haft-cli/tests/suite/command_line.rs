@@ -88,23 +88,40 @@ fn config_comes_from_the_user_and_never_from_the_workspace() {
 
     let own = ["call", "write", "path=.config/haft/haft.toml", "content=", "--root", "~"];
     assert_has(home.haft(&own).err, "own configuration");
-    home.put("../.config/haft/haft.toml", "mode = 'read-only'\npolicy.deny = ['tool(mvoe)']\n");
+    home.put("../.config/haft/haft.toml", "mode = 'read-only'\npolicy.deny = ['tool(s__x)']\n");
     home.haft(&["call", "delete", "f"]).assert_failed(1, "in read-only mode");
     assert_eq!(home.haft(&["call", "delete", "f", "--mode", "workspace"]).code, 0);
     let report = home.haft(&["doctor"]).out;
     assert_has(&report, "mode       read-only");
-    assert_has(&report, "`tool(mvoe)` names no tool");
+    assert_has(&report, "`tool(s__x)` names no tool");
 }
 
 #[test]
 fn a_restriction_that_does_nothing_is_reported_at_the_start() {
     let home = Home::with(&[("haft.toml", "mode = 'read-only'\n")]);
     for command in [&["serve"][..], &["call", "ls"]] {
-        let ran = home.haft(&[command, &["--deny", "tool(delte)"]].concat());
+        let ran = home.haft(&[command, &["--deny", "tool(s__drop)"]].concat());
         assert_has(&ran.err, "haft.toml, which is not read");
-        assert_has(&ran.err, "`tool(delte)` names no tool");
+        assert_eq!(ran.err.matches("`tool(s__drop)` names no tool").count(), 1, "{ran:?}");
+
+        let ran = home.haft(&[command, &["--deny", "tool(delte)"]].concat());
+        ran.assert_failed(2, "Unknown tool or group `delte`. Did you mean `delete`?");
     }
     assert_eq!(home.haft(&["call", "ls", "--config", "haft.toml", "--deny", "tool(web)"]).err, "");
+}
+
+#[test]
+fn history_can_be_reached_without_the_servers_that_the_rules_name() {
+    let home = Home::with(&[]);
+    assert_eq!(home.haft(&["call", "write", "path=f", "content=1"]).code, 0);
+    home.put("../.config/haft/haft.toml", "policy.ask = ['tool(notes)']\n");
+
+    home.haft(&["call", "ls"]).assert_failed(2, "write `tool(notes__*)`");
+    for command in ["log", "diff", "approve", "undo"] {
+        let ran = home.haft(&[command]);
+        assert_eq!(ran.code, 0, "{ran:?}");
+    }
+    assert!(!home.path("f").exists());
 }
 
 #[test]

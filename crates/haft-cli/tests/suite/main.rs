@@ -28,6 +28,7 @@ mod sandbox;
 mod server;
 mod service;
 mod snapshots;
+mod stalls;
 mod telemetry;
 mod terminal;
 mod tool_names;

@@ -1,44 +1,22 @@
 //! The `agent` tool.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::json;
 
 use super::{AgentEvent, Model, Transcript, event::Listeners, model::AnyModel, turns::Turns};
 use crate::{
     Builder, Cx, Effects, Error, Output, Result, SharedTool, Spec, Tool,
-    runtime::Scope,
+    runtime::{CallerState, Scope},
+    tools::agent::{self, Args, NAME},
     wording::{clip, count},
 };
-
-const NAME: &str = "agent";
 
 const PROMPT: &str = "Another agent has handed you one task. You cannot ask it anything, and it \
     sees only your last message. Do the task, then report what you did and found.";
 
-#[derive(Deserialize, JsonSchema)]
-struct Args {
-    /// What to do and what to report. The helper knows nothing else.
-    task: String,
-    /// A short label.
-    name: Option<String>,
-    /// Those of your tools that it may use. By default, all.
-    tools: Option<Vec<String>>,
-}
-
-struct Helper(Option<Arc<dyn AnyModel>>);
-
-/// The tool without a model, whose name is known but which is never listed.
-pub(crate) fn unready_tool() -> SharedTool {
-    Helper(None).into()
+struct Helper {
+    model: Arc<dyn AnyModel>,
 }
 
 impl Builder {
@@ -46,7 +24,7 @@ impl Builder {
     /// [`tools::base`](crate::tools::base), which has no model and is not listed, so add that set
     /// first.
     pub fn helper_model(mut self, model: impl Model) -> Builder {
-        let helper = SharedTool::new(Helper(Some(Arc::new(model))));
+        let helper = SharedTool::new(Helper { model: Arc::new(model) });
         match self.tools.iter_mut().find(|tool| tool.spec().name() == NAME) {
             Some(tool) => tool.replace_with(helper),
             None => self.tools.push(helper),
@@ -71,41 +49,24 @@ impl Tool for Helper {
     type Args = Args;
 
     fn spec(&self) -> Spec {
-        let description = "Hands a task to a fresh helper agent, and returns its report. Several \
-                           calls in one turn work side by side.";
-        let mut spec = Spec::new::<Args>(NAME, description)
-            .with_category(NAME)
-            .with_aliases("task", &["prompt"])
-            .with_aliases("name", &["description"])
-            // Its turns are counted instead, and each of its requests and calls has a limit.
-            .with_timeout(Duration::MAX);
-        spec.ready = self.0.is_some();
-        spec
+        agent::spec()
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {
-        if args.task.trim().is_empty() {
-            return Err(Error::invalid("`task` is empty. Say what the helper is to do."));
-        }
-        Ok(Effects::none().delegate())
+        args.effects()
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        let model = self.0.as_deref().ok_or_else(|| {
-            Error::failed(
-                "No model is configured for helpers. The user can pass --model PROVIDER:NAME, or \
-                 add [model] to haft.toml.",
-            )
-        })?;
+        let model = &*self.model;
         let scope = narrow(cx, args.tools)?;
         let _seat = Seat::take(cx)?;
         let name = clip(args.name.as_deref().unwrap_or("helper"), 60).into_owned();
         let turns = Turns {
             model,
-            system: &format!("{PROMPT}\n\n{}", cx.host().guidance(&scope)),
+            system: &format!("{PROMPT}\n\n{}", cx.guidance(&scope)),
             scope: &scope,
             limits: cx.limits(),
-            cancel: cx.host().cancel(),
+            cancel: cx.cancel(),
             listeners: &progress(cx.clone(), name.clone()),
         };
         report(
@@ -117,7 +78,7 @@ impl Tool for Helper {
 
 /// The helper's scope, inside its parent's.
 fn narrow(cx: &Cx, names: Option<Vec<String>>) -> Result<Arc<Scope>> {
-    let parent = cx.host().scope();
+    let parent = cx.scope();
     let most = cx.limits().helper_depth;
     if parent.depth() >= most {
         return Err(Error::limit(format!(
@@ -156,20 +117,17 @@ fn report(name: &str, transcript: Transcript) -> Result<Output> {
     }
 }
 
-/// How many helpers a caller has at work.
-#[derive(Default)]
-struct Alive(AtomicUsize);
-
-struct Seat(Arc<Alive>);
+/// One of the places that a caller has for helpers. It is given back when this is dropped.
+struct Seat(Arc<CallerState>);
 
 impl Seat {
     /// It never waits: if every seat were a parent waiting for a child, none would come free.
     fn take(cx: &Cx) -> Result<Seat> {
-        let alive = cx.host().files().caller.kept::<Alive>();
+        let caller = cx.caller_state();
         let most = cx.limits().helpers;
         let one_more = |taken: usize| (taken < most).then_some(taken + 1);
-        match alive.0.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more) {
-            Ok(_) => Ok(Seat(alive)),
+        match caller.helpers.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more) {
+            Ok(_) => Ok(Seat(caller.clone())),
             Err(_) => Err(Error::limit(format!(
                 "At most {} can work at once. Do this task yourself, or call again later.",
                 count(most, "helper")
@@ -180,6 +138,6 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.0.0.fetch_sub(1, Ordering::Relaxed);
+        self.0.helpers.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -35,7 +35,6 @@ mod turns;
 
 use std::{fmt, sync::Arc};
 
-pub(crate) use self::helper::unready_tool;
 #[cfg(feature = "providers")]
 pub use self::provider::Provider;
 pub use self::{

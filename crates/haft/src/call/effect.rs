@@ -314,6 +314,11 @@ impl Effects {
         self
     }
 
+    pub(crate) fn with_all(mut self, effects: impl IntoIterator<Item = Effect>) -> Effects {
+        self.0.extend(effects);
+        self
+    }
+
     pub(crate) fn contains(&self, effect: &Effect) -> bool {
         self.0.contains(effect)
     }

@@ -11,6 +11,7 @@ pub(crate) mod path;
 mod schema;
 pub(crate) mod secrets;
 mod spec;
+mod task_plan;
 
 use serde_json::Value;
 
@@ -22,6 +23,7 @@ pub use self::{
     outcome::Outcome,
     output::{Content, Output},
     spec::Spec,
+    task_plan::{StepStatus, TaskPlan},
 };
 pub(crate) use self::{effect::GitNeed, spec::Need};
 

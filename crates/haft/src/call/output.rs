@@ -162,6 +162,11 @@ impl Output {
         self
     }
 
+    /// How many bytes `notes` take once they are [in the text](Output::fold_notes).
+    pub(crate) fn size_of_notes(notes: &[String]) -> usize {
+        notes.iter().map(|note| note.len() + "\n[]".len()).sum()
+    }
+
     /// Moves the notes to the end of the text, a line each.
     pub(crate) fn fold_notes(&mut self) {
         if !self.notes.is_empty() {

@@ -1,42 +1,65 @@
-//! Remembering the trees in which a survey found nothing, so that the next can pass over them.
+//! Remembering the trees in which a scan found nothing, so that the next can pass over them.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
 };
 
-use crate::{Files, exec::Reach, store::dir_cache::DirCacheGuard};
+use parking_lot::Mutex;
 
-/// All that decides about a tree, other than the names in it: the reach around it, and its [`terms`].
-type Conditions = (Reach, u64);
+use crate::{
+    Files,
+    exec::Reach,
+    git::Checkouts,
+    store::dir_cache::{DirCacheGuard, Tick},
+};
 
-/// One survey's use of what earlier ones found.
-pub(super) struct CleanTrees<'a> {
-    files: &'a Files,
-    pub(super) look: DirCacheGuard<'a>,
+/// The trees in which a command needs nothing hidden or protected, each with when that was found.
+#[derive(Default)]
+pub(super) struct CleanTrees {
+    by_root: Mutex<HashMap<PathBuf, (Tick, Conditions)>>,
+}
+
+/// All that decides about a tree, other than the names in it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Conditions {
+    /// What a command may do with the tree's root.
+    pub(super) reach: Reach,
+    /// As [`policy_digest`] gives it.
+    pub(super) policy: u64,
+}
+
+/// One scan's use of what earlier ones found.
+pub(super) struct Pass<'a> {
+    known: &'a CleanTrees,
+    pub(super) dir_cache: DirCacheGuard<'a>,
     visited: Vec<(PathBuf, Conditions)>,
+    /// The folders that are not clean. It has all those above each, too.
     ruled_out: HashSet<PathBuf>,
 }
 
-impl<'a> CleanTrees<'a> {
-    pub(super) fn new(files: &'a Files) -> CleanTrees<'a> {
-        CleanTrees {
-            files,
-            look: files.evaluator.paths.dir_cache.look(),
+impl<'a> Pass<'a> {
+    pub(super) fn new(known: &'a CleanTrees, files: &'a Files) -> Pass<'a> {
+        Pass {
+            known,
+            dir_cache: files.dir_cache.look(),
             visited: Vec::new(),
             ruled_out: HashSet::new(),
         }
     }
 
     /// Whether a tree had nothing in it under the same conditions, and has not changed since. If
-    /// not, it has to be surveyed, and counts as plain unless it is ruled out.
-    pub(super) fn is_still(&mut self, folder: &Path, conditions: Conditions) -> bool {
-        let earlier = self.files.evaluator.paths.clean_trees.lock().get(folder).copied();
-        let is_still = earlier
-            .is_some_and(|(tick, then)| then == conditions && self.look.is_quiet(folder, tick));
-        self.visited.extend((!is_still).then(|| (folder.to_owned(), conditions)));
-        is_still
+    /// not, it has to be scanned, and counts as clean unless it is ruled out.
+    pub(super) fn is_still_clean(&mut self, folder: &Path, conditions: Conditions) -> bool {
+        let earlier = self.known.by_root.lock().get(folder).copied();
+        let is_still_clean = earlier.is_some_and(|(tick, then)| {
+            then == conditions && self.dir_cache.is_quiet(folder, tick)
+        });
+        if !is_still_clean {
+            self.visited.push((folder.to_owned(), conditions));
+        }
+        is_still_clean
     }
 
     pub(super) fn rule_out(&mut self, folder: &Path) {
@@ -45,30 +68,39 @@ impl<'a> CleanTrees<'a> {
         }
     }
 
-    /// To be called when the survey is complete.
-    pub(super) fn remember(self) {
-        let mut trees = self.files.evaluator.paths.clean_trees.lock();
+    /// To be called when the scan is complete. It keeps about `most` trees.
+    pub(super) fn remember(self, most: usize) {
+        let mut trees = self.known.by_root.lock();
         // Folders that are gone would otherwise add up.
-        if trees.len() > self.files.limits.entries {
+        if trees.len() > most {
             trees.clear();
         }
         for (folder, conditions) in self.visited {
             if self.ruled_out.contains(&folder) {
-                trees.remove(&folder)
+                trees.remove(&folder);
             } else {
-                trees.insert(folder, (self.look.tick, conditions))
-            };
+                trees.insert(folder, (self.dir_cache.tick, conditions));
+            }
         }
     }
 }
 
 /// A digest of the rules, the approvals and git's configuration, as they bear on `folder`.
-pub(super) fn terms(files: &Files, folder: &Path) -> u64 {
-    let evaluator = &files.evaluator;
+pub(super) fn policy_digest(files: &Files, checkouts: &Checkouts, folder: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let checkout = evaluator.checkout_at(folder);
-    (evaluator.rules.fingerprint, evaluator.confinement(), format!("{:?}", files.grant.settled))
-        .hash(&mut hasher);
-    checkout.as_ref().map(|checkout| checkout.fingerprint(&evaluator.paths)).hash(&mut hasher);
-    hasher.finish()
+    files.evaluator.rules.fingerprint.hash(&mut hasher);
+    files.evaluator.confined.hash(&mut hasher);
+    format!("{:?}", files.grant.approved).hash(&mut hasher);
+    let git = checkouts.at(folder).and_then(|checkout| {
+        if let Some(checkout) = checkout {
+            checkout.git_dir.hash(&mut hasher);
+            checkout.config()?.runnable.hash(&mut hasher);
+        }
+        Ok(())
+    });
+    match git {
+        Ok(()) => hasher.finish(),
+        // What is found while git cannot be read holds for this scan alone.
+        Err(_) => fastrand::u64(..),
+    }
 }

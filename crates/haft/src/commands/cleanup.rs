@@ -2,78 +2,142 @@
 //!
 //! A mount protects only a path that exists, and nothing stops a command from making a new one.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use super::{launch::View, path_scan::PathScan};
+use super::{
+    path_scan::{PathScan, Scanner},
+    view::SandboxView,
+};
 use crate::{
-    Cancel, Files,
+    Cancel, Error, Files, Result,
     call::{path::within, random_id},
     exec::Reach,
-    policy::names,
+    git::Checkouts,
+    policy::{Evaluator, LocalFacts, names},
+    store::Expect,
     wording,
 };
 
-pub(super) fn settle(view: &View) -> Vec<String> {
-    // The call may be over, and what its judge knew about repositories is out of date.
-    let files = Files {
-        evaluator: Arc::new(view.files.evaluator.afresh()),
-        cancel: Cancel::new(),
-        ..view.files.clone()
-    };
-    let show = |paths: Vec<&Path>| wording::list(paths.iter().map(|path| files.show(path)), 10);
-    let mut notes = Vec::new();
+/// How many paths a note names.
+const MAX_NAMED: usize = 10;
 
-    let made = view.scan.absent.iter().filter(|path| path.symlink_metadata().is_ok());
-    let set_aside: Vec<&Path> =
-        made.filter(|path| set_aside(&files, path)).map(AsRef::as_ref).collect();
-    if !set_aside.is_empty() {
+/// Gives notes for the model.
+pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
+    // The call may be over, and what it knew about repositories is out of date.
+    let facts = Arc::new(LocalFacts::new(view.repositories.clone()));
+    let evaluator = Arc::new(Evaluator { facts, ..Evaluator::clone(&view.files.evaluator) });
+    let files = Files { evaluator, cancel: Cancel::new(), ..view.files.clone() };
+    let checkouts = Checkouts::new(view.repositories.clone());
+    let scanner = Scanner { files: &files, checkouts: &checkouts, clean_trees: &view.clean_trees };
+
+    let mut notes = set_aside_controls(view, &files);
+    notes.extend(keep_secrets_closed(view, &scanner));
+    match newly_protected(view, &scanner) {
+        Ok(created) if created.is_empty() => {}
+        Ok(created) => notes.push(format!(
+            "The command created {}, which the policy protects from now on.",
+            list(&files, &created)
+        )),
+        Err(error) => {
+            notes.push(format!("Whether it created any protected file is not known: {error}"))
+        }
+    }
+    notes
+}
+
+/// Renames the protected files that did not exist before, and do now.
+fn set_aside_controls(view: &SandboxView, files: &Files) -> Vec<String> {
+    let mut notes = Vec::new();
+    let mut renamed = Vec::new();
+    for path in &view.scan.absent {
+        let is_absent = |error: io::Error| {
+            matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        };
+        if path.symlink_metadata().is_err_and(is_absent) {
+            continue;
+        }
+        match set_aside(files, path) {
+            Ok(()) => renamed.push(path),
+            Err(error) => notes.push(format!(
+                "Tell the user to check {}, which could change what their programs run. It could not be set aside: {error}",
+                files.show(path)
+            )),
+        }
+    }
+    if !renamed.is_empty() {
         notes.push(format!(
             "Set aside, because it would change what the user's programs run: {}.",
-            show(set_aside)
+            list(files, &renamed)
         ));
-    }
-
-    let claimed: Vec<&Path> =
-        view.scan.secrets().filter(|path| files.evaluator.hold_if_tracked(path)).collect();
-    if !claimed.is_empty() {
-        notes.push(format!(
-            "Git's index now names a secret file, which stays closed. Take it out again: {}.",
-            show(claimed)
-        ));
-    }
-
-    let mut now = PathScan::default();
-    let writable = |root: &&std::path::PathBuf| {
-        view.scan.paths.iter().any(|(path, reach)| *reach == Reach::Write && within(root, path))
-    };
-    for root in view.roots.iter().filter(writable) {
-        _ = now.add_root(&files, root);
-    }
-    let is_new = |path: &&Path| view.scan.reach(path) == Some(Reach::Write);
-    // A new repository is one thing, however many protected files it has.
-    let whole = |path: &'_ Path| {
-        path.ancestors().filter(|above| names::is_in_git(above)).last().map(Path::to_owned)
-    };
-    let mut created: Vec<_> = now
-        .exceptions
-        .keys()
-        .map(AsRef::as_ref)
-        .filter(is_new)
-        .map(|path| whole(path).unwrap_or(path.to_owned()))
-        .collect();
-    created.dedup();
-    created.retain(|path| !view.scan.exceptions.keys().any(|old| within(path, old)));
-    if !created.is_empty() {
-        let created = show(created.iter().map(AsRef::as_ref).collect());
-        notes
-            .push(format!("The command created {created}, which the policy protects from now on."));
     }
     notes
 }
 
 /// Renames through the store, which follows no link that the command may have left on the way.
-fn set_aside(files: &Files, path: &Path) -> bool {
-    let Ok((store, inner)) = files.mounts().store(path) else { return false };
-    let aside = inner.with_added_extension(format!("set-aside-{}", random_id()));
-    store.rename(inner, &aside, &crate::store::Expect::Absent).unwrap_or(false)
+fn set_aside(files: &Files, path: &Path) -> Result<()> {
+    let aside = path.with_added_extension(format!("set-aside-{}", random_id()));
+    if !files.mounts().rename(path, &aside, &Expect::Absent)? {
+        return Err(Error::failed("it cannot be renamed."));
+    }
+    Ok(())
+}
+
+/// A secret that the command has had git track would be open to the next process.
+fn keep_secrets_closed(view: &SandboxView, scanner: &Scanner<'_>) -> Vec<String> {
+    let files = scanner.files;
+    let is_tracked = |path| match scanner.checkouts.around(path)? {
+        Some(checkout) => checkout.index()?.tracks(path),
+        None => Ok(false),
+    };
+    let mut notes = Vec::new();
+    let mut tracked = Vec::new();
+    for path in view.scan.secrets() {
+        // If git cannot say now, it may say yes later.
+        let is_tracked = is_tracked(path);
+        if matches!(is_tracked, Ok(false)) {
+            continue;
+        }
+        match files.evaluator.paths.sticky_secrets.persist(path) {
+            Ok(true) if is_tracked.is_ok() => tracked.push(path),
+            Ok(_) => {}
+            Err(error) => notes.push(format!(
+                "Tell the user to take the secret file {} out of git's index. haft could not note that it is to stay closed: {error}.",
+                files.show(path)
+            )),
+        }
+    }
+    if !tracked.is_empty() {
+        notes.push(format!(
+            "Git's index now names a secret file, which stays closed. Take it out again: {}.",
+            list(files, &tracked)
+        ));
+    }
+    notes
+}
+
+fn newly_protected(view: &SandboxView, scanner: &Scanner<'_>) -> Result<Vec<PathBuf>> {
+    let before = &view.scan;
+    let mut now = PathScan::default();
+    for root in &view.roots {
+        if before.paths.iter().any(|(path, reach)| *reach == Reach::Write && within(root, path)) {
+            now.add_root(scanner, root)?;
+        }
+    }
+    let mut created = Vec::new();
+    for path in now.exceptions.keys().filter(|path| before.reach(path) == Some(Reach::Write)) {
+        // A new repository is one thing, however many protected files it has.
+        let git_dir = path.ancestors().filter(|above| names::is_in_git(above)).last();
+        created.push(git_dir.unwrap_or(path).to_owned());
+    }
+    created.dedup();
+    created.retain(|path| !before.exceptions.keys().any(|old| within(path, old)));
+    Ok(created)
+}
+
+fn list(files: &Files, paths: &[impl AsRef<Path>]) -> String {
+    wording::list(paths.iter().map(|path| files.show(path.as_ref())), MAX_NAMED)
 }

@@ -1,15 +1,46 @@
+//! What a tool asks to have run.
+
 use std::{path::PathBuf, time::Duration};
 
-use crate::{
-    Effect, Effects, Error, Result, call::GitNeed, net::Endpoint, policy::rules::shell,
-    wording::size,
-};
+use crate::{Effect, Effects, Error, Result, call::GitNeed, net::Endpoint, wording::size};
 
 /// Linux takes no single argument of more than 128 KiB.
 const MAX_LINE: usize = 120 << 10;
 
 /// How many paths, hosts and ports one command may ask for.
 const MAX_GRANTS: usize = 100;
+
+/// Has bash report the exit code of each stage of its last pipeline, on what was standard error.
+const REPORT_STAGES: &str =
+    r#"exec 63>&2 2>&1; trap '{ echo "stages ${PIPESTATUS[*]}" >&63; } 2>/dev/null' EXIT; "#;
+
+/// What that report begins with.
+pub(super) const STAGES_MARK: &str = "stages ";
+
+/// A command, and how its streams are to be connected.
+#[derive(Clone)]
+pub(crate) struct Invocation {
+    pub(crate) command: Command,
+    /// Whether it needs a standard input. If not, that is empty.
+    pub(crate) has_input: bool,
+    /// Whether standard error goes to standard output.
+    pub(crate) merges_output: bool,
+    /// Whether bash joins the two itself, and keeps the other stream for its pipeline's exit codes.
+    pub(crate) reports_stages: bool,
+}
+
+impl Invocation {
+    /// For a program that is talked to, so that its standard error has to be kept apart.
+    pub(crate) fn with_streams_apart(command: Command, has_input: bool) -> Invocation {
+        Invocation { command, has_input, merges_output: false, reports_stages: false }
+    }
+
+    /// What the shell is given.
+    pub(super) fn script(&self) -> String {
+        let prelude = if self.reports_stages { REPORT_STAGES } else { "" };
+        format!("{prelude}{}", self.command.line)
+    }
+}
 
 /// A command for [`Cx::run`](crate::Cx::run).
 ///
@@ -42,14 +73,18 @@ pub struct Command {
     pub(crate) words: Option<Vec<String>>,
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) timeout: Option<Duration>,
+    /// Variables beyond those that every command gets. Only the host sets them.
     pub(crate) env: Vec<(String, String)>,
+    /// The paths, hosts and published ports that it asks for.
     pub(crate) writes: Vec<PathBuf>,
     pub(crate) hosts: Vec<String>,
     pub(crate) ports: Vec<u16>,
+    /// The remote that it fetches from or pushes to, if it is such a git command.
     pub(crate) remote: Option<GitNeed>,
     pub(crate) sandboxed: bool,
     /// How many of the words the host chose, and not the model.
     pub(crate) configured: usize,
+    /// Whether it is a job from the start.
     pub(crate) background: bool,
 }
 
@@ -77,7 +112,7 @@ impl Command {
         let words: Vec<String> = words.into_iter().map(Into::into).collect();
         Command {
             words: Some(words.clone()),
-            ..Command::shell(shell::Simple::from_words(&words).text())
+            ..Command::shell(haft_shell::Simple::from_words(&words).text())
         }
     }
 
@@ -108,27 +143,29 @@ impl Command {
     /// What a tool that runs it should declare.
     pub fn effects(&self) -> Result<Effects> {
         self.check()?;
-        let mut effects = self
-            .cwd
-            .iter()
-            .fold(Effects::none(), Effects::read)
-            .with(self.run_effect(self.sandboxed));
+        let mut effects = Effects::none();
+        if let Some(cwd) = &self.cwd {
+            effects = effects.read(cwd);
+        }
+        effects = effects.with(self.run_effect(self.sandboxed));
         if !self.sandboxed {
             return Ok(effects);
         }
         let cwd = self.cwd.clone().unwrap_or(".".into());
         // Some commands cannot work without a grant, so they ask for it at once.
-        let commands = (self.line.contains("git") || self.line.contains("rm"))
-            .then(|| shell::parse(&self.line).ok())
-            .flatten();
-        let commands = commands.map(|script| script.commands).unwrap_or_default();
+        let mut commands = Vec::new();
+        if (self.line.contains("git") || self.line.contains("rm"))
+            && let Ok(script) = haft_shell::parse(&self.line)
+        {
+            commands = script.commands;
+        }
         let repositories =
-            commands.iter().filter_map(shell::Simple::removes_git).map(|path| cwd.join(path));
+            commands.iter().filter_map(haft_shell::Simple::removes_git).map(|path| cwd.join(path));
         for path in self.writes.iter().cloned().chain(repositories) {
             effects = effects.with(Effect::SandboxWrite { path });
         }
         let config =
-            commands.iter().any(shell::Simple::writes_git_config).then_some(GitNeed::Config);
+            commands.iter().any(haft_shell::Simple::writes_git_config).then_some(GitNeed::Config);
         for need in self.remote.iter().cloned().chain(config) {
             effects = effects.with(Effect::Git { cwd: cwd.clone(), need });
         }
@@ -141,7 +178,7 @@ impl Command {
             }
             effects = effects.with(Effect::Net { host, port });
         }
-        Ok(self.ports.iter().fold(effects, |effects, &port| effects.with(Effect::Expose { port })))
+        Ok(effects.with_all(self.ports.iter().map(|&port| Effect::Expose { port })))
     }
 
     pub(crate) fn run_effect(&self, sandboxed: bool) -> Effect {

@@ -9,50 +9,66 @@ use std::{
 
 use super::{
     Command,
+    clean_trees::CleanTrees,
     environment::value,
-    launch::View,
-    path_scan::PathScan,
-    toolchains::{
-        Toolchains, {self},
-    },
+    path_scan::{PathScan, Scanner},
+    toolchains::{self, Toolchains},
+    view::SandboxView,
 };
 use crate::{
     Effect, Files, Result,
-    call::path::{
-        below, within, {self},
-    },
-    exec::{Cache, Confinement, Reach},
+    call::path::{self, below, within},
+    exec::{Cache, Confinement, Reach, Settings},
+    git::{Checkouts, Repositories},
     net::{Endpoint, HostFilter},
-    policy::{
-        Access, Cause, Mode, Subject, Verdict,
-        rules::{self},
-    },
+    policy::{Access, Cause, Mode, Subject, Verdict, decide_connection, rules},
     store::Zone,
 };
 
+/// Paths in the home folder that are closed to a command, even if a folder around them is open.
+const CLOSED_AT_HOME: [&str; 4] = [".ssh", ".aws", ".netrc", ".gitconfig"];
+
+/// The user's file of excludes is left out if it is larger than this.
+const MAX_EXCLUDES: usize = 1 << 20;
+
+/// Works out what a command in `cwd` may reach, and adds to `env` what it needs for that.
 pub(super) fn confine(
     files: &Files,
     command: &Command,
     cwd: &Path,
     env: &mut Vec<(OsString, OsString)>,
-) -> Result<(Confinement, View)> {
-    let granted = || files.grant.claims.iter().map(|claim| &claim.effect);
+    settings: &Settings,
+    repositories: &Arc<Repositories>,
+    clean_trees: &Arc<CleanTrees>,
+) -> Result<(Confinement, SandboxView)> {
+    let mut credentials = Vec::new();
+    let mut expose = Vec::new();
+    let mut needs_network = false;
+    for effect in files.grant.iter() {
+        match effect {
+            Effect::Credentials { path } => credentials.push(path),
+            Effect::Expose { port } => expose.push(*port),
+            Effect::Net { .. } => needs_network = true,
+            _ => {}
+        }
+    }
     let roots = roots(files)?;
-    let credentials = Vec::from_iter(granted().filter_map(|effect| match effect {
-        Effect::Credentials { path } => Some(path),
-        _ => None,
-    }));
     if !credentials.is_empty() {
         prepare_for_credentials(env, &roots);
     }
     let Toolchains { readable, mut caches, secrets } = toolchains::find(env, files.mounts());
     let home = value(env, "HOME").map(|home| path::real(home.as_ref()));
 
-    let mut scan = beyond_roots(files, command, cwd, readable, &roots);
-    roots.iter().try_for_each(|root| scan.add_root(files, root))?;
+    let checkouts = Checkouts::new(repositories.clone());
+    let scanner = Scanner { files, checkouts: &checkouts, clean_trees };
+    let mut scan = beyond_roots(&scanner, command, cwd, settings, readable, &roots);
+    for root in &roots {
+        scan.add_root(&scanner, root)?;
+    }
     restrict_named(files, &mut scan, home.as_deref());
-    files.evaluator.hold_secrets(scan.secrets());
+    files.evaluator.paths.sticky_secrets.add(scan.secrets());
 
+    // A program that an earlier command left in a cache must not get the credentials.
     caches.retain(|cache| {
         credentials.is_empty() && !is_in(&roots, &cache.path) && !is_closed(files, &cache.path)
     });
@@ -64,31 +80,42 @@ pub(super) fn confine(
     paths.extend(credentials.into_iter().map(|path| (path.clone(), Reach::Read)));
     paths.sort();
 
-    let evaluator = files.evaluator.clone();
-    let settled = files.grant.settled.clone();
+    let rules = files.evaluator.rules.clone();
+    let approved = files.grant.approved.clone();
     let host_filter = Arc::new(HostFilter::new(move |endpoint, method, address| {
-        evaluator.connection(endpoint, method, address, &settled)
+        decide_connection(&rules, &approved, endpoint, method, address)
     }));
     let confinement = Confinement {
         paths,
         pinned: scan.pinned(),
         caches,
-        cache_dir: files.evaluator.paths.cache_dir(&files.caller.saved),
-        git_excludes: git_excludes(files, &scan, home.as_deref()),
+        cache_dir: cache_dir(files),
+        git_excludes: git_excludes(&scanner, &scan, home.as_deref()),
         host_filter: host_filter.clone(),
         forward: forwarded_ports(files),
-        expose: granted()
-            .filter_map(|effect| match effect {
-                Effect::Expose { port } => Some(*port),
-                _ => None,
-            })
-            .collect(),
+        expose,
         hides_folders: scan.hidden().any(|(path, cause)| {
             matches!(cause, Cause::Rule(..) | Cause::Default(..)) && path.is_dir()
         }),
-        needs_network: granted().any(|effect| matches!(effect, Effect::Net { .. })),
+        needs_network,
     };
-    Ok((confinement, View { files: files.clone(), cwd: cwd.to_owned(), roots, scan, host_filter }))
+    let view = SandboxView {
+        files: files.clone(),
+        cwd: cwd.to_owned(),
+        roots,
+        scan,
+        host_filter,
+        checkouts,
+        repositories: repositories.clone(),
+        clean_trees: clean_trees.clone(),
+    };
+    Ok((confinement, view))
+}
+
+/// Where the caller's package caches are. The folder has the name of that for its saved output.
+fn cache_dir(files: &Files) -> PathBuf {
+    let Some(state_dir) = &files.evaluator.paths.state_dir else { return PathBuf::new() };
+    state_dir.join("cache").join(files.caller.saved.file_name().unwrap_or_default())
 }
 
 fn is_in(roots: &[PathBuf], path: &Path) -> bool {
@@ -101,33 +128,37 @@ fn prepare_for_credentials(env: &mut Vec<(OsString, OsString)>, roots: &[PathBuf
     let trusted = folders.filter(|it| it.is_absolute() && !is_in(roots, &path::real(it)));
     let path = std::env::join_paths(trusted).unwrap_or_default();
     env.push(("PATH".into(), path));
-    let agent = std::env::var_os("SSH_AUTH_SOCK").map(|agent| path::real(agent.as_ref()));
-    env.extend(agent.map(|agent| ("SSH_AUTH_SOCK".into(), agent.into())));
+    if let Some(agent) = std::env::var_os("SSH_AUTH_SOCK") {
+        env.push(("SSH_AUTH_SOCK".into(), path::real(agent.as_ref()).into()));
+    }
 }
 
-/// Begins a survey with what lies outside `roots`: toolchains, and what the host has configured.
+/// Begins a scan with what lies outside `roots`: toolchains, and what the host has configured.
 fn beyond_roots(
-    files: &Files,
+    scanner: &Scanner<'_>,
     command: &Command,
     cwd: &Path,
+    settings: &Settings,
     toolchains: Vec<PathBuf>,
     roots: &[PathBuf],
 ) -> PathScan {
+    let files = scanner.files;
     let evaluator = &files.evaluator;
-    let workspace = &files.evaluator.paths;
     let trusted = |path: PathBuf| toolchains::trusted(files.mounts(), &path);
     let configured = |paths: &[PathBuf]| {
-        Vec::from_iter(paths.iter().filter_map(|own| path::absolute(&workspace.cwd, own).ok()))
+        Vec::from_iter(
+            paths.iter().filter_map(|own| path::absolute(&evaluator.paths.cwd, own).ok()),
+        )
     };
     let words = command.words.iter().flatten().take(command.configured);
     let own_files = words.map(PathBuf::from).filter(|file| file.is_absolute() && file.is_file());
     let extra = own_files
-        .chain(configured(&workspace.sandbox.read))
-        .chain(evaluator.git_files(cwd))
+        .chain(configured(&settings.read))
+        .chain(users_git_files(scanner.checkouts, cwd))
         .chain([files.caller.saved.to_path_buf()]);
     let readable = toolchains.into_iter().chain(extra.filter_map(trusted));
     let writes = if evaluator.rules.mode() == Mode::ReadOnly { Reach::Read } else { Reach::Write };
-    let writable = configured(&workspace.sandbox.write).into_iter().filter_map(trusted);
+    let writable = configured(&settings.write).into_iter().filter_map(trusted);
 
     let mut scan = PathScan::default();
     let all = readable.map(|path| (path, Reach::Read)).chain(writable.map(|path| (path, writes)));
@@ -139,11 +170,19 @@ fn beyond_roots(
     scan
 }
 
+/// The user's own files that git reads when it runs in `cwd`. If that cannot be told, none is opened.
+fn users_git_files(checkouts: &Checkouts, cwd: &Path) -> Vec<PathBuf> {
+    let Ok(Some(checkout)) = checkouts.at(cwd) else { return Vec::new() };
+    let Ok(config) = checkout.config() else { return Vec::new() };
+    let is_apart = |file: &&PathBuf| !checkout.is_internal(file) && !within(file, &checkout.root);
+    config.users_files.iter().filter(is_apart).cloned().collect()
+}
+
 /// Outside the roots nothing is walked, so only paths that are known by name can be closed.
 fn restrict_named(files: &Files, scan: &mut PathScan, home: Option<&Path>) {
     let rules = &files.evaluator.rules;
     let workspace = &files.evaluator.paths;
-    let usual = |home: &Path| [".ssh", ".aws", ".netrc", ".gitconfig"].map(|name| home.join(name));
+    let usual = |home: &Path| CLOSED_AT_HOME.map(|name| home.join(name));
     let named = rules.read.closings().chain(rules.write.closings()).chain(workspace.own_paths());
     for path in home.into_iter().flat_map(usual).chain(named.map(Path::to_owned)) {
         scan.restrict(files, &path);
@@ -153,7 +192,7 @@ fn restrict_named(files: &Files, scan: &mut PathScan, home: Option<&Path>) {
 /// Whether an ask or a deny rule covers reading `path`.
 fn is_closed(files: &Files, path: &Path) -> bool {
     matches!(
-        files.evaluator.real_path(path, path.is_dir(), false, Access::Read),
+        files.evaluator.real_path(path, path.is_dir(), Access::Read),
         (Verdict::Ask | Verdict::Deny, Cause::Rule(..))
     )
 }
@@ -167,14 +206,14 @@ fn closed_within(files: &Files, caches: &[Cache]) -> Vec<PathBuf> {
 /// The ports of the host's loopback that a rule or a reviewer has opened.
 fn forwarded_ports(files: &Files) -> Vec<u16> {
     let evaluator = &files.evaluator;
-    let settled = &files.grant.settled;
+    let settled = &files.grant.approved;
     let approved = settled.iter().filter_map(|question| match &question.subject {
         Subject::Host(endpoint) => Some(endpoint),
         _ => None,
     });
     let is_open = |endpoint: &&Endpoint| {
         endpoint.host == Endpoint::LOCALHOST
-            && evaluator.connection(endpoint, None, None, settled).is_ok()
+            && decide_connection(&evaluator.rules, settled, endpoint, None, None).is_ok()
     };
     evaluator.rules.named_hosts().chain(approved).filter(is_open).filter_map(|it| it.port).collect()
 }
@@ -183,7 +222,7 @@ fn forwarded_ports(files: &Files) -> Vec<u16> {
 fn roots(files: &Files) -> Result<Vec<PathBuf>> {
     let evaluator = &files.evaluator;
     let mounts = files.mounts();
-    let mut roots: Vec<PathBuf> = match evaluator.confinement() {
+    let mut roots: Vec<PathBuf> = match evaluator.confined.last() {
         Some(folder) => vec![folder.to_owned()],
         None => mounts
             .workspace()
@@ -197,27 +236,25 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
         [(&evaluator.rules.read, Access::Read), (&evaluator.rules.write, Access::Command)]
     {
         let opened = |base: &&Path| {
-            is_outside(base)
-                && evaluator.real_path(base, base.is_dir(), false, access).0 == Verdict::Allow
+            is_outside(base) && evaluator.real_path(base, base.is_dir(), access).0 == Verdict::Allow
         };
         roots.extend(rules.openings().filter(opened).map(Path::to_owned));
     }
     // A rule for all that is in a folder is of no use to a command until the folder exists.
     for base in evaluator.rules.write.openings().filter(|base| is_outside(base) && !base.exists()) {
-        let allows = |is_folder| {
-            evaluator.real_path(base, is_folder, false, Access::Command).0 == Verdict::Allow
-        };
+        let allows =
+            |is_folder| evaluator.real_path(base, is_folder, Access::Command).0 == Verdict::Allow;
         if allows(true) && !allows(false) && std::fs::create_dir(base).is_ok() {
             roots.push(base.to_owned());
         }
     }
-    let approved = files.grant.settled.iter().filter_map(|question| match &question.subject {
+    let approved = files.grant.approved.iter().filter_map(|question| match &question.subject {
         Subject::Path(Access::Command, path) => Some(path.as_path()),
         _ => None,
     });
     roots.extend(approved.filter(|path| is_outside(path)).map(Path::to_owned));
-    for claim in &files.grant.claims {
-        match &claim.effect {
+    for effect in files.grant.iter() {
+        match effect {
             Effect::SandboxWrite { path } if is_outside(path) => {
                 create(path).map_err(|error| files.with_path(path, error.into()))?;
                 roots.push(path.clone());
@@ -247,37 +284,40 @@ fn create(path: &Path) -> std::io::Result<()> {
 }
 
 /// The user's own global excludes, and then each hidden path, so that `git add -A` still works.
-fn git_excludes(files: &Files, scan: &PathScan, home: Option<&Path>) -> Option<Vec<u8>> {
-    let hidden =
-        scan.exceptions.keys().filter(|path| scan.paths.get(*path) == Some(&Reach::Hidden));
+fn git_excludes(scanner: &Scanner<'_>, scan: &PathScan, home: Option<&Path>) -> Option<Vec<u8>> {
+    let cwd = scanner.files.evaluator.cwd();
     let mut lines = Vec::new();
-    for path in hidden {
-        let checkout = path.parent().and_then(|folder| files.evaluator.checkout_at(folder));
-        let roots =
-            checkout.iter().map(|checkout| checkout.root.as_path()).chain([files.evaluator.cwd()]);
+    for path in scan.exceptions.keys().filter(|path| scan.paths.get(*path) == Some(&Reach::Hidden))
+    {
+        // Without its line, git fails on the file and adds nothing of it.
+        let checkout = scanner.checkouts.around(path).unwrap_or(None);
+        let roots = checkout.iter().map(|checkout| checkout.root.as_path()).chain([cwd]);
         for relative in roots.filter_map(|root| below(root, path)) {
-            let name = relative
-                .to_str()
-                .map(|name| rules::escape(name).replace(' ', "\\ ").replace('\n', "?"));
-            lines.extend(
-                [
-                    &b"\n/"[..],
-                    name.as_ref().map_or(relative.as_os_str().as_bytes(), String::as_bytes),
-                ]
-                .concat(),
-            );
+            lines.extend(b"\n/");
+            match relative.to_str() {
+                Some(name) => {
+                    lines.extend(rules::escape(name).replace(' ', "\\ ").replace('\n', "?").bytes())
+                }
+                None => lines.extend(relative.as_os_str().as_bytes()),
+            }
         }
     }
-    let own = || {
-        let configured = files
-            .evaluator
-            .checkout_at(files.evaluator.cwd())
-            .and_then(|checkout| checkout.excludes(&files.evaluator.paths));
-        let file =
-            configured.or(home.map(|home| home.join(".config/git/ignore")))?.canonicalize().ok()?;
-        scan.reach(&file)
-            .filter(|&reach| reach != Reach::Hidden)
-            .and_then(|_| files.mounts().open(&file).ok()?.read_all(1 << 20).ok())
+    if lines.is_empty() {
+        return None;
+    }
+    Some([users_excludes(scanner, scan, home).unwrap_or_default(), lines].concat())
+}
+
+/// The content of the file that git would use, if there is one and the command may read it.
+fn users_excludes(scanner: &Scanner<'_>, scan: &PathScan, home: Option<&Path>) -> Option<Vec<u8>> {
+    let configured = match scanner.checkouts.at(scanner.files.evaluator.cwd()).ok()? {
+        Some(checkout) => checkout.config().ok()?.excludes.clone(),
+        None => None,
     };
-    (!lines.is_empty()).then(|| [own().unwrap_or_default(), lines].concat())
+    let file =
+        configured.or(home.map(|home| home.join(".config/git/ignore")))?.canonicalize().ok()?;
+    if scan.reach(&file)? == Reach::Hidden {
+        return None;
+    }
+    scanner.files.mounts().open(&file).ok()?.read_all(MAX_EXCLUDES).ok()
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::launch::View;
+use super::view::SandboxView;
 use crate::{
     call::path,
     exec::Reach,
@@ -28,7 +28,7 @@ const OFFLINE: [&str; 5] = [
     "ENETUNREACH",
 ];
 
-pub(super) fn hints(view: &View, output: &str) -> Vec<String> {
+pub(super) fn hints(view: &SandboxView, output: &str) -> Vec<String> {
     let mut hints = view.host_filter.take_refusals();
     if hints.is_empty() && OFFLINE.iter().any(|sign| output.contains(sign)) {
         hints.push("The sandbox reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`.".into());
@@ -66,7 +66,7 @@ pub(super) fn hints(view: &View, output: &str) -> Vec<String> {
 }
 
 /// Errors that name no path, but that the sandbox may well be behind.
-fn puzzles(view: &View, output: &str) -> impl Iterator<Item = String> {
+fn puzzles(view: &SandboxView, output: &str) -> impl Iterator<Item = String> {
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     let hidden = || view.scan.hidden().map(|(path, _)| path);
     let in_the_way = says(&["unsupported file type", "can only add regular files"]).then(|| {
@@ -74,10 +74,8 @@ fn puzzles(view: &View, output: &str) -> impl Iterator<Item = String> {
         Some(format!("Git tracks `{named}`, but the policy hides it. Leave it out, as in `git add -A -- . ':!{named}'`."))
     });
     let above = || {
-        view.files
-            .evaluator
-            .checkout_at(&view.cwd)
-            .is_some_and(|checkout| view.scan.reach(&checkout.root).is_none())
+        let checkout = view.checkouts.at(&view.cwd).unwrap_or(None);
+        checkout.is_some_and(|checkout| view.scan.reach(&checkout.root).is_none())
     };
     let fixed = [
         (
@@ -126,7 +124,12 @@ fn candidates(line: &str) -> Vec<&str> {
     fields.chain(quoted).filter(|word| !word.is_empty() && word.len() < 1000).collect()
 }
 
-fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(PathBuf, String)> {
+fn explain(
+    view: &SandboxView,
+    word: &str,
+    refused: bool,
+    reading: bool,
+) -> Option<(PathBuf, String)> {
     let path = path::normalize(&view.cwd.join(word));
     let files = &view.files;
     let reach = view.scan.reach(&path);
@@ -171,11 +174,9 @@ fn explain(view: &View, word: &str, refused: bool, reading: bool) -> Option<(Pat
         folder.components().count() > 2 && std::env::home_dir().is_none_or(|home| home != *folder)
     };
     let grant = exception.or(path.parent().filter(small)).unwrap_or(&path);
-    let mut findings = Vec::new();
-    files.evaluator.place(
+    let findings = files.evaluator.decide_path(
         &ResolvedPath::plain(grant.to_owned(), exception.is_none() || grant.is_dir()),
         Access::Command,
-        &mut findings,
     );
     let hint = match findings
         .iter()

@@ -1,28 +1,42 @@
 //! Starting a command under exactly what its call was granted.
 
-use std::{ffi::OsString, path::PathBuf, sync::Arc};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
-    Command, cleanup, confine::confine, environment::environment, hints::hints, path_scan::PathScan,
+    Command, Invocation, clean_trees::CleanTrees, cleanup::clean_up, confine::confine,
+    environment::environment, git_effects::git_effects, hints::hints, view::SandboxView,
 };
 use crate::{
-    Effects, Error, Files, Result,
-    exec::{Launch, Process},
-    net::HostFilter,
+    Effect, Error, Files, Result,
+    call::GitNeed,
+    exec::{Executor, Guarantees, Launch, Process, Settings},
+    git::{Checkouts, Repositories},
     policy::{Mode, Topic},
     store::Kind,
 };
 
+/// Starts commands on this machine. Its methods block.
+pub(crate) struct Launcher {
+    pub(crate) executor: Arc<dyn Executor>,
+    settings: Settings,
+    repositories: Arc<Repositories>,
+    clean_trees: Arc<CleanTrees>,
+}
+
 pub(crate) enum Launching {
     Started(Launched),
-    /// The sandbox cannot do all that the command needs, and the call must ask to go on anyway.
-    Wants(Effects),
+    /// The sandbox cannot do all that the command needs. It can run only as an unsandboxed one.
+    NeedsMoreSandbox,
 }
 
 pub(crate) struct Launched {
     pub(crate) process: Process,
-    /// What the command can reach, if it is confined.
-    pub(crate) view: Option<Arc<dyn SandboxReport>>,
+    /// `None` if the command is not confined.
+    pub(crate) sandbox: Option<Arc<dyn SandboxReport>>,
 }
 
 /// What there is to say about where a command ran. Its methods may block.
@@ -34,107 +48,122 @@ pub(crate) trait SandboxReport: Send + Sync {
     fn close(&self) -> Vec<String>;
 }
 
-/// A sandbox as it was when its command started.
-pub(crate) struct View {
-    pub(super) files: Files,
-    pub(super) cwd: PathBuf,
-    pub(super) roots: Vec<PathBuf>,
-    pub(super) scan: PathScan,
-    pub(super) host_filter: Arc<HostFilter>,
-}
-
-impl SandboxReport for View {
+impl SandboxReport for SandboxView {
     fn hints(&self, output: &str) -> Vec<String> {
         hints(self, output)
     }
 
     fn close(&self) -> Vec<String> {
-        cleanup::settle(self)
+        clean_up(self)
     }
 }
 
-/// `script` is what the shell is given, which may have more in it than the command's own line.
-pub(crate) fn launch(
-    files: &Files,
-    command: &Command,
-    script: &str,
-    has_input: bool,
-    merges_output: bool,
-) -> Result<Launching> {
-    let workspace = &files.evaluator.paths;
-    let configured = command.configured > 0;
-    let confined = is_confined(files, command);
-    let cwd = working_directory(files, command)?;
-    let mut env = environment(&workspace.sandbox, !confined && !configured);
-    env.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
-    let shell = workspace.sandbox.shell.as_deref().map_or("bash".into(), OsString::from);
-    let arguments = match &command.words {
-        Some(words) => words.iter().map(OsString::from).collect(),
-        None => vec![shell, "-c".into(), script.into()],
-    };
+impl Launcher {
+    pub(crate) fn new(
+        executor: Arc<dyn Executor>,
+        settings: Settings,
+        repositories: Arc<Repositories>,
+    ) -> Launcher {
+        Launcher { executor, settings, repositories, clean_trees: Arc::default() }
+    }
 
-    let mut confinement = None;
-    let mut view = None;
-    let guarantees = if confined { workspace.executor.guarantees() } else { Default::default() };
-    if guarantees.confines {
-        let (own, seen) = confine(files, command, &cwd, &mut env)?;
-        let enforced = (guarantees.hides || seen.scan.exceptions.is_empty())
-            && (guarantees.routes || (!own.needs_network && own.expose.is_empty()));
-        if !enforced && !files.grant.has(&command.run_effect(false)) {
-            return Ok(Launching::Wants(Effects::none().with(command.run_effect(false))));
+    /// Whether a line for the shell is read by bash.
+    pub(crate) fn uses_bash(&self) -> bool {
+        self.settings.shell.as_ref().is_none_or(|shell| shell.ends_with("bash"))
+    }
+
+    /// The effects that `need` comes to, for a git command that runs in the real folder `cwd`.
+    pub(crate) fn git_effects(&self, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
+        match Checkouts::new(self.repositories.clone()).at(cwd)? {
+            Some(checkout) => git_effects(&checkout, cwd, need),
+            None => Ok(Vec::new()),
         }
-        confinement = Some(own);
-        view = Some(Arc::new(seen) as Arc<dyn SandboxReport>);
     }
-    env.push(("PWD".into(), cwd.clone().into()));
-    files.cancel.check()?;
-    let launch = Launch {
-        caller: files.caller.name.clone(),
-        arguments,
-        cwd,
-        env,
-        has_input,
-        merges_output,
-        confinement,
-    };
-    Ok(Launching::Started(Launched { process: workspace.executor.spawn(launch)?, view }))
+
+    pub(crate) fn launch(&self, files: &Files, invocation: &Invocation) -> Result<Launching> {
+        let command = &invocation.command;
+        let is_confined = command.is_confined(files.evaluator.rules.mode());
+        let cwd = working_directory(files, command)?;
+        // A command that a person has let out of the sandbox gets all that their own would.
+        let mut env = environment(&self.settings, !is_confined && command.configured == 0);
+        env.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
+
+        let mut confinement = None;
+        let mut sandbox = None;
+        let guarantees =
+            if is_confined { self.executor.guarantees() } else { Guarantees::default() };
+        if guarantees.confines {
+            let (wanted, view) = confine(
+                files,
+                command,
+                &cwd,
+                &mut env,
+                &self.settings,
+                &self.repositories,
+                &self.clean_trees,
+            )?;
+            let needs_routes = wanted.needs_network || !wanted.expose.is_empty();
+            let is_enforced = (guarantees.hides || view.scan.exceptions.is_empty())
+                && (guarantees.routes || !needs_routes);
+            if !is_enforced && !files.grant.has(&command.run_effect(false)) {
+                return Ok(Launching::NeedsMoreSandbox);
+            }
+            confinement = Some(wanted);
+            sandbox = Some(Arc::new(view) as Arc<dyn SandboxReport>);
+        }
+        env.push(("PWD".into(), cwd.clone().into()));
+        files.cancel.check()?;
+        let process = self.executor.spawn(Launch {
+            caller: files.caller.name.clone(),
+            arguments: self.arguments(invocation),
+            cwd,
+            env,
+            has_input: invocation.has_input,
+            merges_output: invocation.merges_output,
+            confinement,
+        })?;
+        Ok(Launching::Started(Launched { process, sandbox }))
+    }
+
+    fn arguments(&self, invocation: &Invocation) -> Vec<OsString> {
+        if let Some(words) = &invocation.command.words {
+            return words.iter().map(OsString::from).collect();
+        }
+        let shell = self.settings.shell.as_deref().map_or("bash".into(), OsString::from);
+        vec![shell, "-c".into(), invocation.script().into()]
+    }
 }
 
-fn is_confined(files: &Files, command: &Command) -> bool {
-    command.sandboxed
-        && (command.configured > 0 || files.evaluator.rules.mode() != Mode::Unrestricted)
-}
+impl Command {
+    fn is_confined(&self, mode: Mode) -> bool {
+        self.sandboxed && (self.configured > 0 || mode != Mode::Unrestricted)
+    }
 
-impl Files {
-    /// Whether the sandbox is sure to keep a command from changing the workspace.
-    pub(crate) fn bars_commands(&self, command: &Command) -> bool {
-        let rules = &self.evaluator.rules;
+    /// Whether a sandbox that confines it is sure to keep it from changing the workspace.
+    pub(crate) fn is_read_only(&self, files: &Files) -> bool {
+        let rules = &files.evaluator.rules;
         rules.mode() == Mode::ReadOnly
             && rules.write.is_empty()
             && rules.default(Topic::Write).is_none()
-            && is_confined(self, command)
-            && self.evaluator.paths.guarantees().confines
+            && self.is_confined(rules.mode())
     }
 }
 
 fn working_directory(files: &Files, command: &Command) -> Result<PathBuf> {
-    let cwd = command
-        .cwd
-        .as_deref()
-        .map_or_else(|| Ok(files.evaluator.cwd().to_owned()), |cwd| files.readable(cwd))?;
+    let cwd = match &command.cwd {
+        Some(cwd) => files.readable(cwd)?,
+        None => files.evaluator.cwd().to_owned(),
+    };
+    let invalid = |problem| Err(files.with_path(&cwd, Error::invalid(problem)));
     if !files.mounts().find(&cwd).is_some_and(|mount| mount.on_disk) {
-        return if command.configured > 0 && !command.sandboxed {
-            Ok(std::env::current_dir()?)
-        } else {
-            Err(files
-                .with_path(&cwd, Error::invalid("commands run only in a folder on this machine.")))
-        };
+        // The host's own program need have nothing to do with the workspace.
+        if command.configured > 0 && !command.sandboxed {
+            return Ok(std::env::current_dir()?);
+        }
+        return invalid("commands run only in a folder on this machine.");
     }
     match files.mounts().stat(&cwd)?.ok_or_else(|| files.missing(&cwd))?.kind() {
         Kind::Folder => Ok(cwd),
-        _ => {
-            Err(files
-                .with_path(&cwd, Error::invalid("this is a file, and `cwd` must be a folder.")))
-        }
+        _ => invalid("this is a file, and `cwd` must be a folder."),
     }
 }

@@ -5,15 +5,20 @@ mod cleanup;
 mod command;
 mod confine;
 mod environment;
+mod git_effects;
 mod hints;
 mod launch;
 mod path_scan;
+mod report;
+mod running;
 mod toolchains;
+mod view;
 
 pub use self::command::Command;
-#[cfg(feature = "guest")]
-pub(crate) use self::launch::SandboxReport;
 pub(crate) use self::{
+    command::Invocation,
     environment::environment,
-    launch::{Launched, Launching, launch},
+    launch::{Launched, Launcher, Launching, SandboxReport},
+    report::{Finished, Report},
+    running::{Prepared, Started},
 };

@@ -3,16 +3,16 @@
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use super::clean_trees::{CleanTrees, terms};
+use super::clean_trees::{CleanTrees, Conditions, Pass, policy_digest};
 use crate::{
     Error, ErrorKind, Files, Result,
     call::path::within,
     exec::Reach,
+    git::{Checkouts, GitDir},
     policy::{Access, Cause, Question, Subject, Verdict, names},
-    store::{Entry, Kind, Zone, dir_cache::Item, git_dir::GitDir},
+    store::{Entry, Kind, Zone, dir_cache::Item},
 };
 
 /// How much of a granted folder outside the workspace is looked at, nearest first.
@@ -24,6 +24,17 @@ const MAX_EXCEPTIONS: usize = 10_000;
 /// The files in a git directory that decide what git runs.
 const GIT_CONTROLS: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 
+/// The sandbox has its own of these folders at the top.
+const OWN_FOLDERS: [&str; 4] = ["proc", "dev", "sys", "run"];
+
+/// What a scan goes by.
+pub(super) struct Scanner<'a> {
+    pub(super) files: &'a Files,
+    pub(super) checkouts: &'a Checkouts,
+    pub(super) clean_trees: &'a CleanTrees,
+}
+
+/// What a command may do with each path.
 #[derive(Default)]
 pub(super) struct PathScan {
     /// Where the reach changes. Paths sort by component, so each follows those that hold it.
@@ -61,81 +72,105 @@ impl PathScan {
     }
 
     /// Adds a folder or file that the command is to see, as far as the policy lets it.
-    pub(super) fn add_root(&mut self, files: &Files, root: &Path) -> Result<()> {
+    pub(super) fn add_root(&mut self, scanner: &Scanner<'_>, root: &Path) -> Result<()> {
+        let files = scanner.files;
+        // What cannot be looked at is not granted.
         let Ok(Some(found)) = files.mounts().stat(root) else { return Ok(()) };
-        let mount = files.mounts().find(root);
-        let outside = mount.is_some_and(|mount| mount.zone != Zone::Workspace);
-        if self.paths.contains_key(root) && !outside {
+        let is_folder = found.kind() == Kind::Folder;
+        let is_outside =
+            files.mounts().find(root).is_some_and(|mount| mount.zone != Zone::Workspace);
+        if self.paths.contains_key(root) && !is_outside {
             return Ok(());
         }
-        let (reach, _) = allowed(files, root, found.kind() == Kind::Folder);
+        let (reach, _) = allowed(files, root, is_folder);
         if reach == Reach::Hidden {
             return Ok(());
         }
         // A needless mount would keep the path from being replaced.
-        if root.parent().is_some() && !(outside && self.reach(root) == Some(reach)) {
+        if root.parent().is_some() && !(is_outside && self.reach(root) == Some(reach)) {
             self.paths.insert(root.to_owned(), reach);
         }
-        let mut budget = if outside { OUTSIDE_ENTRIES } else { usize::MAX };
-        let mut pending = VecDeque::from_iter(
-            (found.kind() == Kind::Folder).then(|| (root.to_owned(), reach, terms(files, root))),
-        );
-        let mut plain = CleanTrees::new(files);
-        while let Some((folder, around, terms)) = pending.pop_front().filter(|_| budget > 0) {
+        if is_folder {
+            self.walk(scanner, root, reach, is_outside)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the exceptions below `root`, nearest first.
+    fn walk(
+        &mut self,
+        scanner: &Scanner<'_>,
+        root: &Path,
+        reach: Reach,
+        is_outside: bool,
+    ) -> Result<()> {
+        let files = scanner.files;
+        let mount = files.mounts().find(root);
+        let mut budget = if is_outside { OUTSIDE_ENTRIES } else { usize::MAX };
+        let policy = policy_digest(files, scanner.checkouts, root);
+        let mut pending = VecDeque::from([(root.to_owned(), Conditions { reach, policy })]);
+        let mut pass = Pass::new(scanner.clean_trees, files);
+        let mut path = PathBuf::new();
+        while budget > 0
+            && let Some((folder, conditions)) = pending.pop_front()
+        {
             files.cancel.check()?;
-            if !outside && plain.is_still(&folder, (around, terms)) {
+            if !is_outside && pass.is_still_clean(&folder, conditions) {
                 continue;
             }
-            let items = plain.look.list(&folder).unwrap_or_else(|error| {
-                self.close(&folder, around, &error);
-                plain.rule_out(&folder);
-                Arc::default()
-            });
-            let is_checkout = items.iter().any(|item| item.entry.name() == ".git");
-            let terms = if is_checkout { self::terms(files, &folder) } else { terms };
+            let Conditions { reach: around, mut policy } = conditions;
+            let items = match pass.dir_cache.list(&folder) {
+                Ok(items) => items,
+                Err(error) => {
+                    self.close(&folder, around, &error);
+                    pass.rule_out(&folder);
+                    continue;
+                }
+            };
+            if items.iter().any(|item| item.entry.name() == ".git") {
+                policy = policy_digest(files, scanner.checkouts, &folder);
+            }
             budget = budget.saturating_sub(items.len());
-            let at_top = folder.parent().is_none();
-            let mut path = PathBuf::new();
+            let is_top = folder.parent().is_none();
             for Item { entry, .. } in items.iter() {
                 let is_folder = entry.kind() == Kind::Folder;
                 path.clone_from(&folder);
                 path.push(entry.name());
-                // What is decided about these depends on more than their names.
-                if entry.name() == ".git"
-                    || names::is_secret(mount.map_or(&path, |mount| mount.inner(&path)), is_folder)
-                {
-                    plain.rule_out(&folder);
-                }
+                // What is decided about these two depends on more than their names.
                 if entry.name() == ".git" {
+                    pass.rule_out(&folder);
                     self.add_repository(files, &folder, is_folder, around);
                     continue;
                 }
-                // The sandbox has its own of these, and its own root.
-                if at_top && ["proc", "dev", "sys", "run"].iter().any(|own| entry.name() == *own) {
+                if names::is_secret(mount.map_or(&path, |mount| mount.inner(&path)), is_folder) {
+                    pass.rule_out(&folder);
+                }
+                if is_top && OWN_FOLDERS.iter().any(|own| entry.name() == *own) {
                     continue;
                 }
                 let (reach, cause) = allowed(files, &path, is_folder);
-                if entry.kind() == Kind::Link && (at_top || reach > around) {
+                if entry.kind() == Kind::Link && (is_top || reach > around) {
                     continue;
                 }
-                if reach != around || at_top {
-                    plain.rule_out(&folder);
+                // The sandbox has its own root too, so each folder at the top needs a mount.
+                if reach != around || is_top {
+                    pass.rule_out(&folder);
                     self.set(&path, reach, around, cause);
                 }
                 let is_skipped =
                     names::is_dependency(&path) && !files.evaluator.rules.has_path_rules();
                 if is_folder && reach != Reach::Hidden && !is_skipped && is_on_disk(files, &path) {
-                    pending.push_back((path.clone(), reach, terms));
+                    pending.push_back((path.clone(), Conditions { reach, policy }));
                 }
             }
             if self.exceptions.len() > MAX_EXCEPTIONS {
                 return Err(Error::limit(format!(
                     "The rules single out more than {MAX_EXCEPTIONS} paths, too many for the sandbox. Rules \
-                     about whole folders cost less."
+                 about whole folders cost less."
                 )));
             }
         }
-        plain.remember();
+        pass.remember(files.limits.entries);
         Ok(())
     }
 
@@ -143,10 +178,10 @@ impl PathScan {
     pub(super) fn restrict(&mut self, files: &Files, path: &Path) {
         let Some(around) = self.reach(path) else { return };
         let Ok(found) = path.symlink_metadata() else {
-            return self.absent.extend(
-                (around == Reach::Write && files.evaluator.paths.is_sealed(path))
-                    .then(|| path.to_owned()),
-            );
+            if around == Reach::Write && files.evaluator.paths.is_sealed(path) {
+                self.absent.push(path.to_owned());
+            }
+            return;
         };
         let (reach, cause) = allowed(files, path, found.is_dir());
         if reach < around
@@ -181,19 +216,23 @@ impl PathScan {
     fn add_repository(&mut self, files: &Files, checkout: &Path, is_folder: bool, around: Reach) {
         let dot_git = checkout.join(".git");
         let (reach, cause) = allowed(files, &dot_git, is_folder);
+        // Its controls are protected one by one, so that git can go on working.
         let reach = if cause == Cause::StartsPrograms && is_folder { around } else { reach };
         if reach != around {
             self.set(&dot_git, reach, around, cause);
         }
-        let git_dir = GitDir::of(files.mounts(), checkout);
+        if is_folder {
+            return self.protect_git_dir(files, dot_git);
+        }
         // A command can write a `.git` file, so it counts only if its repository points back.
-        if !is_folder && (reach == Reach::Hidden || !git_dir.belongs_to(checkout)) {
+        let Ok(git_dir) = GitDir::of(files.mounts(), checkout) else { return };
+        if reach == Reach::Hidden || !git_dir.belongs_to(checkout) {
             return;
         }
-        if !is_folder && self.reach(&git_dir.common).is_none_or(|reach| reach < around) {
+        if self.reach(&git_dir.common).is_none_or(|reach| reach < around) {
             self.paths.insert(git_dir.common.clone(), around);
         }
-        self.protect_git_dir(files, if is_folder { dot_git } else { git_dir.common });
+        self.protect_git_dir(files, git_dir.common);
     }
 
     /// Protects the controls in a git directory, and in those of its submodules and worktrees.
@@ -241,7 +280,7 @@ fn is_on_disk(files: &Files, path: &Path) -> bool {
 
 /// What a command may do with a real path in a folder that it is granted, and why no more.
 fn allowed(files: &Files, path: &Path, is_folder: bool) -> (Reach, Cause) {
-    let bar = |access| match files.evaluator.real_path(path, is_folder, false, access) {
+    let bar = |access| match files.evaluator.real_path(path, is_folder, access) {
         (Verdict::Allow, _) => None,
         (Verdict::Ask, Cause::Outside(_)) if access == Access::Read => None,
         (verdict, cause) => {

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use bstr::ByteSlice;
 use parking_lot::Mutex;
 
 use super::environment::value;
@@ -79,9 +80,9 @@ pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains 
     };
     let mut secrets: Vec<PathBuf> = SYSTEM_SECRETS.split(' ').map(PathBuf::from).collect();
     secrets.extend(CACHE_SECRETS.into_iter().filter_map(|(cache, file)| in_cache(cache, file)));
-    let has_password = |file: &PathBuf| {
-        std::fs::read_to_string(file).is_ok_and(|text| text.contains("<password>"))
-    };
+    // One that cannot be read here is hidden too: a command may have more rights to it than we do.
+    let has_password =
+        |file: &PathBuf| std::fs::read(file).map_or(true, |text| text.contains_str("<password>"));
     secrets.extend(in_cache("maven", "settings.xml").filter(has_password));
 
     let mut readable = remembered(env, home.as_deref(), mounts);

@@ -1,12 +1,9 @@
 //! A running command, whose output goes to a log.
 
 use std::{
-    collections::BTreeMap,
-    io::{
-        BufRead, Read, Write, {self},
-    },
+    io::{self, BufRead, Read, Write},
     path::PathBuf,
-    sync::{Arc, Weak, mpsc},
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -21,8 +18,14 @@ use crate::{Error, Result};
 /// can still hold the pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
-/// How many jobs that have ended a caller can still read.
-const MAX_ENDED: usize = 100;
+/// How much output is read at once. It is also the most of one line that is, and of standard error.
+const BUFFER: usize = 64 << 10;
+
+/// How many pieces of input may wait for a job that is not reading.
+const MAX_QUEUED_INPUT: usize = 16;
+
+/// However many notes there are, this much of the output is shown.
+const MIN_SHOWN: usize = 200;
 
 #[derive(Clone, Default)]
 pub(crate) struct Status {
@@ -34,7 +37,9 @@ pub(crate) struct Status {
     pub(crate) ended: bool,
     /// Whether it is a job of the caller's, which nobody may be watching.
     pub(crate) detached: bool,
+    /// Whether we have killed it, for whatever reason.
     pub(crate) killed: bool,
+    /// Whether the reason was that its log is full.
     pub(crate) stopped_at_quota: bool,
     /// Standard error, if that was kept apart.
     pub(crate) errors: String,
@@ -48,6 +53,7 @@ type Hints = dyn Fn(&str) -> Vec<String> + Send + Sync;
 pub(crate) struct Job {
     pub(crate) line: String,
     pub(crate) began: Instant,
+    /// It is also marked as changed whenever output arrives.
     pub(crate) status: watch::Sender<Status>,
     /// How much of the log the caller has been shown.
     shown: Mutex<u64>,
@@ -56,6 +62,7 @@ pub(crate) struct Job {
     log: Mutex<Log>,
     handle: Arc<dyn Handle>,
     hints: Box<Hints>,
+    /// Leads to the thread that writes its standard input, for as long as it takes any.
     input: Mutex<Option<mpsc::SyncSender<Vec<u8>>>>,
 }
 
@@ -83,7 +90,7 @@ impl Job {
         });
         let start = || -> io::Result<()> {
             if let Some(mut input) = input {
-                let (send, queued) = mpsc::sync_channel::<Vec<u8>>(16);
+                let (send, queued) = mpsc::sync_channel::<Vec<u8>>(MAX_QUEUED_INPUT);
                 *job.input.lock() = Some(send);
                 thread::Builder::new()
                     .spawn(move || queued.iter().try_for_each(|bytes| input.write_all(&bytes)))?;
@@ -104,7 +111,7 @@ impl Job {
     }
 
     fn pump(&self, mut output: impl Read) {
-        let mut buffer = vec![0; 64 << 10];
+        let mut buffer = vec![0; BUFFER];
         loop {
             let length = match output.read(&mut buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -142,7 +149,7 @@ impl Job {
         *self.input.lock() = None;
         let mut bytes = Vec::new();
         if drained.recv_timeout(LAST_OUTPUT) != Err(mpsc::RecvTimeoutError::Timeout) {
-            _ = errors.map(|errors| errors.take(64 << 10).read_to_end(&mut bytes));
+            _ = errors.map(|errors| errors.take(BUFFER as u64).read_to_end(&mut bytes));
         }
         self.log.lock().finish();
         let killed = self.status.borrow().killed;
@@ -151,12 +158,31 @@ impl Job {
         self.status.send_modify(|status| {
             *status = Status { exit: Some(exit), ended: true, errors, notes, ..*status }
         });
+        if self.status.borrow().detached {
+            self.log.lock().release();
+        }
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        self.status.borrow().clone()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.status.borrow().ended
+    }
+
+    /// Makes it a job, which nobody may be watching.
+    pub(super) fn detach(&self) {
+        self.status.send_modify(|status| status.detached = true);
     }
 
     pub(crate) fn kill(&self) {
-        if self.status.send_if_modified(|status| {
-            !status.ended && !std::mem::replace(&mut status.killed, true)
-        }) {
+        let is_first = self.status.send_if_modified(|status| {
+            let is_first = !status.ended && !status.killed;
+            status.killed |= is_first;
+            is_first
+        });
+        if is_first {
             self.handle.kill();
         }
     }
@@ -197,8 +223,9 @@ impl Job {
         *self.awaited.lock() = offset;
     }
 
-    pub(crate) fn latest_line(&self) -> String {
-        self.log.lock().latest()
+    /// It does not wait, so there is none while the log is being written.
+    pub(crate) fn latest_line(&self) -> Option<String> {
+        Some(self.log.try_lock()?.latest())
     }
 
     /// The log's file and length, and the line that is not in it yet.
@@ -210,14 +237,21 @@ impl Job {
     /// The lines from `offset` on, the unfinished one included, and the offset after the whole ones.
     pub(crate) fn lines(&self, offset: u64) -> Result<(impl Iterator<Item = String> + use<>, u64)> {
         let (path, end, pending) = self.extent();
-        let file = (end > offset).then(|| log::open(&path, offset, end)).transpose()?;
+        let file = match (end > offset).then(|| log::open(&path, offset, end)).transpose() {
+            // The job has ended, and `take_output` will say where its log went.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            opened => opened?,
+        };
         // A line of any length is taken in pieces.
         let pieces = file.into_iter().flat_map(|mut file| {
             std::iter::from_fn(move || {
                 let mut line = Vec::new();
-                (file.by_ref().take(64 << 10).read_until(b'\n', &mut line).ok()? > 0).then(|| {
-                    String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned()
-                })
+                (file.by_ref().take(BUFFER as u64).read_until(b'\n', &mut line).ok()? > 0).then(
+                    || {
+                        String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line))
+                            .into_owned()
+                    },
+                )
             })
         });
         Ok((pieces.chain((!pending.is_empty()).then_some(pending)), end))
@@ -229,10 +263,16 @@ impl Job {
         let (path, end, mut pending) = self.extent();
         pending.truncate(pending.floor_char_boundary(bytes / 4));
         let show = |room: usize| {
-            let room = room.saturating_sub(pending.len()).max(200);
+            let room = room.saturating_sub(pending.len()).max(MIN_SHOWN);
             log::show(&path, *shown, end, room, lines).map(|(text, cut)| (text + &pending, cut))
         };
-        let (mut text, mut cut) = show(bytes)?;
+        let (mut text, mut cut) = match show(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let note = "Its log has been removed to make room for newer ones.";
+                return Ok((pending, vec![note.to_owned()]));
+            }
+            shown => shown?,
+        };
         let mut notes = (self.hints)(&text);
         let whole =
             format!("This is an excerpt. The whole log is {}: read or grep it.", path.display());
@@ -243,48 +283,9 @@ impl Job {
         }
         notes.extend(cut.then_some(whole));
         *shown = end;
+        if self.has_ended() && self.status.borrow().detached {
+            self.log.lock().release();
+        }
         Ok((text, notes))
-    }
-}
-
-/// One caller's jobs, and then all its commands, in the foreground too.
-#[derive(Default)]
-pub(crate) struct Jobs(Mutex<BTreeMap<u32, Arc<Job>>>, Mutex<Vec<Weak<Job>>>);
-
-impl Jobs {
-    pub(crate) fn check_room(&self, most: usize) -> Result<()> {
-        match self.0.lock().values().filter(|job| !job.status.borrow().ended).count() {
-            running if running >= most => {
-                Err(Error::limit(format!("{most} jobs are running. Kill one first.")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(crate) fn add(&self, job: &Arc<Job>) -> u32 {
-        job.status.send_modify(|status| status.detached = true);
-        let mut jobs = self.0.lock();
-        let id = jobs.last_key_value().map_or(1, |(last, _)| last + 1);
-        jobs.insert(id, job.clone());
-        let ended: Vec<u32> =
-            jobs.iter().filter(|(_, job)| job.status.borrow().ended).map(|(id, _)| *id).collect();
-        for id in ended.iter().rev().skip(MAX_ENDED) {
-            jobs.remove(id);
-        }
-        id
-    }
-
-    pub(crate) fn all(&self) -> Vec<(u32, Arc<Job>)> {
-        self.0.lock().iter().map(|(id, job)| (*id, job.clone())).collect()
-    }
-
-    pub(crate) fn track(&self, job: &Arc<Job>) {
-        let mut all = self.1.lock();
-        all.retain(|job| job.strong_count() > 0);
-        all.push(Arc::downgrade(job));
-    }
-
-    pub(crate) fn kill_all(&self) -> Vec<Arc<Job>> {
-        self.1.lock().iter().filter_map(Weak::upgrade).inspect(|job| job.kill()).collect()
     }
 }

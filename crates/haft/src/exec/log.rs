@@ -2,11 +2,10 @@
 
 use std::{
     fs::File,
-    io::{
-        BufReader, Read, Seek, SeekFrom, Write, {self},
-    },
+    io::{self, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use haft_logs::{Cleaner, excerpt};
@@ -16,13 +15,19 @@ use crate::{call::secrets::Mask, wording::size};
 /// How much of its end a log keeps once it is full.
 const TAIL: usize = 256 << 10;
 
+/// How much of the latest line is kept, to report as progress.
+const MAX_PROGRESS: usize = 500;
+
 pub(crate) struct Log {
     path: PathBuf,
-    /// Made when there is something to put in it.
+    /// Made when there is something to put in it. While it is open it has a shared lock, which
+    /// keeps any haft process from removing it to make room.
     file: Option<File>,
     cleaner: Cleaner,
     mask: Arc<Mask>,
+    /// The most bytes that go into the file, but for the tail.
     quota: u64,
+    /// The length of the file.
     pub(super) written: u64,
     /// The latest output that did not fit, and how much before it was dropped.
     overflow: Option<(String, u64)>,
@@ -45,7 +50,12 @@ impl Log {
         }
     }
 
-    pub(super) fn path(&self) -> &Path {
+    /// Lets the file be removed, once it is complete.
+    pub(super) fn release(&mut self) {
+        self.file = None;
+    }
+
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
@@ -82,7 +92,12 @@ impl Log {
                     format!("\n[… {} of output dropped: the log is full …]\n{tail}", size(dropped));
             }
             self.mask.text(&mut tail);
+            // If even this fails, the result still says that the log is not whole.
             _ = self.write(&tail);
+        }
+        // The oldest logs go first, and a quiet job's is wanted as much as any.
+        if let Some(file) = &self.file {
+            _ = file.set_modified(SystemTime::now());
         }
     }
 
@@ -93,7 +108,7 @@ impl Log {
         if self.overflow.is_none() {
             self.mask.text(&mut text);
             let last = text.trim_end().rsplit('\n').next().unwrap_or_default();
-            last[..last.floor_char_boundary(500)].clone_into(&mut self.last_line);
+            last[..last.floor_char_boundary(MAX_PROGRESS)].clone_into(&mut self.last_line);
             // A full disk is like a full log: the end is kept in memory, and tried again at last.
             if self.written + text.len() as u64 <= self.quota && self.write(&text).is_ok() {
                 return;
@@ -115,9 +130,13 @@ impl Log {
     fn write(&mut self, text: &str) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            None => self
-                .file
-                .insert(File::options().read(true).append(true).create_new(true).open(&self.path)?),
+            None => {
+                let file =
+                    File::options().read(true).append(true).create_new(true).open(&self.path)?;
+                // It fails only on a file system that has no locks.
+                _ = file.try_lock_shared();
+                self.file.insert(file)
+            }
         };
         file.write_all(text.as_bytes())?;
         self.written += text.len() as u64;

@@ -1,7 +1,8 @@
 //! Running programs: the [`Executor`] trait, a plain [`Local`] one, and the Linux [`Sandbox`].
 
 mod job;
-#[cfg(target_os = "linux")]
+mod jobs;
+#[cfg(all(target_os = "linux", feature = "commands"))]
 mod linux;
 mod local;
 mod log;
@@ -17,10 +18,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "commands"))]
 pub use self::linux::Sandbox;
 pub(crate) use self::{
-    job::{Job, Jobs, Status},
+    job::{Job, Status},
+    jobs::{JobSlot, Jobs},
     log::Log,
 };
 pub use self::{local::Local, settings::Settings};
@@ -80,10 +82,10 @@ pub trait Executor: Send + Sync + 'static {
 
 /// The best executor for this system.
 pub(crate) fn default() -> Arc<dyn Executor> {
-    #[cfg(target_os = "linux")]
-    return Arc::new(Sandbox::new());
-    #[cfg(not(target_os = "linux"))]
-    return Arc::new(Local::new());
+    cfg_select! {
+        all(target_os = "linux", feature = "commands") => Arc::new(Sandbox::new()),
+        _ => Arc::new(Local::new()),
+    }
 }
 
 /// What an [`Executor`] can enforce. By default, nothing.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Effect, Extent, Files, Limits, Result,
+    Effect, Error, Extent, Files, Limits, Result,
     link::{WirePath, protocol_error},
     net::Endpoint,
     policy::{
@@ -21,7 +21,7 @@ pub(super) struct DelegatedPolicy {
     pub(super) bounds: Bounds,
     pub(super) confined: Vec<WirePath>,
     /// Secrets that a command once had git claim. The guest forgets them with the connection.
-    pub(super) held: Vec<WirePath>,
+    pub(super) sticky_secrets: Vec<WirePath>,
     mode: String,
     rules: Vec<(Verdict, SentRule)>,
     defaults: Vec<(String, Verdict)>,
@@ -31,33 +31,25 @@ pub(super) struct DelegatedPolicy {
 }
 
 impl DelegatedPolicy {
-    pub(super) fn of(files: &Files) -> DelegatedPolicy {
-        let Grant { claims, settled, is_the_hosts, .. } = &*files.grant;
-        DelegatedPolicy {
+    pub(super) fn of(files: &Files) -> Result<DelegatedPolicy> {
+        let Evaluator { paths, rules, confined, .. } = &*files.evaluator;
+        let Rules { mode, list, defaults, .. } = &rules.source;
+        // Without this list, the guest would open secrets that have to stay closed.
+        let sticky_secrets = paths.sticky_secrets.persisted();
+        let sticky_secrets =
+            sticky_secrets.map_err(|error| Error::from(error).about("haft's state folder"))?;
+        Ok(DelegatedPolicy {
             caller: files.caller.name.to_string(),
             bounds: Bounds::of(&files.limits),
-            granted: claims.iter().filter_map(|claim| Granted::of(&claim.effect)).collect(),
-            settled: settled.iter().filter_map(Settled::of).collect(),
-            is_the_hosts: *is_the_hosts,
-            ..DelegatedPolicy::of_rules(&files.evaluator)
-        }
-    }
-
-    /// One that grants nothing.
-    pub(super) fn of_rules(evaluator: &Evaluator) -> DelegatedPolicy {
-        let Rules { mode, list, defaults, .. } = &evaluator.rules.source;
-        DelegatedPolicy {
-            caller: crate::call::DEFAULT_CALLER.to_owned(),
-            bounds: Bounds::of(&Limits::default()),
-            confined: evaluator.confined.iter().map(WirePath::of).collect(),
-            held: evaluator.paths.marked_held().map(WirePath::of).collect(),
+            confined: confined.iter().map(WirePath::of).collect(),
+            sticky_secrets: sticky_secrets.iter().map(WirePath::of).collect(),
             mode: mode.as_str().to_owned(),
             rules: list.iter().map(|(verdict, rule)| (*verdict, SentRule::of(rule))).collect(),
             defaults: defaults.iter().map(|(topic, it)| (topic.as_str().into(), *it)).collect(),
-            granted: Vec::new(),
-            settled: Vec::new(),
-            is_the_hosts: false,
-        }
+            granted: files.grant.iter().filter_map(Granted::of).collect(),
+            settled: files.grant.approved.iter().filter_map(Settled::of).collect(),
+            is_the_hosts: files.grant.is_the_hosts,
+        })
     }
 
     pub(super) fn rules(&self) -> Result<Rules> {
@@ -76,10 +68,11 @@ impl DelegatedPolicy {
     }
 
     pub(super) fn grant(self, rules: &Rules) -> Grant {
-        let claim = |granted: Granted| ResolvedEffect { effect: granted.into(), route: None };
+        let effects =
+            self.granted.into_iter().map(|granted| ResolvedEffect::as_it_is(granted.into()));
         Grant {
-            claims: self.granted.into_iter().map(claim).collect(),
-            settled: self.settled.into_iter().map(|it| it.into_question(rules)).collect(),
+            effects: effects.collect(),
+            approved: self.settled.into_iter().map(|it| it.into_question(rules)).collect(),
             is_the_hosts: self.is_the_hosts,
             ..Grant::default()
         }
@@ -191,6 +184,7 @@ enum Why {
     Default,
     Mode,
     StartsPrograms,
+    GitUnreadable(String),
 }
 
 impl Settled {
@@ -200,6 +194,7 @@ impl Settled {
             Cause::Default(..) => Some(Why::Default),
             Cause::Inside(_) => Some(Why::Mode),
             Cause::StartsPrograms => Some(Why::StartsPrograms),
+            Cause::GitUnreadable(why) => Some(Why::GitUnreadable(why.clone())),
             _ => None,
         };
         match subject {
@@ -220,6 +215,7 @@ impl Settled {
                     Why::Default => Cause::Default(access.topic(), Verdict::Ask),
                     Why::Mode => Cause::Inside(rules.mode),
                     Why::StartsPrograms => Cause::StartsPrograms,
+                    Why::GitUnreadable(why) => Cause::GitUnreadable(why),
                 };
                 Question { subject: Subject::Path(access, path.into_path()), cause }
             }

@@ -13,12 +13,17 @@ mod wire;
 
 use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
-use self::delegated_policy::DelegatedPolicy;
+use self::host::GuestBackend;
 pub(crate) use self::host::Remote;
 pub use self::serve::serve;
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::wire::decode;
-use crate::{Builder, Error, Result, call::path, runtime::Deputy, store::Mount};
+use crate::{
+    Builder, Error, Result, Runtime,
+    call::path,
+    runtime::{MakeBackend, RemoteWorkspace},
+    store::Mount,
+};
 
 /// How to reach a guest, for [`Builder::guest`].
 ///
@@ -55,25 +60,38 @@ impl Guest {
         };
         Err(Error::invalid(problem))
     }
+}
 
-    /// Makes it the first mount, and tells it the working directory.
-    fn mount(self, builder: &mut Builder) -> Result<Arc<dyn Deputy>> {
+impl RemoteWorkspace for Guest {
+    fn open(self: Box<Self>, builder: &Builder) -> Result<(Mount, MakeBackend)> {
         self.check().map_err(|error| error.about("The guest"))?;
         if builder.workspace.is_some() {
             return Err(Error::invalid("A workspace has a local root or a guest, and not both."));
         }
         let root = self.root.clone();
         let cwd = path::normalize(&path::absolute(&root, builder.cwd.as_deref().unwrap_or(&root))?);
-        let remote = Arc::new(Remote::new(self, &cwd, &builder.sandbox, &builder.limits));
-        builder.mounts.insert(0, Mount::guest(&root, remote.clone()));
-        Ok(remote)
+        let remote = Arc::new(Remote::new(*self, &cwd, &builder.sandbox, &builder.limits));
+        let mount = Mount { is_remote: true, ..Mount::shared(&root, remote.clone()) };
+        Ok((mount, Box::new(|local| Arc::new(GuestBackend { remote, local }))))
     }
 }
 
 impl Builder {
     /// Makes a guest's root the workspace, in place of a local folder. Commands run there too.
     pub fn guest(mut self, guest: Guest) -> Builder {
-        self.guest = Some(Box::new(|builder| guest.mount(builder)));
+        self.remote = Some(Box::new(guest));
         self
+    }
+}
+
+impl Runtime {
+    /// Connects to the [guest](Builder::guest) now, and says whether there is one. It blocks.
+    #[doc(hidden)]
+    pub fn reach_guest(&self) -> Result<bool> {
+        let files = self.files_without_grant(crate::call::DEFAULT_CALLER);
+        let Some(root) = files.mounts().workspace().find(|mount| mount.is_remote) else {
+            return Ok(false);
+        };
+        root.store.stat("".as_ref()).map(|_| true)
     }
 }

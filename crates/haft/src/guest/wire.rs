@@ -1,12 +1,17 @@
 //! What the host and the guest say to each other. Any change here needs a new [`PROTOCOL`].
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::delegated_policy::{Bounds, DelegatedPolicy};
 use crate::{
-    Find,
+    Command, Find,
+    call::GitNeed,
+    commands::Invocation,
     exec::Guarantees,
+    journal::State,
     link::WirePath,
     search::Grep,
     store::{Expect, Stamp, Version},
@@ -46,19 +51,72 @@ pub(super) enum Request {
     Find(DelegatedPolicy, Find),
     /// Answered with [`FoundLines`].
     Grep(DelegatedPolicy, Grep),
-    /// What git says about a path.
+    /// Answered with [`GitFacts`].
     GitFacts(WirePath),
-    /// What a git command in a folder needs: its config, or else a remote, and whether to push.
-    GitNeeds(DelegatedPolicy, WirePath, Option<(Option<String>, bool)>),
+    /// What a git command in a folder needs beyond the ordinary sandbox.
+    GitEffects(WirePath, SentGitNeed),
+    /// Whether the repository around a folder can be read.
+    CheckGit(WirePath),
     /// Answered with [`Enforced`].
     Guarantees,
     /// Answered with [`Started`]. The command is killed when this conversation ends.
     Launch(DelegatedPolicy, Launch),
     /// Something about the command that the conversation of this number launched.
     Process(u64, ProcessWork),
-    /// Takes a baseline, and says whether it may trust git. It lasts as long as the conversation.
-    Track(Value, bool),
+    /// Takes a snapshot, which lasts as long as the channel. [`SnapshotWork`] follows.
+    Snapshot { policy: DelegatedPolicy, trusts_git: bool },
+    /// Drops what is kept for the caller of this name.
     Forget(String),
+}
+
+/// What git says about a path, or why it cannot.
+#[derive(Serialize, Deserialize)]
+pub(super) struct GitFacts {
+    /// It looks secret, but is tracked, and not by a command's doing.
+    pub(super) is_committed_key: Result<bool, String>,
+    pub(super) is_runnable: Result<bool, String>,
+    pub(super) is_internal: Result<bool, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum SentGitNeed {
+    Config,
+    Remote { name: Option<String>, push: bool },
+}
+
+impl From<&GitNeed> for SentGitNeed {
+    fn from(need: &GitNeed) -> SentGitNeed {
+        match need.clone() {
+            GitNeed::Config => SentGitNeed::Config,
+            GitNeed::Remote { name, push } => SentGitNeed::Remote { name, push },
+        }
+    }
+}
+
+impl From<SentGitNeed> for GitNeed {
+    fn from(need: SentGitNeed) -> GitNeed {
+        match need {
+            SentGitNeed::Config => GitNeed::Config,
+            SentGitNeed::Remote { name, push } => GitNeed::Remote { name, push },
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum SnapshotWork {
+    /// Whether it would do for another command under the same rules.
+    Serves { trusts_git: bool },
+    /// Answered with each [`SentChange`].
+    Refresh { wants_changes: bool },
+    /// Answered with the lengths of the first few, which are attached end to end.
+    Contents(Vec<[u8; 32]>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SentChange {
+    pub(super) path: WirePath,
+    pub(super) before: State,
+    pub(super) after: State,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,24 +140,64 @@ pub(super) enum FileWork {
     Rename(WirePath, Expected),
 }
 
+/// An [`Invocation`], less what the host has turned into effects.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Launch {
-    pub(super) line: String,
-    pub(super) words: Option<Vec<String>>,
-    pub(super) cwd: Option<WirePath>,
-    pub(super) env: Vec<(String, String)>,
-    pub(super) sandboxed: bool,
-    pub(super) configured: usize,
-    pub(super) script: String,
-    pub(super) has_input: bool,
-    pub(super) merges_output: bool,
+    line: String,
+    words: Option<Vec<String>>,
+    cwd: Option<WirePath>,
+    env: Vec<(String, String)>,
+    sandboxed: bool,
+    configured: usize,
+    has_input: bool,
+    merges_output: bool,
+    reports_stages: bool,
+}
+
+impl Launch {
+    /// `cwd` is where the command's own folder leads.
+    pub(super) fn new(invocation: &Invocation, cwd: Option<PathBuf>) -> Launch {
+        let Invocation { command, has_input, merges_output, reports_stages } = invocation.clone();
+        let Command { line, words, env, sandboxed, configured, .. } = command;
+        let cwd = cwd.map(WirePath::of);
+        Launch {
+            line,
+            words,
+            cwd,
+            env,
+            sandboxed,
+            configured,
+            has_input,
+            merges_output,
+            reports_stages,
+        }
+    }
+}
+
+impl From<Launch> for Invocation {
+    fn from(launch: Launch) -> Invocation {
+        let Launch {
+            line,
+            words,
+            cwd,
+            env,
+            sandboxed,
+            configured,
+            has_input,
+            merges_output,
+            reports_stages,
+        } = launch;
+        let cwd = cwd.map(WirePath::into_path);
+        let command = Command { words, cwd, env, sandboxed, configured, ..Command::shell(line) };
+        Invocation { command, has_input, merges_output, reports_stages }
+    }
 }
 
 #[derive(Serialize, Deserialize, PartialEq)]
 pub(super) enum Started {
     Yes,
     /// The guest's sandbox cannot do all that it needs.
-    NotWithoutLeave,
+    NeedsMoreSandbox,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,7 +210,7 @@ pub(super) enum ProcessWork {
     WaitAll,
     Kill,
     Hints(String),
-    /// Answered with notes, and the secrets that are now held.
+    /// Answered with notes, and the secrets that have to stay closed.
     Close,
 }
 
@@ -181,7 +279,7 @@ impl From<Expected> for Expect {
 pub(crate) fn decode(message: &[u8]) -> bool {
     use serde_json::from_slice;
 
-    use crate::{journal::State, policy::rules::CompiledRules, store::Metadata};
+    use crate::{policy::rules::CompiledRules, store::Metadata};
 
     let request = from_slice(message).map(|request| {
         if let Request::Find(policy, _) | Request::Grep(policy, _) | Request::Launch(policy, _) =
@@ -199,5 +297,7 @@ pub(crate) fn decode(message: &[u8]) -> bool {
         || from_slice::<Hello>(message).is_ok()
         || from_slice::<FoundPaths>(message).is_ok()
         || from_slice::<FoundLines>(message).is_ok()
-        || from_slice::<Vec<(WirePath, State, State)>>(message).is_ok()
+        || from_slice::<GitFacts>(message).is_ok()
+        || from_slice::<SnapshotWork>(message).is_ok()
+        || from_slice::<Vec<SentChange>>(message).is_ok()
 }

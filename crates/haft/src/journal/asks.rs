@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    CallHeader, Journal,
-    db::{
-        Statements, {self},
-    },
+    CallHeader, Journal, Parked,
+    db::{self, Statements},
 };
 use crate::{
     Error, Result,
@@ -39,13 +37,6 @@ pub struct Waiting {
     pub reasons: Vec<String>,
     /// What would happen. The model chose this text: see [`printable`](crate::printable).
     pub preview: String,
-}
-
-pub(crate) enum Parked {
-    /// Under this id.
-    Waiting(String),
-    /// The answer has been used up.
-    Answered(Answer),
 }
 
 impl Journal {

@@ -4,9 +4,7 @@ use rusqlite::{Connection, Params, params};
 
 use super::{
     CallKey, Change,
-    db::{
-        Sql, Statements, {self},
-    },
+    db::{self, Sql, Statements},
 };
 
 pub(super) struct Row {
@@ -23,8 +21,8 @@ pub(super) fn add(
     change: &Change,
     precedes: Option<i64>,
 ) -> Sql<i64> {
-    let [before, after] = [&change.before, &change.after]
-        .map(|state| serde_json::to_string(state).unwrap_or_default());
+    let before = db::to_json(&change.before)?;
+    let after = db::to_json(&change.after)?;
     sql.run(
         "INSERT INTO changes (precedes, call, path, before, after, ignored) VALUES (?, ?, ?, ?, ?, ?)",
         params![precedes, call.0, db::bytes(&change.path), before, after, change.is_ignored()],

@@ -1,9 +1,8 @@
 //! The content of files, stored once under its hash and without the host's secrets.
 
 use std::{
-    io::{
-        Read, {self},
-    },
+    collections::HashSet,
+    io::{self, Read},
     path::Path,
     sync::Arc,
 };
@@ -12,10 +11,9 @@ use blake3::Hash;
 use rusqlite::{Connection, MAIN_DB, blob::Blob, params};
 
 use super::{
-    Journal, Omission, State,
-    db::{
-        Sql, Statements, {self},
-    },
+    Change, Journal, Omission, State,
+    db::{self, Sql, Statements},
+    restore::cleaned_up,
 };
 use crate::{Error, Result, call::secrets::Hole, store::Metadata};
 
@@ -25,8 +23,10 @@ pub(super) const BATCH_BYTES: u64 = 16 << 20;
 /// Gathers the content that one change needs saved.
 pub(crate) struct BlobWriter<'a> {
     pub(super) journal: &'a Journal,
+    /// Content that has been taken and not written yet, and the sum of its sizes.
     waiting: Vec<(Hash, Arc<Vec<u8>>)>,
     waiting_bytes: u64,
+    /// How many more bytes it may take.
     room: u64,
 }
 
@@ -40,7 +40,7 @@ impl Journal {
             return Ok(());
         }
         let (rest, holes) = self.mask.cut(content);
-        let holes = (!holes.is_empty()).then(|| serde_json::to_string(&holes).unwrap_or_default());
+        let holes = (!holes.is_empty()).then(|| db::to_json(&holes)).transpose()?;
         sql.run("INSERT INTO blobs (holes, bytes) VALUES (?, ?)", params![holes, &*rest])?;
         let row =
             params![hash.as_bytes(), sql.last_insert_rowid(), content.len() as i64, db::now()];
@@ -99,10 +99,6 @@ pub(super) fn renew(sql: &Connection, hash: &Hash) -> Sql<bool> {
         > 0)
 }
 
-pub(super) fn cleaned_up() -> Error {
-    Error::limit("the journal's quota has left no room for that content.")
-}
-
 impl BlobWriter<'_> {
     /// Saves content if there is room, and says whether there was.
     pub(crate) fn keep(&mut self, hash: Hash, content: Arc<Vec<u8>>) -> Result<bool> {
@@ -119,43 +115,39 @@ impl BlobWriter<'_> {
     /// Saves the file that was `found` at `path`, or says why it cannot.
     pub(crate) fn keep_file(&mut self, path: &Path, found: &Metadata) -> Result<State> {
         let most = self.journal.limits.undo_file_bytes;
-        let content = match found.size() {
-            size if size > most as u64 => Err(Omission::Oversized),
-            size if size > self.room => Err(Omission::NoRoom),
-            _ => self
-                .journal
-                .mounts
-                .open(path)
-                .and_then(|file| file.read_all(most))
-                .map_err(|_| Omission::Unreadable),
-        };
-        match content {
-            Ok(content) => self.keep_old(Arc::new(content), found),
-            Err(why) => Ok(State::omitted(why, found)),
+        if found.size() > most as u64 {
+            return Ok(State::omitted(Omission::Oversized, found));
         }
+        if found.size() > self.room {
+            return Ok(State::omitted(Omission::NoRoom, found));
+        }
+        // The result of the call says that this file was not saved.
+        let Ok(content) = self.journal.mounts.open(path).and_then(|file| file.read_all(most))
+        else {
+            return Ok(State::omitted(Omission::Unreadable, found));
+        };
+        let hash = blake3::hash(&content);
+        let state = State::file(hash, content.len() as u64, Some(found));
+        let is_kept = self.keep(hash, Arc::new(content))?;
+        Ok(if is_kept { state } else { State::omitted(Omission::NoRoom, found) })
     }
 
-    /// Saves the content of the file that was `found`.
-    pub(crate) fn keep_old(&mut self, content: Arc<Vec<u8>>, found: &Metadata) -> Result<State> {
-        let hash = blake3::hash(&content);
-        let size = content.len() as u64;
-        Ok(if self.keep(hash, content)? {
-            State::file(hash, size, Some(found))
-        } else {
-            State::omitted(Omission::NoRoom, found)
-        })
-    }
-
-    /// Saves what a file is going to hold. Undo can do without it, but a diff cannot.
-    pub(crate) fn keep_new(
-        &mut self,
-        content: Arc<Vec<u8>>,
-        old: Option<&Metadata>,
-    ) -> Result<State> {
-        let hash = blake3::hash(&content);
-        let size = content.len() as u64;
-        self.keep(hash, content)?;
-        Ok(State::file(hash, size, old))
+    /// Saves what an undo that makes `changes` is going to remove or write over.
+    pub(crate) fn keep_displaced(&mut self, changes: &[Change]) -> Result<()> {
+        let moved: HashSet<usize> = self.journal.restorer().moves(changes)?.into_values().collect();
+        for (index, change) in changes.iter().enumerate() {
+            if change.before.hash().is_some()
+                && !change.before.holds_the_same(&change.after)
+                && !moved.contains(&index)
+                && let Some(found) = self.journal.mounts.stat(&change.path)?
+            {
+                let kept = self.keep_file(&change.path, &found)?;
+                if kept.hash().is_some() && !kept.holds_the_same(&change.before) {
+                    return Err(crate::store::changed());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Writes what is waiting, in one transaction with `more`.

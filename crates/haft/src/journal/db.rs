@@ -11,6 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, config::DbConfig};
 
+use super::number::micros;
 use crate::{Error, ErrorKind, Result};
 
 /// The format that this version reads and writes.
@@ -230,8 +231,9 @@ pub(super) fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> 
         .map_err(|error| rusqlite::types::FromSqlError::Other(error.into()).into())
 }
 
-pub(super) fn micros(time: SystemTime) -> i64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64)
+pub(super) fn to_json(value: &impl serde::Serialize) -> Sql<String> {
+    serde_json::to_string(value)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 pub(super) fn time(micros: i64) -> SystemTime {
@@ -240,9 +242,4 @@ pub(super) fn time(micros: i64) -> SystemTime {
 
 pub(super) fn now() -> i64 {
     micros(SystemTime::now())
-}
-
-/// A number that stands for some bytes, and is the same in every version.
-pub(super) fn digest(bytes: &[u8]) -> i64 {
-    i64::from_le_bytes(blake3::hash(bytes).as_bytes().as_chunks().0[0])
 }

@@ -10,17 +10,13 @@ use rusqlite::{Connection, params};
 use serde_json::Value;
 
 use super::{
-    CallKey, Change, FileChange, Journal, State, changes,
-    db::{
-        Sql, Statements, {self},
-    },
-    summarize, track,
+    CallKey, Change, FileChange, Journal, State, calls, changes,
+    db::{self, Sql, Statements},
+    net, summarize,
 };
 use crate::{
     Error, Result,
-    wording::{
-        clip, one_line, {self},
-    },
+    wording::{self, clip, one_line},
 };
 
 /// The shortest beginning of an id that can stand for it.
@@ -267,7 +263,7 @@ let mut watched = 0;
                 (call, ..) if undone.contains_key(&call) => {}
                 (call, ..) if self.is_gone(CallKey(call), &db::path(row, 3)?) => {}
                 (call, true, _) => ignored = ignored.or(Some(call)),
-                (call, _, track::BY_A_LASTING_JOB) => job = job.or(Some(call)),
+                (call, _, calls::BY_A_LASTING_JOB) => job = job.or(Some(call)),
                 (call, ..) => {
                     found = Some(call);
                     break;
@@ -323,7 +319,7 @@ let mut watched = 0;
         for above in self.root.ancestors().skip(1) {
             if sql.number(
                 "SELECT EXISTS (SELECT 1 FROM calls WHERE workspace = ?)",
-                [db::digest(db::bytes(above))],
+                [super::number::digest(db::bytes(above))],
             )? > 0
             {
                 return Ok(format!(" The workspace {} has a history of its own.", above.display()));
@@ -346,7 +342,7 @@ let mut watched = 0;
     /// Records an undo that found nothing left to change.
     pub(crate) fn mark_undone(&self, head: &super::CallHeader, calls: &[CallKey]) -> Result<()> {
         self.db.write(|sql| {
-            head.write(sql, self.workspace, None)
+            calls::write(sql, self.workspace, head, None)
                 .and_then(|()| self.note_undone(sql, head.key, calls))
         })
     }
@@ -359,11 +355,6 @@ let mut watched = 0;
             _ => Ok(Vec::new()),
         }
     }
-}
-
-/// What a run of changes comes to.
-pub(crate) fn net(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
-    Change::compose(changes).into_iter().map(|(change, _)| change).collect()
 }
 
 /// Each call that is undone, and the undo that did it.

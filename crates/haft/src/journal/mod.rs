@@ -23,149 +23,101 @@ mod changes;
 mod contents;
 mod db;
 mod ephemeral;
+mod header;
 mod history;
 mod intent;
+mod number;
 mod quota;
+mod recovery;
 mod restore;
 mod reversal;
+mod roll_back;
 mod session;
 mod state;
+mod storage;
 mod summary;
-mod track;
+pub(crate) mod track;
+mod write_queue;
 
-use std::{
-    path::{Path, PathBuf},
-    str::FromStr,
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 
-pub(crate) use self::{
-    asks::Parked,
-    calls::{CallEnd, CallHeader, CallKey},
-    contents::BlobWriter,
-    history::{Chosen, net},
-    reversal::Reversal,
-    state::{Change, Omission, State},
-    summary::{omissions, sentence, summarize},
-    track::{Findings, SnapshotFilter, Watch},
-};
 pub use self::{
     asks::Waiting,
     history::{Record, Undo},
+    storage::Storage,
     summary::{ChangeKind, FileChange},
 };
-use self::{calls::Writer, db::Db, session::Sessions, track::Tracker};
+pub(crate) use self::{
+    contents::BlobWriter,
+    header::{CallEnd, CallHeader, CallKey, Parked},
+    history::Chosen,
+    intent::Intent,
+    restore::Restorer,
+    reversal::Reversal,
+    roll_back::roll_back,
+    state::{Change, Omission, State, net},
+    storage::Setup,
+    summary::{omissions, sentence, summarize},
+};
+use self::{
+    db::Db, ephemeral::Ephemeral, quota::Quota, session::Sessions, track::Tracker,
+    write_queue::Writer,
+};
 use crate::{
-    Error, Limits, Result,
+    Limits,
     call::secrets::Mask,
-    store::{DirCache, Mounts, SavedOutput},
-    wording,
+    git::Repositories,
+    store::{DirCache, Mounts},
 };
 
-/// Where a runtime keeps its journal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Storage {
-    /// In the state folder. It survives the process being killed, but a power cut can lose the
-    /// latest calls. A runtime with no state folder and no local workspace keeps it in memory.
-    #[default]
-    Disk,
-    /// The same, but each change waits for the disk, so a power cut loses none that was reported.
-    Durable,
-    /// In memory, for as long as the runtime lives.
-    Memory,
-    /// Nowhere. Nothing can be undone.
-    Off,
-}
-
-impl Storage {
-    /// `disk`, `durable`, `memory` or `off`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Storage::Disk => "disk",
-            Storage::Durable => "durable",
-            Storage::Memory => "memory",
-            Storage::Off => "off",
-        }
-    }
-}
-
-impl FromStr for Storage {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Storage> {
-        let all = [Storage::Disk, Storage::Durable, Storage::Memory, Storage::Off];
-        wording::choose("kind of journal", text, &all, Storage::as_str).map_err(Error::invalid)
-    }
-}
-
-/// One workspace's part of the journal.
+/// One workspace's part of the journal. Its methods block, unless they say otherwise.
 pub(crate) struct Journal {
     db: Arc<Db>,
-    /// The workspace's first mount, and the number that stands for it.
+    /// The workspace's first mount.
     root: PathBuf,
+    /// The number that stands for the workspace in every row.
     workspace: i64,
     mounts: Arc<Mounts>,
     dir_cache: Arc<DirCache>,
+    repositories: Arc<Repositories>,
     mask: Arc<Mask>,
     limits: Arc<Limits>,
     writer: Writer,
     sessions: Sessions,
     tracker: Mutex<Tracker>,
-    ephemeral: ephemeral::Ephemeral,
-}
-
-/// What a [`Journal`] is made from.
-pub(crate) struct Setting<'a> {
-    pub(crate) state_dir: Option<&'a Path>,
-    pub(crate) root: PathBuf,
-    pub(crate) mounts: Arc<Mounts>,
-    pub(crate) dir_cache: Arc<DirCache>,
-    pub(crate) mask: Arc<Mask>,
-    pub(crate) limits: Arc<Limits>,
-    pub(crate) saved: Arc<SavedOutput>,
+    ephemeral: Ephemeral,
 }
 
 impl Journal {
-    /// Also puts right any change that a process was killed in the middle of.
-    pub(crate) fn open(storage: Storage, setting: Setting<'_>) -> Option<Journal> {
-        let Setting { state_dir, root, mounts, dir_cache, mask, limits, saved } = setting;
-        let folder = match storage {
+    /// It waits for the database only to put right what a killed process has left.
+    pub(crate) fn open(setup: Setup<'_>) -> Option<Arc<Journal>> {
+        let folder = match setup.storage {
             Storage::Off => return None,
             Storage::Memory => None,
-            Storage::Disk | Storage::Durable => state_dir.map(|dir| dir.join("journal")),
+            Storage::Disk | Storage::Durable => setup.state_dir.map(|dir| dir.join("journal")),
         };
-        let workspace = db::digest(&mounts.identity(&root));
-        let sessions = Sessions::new(folder.as_deref(), workspace, storage == Storage::Durable);
-        let quota = quota::Quota {
-            bytes: limits.journal_bytes.try_into().unwrap_or(i64::MAX),
-            logs: folder.is_some().then_some(saved),
-        };
-        let db = Arc::new(Db::new(folder, storage == Storage::Durable));
-        let writer = Writer::new(db.clone(), workspace, quota);
-        let tracker = Mutex::default();
-        let ephemeral = Default::default();
-        let journal = Journal {
+        let is_durable = setup.storage == Storage::Durable;
+        let workspace = number::digest(&setup.mounts.identity(&setup.root));
+        let sessions = Sessions::new(folder.as_deref(), workspace, is_durable);
+        let quota = Quota::new(&setup.limits, folder.is_some().then_some(setup.saved));
+        let db = Arc::new(Db::new(folder, is_durable));
+        let journal = Arc::new(Journal {
+            writer: Writer::new(db.clone(), workspace, quota),
             db,
-            root,
+            root: setup.root,
             workspace,
-            mounts,
-            dir_cache,
-            mask,
-            limits,
-            writer,
+            mounts: setup.mounts,
+            dir_cache: setup.dir_cache,
+            repositories: setup.repositories,
+            mask: setup.mask,
+            limits: setup.limits,
             sessions,
-            tracker,
-            ephemeral,
-        };
-        // Reading still works without a journal, and a change will meet the same error again.
-        if let Err(error) =
-            journal.sessions.others().try_for_each(|other| journal.recover_from(&other))
-        {
-            tracing::warn!(target: "haft", "{error}");
-        }
+            tracker: Mutex::default(),
+            ephemeral: Ephemeral::default(),
+        });
+        journal.recover_at_start();
         Some(journal)
     }
 
@@ -174,10 +126,12 @@ impl Journal {
     }
 
     pub(crate) fn storage(&self) -> Storage {
-        match self.is_shared() {
-            true if self.is_durable() => Storage::Durable,
-            true => Storage::Disk,
-            false => Storage::Memory,
+        if !self.is_shared() {
+            Storage::Memory
+        } else if self.is_durable() {
+            Storage::Durable
+        } else {
+            Storage::Disk
         }
     }
 
@@ -186,8 +140,33 @@ impl Journal {
         self.db.folder.is_some()
     }
 
+    /// Records a call that has ended. It does not wait.
+    pub(crate) fn record(&self, header: CallHeader, end: CallEnd) {
+        self.writer.push(header, end);
+    }
+
+    /// Whether calls end faster than their rows are written, so that the next had better
+    /// [flush](Journal::flush). It does not wait.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.writer.is_behind()
+    }
+
+    /// Writes the calls that have ended, and cleans up if that takes the journal over its quota.
+    pub(crate) fn flush(&self) {
+        self.writer.flush();
+    }
+
     /// How much content one change, or the copy of a workspace, may take up.
     fn budget(&self) -> u64 {
         self.limits.journal_bytes as u64 / 2
     }
+
+    fn restorer(&self) -> Restorer<'_> {
+        Restorer::new(&self.mounts, &self.limits, Some(self))
+    }
+}
+
+/// The error for what needs a journal, in a runtime that has none.
+pub(crate) fn switched_off() -> crate::Error {
+    crate::Error::failed("The journal is off, so there is no history and nothing can be undone.")
 }

@@ -7,9 +7,7 @@ use std::{
 
 use rusqlite::Connection;
 
-use super::db::{
-    Db, Sql, Statements, {self},
-};
+use super::db::{Db, Sql, Statements};
 use crate::{Result, store::SavedOutput};
 
 /// A clean-up goes down to this share of the quota, so that the next is not due at once.
@@ -20,8 +18,9 @@ const BYTES_PER_CALL: i64 = 8 << 10;
 const MIN_CALLS: i64 = 100;
 
 pub(super) struct Quota {
-    pub(super) bytes: i64,
-    pub(super) logs: Option<Arc<SavedOutput>>,
+    bytes: i64,
+    /// The logs that count against it too, if they share its folder.
+    logs: Option<Arc<SavedOutput>>,
 }
 
 enum Item {
@@ -30,6 +29,9 @@ enum Item {
 }
 
 impl Quota {
+    pub(super) fn new(limits: &crate::Limits, logs: Option<Arc<SavedOutput>>) -> Quota {
+        Quota { bytes: limits.journal_bytes.try_into().unwrap_or(i64::MAX), logs }
+    }
     /// The count of the logs is too high if any have been removed since the last clean-up.
     pub(super) fn may_be_exceeded(&self, sql: &Connection) -> Sql<bool> {
         if let Some(added @ 1..) =
@@ -48,7 +50,7 @@ impl Quota {
         db.write(|sql| {
             let logs = self.logs.iter().flat_map(|logs| logs.all());
             let mut items: Vec<(i64, i64, Item)> = logs
-                .map(|(found, path)| (found.modified().map_or(0, db::micros), found.size() as i64, Item::Log(path)))
+                .map(|(found, path)| (found.modified().map_or(0, super::number::micros), found.size() as i64, Item::Log(path)))
                 .collect();
             let mut log_bytes: i64 = items.iter().map(|(_, size, _)| size).sum();
             let target = self.bytes / 100 * TARGET_PERCENT;

@@ -1,144 +1,162 @@
-//! Bringing paths from the states that they are in to others that the journal has.
+//! Bringing paths from the states that they are in to others, as an undo and a roll-back do.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
     path::Path,
+    sync::Arc,
 };
 
-use super::{BlobWriter, Change, Journal, State, contents::cleaned_up};
+use blake3::Hash;
+
+use super::{Change, Journal, State};
 use crate::{
-    Error, Result,
-    store::{Expect, Put},
+    Error, Limits, Result,
+    store::{Expect, Mounts, Put},
 };
 
-/// What a folder's owner needs to work in it, and a file's to change it.
+/// The permission bits that a folder's owner needs to work in it.
 const OPEN_FOLDER: u32 = 0o700;
+
+/// Those that a file's owner needs to change it.
 const OPEN_FILE: u32 = 0o600;
 
 /// For each change that is made by a move, the change that takes that file from its old place.
 pub(super) type Moves = HashMap<usize, usize>;
 
-impl Change {
-    /// Whether what is there has to go before what is wanted can be put there.
-    pub(super) fn replaces(&self) -> bool {
-        match (&self.before, &self.after) {
-            (State::Absent, _) | (State::Folder { .. }, State::Folder { .. }) => false,
-            // Writing would also change a file that it has only since become a name of.
-            (State::File { shared: Some(now), .. }, State::File { shared, .. }) => {
-                *shared != Some(*now)
-            }
-            (State::File { .. }, State::File { .. }) => false,
-            _ => true,
-        }
-    }
+/// The stores, and the places where the content of files can be had.
+pub(crate) struct Restorer<'a> {
+    pub(super) mounts: &'a Mounts,
+    /// A larger file is not read just to see what it holds.
+    pub(super) file_bytes: usize,
+    journal: Option<&'a Journal>,
+    /// Content that is at hand even if there is no journal, or it fails.
+    in_memory: HashMap<Hash, Arc<Vec<u8>>>,
+    /// Whether a file is moved back even if its content could be written afresh.
+    prefers_moves: bool,
 }
 
-impl BlobWriter<'_> {
-    /// Saves what [`restore`](Journal::restore) is going to remove or write over.
-    pub(crate) fn keep_displaced(&mut self, changes: &[Change]) -> Result<()> {
-        let moved: HashSet<usize> = self.journal.moves(changes)?.into_values().collect();
-        for (index, change) in changes.iter().enumerate() {
-            if change.before.hash().is_some()
-                && !change.before.holds_the_same(&change.after)
-                && !moved.contains(&index)
-                && let Some(found) = self.journal.mounts.stat(&change.path)?
-            {
-                let kept = self.keep_file(&change.path, &found)?;
-                if kept.hash().is_some() && !kept.holds_the_same(&change.before) {
-                    return Err(crate::store::changed());
-                }
+impl<'a> Restorer<'a> {
+    pub(crate) fn new(mounts: &'a Mounts, limits: &Limits, journal: Option<&'a Journal>) -> Self {
+        let file_bytes = limits.file_bytes;
+        Restorer { mounts, file_bytes, journal, in_memory: HashMap::new(), prefers_moves: false }
+    }
+
+    pub(crate) fn with_contents(self, in_memory: HashMap<Hash, Arc<Vec<u8>>>) -> Self {
+        Restorer { in_memory, ..self }
+    }
+
+    pub(super) fn preferring_moves(self) -> Self {
+        Restorer { prefers_moves: true, ..self }
+    }
+
+    /// What is at a change's path now.
+    pub(super) fn look(&self, change: &Change) -> Result<State> {
+        State::look(self.mounts, &change.path, [&change.after, &change.before], self.file_bytes)
+    }
+
+    /// Makes `changes`, which are in path order, as far as it can. An error is that of the first
+    /// that failed, with its path.
+    pub(crate) fn restore<'c>(&self, changes: &'c [Change]) -> Result<(), (&'c Path, Error)> {
+        let moves = self.moves(changes).map_err(|error| (changes[0].path.as_path(), error))?;
+        let sources: HashSet<usize> = moves.values().copied().collect();
+        let source_of = |index| moves.get(&index).map(|&source| &changes[source]);
+        let mut first_failure = None;
+        let mut succeeds = |change: &'c Change, result: Result<()>| match result {
+            Ok(()) => true,
+            Err(error) => {
+                first_failure.get_or_insert((change.path.as_path(), error));
+                false
+            }
+        };
+
+        // Nothing is removed to make way for what cannot be had.
+        let mut possible: Vec<(usize, &Change)> = changes.iter().enumerate().collect();
+        possible.retain(|&(index, change)| {
+            source_of(index).is_some()
+                || change.before.holds_the_same(&change.after)
+                || succeeds(change, self.require(&change.after))
+        });
+        for (_, change) in possible.iter().filter(|(_, change)| change.before.is_folder()) {
+            succeeds(change, self.open_up(change, OPEN_FOLDER));
+        }
+
+        // These may still hold files that are to be moved out.
+        let mut occupied_folders = Vec::new();
+        for &(index, change) in possible.iter().rev() {
+            let is_in_the_way = source_of(index).is_some() && change.before != State::Absent;
+            if sources.contains(&index) || !(change.replaces() || is_in_the_way) {
+                continue;
+            }
+            let removed = self.remove(change);
+            if removed.is_err() && change.before.is_folder() && change.after == State::Absent {
+                occupied_folders.push(change);
+            } else {
+                succeeds(change, removed);
             }
         }
-        Ok(())
+        for &(index, change) in &possible {
+            match source_of(index) {
+                Some(source) => succeeds(change, self.move_file(source, change)),
+                None => succeeds(change, self.put(change)),
+            };
+        }
+        for change in occupied_folders {
+            succeeds(change, self.remove(change));
+        }
+        for (_, change) in possible.iter().rev().filter(|(_, change)| change.after.is_folder()) {
+            succeeds(change, self.set_mode(&change.path, change.after.mode()));
+        }
+        first_failure.map_or(Ok(()), Err)
     }
-}
 
-impl Journal {
-    /// Finds the files whose content the journal lacks, but that are about to leave another path.
+    /// Finds the files that are wanted at one path, and are about to leave another.
     pub(super) fn moves(&self, changes: &[Change]) -> Result<Moves> {
-        let blocked: HashSet<&Path> = changes
+        // These go before anything is moved, along with what is in them.
+        let replaced_folders: HashSet<&Path> = changes
             .iter()
-            .filter(|change| {
-                change.before.is_folder() && change.replaces() && change.after != State::Absent
-            })
+            .filter(|it| it.before.is_folder() && it.replaces() && it.after != State::Absent)
             .map(|change| change.path.as_path())
             .collect();
         let mut leaving: HashMap<_, VecDeque<usize>> = HashMap::new();
-        for (index, change) in
-            changes.iter().enumerate().filter(|(_, change)| change.after == State::Absent)
-        {
-            if let Some(identity) = change
-                .before
-                .identity()
-                .filter(|_| !change.path.ancestors().any(|up| blocked.contains(up)))
+        for (index, change) in changes.iter().enumerate() {
+            if change.after == State::Absent
+                && let Some(identity) = change.before.identity()
+                && !change.path.ancestors().any(|above| replaced_folders.contains(above))
             {
                 leaving.entry(identity).or_default().push_back(index);
             }
         }
         let mut moves = Moves::new();
-        for (index, change) in
-            changes.iter().enumerate().filter(|(_, change)| !change.before.is_folder())
-        {
-            if let Some(sources) =
-                change.after.identity().and_then(|identity| leaving.get_mut(&identity))
+        for (index, change) in changes.iter().enumerate() {
+            if !change.before.is_folder()
+                && let Some(sources) = change.after.identity().and_then(|it| leaving.get_mut(&it))
                 && !change.before.holds_the_same(&change.after)
-                && !change.after.hash().map_or(Ok(false), |hash| self.has(hash))?
+                && (self.prefers_moves
+                    || !change.after.hash().map_or(Ok(false), |it| self.has(it))?)
+                && let Some(source) = sources.pop_front()
             {
-                moves.extend(sources.pop_front().map(|source| (index, source)));
+                moves.insert(index, source);
             }
         }
         Ok(moves)
     }
 
-    /// Makes `changes`, which are in path order, as far as it can. An error is that of the first
-    /// that failed, with its path.
-    pub(crate) fn restore<'a>(&self, changes: &'a [Change]) -> Result<(), (&'a Path, Error)> {
-        let moves = self.moves(changes).map_err(|error| (changes[0].path.as_path(), error))?;
-        let sources: HashSet<usize> = moves.values().copied().collect();
-        let source = |index| moves.get(&index).map(|&source| &changes[source]);
-        let mut failure = None;
-        let mut note = |change: &'a Change, result: Result<()>| {
-            let is_fine = result.is_ok();
-            failure = failure.take().or(result.err().map(|error| (change.path.as_path(), error)));
-            is_fine
-        };
-
-        // Nothing is removed to make way for what cannot be had.
-        let mut wanted: Vec<(usize, &Change)> = changes.iter().enumerate().collect();
-        wanted.retain(|&(index, change)| {
-            let is_here = source(index).is_some() || change.before.holds_the_same(&change.after);
-            note(change, if is_here { Ok(()) } else { self.require(&change.after) })
-        });
-        for (_, change) in wanted.iter().filter(|(_, change)| change.before.is_folder()) {
-            note(change, self.open_up(change, OPEN_FOLDER));
+    fn has(&self, hash: &Hash) -> Result<bool> {
+        match self.journal {
+            Some(journal) if !self.in_memory.contains_key(hash) => journal.has(hash),
+            _ => Ok(self.in_memory.contains_key(hash)),
         }
-        let mut occupied = Vec::new();
-        for &(index, change) in wanted.iter().rev().filter(|(index, _)| !sources.contains(index)) {
-            let must_go =
-                change.replaces() || (source(index).is_some() && change.before != State::Absent);
-            match must_go.then(|| self.remove(change)) {
-                // It may still hold files that are to be moved out.
-                Some(Err(_)) if change.before.is_folder() && change.after == State::Absent => {
-                    occupied.push(change)
-                }
-                removed => _ = note(change, removed.unwrap_or(Ok(()))),
-            }
-        }
-        for &(index, change) in &wanted {
-            note(
-                change,
-                source(index).map_or_else(|| self.put(change), |source| self.fetch(source, change)),
-            );
-        }
-        for change in occupied {
-            note(change, self.remove(change));
-        }
-        for (_, change) in wanted.iter().rev().filter(|(_, change)| change.after.is_folder()) {
-            note(change, self.set_mode(&change.path, change.after.mode()));
-        }
-        failure.map_or(Ok(()), Err)
     }
 
+    pub(super) fn load(&self, hash: &Hash) -> Result<Arc<Vec<u8>>> {
+        match (self.in_memory.get(hash), self.journal) {
+            (Some(content), _) => Ok(content.clone()),
+            (None, Some(journal)) => journal.load(hash).map(Arc::new),
+            (None, None) => Err(cleaned_up()),
+        }
+    }
+
+    /// Fails if a path cannot be brought to this state.
     fn require(&self, state: &State) -> Result<()> {
         match state {
             State::File { hash, .. } if !self.has(hash)? => Err(cleaned_up()),
@@ -150,10 +168,8 @@ impl Journal {
     }
 
     fn open_up(&self, change: &Change, bits: u32) -> Result<()> {
-        self.set_mode(
-            &change.path,
-            change.before.mode().filter(|mode| mode & bits != bits).map(|mode| mode | bits),
-        )
+        let closed = change.before.mode().filter(|mode| mode & bits != bits);
+        self.set_mode(&change.path, closed.map(|mode| mode | bits))
     }
 
     fn set_mode(&self, path: &Path, mode: Option<u32>) -> Result<()> {
@@ -186,48 +202,48 @@ impl Journal {
             }
             State::File { hash, size, mode, .. } => {
                 let content = self.load(hash)?;
-                let expect = if is_there {
-                    self.open_up(change, OPEN_FILE).and_then(|()| self.expect(change))?
-                } else {
-                    Expect::Absent
-                };
-                let mode = mode.or(change.before.mode().filter(|_| is_there));
-                let written = store.write(
-                    inner,
-                    Put::new(&mut &content[..], *size, expect)
-                        .with_mode(mode)
-                        .durable(self.is_durable()),
-                );
-                // Putting one of a file's names right does the same for the others.
-                written.or_else(|error| {
-                    if self.look(change)?.holds_the_same(&change.after) {
+                let mut expect = Expect::Absent;
+                let mut mode = *mode;
+                if is_there {
+                    self.open_up(change, OPEN_FILE)?;
+                    expect = self.expect(change)?;
+                    mode = mode.or(change.before.mode());
+                }
+                let mut content = &content[..];
+                let put = Put::new(&mut content, *size, expect).with_mode(mode);
+                match store.write(inner, put.durable(self.is_durable())) {
+                    // Putting one of a file's names right does the same for the others.
+                    Err(_) if self.look(change)?.holds_the_same(&change.after) => {
                         self.set_mode(&change.path, mode)
-                    } else {
-                        Err(error)
                     }
-                })
+                    written => written,
+                }
             }
             State::Absent | State::Omitted { .. } => Ok(()),
         }
     }
 
     /// Moves the file at `source` to where `change` wants it.
-    fn fetch(&self, source: &Change, change: &Change) -> Result<()> {
-        let from = &source.path;
-        let to = &change.path;
-        if !self.mounts.rename(from, to, &Expect::Absent)? {
-            let (store, inner) = self.mounts.store(to)?;
-            let mut file = self.mounts.open(from)?;
+    fn move_file(&self, source: &Change, change: &Change) -> Result<()> {
+        if !self.mounts.rename(&source.path, &change.path, &Expect::Absent)? {
+            let (store, inner) = self.mounts.store(&change.path)?;
+            let mut file = self.mounts.open(&source.path)?;
             let size = file.metadata().size();
             let mode = file.metadata().mode();
-            store.write(
-                inner,
-                Put::new(&mut file, size, Expect::Absent)
-                    .with_mode(mode)
-                    .durable(self.is_durable()),
-            )?;
+            let put = Put::new(&mut file, size, Expect::Absent).with_mode(mode);
+            store.write(inner, put.durable(self.is_durable()))?;
             self.remove(source)?;
         }
-        self.set_mode(to, change.after.mode().filter(|&mode| Some(mode) != source.before.mode()))
+        let new_mode = change.after.mode().filter(|&mode| Some(mode) != source.before.mode());
+        self.set_mode(&change.path, new_mode)
     }
+
+    fn is_durable(&self) -> bool {
+        self.journal.is_some_and(Journal::is_durable)
+    }
+}
+
+/// The error for content that the journal no longer has, or never had.
+pub(super) fn cleaned_up() -> Error {
+    Error::limit("the journal's quota has left no room for that content.")
 }

@@ -51,7 +51,7 @@ impl Journal {
                 reversal.omitted.push((change.path, Omission::InGit));
                 continue;
             }
-            let now = self.look(&change)?;
+            let now = self.restorer().look(&change)?;
             let Change { path, mut before, after } = change;
             // A mode that the calls left alone is not theirs to put back.
             let keeps_mode = before.mode() == after.mode()
@@ -124,7 +124,7 @@ impl Journal {
         changed: &HashSet<PathBuf>,
         reversal: &mut Reversal,
     ) -> Result<BTreeMap<PathBuf, Change>> {
-        let mut moves = self.moves(&steps)?;
+        let mut moves = self.restorer().moves(&steps)?;
         moves.retain(|_, source| {
             steps[*source].before.omission().is_none() || !changed.contains(&steps[*source].path)
         });
@@ -185,7 +185,7 @@ impl Journal {
                 Change { path, before: State::Absent, after: State::Folder { mode: None } };
             match steps
                 .get(&missing.path)
-                .map_or_else(|| self.look(&missing), |step| Ok(step.after.clone()))?
+                .map_or_else(|| self.restorer().look(&missing), |step| Ok(step.after.clone()))?
             {
                 State::Folder { .. } => {}
                 State::Absent if !steps.contains_key(&missing.path) => {

@@ -1,9 +1,7 @@
 //! Telling whether the process that began a change is still alive: it keeps a file locked.
 
 use std::{
-    fs::{
-        File, TryLockError, {self},
-    },
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
 };
@@ -61,17 +59,19 @@ impl Sessions {
             .filter(|name| *name != self.own)
     }
 
+    /// Takes over from a session, if it is known to have died.
     pub(super) fn claim(&self, session: &str) -> Option<Dead> {
         let path = self.folder.as_ref().filter(|_| session != self.own)?.join(session);
         make_private(path.parent()?).ok()?;
         let file = File::create(&path).ok()?;
-        (!matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
-            .then_some(Dead { path, _lock: file })
+        // Without the lock, nothing shows that it is dead, and a live one's change must be left alone.
+        file.try_lock().ok()?;
+        Some(Dead { path, _lock: file })
     }
 }
 
 impl Dead {
-    pub(super) fn bury(self) {
+    pub(super) fn remove(self) {
         _ = fs::remove_file(&self.path);
     }
 }

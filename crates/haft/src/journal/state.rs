@@ -9,7 +9,7 @@ use std::{
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
-use super::db;
+use super::number;
 use crate::{
     ErrorKind, Result,
     store::{Kind, Metadata, Mounts, Stamp},
@@ -95,7 +95,7 @@ impl State {
     pub(crate) fn omitted(why: Omission, found: &Metadata) -> State {
         let plain = || Stamp {
             size: found.size(),
-            modified: found.modified().map_or(0, db::micros),
+            modified: found.modified().map_or(0, number::micros),
             ..Stamp::default()
         };
         State::Omitted { why, mark: mark(&found.stamp.unwrap_or_else(plain)) }
@@ -208,12 +208,30 @@ pub(super) fn shared(stamp: &Stamp) -> Option<u64> {
 }
 
 pub(super) fn mark(stamp: &Stamp) -> i64 {
-    db::digest(
+    number::digest(
         [stamp.inode, stamp.size, stamp.modified as u64].map(u64::to_le_bytes).as_flattened(),
     )
 }
 
 impl Change {
+    /// The change that takes this one back.
+    pub(super) fn reversed(self) -> Change {
+        Change { path: self.path, before: self.after, after: self.before }
+    }
+
+    /// Whether what is there has to go before what is wanted can be put there.
+    pub(super) fn replaces(&self) -> bool {
+        match (&self.before, &self.after) {
+            (State::Absent, _) | (State::Folder { .. }, State::Folder { .. }) => false,
+            // Writing would also change a file that it has only since become a name of.
+            (State::File { shared: Some(now), .. }, State::File { shared, .. }) => {
+                *shared != Some(*now)
+            }
+            (State::File { .. }, State::File { .. }) => false,
+            _ => true,
+        }
+    }
+
     /// Whether it is only about something that is ignored.
     pub(crate) fn is_ignored(&self) -> bool {
         [&self.before, &self.after].iter().all(|state| {
@@ -236,7 +254,9 @@ impl Change {
                     *interrupted |= !last.holds_the_same(&before);
                     *last = after;
                 }
-                None => _ = net.insert(path, (before, after, false)),
+                None => {
+                    net.insert(path, (before, after, false));
+                }
             }
         }
         let net = net.into_iter().map(|(path, (before, after, interrupted))| {
@@ -244,6 +264,11 @@ impl Change {
         });
         net.filter(|(change, _)| change.is_real()).collect()
     }
+}
+
+/// What a run of changes comes to.
+pub(crate) fn net(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
+    Change::compose(changes).into_iter().map(|(change, _)| change).collect()
 }
 
 mod as_hex {

@@ -7,15 +7,11 @@ mod message;
 
 use std::{
     collections::HashMap,
-    io::{
-        BufWriter, Read, Write, {self},
-    },
+    io::{self, BufWriter, Read, Write},
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
-        mpsc::{
-            Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError, {self},
-        },
+        mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError},
     },
     thread,
     time::Duration,

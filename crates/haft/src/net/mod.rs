@@ -2,7 +2,6 @@
 //! [`Cx`](crate::Cx).
 
 mod endpoint;
-#[cfg(feature = "commands")]
 mod host_filter;
 #[cfg(feature = "web")]
 mod http;
@@ -17,31 +16,16 @@ pub(crate) mod tls;
 #[cfg(any(feature = "commands", feature = "web"))]
 mod upstream;
 
-pub(crate) use self::endpoint::{Endpoint, Range, split_authority};
-
+#[cfg(feature = "web")]
+pub(crate) use self::http::{Browsing, Credentials, Fetched, PageKey, Purpose, Route, parse_url};
+#[cfg(feature = "web")]
+pub use self::http::{Method, Request, Response};
+pub(crate) use self::{
+    endpoint::{Endpoint, Range, split_authority},
+    host_filter::HostFilter,
+};
 #[cfg(feature = "commands")]
-pub(crate) use self::host_filter::HostFilter;
-#[cfg(feature = "web")]
-pub(crate) use self::http::Connections;
-#[cfg(feature = "web")]
-pub(crate) use self::http::Credentials;
-#[cfg(feature = "web")]
-pub use self::http::Method;
-#[cfg(feature = "web")]
-pub(crate) use self::http::Purpose;
-#[cfg(feature = "web")]
-pub use self::http::Request;
-#[cfg(feature = "web")]
-pub use self::http::Response;
-#[cfg(feature = "web")]
-pub(crate) use self::http::Route;
-#[cfg(feature = "web")]
-pub(crate) use self::http::parse_url;
-#[cfg(feature = "commands")]
-pub(crate) use self::proxy::proxy;
-#[cfg(feature = "commands")]
-pub(crate) use self::service::Service;
-#[cfg(feature = "commands")]
-pub(crate) use self::service::connect_to_loopback;
-#[cfg(feature = "commands")]
-pub(crate) use self::service::forward;
+pub(crate) use self::{
+    proxy::proxy,
+    service::{Service, connect_to_loopback, forward},
+};

@@ -1,8 +1,6 @@
 //! A request to the sandbox's proxy: where it is for, and what to send there.
 
-use std::io::{
-    BufRead, Read, {self},
-};
+use std::io::{self, BufRead, Read};
 
 use url::{Position, Url};
 

@@ -1,9 +1,7 @@
 //! The HTTP proxy through which a sandbox reaches the hosts that it is allowed.
 
 use std::{
-    io::{
-        BufReader, Read, Write, {self},
-    },
+    io::{self, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
     sync::Arc,
     time::Duration,

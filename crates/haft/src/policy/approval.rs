@@ -6,8 +6,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Cause, Subject};
-use crate::{Effects, call::path::within};
+use crate::Effects;
 
 /// Whoever answers when a call needs approval. An async closure that takes an [`Ask`] is one.
 ///
@@ -189,26 +188,5 @@ impl Answer {
             Answer::Stop => "stop",
             Answer::Unanswered => "unanswered",
         }
-    }
-}
-
-/// One thing that a reviewer is asked about, and why.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Question {
-    pub(crate) subject: Subject,
-    pub(crate) cause: Cause,
-}
-
-impl Question {
-    /// Whether a yes to this is a yes to `other`. A yes for a folder holds for what is in it, but
-    /// not for anything there that is asked about for a reason of its own.
-    pub(crate) fn settles(&self, other: &Question) -> bool {
-        self.cause == other.cause
-            && match (&self.subject, &other.subject) {
-                (Subject::Path(access, path), Subject::Path(other_access, other_path)) => {
-                    access == other_access && within(path, other_path)
-                }
-                (subject, other_subject) => subject == other_subject,
-            }
     }
 }

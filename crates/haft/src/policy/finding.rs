@@ -5,9 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use super::{Evaluator, Mode, Question, Rule, Topic, Verdict, rules};
-use crate::{Error, ErrorKind, call::path, wording};
+use super::{Mode, Rule, Topic, Verdict, rules};
+use crate::{Error, ErrorKind, call::path, net::Endpoint, wording};
 
+/// A refusal gives no more causes than this.
+const MAX_CAUSES: usize = 5;
+
+/// What is to be done with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Access {
     Read,
@@ -36,12 +40,10 @@ pub(crate) enum Subject {
         text: String,
         pattern: Option<String>,
     },
-    #[cfg(feature = "commands")]
-    Host(crate::net::Endpoint),
-    #[cfg(feature = "web")]
+    Host(Endpoint),
     Request {
         method: String,
-        endpoint: crate::net::Endpoint,
+        endpoint: Endpoint,
         /// The name that was asked for, if `endpoint` is an address that it leads to.
         name: Option<String>,
     },
@@ -60,6 +62,8 @@ pub(crate) enum Cause {
     Escaped,
     Secret,
     StartsPrograms,
+    /// Why git could not say whether the path is a hook.
+    GitUnreadable(String),
     NeedsApproval,
     Unparsed(String),
     /// A rule that words which are only known at run time could match.
@@ -80,10 +84,32 @@ pub(crate) enum Cause {
     Confined(PathBuf),
 }
 
+/// The policy's answer about one subject.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Finding {
     pub(crate) verdict: Verdict,
     pub(crate) question: Question,
+}
+
+/// One thing that a reviewer is asked about, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Question {
+    pub(crate) subject: Subject,
+    pub(crate) cause: Cause,
+}
+
+impl Question {
+    /// Whether a yes to this is a yes to `other`. A yes for a folder holds for what is in it, but
+    /// not for anything there that is asked about for a reason of its own.
+    pub(crate) fn settles(&self, other: &Question) -> bool {
+        self.cause == other.cause
+            && match (&self.subject, &other.subject) {
+                (Subject::Path(access, path), Subject::Path(other_access, other_path)) => {
+                    access == other_access && path::within(path, other_path)
+                }
+                (subject, other_subject) => subject == other_subject,
+            }
+    }
 }
 
 impl Subject {
@@ -96,9 +122,7 @@ impl Subject {
                 topic.as_str(),
                 wording::one_line(pattern.as_ref().unwrap_or(text))
             ),
-            #[cfg(feature = "commands")]
             Subject::Host(endpoint) => format!("net({endpoint})"),
-            #[cfg(feature = "web")]
             Subject::Request { method, endpoint, .. } => format!("net({method} {endpoint})"),
             Subject::Port(port) => format!("publishing port {port}"),
             Subject::Path(access, path) => {
@@ -123,9 +147,7 @@ impl Subject {
             Subject::Command { text, .. } => {
                 format!("Running `{}`", wording::one_line(&wording::clip(text, 200)))
             }
-            #[cfg(feature = "commands")]
             Subject::Host(endpoint) => format!("Connecting to {endpoint}"),
-            #[cfg(feature = "web")]
             Subject::Request { method, endpoint, name } => {
                 let name = name.iter().map(|name| format!(" (where {name} leads)"));
                 format!("Sending {method} to {endpoint}{}", String::from_iter(name))
@@ -151,6 +173,10 @@ impl Cause {
             Cause::Escaped => "a link leads there, out of the workspace".into(),
             Cause::Secret => "it is a secret file, and those are closed by default".into(),
             Cause::StartsPrograms => "it makes the user's other programs run code".into(),
+            Cause::GitUnreadable(why) => format!(
+                "it could be one of git's hooks, for all that is known. {}",
+                why.trim_end_matches('.')
+            ),
             Cause::NeedsApproval => "the tool is set to require approval".into(),
             Cause::Unparsed(reason) => format!("it cannot be checked against the rules ({reason})"),
             Cause::MayMatch(rule) => format!("it could turn out to match the rule `{}`", rule.text),
@@ -192,7 +218,7 @@ impl Cause {
 }
 
 impl Finding {
-    pub(crate) fn new(verdict: Verdict, subject: Subject, cause: Cause) -> Finding {
+    pub(crate) fn new(subject: Subject, (verdict, cause): (Verdict, Cause)) -> Finding {
         Finding { verdict, question: Question { subject, cause } }
     }
 
@@ -210,15 +236,15 @@ impl Finding {
     }
 }
 
-/// The error for a call whose strictest findings stop it, with nobody to ask.
-pub(crate) fn refusal(findings: &[Finding], evaluator: &Evaluator) -> Error {
-    let cwd = evaluator.cwd();
+/// The error for a call whose strictest findings stop it. The call's paths start at `cwd`, and
+/// those of rules at `root`.
+pub(super) fn refusal(findings: &[Finding], cwd: &Path, root: &Path) -> Error {
     let verdict = findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Deny);
     let mut sentences = Vec::new();
     let mut told: Vec<&Cause> = Vec::new();
     for finding in findings.iter().filter(|finding| finding.verdict == verdict) {
         let cause = &finding.question.cause;
-        if told.contains(&cause) || told.len() == 5 {
+        if told.contains(&cause) || told.len() == MAX_CAUSES {
             continue;
         }
         told.push(cause);
@@ -231,7 +257,7 @@ pub(crate) fn refusal(findings: &[Finding], evaluator: &Evaluator) -> Error {
     if verdict == Verdict::Ask {
         sentences.push("Nobody has approved it.".into());
     }
-    sentences.extend(remedy(findings, &evaluator.paths.cwd));
+    sentences.extend(remedy(findings, root));
     let kind =
         if verdict == Verdict::Ask { ErrorKind::ApprovalRequired } else { ErrorKind::Denied };
     Error::new(kind, sentences.join(" "))

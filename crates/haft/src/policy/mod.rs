@@ -2,39 +2,34 @@
 
 mod approval;
 mod broker;
-#[cfg(feature = "commands")]
 mod commands;
 mod custom;
+mod effects;
 mod evaluator;
+mod facts;
 mod finding;
-#[cfg(any(feature = "commands", feature = "web"))]
-mod hosts;
-#[cfg(feature = "guest")]
-mod informant;
 pub(crate) mod names;
+mod network;
 mod paths;
-#[cfg(feature = "commands")]
-mod remotes;
-mod repos;
-#[cfg(feature = "web")]
 mod requests;
 pub(crate) mod rules;
+mod ruling;
+mod sticky;
 mod terminal;
 
-#[cfg(feature = "guest")]
-pub(crate) use self::informant::Informant;
-#[cfg(feature = "guest")]
-pub(crate) use self::repos::GitFacts;
-pub use self::rules::{Mode, Rule, Rules, Topic, Verdict};
 pub use self::{
     approval::{Answer, Approver, Ask},
     broker::{Broker, BrokerEvent, BrokerEvents},
     custom::{Decision, Policy, Request},
+    rules::{Mode, Rule, Rules, Topic, Verdict},
     terminal::Terminal,
 };
 pub(crate) use self::{
-    approval::{AnyApprover, Inquiry, Question},
-    evaluator::{Evaluator, ResolvedEffect},
-    finding::{Access, Cause, Finding, Subject, refusal, remedy},
+    approval::{AnyApprover, Inquiry},
+    effects::{ResolvedEffect, decide_call},
+    evaluator::Evaluator,
+    facts::{Facts, GitFact, LocalFacts},
+    finding::{Access, Cause, Finding, Question, Subject, remedy},
+    network::decide_connection,
     paths::WorkspacePaths,
 };

@@ -1,68 +1,59 @@
 //! Deciding HTTP requests: first by the name, and then by each address that it leads to.
 
 use super::{
-    Cause, Evaluator, Finding, Mode, Subject, Verdict,
-    evaluator::{Ruling, by_rules},
+    Cause, Finding, Mode, Subject, Verdict,
+    network::host_ruling,
+    rules::CompiledRules,
+    ruling::{Ruling, beyond_workspace, by_rules},
 };
 use crate::{
     Effect,
     net::{Endpoint, Range},
 };
 
-impl Evaluator {
-    /// Adds what the policy finds about an effect, if it is a request.
-    pub(super) fn request_effect(&self, effect: &Effect, findings: &mut Vec<Finding>) {
-        let Effect::Http { method, host, port, address, write, configured } = effect else {
-            return;
-        };
-        let decide = |endpoint: &Endpoint| {
-            if *configured {
-                by_rules(self.rules.host(endpoint, Some(method)), || {
-                    (Verdict::Allow, Cause::Fixed("the host configured it"))
-                })
-            } else {
-                self.host_or(endpoint, Some(method), |range| self.web_default(range, *write))
-            }
-        };
-        let named = Endpoint { host: host.clone(), port: Some(*port) };
-        let by_name = decide(&named);
-        let (endpoint, name, (verdict, cause)) = match *address {
-            None => (named, None, by_name),
-            Some(address) => {
-                let endpoint = Endpoint::at(address, Some(*port));
-                let by_address = decide(&endpoint);
-                // Whoever names a host may mean one on their own network, but not this very machine.
-                let name_covers_it = match Range::of(address) {
-                    Range::Public => true,
-                    Range::Private => self.rules.host(&named, Some(method)).named.is_some(),
-                    Range::Loopback | Range::LinkLocal => false,
-                };
-                // A rule that matches both, as `net(*)` does, has had its say on the name.
-                let is_settled = match by_address.1 {
-                    Cause::Rule(..) => name_covers_it && by_address == by_name,
-                    _ => name_covers_it,
-                };
-                if is_settled {
-                    return;
-                }
-                (endpoint, Some(named.host), by_address)
-            }
-        };
-        let subject = Subject::Request { method: method.clone(), endpoint, name };
-        let finding = Finding::new(verdict, subject, cause);
-        if !findings.contains(&finding) {
-            findings.push(finding);
+/// What the policy finds about an [`Effect::Http`], unless the decision on its name covers it.
+pub(super) fn decide_request(rules: &CompiledRules, effect: &Effect) -> Option<Finding> {
+    let Effect::Http { method, host, port, address, write, configured } = effect else {
+        return None;
+    };
+    let decide = |endpoint: &Endpoint| {
+        if *configured {
+            let default = || (Verdict::Allow, Cause::Fixed("the host configured it"));
+            by_rules(rules.host(endpoint, Some(method)), default)
+        } else {
+            host_ruling(rules, endpoint, Some(method), |range| web_default(rules, range, *write))
         }
-    }
+    };
+    let subject = |endpoint, name| Subject::Request { method: method.clone(), endpoint, name };
 
-    fn web_default(&self, range: Range, writes: bool) -> Ruling {
-        match (range, self.rules.mode()) {
-            (Range::Public, mode) if writes => self.wider(Cause::Sends(mode)),
-            // Even reading tells the server whatever is in the URL.
-            (Range::Public, mode @ Mode::ReadOnly) => (Verdict::Ask, Cause::PublicWeb(mode)),
-            (Range::Public, mode) => self.wider(Cause::PublicWeb(mode)),
-            (_, mode) => self.wider(Cause::NotPublic(mode)),
-        }
+    let named = Endpoint { host: host.clone(), port: Some(*port) };
+    let by_name = decide(&named);
+    let Some(address) = *address else { return Some(Finding::new(subject(named, None), by_name)) };
+
+    let endpoint = Endpoint::at(address, Some(*port));
+    let by_address = decide(&endpoint);
+    // Whoever names a host may mean one on their own network, but not this very machine.
+    let name_covers_it = match Range::of(address) {
+        Range::Public => true,
+        Range::Private => rules.host(&named, Some(method)).named.is_some(),
+        Range::Loopback | Range::LinkLocal => false,
+    };
+    // A rule that matches both, as `net(*)` does, has had its say on the name.
+    let has_its_own_rule = matches!(by_address.1, Cause::Rule(..)) && by_address != by_name;
+    if name_covers_it && !has_its_own_rule {
+        return None;
+    }
+    Some(Finding::new(subject(endpoint, Some(named.host)), by_address))
+}
+
+fn web_default(rules: &CompiledRules, range: Range, writes: bool) -> Ruling {
+    let mode = rules.mode();
+    match range {
+        Range::Public if writes => beyond_workspace(rules, Cause::Sends(mode)),
+        // Even reading tells the server whatever is in the URL.
+        Range::Public if mode == Mode::ReadOnly => (Verdict::Ask, Cause::PublicWeb(mode)),
+        Range::Public => beyond_workspace(rules, Cause::PublicWeb(mode)),
+        _ => beyond_workspace(rules, Cause::NotPublic(mode)),
     }
 }
 
@@ -72,18 +63,19 @@ mod tests {
 
     use super::*;
     use crate::policy::{Rules, Topic};
-    use crate::{
-        Runtime,
-        net::{Method, Request},
-    };
 
-    /// What the policy adds once `url` turns out to lead to `address`. Nothing is looked up.
-    fn by_address(rules: &Rules, url: &str, address: &str) -> Verdict {
-        let evaluator = Runtime::builder().rules(rules.clone()).build().unwrap().plain_evaluator();
-        let effect = Request::new(Method::Get, url).unwrap().effect(address.parse().ok());
-        let mut findings = Vec::new();
-        evaluator.request_effect(&effect, &mut findings);
-        findings.first().map_or(Allow, |finding| finding.verdict)
+    /// What the policy adds once `host` turns out to lead to `address`. Nothing is looked up.
+    fn by_address(rules: &Rules, host: &str, address: &str) -> Verdict {
+        let rules = CompiledRules::new(rules.clone(), "/".as_ref()).unwrap();
+        let effect = Effect::Http {
+            method: "GET".into(),
+            host: host.into(),
+            port: 443,
+            address: address.parse().ok(),
+            write: false,
+            configured: false,
+        };
+        decide_request(&rules, &effect).map_or(Allow, |finding| finding.verdict)
     }
 
     #[test]

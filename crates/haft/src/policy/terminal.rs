@@ -1,9 +1,7 @@
 //! The approval prompt for a terminal.
 
 use std::{
-    io::{
-        IsTerminal, Write, {self},
-    },
+    io::{self, IsTerminal, Write},
     process::Command,
     sync::Arc,
 };
@@ -17,9 +15,7 @@ use serde_json::Value;
 use super::{Answer, Approver, Ask};
 use crate::{
     Cancel, highlight, printable,
-    wording::{
-        one_line, {self},
-    },
+    wording::{self, one_line},
 };
 
 /// How many answers that mean nothing it takes to mean no.

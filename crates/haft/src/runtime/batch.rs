@@ -5,20 +5,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{
-    Scope,
-    call_state::{CallState, Hooks},
+    Hooks, Scope,
     queue::{Footprint, Order, Queue, Ticket},
 };
 use crate::Cancel;
 
 pub(crate) struct Batch {
     queue: Arc<Queue>,
+    /// The means to stop each call.
     members: Mutex<Vec<Cancel>>,
     pub(super) hooks: Hooks,
     /// What the agent whose turn it is may call.
     pub(super) scope: Option<Arc<Scope>>,
-    /// The call that makes these, if they are a helper's.
-    pub(super) parent: Option<Arc<CallState>>,
 }
 
 /// A call's place in its batch, and that of each call above it in theirs.
@@ -32,12 +30,7 @@ pub(super) struct BatchSlot {
 impl Batch {
     pub(crate) fn new(hooks: Hooks, scope: Option<Arc<Scope>>) -> Batch {
         let queue = Arc::new(Queue::new(Order::Batch));
-        Batch { queue, members: Mutex::default(), hooks, scope, parent: None }
-    }
-
-    pub(super) fn under(parent: Arc<CallState>, scope: Arc<Scope>) -> Batch {
-        let batch = Batch::new(parent.hooks.clone(), Some(scope));
-        Batch { parent: Some(parent), ..batch }
+        Batch { queue, members: Mutex::default(), hooks, scope }
     }
 
     pub(super) fn join(
@@ -51,7 +44,9 @@ impl Batch {
     }
 
     pub(super) fn cancel(&self) {
-        self.members.lock().iter().for_each(Cancel::cancel);
+        for member in self.members.lock().iter() {
+            member.cancel();
+        }
     }
 
     pub(super) fn offers(&self, tool: &str) -> bool {

@@ -1,4 +1,10 @@
-use std::{mem::take, path::PathBuf, sync::Arc};
+//! Putting a runtime together.
+
+use std::{
+    mem::take,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
@@ -7,23 +13,39 @@ use super::{
     Listener, Rewrite, Runtime, Shared, ToolSource,
     catalog::Catalog,
     import_filter::ImportFilter,
+    pipeline_resolver::register_all,
     queue::{Order, Queue},
-    register::register_all,
-    select,
+    select::select,
+    tool_rules::ToolNames,
 };
 use crate::{
     Error, IntoTool, Limits, Result, SharedTool,
-    call::{path, secrets::Mask},
+    backend::{Backend, LocalBackend},
+    call::{DEFAULT_CALLER, path, secrets::Mask},
+    commands::Launcher,
+    exec::{self, Executor, Settings},
+    git::Repositories,
+    journal::{Journal, Setup, Storage},
     policy::{
-        AnyApprover, Approver, Mode, Policy, Rule, Rules, WorkspacePaths, rules::CompiledRules,
+        AnyApprover, Approver, Evaluator, Mode, Policy, Rule, Rules, WorkspacePaths,
+        rules::CompiledRules,
     },
-    store::{Mount, Mounts, SavedOutput, Scratch},
+    search::Index,
+    store::{DirCache, Mount, Mounts, SavedOutput, Scratch},
 };
 
-/// Mounts a guest, once all else has been set.
-#[cfg(feature = "guest")]
-type Invite =
-    Box<dyn FnOnce(&mut Builder) -> Result<Arc<dyn crate::runtime::Deputy>> + Send + Sync>;
+/// How many threads may be deciding calls at once. Each is done in microseconds, unless a disk or
+/// a guest is slow.
+const MAX_DECIDING: usize = 32;
+
+/// A workspace on another machine, in place of a local folder.
+pub(crate) trait RemoteWorkspace: Send + Sync {
+    /// Its root, and its backend. This is called once all else has been set.
+    fn open(self: Box<Self>, builder: &Builder) -> Result<(Mount, MakeBackend)>;
+}
+
+/// Makes a backend, which leaves to the local one whatever is on this machine.
+pub(crate) type MakeBackend = Box<dyn FnOnce(LocalBackend) -> Arc<dyn Backend>>;
 
 /// Tools that are made from what some folders hold, which can be read only once the workspace is open.
 pub(crate) struct Discovery {
@@ -31,8 +53,7 @@ pub(crate) struct Discovery {
     /// Adds the mounts that the folders need.
     pub(crate) mount: fn(&[PathBuf], &mut Vec<Mount>),
     /// Adds the tools, and gives a warning for each thing that it left out.
-    pub(crate) install:
-        fn(&[PathBuf], &crate::policy::Evaluator, &mut Vec<SharedTool>) -> Vec<Error>,
+    pub(crate) install: fn(&[PathBuf], &Evaluator, &mut Vec<SharedTool>) -> Vec<Error>,
 }
 
 /// Configures a [`Runtime`]. Mistakes are reported by [`build`](Builder::build).
@@ -41,18 +62,18 @@ pub(crate) struct Discovery {
 pub struct Builder {
     pub(crate) workspace: Option<PathBuf>,
     pub(crate) mounts: Vec<Mount>,
-    #[cfg(feature = "guest")]
-    pub(crate) guest: Option<Invite>,
+    pub(crate) remote: Option<Box<dyn RemoteWorkspace>>,
     pub(crate) cwd: Option<PathBuf>,
     strict_paths: bool,
     state_dir: Option<PathBuf>,
     sealed: Vec<PathBuf>,
     pub(crate) tools: Vec<SharedTool>,
-    pub(crate) supplies: Vec<ToolSource>,
+    pub(crate) tool_sources: Vec<ToolSource>,
     include: Vec<String>,
     exclude: Vec<String>,
     opt_in: Vec<String>,
     call_unlisted: bool,
+    allow_unknown_tools: bool,
     pub(crate) rules: Rules,
     /// Names of tools and groups that must exist, each with the place that it was read from.
     pub(crate) references: Vec<(String, String)>,
@@ -62,14 +83,11 @@ pub struct Builder {
     approver: Option<Arc<dyn AnyApprover>>,
     listeners: Vec<Box<dyn Listener>>,
     secrets: Vec<(String, String)>,
-    #[cfg(feature = "journal")]
-    storage: crate::journal::Storage,
-    parks_asks: bool,
+    pub(super) storage: Storage,
+    pub(super) parks_asks: bool,
     pub(crate) discovery: Option<Discovery>,
-    #[cfg(feature = "commands")]
-    executor: Option<Arc<dyn crate::exec::Executor>>,
-    #[cfg(feature = "commands")]
-    pub(crate) sandbox: crate::exec::Settings,
+    executor: Option<Arc<dyn Executor>>,
+    pub(crate) sandbox: Settings,
 }
 
 opaque!(Builder);
@@ -154,6 +172,13 @@ impl Builder {
         self
     }
 
+    /// Sets whether a `tool(…)` rule may name a tool or a server that this runtime lacks, as when
+    /// several runtimes share their rules. Off by default, so that a misspelt name is an error.
+    pub fn allow_unknown_tools(mut self, yes: bool) -> Builder {
+        self.allow_unknown_tools = yes;
+        self
+    }
+
     /// Replaces the mode and every rule so far.
     pub fn rules(mut self, rules: Rules) -> Builder {
         self.rules = rules;
@@ -227,38 +252,24 @@ impl Builder {
         self
     }
 
-    /// Sets where the journal is kept: by default, in the state folder.
-    #[cfg(feature = "journal")]
-    pub fn journal(mut self, storage: crate::journal::Storage) -> Builder {
-        self.storage = storage;
-        self
-    }
-
-    /// Sets whether an ask that nobody is there to answer is left in the journal, for `haft
-    /// approve` or [`Runtime::answer`]. Off by default. The journal must be on the disk.
-    #[cfg(feature = "journal")]
-    pub fn park_asks(mut self, yes: bool) -> Builder {
-        self.parks_asks = yes;
-        self
-    }
-
     /// Sets what runs commands. On Linux that is the sandbox by default.
-    #[cfg(feature = "commands")]
-    pub fn executor(mut self, executor: impl crate::exec::Executor) -> Builder {
+    pub fn executor(mut self, executor: impl Executor) -> Builder {
         self.executor = Some(Arc::new(executor));
         self
     }
 
     /// Sets the shell, and what every command gets beyond the defaults.
-    #[cfg(feature = "commands")]
-    pub fn sandbox(mut self, settings: crate::exec::Settings) -> Builder {
+    pub fn sandbox(mut self, settings: Settings) -> Builder {
         self.sandbox = settings;
         self
     }
 
     /// Checks every name of a tool, and takes out the tools, each with whether it is listed.
-    fn choose(&mut self, mounts: &Mounts) -> Result<(Vec<(SharedTool, bool)>, ImportFilter)> {
-        let servers = self.supplies.iter().flat_map(|supply| supply.servers.clone()).collect();
+    fn choose(
+        &mut self,
+        mounts: &Mounts,
+        servers: Vec<String>,
+    ) -> Result<(Vec<(SharedTool, bool)>, ImportFilter)> {
         let mut filter = ImportFilter::new(servers, self.call_unlisted)?;
         let mut tools = take(&mut self.tools);
         tools.sort_by_key(|tool| std::cmp::Reverse(tool.spec().priority()));
@@ -301,115 +312,137 @@ impl Builder {
         Ok((tools.into_iter().zip(chosen).map(listed).collect::<Result<_>>()?, filter))
     }
 
-    /// Opens the workspace, and checks the tools, rules and limits.
+    /// Opens the workspace, and checks the tools, rules and limits. If a process was killed in the
+    /// middle of a change there, it first finishes that change or takes it back.
     pub fn build(mut self) -> Result<Runtime> {
         self.limits.check()?;
         let limits = Arc::new(self.limits.clone());
-        #[cfg(feature = "guest")]
-        let guest = self.guest.take().map(|invite| invite(&mut self)).transpose()?;
+        let mask = Arc::new(Mask::new(&self.secrets)?);
+        let mut make_backend: MakeBackend = Box::new(|local| Arc::new(local));
+        if let Some(remote) = self.remote.take() {
+            let root;
+            (root, make_backend) = remote.open(&self)?;
+            self.mounts.insert(0, root);
+        }
+        self.mount_workspace()?;
+        let root = self.mounts.first().map_or("/".into(), |mount| mount.path.clone());
+
         // A command's log has to be a real file, and the journal can outgrow memory.
-        let is_local = self.workspace.is_some() || self.mounts.iter().any(Mount::is_a_disk);
-        let scratch = (cfg!(any(feature = "commands", feature = "journal"))
-            && is_local
-            && self.state_dir.is_none())
-        .then(Scratch::new)
-        .flatten();
+        let needs_scratch = self.state_dir.is_none() && self.mounts.iter().any(Mount::is_a_disk);
+        let scratch = if needs_scratch { Scratch::new() } else { None };
         let state_dir =
             self.state_dir.as_deref().or(scratch.as_ref().map(Scratch::path)).map(path::real);
         let saved = Arc::new(SavedOutput::new(state_dir.as_deref()));
+        let paths = Arc::new(self.open_mounts(&root, &saved, state_dir)?);
+        let mounts = &paths.mounts;
 
-        if let Some(folder) = self.workspace.take() {
-            let own = Mount::local(folder).map_err(|e| e.about("The workspace"))?;
-            // A mount of the same folder may make it read-only.
-            let same = self.mounts.iter().position(|it| it.on_disk && it.path == own.path);
-            let own = same.map_or(own, |index| self.mounts.remove(index));
-            self.mounts.insert(0, own);
-        }
-        let first = self.mounts.first().map_or("/".into(), |mount| mount.path.clone());
-        if let Some(discovery) = &self.discovery {
-            (discovery.mount)(&discovery.folders, &mut self.mounts);
-        }
-        self.mounts.push(saved.mount.clone());
-        let mut mounts = Mounts::new(take(&mut self.mounts))?;
-        let cwd = match self.cwd.take() {
-            Some(cwd) => {
-                let cwd = mounts.resolve(&path::absolute(&first, &cwd)?, true)?.path;
-                mounts.settle_in(&cwd).map(|()| cwd)?
-            }
-            None => first.clone(),
-        };
-        let paths = WorkspacePaths::new(mounts, cwd, self.strict_paths, state_dir, &self.sealed);
-        #[cfg(feature = "commands")]
-        let paths = paths.with_commands(self.executor.take(), take(&mut self.sandbox));
-        #[cfg(feature = "guest")]
-        let paths = paths.with_guest(guest.clone().map(|guest| guest as _));
-        let book = Arc::new(CompiledRules::new(self.rules.clone(), &paths.cwd)?);
-        let paths = Arc::new(paths);
+        let dir_cache = Arc::new(DirCache::new(mounts.clone()));
+        let repositories = Repositories::new(mounts.clone());
+        let executor = self.executor.take().unwrap_or_else(exec::default);
+        let launcher =
+            Arc::new(Launcher::new(executor, take(&mut self.sandbox), repositories.clone()));
+        let index = Index::new(mounts.clone(), dir_cache.clone(), limits.index_bytes);
+        let backend = make_backend(LocalBackend {
+            repositories: repositories.clone(),
+            index: index.clone(),
+            launcher: launcher.clone(),
+        });
+
+        let rules = Arc::new(CompiledRules::new(self.rules.clone(), &paths.cwd)?);
         let mut discovery_problems = Vec::new();
         if let Some(discovery) = &self.discovery {
-            // No caller has saved any output yet, so any one's folder will do.
-            let saved =
-                saved.folder(&paths.mounts.identity(&paths.cwd), crate::call::DEFAULT_CALLER);
-            let evaluator =
-                crate::policy::Evaluator::new(paths.clone(), book.clone(), Vec::new(), saved);
+            let evaluator = Evaluator {
+                paths: paths.clone(),
+                rules: rules.clone(),
+                facts: backend.facts(),
+                confined: Vec::new(),
+                // No caller has saved any output yet, so any one's folder will do.
+                saved: saved.folder(&mounts.identity(&paths.cwd), DEFAULT_CALLER),
+            };
             discovery_problems =
                 (discovery.install)(&discovery.folders, &evaluator, &mut self.tools);
         }
-
-        let (own, filter) = self.choose(&paths.mounts)?;
+        let servers: Vec<_> =
+            self.tool_sources.iter().flat_map(|source| source.servers.clone()).collect();
+        let tool_names = (!self.allow_unknown_tools).then(|| ToolNames::new(&self.tools, &servers));
+        if let Some(names) = &tool_names {
+            names.check(&rules)?;
+        }
+        let (own, filter) = self.choose(mounts, servers)?;
         let own = register_all(own, &paths, &limits)?;
-        let catalog = Catalog::new(own, self.supplies, filter, paths.clone(), limits.clone());
+        let catalog = Catalog::new(own, self.tool_sources, filter, paths.clone(), limits.clone());
 
-        let mask = Arc::new(Mask::new(&self.secrets)?);
-        #[cfg(feature = "journal")]
-        let journal = {
-            let mounts = paths.mounts.clone();
-            let mask = mask.clone();
-            let limits = limits.clone();
-            let saved = saved.clone();
-            let setting = crate::journal::Setting {
-                state_dir: paths.state_dir.as_deref(),
-                root: first,
-                mounts,
-                dir_cache: paths.dir_cache.clone(),
-                mask,
-                limits,
-                saved,
-            };
-            let journal = crate::journal::Journal::open(self.storage, setting);
-            self.parks_asks &= journal.as_ref().is_some_and(|journal| journal.is_shared());
-            journal.map(Arc::new)
-        };
-
+        let journal = Journal::open(Setup {
+            storage: self.storage,
+            state_dir: paths.state_dir.as_deref(),
+            root,
+            mounts: mounts.clone(),
+            dir_cache: dir_cache.clone(),
+            repositories,
+            mask: mask.clone(),
+            limits: limits.clone(),
+            saved: saved.clone(),
+        });
         Ok(Runtime(Arc::new(Shared {
             catalog,
-            rules: book.into(),
-            #[cfg(feature = "files")]
-            index: crate::search::Index::new(
-                paths.mounts.clone(),
-                paths.dir_cache.clone(),
-                limits.index_bytes,
-            ),
+            tool_names,
             paths,
+            backend,
+            launcher,
+            dir_cache,
+            #[cfg(test)]
+            index,
+            saved,
+            parks_asks: self.parks_asks
+                && journal.as_ref().is_some_and(|journal| journal.is_shared()),
+            journal,
+            rules: rules.into(),
             policies: self.policies,
             rewrites: self.rewrites,
             approver: self.approver,
             listeners: self.listeners,
             mask,
-            saved,
-            #[cfg(feature = "journal")]
-            journal,
-            #[cfg(feature = "guest")]
-            guest,
-            parks_asks: self.parks_asks,
-            discovery_problems,
-            _scratch: scratch,
             callers: Default::default(),
             queue: Arc::new(Queue::new(Order::Arrival)),
             slots: Arc::new(Semaphore::new(limits.concurrent_calls.min(Semaphore::MAX_PERMITS))),
+            deciding: Arc::new(Semaphore::new(MAX_DECIDING)),
             pending: Default::default(),
             stats: Default::default(),
             limits,
+            discovery_problems,
+            _scratch: scratch,
         })))
+    }
+
+    /// Makes the workspace's folder the first mount.
+    fn mount_workspace(&mut self) -> Result<()> {
+        let Some(folder) = self.workspace.take() else { return Ok(()) };
+        let mut root = Mount::local(folder).map_err(|error| error.about("The workspace"))?;
+        // A mount of the same folder may make it read-only.
+        if let Some(same) = self.mounts.iter().position(|it| it.on_disk && it.path == root.path) {
+            root = self.mounts.remove(same);
+        }
+        self.mounts.insert(0, root);
+        Ok(())
+    }
+
+    /// Joins the mounts into one table, and finds the working directory in it.
+    fn open_mounts(
+        &mut self,
+        root: &Path,
+        saved: &SavedOutput,
+        state_dir: Option<PathBuf>,
+    ) -> Result<WorkspacePaths> {
+        if let Some(discovery) = &self.discovery {
+            (discovery.mount)(&discovery.folders, &mut self.mounts);
+        }
+        self.mounts.push(saved.mount.clone());
+        let mut mounts = Mounts::new(take(&mut self.mounts))?;
+        let mut cwd = root.to_owned();
+        if let Some(given) = &self.cwd {
+            cwd = mounts.resolve(&path::absolute(root, given)?, true)?.path;
+            mounts.settle_in(&cwd)?;
+        }
+        WorkspacePaths::new(Arc::new(mounts), cwd, self.strict_paths, state_dir, &self.sealed)
     }
 }

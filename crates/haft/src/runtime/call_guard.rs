@@ -1,104 +1,87 @@
 //! Seeing to it that a call ends, in time and with exactly one outcome.
 
 use std::{
+    future::pending,
     pin::pin,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use tracing::Instrument;
-
 use super::{
-    Host, Runtime, Stage,
-    call_state::{CallState, Origin, Parsed},
+    IMPORTED, Runtime, Stage,
+    call_state::{CallState, Origin},
+    notify, record,
 };
 use crate::{Call, Cancel, Error, ErrorKind, Outcome, Output, Result, wording::clip};
 
-/// A call that listeners have heard of. They hear of its end even if it is dropped.
+/// How much of the name of a tool, which may not exist, goes into a log.
+const MAX_LOGGED_NAME: usize = 200;
+
+/// A call that counts as pending. Listeners hear of its end even if this is dropped.
 pub(super) struct CallGuard {
-    call: Arc<CallState>,
-    parsed: Option<Result<Parsed>>,
+    pub(super) call: Arc<CallState>,
+    pub(super) span: tracing::Span,
+    /// The caller's own means to stop it.
     cancel: Option<Cancel>,
+    /// The caller's own limit, in place of the tool's.
     timeout: Option<Duration>,
-    span: tracing::Span,
+    /// How many calls were pending before it.
+    calls_ahead: usize,
 }
 
 impl CallGuard {
-    pub(super) fn new(runtime: &Runtime, mut call: Call, origin: Origin) -> CallGuard {
-        let arguments = call.arguments.take();
+    pub(super) fn new(runtime: &Runtime, call: Call, origin: Origin) -> CallGuard {
         let cancel = call.cancel.clone();
         let timeout = call.timeout;
         let call = Arc::new(CallState::new(runtime, call, origin));
         let span = tracing::info_span!(
             "execute_tool",
-            gen_ai.tool.name = call.masked(&clip(&call.name, 200)),
+            gen_ai.tool.name = call.masked(&clip(&call.name, MAX_LOGGED_NAME)),
             gen_ai.tool.call.id = call.id,
-            caller = &*call.caller.name,
+            caller = &**call.caller.name(),
         );
+        let calls_ahead = runtime.0.pending.fetch_add(1, Ordering::Relaxed);
+        CallGuard { call, span, cancel, timeout, calls_ahead }
+    }
 
-        let shared = &runtime.0;
-        let entered = span.enter();
-        let mut parsed = call.parse(arguments);
-        if shared.pending.fetch_add(1, Ordering::Relaxed) >= shared.limits.pending_calls {
-            let most = shared.limits.pending_calls;
-            parsed = Err(Error::limit(format!("{most} calls are pending. Wait for some to end.")));
+    /// Fails if the call is one too many.
+    pub(super) fn check_room(&self) -> Result<()> {
+        let most = self.call.shared().limits.pending_calls;
+        if self.calls_ahead >= most {
+            return Err(Error::limit(format!("{most} calls are pending. Wait for some to end.")));
         }
-        if let (Some(batch), Ok(parsed)) = (&call.batch, &parsed) {
-            let footprint = call.forecast(&parsed.effects);
-            let place = &mut call.state.lock().place;
-            *place = Some(batch.join(call.cancel.clone(), footprint, place.take()));
-        }
-        call.emit(Stage::Started);
-        drop(entered);
-        CallGuard { call, parsed: Some(parsed), cancel, timeout, span }
+        Ok(())
     }
 
-    pub(super) async fn finish(mut self) -> Outcome {
-        let parsed = self.parsed.take();
-        let span = self.span.clone();
-        let work = async {
-            let result = match parsed {
-                Some(Ok(parsed)) => self.supervise(parsed).await,
-                Some(Err(error)) => Err(error),
-                None => Err(Error::cancelled()),
-            };
-            self.call.release();
-            let notes = std::mem::take(&mut self.call.state.lock().notes);
-            let result = match result {
-                Ok(output) => Ok(output.with_notes(notes)),
-                Err(error) => Err(notes.iter().fold(error, |error, note| error.with_note(note))),
-            };
-            self.conclude(self.call.bound(result).await)
-        };
-        work.instrument(span).await
-    }
-
-    /// The outcome that the call has if it never gets to finish.
-    pub(super) fn abandoned(&self) -> Outcome {
-        self.outcome(Err(Error::cancelled()))
-    }
-
-    /// Drives the call until it ends, is cancelled or runs out of time.
-    async fn supervise(&self, parsed: Parsed) -> Result<Output> {
+    /// Drives `work` until it ends, or the call is cancelled or runs out of time.
+    pub(super) async fn supervise(
+        &self,
+        work: impl Future<Output = Result<Output>>,
+    ) -> Result<Output> {
         let call = &self.call;
-        let own = self.cancel.as_ref();
         let spec = call.tool()?.tool.spec();
         call.cancel.check()?;
-        own.map_or(Ok(()), Cancel::check)?;
+        self.cancel.as_ref().map_or(Ok(()), Cancel::check)?;
+        let cancelled_by_caller = async {
+            match &self.cancel {
+                Some(cancel) => cancel.cancelled().await,
+                None => pending().await,
+            }
+        };
         let limit = self.timeout.or(spec.timeout()).unwrap_or(call.limits().timeout);
         let advice = match spec.category() {
-            super::IMPORTED => {
+            IMPORTED => {
                 "It may have run. If the server is slow, the user can raise its `timeout_ms`."
             }
             _ => "Try a smaller piece of the work.",
         };
 
-        let mut work = pin!(call.drive(parsed));
+        let mut work = pin!(work);
         let stop = tokio::select! {
             biased;
             result = &mut work => return result,
             () = call.cancel.cancelled() => Error::cancelled(),
-            Some(()) = async { own?.cancelled().await; Some(()) } => Error::cancelled(),
+            () = cancelled_by_caller => Error::cancelled(),
             () = call.clock.reach(limit) => Error::new(
                 ErrorKind::Timeout,
                 format!("The call was stopped after {limit:?}. {advice}"),
@@ -112,43 +95,49 @@ impl CallGuard {
                 ErrorKind::Cancelled => stop,
                 _ => error,
             }),
-            _ = call.commits.write() => Err(stop),
+            () = call.commit_lock.idle() => Err(stop),
         }
     }
 
-    fn outcome(&self, result: Result<Output>) -> Outcome {
-        let CallState { id, name, state, .. } = &*self.call;
-        let duration = self.call.arrived.elapsed();
-        let stopped = state.lock().stopped;
-        Outcome { id: id.clone(), tool: name.clone(), result, duration, stopped }
+    pub(super) fn outcome(&self, result: Result<Output>) -> Outcome {
+        Outcome {
+            id: self.call.id.clone(),
+            tool: self.call.name.clone(),
+            result,
+            duration: self.call.arrived.elapsed(),
+            stopped: self.call.state.lock().is_stopped,
+        }
     }
 
-    fn conclude(&self, result: Result<Output>) -> Outcome {
+    /// Ends the call: it is counted and recorded, and listeners are told. It does not block.
+    pub(super) fn conclude(&self, result: Result<Output>) -> Outcome {
         let call = &self.call;
         let outcome = self.outcome(result);
         call.cancel.cancel();
         {
             let mut state = call.state.lock();
-            state.finished = true;
+            state.is_finished = true;
+            state.arrival = None;
+            state.batch_slot = None;
             state.lease = None;
-            state.place = None;
+            state.watching = None;
         }
-        let shared = &call.runtime.0;
+        let shared = call.shared();
         shared.pending.fetch_sub(1, Ordering::Relaxed);
         let tool = call.tool.as_ref().map_or_else(|| "?".into(), |tool| tool.name.clone());
         let kind = outcome.error().map(Error::kind);
-        shared.stats.record((tool, call.caller.name.clone(), kind), outcome.duration);
-        #[cfg(feature = "journal")]
-        call.record(&outcome);
-        call.emit(Stage::Finished { outcome: &outcome });
+        shared.stats.record((tool, call.caller.name().clone(), kind), outcome.duration);
+        record::record(call, &outcome);
+        notify::emit(call, Stage::Finished { outcome: &outcome });
         outcome
     }
 }
 
 impl Drop for CallGuard {
     fn drop(&mut self) {
-        if !self.call.state.lock().finished {
-            self.span.in_scope(|| _ = self.conclude(Err(Error::cancelled())));
+        if !self.call.state.lock().is_finished {
+            let _entered = self.span.enter();
+            _ = self.conclude(Err(Error::cancelled()));
         }
     }
 }

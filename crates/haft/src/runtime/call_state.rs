@@ -1,4 +1,4 @@
-//! One call: what its steps share, and the way from its arguments to its result.
+//! What the steps of one call, and its [`Cx`](crate::Cx), share.
 
 use std::{sync::Arc, time::Instant};
 
@@ -6,128 +6,139 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
-    Bound, Listener, Registered, Runtime,
-    admit::{Admission, Lease, Preview},
+    CallerState, Hooks, Registered, Runtime, Shared,
     batch::{Batch, BatchSlot},
     clock::Clock,
-    guarded, guarded_async, repair,
+    queue::{Arrival, Lease},
 };
 use crate::{
-    Call, Cancel, Cx, Effect, Effects, Error, Files, Output, Result,
+    Call, Cancel, Error, Files, Limits, Result,
+    backend::unbroken,
     call::DEFAULT_CALLER,
-    policy::{AnyApprover, Ask, Verdict},
+    journal::CallKey,
+    policy::{Ask, Evaluator, Verdict},
     wording,
-    workspace::Caller,
+    workspace::{CommitLock, Grant, Watching},
 };
 
-/// How many times a reviewer may edit one call.
-const MAX_EDITS: usize = 32;
-
-/// An approver and a listener for one call and its children, as an MCP request brings.
-#[derive(Clone, Default)]
-pub(crate) struct Hooks {
-    /// Used if the runtime has none.
-    pub(crate) approver: Option<Arc<dyn AnyApprover>>,
-    pub(crate) listener: Option<Arc<dyn Listener>>,
-}
-
+/// Where a call comes from.
 pub(super) enum Origin {
     Alone(Hooks),
-    Batch(Arc<Batch>),
+    /// One turn of a model. If that is a helper, `parent` is the call that it works for.
+    Batch {
+        batch: Arc<Batch>,
+        parent: Option<Arc<CallState>>,
+    },
+    /// A running tool.
     Nested(Arc<CallState>),
     /// The host itself, with a tool that no caller can name. There is nobody to ask but the host.
     Host(Arc<Registered>),
 }
 
-/// What the steps of a call, and its [`Cx`], share.
 pub(super) struct CallState {
     pub(super) runtime: Runtime,
+    /// The caller chooses it, so it need not be unique. The key is.
     pub(super) id: String,
+    pub(super) key: CallKey,
+    /// The tool's name, as the caller gave it.
     pub(super) name: String,
+    /// `None` if the caller was offered no tool of that name.
     pub(super) tool: Option<Arc<Registered>>,
-    pub(super) caller: Arc<Caller>,
+    pub(super) caller: Arc<CallerState>,
+    /// The call that made this one.
     pub(super) parent: Option<Arc<CallState>>,
-    pub(super) hooks: Hooks,
-    pub(super) is_the_hosts: bool,
     /// The batch that it is itself a member of.
     pub(super) batch: Option<Arc<Batch>>,
+    pub(super) hooks: Hooks,
+    is_the_hosts: bool,
+    /// Cancelled once the call has ended, however it did, and with its parent's.
     pub(super) cancel: Cancel,
     pub(super) arrived: Instant,
-    #[cfg(feature = "journal")]
-    pub(super) key: crate::journal::CallKey,
     pub(super) clock: Arc<Clock>,
-    /// Read-locked while files are being changed.
-    pub(super) commits: Arc<tokio::sync::RwLock<()>>,
+    pub(super) commit_lock: CommitLock,
     pub(super) state: Mutex<State>,
 }
 
+/// What changes as a call takes its steps.
 #[derive(Default)]
 pub(super) struct State {
+    /// As they stand: repaired as far as possible, and with any reviewer's edit.
     pub(super) arguments: Arc<Value>,
-    /// The place in the batch, which children share.
-    pub(super) place: Option<Arc<BatchSlot>>,
+    /// The files under what has been granted so far, once anything has.
     pub(super) files: Option<Files>,
+    /// Its place in the queue, from when it arrives until it has been decided.
+    pub(super) arrival: Option<Arrival>,
+    /// Its place in its batch, which its children share.
+    pub(super) batch_slot: Option<Arc<BatchSlot>>,
+    /// Its right to run. It has none while it waits for a person, or for its children.
     pub(super) lease: Option<Arc<Lease>>,
-    /// Children that are running. The call holds no lease meanwhile.
+    /// How many of its children are running.
     pub(super) children: usize,
+    /// The watch on the workspace, if the tool's effects are unknown.
+    pub(super) watching: Option<Watching>,
     /// Arguments that a reviewer gave in the middle of the run, to start again with.
     pub(super) restart: Option<Value>,
     /// Whether starting again would repeat something.
-    pub(super) acted: bool,
-    /// The strictest verdict so far, and a reviewer's last answer.
+    pub(super) has_acted: bool,
+    /// The strictest verdict so far.
     pub(super) decision: Option<Verdict>,
+    /// A reviewer's last answer.
     pub(super) approval: Option<&'static str>,
     /// The asks whose approvals it has taken from the journal.
-    pub(super) approved: Vec<Ask>,
+    pub(super) taken_approvals: Vec<Ask>,
     /// To be added to the result.
     pub(super) notes: Vec<String>,
-    pub(super) stopped: bool,
-    pub(super) finished: bool,
-}
-
-/// A tool with valid arguments, and the effects that it declared for them.
-pub(super) struct Parsed {
-    pub(super) bound: Box<dyn Bound>,
-    pub(super) effects: Effects,
+    /// Whether a reviewer has stopped the whole run.
+    pub(super) is_stopped: bool,
+    /// Whether it has its outcome.
+    pub(super) is_finished: bool,
 }
 
 impl CallState {
     pub(super) fn new(runtime: &Runtime, call: Call, origin: Origin) -> CallState {
-        let (tool, is_the_hosts) = match &origin {
-            Origin::Host(tool) => (Some(tool.clone()), true),
-            Origin::Batch(batch) if !batch.offers(&call.tool) => (None, false),
+        let is_the_hosts = matches!(origin, Origin::Host(_));
+        let tool = match &origin {
+            Origin::Host(tool) => Some(tool.clone()),
+            Origin::Batch { batch, .. } if !batch.offers(&call.tool) => None,
             Origin::Nested(parent) if let Some(index) = call.step => {
-                (parent.tool.as_ref().and_then(|tool| tool.steps.get(index).cloned()), false)
+                parent.tool.as_ref().and_then(|tool| tool.steps.get(index).cloned())
             }
-            _ => (runtime.0.catalog.get(&call.tool).cloned(), false),
+            _ => runtime.0.catalog.get(&call.tool).cloned(),
         };
-        let (parent, hooks, batch) = match origin {
-            Origin::Host(_) => (None, Hooks::default(), None),
-            Origin::Alone(hooks) => (None, hooks, None),
-            Origin::Batch(batch) => (batch.parent.clone(), batch.hooks.clone(), Some(batch)),
-            Origin::Nested(parent) => (Some(parent.clone()), parent.hooks.clone(), None),
+        let (hooks, batch, parent) = match origin {
+            Origin::Host(_) => (Hooks::default(), None, None),
+            Origin::Alone(hooks) => (hooks, None, None),
+            Origin::Batch { batch, parent } => (batch.hooks.clone(), Some(batch), parent),
+            Origin::Nested(parent) => (parent.hooks.clone(), None, Some(parent)),
         };
-        let caller = || runtime.0.caller(call.caller.as_deref().unwrap_or(DEFAULT_CALLER));
-        let cancel = parent.as_ref().map(|parent| &parent.cancel).or(call.cancel.as_ref());
-        let place = parent.as_ref().and_then(|parent| parent.state.lock().place.clone());
+        let above = parent.as_deref();
+        let caller = match above {
+            Some(parent) => parent.caller.clone(),
+            None => runtime.0.caller(call.caller.as_deref().unwrap_or(DEFAULT_CALLER)),
+        };
+        let cancel = above.map(|parent| &parent.cancel).or(call.cancel.as_ref());
+        let batch_slot = above.and_then(|parent| parent.state.lock().batch_slot.clone());
         CallState {
             runtime: runtime.clone(),
-            tool,
-            is_the_hosts,
-            caller: parent.as_ref().map_or_else(caller, |parent| parent.caller.clone()),
-            cancel: cancel.map_or_else(Cancel::new, Cancel::child),
-            clock: Arc::new(Clock::start(parent.as_ref().map(|parent| parent.clock.clone()))),
-            arrived: Instant::now(),
-            #[cfg(feature = "journal")]
-            key: crate::journal::CallKey::next(),
-            commits: Arc::default(),
-            state: Mutex::new(State { place, ..State::default() }),
             id: call.id,
+            key: CallKey::next(),
             name: call.tool,
-            parent,
-            hooks,
+            tool,
+            caller,
             batch,
+            hooks,
+            is_the_hosts,
+            cancel: cancel.map_or_else(Cancel::new, Cancel::child),
+            arrived: Instant::now(),
+            clock: Arc::new(Clock::start(above.map(|parent| parent.clock.clone()))),
+            commit_lock: CommitLock::within(above.map(|parent| &parent.commit_lock)),
+            state: Mutex::new(State { batch_slot, ..State::default() }),
+            parent,
         }
+    }
+
+    pub(super) fn shared(&self) -> &Shared {
+        &self.runtime.0
     }
 
     pub(super) fn tool(&self) -> Result<&Registered> {
@@ -138,64 +149,162 @@ impl CallState {
         })
     }
 
+    /// The tool's own, if it has any.
+    pub(super) fn limits(&self) -> &Arc<Limits> {
+        self.tool.as_ref().map_or(&self.shared().limits, |tool| &tool.limits)
+    }
+
     /// This call, then the one that made it, and so on.
     pub(super) fn lineage(&self) -> impl Iterator<Item = &CallState> {
         std::iter::successors(Some(self), |call| call.parent.as_deref())
     }
 
-    pub(super) fn parse(&self, mut arguments: Value) -> Result<Parsed> {
-        let parsed = self.tool().and_then(|tool| {
-            let spec = tool.tool.spec();
-            repair(spec, &mut arguments, tool.limits.argument_bytes)?;
-            for rewrite in &self.runtime.0.rewrites {
-                let map = arguments.as_object_mut();
-                guarded("A rewrite", || Ok(map.map(|map| rewrite(&tool.name, map))))?;
-            }
-            tool.validator.check(spec, &arguments)?;
-            guarded("The tool", || {
-                let bound = tool.tool.bind(&arguments)?;
-                Ok(Parsed { effects: bound.effects()?, bound })
-            })
-        });
-        self.state.lock().arguments = Arc::new(arguments);
-        parsed
+    /// The policy as it stands now, with nothing known yet about the disk.
+    pub(super) fn evaluator(&self) -> Evaluator {
+        let shared = self.shared();
+        let mut confined: Vec<_> =
+            self.lineage().filter_map(|call| call.tool.as_ref()?.folder.clone()).collect();
+        confined.reverse();
+        Evaluator {
+            paths: shared.paths.clone(),
+            rules: shared.rules.read().clone(),
+            facts: shared.backend.facts(),
+            confined,
+            saved: self.caller.files.saved.clone(),
+        }
     }
 
-    pub(super) async fn drive(self: &Arc<CallState>, mut parsed: Parsed) -> Result<Output> {
-        for edits in 0..=MAX_EDITS {
-            let edited = match self.admit(&parsed.effects, Preview::Tool(&*parsed.bound)).await? {
-                Admission::Edited(arguments) => arguments,
-                Admission::Granted => {
-                    let cx = Cx::new(self.clone());
-                    let run = guarded_async("The tool", parsed.bound.run(&cx));
-                    let result = if parsed.effects.contains(&Effect::Unknown) {
-                        Box::pin(cx.watched(run)).await
-                    } else {
-                        run.await
-                    };
-                    let restart = self.state.lock().restart.take();
-                    match restart {
-                        Some(arguments) => arguments,
-                        None if edits == 0 => return result,
-                        None => return self.mention_edit(result),
-                    }
-                }
-            };
-            self.state.lock().files = None;
-            parsed = self.parse(edited).map_err(|error| error.about("The reviewer's edit"))?;
+    /// What has been granted so far.
+    pub(super) fn grant(&self) -> Grant {
+        match &self.state.lock().files {
+            Some(files) => Grant::clone(&files.grant),
+            None => Grant { is_the_hosts: self.is_the_hosts, ..Grant::default() },
         }
-        Err(Error::limit(format!("The reviewer edited the call more than {MAX_EDITS} times.")))
+    }
+
+    /// The files, under what has been granted so far.
+    pub(super) fn files(&self) -> Files {
+        let files = self.state.lock().files.clone();
+        files.unwrap_or_else(|| self.files_under(Arc::new(self.evaluator()), Grant::default()))
+    }
+
+    pub(super) fn files_under(&self, evaluator: Arc<Evaluator>, grant: Grant) -> Files {
+        let shared = self.shared();
+        Files {
+            evaluator,
+            grant: Arc::new(grant),
+            caller: self.caller.files.clone(),
+            limits: self.limits().clone(),
+            cancel: self.cancel.clone(),
+            mask: shared.mask.clone(),
+            saved: shared.saved.clone(),
+            dir_cache: shared.dir_cache.clone(),
+            arrived: self.arrived,
+        }
+    }
+
+    /// Does some of the work of deciding the call. If it `may_block`, it gets a thread.
+    pub(super) async fn inspect<T: Send + 'static>(
+        self: &Arc<Self>,
+        may_block: bool,
+        work: impl FnOnce(&CallState) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !may_block {
+            return work(self);
+        }
+        let permit = self.shared().deciding.clone().acquire_owned().await;
+        let call = self.clone();
+        on_a_thread("Deciding the call", move || {
+            let _permit = permit;
+            unbroken(&*call.shared().backend, || work(&call))
+        })
+        .await
+    }
+
+    /// Does some of the tool's work on a thread where it may block. The thread may outlive the call,
+    /// and until it ends the call keeps its places in the queues.
+    pub(super) async fn work<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let places = {
+            let state = self.state.lock();
+            (state.lease.clone(), state.batch_slot.clone())
+        };
+        on_a_thread("The tool", move || {
+            let _places = places;
+            work()
+        })
+        .await
+    }
+
+    /// Gives up the right to run, so that other calls need not wait.
+    pub(super) fn release(&self) {
+        // Dropped outside the lock, since that wakes other calls.
+        let lease = self.state.lock().lease.take();
+        drop(lease);
+    }
+
+    pub(super) fn note_verdict(&self, verdict: Verdict) {
+        let decision = &mut self.state.lock().decision;
+        *decision = (*decision).max(Some(verdict));
+    }
+
+    pub(super) fn add_note(&self, note: String) {
+        self.state.lock().notes.push(note);
+    }
+
+    /// Notes that running the call again would repeat something.
+    pub(super) fn mark_acted(&self) {
+        self.state.lock().has_acted = true;
+    }
+
+    /// Notes that files have been changed, which spends the approval of the versions previewed.
+    pub(super) fn mark_committed(&self) {
+        let mut state = self.state.lock();
+        state.has_acted = true;
+        if let Some(files) = state.files.as_mut().filter(|files| !files.grant.versions.is_empty()) {
+            Arc::make_mut(&mut files.grant).versions.clear();
+        }
     }
 
     /// Ends the whole run, at a reviewer's word.
     pub(super) fn stop(&self) {
         for call in self.lineage() {
-            call.state.lock().stopped = true;
+            call.state.lock().is_stopped = true;
         }
         let top = self.lineage().last().unwrap_or(self);
-        for batch in top.batch.iter() {
+        if let Some(batch) = &top.batch {
             batch.cancel();
         }
         top.cancel.cancel();
     }
+
+    pub(super) fn masked(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.shared().mask.text(&mut text);
+        text
+    }
+
+    /// The arguments as outsiders may see them.
+    pub(super) fn masked_arguments(&self) -> Arc<Value> {
+        let mut arguments = self.state.lock().arguments.clone();
+        if !self.shared().mask.is_empty() {
+            self.shared().mask.value(Arc::make_mut(&mut arguments));
+        }
+        arguments
+    }
+}
+
+/// Runs `work` where it may block. `who` is blamed if it panics.
+pub(super) async fn on_a_thread<T: Send + 'static>(
+    who: &str,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let span = tracing::Span::current();
+    let ended = tokio::task::spawn_blocking(move || span.in_scope(work)).await;
+    ended.unwrap_or_else(|error| match error.try_into_panic() {
+        Ok(payload) => Err(Error::panicked(who, &*payload)),
+        Err(_) => Err(Error::cancelled()),
+    })
 }

@@ -6,10 +6,8 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use super::{
-    Hold, Registered,
-    deferred::{
-        DeferredTools, {self},
-    },
+    Registered,
+    deferred::{self, DeferredTools},
     import_filter::ImportFilter,
     register::register,
 };
@@ -26,7 +24,9 @@ pub(crate) struct ToolSource {
     pub(crate) servers: Vec<String>,
     pub(crate) offer: watch::Receiver<Offer>,
     /// Whatever keeps the tools working.
-    pub(crate) _owner: Hold,
+    pub(crate) _owner: Box<dyn Send + Sync>,
+    /// Makes the [`META_TOOLS`](super::META_TOOLS), for deferred tools from the servers named.
+    pub(crate) meta_tools: fn(&DeferredTools, &str, &Limits) -> [SharedTool; 2],
 }
 
 pub(super) struct Catalog {
@@ -34,7 +34,7 @@ pub(super) struct Catalog {
     kept: boxcar::Vec<Arc<Registered>>,
     own: Listing,
     current: RwLock<Arc<Listing>>,
-    supplies: Vec<ToolSource>,
+    tool_sources: Vec<ToolSource>,
     filter: ImportFilter,
     /// Locked for the whole of an update.
     known: Mutex<Known>,
@@ -64,7 +64,7 @@ impl Catalog {
     /// `own` has the tools in their order, each with whether it is listed.
     pub(super) fn new(
         own: Vec<(Arc<Registered>, bool)>,
-        supplies: Vec<ToolSource>,
+        tool_sources: Vec<ToolSource>,
         filter: ImportFilter,
         paths: Arc<WorkspacePaths>,
         limits: Arc<Limits>,
@@ -79,7 +79,7 @@ impl Catalog {
             kept,
             current: RwLock::new(Arc::new(listing.clone())),
             own: listing,
-            supplies,
+            tool_sources,
             filter,
             known: Mutex::default(),
             deferred: DeferredTools::default(),
@@ -98,40 +98,46 @@ impl Catalog {
         (0..listing.listed.len()).map(move |index| &self.kept[listing.listed[index]].tool.spec)
     }
 
-    /// The names of the listed tools, and then of those that are held back.
+    /// The names of the listed tools, and then of those that are deferred.
     pub(super) fn names(&self) -> Vec<String> {
         let listed: Vec<String> = self.listed().map(|spec| spec.name().to_owned()).collect();
         [listed, self.deferred.names()].concat()
     }
 
     pub(super) fn changes(&self) -> Changes {
-        let mut offers: Vec<_> = self.supplies.iter().map(|supply| supply.offer.clone()).collect();
-        offers.iter_mut().for_each(watch::Receiver::mark_unchanged);
+        let mut offers: Vec<_> =
+            self.tool_sources.iter().map(|source| source.offer.clone()).collect();
+        for offer in &mut offers {
+            offer.mark_unchanged();
+        }
         Changes(offers)
     }
 
     fn listing(&self) -> Arc<Listing> {
-        self.fresh().unwrap_or_else(|| {
-            let mut known = self.known.lock();
-            self.fresh().unwrap_or_else(|| {
-                let listing = Arc::new(self.update(&mut known));
-                *self.current.write() = listing.clone();
-                listing
-            })
-        })
+        if let Some(listing) = self.fresh() {
+            return listing;
+        }
+        let mut known = self.known.lock();
+        // Another thread may have updated it meanwhile.
+        if let Some(listing) = self.fresh() {
+            return listing;
+        }
+        let listing = Arc::new(self.update(&mut known));
+        *self.current.write() = listing.clone();
+        listing
     }
 
     fn fresh(&self) -> Option<Arc<Listing>> {
         let listing = self.current.read().clone();
-        let mut pairs = self.supplies.iter().zip(&listing.offers);
-        let is_fresh = listing.offers.len() == self.supplies.len()
-            && pairs.all(|(supply, offer)| Arc::ptr_eq(&supply.offer.borrow(), offer));
+        let mut pairs = self.tool_sources.iter().zip(&listing.offers);
+        let is_fresh = listing.offers.len() == self.tool_sources.len()
+            && pairs.all(|(source, offer)| Arc::ptr_eq(&source.offer.borrow(), offer));
         is_fresh.then_some(listing)
     }
 
     fn update(&self, known: &mut Known) -> Listing {
         let offers: Vec<Offer> =
-            self.supplies.iter().map(|supply| supply.offer.borrow().clone()).collect();
+            self.tool_sources.iter().map(|source| source.offer.borrow().clone()).collect();
         let offered = || offers.iter().flat_map(|offer| offer.iter());
         let may_wait = |tool: &&SharedTool| {
             self.filter.has(tool.spec().name()) && !self.filter.names(tool.spec().name())
@@ -142,20 +148,24 @@ impl Catalog {
         let mut back = Vec::new();
         for tool in offered() {
             let is_chosen = self.filter.has(tool.spec().name());
-            let is_held = may_wait(&tool) && servers.contains(&deferred::server_of(tool.spec()));
+            let is_deferred =
+                may_wait(&tool) && servers.contains(&deferred::server_of(tool.spec()));
             if is_chosen || self.filter.calls_unlisted {
-                self.add(&mut listing, known, tool, is_chosen && !is_held);
+                self.add(&mut listing, known, tool, is_chosen && !is_deferred);
             }
-            back.extend(is_held.then(|| tool.spec.clone()));
+            if is_deferred {
+                back.push(tool.spec.clone());
+            }
         }
         self.deferred.set(back);
-        if !servers.is_empty() {
-            let meta_tools = known.meta_tools.entry(servers.join(", "));
-            for door in meta_tools
-                .or_insert_with_key(|servers| self.deferred.meta_tools(servers, &self.limits))
-                .clone()
+        if !servers.is_empty()
+            && let Some(source) = self.tool_sources.first()
+        {
+            let make =
+                |servers: &String| (source.meta_tools)(&self.deferred, servers, &self.limits);
+            for tool in known.meta_tools.entry(servers.join(", ")).or_insert_with_key(make).clone()
             {
-                self.add(&mut listing, known, &door, true);
+                self.add(&mut listing, known, &tool, true);
             }
         }
         Listing { offers, ..listing }
@@ -191,16 +201,20 @@ impl Changes {
 
     /// Waits for a change, or says that there will be no more.
     pub(crate) async fn next(&mut self) -> bool {
-        self.are_possible() && {
-            let waits = self.0.iter_mut().map(|offer| Box::pin(offer.changed()));
-            futures_util::future::select_all(waits).await.0.is_ok()
+        if !self.are_possible() {
+            return false;
         }
+        let waits = self.0.iter_mut().map(|offer| Box::pin(offer.changed()));
+        let (changed, ..) = futures_util::future::select_all(waits).await;
+        changed.is_ok()
     }
 }
 
 impl Listing {
     fn add(&mut self, name: Arc<str>, place: usize, is_listed: bool) {
         self.callable.insert(name, place);
-        self.listed.extend(is_listed.then_some(place));
+        if is_listed {
+            self.listed.push(place);
+        }
     }
 }

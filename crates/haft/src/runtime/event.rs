@@ -35,8 +35,8 @@ impl<F: Fn(&Event<'_>) + Send + Sync + 'static> Listener for F {
 pub struct Event<'a> {
     pub(super) id: &'a str,
     pub(super) parent: Option<&'a str>,
-    /// Numbers that tell this call, and its parent, from all that are running. Ids can repeat.
-    pub(crate) serials: (usize, Option<usize>),
+    pub(super) serial: usize,
+    pub(super) parent_serial: Option<usize>,
     pub(super) tool: &'a str,
     pub(super) caller: &'a str,
     pub(super) arguments: &'a Value,
@@ -87,6 +87,16 @@ impl<'a> Event<'a> {
     /// The id of the call that made this one, if it is nested.
     pub fn parent(&self) -> Option<&'a str> {
         self.parent
+    }
+
+    /// A number that no other running call has. Ids come from the caller, and can repeat.
+    pub fn serial(&self) -> usize {
+        self.serial
+    }
+
+    /// The [`serial`](Event::serial) of the call that made this one, if it is nested.
+    pub fn parent_serial(&self) -> Option<usize> {
+        self.parent_serial
     }
 
     /// The name of the tool.

@@ -1,11 +1,15 @@
+//! Saying what would happen to a call, without making it.
+
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{
     Hooks, Runtime,
-    admit::Preview,
+    arguments::{Previewed, parse},
     call_state::{CallState, Origin},
+    evaluation::{Evaluation, decide, declare, needs_io},
+    review::{self, PreviewSource},
 };
 use crate::{
     Call, Effects, ErrorKind, Result,
@@ -36,58 +40,68 @@ impl Runtime {
     pub async fn explain(&self, mut call: Call) -> Result<Explanation> {
         let arguments = call.arguments.take();
         let call = Arc::new(CallState::new(self, call, Origin::Alone(Hooks::default())));
-        let parsed = call.parse(arguments)?;
-        let mut evaluation = call.on_blocking_thread(&parsed.effects, CallState::decide).await?;
-        let remembered = call.caller.remembered.lock().clone();
-        let mut preview = None;
-        if evaluation.verdict() != Verdict::Deny {
-            let questions = evaluation.findings.iter().map(|finding| finding.question.clone());
-            let settled = questions.chain(remembered.clone()).collect();
-            let grant = Grant { claims: evaluation.claims.clone(), settled, ..Grant::default() };
-            // Only the preview finds out what is in a folder, or how a project is built.
-            match call.preview(&evaluation, &grant, &Preview::Tool(&*parsed.bound)).await {
-                Ok((text, _, wanted)) => {
-                    let more = wanted.iter().flat_map(Effects::iter).cloned();
-                    let all = more.fold(parsed.effects, Effects::with);
-                    evaluation = call.on_blocking_thread(&all, CallState::decide).await?;
-                    preview = (evaluation.verdict() != Verdict::Deny).then_some(text);
-                }
-                Err(error) if error.kind() == ErrorKind::Denied => {
-                    let effects = evaluation.effects();
-                    let reasons = vec![call.masked(error.message())];
-                    return Ok(Explanation {
-                        effects,
-                        decision: Verdict::Deny,
-                        reasons,
-                        remedy: None,
-                        preview,
-                    });
-                }
-                Err(error) => preview = Some(call.masked(&format!("The call would fail: {error}"))),
-            }
-        }
-        for finding in
-            evaluation.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask)
-        {
-            if remembered.iter().any(|question| question.settles(&finding.question)) {
-                finding.verdict = Verdict::Allow;
-                finding.question.cause = Cause::Fixed("a reviewer approved it for good");
-            }
+        let parsed = parse(&call, arguments)?;
+
+        let mut evaluation = evaluate(&call, parsed.effects.clone()).await?;
+        if evaluation.verdict() == Verdict::Deny {
+            return Ok(explanation(&call, evaluation, None));
         }
 
-        let decision = evaluation.verdict();
-        let cwd = evaluation.evaluator.cwd();
-        // That a tool is on offer goes without saying, unless there is nothing else to say.
-        let telling = evaluation.findings.iter().filter(|finding| {
-            finding.question.cause != Cause::Offered || evaluation.findings.len() == 1
-        });
-        Ok(Explanation {
-            effects: evaluation.effects(),
-            decision,
-            reasons: telling.map(|finding| call.masked(&finding.sentence(cwd))).collect(),
-            remedy: remedy(&evaluation.findings, &self.0.paths.cwd)
-                .filter(|_| decision != Verdict::Allow),
-            preview,
-        })
+        let mut grant = Grant { effects: evaluation.effects.clone(), ..Grant::default() };
+        grant.approved.extend(evaluation.questions());
+        grant.approved.extend(call.caller.remembered.lock().iter().cloned());
+        let source = PreviewSource::Tool(&*parsed.tool);
+        let preview = match review::preview(&call, &evaluation, &grant, &source).await {
+            Ok(Previewed { preview, wanted }) => {
+                // Only the preview finds out what is in a folder, or how a project is built.
+                if let Some(wanted) = wanted {
+                    evaluation =
+                        evaluate(&call, parsed.effects.with_all(wanted.iter().cloned())).await?;
+                }
+                (evaluation.verdict() != Verdict::Deny).then_some(preview.text)
+            }
+            Err(error) if error.kind() == ErrorKind::Denied => {
+                return Ok(Explanation {
+                    effects: evaluation.plain_effects(),
+                    decision: Verdict::Deny,
+                    reasons: vec![call.masked(error.message())],
+                    remedy: None,
+                    preview: None,
+                });
+            }
+            Err(error) => Some(call.masked(&format!("The call would fail: {error}"))),
+        };
+        Ok(explanation(&call, evaluation, preview))
+    }
+}
+
+async fn evaluate(call: &Arc<CallState>, effects: Effects) -> Result<Evaluation> {
+    call.inspect(needs_io(&effects), move |call| decide(call, declare(call, &effects)?)).await
+}
+
+fn explanation(
+    call: &CallState,
+    mut evaluation: Evaluation,
+    preview: Option<String>,
+) -> Explanation {
+    let remembered = call.caller.remembered.lock();
+    for finding in evaluation.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask)
+    {
+        if remembered.iter().any(|question| question.settles(&finding.question)) {
+            finding.verdict = Verdict::Allow;
+            finding.question.cause = Cause::Fixed("a reviewer approved it for good");
+        }
+    }
+    let decision = evaluation.verdict();
+    let Evaluation { evaluator, findings, .. } = &evaluation;
+    // That a tool is on offer goes without saying, unless there is nothing else to say.
+    let telling =
+        findings.iter().filter(|it| it.question.cause != Cause::Offered || findings.len() == 1);
+    Explanation {
+        effects: evaluation.plain_effects(),
+        decision,
+        reasons: telling.map(|finding| call.masked(&finding.sentence(evaluator.cwd()))).collect(),
+        remedy: remedy(findings, &evaluator.paths.cwd).filter(|_| decision != Verdict::Allow),
+        preview,
     }
 }

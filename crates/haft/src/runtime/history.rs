@@ -2,17 +2,33 @@
 
 use std::{path::Path, sync::Arc};
 
-use serde_json::json;
-
-use super::{Runtime, call_guard::CallGuard, call_state::Origin, register::register, undo};
+use super::{
+    Builder, Runtime, SharedTool,
+    call_state::{Origin, on_a_thread},
+    register::register,
+    steps::PendingCall,
+};
 use crate::{
-    Call, Error, Outcome, Result,
-    journal::{
-        Journal, Record, State, Storage, Undo, Waiting, {self},
-    },
+    Call, Outcome, Result,
+    journal::{self, Journal, Record, State, Storage, Undo, Waiting},
     policy::Answer,
     workspace::show_changes,
 };
+
+impl Builder {
+    /// Sets where the journal is kept: by default, in the state folder.
+    pub fn journal(mut self, storage: Storage) -> Builder {
+        self.storage = storage;
+        self
+    }
+
+    /// Sets whether an ask that nobody is there to answer is left in the journal, for `haft
+    /// approve` or [`Runtime::answer`]. Off by default. The journal must be on the disk.
+    pub fn park_asks(mut self, yes: bool) -> Builder {
+        self.parks_asks = yes;
+        self
+    }
+}
 
 impl Runtime {
     /// Where the journal is kept.
@@ -34,16 +50,13 @@ impl Runtime {
     pub async fn diff(&self, which: Undo) -> Result<String> {
         self.consult(move |journal, runtime| {
             let changes = journal::net(journal.choose(&which)?.changes);
-            // The journal has no copy of what was only copied or moved, but the disk still may.
             let content = |path: &Path, state: &State| {
+                // The journal has no copy of what was only copied or moved, but the disk still may.
                 journal.content(state).or_else(|error| {
-                    let now = runtime
-                        .0
-                        .paths
-                        .mounts
-                        .open(path)
-                        .and_then(|file| file.read_all(runtime.0.limits.undo_file_bytes));
-                    now.ok().filter(|now| state.hash() == Some(&blake3::hash(now))).ok_or(error)
+                    let shared = &runtime.0;
+                    let read =
+                        || shared.paths.mounts.open(path)?.read_all(shared.limits.undo_file_bytes);
+                    read().ok().filter(|now| state.hash() == Some(&blake3::hash(now))).ok_or(error)
                 })
             };
             let mut text = show_changes(&changes, runtime.cwd(), content);
@@ -51,23 +64,6 @@ impl Runtime {
             Ok(text)
         })
         .await
-    }
-
-    /// Takes calls back, wholly or not at all. It is a `conflict` if a file has changed since.
-    ///
-    /// The undo is a call like any other: it is recorded, can be undone, and obeys deny rules. It
-    /// needs no approval, since it is you who asks.
-    pub async fn undo(&self, which: Undo) -> Outcome {
-        let mut arguments = json!({});
-        for id in which.id.iter() {
-            arguments[if which.since { "since" } else { "id" }] = id.as_str().into()
-        }
-        which.force.then(|| arguments["force"] = true.into());
-        let call = Call::new("undo", arguments);
-        match register(undo::for_host(which), &self.0.paths, &self.0.limits) {
-            Ok(tool) => CallGuard::new(self, call, Origin::Host(Arc::new(tool))).finish().await,
-            Err(error) => Outcome::refused(call, error),
-        }
     }
 
     /// The [parked](super::Builder::park_asks) asks of every workspace that shares this state
@@ -83,14 +79,25 @@ impl Runtime {
         self.consult(move |journal, _| journal.answer(&id, &answer)).await
     }
 
+    /// Calls a tool that no caller can name. It needs no approval, since it is the host who asks.
+    pub(crate) async fn call_as_host(&self, tool: SharedTool, call: Call) -> Outcome {
+        match register(tool, &self.0.paths, &self.0.limits) {
+            Ok(tool) => PendingCall::start(self, call, Origin::Host(Arc::new(tool))).run().await,
+            Err(error) => Outcome::refused(call, error),
+        }
+    }
+
+    /// It is an error if it is off.
+    pub(crate) fn journal(&self) -> Result<&Arc<Journal>> {
+        self.0.journal.as_ref().ok_or_else(journal::switched_off)
+    }
+
     async fn consult<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Journal, &Runtime) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let journal = self.0.journal.clone().ok_or_else(undo::no_journal)?;
+        let journal = self.journal()?.clone();
         let runtime = self.clone();
-        tokio::task::spawn_blocking(move || work(&journal, &runtime))
-            .await
-            .unwrap_or_else(|_| Err(Error::cancelled()))
+        on_a_thread("The journal", move || work(&journal, &runtime)).await
     }
 }

@@ -63,8 +63,12 @@ impl ImportFilter {
         if let Some(both) = included.iter().find(|pattern| excluded.contains(pattern)) {
             return Err(Error::invalid(format!("`{both}` is both included and excluded.")));
         }
-        included.extend(takes_all.then(|| "*".to_owned()));
-        excluded.extend(drops_all.then(|| "*".to_owned()));
+        if takes_all {
+            included.push("*".to_owned());
+        }
+        if drops_all {
+            excluded.push("*".to_owned());
+        }
         self.include = included;
         self.exclude = excluded;
         Ok(())

@@ -4,7 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Host, Stage, Validator, call_state::CallState, repair};
+use super::{
+    Stage, Validator,
+    call_state::CallState,
+    notify, repair,
+    review::{approver, consult},
+    schedule,
+};
 use crate::{
     Effects, Result, Spec,
     call::random_id,
@@ -18,87 +24,86 @@ const TRIES: usize = 3;
 /// Characters of a question that are shown.
 const MAX_MESSAGE: usize = 10_000;
 
-impl CallState {
-    /// Gives [`Answer::Edit`] with values that fit the form, or else a refusal or no answer.
-    pub(super) async fn put(&self, inquiry: &Inquiry) -> Answer {
-        let form = Spec::from_schema("form", "", inquiry.form.clone());
-        let mut ask = self.ask_about(inquiry, &form);
-        let (Some(approver), Ok(validator)) = (self.approver(), Validator::new(&form)) else {
-            return self.pass_over(inquiry);
+/// Gives [`Answer::Edit`] with values that fit the form, or else a refusal or no answer.
+pub(super) async fn inquire(call: &CallState, inquiry: &Inquiry) -> Answer {
+    let form = Spec::from_schema("form", "", inquiry.form.clone());
+    let (Some(approver), Ok(validator)) = (approver(call), Validator::new(&form)) else {
+        return pass_over(call, inquiry);
+    };
+    let mut ask = make_ask(call, inquiry, &form);
+    call.mark_acted();
+    call.release();
+    let mut settled = None;
+    for _ in 0..TRIES {
+        notify::emit(call, Stage::Asked { ask: &ask });
+        let answer = consult(call, approver, &ask).await;
+        notify::answered(call, &ask, &answer);
+        let values = match answer {
+            Answer::Approve | Answer::Remember => Value::clone(&ask.arguments),
+            Answer::Edit { arguments } => arguments,
+            Answer::Unanswered => break,
+            no @ (Answer::Refuse { .. } | Answer::Stop) => {
+                settled = Some(no);
+                break;
+            }
         };
-        self.acted();
-        self.release();
-        let mut settled = None;
-        for _ in 0..TRIES {
-            self.emit(Stage::Asked { ask: &ask });
-            let answer = self.consult(approver, &ask).await;
-            self.emit(Stage::Answered { ask: &ask, answer: &self.masked_answer(&answer) });
-            let values = match answer {
-                Answer::Approve | Answer::Remember => Value::clone(&ask.arguments),
-                Answer::Edit { arguments } => arguments,
-                Answer::Unanswered => break,
-                no @ (Answer::Refuse { .. } | Answer::Stop) => {
-                    settled = Some(no);
-                    break;
-                }
-            };
-            match self.fit(&form, &validator, values) {
-                Ok(values) => {
-                    settled = Some(Answer::edit(values));
-                    break;
-                }
-                Err(error) => {
-                    ask.id = random_id();
-                    ask.reasons.truncate(1);
-                    ask.reasons.push(self.masked(&format!("The answer does not fit. {error}")));
-                }
+        match fit(&form, &validator, values, call.limits().argument_bytes) {
+            Ok(values) => {
+                settled = Some(Answer::edit(values));
+                break;
+            }
+            Err(error) => {
+                ask.id = random_id();
+                ask.reasons.truncate(1);
+                ask.reasons.push(call.masked(&format!("The answer does not fit. {error}")));
             }
         }
-        if settled == Some(Answer::Stop) {
-            self.stop();
-        }
-        // The other side is at work whether or not the call gets its place back.
-        _ = self.resume().await;
-        settled.unwrap_or_else(|| self.pass_over(inquiry))
     }
-
-    fn fit(&self, form: &Spec, validator: &Validator, mut values: Value) -> Result<Value> {
-        repair(form, &mut values, self.limits().argument_bytes)?;
-        if let Some(values) = values.as_object_mut() {
-            for (name, default) in defaults(form) {
-                values.entry(name).or_insert(default);
-            }
-        }
-        validator.check(form, &values).map(|()| values)
+    if settled == Some(Answer::Stop) {
+        call.stop();
     }
+    schedule::resume(call).await;
+    settled.unwrap_or_else(|| pass_over(call, inquiry))
+}
 
-    fn pass_over(&self, inquiry: &Inquiry) -> Answer {
-        let Inquiry { asker, message, .. } = inquiry;
-        self.note(format!("{asker} asked the user, and got no answer: {}", clip(message, 300)));
-        Answer::Unanswered
-    }
-
-    fn ask_about(&self, inquiry: &Inquiry, form: &Spec) -> Ask {
-        let masked = |mut value: Value| {
-            self.runtime.0.mask.value(&mut value);
-            Arc::new(value)
-        };
-        let id = random_id();
-        Ask {
-            key: id.clone(),
-            id,
-            repeatable: false,
-            call_id: self.id.clone(),
-            caller: self.caller.name.clone(),
-            tool: self.name.as_str().into(),
-            arguments: masked(defaults(form).into()),
-            effects: Effects::none(),
-            reasons: vec![format!("{} asks this, and will see the answer.", inquiry.asker)],
-            preview: self.masked(&(clip(&inquiry.message, MAX_MESSAGE) + &*fields(form))).into(),
-            rules: Vec::new(),
-            name: inquiry.name.clone(),
-            form: Some(masked(form.schema().clone())),
+/// Repairs an answer of up to `limit` bytes, fills in the defaults, and checks it.
+fn fit(form: &Spec, validator: &Validator, mut values: Value, limit: usize) -> Result<Value> {
+    repair(form, &mut values, limit)?;
+    if let Some(values) = values.as_object_mut() {
+        for (name, default) in defaults(form) {
+            values.entry(name).or_insert(default);
         }
+    }
+    validator.check(form, &values)?;
+    Ok(values)
+}
+
+fn pass_over(call: &CallState, inquiry: &Inquiry) -> Answer {
+    let Inquiry { asker, message, .. } = inquiry;
+    call.add_note(format!("{asker} asked the user, and got no answer: {}", clip(message, 300)));
+    Answer::Unanswered
+}
+
+fn make_ask(call: &CallState, inquiry: &Inquiry, form: &Spec) -> Ask {
+    let masked = |mut value: Value| {
+        call.shared().mask.value(&mut value);
+        Arc::new(value)
+    };
+    let id = random_id();
+    Ask {
+        key: id.clone(),
+        id,
+        repeatable: false,
+        call_id: call.id.clone(),
+        caller: call.caller.name().clone(),
+        tool: call.name.as_str().into(),
+        arguments: masked(defaults(form).into()),
+        effects: Effects::none(),
+        reasons: vec![format!("{} asks this, and will see the answer.", inquiry.asker)],
+        preview: call.masked(&(clip(&inquiry.message, MAX_MESSAGE) + &*fields(form))).into(),
+        rules: Vec::new(),
+        name: inquiry.name.clone(),
+        form: Some(masked(form.schema().clone())),
     }
 }
 

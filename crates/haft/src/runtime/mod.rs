@@ -1,86 +1,65 @@
-//! The one path that every call takes.
+//! The one path that every call takes. `steps.rs` has it from top to bottom.
 
-mod admit;
-mod asking;
+mod arguments;
 mod batch;
-mod bound;
 mod builder;
 mod call_guard;
 mod call_state;
+mod caller;
 mod catalog;
 mod clock;
-#[cfg(feature = "commands")]
-mod commands;
 mod cx;
 mod deferred;
-#[cfg(feature = "guest")]
-mod deputy;
 mod dynamic;
+mod evaluation;
 mod event;
 mod explain;
 #[cfg(feature = "journal")]
 mod history;
-mod host;
+mod hooks;
 mod import_filter;
 mod inquiry;
-mod nested;
+mod notify;
+mod output_limits;
 mod pipeline_resolver;
 mod queue;
-#[cfg(feature = "journal")]
 mod record;
 mod register;
 mod repair;
 mod review;
+mod schedule;
 mod scope;
-#[cfg(feature = "files")]
-mod search;
 mod select;
-#[cfg(feature = "web")]
-mod sending;
 mod shared;
 mod stats;
 mod steps;
-mod tell;
 mod tool;
-#[cfg(feature = "journal")]
-pub(crate) mod undo;
+mod tool_rules;
 mod validate;
-#[cfg_attr(not(feature = "journal"), path = "unwatched.rs")]
-mod watching;
 
 use std::{
     collections::HashMap,
     fmt,
     path::{Path, PathBuf},
     sync::{Arc, atomic::AtomicUsize},
+    time::Duration,
 };
 
 use parking_lot::{Mutex, RwLock};
 use tokio::{sync::Semaphore, task::JoinSet};
 
-#[cfg(feature = "commands")]
-pub(crate) use self::commands::Ran;
-#[cfg(feature = "commands")]
-pub(crate) use self::commands::Report;
-#[cfg(feature = "guest")]
-pub(crate) use self::deputy::Deputy;
-#[cfg(feature = "agent")]
-pub use self::scope::Usage;
 pub(crate) use self::{
     batch::Batch,
-    builder::Discovery,
-    call_state::Hooks,
+    builder::{Discovery, MakeBackend, RemoteWorkspace},
+    caller::CallerState,
     catalog::{Changes, Offer, ToolSource},
-    cx::{Hold, Host},
-    deferred::META_TOOLS,
+    deferred::{DeferredTools, META_TOOLS},
+    hooks::Hooks,
     import_filter::IMPORTED,
     repair::repair,
     scope::Scope,
-    select::select,
-    shared::Bound,
-    steps::Steps,
+    shared::Steps,
     validate::Validator,
-    watching::Watching,
 };
 pub use self::{
     builder::Builder,
@@ -88,19 +67,34 @@ pub use self::{
     dynamic::DynamicTool,
     event::{Event, Listener, Stage},
     explain::Explanation,
+    scope::Usage,
     select::BASE,
     shared::{IntoTool, SharedTool},
     stats::Stat,
     tool::Tool,
 };
-use self::{call_guard::CallGuard, call_state::Origin, catalog::Catalog, queue::Queue};
+use self::{
+    call_state::{CallState, Origin},
+    catalog::Catalog,
+    queue::Queue,
+    stats::Stats,
+    steps::PendingCall,
+    tool_rules::ToolNames,
+};
 use crate::{
-    Call, Error, Limits, Outcome, Result, Spec,
+    Call, Error, Files, Limits, Outcome, Result, Spec,
+    backend::Backend,
     call::secrets::Mask,
+    commands::Launcher,
+    exec::Guarantees,
+    journal::Journal,
     policy::{AnyApprover, Policy, Rules, WorkspacePaths, rules::CompiledRules},
-    store::{SavedOutput, Scratch},
+    store::{DirCache, SavedOutput, Scratch},
     workspace::Caller,
 };
+
+/// How long a shutdown waits for the processes of a command that it has killed.
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Rewrite = dyn Fn(&str, &mut serde_json::Map<String, serde_json::Value>) + Send + Sync;
 
@@ -111,35 +105,51 @@ type Rewrite = dyn Fn(&str, &mut serde_json::Map<String, serde_json::Value>) + S
 #[derive(Clone)]
 pub struct Runtime(Arc<Shared>);
 
+/// All that the calls of one runtime have in common.
 struct Shared {
     catalog: Catalog,
-    paths: Arc<WorkspacePaths>,
-    rules: RwLock<Arc<CompiledRules>>,
+    /// What a rule about tools may name, or `None` for anything.
+    tool_names: Option<ToolNames>,
     limits: Arc<Limits>,
+
+    paths: Arc<WorkspacePaths>,
+    backend: Arc<dyn Backend>,
+    /// Starts programs on this machine, even if the backend is another.
+    launcher: Arc<Launcher>,
+    dir_cache: Arc<DirCache>,
+    #[cfg(test)]
+    index: Arc<crate::search::Index>,
+    saved: Arc<SavedOutput>,
+    journal: Option<Arc<Journal>>,
+
+    rules: RwLock<Arc<CompiledRules>>,
     policies: Vec<Box<dyn Policy>>,
     rewrites: Vec<Box<Rewrite>>,
     approver: Option<Arc<dyn AnyApprover>>,
-    listeners: Vec<Box<dyn Listener>>,
-    mask: Arc<Mask>,
-    saved: Arc<SavedOutput>,
-    callers: Mutex<HashMap<Arc<str>, Arc<Caller>>>,
-    queue: Arc<Queue>,
-    slots: Arc<Semaphore>,
-    pending: AtomicUsize,
-    stats: stats::Stats,
-    #[cfg(feature = "files")]
-    index: Arc<crate::search::Index>,
-    #[cfg(feature = "journal")]
-    journal: Option<Arc<crate::journal::Journal>>,
-    #[cfg(feature = "guest")]
-    guest: Option<Arc<dyn crate::runtime::Deputy>>,
     /// Whether an ask that nobody is there to answer is left in the journal.
     parks_asks: bool,
+    listeners: Vec<Box<dyn Listener>>,
+    mask: Arc<Mask>,
+
+    callers: Mutex<HashMap<Arc<str>, Arc<CallerState>>>,
+    queue: Arc<Queue>,
+    /// A permit for each call that may be running.
+    slots: Arc<Semaphore>,
+    /// A permit for each thread that may be deciding a call.
+    deciding: Arc<Semaphore>,
+    /// How many calls have arrived and not ended.
+    pending: AtomicUsize,
+    stats: Stats,
+
+    /// A warning for each thing that [`Discovery`] left out.
     discovery_problems: Vec<Error>,
+    /// The state folder, if it is to go with the runtime. It is last, so that it is dropped last.
     _scratch: Option<Scratch>,
 }
 
 /// A tool as this runtime has it.
+///
+/// A tool is given a [`Cx`], which holds its call, which holds its tool. That circle closes here.
 struct Registered {
     name: Arc<str>,
     tool: SharedTool,
@@ -166,7 +176,7 @@ impl Runtime {
     }
 
     pub(crate) async fn call_with(&self, call: Call, hooks: Hooks) -> Outcome {
-        CallGuard::new(self, call, Origin::Alone(hooks)).finish().await
+        PendingCall::start(self, call, Origin::Alone(hooks)).run().await
     }
 
     /// Runs the calls of one turn, and gives their outcomes in the same order.
@@ -182,14 +192,11 @@ impl Runtime {
         batch: Batch,
         calls: impl IntoIterator<Item = Call>,
     ) -> Vec<Outcome> {
-        let batch = Arc::new(batch);
-        let start = |call| CallGuard::new(self, call, Origin::Batch(batch.clone()));
-        // All have their places before any runs.
-        let started: Vec<CallGuard> = calls.into_iter().map(start).collect();
-        let mut outcomes: Vec<Outcome> = started.iter().map(CallGuard::abandoned).collect();
+        let pending = PendingCall::start_batch(self, calls, batch, None).await;
+        let mut outcomes: Vec<Outcome> = pending.iter().map(PendingCall::abandoned).collect();
         let mut tasks = JoinSet::new();
-        for (index, call) in started.into_iter().enumerate() {
-            tasks.spawn(async move { (index, call.finish().await) });
+        for (index, call) in pending.into_iter().enumerate() {
+            tasks.spawn(async move { (index, call.run().await) });
         }
         while let Some(joined) = tasks.join_next().await {
             if let Ok((index, outcome)) = joined {
@@ -226,10 +233,22 @@ impl Runtime {
     }
 
     /// The workspace under the present rules, for a process that belongs to no call.
-    pub(crate) fn files_without_grant(&self, caller: &str) -> crate::Files {
+    pub(crate) fn files_without_grant(&self, caller: &str) -> Files {
         let call = Call::new("", ()).with_caller(caller);
-        let call = call_state::CallState::new(self, call, Origin::Alone(Hooks::default()));
-        call.files_for(call.evaluator(), Default::default())
+        CallState::new(self, call, Origin::Alone(Hooks::default())).files()
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    #[cfg(test)]
+    pub(crate) fn index(&self) -> &Arc<crate::search::Index> {
+        &self.0.index
+    }
+
+    pub(crate) fn launcher(&self) -> &Arc<Launcher> {
+        &self.0.launcher
     }
 
     /// The limits, which a tool may have its own in place of.
@@ -251,7 +270,7 @@ impl Runtime {
         let paths = &self.0.paths;
         let mut lines = Vec::new();
         if paths.mounts.workspace().next().is_some() {
-            lines.push(if paths.strict_paths {
+            lines.push(if paths.is_strict {
                 "Give paths relative to the working directory.".to_owned()
             } else {
                 format!("Paths are relative to the working directory, {}.", cwd.display())
@@ -264,9 +283,9 @@ impl Runtime {
             }));
         }
         for spec in &scope.tools {
-            lines.extend(
-                spec.guidance().map(|advice| format!("- {}: {}", spec.name(), advice.trim())),
-            );
+            if let Some(advice) = spec.guidance() {
+                lines.push(format!("- {}: {}", spec.name(), advice.trim()));
+            }
         }
         lines.join("\n")
     }
@@ -288,7 +307,11 @@ impl Runtime {
     /// Replaces the rules, for every call that has not begun to run. A call whose approval was
     /// asked for under other rules is asked about again.
     pub fn set_rules(&self, rules: Rules) -> Result<()> {
-        *self.0.rules.write() = Arc::new(CompiledRules::new(rules, self.cwd())?);
+        let rules = CompiledRules::new(rules, self.cwd())?;
+        if let Some(names) = &self.0.tool_names {
+            names.check(&rules)?;
+        }
+        *self.0.rules.write() = Arc::new(rules);
         Ok(())
     }
 
@@ -299,80 +322,59 @@ impl Runtime {
 
     /// Drops what is kept for a caller: remembered approvals, the versions of the files that it
     /// read, its plan, its jobs, its saved output and its statistics. Call it when a conversation
-    /// has ended.
+    /// has ended. It removes files and ends processes, so it blocks for a moment.
     pub fn forget(&self, caller: &str) {
         self.0.stats.forget(caller);
-        let known = self.0.callers.lock().remove(caller);
-        if let Some(caller) = known {
-            #[cfg(feature = "commands")]
-            {
-                caller.jobs.kill_all();
-                self.0.paths.executor.forget(&caller.name);
-            }
-            #[cfg(feature = "guest")]
-            self.0.paths.mounts.guest().inspect(|guest| guest.forget(&caller.name));
-            self.0.saved.prune(&caller.saved, 0);
-        }
+        let Some(state) = self.0.callers.lock().remove(caller) else { return };
+        state.jobs.kill_all();
+        self.0.backend.forget(caller);
+        self.0.saved.prune(&state.files.saved, 0);
     }
 
     /// Kills every command, waits for each to end and be cleaned up after, and brings the journal
     /// up to date. Call it before the process exits. Commands end with the process anyway, but then
     /// nothing checks or records what they left.
     pub async fn shutdown(&self) {
-        #[cfg(feature = "commands")]
-        {
-            let jobs: Vec<_> =
-                self.0.callers.lock().values().flat_map(|caller| caller.jobs.kill_all()).collect();
-            for job in jobs {
-                if job.until(std::time::Duration::from_secs(10), |status| status.is_closing).await {
-                    job.until(std::time::Duration::MAX, |status| status.ended).await;
-                }
+        let callers: Vec<_> = self.0.callers.lock().values().cloned().collect();
+        let jobs: Vec<_> = callers.iter().flat_map(|caller| caller.jobs.kill_all()).collect();
+        for job in jobs {
+            if job.until(KILL_TIMEOUT, |status| status.is_closing).await {
+                job.until(Duration::MAX, |status| status.ended).await;
             }
         }
-        #[cfg(feature = "journal")]
         if let Some(journal) = self.0.journal.clone() {
+            // It fails only if the executor is shutting down, and then dropping the runtime flushes.
             _ = tokio::task::spawn_blocking(move || journal.flush()).await;
         }
     }
 
-    /// What can be enforced on commands here.
-    #[cfg(feature = "commands")]
-    pub fn guarantees(&self) -> crate::exec::Guarantees {
-        self.0.paths.guarantees()
+    /// What can be enforced on commands here. The first time, it blocks to try the sandbox out.
+    pub fn guarantees(&self) -> Guarantees {
+        self.0.backend.guarantees().unwrap_or_else(|_| Guarantees {
+            reason: Some("the guest cannot be reached".into()),
+            ..Guarantees::default()
+        })
     }
 
-    /// Connects to the [guest](Builder::guest) now, and says whether there is one. It blocks.
-    #[cfg(feature = "guest")]
+    /// Fails, and says why, if the working directory is in a repository that cannot be read. It blocks.
     #[doc(hidden)]
-    pub fn reach_guest(&self) -> crate::Result<bool> {
-        self.0.paths.mounts.guest().map_or(Ok(false), |guest| guest.link().map(|_| true))
-    }
-
-    #[cfg(feature = "guest")]
-    pub(crate) fn own_journal(&self) -> crate::Result<&crate::journal::Journal> {
-        self.0.journal.as_deref().ok_or_else(undo::no_journal)
-    }
-
-    #[cfg(all(test, any(feature = "commands", feature = "web")))]
-    pub(crate) fn plain_evaluator(&self) -> crate::policy::Evaluator {
-        crate::policy::Evaluator::new(
-            self.0.paths.clone(),
-            self.0.rules.read().clone(),
-            Vec::new(),
-            self.cwd().into(),
-        )
+    pub fn check_git(&self) -> Result<()> {
+        if !self.0.paths.mounts.find(self.cwd()).is_some_and(|mount| mount.is_a_disk()) {
+            return Ok(());
+        }
+        self.0.backend.check_git(self.cwd())
     }
 }
 
 impl Shared {
-    fn caller(&self, name: &str) -> Arc<Caller> {
+    fn caller(&self, name: &str) -> Arc<CallerState> {
         let mut callers = self.callers.lock();
         if let Some(caller) = callers.get(name) {
             return caller.clone();
         }
         let saved = self.saved.folder(&self.paths.mounts.identity(&self.paths.cwd), name);
-        let caller = Arc::new(Caller::new(name.into(), saved));
-        callers.insert(caller.name.clone(), caller.clone());
+        let caller = Arc::new(CallerState::new(Caller::new(name.into(), saved)));
+        callers.insert(caller.name().clone(), caller.clone());
         caller
     }
 }
@@ -400,9 +402,8 @@ async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> R
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        #[cfg(feature = "files")]
-        self.index.close();
-        #[cfg(feature = "commands")]
-        self.callers.get_mut().values().for_each(|caller| _ = caller.jobs.kill_all());
+        for caller in self.callers.get_mut().values() {
+            caller.jobs.kill_all();
+        }
     }
 }

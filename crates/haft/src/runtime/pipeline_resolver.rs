@@ -1,6 +1,9 @@
 //! Finding the tool of each step of a pipeline, once, when the runtime is built.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{Registered, Steps, register::register};
 use crate::{Error, Limits, Result, SharedTool, policy::WorkspacePaths, wording};
@@ -8,7 +11,28 @@ use crate::{Error, Limits, Result, SharedTool, policy::WorkspacePaths, wording};
 /// How many steps one pipeline may have.
 const MAX_STEPS: usize = 64;
 
-pub(super) struct PipelineResolver<'a> {
+/// Makes every tool ready for calls. Each comes with whether it is listed.
+pub(super) fn register_all(
+    tools: Vec<(SharedTool, bool)>,
+    paths: &WorkspacePaths,
+    limits: &Arc<Limits>,
+) -> Result<Vec<(Arc<Registered>, bool)>> {
+    let (tools, listed): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
+    let mut resolver = PipelineResolver::new(&tools, paths, limits);
+    let mut registered = Vec::new();
+    let mut names = HashSet::new();
+    for (tool, is_listed) in tools.iter().zip(listed) {
+        let about = format!("The tool `{}`", tool.spec().name());
+        let tool = resolver.register(tool).map_err(|error| error.about(&about))?;
+        if !names.insert(tool.name.clone()) {
+            return Err(Error::invalid("there are two of that name. Rename one.").about(about));
+        }
+        registered.push((tool, is_listed));
+    }
+    Ok(registered)
+}
+
+struct PipelineResolver<'a> {
     /// Every tool that was added, listed or not.
     tools: &'a [SharedTool],
     paths: &'a WorkspacePaths,
@@ -27,15 +51,11 @@ struct Linked {
 }
 
 impl<'a> PipelineResolver<'a> {
-    pub(super) fn new(
-        tools: &'a [SharedTool],
-        paths: &'a WorkspacePaths,
-        limits: &'a Arc<Limits>,
-    ) -> Self {
+    fn new(tools: &'a [SharedTool], paths: &'a WorkspacePaths, limits: &'a Arc<Limits>) -> Self {
         PipelineResolver { tools, paths, limits, done: HashMap::new(), open: Vec::new() }
     }
 
-    pub(super) fn register(&mut self, tool: &'a SharedTool) -> Result<Arc<Registered>> {
+    fn register(&mut self, tool: &'a SharedTool) -> Result<Arc<Registered>> {
         self.link(tool).map(|linked| linked.tool)
     }
 

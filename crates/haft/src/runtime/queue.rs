@@ -9,6 +9,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Effect;
 
@@ -22,7 +23,7 @@ pub(super) enum Order {
 }
 
 /// What a call touches.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Footprint {
     pub(super) effects: Vec<Effect>,
     /// Whether the tool is not parallelizable.
@@ -58,7 +59,9 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct Line {
+    /// The number of the next ticket.
     next: u64,
+    /// What each ticket's call touches, and the calls that are waiting for it.
     places: BTreeMap<u64, (Footprint, Vec<Waker>)>,
     /// In order of arrival, few places can hold another up: those that write each path, and those
     /// that are exclusive or use a resource. Thousands of calls need not each look at all the rest.
@@ -103,6 +106,26 @@ pub(super) struct Ticket {
     number: u64,
 }
 
+/// The place that a call takes when it arrives, by its paths as they are spelled.
+pub(super) struct Arrival {
+    pub(super) ticket: Ticket,
+    pub(super) footprint: Footprint,
+    /// Whether a call that it conflicts with was ahead of it then.
+    pub(super) had_to_wait: bool,
+}
+
+/// A call's right to run now: its turn in the queue, and one of the slots.
+pub(super) struct Lease {
+    _ticket: Ticket,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Lease {
+    pub(super) fn new(ticket: Ticket, slot: OwnedSemaphorePermit) -> Lease {
+        Lease { _ticket: ticket, _slot: slot }
+    }
+}
+
 impl Queue {
     pub(super) fn new(order: Order) -> Queue {
         Queue { order, line: Mutex::default() }
@@ -137,6 +160,11 @@ impl Ticket {
         }
     }
 
+    /// Whether an earlier ticket conflicts with this one.
+    pub(super) fn is_held_up(&self) -> bool {
+        self.queue.line.lock().obstacle(self.queue.order, self.number).is_some()
+    }
+
     /// Waits until no earlier ticket conflicts with this one.
     pub(super) async fn turn(&self) {
         poll_fn(|context| {
@@ -160,12 +188,16 @@ impl Drop for Ticket {
         let Some((footprint, waiting)) = line.places.remove(&self.number) else { return };
         line.holders.remove(&self.number);
         for path in footprint.written() {
-            if line.writers.get_mut(path).is_some_and(|it| it.remove(&self.number) && it.is_empty())
-            {
-                line.writers.remove(path);
+            if let Some(writers) = line.writers.get_mut(path) {
+                writers.remove(&self.number);
+                if writers.is_empty() {
+                    line.writers.remove(path);
+                }
             }
         }
         drop(line);
-        waiting.into_iter().for_each(Waker::wake);
+        for waker in waiting {
+            waker.wake();
+        }
     }
 }

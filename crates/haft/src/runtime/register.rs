@@ -1,33 +1,12 @@
 //! Checking a tool, and making it ready for calls.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use super::{Registered, Validator, pipeline_resolver::PipelineResolver};
+use super::{Registered, Validator};
 use crate::{Error, Limits, Result, SharedTool, call::path, policy::WorkspacePaths};
 
 /// The longest name that every provider accepts.
 const MAX_NAME: usize = 64;
-
-/// Each tool comes with whether it is listed.
-pub(super) fn register_all(
-    tools: Vec<(SharedTool, bool)>,
-    paths: &WorkspacePaths,
-    limits: &Arc<Limits>,
-) -> Result<Vec<(Arc<Registered>, bool)>> {
-    let (tools, listed): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
-    let mut resolver = PipelineResolver::new(&tools, paths, limits);
-    let mut registered = Vec::new();
-    let mut names = HashSet::new();
-    for (tool, is_listed) in tools.iter().zip(listed) {
-        let about = format!("The tool `{}`", tool.spec().name());
-        let tool = resolver.register(tool).map_err(|error| error.about(&about))?;
-        if !names.insert(tool.name.clone()) {
-            return Err(Error::invalid("there are two of that name. Rename one.").about(about));
-        }
-        registered.push((tool, is_listed));
-    }
-    Ok(registered)
-}
 
 pub(super) fn register(
     tool: SharedTool,

@@ -1,4 +1,4 @@
-//! Putting a call before a reviewer.
+//! Step 5: putting a call before a reviewer.
 
 use std::sync::Arc;
 
@@ -6,199 +6,204 @@ use serde_json::Value;
 
 use super::{
     Stage,
-    admit::{Evaluation, Preview},
+    arguments::{BoundTool, Previewed},
     call_state::CallState,
-    guarded_async,
+    evaluation::Evaluation,
+    guarded_async, notify, record,
 };
 use crate::{
-    Cx, Effects, Error, ErrorKind, Output, Result,
+    Error, ErrorKind, Output, Result,
     call::random_id,
-    policy::{Access, Answer, AnyApprover, Ask, Verdict, refusal},
+    policy::{Access, Answer, AnyApprover, Ask, Verdict},
     wording::{clip, size},
-    workspace::{ExpectedVersions, Grant},
+    workspace::{ExpectedVersions, Grant, Preview},
 };
 
 /// Nobody reads more than this, and no client would show it.
 const MAX_PREVIEW: usize = 1 << 20;
 
+/// How much of a reviewer's edit the model is shown.
+const MAX_MENTION: usize = 600;
+
+/// Where the reviewer's preview comes from.
+pub(super) enum PreviewSource<'a> {
+    Tool(&'a dyn BoundTool),
+    /// From a tool that is running, and requests more.
+    Given(Preview),
+}
+
 pub(super) enum Reviewed {
     /// The reviewer said yes to the ask with this key. It remains to see that it still stands.
-    Approved(String),
-    /// Nothing has changed since the reviewer said yes.
+    Approved {
+        key: String,
+    },
+    /// Nothing has changed since the reviewer said yes to these versions of the files.
     Stands(ExpectedVersions),
     Edited(Value),
 }
 
-impl CallState {
-    /// Asks about the findings of `evaluation`, unless `approved` is the key of just this ask.
-    pub(super) async fn review(
-        self: &Arc<Self>,
-        evaluation: &Evaluation,
-        grant: &Grant,
-        preview: &Preview<'_>,
-        approved: Option<&str>,
-    ) -> Result<Reviewed> {
-        let approver = self.approver();
-        if approver.is_none() && !self.runtime.0.parks_asks {
-            return Err(refusal(&evaluation.findings, &evaluation.evaluator));
-        }
-        let (text, versions, _) = self.preview(evaluation, grant, preview).await?;
-        let ask = self.ask(evaluation, text, &versions)?;
-        if approved == Some(&ask.key) {
-            return Ok(Reviewed::Stands(versions));
-        }
+/// Asks about the findings of `evaluation`, unless `approved_key` is the key of just this ask.
+pub(super) async fn review(
+    call: &Arc<CallState>,
+    evaluation: &Evaluation,
+    grant: &Grant,
+    source: &PreviewSource<'_>,
+    approved_key: Option<&str>,
+) -> Result<Reviewed> {
+    let approver = approver(call);
+    if approver.is_none() && !call.shared().parks_asks {
+        return Err(evaluation.refusal());
+    }
+    let Preview { text, versions } = preview(call, evaluation, grant, source).await?.preview;
+    let ask = make_ask(call, evaluation, text, &versions)?;
+    if approved_key == Some(&ask.key) {
+        return Ok(Reviewed::Stands(versions));
+    }
 
-        self.release();
-        self.emit(Stage::Asked { ask: &ask });
-        let mut unanswered = refusal(&evaluation.findings, &evaluation.evaluator);
-        let answer = match approver {
-            Some(approver) => self.consult(approver, &ask).await,
-            #[cfg(feature = "journal")]
-            None => self.park(&ask, &mut unanswered).await,
-            #[cfg(not(feature = "journal"))]
-            None => Answer::Unanswered,
-        };
-        self.state.lock().approval = Some(answer.as_str());
-        self.emit(Stage::Answered { ask: &ask, answer: &self.masked_answer(&answer) });
+    call.release();
+    notify::emit(call, Stage::Asked { ask: &ask });
+    let mut unanswered = evaluation.refusal();
+    let answer = match approver {
+        Some(approver) => consult(call, approver, &ask).await,
+        None => record::park(call, &ask, unanswered.clone()).await.unwrap_or_else(|error| {
+            unanswered = error;
+            Answer::Unanswered
+        }),
+    };
+    call.state.lock().approval = Some(answer.as_str());
+    notify::answered(call, &ask, &answer);
 
-        match answer {
-            Answer::Approve => Ok(Reviewed::Approved(ask.key)),
-            Answer::Remember => {
-                let questions = evaluation.findings.iter().map(|finding| finding.question.clone());
-                self.caller.remembered.lock().extend(questions);
-                Ok(Reviewed::Approved(ask.key))
+    match answer {
+        Answer::Approve => Ok(Reviewed::Approved { key: ask.key }),
+        Answer::Remember => {
+            call.caller.remembered.lock().extend(evaluation.questions());
+            Ok(Reviewed::Approved { key: ask.key })
+        }
+        Answer::Edit { arguments } if arguments == *ask.arguments => {
+            Ok(Reviewed::Approved { key: ask.key })
+        }
+        Answer::Edit { arguments } => Ok(Reviewed::Edited(arguments)),
+        Answer::Refuse { reason } => Err(Error::denied(match reason.trim() {
+            "" => "The user refused this call. Do not repeat it or work round it.".to_owned(),
+            reason => format!("The user refused this call, and said: {reason}"),
+        })),
+        Answer::Stop => {
+            call.stop();
+            Err(Error::denied(
+                "The user refused this call and stopped the run. Make no more calls.",
+            ))
+        }
+        Answer::Unanswered => Err(unanswered),
+    }
+}
+
+pub(super) fn approver(call: &CallState) -> Option<&dyn AnyApprover> {
+    call.shared().approver.as_deref().or(call.hooks.approver.as_deref())
+}
+
+/// Waits for an answer, with the call's clock stopped. A panic or a timeout is no answer.
+pub(super) async fn consult(call: &CallState, approver: &dyn AnyApprover, ask: &Ask) -> Answer {
+    let _paused = call.clock.pause();
+    let review = guarded_async("The approver", async { Ok(approver.review(ask).await) });
+    match tokio::time::timeout(call.shared().limits.approval_timeout, review).await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(_)) | Err(_) => Answer::Unanswered,
+    }
+}
+
+/// What the reviewer is to see, masked and within bounds.
+pub(super) async fn preview(
+    call: &Arc<CallState>,
+    evaluation: &Evaluation,
+    grant: &Grant,
+    source: &PreviewSource<'_>,
+) -> Result<Previewed> {
+    let given = |preview| Previewed { preview, wanted: None };
+    let mut previewed = match source {
+        PreviewSource::Given(preview) => given(preview.clone()),
+        PreviewSource::Tool(tool) => {
+            let files = call.files_under(evaluation.evaluator.clone(), grant.clone());
+            match guarded_async("The tool", tool.preview(call.clone(), files)).await {
+                Ok(previewed) => previewed,
+                // Nobody need be asked about a call that would fail.
+                Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+                Err(error) if may_read(call, evaluation).await? => return Err(error),
+                Err(error) => given(Preview::text(format!("The call would fail: {error}"))),
             }
-            Answer::Edit { arguments } if arguments == *ask.arguments => {
-                Ok(Reviewed::Approved(ask.key))
-            }
-            Answer::Edit { arguments } => Ok(Reviewed::Edited(arguments)),
-            Answer::Refuse { reason } => Err(Error::denied(match reason.trim() {
-                "" => "The user refused this call. Do not repeat it or work round it.".to_owned(),
-                reason => format!("The user refused this call, and said: {reason}"),
-            })),
-            Answer::Stop => {
-                self.stop();
-                Err(Error::denied(
-                    "The user refused this call and stopped the run. Make no more calls.",
-                ))
-            }
-            Answer::Unanswered => Err(unanswered),
         }
+    };
+    let text = &mut previewed.preview.text;
+    if text.is_empty() {
+        *text = serde_json::to_string_pretty(&*call.masked_arguments())?;
     }
-
-    pub(super) fn approver(&self) -> Option<&dyn AnyApprover> {
-        self.runtime.0.approver.as_deref().or(self.hooks.approver.as_deref())
+    call.shared().mask.text(text);
+    if text.len() > MAX_PREVIEW {
+        let hidden = size(text.len() - MAX_PREVIEW);
+        text.truncate(text.floor_char_boundary(MAX_PREVIEW));
+        *text += &format!("\n… WARNING: the change goes on for {hidden} that is not shown here.\n");
     }
-
-    /// Waits for an answer, with the call's clock stopped.
-    pub(super) async fn consult(&self, approver: &dyn AnyApprover, ask: &Ask) -> Answer {
-        let _paused = self.clock.pause();
-        let review = guarded_async("The approver", async { Ok(approver.review(ask).await) });
-        let answer = tokio::time::timeout(self.runtime.0.limits.approval_timeout, review).await;
-        answer.ok().and_then(Result::ok).unwrap_or(Answer::Unanswered)
-    }
-
-    pub(super) async fn preview(
-        self: &Arc<Self>,
-        evaluation: &Evaluation,
-        grant: &Grant,
-        preview: &Preview<'_>,
-    ) -> Result<(String, ExpectedVersions, Option<Effects>)> {
-        let (mut text, (versions, wanted)) = match preview {
-            Preview::Given((text, versions)) => (text.clone(), (versions.clone(), None)),
-            Preview::Tool(bound) => {
-                let cx = Cx::for_preview(
-                    self.clone(),
-                    self.files_for(evaluation.evaluator.clone(), grant.clone()),
-                );
-                match guarded_async("The tool", bound.preview(&cx)).await {
-                    Ok(output) => (output.text, cx.previewed()),
-                    // Nobody need be asked about a call that would fail.
-                    Err(error) if may_read(evaluation) || error.kind() == ErrorKind::Cancelled => {
-                        return Err(error);
-                    }
-                    Err(error) => (format!("The call would fail: {error}"), Default::default()),
-                }
-            }
-        };
-        if text.is_empty() {
-            text = serde_json::to_string_pretty(&*self.masked_arguments())?;
-        }
-        self.runtime.0.mask.text(&mut text);
-        if text.len() > MAX_PREVIEW {
-            let hidden = size(text.len() - MAX_PREVIEW);
-            text.truncate(text.floor_char_boundary(MAX_PREVIEW));
-            text +=
-                &format!("\n… WARNING: the change goes on for {hidden} that is not shown here.\n");
-        }
-        Ok((text, versions, wanted))
-    }
-
-    fn ask(
-        &self,
-        evaluation: &Evaluation,
-        preview: String,
-        versions: &ExpectedVersions,
-    ) -> Result<Ask> {
-        let tool = self.tool()?.name.clone();
-        let cwd = evaluation.evaluator.cwd();
-        let findings = evaluation.findings.iter();
-        let reasons: Vec<_> =
-            findings.clone().map(|finding| self.masked(&finding.sentence(cwd))).collect();
-        let mut rules: Vec<_> = findings
-            .map(|finding| finding.question.subject.rule(&evaluation.evaluator.paths.cwd))
-            .collect();
-        rules.dedup();
-
-        let mut arguments = Value::clone(&self.state.lock().arguments);
-        arguments.sort_all_objects();
-        let caller = self.caller.name.clone();
-        let effects = evaluation.effects();
-        let mut key = blake3::Hasher::new();
-        key.update(evaluation.evaluator.rules.fingerprint.as_bytes());
-        key.update(format!("{versions:?}").as_bytes());
-        serde_json::to_writer(&mut key, &(&caller, &tool, &arguments, &effects, &reasons))?;
-        Ok(Ask {
-            id: random_id(),
-            key: key.finalize().to_string(),
-            repeatable: self.lineage().all(|call| !call.state.lock().acted),
-            call_id: self.id.clone(),
-            arguments: self.masked_arguments(),
-            preview: preview.into(),
-            caller,
-            tool,
-            effects,
-            reasons,
-            rules,
-            form: None,
-            name: None,
-        })
-    }
-
-    pub(super) fn masked_answer(&self, answer: &Answer) -> Answer {
-        let mut answer = answer.clone();
-        match &mut answer {
-            Answer::Edit { arguments } => self.runtime.0.mask.value(arguments),
-            Answer::Refuse { reason } => self.runtime.0.mask.text(reason),
-            _ => {}
-        }
-        answer
-    }
-
-    /// Tells the model that what ran is not quite what it asked for.
-    pub(super) fn mention_edit(&self, result: Result<Output>) -> Result<Output> {
-        let arguments = self.masked_arguments().to_string();
-        let note = format!("The user edited the call before it ran, to: {}", clip(&arguments, 600));
-        result.map(|output| output.with_note(&note)).map_err(|error| error.with_hint(&note))
-    }
+    Ok(previewed)
 }
 
 /// Whether the caller could read the files of a call without asking. If not, even the way in which
 /// the call would fail is none of its business.
-fn may_read(evaluation: &Evaluation) -> bool {
-    let mut findings = Vec::new();
-    for (_, place) in evaluation.claims.iter().filter_map(|claim| claim.route.as_ref()) {
-        evaluation.evaluator.place(place, Access::Read, &mut findings);
-    }
-    findings.iter().all(|finding| finding.verdict == Verdict::Allow)
+async fn may_read(call: &Arc<CallState>, evaluation: &Evaluation) -> Result<bool> {
+    let evaluator = evaluation.evaluator.clone();
+    let routes: Vec<_> = evaluation.effects.iter().filter_map(|it| it.route.clone()).collect();
+    call.inspect(!routes.is_empty(), move |_| {
+        let mut findings =
+            routes.iter().flat_map(|(_, path)| evaluator.decide_path(path, Access::Read));
+        Ok(findings.all(|finding| finding.verdict == Verdict::Allow))
+    })
+    .await
+}
+
+fn make_ask(
+    call: &CallState,
+    evaluation: &Evaluation,
+    preview: String,
+    versions: &ExpectedVersions,
+) -> Result<Ask> {
+    let Evaluation { evaluator, findings, .. } = evaluation;
+    let reasons: Vec<_> =
+        findings.iter().map(|finding| call.masked(&finding.sentence(evaluator.cwd()))).collect();
+    let mut rules: Vec<_> = findings
+        .iter()
+        .map(|finding| finding.question.subject.rule(&evaluator.paths.cwd))
+        .collect();
+    rules.dedup();
+    let tool = call.tool()?.name.clone();
+    let caller = call.caller.name().clone();
+    let effects = evaluation.plain_effects();
+
+    // An approval holds for a call that has the same key, and for no other.
+    let mut arguments = Value::clone(&call.state.lock().arguments);
+    arguments.sort_all_objects();
+    let mut key = blake3::Hasher::new();
+    key.update(evaluator.rules.fingerprint.as_bytes());
+    key.update(format!("{versions:?}").as_bytes());
+    serde_json::to_writer(&mut key, &(&caller, &tool, &arguments, &effects, &reasons))?;
+    Ok(Ask {
+        id: random_id(),
+        key: key.finalize().to_string(),
+        repeatable: call.lineage().all(|call| !call.state.lock().has_acted),
+        call_id: call.id.clone(),
+        arguments: call.masked_arguments(),
+        preview: preview.into(),
+        caller,
+        tool,
+        effects,
+        reasons,
+        rules,
+        form: None,
+        name: None,
+    })
+}
+
+/// Tells the model that what ran is not quite what it asked for.
+pub(super) fn mention_edit(call: &CallState, result: Result<Output>) -> Result<Output> {
+    let arguments = call.masked_arguments().to_string();
+    let note =
+        format!("The user edited the call before it ran, to: {}", clip(&arguments, MAX_MENTION));
+    result.map(|output| output.with_note(&note)).map_err(|error| error.with_hint(&note))
 }

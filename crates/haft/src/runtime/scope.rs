@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::select;
+use super::select::select;
 use crate::{Result, Spec};
 
 /// Counts of tokens, as a provider reports them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[cfg_attr(not(feature = "agent"), allow(unreachable_pub, reason = "`agent` exports it"))]
 #[non_exhaustive]
 pub struct Usage {
     /// Tokens that the model read, cached ones included.

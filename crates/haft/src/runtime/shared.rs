@@ -1,9 +1,15 @@
+//! A tool behind a pointer, with the settings that the host has given it.
+
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::{Cx, Effects, Error, Limits, Output, Result, Spec, Tool, wording::clip};
+use super::{
+    arguments::{BoundTool, Previewed},
+    call_state::CallState,
+};
+use crate::{Cx, Effects, Error, Files, Limits, Output, Result, Spec, Tool, wording::clip};
 
 /// Any [`Tool`], behind a pointer. Clones share the tool, so it can serve several runtimes, each
 /// with settings of its own.
@@ -22,10 +28,12 @@ use crate::{Cx, Effects, Error, Limits, Output, Result, Spec, Tool, wording::cli
 pub struct SharedTool {
     tool: Arc<dyn Erased>,
     pub(crate) spec: Arc<Spec>,
+    /// The folder that it is confined to, as the host spelled it.
     pub(crate) folder: Option<PathBuf>,
+    /// Its own, in place of the runtime's.
     pub(crate) limits: Option<Limits>,
     /// Only a pipeline has them.
-    pub(crate) steps: Option<Arc<super::Steps>>,
+    pub(crate) steps: Option<Arc<Steps>>,
 }
 
 impl SharedTool {
@@ -70,7 +78,12 @@ impl SharedTool {
         self
     }
 
-    pub(crate) fn bind(&self, arguments: &Value) -> Result<Box<dyn Bound>> {
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn effects(&self, arguments: &Value) -> Result<Effects> {
+        self.bind(arguments)?.effects()
+    }
+
+    pub(super) fn bind(&self, arguments: &Value) -> Result<Box<dyn BoundTool>> {
         self.tool.clone().bind(arguments)
     }
 }
@@ -107,18 +120,11 @@ impl fmt::Debug for SharedTool {
 }
 
 trait Erased: Send + Sync {
-    fn bind(self: Arc<Self>, arguments: &Value) -> Result<Box<dyn Bound>>;
-}
-
-/// A tool together with the arguments of one call.
-pub(crate) trait Bound: Send + Sync {
-    fn effects(&self) -> Result<Effects>;
-    fn preview<'a>(&'a self, cx: &'a Cx) -> BoxFuture<'a, Result<Output>>;
-    fn run(self: Box<Self>, cx: &Cx) -> BoxFuture<'_, Result<Output>>;
+    fn bind(self: Arc<Self>, arguments: &Value) -> Result<Box<dyn BoundTool>>;
 }
 
 impl<T: Tool> Erased for T {
-    fn bind(self: Arc<T>, arguments: &Value) -> Result<Box<dyn Bound>> {
+    fn bind(self: Arc<T>, arguments: &Value) -> Result<Box<dyn BoundTool>> {
         let args = serde_path_to_error::deserialize(arguments).map_err(|error| {
             let problem = error.inner().to_string();
             Error::invalid(match error.path().iter().next() {
@@ -135,17 +141,30 @@ struct Binding<T: Tool> {
     args: T::Args,
 }
 
-impl<T: Tool> Bound for Binding<T> {
+impl<T: Tool> BoundTool for Binding<T> {
     fn effects(&self) -> Result<Effects> {
         self.tool.effects(&self.args)
     }
 
-    fn preview<'a>(&'a self, cx: &'a Cx) -> BoxFuture<'a, Result<Output>> {
-        Box::pin(self.tool.preview(&self.args, cx))
+    fn preview(&self, call: Arc<CallState>, files: Files) -> BoxFuture<'_, Result<Previewed>> {
+        Box::pin(async move {
+            let cx = Cx::for_preview(call, files);
+            let output = self.tool.preview(&self.args, &cx).await?;
+            Ok(cx.previewed(output.text))
+        })
     }
 
-    fn run(self: Box<Self>, cx: &Cx) -> BoxFuture<'_, Result<Output>> {
+    fn run(self: Box<Self>, call: Arc<CallState>) -> BoxFuture<'static, Result<Output>> {
         let Binding { tool, args } = *self;
-        Box::pin(async move { tool.run(args, cx).await })
+        Box::pin(async move { tool.run(args, &Cx::new(call)).await })
     }
+}
+
+/// The tools that a pipeline calls. They are found when the runtime is built, and a call then names
+/// one by its position, so nothing that a model writes can reach a tool that is not listed.
+#[derive(Clone, Default)]
+pub(crate) struct Steps {
+    pub(crate) names: Vec<String>,
+    /// Tools that only these steps can use. They come before the runtime's of the same name.
+    pub(crate) own: Vec<SharedTool>,
 }

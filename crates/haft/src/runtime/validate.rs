@@ -7,9 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Error, Result, Spec,
-    wording::{
-        clip, {self},
-    },
+    wording::{self, clip},
 };
 
 /// The keywords that are checked here, or that say nothing about validity.

@@ -18,7 +18,8 @@ use super::{
 use crate::{
     Cancel, Error, Extent, Files, Result,
     call::{parallel::THREADS, path::within},
-    store::{Entry, Kind, Mount, Mounts, Zone, ignores::Ignores},
+    git::Ignores,
+    store::{Entry, Kind, Mount, Mounts, Zone},
 };
 
 /// Files are handed out this many at a time, so that one large folder uses every core too.
@@ -119,7 +120,7 @@ pub(super) fn walk<V: Visitor>(
 
 /// An effect that names only a folder does not cover all that lies below it.
 fn require_tree(files: &Files, root: &Path) -> Result<()> {
-    let mut declared = files.grant.claims.iter().filter_map(|claim| claim.effect.files());
+    let mut declared = files.grant.iter().filter_map(crate::Effect::files);
     if declared.any(|(path, extent)| extent != Extent::File && within(path, root)) {
         return Ok(());
     }

@@ -1,9 +1,7 @@
 //! What every writable store must do, as one suite that runs against each.
 
 use std::{
-    io::{
-        Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Read, Seek, SeekFrom},
     path::Path,
     time::{Duration, Instant},
 };

@@ -2,9 +2,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::{
-        Read, Seek, {self},
-    },
+    io::{self, Read, Seek},
     path::{Path, PathBuf},
     time::SystemTime,
 };

@@ -2,22 +2,8 @@
 
 #[cfg(test)]
 mod contract_tests;
-#[cfg_attr(
-    not(all(feature = "files", feature = "journal")),
-    allow(dead_code, reason = "searches and the journal each use a part")
-)]
 pub(crate) mod dir_cache;
-#[cfg(feature = "guest")]
-mod distant;
 pub mod errors;
-pub(crate) mod git;
-pub(crate) mod git_dir;
-#[cfg(any(feature = "files", feature = "journal"))]
-#[cfg_attr(
-    not(all(feature = "files", feature = "journal")),
-    allow(dead_code, reason = "searches and the journal each use a part")
-)]
-pub(crate) mod ignores;
 mod kind;
 
 mod local;
@@ -34,8 +20,6 @@ mod version;
 
 use std::{io::Read, path::Path};
 
-#[cfg(feature = "guest")]
-pub(crate) use self::distant::Distant;
 use self::errors::{already_there, not_empty, read_only};
 #[cfg(feature = "s3")]
 pub use self::s3::{S3Builder, S3Store};

@@ -6,8 +6,6 @@ use std::{
     sync::Arc,
 };
 
-#[cfg(feature = "guest")]
-use super::Distant;
 use super::{
     Entry, Expect, Kind, LocalStore, MemoryStore, Metadata, Reader, Store, Version, changed,
 };
@@ -28,11 +26,10 @@ pub struct Mount {
     /// Whether the store is this machine's folder of the same name.
     pub(crate) on_disk: bool,
     /// The store again, if it is a folder that the host named.
-    pub(super) local: Option<Arc<LocalStore>>,
+    pub(crate) local: Option<Arc<LocalStore>>,
     pub(crate) zone: Zone,
-    /// The store again, if it is a guest.
-    #[cfg(feature = "guest")]
-    pub(super) guest: Option<Arc<dyn Distant>>,
+    /// Whether the store is another machine's folder of the same name.
+    pub(crate) is_remote: bool,
 }
 
 opaque!(Mount);
@@ -53,7 +50,7 @@ impl Mount {
         Mount::shared(path.as_ref(), Arc::new(store))
     }
 
-    fn shared(path: &Path, store: Arc<dyn Store>) -> Mount {
+    pub(crate) fn shared(path: &Path, store: Arc<dyn Store>) -> Mount {
         Mount {
             path: normalize(path),
             store,
@@ -61,14 +58,8 @@ impl Mount {
             on_disk: false,
             local: None,
             zone: Zone::Workspace,
-            #[cfg(feature = "guest")]
-            guest: None,
+            is_remote: false,
         }
-    }
-
-    #[cfg(feature = "guest")]
-    pub(crate) fn guest(root: &Path, guest: Arc<dyn Distant>) -> Mount {
-        Mount { guest: Some(guest.clone()), ..Mount::shared(root, guest) }
     }
 
     /// Shows a folder of this machine at its real path, so that tools, commands and the user all
@@ -94,16 +85,9 @@ impl Mount {
         self
     }
 
-    pub(crate) fn is_guest(&self) -> bool {
-        #[cfg(feature = "guest")]
-        return self.guest.is_some();
-        #[cfg(not(feature = "guest"))]
-        false
-    }
-
     /// Whether it is a folder on some machine, which has links, and where commands can run.
     pub(crate) fn is_a_disk(&self) -> bool {
-        self.on_disk || self.is_guest()
+        self.on_disk || self.is_remote
     }
 
     /// Whether its files may not be there for the next runtime.
@@ -150,9 +134,9 @@ impl Mounts {
                 return Err(Error::invalid(format!("Two stores are mounted at {path}.")));
             }
         }
-        // A workspace with a guest, or with no local folder, must never fall through to this disk.
+        // A workspace on another machine, or with no local folder, must never fall through to this disk.
         if mounts.iter().any(|mount| mount.on_disk && mount.zone == Zone::Workspace)
-            && !mounts.iter().any(Mount::is_guest)
+            && !mounts.iter().any(|mount| mount.is_remote)
         {
             mounts.push(Mount::local("/")?.in_zone(Zone::Outside));
         }
@@ -195,10 +179,6 @@ impl Mounts {
         self.workspace().filter(|mount| within(path, &mount.path)).chain(self.find(path))
     }
 
-    pub(crate) fn has_guest(&self) -> bool {
-        self.mounts.iter().any(Mount::is_guest)
-    }
-
     pub(crate) fn workspace(&self) -> impl Iterator<Item = &Mount> {
         self.mounts.iter().filter(|mount| mount.zone == Zone::Workspace)
     }
@@ -220,7 +200,6 @@ impl Mounts {
     }
 
     /// Fails if a folder of the workspace is no longer the one that was opened.
-    #[cfg(feature = "journal")]
     pub(crate) fn check_roots(&self) -> Result<()> {
         self.workspace()
             .filter_map(|mount| mount.local.as_deref())
@@ -303,12 +282,11 @@ impl Mounts {
             .iter()
             .find_map(|mount| Some((mount.path.clone(), absolute.strip_prefix(&mount.path).ok()?)));
         let (mut path, rest) = start.unwrap_or_else(|| ("/".into(), absolute));
-        #[cfg(feature = "guest")]
-        if let Some(place) = self.resolve_in_guest(&path, rest)? {
+        if let Some(place) = self.resolve_at_once(&path, rest)? {
             return Ok(place);
         }
         let mut pending = steps(rest);
-        let mut left_from_guest = false;
+        let mut left_from_remote = false;
         let mut links = 0;
         let mut left_from_workspace = false;
         let mut is_folder = true;
@@ -332,7 +310,7 @@ impl Mounts {
                 return Err(Error::invalid("the path leads through a loop of links."));
             }
             left_from_workspace |= mount.is_some_and(|mount| mount.zone == Zone::Workspace);
-            left_from_guest |= mount.is_some_and(Mount::is_guest);
+            left_from_remote |= mount.is_some_and(|mount| mount.is_remote);
             path.pop();
             if target.is_absolute() {
                 path = "/".into();
@@ -341,40 +319,31 @@ impl Mounts {
             pending.extend(steps(&target));
         }
 
-        if left_from_guest && self.find(&path).is_some_and(|mount| !mount.is_guest()) {
+        // That machine must not be able to point us at files on this one.
+        if left_from_remote && self.find(&path).is_some_and(|mount| !mount.is_remote) {
             return Err(Error::denied("the path leads through a link out of the guest's root."));
         }
         let inside = self.find(&path).is_some_and(|mount| mount.zone == Zone::Workspace);
         let alias = (links > 0).then(|| normalize(absolute));
         Ok(ResolvedPath { path, alias, escaped: left_from_workspace && !inside, is_folder })
     }
-}
 
-#[cfg(feature = "guest")]
-impl Mounts {
-    pub(crate) fn guest(&self) -> Option<&dyn Distant> {
-        self.mounts.iter().find_map(|mount| mount.guest.as_deref())
-    }
-
-    /// The guest, if it holds `path`.
-    pub(crate) fn guest_at(&self, path: &Path) -> Option<&dyn Distant> {
-        self.find(path)?.guest.as_deref()
-    }
-
-    /// Whether the guest holds `path` and all that is below it.
-    pub(crate) fn is_all_in_guest(&self, path: &Path) -> bool {
-        self.guest_at(path).is_some() && self.around(path).all(Mount::is_guest)
-    }
-
-    /// Settles the usual path with one question, where a walk would ask one for each name in it.
-    fn resolve_in_guest(&self, root: &Path, rest: &Path) -> Result<Option<ResolvedPath>> {
-        let is_plain = rest.components().all(|name| matches!(name, Component::Normal(_)));
-        let Some(guest) = self.guest_at(root) else { return Ok(None) };
-        guest.link()?;
+    /// Settles the usual path on another machine with one question, where a walk would ask one for
+    /// each name in it. It is an error if that machine cannot answer.
+    fn resolve_at_once(&self, root: &Path, rest: &Path) -> Result<Option<ResolvedPath>> {
+        let Some(mount) = self.find(root).filter(|mount| mount.is_remote) else { return Ok(None) };
+        if !rest.components().all(|name| matches!(name, Component::Normal(_))) {
+            return Ok(None);
+        }
         // A store follows no link, so if it finds something there is none on the way.
-        let found = is_plain.then(|| guest.stat(rest).ok()).flatten().flatten();
-        let kind = found.map(|found| found.kind).filter(|&kind| kind != Kind::Link);
-        Ok(kind.map(|kind| ResolvedPath::plain(normalize(&root.join(rest)), kind == Kind::Folder)))
+        match mount.store.stat(rest) {
+            Ok(Some(found)) if found.kind != Kind::Link => Ok(Some(ResolvedPath::plain(
+                normalize(&root.join(rest)),
+                found.kind == Kind::Folder,
+            ))),
+            Err(error) if error.kind() == ErrorKind::Failed => Err(error),
+            _ => Ok(None),
+        }
     }
 }
 

@@ -1,5 +1,8 @@
+//! The files that hold output which was too long for a result, and the logs of commands.
+
 use std::{
     ffi::OsStr,
+    fs::{File, TryLockError},
     os::unix::{ffi::OsStrExt, fs::DirBuilderExt},
     path::{Path, PathBuf},
     sync::{
@@ -17,7 +20,10 @@ const MAX_FILES: u64 = 2048;
 /// Where saved output is mounted when it is kept in memory.
 const IN_MEMORY: &str = "/haft/output";
 
-/// The files that hold output which was too long for a result.
+/// Pruning looks at every log. So it follows each log of this size, but only some smaller ones.
+const LARGE_LOG: u64 = 1 << 20;
+const SMALL_LOGS_PER_PRUNING: u32 = 32;
+
 pub(crate) struct SavedOutput {
     pub(crate) mount: Mount,
     /// The bytes that have been added since the journal last counted them against its quota.
@@ -66,6 +72,16 @@ impl SavedOutput {
         Ok(file)
     }
 
+    /// Counts a log in `folder` that is now complete, and keeps that folder within `quota` bytes.
+    pub(crate) fn note_log(&self, log: &Path, folder: &Path, quota: usize) {
+        // A command that printed nothing has no file.
+        let size = log.metadata().map_or(0, |log| log.len());
+        self.added.fetch_add(size, Ordering::Relaxed);
+        if size > LARGE_LOG || fastrand::u32(..SMALL_LOGS_PER_PRUNING) == 0 {
+            self.prune(folder, quota);
+        }
+    }
+
     /// Removes the oldest files in `folder` until the rest fit in `quota` bytes.
     pub(crate) fn prune(&self, folder: &Path, quota: usize) {
         let mut files = self.within(self.mount.inner(folder));
@@ -84,7 +100,13 @@ impl SavedOutput {
         self.within("".as_ref()).iter().flat_map(|(_, folder)| self.within(folder)).collect()
     }
 
+    /// Removes a file, unless it is the log of a command that some haft process is still running.
     pub(crate) fn remove(&self, file: &Path) {
+        let is_locked = |log: File| matches!(log.try_lock(), Err(TryLockError::WouldBlock));
+        if self.mount.on_disk && File::open(self.mount.path.join(file)).is_ok_and(is_locked) {
+            return;
+        }
+        // If it stays, the next pruning tries again.
         _ = self.mount.store.remove(file, &Expect::Any);
     }
 

@@ -1,8 +1,6 @@
 //! Versions of a file, and the changes that depend on one.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use super::errors::{already_there, changed};
 use crate::Result;

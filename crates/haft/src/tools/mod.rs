@@ -8,97 +8,43 @@
 //! # Ok::<(), haft::Error>(())
 //! ```
 
+#[cfg(feature = "agent")]
+pub(crate) mod agent;
 #[cfg(feature = "commands")]
 pub(crate) mod commands;
 #[cfg(feature = "data")]
 mod data;
+#[cfg(feature = "mcp-client")]
+pub(crate) mod deferred;
 #[cfg(feature = "files")]
 mod files;
 mod pipeline;
 mod plan;
 #[cfg(feature = "skills")]
 mod skills;
+#[cfg(feature = "journal")]
+mod undo;
 #[cfg(feature = "web")]
 mod web;
 
 #[cfg(feature = "commands")]
-pub use self::commands::ProcessTool;
-#[cfg(feature = "commands")]
-pub use self::commands::bash;
-#[cfg(feature = "commands")]
-pub use self::commands::build;
-#[cfg(feature = "commands")]
-pub use self::commands::commands;
-#[cfg(feature = "commands")]
-pub use self::commands::git;
-#[cfg(feature = "commands")]
-pub use self::commands::job;
-#[cfg(feature = "commands")]
-pub use self::commands::test;
+pub use self::commands::{ProcessTool, bash, build, commands, git, job, test};
 #[cfg(feature = "data")]
-pub use self::data::Clock;
-#[cfg(feature = "data")]
-pub use self::data::calculator;
-#[cfg(feature = "data")]
-pub use self::data::data;
-#[cfg(feature = "data")]
-pub use self::data::datetime;
-#[cfg(feature = "data")]
-pub use self::data::datetime_with;
-#[cfg(feature = "data")]
-pub use self::data::json;
-#[cfg(feature = "data")]
-pub use self::data::regex;
+pub use self::data::{Clock, calculator, data, datetime, datetime_with, json, regex};
 
 #[cfg(feature = "files")]
-pub use self::files::copy;
-#[cfg(feature = "files")]
-pub use self::files::delete;
-#[cfg(feature = "files")]
-pub use self::files::edit;
-#[cfg(feature = "files")]
-pub use self::files::files;
-#[cfg(feature = "files")]
-pub use self::files::find;
-#[cfg(feature = "files")]
-pub use self::files::grep;
-#[cfg(feature = "files")]
-pub use self::files::ls;
-#[cfg(feature = "files")]
-pub use self::files::move_path;
-#[cfg(feature = "files")]
-pub use self::files::patch;
-#[cfg(feature = "files")]
-pub use self::files::read;
-#[cfg(feature = "files")]
-pub use self::files::write;
+pub use self::files::{copy, delete, edit, files, find, grep, ls, move_path, patch, read, write};
 #[cfg(feature = "config")]
 pub(crate) use self::pipeline::step_text;
 pub use self::pipeline::{Flow, Pipeline};
+#[cfg(feature = "journal")]
+pub use self::undo::undo;
 #[cfg(feature = "web")]
-pub use self::web::HttpTool;
-#[cfg(feature = "web")]
-pub use self::web::SearchProvider;
-#[cfg(feature = "web")]
-pub use self::web::SearchRequest;
-#[cfg(feature = "web")]
-pub use self::web::SearchResult;
-#[cfg(feature = "web")]
-pub use self::web::WebSearch;
-#[cfg(feature = "web")]
-pub use self::web::fetch;
-#[cfg(feature = "web")]
-pub use self::web::http;
-#[cfg(feature = "web")]
-pub use self::web::web;
+pub use self::web::{
+    HttpTool, SearchProvider, SearchRequest, SearchResult, WebSearch, fetch, http, web,
+};
 use crate::SharedTool;
 pub use crate::runtime::BASE;
-
-/// `undo`: takes back one of the caller's own calls.
-#[cfg(feature = "journal")]
-pub fn undo() -> SharedTool {
-    crate::runtime::undo::tool()
-}
 
 /// `write_plan`: replaces the caller's plan, which [`Runtime::plan`](crate::Runtime::plan) gives.
 pub fn write_plan() -> SharedTool {
@@ -120,7 +66,7 @@ pub fn all() -> Vec<SharedTool> {
         #[cfg(feature = "journal")]
         || vec![undo()],
         #[cfg(feature = "agent")]
-        || vec![crate::agent::unready_tool()],
+        || vec![agent::WithoutModel.into()],
         #[cfg(feature = "skills")]
         || vec![skills::tool(Vec::new())],
     ];

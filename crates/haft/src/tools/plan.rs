@@ -68,8 +68,7 @@ impl Tool for WritePlan {
             (done, all) => format!("Plan updated: {done} of {all} completed."),
         };
         let output = Output::text(text).with_data(serde_json::to_value(&plan)?);
-        let files = cx.host().files();
-        files.caller.set_plan(plan, files.arrived);
+        cx.caller_state().set_plan(plan, cx.current_files().arrived);
         Ok(output)
     }
 }

@@ -1,5 +1,6 @@
+//! What one caller has seen of the files.
+
 use std::{
-    any::Any,
     collections::{HashMap, VecDeque},
     path::{Path, PathBuf},
     sync::Arc,
@@ -8,8 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::TaskPlan;
-use crate::{call::path::within, policy::Question, store::Metadata};
+use crate::{call::path::within, store::Metadata};
 
 /// How many files are remembered for one caller. Past that, some count as never read.
 const MAX_SEEN: usize = 100_000;
@@ -17,21 +17,22 @@ const MAX_SEEN: usize = 100_000;
 /// Only edits that were in flight together matter, and no model sends this many.
 const MAX_SHIFTS: usize = 1000;
 
-/// What the runtime keeps for one caller between calls.
+/// Whoever makes calls, as far as the files go.
 pub(crate) struct Caller {
     pub(crate) name: Arc<str>,
     /// The folder for its saved output.
     pub(crate) saved: Arc<Path>,
-    /// The questions that a reviewer has answered for good.
-    pub(crate) remembered: Mutex<Vec<Question>>,
-    #[cfg(feature = "commands")]
-    pub(crate) jobs: crate::exec::Jobs,
+    /// The files that it has read or written, by their real paths.
     seen: Mutex<HashMap<PathBuf, Seen>>,
-    /// The latest edits that added or removed lines: when, where, and the first line that moved.
-    shifts: Mutex<VecDeque<(Instant, PathBuf, usize)>>,
-    /// Its plan, and when the call that wrote it was made.
-    plan: Mutex<Option<(Instant, TaskPlan)>>,
-    kept: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// Its latest edits that added or removed lines, newest first.
+    shifts: Mutex<VecDeque<Shift>>,
+}
+
+struct Shift {
+    when: Instant,
+    file: PathBuf,
+    /// The first line whose number may have changed.
+    line: usize,
 }
 
 /// A file as a caller last saw it.
@@ -57,42 +58,10 @@ impl Seen {
 
 impl Caller {
     pub(crate) fn new(name: Arc<str>, saved: Arc<Path>) -> Caller {
-        Caller {
-            name,
-            saved,
-            remembered: Mutex::default(),
-            #[cfg(feature = "commands")]
-            jobs: Default::default(),
-            seen: Mutex::default(),
-            shifts: Mutex::default(),
-            plan: Mutex::default(),
-            kept: Mutex::default(),
-        }
+        Caller { name, saved, seen: Mutex::default(), shifts: Mutex::default() }
     }
 
-    /// This caller's one `T`, which is made when first asked for.
-    pub(crate) fn kept<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut kept = self.kept.lock();
-        kept.iter().find_map(|any| any.clone().downcast().ok()).unwrap_or_else(|| {
-            let new = Arc::<T>::default();
-            kept.push(new.clone());
-            new
-        })
-    }
-
-    pub(crate) fn plan(&self) -> Option<TaskPlan> {
-        self.plan.lock().as_ref().map(|(_, plan)| plan.clone())
-    }
-
-    /// Two plans in one batch may run in either order, and the one that was sent last must stand.
-    pub(crate) fn set_plan(&self, plan: TaskPlan, sent: Instant) {
-        let mut current = self.plan.lock();
-        if current.as_ref().is_none_or(|(when, _)| *when <= sent) {
-            *current = Some((sent, plan));
-        }
-    }
-
-    pub(crate) fn seen(&self, path: &Path) -> Option<Seen> {
+    pub(super) fn seen(&self, path: &Path) -> Option<Seen> {
         self.seen.lock().get(path).cloned()
     }
 
@@ -107,15 +76,13 @@ impl Caller {
     pub(super) fn note_shift(&self, path: &Path, line: usize) {
         let mut shifts = self.shifts.lock();
         shifts.truncate(MAX_SHIFTS);
-        shifts.push_front((Instant::now(), path.to_owned(), line));
+        shifts.push_front(Shift { when: Instant::now(), file: path.to_owned(), line });
     }
 
     pub(super) fn has_moved(&self, path: &Path, line: usize, since: Instant) -> bool {
         let shifts = self.shifts.lock();
-        shifts
-            .iter()
-            .take_while(|(when, ..)| *when >= since)
-            .any(|(_, file, first)| file == path && *first <= line)
+        let mut recent = shifts.iter().take_while(|shift| shift.when >= since);
+        recent.any(|shift| shift.file == path && shift.line <= line)
     }
 
     pub(super) fn forget(&self, path: &Path) {

@@ -1,69 +1,42 @@
+//! Reading the workspace, with every path checked.
+
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
-use super::Caller;
+use super::{Caller, Grant, Seen};
 use crate::{
-    Cancel, Effect, Effects, Error, ErrorKind, Extent, Limits, Result,
-    call::path::{
-        within, {self},
-    },
-    policy::{Access, Evaluator, Finding, Question, ResolvedEffect, Subject, Verdict, refusal},
-    store::{
-        Entry, Kind, Metadata, Mounts, Reader, ResolvedPath, Version, {self},
-    },
+    Cancel, Effect, Error, ErrorKind, Extent, Limits, Result,
+    call::path,
+    call::secrets::Mask,
+    policy::{Access, Evaluator, Finding, Question, Subject, Verdict},
+    store::{self, Entry, Kind, Metadata, Mounts, Reader, ResolvedPath},
+    store::{DirCache, SavedOutput},
     wording,
 };
 
-/// The versions of files that a reviewer saw, with `None` for one that did not exist.
-pub(crate) type ExpectedVersions = BTreeMap<PathBuf, Option<Version>>;
-
-/// What a call has been allowed so far.
-#[derive(Clone, Default)]
-pub(crate) struct Grant {
-    pub(crate) claims: Vec<ResolvedEffect>,
-    pub(crate) settled: Vec<Question>,
-    pub(crate) versions: ExpectedVersions,
-    /// Whether the host itself makes the call, which settles every question.
-    pub(crate) is_the_hosts: bool,
-}
-
-impl Grant {
-    pub(crate) fn has(&self, effect: &Effect) -> bool {
-        self.claims.iter().any(|claim| claim.effect == *effect)
-    }
-
-    pub(super) fn covers(&self, path: &Path, access: Access) -> bool {
-        self.claims.iter().any(|claim| {
-            (access == Access::Read || matches!(claim.effect, Effect::Write { .. }))
-                && claim.effect.files().is_some_and(|(root, extent)| match extent {
-                    Extent::File => root == path,
-                    _ => within(root, path),
-                })
-        })
-    }
-
-    pub(crate) fn settles(&self, question: &Question) -> bool {
-        self.is_the_hosts || self.settled.iter().any(|settled| settled.settles(question))
-    }
-}
+/// A folder with more names than this is not searched for one like a name that is missing.
+const MAX_SIMILAR: usize = 10_000;
 
 /// Blocking access to the files that a call may read. Get it from [`Cx::files`](crate::Cx::files).
 ///
 /// Every path is checked against the call's effects and the policy.
 #[derive(Clone)]
 pub struct Files {
+    /// The policy as it stood when the call was decided, and through it the mounts.
     pub(crate) evaluator: Arc<Evaluator>,
     pub(crate) grant: Arc<Grant>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) limits: Arc<Limits>,
+    /// Cancelled once the call has ended, however it did.
     pub(crate) cancel: Cancel,
-    pub(crate) mask: Arc<crate::call::secrets::Mask>,
-    pub(crate) saved: Arc<store::SavedOutput>,
+    pub(crate) mask: Arc<Mask>,
+    pub(crate) saved: Arc<SavedOutput>,
+    pub(crate) dir_cache: Arc<DirCache>,
     /// When the call was made.
-    pub(crate) arrived: std::time::Instant,
+    pub(crate) arrived: Instant,
 }
 
 opaque!(Files);
@@ -102,21 +75,6 @@ impl Files {
         &self.evaluator.paths.mounts
     }
 
-    /// Fails `work` if a guest was out of reach at any point in it. Code that passes over a file
-    /// which it cannot read would otherwise give half an answer as the whole.
-    pub(crate) fn unbroken<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        #[cfg(feature = "guest")]
-        if let Some(guest) = self.mounts().guest() {
-            let (before, _) = guest.failures();
-            let result = work();
-            return match guest.failures() {
-                (now, Some(error)) if now != before => Err(error),
-                _ => result,
-            };
-        }
-        work()
-    }
-
     /// Names a real path as the model would.
     pub(crate) fn show(&self, path: &Path) -> String {
         path::show(self.evaluator.cwd(), path)
@@ -126,12 +84,16 @@ impl Files {
     /// decided, whatever has happened to the links on the way since.
     pub(super) fn locate(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
         self.cancel.check()?;
-        let declared = self.grant.claims.iter().rev().find_map(|claim| {
-            let ((spelling, place), (_, extent)) =
-                claim.route.as_ref().zip(claim.effect.files())?;
-            (spelling == given && follow == (extent != Extent::Entry)).then_some(place)
-        });
-        declared.cloned().map_or_else(|| self.evaluator.resolve(given, follow), Ok)
+        for granted in self.grant.effects.iter().rev() {
+            if let Some((spelling, resolved)) = &granted.route
+                && let Some((_, extent)) = granted.effect.files()
+                && spelling == given
+                && follow == (extent != Extent::Entry)
+            {
+                return Ok(resolved.clone());
+            }
+        }
+        self.evaluator.resolve(given, follow)
     }
 
     /// The real path of `given`, if the call may read it.
@@ -140,10 +102,11 @@ impl Files {
         if !self.grant.covers(&place.path, Access::Read) {
             return Err(self.undeclared(&place.path, Access::Read));
         }
-        match self.unsettled(&place, Access::Read)? {
-            open if open.is_empty() => Ok(place.path),
-            open => Err(refusal(&open, &self.evaluator)),
+        let open = self.unsettled(&place, Access::Read)?;
+        if !open.is_empty() {
+            return Err(self.evaluator.refusal(&open));
         }
+        Ok(place.path)
     }
 
     /// What the call must request before it uses `place`, and the questions that this raises.
@@ -161,21 +124,20 @@ impl Files {
         Ok((!covered || !open.is_empty()).then_some(open))
     }
 
-    /// The effect that the call must request before it reads `given`, if any.
-    pub(crate) fn needs_to_read(&self, given: &Path) -> Result<Option<Effects>> {
-        let lacking = self.lacks(&self.locate(given, true)?, Access::Read)?;
-        Ok(lacking.map(|_| Effects::none().read(given)))
+    /// Whether the call has to request `given` before it reads it.
+    pub(crate) fn must_request_to_read(&self, given: &Path) -> Result<bool> {
+        Ok(self.lacks(&self.locate(given, true)?, Access::Read)?.is_some())
     }
 
+    /// The questions about `place` that nobody has answered. It is an error if it is denied.
     pub(super) fn unsettled(&self, place: &ResolvedPath, access: Access) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
-        self.evaluator.place(place, access, &mut findings);
+        let mut findings = self.evaluator.decide_path(place, access);
         findings.retain(|finding| match finding.verdict {
             Verdict::Ask => !self.grant.settles(&finding.question),
             verdict => verdict == Verdict::Deny,
         });
         if findings.iter().any(|finding| finding.verdict == Verdict::Deny) {
-            return Err(refusal(&findings, &self.evaluator));
+            return Err(self.evaluator.refusal(&findings));
         }
         Ok(findings)
     }
@@ -188,7 +150,7 @@ impl Files {
 
     /// Whether a listing or a search may show a real path that it came across.
     pub(crate) fn shows(&self, path: &Path, is_folder: bool) -> bool {
-        match self.evaluator.real_path(path, is_folder, false, Access::Read) {
+        match self.evaluator.real_path(path, is_folder, Access::Read) {
             (Verdict::Ask, cause) => {
                 let subject = Subject::Path(Access::Read, path.to_owned());
                 self.grant.settles(&Question { subject, cause })
@@ -209,12 +171,12 @@ impl Files {
     /// Adds the path to a store's error, and the likely right name to a wrong one.
     pub(crate) fn with_path(&self, path: &Path, error: Error) -> Error {
         let error = error.about(self.show(path));
-        match (error.kind() == ErrorKind::NotFound).then(|| self.similar(path)).flatten() {
-            Some(similar) => {
-                error.with_hint(format_args!("Did you mean `{}`?", self.show(&similar)))
-            }
-            None => error,
+        if error.kind() == ErrorKind::NotFound
+            && let Some(similar) = self.similar(path)
+        {
+            return error.with_hint(format_args!("Did you mean `{}`?", self.show(&similar)));
         }
+        error
     }
 
     pub(crate) fn missing(&self, path: &Path) -> Error {
@@ -223,9 +185,27 @@ impl Files {
 
     fn similar(&self, path: &Path) -> Option<PathBuf> {
         let folder = path.parent().filter(|folder| self.shows(folder, true))?;
-        let entries = self.mounts().list(folder).ok().filter(|entries| entries.len() <= 10_000)?;
+        let entries =
+            self.mounts().list(folder).ok().filter(|entries| entries.len() <= MAX_SIMILAR)?;
         let names = entries.iter().filter_map(|entry| entry.name().to_str());
         let similar = folder.join(wording::nearest(path.file_name()?.to_str()?, names)?);
         (similar != path && self.shows(&similar, false)).then_some(similar)
+    }
+
+    /// Whether a file differs from what this caller last saw, or `None` if it never read it.
+    pub(super) fn has_changed(&self, path: &Path, content: Option<&[u8]>) -> Option<bool> {
+        let seen = self.caller.seen(path)?;
+        let now = match (&seen, content) {
+            (Seen::Content(_), Some(content)) => Some(Seen::content(content)),
+            _ => self.look_at(path),
+        };
+        Some(now != Some(seen))
+    }
+
+    /// A file as it is now, unless it cannot be opened.
+    pub(super) fn look_at(&self, path: &Path) -> Option<Seen> {
+        let file = self.mounts().open(path).ok()?;
+        let stamp = Seen::stamp(file.metadata());
+        Some(file.read_all(Seen::MAX_HASHED).map_or(stamp, |bytes| Seen::content(&bytes)))
     }
 }

@@ -1,29 +1,35 @@
 //! The workspace as one call sees it: [`Files`] to read, and a [`Plan`] to change.
+//!
+//! A change is one [`Transaction`]. The tool fills in a plan, what that displaces is written ahead
+//! in the journal, and its steps are applied. If one fails, the rest are rolled back. If another
+//! process got in first, it all begins again.
 
+mod apply;
 mod caller;
-mod commit;
 pub(crate) mod diff;
 mod files;
+mod grant;
 mod plan;
 mod preview;
 #[cfg(feature = "journal")]
-mod record;
-#[cfg(feature = "journal")]
 mod revert;
-mod tasks;
+mod step;
+mod transaction;
 mod tree;
+#[cfg_attr(not(feature = "journal"), path = "unwatched.rs")]
+mod watching;
+mod write_ahead;
 
-#[cfg(feature = "journal")]
-pub(crate) use self::record::Recorder;
-#[cfg(feature = "journal")]
-pub(crate) use self::revert::show_changes;
 pub(crate) use self::{
     caller::{Caller, Seen},
-    files::{ExpectedVersions, Grant},
+    grant::{ExpectedVersions, Grant},
+    preview::{Preview, show_changes},
+    transaction::{Attempt, CommitLock, Committed, Transaction},
+    watching::Watching,
+    write_ahead::Recorder,
 };
 pub use self::{
     files::Files,
     plan::Plan,
-    tasks::{StepStatus, TaskPlan},
     tree::{FileTree, Transfer},
 };

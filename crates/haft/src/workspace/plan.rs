@@ -6,9 +6,13 @@ use std::{
     sync::Arc,
 };
 
-use super::{ExpectedVersions, Files, Seen};
+use super::{
+    ExpectedVersions, Files,
+    step::{Bytes, Draft, Step},
+};
 use crate::{
     Effect, Effects, Error, Extent, Result,
+    journal::CallKey,
     policy::{Access, Question},
     store::{Kind, Metadata, Reader, ResolvedPath, Version, not_a_file},
     wording,
@@ -16,71 +20,6 @@ use crate::{
 
 /// How many paths in one change may each need an approval of their own.
 const MAX_WANTED: usize = 1000;
-
-type Bytes = Arc<Vec<u8>>;
-
-/// One thing to do to a store.
-pub(super) enum Step {
-    /// Gives a file new content, creates it or removes it.
-    Draft(Draft),
-    Append {
-        path: PathBuf,
-        bytes: Vec<u8>,
-    },
-    MakeFolder {
-        path: PathBuf,
-    },
-    Copy {
-        from: PathBuf,
-        to: PathBuf,
-        source: Metadata,
-        replace: bool,
-    },
-    Remove {
-        path: PathBuf,
-        found: Metadata,
-    },
-    /// The steps are for stores that cannot do it in one.
-    Rename {
-        from: PathBuf,
-        to: PathBuf,
-        replace: bool,
-        otherwise: Vec<Step>,
-    },
-    /// An undo, which is the only step of its plan.
-    #[cfg(feature = "journal")]
-    Restore {
-        journal: Arc<crate::journal::Journal>,
-        changes: Vec<crate::journal::Change>,
-        undoes: Vec<crate::journal::CallKey>,
-    },
-}
-
-pub(super) struct Draft {
-    pub(super) path: PathBuf,
-    pub(super) before: Option<(Bytes, Version)>,
-    pub(super) after: Option<Bytes>,
-    /// The permission bits that it has, and those that it is to get if they are not the usual.
-    pub(super) old_mode: Option<u32>,
-    pub(super) new_mode: Option<u32>,
-    /// How much of it was moved here from another file.
-    inherited: usize,
-}
-
-impl Draft {
-    pub(super) fn old(&self) -> Option<&[u8]> {
-        self.before.as_ref().map(|(bytes, _)| &bytes[..])
-    }
-
-    pub(super) fn current(&self) -> Option<&[u8]> {
-        self.after.as_ref().map(|bytes| &bytes[..])
-    }
-
-    pub(super) fn is_changed(&self) -> bool {
-        self.old() != self.current()
-            || self.new_mode.is_some_and(|mode| Some(mode) != self.old_mode)
-    }
-}
 
 /// A change to any number of files, made wholly or not at all.
 ///
@@ -99,6 +38,7 @@ pub struct Plan<'a> {
     pub(super) peeked: Option<Version>,
     /// Effects that must be requested before the plan is carried out.
     pub(super) wanted: Vec<Effect>,
+    /// The questions that those raise. A path that raises no other need not be requested too.
     raised: Vec<Question>,
     /// Whether files get wholly new content, so that no line can be said to have moved.
     pub(crate) rewrites: bool,
@@ -253,9 +193,45 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// The effects that must be requested before the plan is carried out, if there are any.
     pub(crate) fn wanted(&self) -> Option<Effects> {
-        let wanted = self.wanted.iter().cloned();
-        (!self.wanted.is_empty()).then(|| wanted.fold(Effects::none(), Effects::with))
+        (!self.wanted.is_empty()).then(|| Effects::none().with_all(self.wanted.iter().cloned()))
+    }
+
+    /// The versions that the plan was made from, as far as they are known.
+    pub(super) fn basis(self) -> Vec<Option<Version>> {
+        self.versions.into_values().chain([self.peeked]).collect()
+    }
+
+    /// Fails unless the files that a reviewer saw are still as they were.
+    pub(super) fn check_versions(&self) -> Result<()> {
+        for (path, now) in &self.versions {
+            if self.files.grant.versions.get(path).is_some_and(|approved| approved != now) {
+                let message = "it changed after the change to it was approved. Call again.";
+                return Err(self.files.with_path(path, Error::conflict(message)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Folders come before the files in them. Removals come last, so that being killed in the
+    /// middle of a move loses nothing, unless a folder is to take the file's place.
+    pub(super) fn ordered_steps(&self) -> Vec<&Step> {
+        let mut ordered: Vec<&Step> = self.steps.iter().collect();
+        ordered.sort_by_key(|step| match step {
+            Step::Draft(draft) if draft.current().is_some() => 1,
+            Step::Draft(draft) if !self.left.contains_key(&draft.path) => 2,
+            _ => 0,
+        });
+        ordered
+    }
+
+    /// The calls that the plan takes back, if it is an undo.
+    pub(super) fn undoes(&self) -> &[CallKey] {
+        match self.steps.first() {
+            Some(Step::Restore { undoes, .. }) => undoes,
+            _ => &[],
+        }
     }
 
     pub(super) fn writable(&mut self, given: &Path, follow: bool) -> Result<PathBuf> {
@@ -381,22 +357,4 @@ impl<'a> Plan<'a> {
 pub(super) fn path_for_request(files: &Files, path: &Path) -> PathBuf {
     let relative = crate::call::path::below(files.evaluator.cwd(), path);
     relative.map_or_else(|| path.to_owned(), |relative| Path::new(".").join(relative))
-}
-
-impl Files {
-    /// Whether a file differs from what this caller last saw, or `None` if it never read it.
-    pub(super) fn has_changed(&self, path: &Path, content: Option<&[u8]>) -> Option<bool> {
-        let seen = self.caller.seen(path)?;
-        let now = match (&seen, content) {
-            (Seen::Content(_), Some(content)) => Some(Seen::content(content)),
-            _ => self.look_at(path),
-        };
-        Some(now != Some(seen))
-    }
-
-    pub(super) fn look_at(&self, path: &Path) -> Option<Seen> {
-        let file = self.mounts().open(path).ok()?;
-        let stamp = Seen::stamp(file.metadata());
-        Some(file.read_all(Seen::MAX_HASHED).map_or(stamp, |bytes| Seen::content(&bytes)))
-    }
 }

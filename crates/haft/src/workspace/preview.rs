@@ -4,12 +4,13 @@ use std::{fmt::Write, path::Path};
 
 use super::{
     ExpectedVersions, Plan,
-    diff::{
-        Detail, {self},
-    },
-    plan::{Draft, Step},
+    diff::{self, Detail},
+    step::{Draft, Step},
 };
 use crate::{
+    Result,
+    call::path,
+    journal::{Change, ChangeKind, Journal, State, summarize},
     store::{Kind, Metadata},
     wording::{count, size},
 };
@@ -20,9 +21,32 @@ const MAX_PATHS: usize = 200;
 /// A file that is removed or written over is shown if it is no larger than this.
 const MAX_SHOWN: usize = 256 << 10;
 
+/// A diff that has grown to this size lists no more files.
+const MAX_DIFF: usize = 32 << 20;
+
+/// A model is shown the changes to no more files than this.
+const MAX_SHORT_DIFFS: usize = 10;
+
+/// What a reviewer is shown.
+#[derive(Clone, Default)]
+pub(crate) struct Preview {
+    pub(crate) text: String,
+    /// The versions of the files that it was made from, to which an approval is bound.
+    pub(crate) versions: ExpectedVersions,
+}
+
+impl Preview {
+    pub(crate) fn of(plan: &Plan<'_>) -> Preview {
+        Preview { text: plan.whole_diff(), versions: plan.versions.clone() }
+    }
+
+    pub(crate) fn text(text: String) -> Preview {
+        Preview { text, versions: ExpectedVersions::new() }
+    }
+}
+
 impl Plan<'_> {
-    /// The whole change for a reviewer, and the versions that it was made from.
-    pub(crate) fn preview(&self) -> (String, ExpectedVersions) {
+    fn whole_diff(&self) -> String {
         let mut text = String::new();
         let mut paths = 0;
         // Contents are worth showing for a file or two, and not for a tree.
@@ -38,27 +62,7 @@ impl Plan<'_> {
                     _ = writeln!(text, "Append to {}:", self.files.show(path));
                     text += &diff::hunks(b"", bytes, Detail::Whole);
                 }
-                #[cfg(feature = "journal")]
-                Step::Restore { journal, changes, .. } => {
-                    // What is there now has not been saved yet.
-                    let content = |path: &Path, state: &_| {
-                        let now = || {
-                            self.files
-                                .mounts()
-                                .open(path)?
-                                .read_all(self.files.limits.undo_file_bytes)
-                        };
-                        let is_now = || {
-                            changes
-                                .binary_search_by(|change| change.path.as_path().cmp(path))
-                                .is_ok_and(|at| changes[at].before == *state)
-                        };
-                        journal
-                            .content(state)
-                            .or_else(|error| if is_now() { now() } else { Err(error) })
-                    };
-                    text += &super::show_changes(changes, self.files.evaluator.cwd(), content);
-                }
+                Step::Restore { journal, changes, .. } => text += &self.undo_diff(journal, changes),
                 _ => {
                     paths += 1;
                     if paths <= MAX_PATHS {
@@ -73,7 +77,22 @@ impl Plan<'_> {
         if text.is_empty() {
             text += "No file would change.\n";
         }
-        (text, self.versions.clone())
+        text
+    }
+
+    fn undo_diff(&self, journal: &Journal, changes: &[Change]) -> String {
+        let is_there_now = |path: &Path, state: &State| {
+            let found = changes.binary_search_by(|change| change.path.as_path().cmp(path));
+            found.is_ok_and(|index| changes[index].before == *state)
+        };
+        let content = |path: &Path, state: &State| match journal.content(state) {
+            // What is there now has not been saved yet.
+            Err(_) if is_there_now(path, state) => {
+                self.files.mounts().open(path)?.read_all(self.files.limits.undo_file_bytes)
+            }
+            saved => saved,
+        };
+        show_changes(changes, self.files.evaluator.cwd(), content)
     }
 
     /// A few lines of each change to an existing file, for the model.
@@ -84,7 +103,7 @@ impl Plan<'_> {
             }
             _ => None,
         });
-        match &edited.take(10).collect::<Vec<_>>()[..] {
+        match &edited.take(MAX_SHORT_DIFFS).collect::<Vec<_>>()[..] {
             [(_, old, new)] => diff::hunks(old, new, Detail::Short),
             several => several.iter().map(|(draft, ..)| self.diff(draft, Detail::Short)).collect(),
         }
@@ -153,4 +172,52 @@ fn sort(found: &Metadata) -> String {
         Kind::Link => " (a link)".to_owned(),
         _ => format!(" ({})", size(found.size())),
     }
+}
+
+/// Shows `changes`, which are in path order. `content` gives what a path holds in a state, and
+/// fails for what must not be shown.
+pub(crate) fn show_changes(
+    changes: &[Change],
+    cwd: &Path,
+    content: impl Fn(&Path, &State) -> Result<Vec<u8>>,
+) -> String {
+    let mut text = String::new();
+    let told = summarize(changes, cwd);
+    for (index, (told_as, Change { path, before, after })) in told.iter().enumerate() {
+        if text.len() > MAX_DIFF {
+            _ = writeln!(
+                text,
+                "… and {}, left out after {}.",
+                count(told.len() - index, "more path"),
+                size(MAX_DIFF)
+            );
+            break;
+        }
+        if let Some((old, new)) = before.mode().zip(after.mode()).filter(|(old, new)| old != new) {
+            _ = writeln!(text, "The mode of {} goes from {old:o} to {new:o}.", told_as.path);
+        }
+        let has_text = |state: &State| matches!(state, State::File { .. } | State::Link { .. });
+        let is_plain = before.omission().or(after.omission()).is_none()
+            && (has_text(before) || has_text(after));
+        match told_as.kind {
+            ChangeKind::Mode => {}
+            kind if kind == ChangeKind::Renamed || !is_plain => _ = writeln!(text, "# {told_as}"),
+            _ => match content(path, before).and_then(|old| Ok((old, content(path, after)?))) {
+                Ok((old, new)) => {
+                    let name = |state| {
+                        if has_text(state) { path::show(cwd, path) } else { "/dev/null".into() }
+                    };
+                    _ = write!(
+                        text,
+                        "--- {}\n+++ {}\n{}",
+                        name(before),
+                        name(after),
+                        diff::hunks(&old, &new, Detail::Record)
+                    );
+                }
+                Err(error) => _ = writeln!(text, "# {told_as}, which cannot be shown: {error}"),
+            },
+        }
+    }
+    text
 }

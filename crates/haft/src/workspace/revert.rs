@@ -1,40 +1,28 @@
-//! Planning an undo, and showing what the journal has as a diff.
+//! Planning an undo.
 
 use std::{
-    fmt::Write,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::{
-    Plan,
-    diff::{
-        Detail, {self},
-    },
-    plan::{Step, path_for_request},
-};
+use super::{Plan, plan::path_for_request, step::Step};
 use crate::{
     Effect, Extent, Result,
-    call::path::{
-        within, {self},
-    },
-    journal::{CallKey, Change, ChangeKind, Journal, State, summarize},
+    call::path::within,
+    journal::{CallKey, Change, Journal},
     policy::Access,
     store::{ResolvedPath, Version},
-    wording::{count, size},
 };
 
 /// An undo of more paths than this asks for their folders instead.
 const MAX_EFFECTS: usize = 100;
-
-/// A diff that has grown to this size lists no more files.
-const MAX_DIFF: usize = 32 << 20;
 
 impl Plan<'_> {
     /// Makes `changes`, which undo some calls. The effects that it takes are requested, and need
     /// not have been declared.
     pub(crate) fn restore(
         &mut self,
-        journal: &std::sync::Arc<Journal>,
+        journal: &Arc<Journal>,
         changes: Vec<Change>,
         undoes: Vec<CallKey>,
     ) -> Result<()> {
@@ -53,24 +41,21 @@ impl Plan<'_> {
                 files.unsettled(&place, Access::Write)?;
             }
         }
-        let wanted = scope.iter().filter(|_| !is_granted).map(|path| Effect::Write {
-            path: path_for_request(files, path),
-            extent: Extent::Entry,
-        });
-        self.wanted.extend(wanted);
+        if !is_granted {
+            for path in &scope {
+                self.wanted.push(Effect::Write {
+                    path: path_for_request(files, path),
+                    extent: Extent::Entry,
+                });
+            }
+        }
+        // An approval holds only for just these changes.
         if let Some(first) = changes.first() {
             self.versions
                 .insert(first.path.clone(), Some(Version::of(format!("{changes:?}").as_bytes())));
         }
         self.steps.push(Step::Restore { journal: journal.clone(), changes, undoes });
         Ok(())
-    }
-
-    pub(super) fn undone(&self) -> &[CallKey] {
-        match self.steps.first() {
-            Some(Step::Restore { undoes, .. }) => undoes,
-            _ => &[],
-        }
     }
 
     /// A few paths that hold all of `changes`.
@@ -92,52 +77,4 @@ impl Plan<'_> {
         }
         scope.into_iter().map(Path::to_owned).collect()
     }
-}
-
-/// Shows `changes`, which are in path order. `content` gives what a path holds in a state, and
-/// fails for what must not be shown.
-pub(crate) fn show_changes(
-    changes: &[Change],
-    cwd: &Path,
-    content: impl Fn(&Path, &State) -> Result<Vec<u8>>,
-) -> String {
-    let mut text = String::new();
-    let told = summarize(changes, cwd);
-    for (index, (told_as, Change { path, before, after })) in told.iter().enumerate() {
-        if text.len() > MAX_DIFF {
-            _ = writeln!(
-                text,
-                "… and {}, left out after {}.",
-                count(told.len() - index, "more path"),
-                size(MAX_DIFF)
-            );
-            break;
-        }
-        if let Some((old, new)) = before.mode().zip(after.mode()).filter(|(old, new)| old != new) {
-            _ = writeln!(text, "The mode of {} goes from {old:o} to {new:o}.", told_as.path);
-        }
-        let has_text = |state: &State| matches!(state, State::File { .. } | State::Link { .. });
-        let is_plain = before.omission().or(after.omission()).is_none()
-            && (has_text(before) || has_text(after));
-        match told_as.kind {
-            ChangeKind::Mode => {}
-            kind if kind == ChangeKind::Renamed || !is_plain => _ = writeln!(text, "# {told_as}"),
-            _ => match content(path, before).and_then(|old| Ok((old, content(path, after)?))) {
-                Ok((old, new)) => {
-                    let name = |state| {
-                        if has_text(state) { path::show(cwd, path) } else { "/dev/null".into() }
-                    };
-                    _ = write!(
-                        text,
-                        "--- {}\n+++ {}\n{}",
-                        name(before),
-                        name(after),
-                        diff::hunks(&old, &new, Detail::Record)
-                    );
-                }
-                Err(error) => _ = writeln!(text, "# {told_as}, which cannot be shown: {error}"),
-            },
-        }
-    }
-    text
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Plan, plan::Step};
+use super::{Plan, step::Step};
 use crate::{
     Error, Extent, Result,
     call::path::{self, below, within},

@@ -9,6 +9,7 @@ mod agent_budget;
 mod agent_helpers;
 mod approvals;
 mod arguments;
+mod bookkeeping;
 mod calculator;
 mod commands;
 mod config;
@@ -50,6 +51,7 @@ mod properties;
 mod providers;
 mod read;
 mod regex;
+mod repositories;
 mod requests;
 #[cfg(feature = "s3")]
 mod s3;

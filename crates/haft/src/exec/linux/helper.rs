@@ -19,9 +19,7 @@ use rustix::{
 
 use super::{
     supervisor,
-    wire::{
-        Reply, Request, STAGE, {self},
-    },
+    wire::{self, Reply, Request, STAGE},
 };
 use crate::role::{Role, role};
 

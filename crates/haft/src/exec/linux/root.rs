@@ -3,17 +3,13 @@
 //! Other commands may be changing the workspace meanwhile, so no step follows a link.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
     path::Path,
 };
 
 use rustix::{
-    fs::{
-        CWD, FileType, Mode, OFlags, ResolveFlags, {self},
-    },
+    fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags},
     io::Errno,
     mount::{
         MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount, move_mount, open_tree,

@@ -3,9 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::OsString,
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io,
     net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
     os::{
@@ -21,16 +19,12 @@ use parking_lot::Mutex;
 
 use super::{
     helper, mounts,
-    wire::{
-        Request, STAGE, SpawnSpec, Step, {self},
-    },
+    wire::{self, Request, STAGE, SpawnSpec, Step},
 };
 use crate::{
     Error, Result,
     exec::{Cache, Confinement, Exit, Handle, Launch, Process, Reach, local::pipes},
-    net::{
-        HostFilter, Service, {self},
-    },
+    net::{self, HostFilter, Service},
 };
 
 pub(super) struct Session {

@@ -21,9 +21,7 @@ use rustix::{
 use super::{
     restrict::Lockdown,
     root::Root,
-    wire::{
-        Reply, SpawnSpec, Step, {self},
-    },
+    wire::{self, Reply, SpawnSpec, Step},
 };
 use crate::exec::Exit;
 

@@ -2,9 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io::{
-        IoSlice, IoSliceMut, Read, {self},
-    },
+    io::{self, IoSlice, IoSliceMut, Read},
     mem::MaybeUninit,
     os::{
         fd::{BorrowedFd, OwnedFd},

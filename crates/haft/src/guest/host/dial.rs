@@ -14,7 +14,7 @@ use bstr::ByteSlice;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::Failures;
+use super::outages::Outages;
 use crate::{
     Error, Result,
     guest::wire::{GREETING, Hello, edition},
@@ -22,8 +22,10 @@ use crate::{
     wording::{clip, one_line},
 };
 
-/// How long the guest has to greet us, and how many seconds it may be silent after that.
+/// How long the guest has to greet us.
 const TO_GREET: Duration = Duration::from_secs(30);
+
+/// How many seconds it may be silent after that.
 const TIMEOUT: u64 = 15;
 
 /// How long the command has to end by itself, once it is no longer needed.
@@ -39,7 +41,7 @@ const LAST_WORDS: usize = 600;
 pub(super) fn dial(
     command: &[OsString],
     hello: &Hello,
-    failures: Arc<Failures>,
+    outages: Arc<Outages>,
 ) -> Result<(Arc<Link>, Option<String>)> {
     let unreachable = |why: &str| Error::failed(format!("The guest cannot be reached: {why}"));
     let mut child = Command::new(&command[0])
@@ -66,7 +68,7 @@ pub(super) fn dial(
     };
 
     let hang_up = Box::new(move |why: &str| {
-        failures.add(Error::failed(format!(
+        outages.add(Error::failed(format!(
             "The connection to the guest was lost: {why}.{} What was under way may or may not have \
              been done, and was not repeated. The next call connects again.",
             carrier.end()

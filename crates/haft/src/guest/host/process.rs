@@ -1,100 +1,53 @@
-//! Searches in the guest, and a command there as a [`Process`] on the host.
+//! A command in the guest as a [`Process`] on the host.
 
 use std::{
-    io::{
-        Cursor, Read, Write, {self},
-    },
+    io::{self, Cursor, Read, Write},
     sync::Arc,
 };
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
 use super::Remote;
 use crate::{
-    Command, Effects, Error, Files, Find, Found, Output, Result,
-    commands::{Launched, Launching, SandboxReport},
+    Error, Files, Result,
+    commands::{Invocation, Launched, Launching, SandboxReport},
     exec::{Exit, Handle, Process},
     guest::{
-        DelegatedPolicy,
-        wire::{CHUNK, FoundLines, FoundPaths, Launch, ProcessWork, Request, Started},
+        delegated_policy::DelegatedPolicy,
+        wire::{CHUNK, Launch, ProcessWork, Request, Started},
     },
     link::{Channel, WirePath},
     policy::WorkspacePaths,
-    runtime::Deputy,
-    search::Grep,
 };
 
 /// What `ssh` gives when it loses its connection.
 const LOST: i32 = 255;
 
 /// The most secrets that one command can have the host write down.
-const MAX_HELD: usize = 1000;
+const MAX_STICKY_SECRETS: usize = 1000;
 
-impl Deputy for Remote {
-    fn policy(&self, files: &Files) -> Value {
-        json!(DelegatedPolicy::of(files))
+pub(super) fn launch(remote: &Remote, files: &Files, invocation: &Invocation) -> Result<Launching> {
+    let cwd = invocation.command.cwd.as_deref().map(|cwd| files.readable(cwd)).transpose()?;
+    let folder = cwd.as_deref().unwrap_or(files.evaluator.cwd());
+    if !files.mounts().find(folder).is_some_and(|mount| mount.is_remote) {
+        return Err(files.with_path(folder, Error::invalid("commands run only in the guest.")));
+    }
+    let request = Request::Launch(DelegatedPolicy::of(files)?, Launch::new(invocation, cwd));
+    let channel = remote.begin(&request, &files.cancel)?;
+    if channel.outcome::<Started>()? == Started::NeedsMoreSandbox {
+        return Ok(Launching::NeedsMoreSandbox);
     }
 
-    fn find(&self, files: &Files, query: &Find) -> Result<Found> {
-        let channel = self.begin(&Request::Find(DelegatedPolicy::of(files), query.clone()))?;
-        channel.wait_unless(&files.cancel)?;
-        let FoundPaths { paths, total, notes } = channel.outcome()?;
-        Ok(Found { paths: paths.into_iter().map(WirePath::into_path).collect(), total, notes })
+    let running = Running { launch: Arc::new(channel), paths: files.evaluator.paths.clone() };
+    let stream = |work| Stream { running: running.clone(), work, chunk: Cursor::default() };
+    let mut process = Process::new(running.clone(), stream(ProcessWork::ReadOutput));
+    if invocation.has_input {
+        process = process.with_input(Input(running.clone()));
     }
-
-    fn grep(&self, files: &Files, query: &Grep) -> Result<Output> {
-        let channel = self.begin(&Request::Grep(DelegatedPolicy::of(files), query.clone()))?;
-        channel.wait_unless(&files.cancel)?;
-        let FoundLines { text, notes, data } = channel.outcome()?;
-        Ok(data.into_iter().fold(Output::text(text).with_notes(notes), Output::with_data))
+    if !invocation.merges_output {
+        process = process.with_errors(stream(ProcessWork::ReadErrors));
     }
-
-    fn launch(
-        &self,
-        files: &Files,
-        command: &Command,
-        script: &str,
-        has_input: bool,
-        merges_output: bool,
-    ) -> Result<Launching> {
-        let cwd = command.cwd.as_deref().map(|cwd| files.readable(cwd)).transpose()?;
-        let folder = cwd.as_deref().unwrap_or(files.evaluator.cwd());
-        if files.mounts().guest_at(folder).is_none() {
-            return Err(files.with_path(folder, Error::invalid("commands run only in the guest.")));
-        }
-        let Command { line, words, env, sandboxed, configured, .. } = command.clone();
-        let cwd = cwd.map(WirePath::of);
-        let script = script.to_owned();
-        let launch = Launch {
-            line,
-            words,
-            cwd,
-            env,
-            sandboxed,
-            configured,
-            script,
-            has_input,
-            merges_output,
-        };
-        files.cancel.check()?;
-        let channel = self.begin(&Request::Launch(DelegatedPolicy::of(files), launch))?;
-        channel.wait_unless(&files.cancel)?;
-        if channel.outcome::<Started>()? == Started::NotWithoutLeave {
-            return Ok(Launching::Wants(Effects::none().with(command.run_effect(false))));
-        }
-
-        let running = Running { launch: Arc::new(channel), paths: files.evaluator.paths.clone() };
-        let stream = |work| Stream { running: running.clone(), work, chunk: Cursor::default() };
-        let mut process = Process::new(running.clone(), stream(ProcessWork::ReadOutput));
-        if has_input {
-            process = process.with_input(Input(running.clone()));
-        }
-        if !merges_output {
-            process = process.with_errors(stream(ProcessWork::ReadErrors));
-        }
-        Ok(Launching::Started(Launched { process, view: Some(Arc::new(running)) }))
-    }
+    Ok(Launching::Started(Launched { process, sandbox: Some(Arc::new(running)) }))
 }
 
 /// It keeps to the connection that launched the command, since no later one knows of it.
@@ -134,12 +87,19 @@ impl SandboxReport for Running {
     }
 
     fn close(&self) -> Vec<String> {
-        let (notes, held): (_, Vec<WirePath>) = self
-            .ask(ProcessWork::Close)
-            .unwrap_or_else(|error| (vec![error.to_string()], Vec::new()));
-        let held = held.into_iter().take(MAX_HELD).map(WirePath::into_path);
-        for path in held.filter(|path| self.paths.mounts.guest_at(path).is_some()) {
-            self.paths.mark_held(&path);
+        let (mut notes, secrets): (Vec<String>, Vec<WirePath>) = match self.ask(ProcessWork::Close)
+        {
+            Ok(answer) => answer,
+            Err(error) => return vec![error.to_string()],
+        };
+        for path in secrets.into_iter().take(MAX_STICKY_SECRETS).map(WirePath::into_path) {
+            if self.paths.mounts.find(&path).is_some_and(|mount| mount.is_remote)
+                && let Err(error) = self.paths.sticky_secrets.persist(&path)
+            {
+                notes.push(format!(
+                    "haft could not note that a secret file is to stay closed: {error}."
+                ));
+            }
         }
         notes
     }

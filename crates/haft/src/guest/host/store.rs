@@ -1,9 +1,7 @@
 //! The guest's root as a [`Store`].
 
 use std::{
-    io::{
-        Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Read, Seek, SeekFrom},
     path::{Component, Path},
 };
 
@@ -14,8 +12,11 @@ use crate::{
     Result,
     guest::wire::{CHUNK, Described, FileWork, Request},
     link::{Channel, WirePath, protocol_error},
-    store::{Distant, Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store},
+    store::{Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store},
 };
+
+/// How many requests a search that runs on the host has under way, to hide the round trips.
+const CONCURRENCY: usize = 16;
 
 impl Remote {
     fn file<T: DeserializeOwned>(&self, path: &Path, work: FileWork) -> Result<T> {
@@ -50,7 +51,7 @@ impl Store for Remote {
     }
 
     fn open(&self, path: &Path) -> Result<Reader> {
-        let channel = self.begin(&Request::File(WirePath::of(path), FileWork::Open))?;
+        let channel = self.send(&Request::File(WirePath::of(path), FileWork::Open), Vec::new())?;
         let (described, chunk) = channel.outcome_with::<Described>()?;
         let size = described.0.size;
         let is_whole = chunk.len() < CHUNK;
@@ -63,7 +64,7 @@ impl Store for Remote {
         let mode = put.mode();
         let durable = put.is_durable();
         let work = FileWork::Write { size, expect: put.expect().into(), mode, durable };
-        let channel = self.begin(&Request::File(WirePath::of(path), work))?;
+        let channel = self.send(&Request::File(WirePath::of(path), work), Vec::new())?;
         loop {
             let mut chunk = Vec::new();
             if let Err(error) = put.by_ref().take(CHUNK as u64).read_to_end(&mut chunk) {
@@ -82,9 +83,7 @@ impl Store for Remote {
     }
 
     fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        self.link()?
-            .open(&Request::File(WirePath::of(path), FileWork::Append), bytes.into())?
-            .outcome()
+        self.send(&Request::File(WirePath::of(path), FileWork::Append), bytes.into())?.outcome()
     }
 
     fn remove(&self, path: &Path, expect: &Expect) -> Result<()> {
@@ -109,12 +108,12 @@ impl Store for Remote {
 
     /// A digest, since the command may hold a password.
     fn location(&self) -> Option<String> {
-        let words = self.guest.command.join("\0".as_ref());
+        let words = self.command.join("\0".as_ref());
         Some(format!("guest:{}", blake3::hash(words.as_encoded_bytes())))
     }
 
     fn concurrency(&self) -> usize {
-        16
+        CONCURRENCY
     }
 }
 

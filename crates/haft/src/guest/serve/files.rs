@@ -1,9 +1,7 @@
 //! Working on the guest's files.
 
 use std::{
-    io::{
-        Cursor, Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Cursor, Read, Seek, SeekFrom},
     path::Path,
 };
 

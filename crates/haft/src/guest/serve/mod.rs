@@ -2,34 +2,30 @@
 
 mod files;
 mod processes;
+mod snapshot;
 
 use std::{
     fs::File,
-    io::{
-        BufReader, Write, {self},
-    },
+    io::{self, BufReader, Write},
     os::fd::AsFd,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, mpsc},
     thread,
 };
 
 use parking_lot::Mutex;
 
-use self::processes::Processes;
+use self::{processes::Processes, snapshot::keep_snapshot};
 use super::{
-    DelegatedPolicy,
-    delegated_policy::Granted,
-    wire::{Enforced, FoundLines, FoundPaths, GREETING, Hello, Request, edition},
+    delegated_policy::{DelegatedPolicy, Granted},
+    wire::{Enforced, FoundLines, FoundPaths, GREETING, GitFacts, Hello, Request, edition},
 };
 use crate::{
     Cancel, Error, Files, Found, Output, Result, Runtime,
-    call::{GitNeed, path},
+    call::{DEFAULT_CALLER, path},
     exec::Settings,
-    journal::SnapshotFilter,
     link::{Channel, Link, LinkOptions, WirePath, protocol_error},
-    policy::{Evaluator, rules::CompiledRules},
-    search,
+    policy::{Evaluator, GitFact, Rules, WorkspacePaths, names, rules::CompiledRules},
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
@@ -55,6 +51,7 @@ pub fn serve() -> Result<()> {
         // After a refusal, too, it is for the host to hang up, once it has heard why.
         for channel in opened {
             if let Ok(server) = &server {
+                // With no thread the channel is dropped, which tells the host.
                 _ = thread::Builder::new().spawn_scoped(scope, move || server.attend(&channel));
             }
         }
@@ -65,8 +62,7 @@ pub fn serve() -> Result<()> {
 struct Server {
     runtime: Runtime,
     root: PathBuf,
-    /// The workspace, for a call that has been granted nothing.
-    plain: Files,
+    paths: Arc<WorkspacePaths>,
     /// The rules that were last lent, which are seldom other than the next.
     rules: Mutex<Arc<CompiledRules>>,
     processes: Processes,
@@ -93,9 +89,10 @@ impl Server {
             .sandbox(Settings { shell: shell.map(WirePath::into_path), env, read, write })
             .build()
             .map_err(|error| error.about("In the guest"))?;
-        let plain = runtime.files_without_grant(crate::call::DEFAULT_CALLER);
-        let book = Mutex::new(plain.evaluator.rules.clone());
-        Ok(Server { runtime, root, plain, rules: book, processes: Processes::default() })
+        let evaluator = runtime.files_without_grant(DEFAULT_CALLER).evaluator;
+        let paths = evaluator.paths.clone();
+        let rules = Mutex::new(evaluator.rules.clone());
+        Ok(Server { runtime, root, paths, rules, processes: Processes::default() })
     }
 
     fn attend(&self, channel: &Channel) {
@@ -107,73 +104,81 @@ impl Server {
     fn try_to_attend(&self, channel: &Channel) -> Result<()> {
         let (request, bytes) = channel.receive()?;
         let files = |policy| self.files(policy, channel.over.clone());
+        let backend = self.runtime.backend();
         match request {
             Request::File(path, work) => {
-                let (store, _) = self.plain.mounts().local(&self.root).expect("it is mounted");
+                let (store, _) = self.paths.mounts.local(&self.root).expect("it is mounted");
                 files::work(store, &path.into_path(), work, &bytes, channel)?;
             }
             Request::Find(policy, query) => {
-                let Found { paths, total, notes } =
-                    search::find(&files(policy)?, self.runtime.index(), &query)?;
+                let Found { paths, total, notes } = backend.find(&files(policy)?, &query)?;
                 let paths = paths.into_iter().map(WirePath::of).collect();
                 channel.answer(Ok(FoundPaths { paths, total, notes }));
             }
             Request::Grep(policy, query) => {
-                let Output { text, notes, data, .. } =
-                    search::grep(&files(policy)?, self.runtime.index(), &query)?;
+                let Output { text, notes, data, .. } = backend.grep(&files(policy)?, &query)?;
                 channel.answer(Ok(FoundLines { text, notes, data }));
             }
-            Request::GitFacts(path) => {
-                channel.answer(Ok(self.plain.evaluator.afresh().git_facts(&path.into_path())));
-            }
-            Request::GitNeeds(policy, cwd, remote) => {
-                let need =
-                    remote.map_or(GitNeed::Config, |(name, push)| GitNeed::Remote { name, push });
-                let effects = files(policy)?.evaluator.git_effects(&cwd.into_path(), &need)?;
+            Request::GitFacts(path) => channel.answer(self.git_facts(&path.into_path())),
+            Request::GitEffects(cwd, need) => {
+                let effects = backend.git_effects(&cwd.into_path(), &need.into())?;
                 channel.answer(Ok(Vec::from_iter(effects.iter().filter_map(Granted::of))));
             }
-            Request::Guarantees => channel.answer(Ok(Enforced(self.runtime.guarantees()))),
+            Request::CheckGit(folder) => channel.answer(backend.check_git(&folder.into_path())),
+            Request::Guarantees => channel.answer(backend.guarantees().map(Enforced)),
             Request::Launch(policy, launch) => {
-                self.processes.launch(&files(policy)?, launch, channel)?;
+                self.processes.launch(backend, &files(policy)?, &launch.into(), channel)?;
             }
             Request::Process(id, work) => self.processes.work(id, work, &bytes, channel)?,
-            Request::Track(policy, trusts_git) => {
-                let filter = |policy, trusts_git| {
-                    let policy = serde_json::from_value(policy).map_err(|_| protocol_error())?;
-                    Ok(SnapshotFilter { trusts_git, ..SnapshotFilter::of(&files(policy)?) })
-                };
-                self.runtime.own_journal()?.track_for_host(
-                    channel,
-                    (policy, trusts_git),
-                    filter,
-                )?;
+            Request::Snapshot { policy, trusts_git } => {
+                keep_snapshot(self.runtime.journal()?, &files(policy)?, trusts_git, channel)?;
             }
             Request::Forget(caller) => self.runtime.forget(&caller),
         }
         Ok(())
     }
 
+    fn git_facts(&self, path: &Path) -> Result<GitFacts> {
+        let mount = self.paths.mounts.find(path).ok_or_else(protocol_error)?;
+        let facts = self.runtime.backend().facts();
+        let says =
+            |fact| facts.git_says(mount, path, fact).map_err(|error| error.message().to_owned());
+        // The index is read only if the answer matters.
+        let may_be_key = (names::is_secret(path, false) || names::is_secret(path, true))
+            && !self.paths.sticky_secrets.contains(path);
+        Ok(GitFacts {
+            is_committed_key: if may_be_key { says(GitFact::Tracked) } else { Ok(false) },
+            is_runnable: says(GitFact::Runnable),
+            is_internal: says(GitFact::Internal),
+        })
+    }
+
+    /// The guest's files as the host's call has them.
     fn files(&self, mut policy: DelegatedPolicy, cancel: Cancel) -> Result<Files> {
-        let usual = self.runtime.files_without_grant(&policy.caller);
-        let rules = policy.rules()?;
-        let paths = usual.evaluator.paths.clone();
-        let book = {
-            let mut book = self.rules.lock();
-            if book.source != rules {
-                *book = Arc::new(CompiledRules::new(rules, &paths.cwd)?);
-            }
-            book.clone()
-        };
-        for path in policy.held.drain(..) {
-            _ = paths.mark_held(&path.into_path());
+        for path in policy.sticky_secrets.drain(..) {
+            self.paths.sticky_secrets.add([&*path.into_path()]);
         }
+        let rules = self.compile(policy.rules()?)?;
         let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
+        let ungranted = self.runtime.files_without_grant(&policy.caller);
         Ok(Files {
             limits: Arc::new(policy.bounds.limits()),
-            grant: Arc::new(policy.grant(&book.source)),
-            evaluator: Arc::new(Evaluator::new(paths, book, confined, usual.caller.saved.clone())),
+            grant: Arc::new(policy.grant(&rules.source)),
+            evaluator: Arc::new(Evaluator {
+                rules,
+                confined,
+                ..Evaluator::clone(&ungranted.evaluator)
+            }),
             cancel,
-            ..usual
+            ..ungranted
         })
+    }
+
+    fn compile(&self, rules: Rules) -> Result<Arc<CompiledRules>> {
+        let mut latest = self.rules.lock();
+        if latest.source != rules {
+            *latest = Arc::new(CompiledRules::new(rules, &self.paths.cwd)?);
+        }
+        Ok(latest.clone())
     }
 }

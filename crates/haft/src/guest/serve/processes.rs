@@ -2,9 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -14,10 +12,11 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    Command, Error, Files, Result,
-    commands::{Launched, Launching, SandboxReport, launch},
+    Error, Files, Result,
+    backend::Backend,
+    commands::{Invocation, Launched, Launching, SandboxReport},
     exec::{Exit, Handle, Process},
-    guest::wire::{Launch, ProcessWork, Started},
+    guest::wire::{ProcessWork, Started},
     link::{Channel, WirePath},
     policy::WorkspacePaths,
 };
@@ -34,22 +33,29 @@ struct Running {
     output: Mutex<Box<dyn Read + Send>>,
     errors: Mutex<Box<dyn Read + Send>>,
     handle: Arc<dyn Handle>,
-    view: Option<Arc<dyn SandboxReport>>,
+    sandbox: Option<Arc<dyn SandboxReport>>,
     paths: Arc<WorkspacePaths>,
+    /// Set once the first process has ended.
     exit: OnceLock<Exit>,
+    /// Set once they all have.
     gone: OnceLock<()>,
+    /// Whether it has been cleaned up after.
     is_closed: AtomicBool,
 }
 
 impl Processes {
     /// Starts a command, and returns once the host has let go of it and it has been seen out.
-    pub(super) fn launch(&self, files: &Files, asked: Launch, host: &Channel) -> Result<()> {
-        let Launch { line, words, cwd, env, sandboxed, configured, script, .. } = asked;
-        let cwd = cwd.map(WirePath::into_path);
-        let command = Command { words, cwd, env, sandboxed, configured, ..Command::shell(line) };
-        let launching = launch(files, &command, &script, asked.has_input, asked.merges_output)?;
-        let Launching::Started(Launched { process, view }) = launching else {
-            host.answer(Ok(Started::NotWithoutLeave));
+    pub(super) fn launch(
+        &self,
+        backend: &dyn Backend,
+        files: &Files,
+        invocation: &Invocation,
+        host: &Channel,
+    ) -> Result<()> {
+        let Launching::Started(Launched { process, sandbox }) =
+            backend.launch(files, invocation)?
+        else {
+            host.answer(Ok(Started::NeedsMoreSandbox));
             return Ok(());
         };
         let Process { input, output, errors, handle, .. } = process;
@@ -58,7 +64,7 @@ impl Processes {
             output: Mutex::new(output),
             errors: Mutex::new(errors.unwrap_or_else(|| Box::new(io::empty()))),
             handle,
-            view,
+            sandbox,
             paths: files.evaluator.paths.clone(),
             exit: OnceLock::new(),
             gone: OnceLock::new(),
@@ -66,6 +72,7 @@ impl Processes {
         });
         self.0.lock().insert(host.id, running.clone());
         host.answer(Ok(Started::Yes));
+        // Nothing more is sent on this channel, so this waits for its end.
         _ = host.receive::<()>();
 
         self.0.lock().remove(&host.id);
@@ -103,17 +110,15 @@ impl Processes {
             ProcessWork::Kill => running.kill(),
             ProcessWork::Hints(output) => {
                 host.answer(Ok(running
-                    .view
+                    .sandbox
                     .as_ref()
                     .map(|it| it.hints(&output))
                     .unwrap_or_default()));
             }
             ProcessWork::Close => {
                 let notes = running.close();
-                host.answer(Ok((
-                    notes,
-                    Vec::from_iter(running.paths.marked_held().map(WirePath::of)),
-                )));
+                let sticky = running.paths.sticky_secrets.persisted()?;
+                host.answer(Ok((notes, Vec::from_iter(sticky.iter().map(WirePath::of)))));
             }
         }
         Ok(())
@@ -139,7 +144,7 @@ impl Running {
 
     fn close(&self) -> Vec<String> {
         self.wait_all();
-        let view = self.view.as_ref().filter(|_| !self.is_closed.swap(true, Relaxed));
-        view.map(|view| view.close()).unwrap_or_default()
+        let sandbox = self.sandbox.as_ref().filter(|_| !self.is_closed.swap(true, Relaxed));
+        sandbox.map(|sandbox| sandbox.close()).unwrap_or_default()
     }
 }

@@ -11,20 +11,17 @@ use rusqlite::params;
 
 use super::{
     SnapshotFilter,
-    repo::{
-        Oid, Repo, {self},
-    },
-    snapshot::{Body, Folder, Node, Replaced},
+    node::{Body, Folder, Node, Replaced},
+    repo::{self, Repo},
 };
 use crate::{
     Cancel, Result,
     call::parallel,
+    git::objects::{self, ObjectId},
     journal::{
         Journal, Omission,
         contents::BATCH_BYTES,
-        db::{
-            Statements, {self},
-        },
+        db::{self, Statements},
     },
     store::Stamp,
 };
@@ -46,7 +43,7 @@ struct Unread<'a> {
     path: PathBuf,
     node: &'a mut Node,
     /// An object that it may turn out to be the same as.
-    candidate: Option<(Arc<Repo>, Oid)>,
+    candidate: Option<(Arc<Repo>, ObjectId)>,
 }
 
 /// For each path, the digest of a stamp, and the hash or the object that it had then.
@@ -93,8 +90,7 @@ impl Capture<'_> {
             self.copy(batch, &mut room)?;
         }
         for (_, folder) in folders {
-            let saved =
-                folder.nodes.iter().filter(|(_, node)| matches!(node.body, Body::Saved(_)));
+            let saved = folder.nodes.iter().filter(|(_, node)| matches!(node.body, Body::Saved(_)));
             folder.saved = saved.map(|(_, node)| node.stamp.size).sum();
         }
         Ok(())
@@ -103,7 +99,7 @@ impl Capture<'_> {
     /// Settles the files of one folder that need not be read, and gives the rest.
     fn sort_out<'a>(&self, path: &Path, folder: &'a mut Folder, asks_git: bool) -> Vec<Unread<'a>> {
         let context = folder.contexts.as_ref().map(|(_, context, _)| context).filter(|_| asks_git);
-        let index = context.and_then(|context| Some(context.repo.as_ref()?.index()));
+        let index = context.and_then(|context| context.repo.as_ref()?.index().ok());
         let git = context.and_then(|context| {
             Some((context.repo.as_ref()?, index.as_ref()?.within(path), context.is_filtered))
         });
@@ -171,7 +167,9 @@ impl Capture<'_> {
                 .ok();
             file.node.body = match (&content, file.candidate.take()) {
                 (None, _) => Body::Omitted(Omission::Unreadable),
-                (Some(content), Some((repo, oid))) if oid.names(content) => Body::InGit(repo, oid),
+                (Some(content), Some((repo, oid))) if repo::is_name_of(&oid, content) => {
+                    Body::InGit(repo, oid)
+                }
                 (Some(content), _) => Body::Hashed(blake3::hash(content)),
             };
             content.inspect(|content| file.node.stamp.size = content.len() as u64)
@@ -240,7 +238,18 @@ pub(super) fn fetch(
     let mut blobs = journal.blobs();
     for (repo, mut files) in by_repo.into_values() {
         for batch in batches(&mut files, |(_, node)| node.stamp.size) {
-            let contents = repo.read(batch.iter().map(|(oid, _)| oid));
+            let contents = match objects::contents(&repo.root, batch.iter().map(|(oid, _)| oid)) {
+                Ok(contents) => contents,
+                Err(_) if !repo.has_its_objects() => break,
+                // The call's other changes are still recorded, and its result names these files.
+                Err(error) => {
+                    tracing::warn!(target: "haft", "{error}");
+                    for (_, node) in batch {
+                        node.body = Body::Omitted(Omission::Unreadable);
+                    }
+                    continue;
+                }
+            };
             for ((_, node), content) in batch.iter_mut().zip(contents) {
                 let Some(content) =
                     content.filter(|content| content.len() as u64 == node.stamp.size)
@@ -274,7 +283,7 @@ fn batches<T>(mut items: &mut [T], size: impl Fn(&T) -> u64) -> impl Iterator<It
 }
 
 fn digest(stamp: &Stamp) -> i64 {
-    db::digest(
+    crate::journal::number::digest(
         [stamp.inode, stamp.size, stamp.modified as u64, stamp.changed as u64]
             .map(u64::to_le_bytes)
             .as_flattened(),

@@ -6,8 +6,8 @@
 
 mod capture;
 #[cfg(feature = "guest")]
-mod distant;
-mod reference;
+mod mirror;
+mod node;
 mod repo;
 mod scan;
 mod snapshot;
@@ -16,27 +16,21 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use rusqlite::{Connection, params};
 
-use self::reference::Reference;
+#[cfg(feature = "guest")]
+pub(crate) use self::mirror::{contents_for_host, fetch_contents, tidy};
+pub(crate) use self::snapshot::Snapshot;
 use super::{
     CallHeader, CallKey, Change, Journal,
-    changes::{
-        Row, {self},
-    },
-    db::{
-        Sql, Statements, {self},
-    },
-    history::net,
-    quota,
+    calls::{self, BY_A_LASTING_JOB, UNSURE},
+    changes::{self, Row},
+    db::{self, Sql, Statements},
+    intent::sync,
+    net, quota,
 };
-use crate::{Cancel, Result};
+use crate::Result;
 
 /// With less free space than this, there may be no room to record what a command did.
 const MIN_FREE: u64 = 256 << 10;
-
-/// What `calls.watched` is for a call whose changes may be another's.
-const UNSURE: i64 = 2;
-/// And for a job that has not ended by itself. A server's changes are mostly the user's own edits.
-pub(super) const BY_A_LASTING_JOB: i64 = 3;
 
 type Hides = dyn Fn(&Path, bool) -> bool + Send + Sync;
 
@@ -48,14 +42,25 @@ pub(crate) struct SnapshotFilter {
     pub(crate) rules: blake3::Hash,
     /// Whether git's objects can be expected to outlive the command.
     pub(crate) trusts_git: bool,
-    /// What a guest makes the same sight from.
-    #[cfg(feature = "guest")]
-    pub(crate) policy: serde_json::Value,
+}
+
+/// What the workspace is compared with, to find what commands have changed. It is kept beside the
+/// files, on whichever machine they are.
+pub(crate) trait Baseline: Send {
+    /// Whether bringing it up to date would do for a command, or a new one must be taken.
+    /// `cleanups` is how many times the journal has removed content.
+    fn serves(&self, filter: &SnapshotFilter, cleanups: i64) -> bool;
+
+    /// Whether it is known that nothing has changed.
+    fn is_current(&self, journal: &Journal) -> bool;
+
+    /// Brings it up to date, and gives the changes if they are wanted. Their content is saved.
+    fn refresh(&mut self, journal: &Journal, wants_changes: bool) -> Result<Vec<Change>>;
 }
 
 #[derive(Default)]
 pub(super) struct Tracker {
-    snapshot: Option<Reference>,
+    snapshot: Option<Box<dyn Baseline>>,
     /// The number of a change, up to which the baseline has seen them all.
     seen: i64,
     /// Oldest first.
@@ -77,7 +82,8 @@ pub(crate) struct Findings {
     pub(crate) overlapped: bool,
 }
 
-/// Credits a call with changes until it is dropped.
+/// Credits a call with changes until it is [finished](Watch::finish).
+#[derive(Clone)]
 pub(crate) struct Watch {
     journal: Arc<Journal>,
     serial: CallKey,
@@ -85,12 +91,13 @@ pub(crate) struct Watch {
 }
 
 impl Journal {
-    /// Makes sure of the content of every file, and then begins to watch for the call `head`.
+    /// Makes sure of the content of every file, and then begins to watch for the call `head`. If a
+    /// new baseline is needed, `take` is given the filter and the count of clean-ups.
     pub(crate) fn watch(
         self: &Arc<Self>,
         head: &CallHeader,
         filter: SnapshotFilter,
-        cancel: &Cancel,
+        take: impl FnOnce(SnapshotFilter, i64) -> Result<Box<dyn Baseline>>,
     ) -> Result<Watch> {
         let space = self.db.folder.as_ref().and_then(|folder| rustix::fs::statvfs(folder).ok());
         if space.is_some_and(|space| {
@@ -102,7 +109,7 @@ impl Journal {
         self.sessions.announce().map_err(|error| self.db.trouble(&error))?;
         let mut tracker = self.tracker.lock();
         let (cleanups, busy) = self.db.write(|sql| {
-            head.write(sql, self.workspace, None)?;
+            calls::write(sql, self.workspace, head, None)?;
             sql.run("UPDATE calls SET watched = max(watched, 1) WHERE key = ?", [head.key.0])?;
             sql.run("REPLACE INTO workspaces VALUES (?, ?)", [self.workspace, db::now()])?;
             Ok((quota::cleanups(sql)?, self.busy_sessions(sql)?))
@@ -118,7 +125,7 @@ impl Journal {
         if !serves(&tracker) {
             tracker.snapshot = None;
             tracker.seen = self.db.read(horizon)?;
-            tracker.snapshot = Some(Reference::take(self, filter, cleanups, cancel)?);
+            tracker.snapshot = Some(take(filter, cleanups)?);
         }
 
         let mut found = Findings::default();
@@ -185,14 +192,6 @@ impl Watch {
     }
 }
 
-impl Drop for Watch {
-    fn drop(&mut self) {
-        if let Err(error) = self.finish() {
-            tracing::warn!(target: "haft", "{error}");
-        }
-    }
-}
-
 impl Tracker {
     fn catch_up(&mut self, journal: &Journal) -> Result<()> {
         if self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_current(journal)) {
@@ -207,7 +206,7 @@ impl Tracker {
             self.running.iter_mut().max_by_key(|command| (!command.in_background, command.serial));
         let changes = snapshot.refresh(journal, owner.is_some())?;
         if let Some(owner) = owner.filter(|_| !changes.is_empty()) {
-            journal.make_lasting(&changes)?;
+            sync(journal, &changes)?;
             let credited =
                 journal.db.write(|sql| owner.credit(sql, changes, self.seen, horizon))?;
             owner.found.changes.extend(credited);

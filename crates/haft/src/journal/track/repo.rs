@@ -6,29 +6,23 @@
 
 use std::{
     ffi::OsStr,
-    ops::Range,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
-use bstr::ByteSlice;
+use gix_index::{Entry, entry::stat::Time};
 use parking_lot::Mutex;
 use sha1::{Digest, Sha1};
 
 use crate::{
-    call::path::{
-        below, {self},
+    Result,
+    call::path::{self, below},
+    git::{
+        self, Checkout, GitDir, Repositories,
+        objects::{self, ObjectId},
     },
-    journal::db::bytes,
-    store::{
-        Mounts, SECOND, Stamp,
-        git::{
-            git, {self},
-        },
-        git_dir::GitDir,
-    },
+    store::{SECOND, Stamp},
 };
 
 pub(super) const ATTRIBUTES: &str = ".gitattributes";
@@ -36,11 +30,12 @@ pub(super) const ATTRIBUTES: &str = ".gitattributes";
 /// Up to this many bytes are as quick to copy, and a copy is safe even if the repository is not.
 pub(super) const WORTH_ASKING: u64 = 2 << 20;
 
-/// How long git may take over one batch of objects.
-const TIMEOUT: Duration = Duration::from_secs(60);
+/// An index of this size is worth reading on a thread of its own, while we walk the tree.
+const LARGE_INDEX: u64 = 256 << 10;
 
 pub(super) struct Repo {
     pub(super) root: PathBuf,
+    repositories: Arc<Repositories>,
     git_dir: GitDir,
     /// The folder of packs, as it was when the repository was found.
     packs: Version,
@@ -48,45 +43,26 @@ pub(super) struct Repo {
     exclude: Version,
     /// The index, as it was when it was last known to track nothing that is taken for ignored.
     vetted: Mutex<Version>,
-    index: Mutex<Option<Arc<Index>>>,
+    /// A failure is kept only until the next [`reread`](Repo::reread).
+    index: Mutex<Option<Result<Arc<Index>>>>,
 }
 
 /// A file's inode and the time of its last change, if it exists.
 type Version = Option<(u64, i64)>;
 
-/// The name of an object: 20 bytes, or 32 in a repository that uses SHA-256.
-#[derive(Clone, Copy)]
-pub(super) struct Oid {
-    bytes: [u8; 32],
-    length: u8,
-}
-
 pub(super) struct Index {
-    root: PathBuf,
-    git_dir: PathBuf,
+    checkout: Checkout,
+    files: Arc<git::Index>,
     version: Version,
-    /// The entries' paths, end to end.
-    names: Vec<u8>,
-    /// By path.
-    entries: Vec<Entry>,
-    objects: OnceLock<Objects>,
+    objects: OnceLock<Result<Objects>>,
 }
 
+/// The part of an index that is about one folder.
 pub(super) struct Part<'a> {
     index: &'a Index,
-    places: Range<usize>,
-    /// The length of the folder's own path, with which all of those begin.
+    entries: &'a [Entry],
+    /// The length of the folder's own path, with which all of theirs begin.
     skip: usize,
-}
-
-struct Entry {
-    name: Range<usize>,
-    oid: Oid,
-    /// As git keeps them, in 32 bits.
-    inode: u32,
-    size: u32,
-    modified: i64,
-    changed: i64,
 }
 
 /// What takes longer to find out about an index.
@@ -98,17 +74,26 @@ struct Objects {
 }
 
 impl Repo {
-    pub(super) fn open(mounts: &Mounts, root: &Path) -> Arc<Repo> {
-        let git_dir = GitDir::of(mounts, root);
-        let packs = version(&git_dir.common.join("objects/pack"));
-        let exclude = version(&git_dir.common.join("info/exclude"));
-        let vetted = Mutex::new(version(&git_dir.own.join("index")));
-        let index = Mutex::default();
-        let repo = Arc::new(Repo { root: root.to_owned(), git_dir, packs, exclude, vetted, index });
-        // Git lists a large index while we walk the tree.
-        if repo.git_dir.own.join("index").metadata().is_ok_and(|index| index.len() > 256 << 10) {
+    pub(super) fn open(repositories: &Arc<Repositories>, root: &Path) -> Arc<Repo> {
+        // If `.git` cannot be followed, reading the index fails too, and every file is copied.
+        let git_dir = match repositories.open(root) {
+            Ok(checkout) => checkout.git_dir,
+            Err(_) => GitDir { own: root.join(".git"), common: root.join(".git") },
+        };
+        let index = git_dir.own.join("index");
+        let repo = Arc::new(Repo {
+            root: root.to_owned(),
+            repositories: repositories.clone(),
+            packs: version(&git_dir.common.join("objects/pack")),
+            exclude: version(&git_dir.common.join("info/exclude")),
+            vetted: Mutex::new(version(&index)),
+            index: Mutex::default(),
+            git_dir,
+        });
+        if index.metadata().is_ok_and(|index| index.len() > LARGE_INDEX) {
             let repo = repo.clone();
-            _ = std::thread::Builder::new().spawn(move || _ = repo.index().objects());
+            _ = std::thread::Builder::new()
+                .spawn(move || repo.index().map(|it| it.objects().is_ok()));
         }
         repo
     }
@@ -124,7 +109,7 @@ impl Repo {
         let now = version(&self.git_dir.own.join("index"));
         if *vetted != now {
             self.reread();
-            if ignored.any(|path| path::within(&self.root, &path) && self.tracks(&path)) {
+            if ignored.any(|path| path::within(&self.root, &path) && self.may_track(&path)) {
                 return false;
             }
             *vetted = now;
@@ -132,182 +117,94 @@ impl Repo {
         version(&self.git_dir.common.join("info/exclude")) == self.exclude
     }
 
-    pub(super) fn index(&self) -> Arc<Index> {
-        self.index.lock().get_or_insert_with(|| Arc::new(Index::read(self))).clone()
+    pub(super) fn index(&self) -> Result<Arc<Index>> {
+        self.index.lock().get_or_insert_with(|| Index::read(self).map(Arc::new)).clone()
     }
 
-    /// Has the index read again, if it has changed.
+    /// Has the index read again, if it has changed or could not be read.
     pub(super) fn reread(&self) {
-        self.index
-            .lock()
-            .take_if(|index| index.version != version(&self.git_dir.own.join("index")));
+        let now = version(&self.git_dir.own.join("index"));
+        let is_good =
+            |index: &Index| index.version == now && !matches!(index.objects.get(), Some(Err(_)));
+        self.index.lock().take_if(|index| !index.as_deref().is_ok_and(is_good));
     }
 
-    /// Whether git tracks a file, or any below a folder.
-    pub(super) fn tracks(&self, path: &Path) -> bool {
-        let index = self.index();
-        let own = path
-            .parent()
-            .zip(path.file_name())
-            .and_then(|(folder, name)| index.within(folder).place(name));
-        own.is_some() || !index.within(path).places.is_empty()
-    }
-
-    /// The content of each object, unless it is missing.
-    pub(super) fn read<'a>(&self, oids: impl Iterator<Item = &'a Oid>) -> Vec<Option<Vec<u8>>> {
-        let output = cat_file(&self.root, "--batch=%(objectsize)", oids);
-        let mut rest = &output[..];
-        let next = || {
-            let (header, body) = rest.split_once_str("\n")?;
-            let size: Option<usize> = header.to_str().ok().and_then(|size| size.parse().ok());
-            rest = body.get(size.map_or(0, |size| size + 1)..)?;
-            Some(size.map(|size| body[..size].to_vec()))
-        };
-        std::iter::from_fn(next).collect()
+    /// Whether git tracks a file, or any below a folder. If it cannot say, the file must be saved.
+    pub(super) fn may_track(&self, path: &Path) -> bool {
+        self.index().and_then(|index| index.files.tracks(path)).unwrap_or(true)
     }
 }
 
 impl Index {
-    fn read(repo: &Repo) -> Index {
-        let root = repo.root.clone();
-        let git_dir = repo.git_dir.common.clone();
+    fn read(repo: &Repo) -> Result<Index> {
         let version = version(&repo.git_dir.own.join("index"));
-        let listed = version
-            .map(|_| git(&root, &["ls-files", "--stage", "--debug", "-z"]))
-            .unwrap_or_default();
-        let mut rest = &listed[..];
-        let mut names = Vec::new();
-        let entries = std::iter::from_fn(|| Entry::parse(&mut rest, &mut names)).collect();
-        Index { root, git_dir, version, names, entries, objects: OnceLock::new() }
+        let checkout = repo.repositories.open(&repo.root)?;
+        Ok(Index { files: checkout.index()?.clone(), checkout, version, objects: OnceLock::new() })
     }
 
-    /// The part of the index that is about a folder.
     pub(super) fn within(&self, folder: &Path) -> Part<'_> {
-        let bound = |name: &[u8]| {
-            self.entries.partition_point(|entry| &self.names[entry.name.clone()] < name)
+        let skip = match below(&self.checkout.root, folder).map(|name| name.as_os_str().len()) {
+            None | Some(0) => 0,
+            Some(length) => length + 1,
         };
-        let (places, skip) = match below(&self.root, folder).map(bytes) {
-            None => (0..0, 0),
-            Some([]) => (0..self.entries.len(), 0),
-            // As bytes, the paths below `a` lie between `a/` and `a0`.
-            Some(name) => {
-                (bound(&[name, b"/"].concat())..bound(&[name, b"0"].concat()), name.len() + 1)
-            }
-        };
-        Part { index: self, places, skip }
+        Part { index: self, entries: self.files.entries_in(folder), skip }
     }
 
-    fn objects(&self) -> &Objects {
-        self.objects.get_or_init(|| {
-            let sizes = cat_file(
-                &self.root,
-                "--batch-check=%(objectsize)",
-                self.entries.iter().map(|entry| &entry.oid),
-            );
-            let own = git(&self.root, &["config", "--path", "--get", "core.attributesFile"]);
-            let usual = std::env::var_os("XDG_CONFIG_HOME")
-                .map_or("~/.config".into(), PathBuf::from)
-                .join("git/attributes");
-            let files = [
-                own.trim_ascii_end().to_path_lossy().into_owned(),
-                usual,
+    fn entries(&self) -> &[Entry] {
+        self.files.entries_in(&self.checkout.root)
+    }
+
+    fn objects(&self) -> Result<&Objects> {
+        let read = || {
+            let Checkout { root, git_dir, .. } = &self.checkout;
+            let config_home =
+                std::env::var_os("XDG_CONFIG_HOME").map_or("~/.config".into(), PathBuf::from);
+            let attributes = [
+                self.checkout.config()?.attributes.clone().unwrap_or_default(),
+                config_home.join("git/attributes"),
                 "/etc/gitattributes".into(),
-                self.git_dir.join("info/attributes"),
+                git_dir.common.join("info/attributes"),
             ];
-            Objects {
-                sizes: sizes.lines().map(|size| size.to_str().ok()?.parse().ok()).collect(),
-                is_filtered: files.iter().any(|file| {
-                    path::absolute(&self.root, file).is_ok_and(|file| names_a_filter(&file))
-                }),
-            }
-        })
+            let filters =
+                |file: &PathBuf| path::absolute(root, file).is_ok_and(|it| names_a_filter(&it));
+            Ok(Objects {
+                sizes: objects::sizes(root, self.entries().iter().map(|entry| &entry.id))?,
+                is_filtered: attributes.iter().any(filters),
+            })
+        };
+        self.objects.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 }
 
 impl Part<'_> {
-    fn place(&self, name: &OsStr) -> Option<usize> {
-        let Index { entries, names, .. } = self.index;
-        let compare = |entry: &Entry| {
-            names[entry.name.clone()].get(self.skip..).cmp(&Some(name.as_encoded_bytes()))
-        };
-        Some(self.places.start + entries.get(self.places.clone())?.binary_search_by(compare).ok()?)
-    }
-
-    /// The object that a file may be the same as, and whether git's word for it will do.
-    pub(super) fn find(&self, name: &OsStr, stamp: &Stamp) -> Option<(Oid, bool)> {
-        let index = self.index;
-        let place = self.place(name)?;
-        let entry = &index.entries[place];
-        let objects = index.objects();
-        let is_clean = (entry.inode, entry.size, entry.modified, entry.changed) == (stamp.inode as u32, stamp.size as u32, stamp.modified, stamp.changed)
+    /// The object that a file may be the same as, and whether git's word for it will do. If git
+    /// cannot be asked there is none, and the file is copied.
+    pub(super) fn find(&self, name: &OsStr, stamp: &Stamp) -> Option<(ObjectId, bool)> {
+        let Part { index, entries, skip } = self;
+        let rest = |entry: &Entry| index.files.name(entry).get(*skip..);
+        let found = entries.binary_search_by_key(&Some(name.as_encoded_bytes()), rest).ok()?;
+        let entry = &entries[found];
+        let objects = index.objects().ok()?;
+        if *objects.sizes.get(index.entries().element_offset(entry)?)? != Some(stamp.size) {
+            return None;
+        }
+        let nanoseconds = |time: Time| i64::from(time.secs) * SECOND + i64::from(time.nsecs);
+        let changed = nanoseconds(entry.stat.ctime);
+        // Git keeps only 32 bits of the inode and the size.
+        let is_clean = entry.stat.ino == stamp.inode as u32
+            && entry.stat.size == stamp.size as u32
+            && nanoseconds(entry.stat.mtime) == stamp.modified
+            && changed == stamp.changed
             // A file that changed in the tick in which the index was written may have changed again.
-            && index.version.is_some_and(|(_, written)| entry.changed < written);
-        (objects.sizes.get(place) == Some(&Some(stamp.size)))
-            .then_some((entry.oid, is_clean && !objects.is_filtered))
+            && index.version.is_some_and(|(_, written)| changed < written);
+        Some((entry.id, is_clean && !objects.is_filtered))
     }
 }
 
-impl Entry {
-    /// Takes `MODE OID STAGE\tPATH\0` and five lines of stamps from the front of `rest`.
-    fn parse(rest: &mut &[u8], names: &mut Vec<u8>) -> Option<Entry> {
-        let (head, tail) = rest.split_at(memchr::memchr(0, rest)?);
-        let (fields, name) = head.split_at(memchr::memchr(b'\t', head)?);
-        let oid = Oid::parse(fields.get("100644 ".len()..fields.len().checked_sub(" 0".len())?)?)?;
-        let stamps;
-        (stamps, *rest) = tail.split_at(memchr::memchr_iter(b'\n', tail).nth(4)? + 1);
-        // Each number follows a colon.
-        let mut numbers = memchr::memchr_iter(b':', stamps).map(|at| {
-            let digits =
-                stamps[at + 1..].trim_ascii_start().iter().take_while(|byte| byte.is_ascii_digit());
-            digits.fold(0u32, |number, digit| {
-                number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0'))
-            })
-        });
-        let mut time = || Some(i64::from(numbers.next()?) * SECOND + i64::from(numbers.next()?));
-        let changed = time()?;
-        let modified = time()?;
-        let inode = numbers.nth(1)?;
-        let size = numbers.nth(2)?;
-        let start = names.len();
-        names.extend_from_slice(&name[1..]);
-        Some(Entry { name: start..names.len(), oid, inode, size, modified, changed })
-    }
-}
-
-impl Oid {
-    fn parse(hex: &[u8]) -> Option<Oid> {
-        let mut bytes = [0; 32];
-        faster_hex::hex_decode(hex, bytes.get_mut(..hex.len() / 2)?).ok()?;
-        Some(Oid { bytes, length: (hex.len() / 2) as u8 })
-    }
-
-    pub(super) fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.length.into()]
-    }
-
-    /// Whether it is the SHA-1 name of `content`.
-    pub(super) fn names(&self, content: &[u8]) -> bool {
-        Sha1::new()
-            .chain_update(format!("blob {}\0", content.len()))
-            .chain_update(content)
-            .finalize()[..]
-            == *self.as_bytes()
-    }
-}
-
-fn cat_file<'a>(root: &Path, format: &str, oids: impl Iterator<Item = &'a Oid>) -> Vec<u8> {
-    let mut input = Vec::new();
-    for oid in oids {
-        let start = input.len();
-        input.resize(start + 2 * oid.as_bytes().len(), 0);
-        _ = faster_hex::hex_encode(oid.as_bytes(), &mut input[start..]);
-        input.push(b'\n');
-    }
-    git::converse(
-        &mut git::command(root, &["--no-replace-objects", "cat-file", "--buffer", format]),
-        input,
-        TIMEOUT,
-    )
+/// Whether `id` is the SHA-1 name of `content`.
+pub(super) fn is_name_of(id: &ObjectId, content: &[u8]) -> bool {
+    let header = format!("blob {}\0", content.len());
+    Sha1::new().chain_update(header).chain_update(content).finalize()[..] == *id.as_bytes()
 }
 
 fn version(file: &Path) -> Version {
@@ -324,9 +221,8 @@ pub(super) fn names_a_filter(file: &Path) -> bool {
             || word.starts_with(b"working-tree-encoding=")
     };
     match file.metadata() {
-        Ok(found) if found.is_file() && found.len() <= 1 << 20 => {
-            std::fs::read(file).is_ok_and(|text| text.split(u8::is_ascii_whitespace).any(is_filter))
-        }
+        Ok(found) if found.is_file() && found.len() <= 1 << 20 => std::fs::read(file)
+            .map_or(true, |text| text.split(u8::is_ascii_whitespace).any(is_filter)),
         found => found.is_ok(),
     }
 }

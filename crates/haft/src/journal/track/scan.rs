@@ -9,30 +9,18 @@ use std::{
 
 use super::{
     SnapshotFilter,
-    repo::{
-        Repo, {self},
-    },
-    snapshot::{Body, Folder, Node, Replaced},
+    node::{Body, Context, Folder, Node, Replaced},
+    repo::{self, Repo},
 };
 use crate::{
     ErrorKind, Result,
+    git::Ignores,
     journal::{Journal, Omission, state::mark},
     store::{
-        Kind, Mounts, Stamp,
+        Kind, Stamp,
         dir_cache::{DirCacheGuard, Item, Tick},
-        ignores::Ignores,
     },
 };
-
-/// What the folders above one, and its own special files, say about the paths in it.
-#[derive(Clone)]
-pub(super) struct Context {
-    ignores: Arc<Ignores>,
-    pub(super) repo: Option<Arc<Repo>>,
-    /// Whether git may store a file as something other than it is, but of the same size.
-    pub(super) is_filtered: bool,
-    is_ignored: bool,
-}
 
 pub(super) struct Scan<'a> {
     pub(super) journal: &'a Journal,
@@ -58,7 +46,8 @@ pub(super) struct Scanned {
 }
 
 impl Context {
-    pub(super) fn above(mounts: &Mounts, root: &Path) -> Context {
+    pub(super) fn above(journal: &Journal, root: &Path) -> Context {
+        let mounts = &*journal.mounts;
         let has = |folder: &Path, name| matches!(mounts.stat(&folder.join(name)), Ok(Some(_)));
         // A repository of dotfiles that ignores everything has no say over the projects below it.
         let ignores =
@@ -73,7 +62,7 @@ impl Context {
             .take_while(|folder| checkout.is_some_and(|checkout| folder.starts_with(checkout)));
         Context {
             ignores: ignores.unwrap_or_default().as_in_a_repository(),
-            repo: checkout.map(|checkout| Repo::open(mounts, checkout)),
+            repo: checkout.map(|checkout| Repo::open(&journal.repositories, checkout)),
             is_filtered: between.any(|folder| repo::names_a_filter(&folder.join(repo::ATTRIBUTES))),
             is_ignored: false,
         }
@@ -226,7 +215,7 @@ impl Scan<'_> {
         let has = |name: &str| {
             items.binary_search_by(|item| item.entry.name().cmp(OsStr::new(name))).is_ok()
         };
-        scanned.repo = has(".git").then(|| Repo::open(mounts, folder));
+        scanned.repo = has(".git").then(|| Repo::open(&self.journal.repositories, folder));
         let is_filtered =
             has(repo::ATTRIBUTES) && repo::names_a_filter(&folder.join(repo::ATTRIBUTES));
         Context {
@@ -248,7 +237,7 @@ impl Scan<'_> {
             (Some(same), Kind::Folder) | (Some(same @ Body::Omitted(Omission::Ignored)), _) => {
                 same.clone()
             }
-            _ if is_ignored && !context.repo.as_ref().is_some_and(|repo| repo.tracks(path)) => {
+            _ if is_ignored && !context.repo.as_ref().is_some_and(|repo| repo.may_track(path)) => {
                 Body::Omitted(Omission::Ignored)
             }
             (_, Kind::Folder) if (self.filter.hides)(path, true) => Body::Omitted(Omission::Hidden),

@@ -2,18 +2,17 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use blake3::Hash;
-
 use super::{
-    SnapshotFilter,
+    Baseline, SnapshotFilter,
     capture::Capture,
-    repo::{Oid, Repo},
-    scan::{Context, Scan},
+    node::{Body, Context, Folder, Node, Replaced},
+    repo::Repo,
+    scan::Scan,
 };
 use crate::{
     Cancel, Result,
@@ -22,13 +21,13 @@ use crate::{
         path::{below, within},
     },
     journal::{
-        Change, Journal, Omission, State,
+        Change, Journal, Omission, State, net,
         state::{mark, shared},
     },
-    store::{Stamp, dir_cache::Tick},
+    store::dir_cache::Tick,
 };
 
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     filter: SnapshotFilter,
     /// How many times the journal had removed content when this was taken.
     cleanups: i64,
@@ -42,48 +41,45 @@ pub(super) struct Snapshot {
     linked: HashMap<PathBuf, u64>,
 }
 
-#[derive(Default)]
-pub(super) struct Folder {
-    /// By name.
-    pub(super) nodes: Vec<(OsString, Node)>,
-    /// What it got from above, what it passes down, and the files that made the difference. A
-    /// folder that could never be listed has none.
-    pub(super) contexts: Option<(Context, Context, Vec<Stamp>)>,
-    /// The bytes of its files that are in the journal.
-    pub(super) saved: u64,
-}
-
-#[derive(Clone)]
-pub(super) struct Node {
-    pub(super) stamp: Stamp,
-    /// Whether the file could change again and keep that stamp.
-    pub(super) is_fresh: bool,
-    pub(super) body: Body,
-}
-
-#[derive(Clone)]
-pub(super) enum Body {
-    /// In an ignored folder, only what git tracks counts.
-    Folder {
-        is_ignored: bool,
-    },
-    Link(OsString),
-    /// A file that has yet to become one of the next four.
-    Unread,
-    Saved(Hash),
-    InGit(Arc<Repo>, Oid),
-    /// There was no room to save it.
-    Hashed(Hash),
-    Omitted(Omission),
-}
-
 type Folders = Vec<(PathBuf, Folder)>;
 
-/// A path whose node may have changed, with the one that it had.
-pub(super) type Replaced = (PathBuf, Option<Node>);
+impl Baseline for Snapshot {
+    fn serves(&self, filter: &SnapshotFilter, cleanups: i64) -> bool {
+        !self.is_outdated
+            && (self.cleanups, self.filter.rules) == (cleanups, filter.rules)
+            && (filter.trusts_git || !self.filter.trusts_git)
+            && self
+                .repos
+                .iter()
+                .all(|repo| repo.has_its_objects() && repo.still_ignores(self.ignored()))
+    }
+
+    /// Whether the kernel vouches that nothing has changed.
+    fn is_current(&self, journal: &Journal) -> bool {
+        let look = journal.dir_cache.look();
+        self.linked.is_empty() && self.roots.iter().all(|(root, _)| look.is_quiet(root, self.since))
+    }
+
+    fn refresh(&mut self, journal: &Journal, wants_changes: bool) -> Result<Vec<Change>> {
+        let (known, cancel): (HashSet<u64>, _) =
+            (self.linked.values().copied().collect(), Cancel::new());
+        let mut changes = self.pass(journal, wants_changes, &cancel)?;
+        // When a file gets a second name, nothing is heard under the first.
+        let new: HashSet<u64> =
+            self.linked.values().copied().filter(|inode| !known.contains(inode)).collect();
+        if !new.is_empty() {
+            for (path, folder) in &self.folders {
+                let names = folder.nodes.iter().filter(|(_, node)| new.contains(&node.stamp.inode));
+                self.linked.extend(names.map(|(name, node)| (path.join(name), node.stamp.inode)));
+            }
+            changes.extend(self.pass(journal, wants_changes, &cancel)?);
+        }
+        Ok(net(changes))
+    }
+}
 
 impl Snapshot {
-    pub(super) fn take(
+    pub(crate) fn take(
         journal: &Journal,
         filter: SnapshotFilter,
         cleanups: i64,
@@ -99,7 +95,7 @@ impl Snapshot {
         let outermost =
             local().filter(|root| !local().any(|other| other != *root && within(other, root)));
         let roots: Vec<_> =
-            outermost.map(|root| (root.clone(), Context::above(&journal.mounts, root))).collect();
+            outermost.map(|root| (root.clone(), Context::above(journal, root))).collect();
         let repos = roots.iter().filter_map(|(_, context)| context.repo.clone()).collect();
         let (folders, linked) = Default::default();
         let mut snapshot = Snapshot {
@@ -115,17 +111,6 @@ impl Snapshot {
         snapshot.pass(journal, false, cancel).map(|_| snapshot)
     }
 
-    /// Whether bringing it up to date would do for a command, or a new one must be taken.
-    pub(super) fn serves(&self, filter: &SnapshotFilter, cleanups: i64) -> bool {
-        !self.is_outdated
-            && (self.cleanups, self.filter.rules) == (cleanups, filter.rules)
-            && (filter.trusts_git || !self.filter.trusts_git)
-            && self
-                .repos
-                .iter()
-                .all(|repo| repo.has_its_objects() && repo.still_ignores(self.ignored()))
-    }
-
     fn ignored(&self) -> impl Iterator<Item = PathBuf> {
         self.folders.iter().flat_map(|(path, folder)| {
             let nodes = folder.nodes.iter();
@@ -133,34 +118,6 @@ impl Snapshot {
                 nodes.filter(|(_, node)| matches!(node.body, Body::Omitted(Omission::Ignored)));
             ignored.map(|(name, _)| path.join(name))
         })
-    }
-
-    /// Whether the kernel vouches that nothing has changed.
-    pub(super) fn is_current(&self, journal: &Journal) -> bool {
-        let look = journal.dir_cache.look();
-        self.linked.is_empty() && self.roots.iter().all(|(root, _)| look.is_quiet(root, self.since))
-    }
-
-    /// Brings it up to date, and gives the changes if they are wanted. Their content is saved.
-    pub(super) fn refresh(
-        &mut self,
-        journal: &Journal,
-        wants_changes: bool,
-    ) -> Result<Vec<Change>> {
-        let (known, cancel): (HashSet<u64>, _) =
-            (self.linked.values().copied().collect(), Cancel::new());
-        let mut changes = self.pass(journal, wants_changes, &cancel)?;
-        // When a file gets a second name, nothing is heard under the first.
-        let new: HashSet<u64> =
-            self.linked.values().copied().filter(|inode| !known.contains(inode)).collect();
-        if !new.is_empty() {
-            for (path, folder) in &self.folders {
-                let names = folder.nodes.iter().filter(|(_, node)| new.contains(&node.stamp.inode));
-                self.linked.extend(names.map(|(name, node)| (path.join(name), node.stamp.inode)));
-            }
-            changes.extend(self.pass(journal, wants_changes, &cancel)?);
-        }
-        Ok(crate::journal::history::net(changes))
     }
 
     fn pass(

@@ -9,10 +9,8 @@ use super::{ProcessPolicy, Upstream, processes};
 use crate::{
     Command, Error, Files, Result,
     call::path,
-    commands::{Launched, Launching, environment, launch},
-    exec::{
-        Launch, Settings, {self},
-    },
+    commands::{self, Invocation, Launched, Launching, environment},
+    exec::{self, Launch, Settings},
     policy::Evaluator,
 };
 
@@ -22,8 +20,8 @@ const LINEAGE: &str = "HAFT_MCP_LINEAGE";
 /// What starts the local servers of one client.
 pub(super) struct Launcher {
     pub(super) policy: ProcessPolicy,
-    /// What each sandboxed server may reach, by its name.
-    pub(super) sandbox: OnceLock<HashMap<String, Files>>,
+    /// What each sandboxed server may reach, and what confines it, by its name.
+    pub(super) sandbox: OnceLock<HashMap<String, (Files, Arc<commands::Launcher>)>>,
 }
 
 impl Launcher {
@@ -59,12 +57,14 @@ impl Launcher {
             merges_output: false,
             confinement: None,
         })?;
-        Ok(Launched { process, view: None })
+        Ok(Launched { process, sandbox: None })
     }
 
     /// A sandboxed server has one reach. Through it, a runtime that has less would get more.
     pub(super) fn check_reach(&self, name: &str, caller: &Evaluator) -> Result<()> {
-        let Some(own) = self.sandbox.get().and_then(|all| all.get(name)) else { return Ok(()) };
+        let Some((own, _)) = self.sandbox.get().and_then(|all| all.get(name)) else {
+            return Ok(());
+        };
         let place = |evaluator: &Evaluator| evaluator.paths.mounts.identity(&evaluator.paths.cwd);
         if Arc::ptr_eq(&own.evaluator.paths, &caller.paths)
             || (place(&own.evaluator) == place(caller)
@@ -84,17 +84,19 @@ impl Launcher {
         server: &Upstream,
         words: Vec<String>,
     ) -> Result<Launched> {
-        let files = self.sandbox.get().and_then(|all| all.get(name)).ok_or_else(|| {
-            Error::invalid("it is sandboxed, so call `Client::confine_to` before it starts.")
-        })?;
-        let guarantees = files.evaluator.paths.executor.guarantees();
+        let (files, launcher) =
+            self.sandbox.get().and_then(|all| all.get(name)).ok_or_else(|| {
+                Error::invalid("it is sandboxed, so call `Client::confine_to` before it starts.")
+            })?;
+        let guarantees = launcher.executor.guarantees();
         let command = Command {
             env: server.env.clone(),
             cwd: server.cwd.clone(),
             configured: words.len(),
             ..Command::new(words)
         };
-        match guarantees.confines.then(|| launch(files, &command, "", true, false)).transpose()? {
+        let invocation = Invocation::with_streams_apart(command, true);
+        match guarantees.confines.then(|| launcher.launch(files, &invocation)).transpose()? {
             Some(Launching::Started(launched)) => Ok(launched),
             _ => Err(Error::denied(format!(
                 "it is to run in the sandbox, but {}. See `haft doctor`.",

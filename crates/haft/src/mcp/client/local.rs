@@ -116,7 +116,7 @@ fn spawn_waiter(
     name: String,
     inbox: Arc<Inbox>,
 ) -> Result<([OwnedFd; 2], KillOnDrop, Ending)> {
-    let Launched { process: Process { pipes, errors, handle, .. }, view } = launched;
+    let Launched { process: Process { pipes, errors, handle, .. }, sandbox } = launched;
     let process = KillOnDrop(handle.clone());
     let (ended, ending) = watch::channel(None);
     let copy = |pipe: Weak<File>| pipe.upgrade()?.try_clone().ok().map(OwnedFd::from);
@@ -124,7 +124,7 @@ fn spawn_waiter(
     let pipes = pipes.ok_or_else(|| Error::failed("only haft's own executors can run it."))?;
     thread::Builder::new().name("mcp-server".into()).spawn(move || {
         let why = wait_for_exit(&*handle, errors, &name, &inbox);
-        for note in view.iter().flat_map(|view| view.close()) {
+        for note in sandbox.iter().flat_map(|sandbox| sandbox.close()) {
             tracing::warn!(target: "haft", server = name, "{note}");
         }
         ended.send_replace(Some(why));

@@ -157,7 +157,8 @@ impl Client {
     pub fn confine_to(&self, runtime: &Runtime) {
         let sandboxed = self.0.servers().filter(|server| server.settings.sandboxed);
         let files = |server: &Arc<Server>| {
-            (server.name.clone(), runtime.files_without_grant(&format!("mcp:{}", server.name)))
+            let files = runtime.files_without_grant(&format!("mcp:{}", server.name));
+            (server.name.clone(), (files, runtime.launcher().clone()))
         };
         self.0.launcher.sandbox.get_or_init(|| sandboxed.map(files).collect());
     }
@@ -213,10 +214,11 @@ impl Builder {
     pub fn import(mut self, client: &Client) -> Builder {
         let Shared { supervisors, offer, .. } = &*client.0;
         if !supervisors.is_empty() {
-            self.supplies.push(ToolSource {
+            self.tool_sources.push(ToolSource {
                 servers: client.0.servers().map(|server| server.name.clone()).collect(),
                 offer: offer.clone(),
                 _owner: Box::new(client.clone()),
+                meta_tools: crate::tools::deferred::meta_tools,
             });
         }
         for file in client.0.servers().filter_map(|server| server.settings.file.as_ref()) {

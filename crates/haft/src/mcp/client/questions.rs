@@ -82,7 +82,7 @@ impl<'a> User<'a> {
             message: params["message"].as_str().unwrap_or_default().to_owned(),
             form: form.clone(),
         };
-        match self.cx.host().inquire(&inquiry).await {
+        match self.cx.inquire(&inquiry).await {
             Answer::Edit { arguments } => json!({"action": "accept", "content": arguments}),
             Answer::Refuse { .. } | Answer::Stop => json!({"action": "decline"}),
             _ => json!({"action": "cancel"}),

@@ -124,12 +124,11 @@ impl Imported {
 
     /// Sends the call once. An older server asks its questions while this waits.
     async fn send(&self, user: &mut User<'_>, params: &Value) -> Result<Reply> {
-        let host = user.cx.host();
         let connection = user.server.connection().await?;
-        host.acted();
+        user.cx.mark_acted();
         let call = CallInfo {
-            caller: Arc::as_ptr(&host.files().caller).addr(),
-            wants_progress: host.has_listener(),
+            caller: Arc::as_ptr(user.cx.caller_state()).addr(),
+            wants_progress: user.cx.has_listener(),
             param_headers: self.header_params.of(&params["arguments"]),
         };
         let reply = match connection.begin("tools/call", params, Some(call)) {
@@ -154,7 +153,7 @@ impl Tool for Imported {
 
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
         let server = self.server.upgrade().ok_or_else(Error::cancelled)?;
-        server.launcher.check_reach(&server.name, &cx.host().files().evaluator)?;
+        server.launcher.check_reach(&server.name, &cx.current_files().evaluator)?;
         let result = self.call_in_rounds(&mut User::new(cx, &server), arguments).await;
         output::read(result.map_err(|error| server.with_name(error))?, &server.secrets)
     }

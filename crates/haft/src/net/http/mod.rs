@@ -2,6 +2,7 @@
 //!
 //! Nothing here consults the policy. [`Cx::send`](crate::Cx::send) does that between the steps.
 
+mod browsing;
 mod connections;
 mod credentials;
 mod method;
@@ -11,7 +12,10 @@ mod route;
 mod spelling;
 
 pub(crate) use self::{
-    connections::Connections, credentials::Credentials, request::Purpose, route::Route,
+    browsing::{Browsing, Fetched, PageKey},
+    credentials::Credentials,
+    request::Purpose,
+    route::Route,
     spelling::parse_url,
 };
 pub use self::{method::Method, request::Request, response::Response};

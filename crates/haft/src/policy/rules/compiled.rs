@@ -2,19 +2,15 @@ use std::{path::Path, sync::Arc};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-#[cfg(any(feature = "commands", feature = "web"))]
 use super::hosts::HostPattern;
-#[cfg(feature = "commands")]
-use super::shell::Fit;
-#[cfg(feature = "commands")]
-use super::shell::Pattern;
-#[cfg(feature = "commands")]
-use super::shell::Simple;
 use super::{
     Matched, Mode, Rule, Rules, Topic, Verdict, bad_glob, glob_set,
     paths::{PathGlobs, PathRules},
 };
 use crate::{Error, Result, net::Endpoint};
+use haft_shell::Fit;
+use haft_shell::Pattern;
+use haft_shell::Simple;
 
 /// [`Rules`], compiled.
 pub(crate) struct CompiledRules {
@@ -26,9 +22,7 @@ pub(crate) struct CompiledRules {
     tools: GlobSet,
     tool_rules: Vec<(Verdict, Arc<Rule>)>,
     need_approval: GlobSet,
-    #[cfg(feature = "commands")]
     commands: Vec<(Topic, Verdict, Arc<Rule>, Pattern)>,
-    #[cfg(any(feature = "commands", feature = "web"))]
     hosts: Vec<(Verdict, Arc<Rule>, HostPattern)>,
 }
 
@@ -49,9 +43,7 @@ impl CompiledRules {
         let mut write = PathGlobs::default();
         let mut tools = Vec::new();
         let mut tool_rules = Vec::new();
-        #[cfg(feature = "commands")]
         let mut commands = Vec::new();
-        #[cfg(any(feature = "commands", feature = "web"))]
         let mut hosts = Vec::new();
         for (verdict, rule) in &rules.list {
             let shared = Arc::new(rule.clone());
@@ -64,11 +56,9 @@ impl CompiledRules {
                     tool_rules.push((*verdict, shared.clone()));
                     Ok(())
                 }
-                #[cfg(any(feature = "commands", feature = "web"))]
                 (Topic::Net, pattern) => {
                     HostPattern::new(pattern).map(|own| hosts.push((*verdict, shared.clone(), own)))
                 }
-                #[cfg(feature = "commands")]
                 (topic, pattern) => {
                     commands.push((
                         topic,
@@ -78,9 +68,6 @@ impl CompiledRules {
                     ));
                     Ok(())
                 }
-                // Nothing in this build could do what the rule is about.
-                #[cfg(not(feature = "commands"))]
-                _ => Ok(()),
             };
             add().map_err(|error| error.about(format_args!("The rule `{}`", rule.text)))?;
         }
@@ -92,9 +79,7 @@ impl CompiledRules {
             tools: glob_set(tools)?,
             tool_rules,
             need_approval: glob_set(need_approval.collect::<Result<_>>()?)?,
-            #[cfg(feature = "commands")]
             commands,
-            #[cfg(any(feature = "commands", feature = "web"))]
             hosts,
             source: rules,
         })
@@ -117,7 +102,7 @@ impl CompiledRules {
             .tools
             .matches(group)
             .into_iter()
-            .filter(|&index| self.tool_rules[index].1.text.contains(group));
+            .filter(|&index| self.tool_rules[index].1.text.to_lowercase().contains(group));
         // An imported tool's server is a group too.
         let server = name.split_once("__").filter(|_| group == "mcp");
         let by_server = server.into_iter().flat_map(|(server, _)| self.tools.matches(server));
@@ -130,7 +115,6 @@ impl CompiledRules {
         matched
     }
 
-    #[cfg(any(feature = "commands", feature = "web"))]
     pub(crate) fn host(&self, endpoint: &Endpoint, method: Option<&str>) -> Matched<'_> {
         let mut matched = Matched::default();
         for (verdict, rule, pattern) in
@@ -141,13 +125,16 @@ impl CompiledRules {
         matched
     }
 
+    /// The text and the pattern of each rule about tools.
+    pub(crate) fn tool_patterns(&self) -> impl Iterator<Item = (&str, &str)> {
+        let rules = self.tool_rules.iter().map(|(_, rule)| rule);
+        rules.filter_map(|rule| Some((rule.text.as_str(), rule.parts().ok()?.1)))
+    }
+
     pub(crate) fn needs_approval(&self, tool: &str) -> bool {
         self.need_approval.is_match(tool)
     }
-}
 
-#[cfg(feature = "commands")]
-impl CompiledRules {
     /// The rules that match a command, and an ask or deny rule that might once it runs.
     pub(crate) fn command(
         &self,
@@ -185,7 +172,6 @@ impl CompiledRules {
     }
 
     /// Whether a sandbox would be the same under both.
-    #[cfg(feature = "mcp-client")]
     pub(crate) fn reaches_as_far_as(&self, other: &CompiledRules) -> bool {
         const TOPICS: [Topic; 3] = [Topic::Read, Topic::Write, Topic::Net];
         let reach = |book: &CompiledRules| {
@@ -202,7 +188,7 @@ impl CompiledRules {
 }
 
 /// An imported tool has `_` where its own name, or its server's, had one of these characters.
-fn tool_glob(pattern: &str) -> Result<Glob> {
+pub(crate) fn tool_glob(pattern: &str) -> Result<Glob> {
     GlobBuilder::new(&pattern.replace(['.', ' ', '/', ':', '@'], "_"))
         .case_insensitive(true)
         .build()

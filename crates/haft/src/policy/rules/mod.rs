@@ -1,7 +1,6 @@
 //! Rules as the user writes them, and compiled for matching.
 
 mod compiled;
-#[cfg(any(feature = "commands", feature = "web"))]
 mod hosts;
 mod matched;
 mod paths;
@@ -9,10 +8,13 @@ mod paths;
 use std::{fmt, str::FromStr};
 
 use globset::{Glob, GlobSet};
-pub(crate) use haft_shell as shell;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{compiled::CompiledRules, matched::Matched, paths::escape};
+pub(crate) use self::{
+    compiled::{CompiledRules, tool_glob},
+    matched::Matched,
+    paths::escape,
+};
 use crate::{Error, Result, wording};
 
 /// What is allowed where no rule matches.

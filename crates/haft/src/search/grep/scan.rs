@@ -1,8 +1,6 @@
 //! Running ripgrep's searcher over one file.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, Sink, SinkMatch};

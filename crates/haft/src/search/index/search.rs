@@ -13,8 +13,8 @@ use super::{
     tree::{FileState, Folder, Node, Tree},
 };
 use crate::{
+    git::Ignores,
     search::visitor::{Visitor, WalkEntry},
-    store::ignores::Ignores,
 };
 
 /// What is left to do after a search of the tree. All of it takes the disk, so none holds the index up.

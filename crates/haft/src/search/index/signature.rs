@@ -3,9 +3,7 @@
 //! Many runs share a bit, so a bit that is set proves nothing. One that is clear proves that no run
 //! which would have set it is in the file.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use crate::store::Reader;
 

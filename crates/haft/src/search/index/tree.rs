@@ -14,10 +14,10 @@ use super::{
 };
 use crate::{
     call::path::below,
+    git::{Ignores, Sources},
     store::{
         DirCache, Kind, Mounts, Zone,
         dir_cache::{DirCacheGuard, Item, Tick},
-        ignores::{Ignores, Sources},
     },
 };
 

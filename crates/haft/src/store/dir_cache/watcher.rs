@@ -28,9 +28,7 @@ mod system {
 
     use rustix::{
         event::{PollFd, PollFlags, poll},
-        fs::inotify::{
-            CreateFlags, ReadFlags, WatchFlags, {self},
-        },
+        fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
         io::Errno,
     };
 

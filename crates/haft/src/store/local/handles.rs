@@ -7,12 +7,8 @@ use std::{
 };
 
 use rustix::{
-    fs::{
-        AtFlags, Mode, OFlags, {self},
-    },
-    io::{
-        Errno, {self},
-    },
+    fs::{self, AtFlags, Mode, OFlags},
+    io::{self, Errno},
 };
 
 use crate::{

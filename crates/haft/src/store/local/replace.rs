@@ -3,16 +3,12 @@
 use std::{
     ffi::OsStr,
     fs::{File, TryLockError},
-    io::{
-        BufReader, {self},
-    },
+    io::{self, BufReader},
     os::fd::BorrowedFd,
     time::{Duration, Instant},
 };
 
-use rustix::fs::{
-    Access, AtFlags, Gid, Mode, OFlags, Stat, Uid, {self},
-};
+use rustix::fs::{self, Access, AtFlags, Gid, Mode, OFlags, Stat, Uid};
 
 use super::{handles::explain, open_file, temporary::Temporary};
 use crate::{

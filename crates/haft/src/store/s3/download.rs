@@ -1,18 +1,14 @@
 //! Reading an object by ranges, all of them from one version.
 
 use std::{
-    io::{
-        Read, Seek, SeekFrom, {self},
-    },
+    io::{self, Read, Seek, SeekFrom},
     sync::Arc,
 };
 
 use bytes::{Buf, Bytes};
 use reqwest::{
     Method, StatusCode,
-    header::{
-        HeaderValue, {self},
-    },
+    header::{self, HeaderValue},
 };
 
 use super::{

@@ -5,9 +5,7 @@ use std::time::SystemTime;
 use chrono::DateTime;
 use reqwest::{
     Method, StatusCode,
-    header::{
-        HeaderMap, HeaderName, HeaderValue, {self},
-    },
+    header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 
 use super::{

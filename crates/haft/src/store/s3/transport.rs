@@ -7,9 +7,7 @@ use std::{
     pin::pin,
     sync::{Arc, LazyLock},
     task::{Context, Poll, Wake, Waker},
-    thread::{
-        Thread, {self},
-    },
+    thread::{self, Thread},
     time::Duration,
 };
 

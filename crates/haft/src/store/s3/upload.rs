@@ -11,9 +11,7 @@ use bytes::Bytes;
 use quick_xml::escape::escape;
 use reqwest::{
     Method, StatusCode,
-    header::{
-        HeaderMap, HeaderValue, {self},
-    },
+    header::{self, HeaderMap, HeaderValue},
 };
 use serde::Deserialize;
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::{
     Command, Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
-    runtime::{Ran, Report},
+    commands::{Finished, Report},
 };
 
 /// How much of the output stands in for a summary, when none of it was recognised.
@@ -124,20 +124,24 @@ impl Check {
         Ok(super::preview(&command))
     }
 
-    async fn run(&self, cx: &Cx, judge: fn(&Ran, &mut Report) -> Result<String>) -> Result<Output> {
+    async fn run(
+        &self,
+        cx: &Cx,
+        judge: fn(&Finished, &mut Report) -> Result<String>,
+    ) -> Result<Output> {
         let command = self.command(cx).await?;
         if self.known().is_none() {
             cx.request_showing(command.effects()?, command.line.clone()).await?;
         }
-        let ran = cx.execute(&command).await?;
+        let finished = cx.execute(&command).await?;
         let report = cx.files(move |files| {
-            let mut report = ran.report(FALLBACK, &files.limits)?;
+            let mut report = finished.report(FALLBACK, &files.limits)?;
             // A stage after the first may be a `grep` that found no errors.
-            if matches!(ran.failed_stage(), Some((_, 1))) {
+            if matches!(finished.failed_stage(), Some((_, 1))) {
                 report.failure.get_or_insert(ErrorKind::Failed);
             }
-            let log = ran.job.log_path();
-            let summary = judge(&ran, &mut report)?;
+            let log = finished.job.log_path();
+            let summary = judge(&finished, &mut report)?;
             let verdict = if report.failure.is_none() { "succeeded" } else { "failed" };
             let body = if summary.is_empty() { &report.output.text } else { &summary };
             report.output.text =
@@ -202,10 +206,10 @@ impl Tool for Build {
     }
 
     async fn run(&self, args: BuildArgs, cx: &Cx) -> Result<Output> {
-        let judge = |ran: &Ran, report: &mut Report| {
-            let build = report::Build::parse(ran.job.lines(0)?.0);
+        let judge = |finished: &Finished, report: &mut Report| {
+            let build = report::Build::parse(finished.job.lines(0)?.0);
             // The exit code may be that of whatever came after the build.
-            if !build.errors.is_empty() && ran.job.line.contains(['|', ';', '\n']) {
+            if !build.errors.is_empty() && finished.job.line.contains(['|', ';', '\n']) {
                 report.failure.get_or_insert(ErrorKind::Failed);
             }
             let success = report.failure.is_none();
@@ -238,8 +242,8 @@ impl Tool for Test {
     }
 
     async fn run(&self, args: TestArgs, cx: &Cx) -> Result<Output> {
-        let judge = |ran: &Ran, report: &mut Report| {
-            let tests = report::Tests::parse(ran.job.lines(0)?.0);
+        let judge = |finished: &Finished, report: &mut Report| {
+            let tests = report::Tests::parse(finished.job.lines(0)?.0);
             let none_ran =
                 tests.passed == Some(0) && tests.failed == Some(0) && tests.failures.is_empty();
             if none_ran {
@@ -257,10 +261,10 @@ impl Tool for Test {
                 "failures": tests.failures,
             }));
             if report.failure.is_none() || !tests.failures.is_empty() {
-                return Ok(tests.summary(&ran.job.line));
+                return Ok(tests.summary(&finished.job.line));
             }
             // The tests may not have compiled.
-            let build = report::Build::parse(ran.job.lines(0)?.0);
+            let build = report::Build::parse(finished.job.lines(0)?.0);
             Ok(if build.errors.is_empty() { String::new() } else { build.summary() })
         };
         args.check().run(cx, judge).await

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::{
     Cx, Effects, Error, ErrorKind, Output, Result, Spec, Tool,
+    commands::Report,
     exec::{Job, Status},
-    runtime::Report,
     wording::{clip, one_line, size},
 };
 
@@ -65,7 +65,7 @@ impl Tool for JobTool {
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        let jobs = cx.host().files().caller.jobs.all();
+        let jobs = cx.caller_state().jobs.all();
         let (id, job) = match (args.action(), args.id, &jobs[..]) {
             (Action::List, ..) => return Ok(list(&jobs)),
             (_, None, [only]) => only.clone(),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Command, Cx, Effects, Error, Output, Result, Spec, Tool,
-    commands::Launched,
+    commands::{Invocation, Started},
     exec::{Handle, Process},
     wording::{clip, size},
 };
@@ -131,19 +131,19 @@ impl Tool for ProcessTool {
     }
 
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
-        let (Launched { process, view }, _leash, watching) =
-            cx.launch(&self.command(&arguments), "", !self.as_argument, false).await?;
+        let invocation =
+            Invocation::with_streams_apart(self.command(&arguments), !self.as_argument);
+        let Started { launched, watching, kill_on_drop: _kill_on_drop } =
+            cx.launch(&invocation).await?;
         let conversation = cx.files(move |_| {
-            let ended = converse(process, format!("{arguments}\n").as_bytes());
-            Ok((
-                ended,
-                [view.map(|view| view.close()).unwrap_or_default(), watching.finish_process(false)]
-                    .concat(),
-            ))
+            let ended = converse(launched.process, format!("{arguments}\n").as_bytes());
+            let mut notes = launched.sandbox.map_or_else(Vec::new, |sandbox| sandbox.close());
+            notes.extend(watching.finish_process(false));
+            Ok((ended, notes))
         });
         let (ended, notes) = conversation.await?;
         for note in notes {
-            cx.host().note(note);
+            cx.note(note);
         }
         let (code, output, errors) = ended?;
         if code != 0 {

@@ -6,9 +6,7 @@ use serde::Deserialize;
 
 use super::{
     changing::Change,
-    text::{
-        Document, MAX_COUNTED, Replaced, Span, View, endings, {self},
-    },
+    text::{self, Document, MAX_COUNTED, Replaced, Span, View, endings},
     write::Write,
 };
 use crate::{Effects, Error, ErrorKind, Output, Plan, Result, Spec, wording::count};

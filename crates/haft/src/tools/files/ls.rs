@@ -96,7 +96,7 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<()> {
-        let entries = match self.files.evaluator.paths.dir_cache.cached_listing(folder) {
+        let entries = match self.files.dir_cache.cached_listing(folder) {
             Some(items) => items.iter().map(|item| item.entry.clone()).collect(),
             None => self.files.entries(folder)?,
         };

@@ -9,9 +9,7 @@ use serde::Deserialize;
 
 use super::{
     image,
-    lines::{
-        BUFFER, Lines, {self},
-    },
+    lines::{self, BUFFER, Lines},
     text::{Codec, Document, endings},
 };
 use crate::{

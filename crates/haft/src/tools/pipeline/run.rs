@@ -36,16 +36,16 @@ impl Tool for Runner {
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
         let mut flow = Flow { arguments, outcomes: Vec::new() };
         // The host adds these to any result, so they survive an error or a timeout.
-        let note = |note| cx.host().note(note);
+        let note = |note| cx.note(note);
         for (index, name) in self.pipeline.steps.names.iter().enumerate() {
             let label = format!("Step {} of {} ({name})", index + 1, self.pipeline.adapters.len());
-            let spec = cx.host().step(index).ok_or_else(Error::cancelled)?;
+            let spec = cx.step(index).ok_or_else(Error::cancelled)?;
             cx.progress(&label);
             let arguments = self.arguments(index, spec, &flow);
             let arguments = arguments.map_err(|error| stopped(error, &label, &flow.outcomes))?;
             let outcome = cx.call(Call::new(name, arguments).into_step(index)).await;
             if !spec.is_read_only() {
-                cx.host().acted();
+                cx.mark_acted();
             }
 
             let is_last =

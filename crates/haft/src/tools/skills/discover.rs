@@ -156,8 +156,7 @@ impl Search<'_> {
     /// asked, which is why a path that needs approval counts as closed.
     fn readable(&self, given: &Path) -> Result<PathBuf> {
         let place = self.evaluator.resolve(given, true)?;
-        let mut findings = Vec::new();
-        self.evaluator.place(&place, Access::Read, &mut findings);
+        let findings = self.evaluator.decide_path(&place, Access::Read);
         match findings.iter().find(|finding| finding.verdict != Verdict::Allow) {
             None => Ok(place.path),
             // Where nothing is, the host needs to hear that and not of a rule.

@@ -4,9 +4,7 @@ use bstr::ByteSlice;
 
 use crate::{
     Error, Plan, Result,
-    tools::files::text::{
-        Document, Finder, Found, Span, View, endings, {self},
-    },
+    tools::files::text::{self, Document, Finder, Found, Span, View, endings},
     wording::clip,
 };
 

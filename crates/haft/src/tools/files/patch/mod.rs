@@ -13,9 +13,7 @@ use serde::Deserialize;
 use self::hunks::Hunk;
 use super::{
     changing::Change,
-    text::{
-        Codec, Document, Replaced, Span, {self},
-    },
+    text::{self, Codec, Document, Replaced, Span},
 };
 use crate::{Effects, Error, Output, Plan, Result, Spec};
 

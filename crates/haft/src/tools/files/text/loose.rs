@@ -8,9 +8,7 @@ use similar::DiffTag;
 
 use super::{
     View,
-    indent::{
-        Shift, {self},
-    },
+    indent::{self, Shift},
 };
 use crate::workspace::diff;
 

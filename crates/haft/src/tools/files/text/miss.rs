@@ -7,9 +7,7 @@ use bstr::ByteSlice;
 use super::View;
 use crate::{
     Error,
-    wording::{
-        clip, {self},
-    },
+    wording::{self, clip},
 };
 
 /// How many lines of the file a message quotes.

@@ -1,16 +1,13 @@
 //! `fetch`
 
-mod cache;
-
 use std::sync::Arc;
 
 use serde_json::json;
 
-use self::cache::{Cache, Key};
 use super::page::{self, Format, Page};
 use crate::{
     Cx, Effects, Error, Files, Limits, Output, Result, Spec, Tool,
-    net::{Method, Request, Response, parse_url},
+    net::{Fetched, Method, PageKey, Request, Response, parse_url},
     wording::clip,
 };
 
@@ -51,15 +48,6 @@ pub(super) struct Args {
     _prompt: Option<String>,
 }
 
-/// A page as text, with what it took to get it.
-struct Fetched {
-    url: url::Url,
-    status: u16,
-    page: Page,
-    /// Every request on the way, redirects included. Reading on needs them all allowed.
-    trail: Effects,
-}
-
 impl Tool for Fetch {
     type Args = Args;
 
@@ -86,8 +74,8 @@ impl Tool for Fetch {
         let format = args.format();
         let full_page = args.full_page;
         let asked = request.url.clone();
-        let key = Key { url: parse_url(&args.url)?, format, full_page };
-        let cache = cx.host().files().caller.kept::<Cache>();
+        let key = PageKey { url: parse_url(&args.url)?, format, full_page };
+        let cache = &cx.caller_state().web.pages;
         // The start of a page is always fresh, since the model may just have changed it.
         let fetched = match cache.get(&key, cx.limits()).filter(|_| args.offset > 0) {
             Some(fetched) => {

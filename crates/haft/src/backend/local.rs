@@ -1,0 +1,70 @@
+//! This machine as a backend.
+
+use std::{path::Path, sync::Arc};
+
+use super::{Backend, Outage};
+use crate::{
+    Effect, Files, Find, Found, Output, Result,
+    call::GitNeed,
+    commands::{Invocation, Launcher, Launching},
+    exec::Guarantees,
+    git::{Checkouts, Repositories},
+    policy::{Facts, LocalFacts},
+    search::{self, Grep, Index},
+    workspace::{Recorder, Watching},
+};
+
+pub(crate) struct LocalBackend {
+    pub(crate) repositories: Arc<Repositories>,
+    pub(crate) index: Arc<Index>,
+    pub(crate) launcher: Arc<Launcher>,
+}
+
+impl Backend for LocalBackend {
+    fn facts(&self) -> Arc<dyn Facts> {
+        Arc::new(LocalFacts::new(self.repositories.clone()))
+    }
+
+    fn find(&self, files: &Files, query: &Find) -> Result<Found> {
+        search::find(files, &self.index, query)
+    }
+
+    fn grep(&self, files: &Files, query: &Grep) -> Result<Output> {
+        search::grep(files, &self.index, query)
+    }
+
+    fn guarantees(&self) -> Result<Guarantees> {
+        Ok(self.launcher.executor.guarantees())
+    }
+
+    fn git_effects(&self, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
+        self.launcher.git_effects(cwd, need)
+    }
+
+    fn check_git(&self, folder: &Path) -> Result<()> {
+        let checkout = Checkouts::new(self.repositories.clone()).at(folder)?;
+        checkout.map_or(Ok(()), |checkout| checkout.check())
+    }
+
+    fn watch(&self, files: &Files, recorder: &Recorder) -> Result<Watching> {
+        Watching::local(files, recorder)
+    }
+
+    fn launch(&self, files: &Files, invocation: &Invocation) -> Result<Launching> {
+        self.launcher.launch(files, invocation)
+    }
+
+    fn forget(&self, caller: &str) {
+        self.launcher.executor.forget(caller);
+    }
+
+    fn last_outage(&self) -> Option<Outage> {
+        None
+    }
+}
+
+impl Drop for LocalBackend {
+    fn drop(&mut self) {
+        self.index.close();
+    }
+}

@@ -1,0 +1,119 @@
+//! Putting how a command ended into a result.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+
+use super::command::STAGES_MARK;
+use crate::{
+    Error, ErrorKind, Limits, Output, Result,
+    exec::{Job, Status},
+    wording::size,
+};
+
+/// The exit code of a stage that was cut off because the next had read enough.
+const BROKEN_PIPE: &str = "141";
+
+/// A command that has ended, run out of time or become a job.
+pub(crate) struct Finished {
+    pub(crate) job: Arc<Job>,
+    pub(crate) status: Status,
+    /// The limit that it ran into, if it did.
+    pub(crate) timed_out: Option<Duration>,
+    /// Its number among the caller's jobs, if it is one.
+    pub(super) id: Option<u32>,
+}
+
+/// What there is to say about a command.
+pub(crate) struct Report {
+    pub(crate) output: Output,
+    pub(crate) failure: Option<ErrorKind>,
+}
+
+impl Report {
+    pub(crate) fn into_result(mut self) -> Result<Output> {
+        let Some(kind) = self.failure else { return Ok(self.output) };
+        self.output.fold_notes();
+        let error = Error::new(kind, self.output.text);
+        Err(match self.output.data {
+            Some(data) => error.with_data(data),
+            None => error,
+        })
+    }
+}
+
+impl Finished {
+    /// The exit code and the number of the first stage of the last pipeline that failed.
+    pub(crate) fn failed_stage(&self) -> Option<(&str, usize)> {
+        let (_, stages) = self.status.errors.rsplit_once(STAGES_MARK)?;
+        stages.split_whitespace().zip(1..).find(|(code, _)| !["0", BROKEN_PIPE].contains(code))
+    }
+
+    /// The output within `bytes`, notes included. It blocks.
+    pub(crate) fn report(&self, bytes: usize, limits: &Limits) -> Result<Report> {
+        let code = self.status.exit.map(|exit| exit.code).filter(|_| self.timed_out.is_none());
+        let mut notes = self.notes(code, limits);
+        // What the shell itself said before it joined its two streams, as of a syntax error.
+        let errors = &self.status.errors;
+        let complaints = errors.rsplit_once(STAGES_MARK).map_or(&**errors, |(before, _)| before);
+
+        let log = self.job.log_path().map(|log| log.to_string_lossy().into_owned());
+        let room = bytes.saturating_sub(Output::size_of_notes(&notes) + complaints.len());
+        let (mut text, more_notes) = self.job.take_output(room, limits.output_lines)?;
+        text.insert_str(0, complaints);
+        if text.is_empty() && notes.is_empty() {
+            notes.push("No output.".into());
+        }
+        notes.extend(more_notes);
+
+        let mut data = json!({"exit_code": code, "output": text, "log": log});
+        if let Some(id) = self.id {
+            data["job"] = id.into();
+        }
+        let failure = match code {
+            _ if self.timed_out.is_some() => Some(ErrorKind::Timeout),
+            None | Some(0) => None,
+            Some(_) => Some(ErrorKind::Failed),
+        };
+        Ok(Report { output: Output::text(text).with_notes(notes).with_data(data), failure })
+    }
+
+    fn notes(&self, code: Option<i32>, limits: &Limits) -> Vec<String> {
+        let status = &self.status;
+        let mut notes = Vec::new();
+        match (self.timed_out, code, self.id) {
+            (Some(limit), ..) => notes.push(format!(
+                "Stopped after {limit:?}. Raise `timeout`, or use `background` for what keeps running."
+            )),
+            (_, Some(code), _) if code != 0 => notes.push(format!("Exit code {code}.")),
+            (_, None, Some(id)) => notes.push(format!(
+                "Running as job {id}. Use the job tool to wait for it, read it or kill it."
+            )),
+            _ => {}
+        }
+        if let Some(id) = self.id
+            && code.is_some()
+            && !status.ended
+        {
+            notes.push(format!("What it left running is now job {id}."));
+        }
+        if status.killed
+            && self.timed_out.is_none()
+            && status.exit.is_some_and(|exit| exit.lingering)
+        {
+            notes
+                .push("What it left running was killed, because too many jobs are running.".into());
+        }
+        if code == Some(0)
+            && let Some((code, stage)) = self.failed_stage()
+        {
+            notes.push(format!("Exit code 0, but stage {stage} of the pipeline returned {code}."));
+        }
+        notes.extend(status.notes.iter().cloned());
+        if self.job.is_log_full() {
+            let quota = size(limits.log_bytes);
+            notes.push(format!("The log reached its quota of {quota}, so it lacks the middle."));
+        }
+        notes
+    }
+}

@@ -1,0 +1,73 @@
+//! Keeping what was read from a repository until the files that it came from change.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::file::Stamp;
+use crate::Result;
+
+/// How many repositories are remembered. Past that, all are forgotten, since some may be gone.
+const MAX_REPOSITORIES: usize = 256;
+
+pub(super) struct Cache<T> {
+    by_checkout: Mutex<HashMap<PathBuf, Arc<Cached<T>>>>,
+}
+
+struct Cached<T> {
+    sources: Sources,
+    value: Arc<T>,
+}
+
+/// The files that a value was made from, each as it was just before it was read.
+#[derive(Default)]
+pub(super) struct Sources(Vec<(PathBuf, Stamp)>);
+
+impl Sources {
+    /// To be called before `file` is read, so that a change meanwhile is noticed the next time.
+    pub(super) fn add(&mut self, file: &Path) {
+        self.0.push((file.to_owned(), Stamp::of(file)));
+    }
+
+    fn are_unchanged(&self) -> bool {
+        self.0.iter().all(|(file, stamp)| Stamp::of(file) == *stamp)
+    }
+}
+
+impl<T> Cache<T> {
+    pub(super) fn new() -> Cache<T> {
+        Cache { by_checkout: Mutex::default() }
+    }
+
+    /// Gives the value for a checkout, which `load` makes if need be. A failure is not kept, and
+    /// no lock is held meanwhile, so a slow repository holds up no other.
+    pub(super) fn get(
+        &self,
+        checkout: &Path,
+        load: impl FnOnce(&mut Sources) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let cached = self.by_checkout.lock().get(checkout).cloned();
+        if let Some(cached) = cached
+            && cached.sources.are_unchanged()
+        {
+            return Ok(cached.value.clone());
+        }
+        let mut sources = Sources::default();
+        // It may come to point at another repository.
+        let dot_git = checkout.join(".git");
+        if !dot_git.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            sources.add(&dot_git);
+        }
+        let value = Arc::new(load(&mut sources)?);
+        let mut by_checkout = self.by_checkout.lock();
+        if by_checkout.len() >= MAX_REPOSITORIES {
+            by_checkout.clear();
+        }
+        by_checkout.insert(checkout.to_owned(), Arc::new(Cached { sources, value: value.clone() }));
+        Ok(value)
+    }
+}

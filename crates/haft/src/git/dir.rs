@@ -1,0 +1,73 @@
+//! Where git keeps a checkout's own files.
+
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use bstr::ByteSlice;
+
+use super::file;
+use crate::{
+    ErrorKind, Result,
+    call::path,
+    store::{Kind, Metadata, Mounts},
+};
+
+/// A file that holds one path is no longer than this.
+const MAX_POINTER: usize = 8 << 10;
+
+/// The folders behind a checkout's `.git`.
+#[derive(Clone, Hash)]
+pub(crate) struct GitDir {
+    /// Holds what belongs to this checkout alone, such as the index.
+    pub(crate) own: PathBuf,
+    /// Holds what linked worktrees share, such as the config. Usually the same folder.
+    pub(crate) common: PathBuf,
+}
+
+impl GitDir {
+    /// Follows `checkout/.git`, which is a file in a submodule or a linked worktree.
+    pub(crate) fn of(mounts: &Mounts, checkout: &Path) -> Result<GitDir> {
+        let dot_git = mounts.resolve(&checkout.join(".git"), true)?.path;
+        let own = follow(mounts, &dot_git, "gitdir:")?.unwrap_or(dot_git);
+        let common = follow(mounts, &own.join("commondir"), "")?.unwrap_or_else(|| own.clone());
+        Ok(GitDir { own, common })
+    }
+
+    /// Whether this is the git directory of a worktree or submodule at `checkout`, by its own word.
+    /// If that cannot be read, it is not.
+    pub(crate) fn belongs_to(&self, checkout: &Path) -> bool {
+        let read = |name| file::read(&self.own.join(name), super::MAX_CONFIG).ok().flatten();
+        let real = |name: &[u8]| path::real(&self.own.join(OsStr::from_bytes(name.trim_ascii())));
+        if self.own.parent() == Some(&self.common.join("worktrees")) {
+            return read("gitdir").is_some_and(|back| real(&back) == checkout.join(".git"));
+        }
+        let config = read("config").unwrap_or_default();
+        let mut worktrees =
+            config.lines().filter_map(|line| line.trim_ascii().strip_prefix(b"worktree = "));
+        self.own == self.common && worktrees.any(|worktree| real(worktree) == checkout)
+    }
+}
+
+/// What is at `path`. Nothing is, as far as git goes, if a link or a file stands in the way.
+pub(super) fn stat(mounts: &Mounts, path: &Path) -> Result<Option<Metadata>> {
+    mounts.stat(path).or_else(|error| match error.kind() {
+        ErrorKind::Conflict | ErrorKind::InvalidArguments | ErrorKind::NotFound => Ok(None),
+        _ => Err(file::unreadable(path, error)),
+    })
+}
+
+/// Where `pointer` leads, if it is a file that holds `prefix` and a path.
+fn follow(mounts: &Mounts, pointer: &Path, prefix: &str) -> Result<Option<PathBuf>> {
+    let real = mounts.resolve(pointer, true)?.path;
+    if stat(mounts, &real)?.is_none_or(|found| found.kind() != Kind::File) {
+        return Ok(None);
+    }
+    let text = mounts.open(&real).and_then(|file| file.read_all(MAX_POINTER));
+    let text = text.map_err(|error| file::unreadable(pointer, error))?;
+    let Some(target) = text.strip_prefix(prefix.as_bytes()) else { return Ok(None) };
+    let target = pointer.with_file_name("").join(OsStr::from_bytes(target.trim_ascii()));
+    Ok(Some(mounts.resolve(&target, true)?.path))
+}

@@ -1,0 +1,98 @@
+//! The index: which files git tracks, and how each looked when git last read it.
+
+use std::{
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use bstr::ByteSlice;
+use gix_index::{Entry, State, decode};
+
+use super::{
+    cache::Sources,
+    dir::GitDir,
+    file::{self, unreadable},
+    process::{TIMEOUT, git_command, run},
+};
+use crate::{Result, call::path::below};
+
+/// An index of ten million files is smaller than this.
+const MAX_BYTES: u64 = 2 << 30;
+
+pub(crate) struct Index {
+    /// The root of the checkout.
+    root: PathBuf,
+    state: State,
+}
+
+impl Index {
+    pub(super) fn read(
+        root: &Path,
+        git_dir: &GitDir,
+        format: gix_hash::Kind,
+        sources: &mut Sources,
+    ) -> Result<Index> {
+        let path = git_dir.own.join("index");
+        sources.add(&path);
+        let state = decode(&path, format).map_err(|error| unreadable(&path, error))?;
+        Ok(Index { root: root.to_owned(), state })
+    }
+
+    /// Whether git tracks the file at `path`, or any below that folder.
+    pub(crate) fn tracks(&self, path: &Path) -> Result<bool> {
+        let Some(relative) = below(&self.root, path) else { return Ok(false) };
+        let name = relative.as_os_str().as_bytes().as_bstr();
+        if self.state.entry_range(name).is_some() || !self.entries_in(path).is_empty() {
+            return Ok(true);
+        }
+        // A sparse index has one entry for a whole folder, and only git can look into that.
+        let is_collapsed = |folder: &Path| {
+            let name = [folder.as_os_str().as_bytes(), b"/"].concat();
+            self.state.entry_range(name.as_bstr()).is_some()
+        };
+        if !self.state.is_sparse() || !relative.ancestors().any(is_collapsed) {
+            return Ok(false);
+        }
+        let mut command = git_command(&self.root, &["--literal-pathspecs", "ls-files", "--"]);
+        command.arg(relative);
+        Ok(!run(command, Vec::new(), TIMEOUT)?.is_empty())
+    }
+
+    /// The entries below a folder, by path.
+    pub(crate) fn entries_in(&self, folder: &Path) -> &[Entry] {
+        match below(&self.root, folder).map(|name| name.as_os_str().as_bytes()) {
+            None => &[],
+            Some([]) => self.state.entries(),
+            Some(name) => {
+                let prefix = [name, b"/"].concat();
+                self.state.prefixed_entries(prefix.as_bstr()).unwrap_or_default()
+            }
+        }
+    }
+
+    /// The path of an entry, from the root of the checkout.
+    #[cfg(feature = "journal")]
+    pub(crate) fn name(&self, entry: &Entry) -> &[u8] {
+        entry.path(&self.state)
+    }
+}
+
+/// gix would map the file into memory, where a command that cuts it short could crash us.
+fn decode(path: &Path, format: gix_hash::Kind) -> Result<State, Box<dyn std::error::Error>> {
+    let Some(bytes) = file::read(path, MAX_BYTES)? else { return Ok(State::new(format)) };
+    let options =
+        decode::Options { alloc_limit_bytes: Some(MAX_BYTES as usize), ..Default::default() };
+    let parse = || State::from_bytes(&bytes, SystemTime::now().into(), format, options);
+    let (state, _) = std::panic::catch_unwind(parse).map_err(|_| "it is damaged")??;
+    let Some(link) = state.link() else { return Ok(state) };
+
+    // A split index is joined only from files, so gix gets copies of the two halves.
+    let shared = format!("sharedindex.{}", link.shared_index_checksum);
+    let shared_bytes = file::read(&path.with_file_name(&shared), MAX_BYTES)?;
+    let copies = tempfile::tempdir()?;
+    fs::write(copies.path().join(shared), shared_bytes.ok_or("its shared part is missing")?)?;
+    fs::write(copies.path().join("index"), &bytes)?;
+    Ok(gix_index::File::at(copies.path().join("index"), format, true, options)?.into())
+}

@@ -1,0 +1,65 @@
+//! What is kept of one caller's use of the web.
+
+use std::{collections::VecDeque, sync::Arc, time::Instant};
+
+use haft_extract::{Format, Page};
+use parking_lot::Mutex;
+
+use super::connections::Connections;
+use crate::{Effects, Limits};
+
+/// How many pages are kept, however small they are.
+const MAX_PAGES: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Browsing {
+    pub(crate) connections: Connections,
+    pub(crate) pages: PageCache,
+}
+
+/// A page as text, with what it took to get it.
+pub(crate) struct Fetched {
+    pub(crate) url: url::Url,
+    pub(crate) status: u16,
+    pub(crate) page: Page,
+    /// Each request that was made for it, redirects included.
+    pub(crate) trail: Effects,
+}
+
+/// All that the text of a page depends on.
+#[derive(PartialEq)]
+pub(crate) struct PageKey {
+    pub(crate) url: url::Url,
+    pub(crate) format: Format,
+    pub(crate) full_page: bool,
+}
+
+/// The pages that were fetched lately, so that reading on in one downloads nothing.
+#[derive(Default)]
+pub(crate) struct PageCache {
+    /// The latest first, each with when it was fetched.
+    pages: Mutex<VecDeque<(PageKey, Instant, Arc<Fetched>)>>,
+}
+
+impl PageCache {
+    pub(crate) fn get(&self, key: &PageKey, limits: &Limits) -> Option<Arc<Fetched>> {
+        let mut pages = self.pages.lock();
+        pages.retain(|(_, since, _)| since.elapsed() < limits.page_cache_time);
+        pages.iter().find(|(own, ..)| own == key).map(|(.., fetched)| fetched.clone())
+    }
+
+    pub(crate) fn put(&self, key: PageKey, fetched: Arc<Fetched>, limits: &Limits) {
+        let mut pages = self.pages.lock();
+        pages.retain(|(own, ..)| *own != key);
+        pages.push_front((key, Instant::now(), fetched));
+        pages.truncate(MAX_PAGES);
+        let mut room = limits.page_cache_bytes;
+        pages.retain(|(.., fetched)| {
+            let fits = fetched.page.content.len() <= room;
+            if fits {
+                room -= fetched.page.content.len();
+            }
+            fits
+        });
+    }
+}

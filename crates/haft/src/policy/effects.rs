@@ -1,0 +1,122 @@
+//! Deciding a whole call: its tool, and each of its effects.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::{
+    Access, Cause, Evaluator, Finding, Mode, Subject, Topic, Verdict,
+    commands::decide_line,
+    network::{decide_host, decide_publishing},
+    requests::decide_request,
+    rules::CompiledRules,
+    ruling::{Ruling, beyond_workspace, by_rules, users_default},
+};
+use crate::{Effect, Extent, Result, Spec, net::Endpoint, store::ResolvedPath};
+
+/// An effect whose path, if it has one, has been followed to where it really leads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ResolvedEffect {
+    pub(crate) effect: Effect,
+    /// The path as the tool gave it, and where it leads.
+    pub(crate) route: Option<(PathBuf, ResolvedPath)>,
+}
+
+impl ResolvedEffect {
+    pub(crate) fn new(evaluator: &Evaluator, effect: &Effect) -> Result<ResolvedEffect> {
+        let Some((given, extent)) = effect.files() else {
+            return Ok(ResolvedEffect::as_it_is(effect.clone()));
+        };
+        let resolved = evaluator.resolve(given, extent != Extent::Entry)?;
+        Ok(ResolvedEffect::leading_to(effect, given.to_owned(), resolved))
+    }
+
+    pub(crate) fn leading_to(effect: &Effect, given: PathBuf, to: ResolvedPath) -> ResolvedEffect {
+        ResolvedEffect { effect: effect.at(to.path.clone()), route: Some((given, to)) }
+    }
+
+    pub(crate) fn as_it_is(effect: Effect) -> ResolvedEffect {
+        ResolvedEffect { effect, route: None }
+    }
+}
+
+/// What the policy finds about a call, the tool itself first.
+///
+/// `sandbox_gap` is why commands cannot be wholly confined, if they cannot.
+pub(crate) fn decide_call(
+    evaluator: &Evaluator,
+    name: &Arc<str>,
+    spec: &Spec,
+    effects: &[ResolvedEffect],
+    sandbox_gap: Option<&str>,
+) -> Vec<Finding> {
+    let rules = &*evaluator.rules;
+    let tool = || Subject::Tool(name.clone());
+    let is_opaque = effects.iter().any(|resolved| is_opaque(&resolved.effect));
+    let ruling = by_rules(rules.tool(name, spec.category()), || tool_default(rules, is_opaque));
+    let mut findings = vec![Finding::new(tool(), ruling)];
+
+    for ResolvedEffect { effect, route } in effects {
+        if let Some((_, path)) = route {
+            let access = match effect {
+                Effect::Write { .. } => Access::Write,
+                Effect::SandboxWrite { .. } => Access::Command,
+                _ => Access::Read,
+            };
+            findings.extend(evaluator.decide_path(path, access));
+            continue;
+        }
+        match effect {
+            Effect::Run { command, sandboxed, configured } => {
+                decide_line(evaluator, command, *sandboxed, *configured, sandbox_gap, &mut findings)
+            }
+            Effect::Net { host, port } => findings.push(decide_host(
+                rules,
+                &Endpoint { host: host.clone(), port: *port },
+                None,
+            )),
+            Effect::Expose { port } => findings.push(decide_publishing(rules, *port)),
+            Effect::Credentials { path } => {
+                let mut matched = rules.read.matches(path, path, path.is_dir(), false);
+                matched.allow = matched.named;
+                let ruling = by_rules(matched, || beyond_workspace(rules, Cause::Credentials));
+                findings.push(Finding::new(Subject::Path(Access::Read, path.clone()), ruling));
+            }
+            Effect::Http { .. } => {
+                if let Some(finding) = decide_request(rules, effect)
+                    && !findings.contains(&finding)
+                {
+                    findings.push(finding);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    if spec.needs_confirmation()
+        || rules.needs_approval(name)
+        || rules.needs_approval(spec.category())
+    {
+        findings.push(Finding::new(tool(), (Verdict::Ask, Cause::NeedsApproval)));
+    }
+    findings
+}
+
+/// Whether an effect may change things that no other rule can see.
+fn is_opaque(effect: &Effect) -> bool {
+    matches!(
+        effect,
+        Effect::Unknown
+            | Effect::Resource { write: true, .. }
+            | Effect::Run { sandboxed: false, configured: true, .. }
+            | Effect::Http { write: true, configured: true, .. }
+    )
+}
+
+fn tool_default(rules: &CompiledRules, is_opaque: bool) -> Ruling {
+    let mode = rules.mode();
+    users_default(rules, Topic::Tool).unwrap_or(match mode {
+        _ if !is_opaque => (Verdict::Allow, Cause::Offered),
+        Mode::ReadOnly => (Verdict::Deny, Cause::UnknownEffects(mode)),
+        Mode::Ask => (Verdict::Ask, Cause::UnknownEffects(mode)),
+        Mode::Workspace | Mode::Unrestricted => (Verdict::Allow, Cause::Inside(mode)),
+    })
+}

@@ -1,0 +1,60 @@
+//! What the policy has to find out from the machine that holds a path.
+
+use std::{path::Path, sync::Arc};
+
+use super::rules::CompiledRules;
+use crate::{
+    Result,
+    git::{Checkouts, Repositories},
+    store::Mount,
+};
+
+/// One call's source of such facts. It may remember them for that call, and its methods may block.
+pub(crate) trait Facts: Send + Sync {
+    /// The call's `rules` as they apply on `mount`, where `~` may be another home folder.
+    fn rules_on<'a>(&'a self, mount: &Mount, rules: &'a CompiledRules)
+    -> Result<&'a CompiledRules>;
+
+    /// Whether something is true of a real path on `mount`.
+    fn git_says(&self, mount: &Mount, path: &Path, fact: GitFact) -> Result<bool>;
+}
+
+/// What only git knows about a path.
+#[derive(Clone, Copy)]
+pub(crate) enum GitFact {
+    /// Git tracks it, or a file below it.
+    Tracked,
+    /// It is a hook or a config file.
+    Runnable,
+    /// It is in a git directory, whatever that is called.
+    Internal,
+}
+
+/// The facts about this machine's folders.
+pub(crate) struct LocalFacts {
+    checkouts: Checkouts,
+}
+
+impl LocalFacts {
+    pub(crate) fn new(repositories: Arc<Repositories>) -> LocalFacts {
+        LocalFacts { checkouts: Checkouts::new(repositories) }
+    }
+}
+
+impl Facts for LocalFacts {
+    fn rules_on<'a>(&'a self, _: &Mount, rules: &'a CompiledRules) -> Result<&'a CompiledRules> {
+        Ok(rules)
+    }
+
+    fn git_says(&self, mount: &Mount, path: &Path, fact: GitFact) -> Result<bool> {
+        if !mount.on_disk {
+            return Ok(false);
+        }
+        let Some(checkout) = self.checkouts.around(path)? else { return Ok(false) };
+        match fact {
+            GitFact::Tracked => checkout.index()?.tracks(path),
+            GitFact::Runnable => checkout.runs(path),
+            GitFact::Internal => Ok(checkout.is_internal(path)),
+        }
+    }
+}

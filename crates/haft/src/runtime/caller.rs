@@ -1,0 +1,54 @@
+//! What a runtime keeps for one caller between calls.
+
+use std::{
+    sync::{Arc, atomic::AtomicUsize},
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+
+use crate::{TaskPlan, exec::Jobs, policy::Question, workspace::Caller};
+
+pub(crate) struct CallerState {
+    /// Its name, its saved output, and what it has seen of the files.
+    pub(super) files: Arc<Caller>,
+    /// The questions that a reviewer has answered for good.
+    pub(super) remembered: Mutex<Vec<Question>>,
+    pub(crate) jobs: Jobs,
+    /// How many of its helper agents are at work.
+    pub(crate) helpers: AtomicUsize,
+    #[cfg(feature = "web")]
+    pub(crate) web: crate::net::Browsing,
+    /// Its plan, and when the call that wrote it was made.
+    plan: Mutex<Option<(Instant, TaskPlan)>>,
+}
+
+impl CallerState {
+    pub(super) fn new(files: Caller) -> CallerState {
+        CallerState {
+            files: Arc::new(files),
+            remembered: Mutex::default(),
+            jobs: Jobs::default(),
+            helpers: AtomicUsize::new(0),
+            #[cfg(feature = "web")]
+            web: Default::default(),
+            plan: Mutex::default(),
+        }
+    }
+
+    pub(super) fn name(&self) -> &Arc<str> {
+        &self.files.name
+    }
+
+    pub(super) fn plan(&self) -> Option<TaskPlan> {
+        self.plan.lock().as_ref().map(|(_, plan)| plan.clone())
+    }
+
+    /// Two plans in one batch may run in either order, and the one that was sent last must stand.
+    pub(crate) fn set_plan(&self, plan: TaskPlan, sent: Instant) {
+        let mut current = self.plan.lock();
+        if current.as_ref().is_none_or(|(when, _)| *when <= sent) {
+            *current = Some((sent, plan));
+        }
+    }
+}

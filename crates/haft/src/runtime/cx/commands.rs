@@ -1,0 +1,79 @@
+//! Running commands through [`Cx`].
+
+use super::Cx;
+use crate::{
+    Command, Effect, Effects, Error, Files, Output, Result,
+    backend::Backend,
+    commands::{Finished, Invocation, Launching, Prepared, Started},
+    runtime::{call_state::CallState, record},
+    workspace::Watching,
+};
+
+impl Cx {
+    /// Runs a command in the sandbox, as the `bash` tool does, and gives its output.
+    ///
+    /// The call's effects must include the [command's](Command::effects), or be unknown. An exit
+    /// code other than 0 is an error. Either way, the data is `{exit_code, output, log}`.
+    pub async fn run(&self, command: &Command) -> Result<Output> {
+        let finished = self.execute(command).await?;
+        let report =
+            self.files(move |files| finished.report(files.limits.command_room(), &files.limits));
+        report.await?.into_result()
+    }
+
+    /// Runs a command until it ends, runs out of time or becomes a job.
+    pub(crate) async fn execute(&self, command: &Command) -> Result<Finished> {
+        let command = command.clone();
+        let jobs = self.call.caller.jobs.clone();
+        let uses_bash = self.call.shared().launcher.uses_bash();
+        let prepared =
+            self.files(move |files| Prepared::new(files, command, jobs, uses_bash)).await?;
+        let started = self.launch(&prepared.invocation).await?;
+        prepared.run(self.current_files(), started, |line| self.progress(line)).await
+    }
+
+    /// Starts a process, once the call has been granted all that it takes.
+    pub(crate) async fn launch(&self, invocation: &Invocation) -> Result<Started> {
+        self.forbid_in_preview()?;
+        let command = &invocation.command;
+        let grant = self.current_files().grant;
+        let is_this = |effect: &Effect| matches!(effect, Effect::Run { command: line, .. } if *line == command.line);
+        if !grant.iter().any(is_this) {
+            if !grant.has(&Effect::Unknown) {
+                return Err(Error::denied(
+                    "The tool tried to run a command that is not among its effects.",
+                ));
+            }
+            self.request_showing(command.effects()?, command.line.clone()).await?;
+        }
+        loop {
+            let call = self.call.clone();
+            let invocation = invocation.clone();
+            let attempt = self
+                .with_backend(move |backend, files| try_launch(&call, backend, files, &invocation));
+            if let Some(started) = attempt.await? {
+                self.call.mark_committed();
+                return Ok(started);
+            }
+            let unsandboxed = Effects::none().with(command.run_effect(false));
+            self.request_showing(unsandboxed, command.line.clone()).await?;
+        }
+    }
+}
+
+/// Gives `None` if the sandbox cannot do all that the command needs. It blocks.
+fn try_launch(
+    call: &CallState,
+    backend: &dyn Backend,
+    files: &Files,
+    invocation: &Invocation,
+) -> Result<Option<Started>> {
+    let changes_nothing = invocation.command.is_read_only(files) && backend.guarantees()?.confines;
+    let watching = if changes_nothing { Watching::default() } else { record::watch(call, files)? };
+    let launching = backend.launch(files, invocation);
+    if let Ok(Launching::Started(launched)) = launching {
+        return Ok(Some(Started::new(launched, watching)));
+    }
+    watching.finish();
+    launching.map(|_| None)
+}

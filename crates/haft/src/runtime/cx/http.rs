@@ -1,0 +1,147 @@
+//! Making HTTP requests through [`Cx`].
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::{
+    Cx, Effect, Effects, Error, ErrorKind, Result,
+    net::{Purpose, Request, Response, Route},
+    wording::{clip, one_line},
+};
+
+impl Cx {
+    /// Sends an HTTP request, follows its redirects and reads the whole response.
+    ///
+    /// The call's effects must [include it](Effects::send), or be unknown. The policy also decides
+    /// each address that a name leads to and each redirect, as in [`request`](Cx::request), and
+    /// headers that could be credentials do not follow a redirect to another origin.
+    ///
+    /// ```
+    /// use haft::{Cx, net::{Method, Request}};
+    ///
+    /// /// Gives the weather in a city.
+    /// #[haft::tool]
+    /// async fn weather(cx: &Cx, city: String) -> haft::Result<String> {
+    ///     let request = Request::new(Method::Get, "https://weather.example/today")?;
+    ///     let response = cx.send(request.with_query("city", city)).await?;
+    ///     Ok(String::from_utf8_lossy(response.body()).into_owned())
+    /// }
+    /// ```
+    pub async fn send(&self, mut request: Request) -> Result<Response> {
+        self.forbid_in_preview()?;
+        let grant = self.current_files().grant;
+        let is_declared = grant.has(&request.effect(None)) || grant.has(&Effect::Unknown);
+        // A host's own search provider has no way to say beforehand where it will go.
+        if !is_declared && request.purpose != Purpose::Search {
+            return Err(Error::denied(
+                "The tool tried to send a request that is not among its effects.",
+            ));
+        }
+
+        let mut chain = RedirectChain::new(self, &request);
+        let mut response = chain.hop(&request).await?;
+        let mut redirects = 0;
+        let mut dropped_headers = false;
+        // What the model must know if the rest fails, or else it would send the request again.
+        let mut sent = None;
+        while let Some(location) =
+            response.location().filter(|_| request.purpose != Purpose::Search)
+        {
+            let status = response.status();
+            let limit = self.limits().redirects;
+            let method = request.method;
+            let endpoint = &request.endpoint;
+            if request.writes() && status <= 303 {
+                sent = Some(format!("The {method} itself was delivered, so do not repeat it."));
+            }
+            let target = one_line(&clip(location, 300)).into_owned();
+            let redirect = format!("{endpoint} answered {status}, a redirect to {target}");
+            redirects += 1;
+            let next = async {
+                if redirects > limit {
+                    return Err(Error::limit(format!(
+                        "That is more than {limit} redirects. Try another URL."
+                    )));
+                }
+                let (next, dropped) = request.redirected(status, location)?;
+                dropped_headers |= dropped;
+                Ok((chain.hop(&next).await?, next))
+            };
+            (response, request) = next.await.map_err(|error| match &sent {
+                Some(sent) => error.about(redirect).with_hint(sent),
+                None => error.about(redirect),
+            })?;
+        }
+        response.trail = chain.trail;
+        response.dropped_headers = dropped_headers;
+        Ok(response)
+    }
+}
+
+/// What a request and its redirects share.
+struct RedirectChain<'a> {
+    cx: &'a Cx,
+    timeout: Duration,
+    /// The time on the network so far. A reviewer's does not count.
+    spent: Duration,
+    trail: Effects,
+}
+
+impl RedirectChain<'_> {
+    fn new<'a>(cx: &'a Cx, request: &Request) -> RedirectChain<'a> {
+        let timeout = request.timeout.unwrap_or(cx.limits().request_timeout);
+        RedirectChain { cx, timeout, spent: Duration::ZERO, trail: Effects::none() }
+    }
+
+    /// Has the name decided, then its addresses, and sends the request to just those.
+    async fn hop(&mut self, request: &Request) -> Result<Response> {
+        self.decide(request, vec![request.effect(None)]).await?;
+        let route = self.timed(request, "", Route::find(request)).await?;
+        if request.endpoint.address().is_none() {
+            let effects = route.sorted().into_iter().map(|address| request.effect(Some(address)));
+            self.decide(request, effects.collect()).await?;
+        }
+
+        let cx = self.cx;
+        if request.writes() {
+            cx.mark_acted();
+        }
+        let connections = &cx.caller_state().web.connections;
+        let exchange = connections.exchange(request, &route, cx.limits().response_bytes);
+        self.timed(request, request.caution(), exchange).await
+    }
+
+    async fn decide(&mut self, request: &Request, effects: Vec<Effect>) -> Result<()> {
+        let grant = self.cx.current_files().grant;
+        if !effects.iter().all(|effect| grant.has(effect)) {
+            let wanted = Effects::none().with_all(effects.iter().cloned());
+            self.cx.request_showing(wanted, request.preview()).await?;
+        }
+        let trail = std::mem::replace(&mut self.trail, Effects::none());
+        self.trail = trail.with_all(effects);
+        Ok(())
+    }
+
+    async fn timed<T>(
+        &mut self,
+        request: &Request,
+        caution: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let began = Instant::now();
+        let result = tokio::select! {
+            biased;
+            // The tool may have handed its `Cx` to a task that outlives the call.
+            () = self.cx.cancel().cancelled() => Err(Error::cancelled()),
+            result = work => result,
+            () = tokio::time::sleep(self.timeout.saturating_sub(self.spent)) => {
+                let (endpoint, limit) = (&request.endpoint, self.timeout);
+                let message = format!("{endpoint} did not finish its answer in {limit:?}.{caution}");
+                Err(Error::new(ErrorKind::Timeout, message))
+            }
+        };
+        self.spent += began.elapsed();
+        result
+    }
+}

@@ -1,0 +1,137 @@
+//! Steps 2 and 3: what a call's effects really are, and what the policy says to them.
+
+use std::sync::Arc;
+
+use super::{call_state::CallState, guarded};
+use crate::{
+    Effect, Effects, Error, Result,
+    policy::{
+        Cause, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject, Verdict,
+        decide_call,
+    },
+};
+
+/// Effects as they really are: paths are resolved, and a command that cannot be confined says so.
+pub(super) struct Declared {
+    evaluator: Arc<Evaluator>,
+    effects: Vec<ResolvedEffect>,
+    /// Why commands cannot be wholly confined, if the call has one and they cannot.
+    sandbox_gap: Option<String>,
+}
+
+/// Some effects, and what the policy found about them.
+pub(super) struct Evaluation {
+    pub(super) evaluator: Arc<Evaluator>,
+    pub(super) effects: Vec<ResolvedEffect>,
+    pub(super) findings: Vec<Finding>,
+}
+
+/// Whether declaring or deciding these may block.
+pub(super) fn needs_io(effects: &Effects) -> bool {
+    let is_command = |effect: &Effect| matches!(effect, Effect::Run { .. } | Effect::Git { .. });
+    effects.iter().any(|effect| effect.path().is_some() || is_command(effect))
+}
+
+pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
+    let backend = &call.shared().backend;
+    let evaluator = Arc::new(call.evaluator());
+    let mut resolved = Vec::new();
+    let mut sandbox_gap = None;
+    for effect in effects.iter() {
+        match effect {
+            Effect::Git { cwd, need } => {
+                let cwd = evaluator.resolve(cwd, true)?.path;
+                for effect in backend.git_effects(&cwd, need)? {
+                    resolved.push(resolve_for_git(&evaluator, effect)?);
+                }
+            }
+            // The host's own unconfined programs have nothing to do with the sandbox.
+            Effect::Run { command, sandboxed, configured } if *sandboxed || !*configured => {
+                let guarantees = backend.guarantees()?;
+                let is_let_out = !configured && evaluator.rules.mode() == Mode::Unrestricted;
+                let effect = if guarantees.confines && !is_let_out {
+                    effect.clone()
+                } else {
+                    Effect::Run { command: command.clone(), sandboxed: false, configured: false }
+                };
+                resolved.push(ResolvedEffect::as_it_is(effect));
+                sandbox_gap = guarantees.reason;
+            }
+            _ => resolved.push(ResolvedEffect::new(&evaluator, effect)?),
+        }
+    }
+    Ok(Declared { evaluator, effects: resolved, sandbox_gap })
+}
+
+/// Its path is the repository's, and not something that a model spelled, so it may be absolute.
+fn resolve_for_git(evaluator: &Evaluator, effect: Effect) -> Result<ResolvedEffect> {
+    let Some(path) = effect.path() else { return Ok(ResolvedEffect::as_it_is(effect)) };
+    let resolved = evaluator.paths.mounts.resolve(path, true)?;
+    Ok(ResolvedEffect::leading_to(&effect, resolved.path.clone(), resolved))
+}
+
+/// Applies the rules, and then the host's own policies.
+pub(super) fn decide(call: &CallState, declared: Declared) -> Result<Evaluation> {
+    let Declared { evaluator, effects, sandbox_gap } = declared;
+    let shared = call.shared();
+    let tool = call.tool()?;
+    let spec = tool.tool.spec();
+    let findings = decide_call(&evaluator, &tool.name, spec, &effects, sandbox_gap.as_deref());
+    let mut evaluation = Evaluation { evaluator, effects, findings };
+    if evaluation.verdict() == Verdict::Deny
+        || (shared.policies.is_empty() && shared.mask.is_empty())
+    {
+        return Ok(evaluation);
+    }
+
+    let arguments = call.state.lock().arguments.clone();
+    let effects = evaluation.plain_effects();
+    if effects.iter().any(Effect::writes)
+        && let Some(mask) = shared.mask.found_in(&arguments)
+    {
+        return Err(Error::denied(format!(
+            "The call contains `{mask}`, which stands for a secret that you cannot see. Writing \
+             it would destroy the real value. Change only the text around it."
+        )));
+    }
+    let request =
+        Request { caller: call.caller.name(), spec, arguments: &arguments, effects: &effects };
+    for policy in &shared.policies {
+        let decision = guarded("A policy", || Ok(policy.decide(&request)))?;
+        if decision.verdict != Verdict::Allow {
+            let ruling = (decision.verdict, Cause::Policy(decision.reason));
+            evaluation.findings.push(Finding::new(Subject::Tool(tool.name.clone()), ruling));
+        }
+    }
+    Ok(evaluation)
+}
+
+impl Evaluation {
+    /// The strictest.
+    pub(super) fn verdict(&self) -> Verdict {
+        self.findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Allow)
+    }
+
+    pub(super) fn refusal(&self) -> Error {
+        self.evaluator.refusal(&self.findings)
+    }
+
+    pub(super) fn questions(&self) -> impl Iterator<Item = Question> {
+        self.findings.iter().map(|finding| finding.question.clone())
+    }
+
+    pub(super) fn plain_effects(&self) -> Effects {
+        Effects::none().with_all(self.effects.iter().map(|resolved| resolved.effect.clone()))
+    }
+
+    /// Whether `effects` still lead where they did, under the same rules.
+    pub(super) async fn still_stands(
+        &self,
+        call: &Arc<CallState>,
+        effects: &Effects,
+    ) -> Result<bool> {
+        let own = effects.clone();
+        let now = call.inspect(needs_io(effects), move |call| declare(call, &own)).await?;
+        Ok(now.effects == self.effects && Arc::ptr_eq(&now.evaluator.rules, &self.evaluator.rules))
+    }
+}

@@ -1,0 +1,111 @@
+//! Fitting a result within the limits, and saving what does not fit.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::call_state::{CallState, on_a_thread};
+use crate::{
+    Limits, Output, Result,
+    wording::{clip, count, size},
+};
+
+/// The note about a cut is longer than that for no text at all by fewer bytes than this.
+const NOTE_SLACK: usize = 40;
+
+/// Masks a result and cuts it to size.
+pub(super) async fn bound(call: &CallState, mut result: Result<Output>) -> Result<Output> {
+    let mask = &call.shared().mask;
+    match &mut result {
+        Ok(output) => {
+            if let Some(data) = &mut output.data {
+                mask.value(data);
+            }
+            for part in &mut output.content {
+                part.edit_text(|text| mask.text(text));
+            }
+            let limit = call.limits().media_bytes;
+            for part in output.content.extract_if(.., |part| part.bytes().len() > limit) {
+                output.notes.push(format!(
+                    "An attachment of {} was left out: the limit is {}.",
+                    size(part.bytes().len()),
+                    size(limit)
+                ));
+            }
+            bound_text(call, output).await;
+        }
+        Err(error) => {
+            let (message, data) = error.parts_mut();
+            if let Some(data) = data {
+                mask.value(data);
+            }
+            let mut output = Output::text(std::mem::take(message));
+            bound_text(call, &mut output).await;
+            *message = output.text;
+        }
+    }
+    result
+}
+
+async fn bound_text(call: &CallState, output: &mut Output) {
+    let mask = &call.shared().mask;
+    let limits = call.limits();
+    mask.text(&mut output.text);
+    for note in &mut output.notes {
+        mask.text(note);
+    }
+    if Output::size_of_notes(&output.notes) > limits.output_bytes / 2 {
+        // A character takes at most four bytes, so this leaves three quarters for the text.
+        output.notes = vec![clip(&output.notes.join(" "), limits.output_bytes / 16).into_owned()];
+    }
+    let room = limits.output_bytes - Output::size_of_notes(&output.notes);
+    if cut(&output.text, room, limits.output_lines) < output.text.len() {
+        let whole = Arc::new(std::mem::take(&mut output.text));
+        let saved = save(call, whole.clone()).await;
+        let note = |end| announce(&whole, end, &saved, limits);
+        let end = cut(&whole, room.saturating_sub(note(0).len() + NOTE_SLACK), limits.output_lines);
+        output.text = whole[..end].to_owned();
+        output.notes.insert(0, note(end));
+    }
+    output.fold_notes();
+}
+
+async fn save(call: &CallState, text: Arc<String>) -> Result<PathBuf> {
+    let saved = call.shared().saved.clone();
+    let folder = call.caller.files.saved.clone();
+    let quota = call.limits().saved_bytes;
+    let save = move || saved.save(&folder, &text[..text.floor_char_boundary(quota)], quota);
+    on_a_thread("Saving the output", save).await
+}
+
+/// Where to end `text` so that it fits: after a whole line, unless that would waste most of the room.
+fn cut(text: &str, bytes: usize, lines: usize) -> usize {
+    // Counting is several times quicker than finding each.
+    if text.len() <= bytes && memchr::memchr_iter(b'\n', text.as_bytes()).count() < lines {
+        return text.len();
+    }
+    let head = &text[..text.floor_char_boundary(bytes)];
+    match memchr::memchr_iter(b'\n', head.as_bytes()).nth(lines - 1) {
+        Some(end) => end + 1,
+        None if head.len() == text.len() => text.len(),
+        None => head.rfind('\n').filter(|&end| end >= bytes / 2).map_or(head.len(), |end| end + 1),
+    }
+}
+
+fn announce(whole: &str, end: usize, saved: &Result<PathBuf>, limits: &Limits) -> String {
+    let total = format!("{} ({})", count(whole.lines().count(), "line"), size(whole.len()));
+    let path = match saved {
+        Ok(path) => path.display(),
+        Err(error) => {
+            return format!("Cut from {total}. Ask for less. The rest could not be saved: {error}");
+        }
+    };
+    let line = memchr::memchr_iter(b'\n', &whole.as_bytes()[..end]).count() + 1;
+    let column = match whole[..end].rsplit('\n').next().map_or(0, |last| last.chars().count()) {
+        0 => String::new(),
+        shown => format!(", column={}", shown + 1),
+    };
+    let what = match limits.saved_bytes {
+        quota if whole.len() > quota => format!("The first {} are", size(quota)),
+        _ => "All of it is".to_owned(),
+    };
+    format!("Cut from {total}. {what} in {path}: grep it, or read it with offset={line}{column}.")
+}

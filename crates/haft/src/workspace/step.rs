@@ -1,0 +1,100 @@
+//! The things that a plan does to stores.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::{
+    journal::{CallKey, Change, Journal},
+    store::{Metadata, Version},
+};
+
+pub(super) type Bytes = Arc<Vec<u8>>;
+
+pub(super) enum Step {
+    /// Gives a file new content, creates it or removes it.
+    Draft(Draft),
+    Append {
+        path: PathBuf,
+        bytes: Vec<u8>,
+    },
+    MakeFolder {
+        path: PathBuf,
+    },
+    /// Copies a file or a link, or makes a folder like the one at `from`.
+    Copy {
+        from: PathBuf,
+        to: PathBuf,
+        source: Metadata,
+        replace: bool,
+    },
+    /// Removes what was `found`, unless it has changed.
+    Remove {
+        path: PathBuf,
+        found: Metadata,
+    },
+    /// The steps in `otherwise` are for stores that cannot do it in one.
+    Rename {
+        from: PathBuf,
+        to: PathBuf,
+        replace: bool,
+        otherwise: Vec<Step>,
+    },
+    /// An undo, which is the only step of its plan.
+    Restore {
+        journal: Arc<Journal>,
+        changes: Vec<Change>,
+        undoes: Vec<CallKey>,
+    },
+}
+
+impl Step {
+    /// Every path that it changes.
+    pub(super) fn paths(&self) -> Vec<&Path> {
+        match self {
+            Step::Draft(Draft { path, .. })
+            | Step::Append { path, .. }
+            | Step::MakeFolder { path }
+            | Step::Copy { to: path, .. }
+            | Step::Remove { path, .. } => vec![path],
+            Step::Rename { otherwise, .. } => otherwise.iter().flat_map(Step::paths).collect(),
+            Step::Restore { changes, .. } => changes.iter().map(|change| &*change.path).collect(),
+        }
+    }
+}
+
+/// A file that a plan has loaded, and what it is to become.
+pub(super) struct Draft {
+    pub(super) path: PathBuf,
+    /// `None` if there is no such file.
+    pub(super) before: Option<(Bytes, Version)>,
+    /// `None` if there is to be none.
+    pub(super) after: Option<Bytes>,
+    /// The permission bits that it has.
+    pub(super) old_mode: Option<u32>,
+    /// Those that it is to get, if they are not the usual.
+    pub(super) new_mode: Option<u32>,
+    /// How much of it was moved here from another file, and so does not count as written.
+    pub(super) inherited: usize,
+}
+
+impl Draft {
+    pub(super) fn old(&self) -> Option<&[u8]> {
+        self.before.as_ref().map(|(bytes, _)| &bytes[..])
+    }
+
+    pub(super) fn current(&self) -> Option<&[u8]> {
+        self.after.as_ref().map(|bytes| &bytes[..])
+    }
+
+    pub(super) fn is_changed(&self) -> bool {
+        self.old() != self.current()
+            || self.new_mode.is_some_and(|mode| Some(mode) != self.old_mode)
+    }
+}
+
+/// A copy belongs to us, so it must not have the bits that make it run with its owner's rights.
+pub(super) fn mode_of_copy(source: &Metadata) -> Option<u32> {
+    source.mode().map(|mode| mode & 0o777)
+}

@@ -1,0 +1,198 @@
+//! The file transaction: plan, write ahead, apply, and then commit or roll back.
+
+use std::{
+    collections::HashSet,
+    path::Path,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use super::{
+    Files, Plan, Preview, Recorder,
+    apply::{Applied, Knowledge},
+    write_ahead::ChangeList,
+};
+use crate::{
+    Effects, Error, ErrorKind, Result,
+    journal::{self, Intent, Restorer},
+    wording::count,
+};
+
+/// How long a change is planned again and again while it conflicts with files that stay the same.
+/// If they differ each time, other processes are getting in first, and the call's time limit applies.
+const CONTENTION: Duration = Duration::from_secs(5);
+
+/// The bounds on the longest pause before a change is planned again.
+const MIN_BACKOFF: Duration = Duration::from_millis(5);
+const MAX_BACKOFF: Duration = Duration::from_secs(1);
+
+/// The pause grows with each conflict, up to this many times what a try takes.
+const MAX_BACKOFF_FACTOR: u32 = 8;
+
+/// Keeps a call from ending while its files are being changed, even on a timeout or cancellation.
+pub(crate) struct CommitLock {
+    /// The call's own, and then that of each call above it.
+    locks: Vec<Arc<RwLock<()>>>,
+}
+
+pub(crate) struct CommitGuard {
+    _locks: Vec<OwnedRwLockReadGuard<()>>,
+}
+
+impl CommitLock {
+    /// The lock for a call, within that of the call which made it.
+    pub(crate) fn within(parent: Option<&CommitLock>) -> CommitLock {
+        let mut locks = vec![Arc::default()];
+        locks.extend(parent.into_iter().flat_map(|parent| parent.locks.iter().cloned()));
+        CommitLock { locks }
+    }
+
+    /// Waits until no change is under way.
+    pub(crate) async fn idle(&self) {
+        drop(self.locks[0].write().await);
+    }
+
+    /// Fails if one of the calls is waiting to end.
+    fn acquire(&self) -> Result<CommitGuard> {
+        let guards = self.locks.iter().map(|lock| lock.clone().try_read_owned());
+        Ok(CommitGuard {
+            _locks: guards.collect::<Result<_, _>>().map_err(|_| Error::cancelled())?,
+        })
+    }
+}
+
+/// One change to any number of files, which is made wholly or not at all.
+pub(crate) struct Transaction<'a> {
+    pub(crate) files: &'a Files,
+    /// Where it is recorded, unless there is no journal.
+    pub(crate) recorder: Option<Recorder>,
+    pub(crate) lock: &'a CommitLock,
+}
+
+/// How far a transaction got.
+pub(crate) enum Attempt<T> {
+    /// It was committed or rolled back. The call cannot end until the guard is dropped.
+    Ended { result: Result<Committed<T>>, guard: CommitGuard },
+    /// The plan reaches paths that have to be requested first.
+    Wants(Effects, Preview),
+}
+
+pub(crate) struct Committed<T> {
+    /// What the tool's closure gave.
+    pub(crate) value: T,
+    /// Says what could not be saved for undo, if anything.
+    pub(crate) note: Option<String>,
+}
+
+impl Transaction<'_> {
+    /// Has `fill` make a plan, and commits it. After a conflict it starts again. It blocks.
+    pub(crate) fn run<T>(&self, fill: impl Fn(&mut Plan<'_>) -> Result<T>) -> Result<Attempt<T>> {
+        let mut deadline = Instant::now() + CONTENTION;
+        let mut last_basis = Vec::new();
+        let mut conflicts = 0;
+        loop {
+            let began = Instant::now();
+            let mut plan = Plan::new(self.files);
+            let planned = fill(&mut plan);
+            // Even an error tells something about a file, so it waits for the decision on that file.
+            let is_refused =
+                has_kind(&planned, ErrorKind::Denied) || has_kind(&planned, ErrorKind::Limit);
+            if !is_refused && let Some(effects) = plan.wanted() {
+                return Ok(Attempt::Wants(effects, Preview::of(&plan)));
+            }
+            let value = planned?;
+            plan.check_versions()?;
+
+            let guard = self.lock.acquire()?;
+            self.files.cancel.check()?;
+            let result = self.commit(&plan);
+            let is_conflict = has_kind(&result, ErrorKind::Conflict);
+            if is_conflict {
+                let basis = plan.basis();
+                if basis != last_basis {
+                    deadline = Instant::now() + CONTENTION;
+                    last_basis = basis;
+                }
+            }
+            if !is_conflict || Instant::now() > deadline {
+                let result = result.map(|note| Committed { value, note });
+                return Ok(Attempt::Ended { result, guard });
+            }
+            drop(guard);
+
+            // Rivals need as long as we do, which across a network is far longer than on a disk.
+            conflicts += 1;
+            let longest = began.elapsed() * conflicts.min(MAX_BACKOFF_FACTOR);
+            thread::sleep(longest.clamp(MIN_BACKOFF, MAX_BACKOFF).mul_f32(fastrand::f32()));
+        }
+    }
+
+    /// Gives a note if some of what was displaced could not be saved.
+    fn commit(&self, plan: &Plan<'_>) -> Result<Option<String>> {
+        let journal = self.recorder.as_ref().map(|recorder| &*recorder.journal);
+        let steps = plan.ordered_steps();
+
+        // Write ahead.
+        let unharmed = |error: Error| error.with_hint("Nothing was changed.");
+        let mut list = ChangeList::new(self.files, journal, &steps).map_err(unharmed)?;
+        let intent = match &self.recorder {
+            Some(recorder) => list.write_ahead(recorder, plan.undoes()).map_err(unharmed)?,
+            None => None,
+        };
+
+        // Apply, and commit.
+        let knowledge = Knowledge::before(plan);
+        let mut applied = Applied::new(self.files, journal.is_some_and(|it| it.is_durable()));
+        let mut result = steps.iter().try_for_each(|step| applied.apply(step));
+        if let Some(intent) = &intent {
+            result = result.and_then(|()| intent.commit(plan.undoes()));
+        }
+        match result {
+            Ok(()) => {
+                knowledge.update(plan);
+                Ok(list.unsaved_note())
+            }
+            Err(error) => Err(self.roll_back(list, &applied, intent, error)),
+        }
+    }
+
+    /// Takes back what was `applied` before `error`, and adds to the error what it could not.
+    fn roll_back(
+        &self,
+        list: ChangeList<'_>,
+        applied: &Applied<'_>,
+        intent: Option<Intent<'_>>,
+        error: Error,
+    ) -> Error {
+        let begun: HashSet<&Path> = applied.done.iter().flat_map(|step| step.paths()).collect();
+        let in_doubt: HashSet<&Path> =
+            applied.in_doubt.iter().flat_map(|step| step.paths()).collect();
+        let journal = self.recorder.as_ref().map(|recorder| &*recorder.journal);
+        let restorer = Restorer::new(self.files.mounts(), &self.files.limits, journal);
+        let left = journal::roll_back(
+            restorer.with_contents(list.in_memory),
+            &list.changes,
+            |path| begun.contains(path),
+            |path| in_doubt.contains(path),
+        );
+        // If the journal cannot take this, the next process to start here looks at the files again.
+        let is_recorded = intent.is_some_and(|intent| intent.abort(&left).is_ok());
+        if left.is_empty() {
+            return error;
+        }
+        // Not a conflict, whatever it began as: trying again would not start from the same files.
+        let error = Error::failed(error.message())
+            .with_hint(format_args!("{} could not be taken back.", count(left.len(), "change")));
+        if is_recorded {
+            return error.with_hint("The journal has the record, so `undo` can try again.");
+        }
+        error
+    }
+}
+
+fn has_kind<T>(result: &Result<T>, kind: ErrorKind) -> bool {
+    result.as_ref().is_err_and(|error| error.kind() == kind)
+}

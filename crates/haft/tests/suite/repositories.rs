@@ -1,0 +1,156 @@
+//! The guards that depend on reading a repository hold in every kind, and in one that cannot be read.
+
+use std::{fs, process::Command};
+
+use haft::{ErrorKind::*, Runtime};
+use serde_json::{Value, json};
+
+use crate::{
+    fixture::{Expect, Folder, noise, sandboxed},
+    harness::skip,
+};
+
+const HOOK: &str = ".githooks/pre-commit";
+
+fn repository(init_flags: &str) -> Folder {
+    let folder = Folder::with(&[("keys/test.pem", "a test's key\n"), ("src/a.txt", "a\n")]);
+    let mut init = Command::new("git");
+    init.args(["init", "-q"]).args(init_flags.split_whitespace()).current_dir(&folder.root);
+    if !init.output().unwrap().status.success() {
+        skip(format_args!("this git has no `init {init_flags}`"));
+    }
+    folder.git("config core.hooksPath .githooks");
+    // Enough for git's objects to be used in place of copies.
+    for seed in 0..3 {
+        folder.put(&format!("src/{seed}.txt"), noise(seed, 1 << 20));
+    }
+    folder.git("add .");
+    folder.git("commit -qm first");
+    folder.put(".env", "TOKEN=real\n");
+    folder
+}
+
+fn write(path: &str) -> Value {
+    json!({"path": path, "content": "x"})
+}
+
+async fn assert_guarded(runtime: &Runtime) {
+    runtime.fails(ApprovalRequired, "write", write(HOOK)).await.because("other programs run code");
+    runtime.fails(Denied, "read", json!(".env")).await.because("a secret file");
+    runtime.ok("read", json!("keys/test.pem")).await;
+    runtime.ok("write", write("plain.txt")).await;
+}
+
+async fn assert_guarded_and_undone(folder: &Folder) {
+    assert_guarded(&folder.runtime()).await;
+    let runtime = sandboxed(folder.journaled());
+    let before = folder.tree();
+    runtime.ok("bash", json!("rm src/0.txt && echo more >> src/1.txt")).await;
+    runtime.ok("undo", json!({})).await;
+    assert_eq!(folder.tree(), before);
+}
+
+#[test]
+async fn a_repository_may_use_sha_256() {
+    assert_guarded_and_undone(&repository("--object-format=sha256")).await;
+}
+
+#[test]
+async fn a_repository_may_use_reftable() {
+    assert_guarded_and_undone(&repository("--ref-format=reftable")).await;
+}
+
+#[test]
+async fn an_index_may_be_split_or_of_version_4() {
+    for flag in ["--split-index", "--index-version=4"] {
+        let folder = repository("");
+        folder.git(&format!("update-index {flag}"));
+        assert_guarded_and_undone(&folder).await;
+    }
+}
+
+#[test]
+async fn an_index_may_be_sparse() {
+    let folder = repository("");
+    folder.git("sparse-checkout set --sparse-index src");
+    assert!(folder.git("ls-files --sparse").contains("keys/\n"));
+    folder.put("keys/test.pem", "a test's key\n");
+    folder.put("keys/real.pem", "somebody's key\n");
+    folder.runtime().fails(Denied, "read", json!("keys/real.pem")).await.because("a secret file");
+    assert_guarded_and_undone(&folder).await;
+}
+
+#[test]
+async fn a_repository_of_another_user_is_guarded_like_any_other() {
+    let folder = repository("");
+    let chown = Command::new("chown").args(["-R", "65533"]).arg(&folder.root).output().unwrap();
+    if !chown.status.success() {
+        skip("only root can give files away");
+    }
+    assert_guarded(&folder.runtime()).await;
+}
+
+#[test]
+async fn hooks_are_guarded_under_any_condition() {
+    let folder = repository("");
+    folder.put("release.inc", "[CORE]\n\thookspath = \"release hooks\"\n");
+    folder.git("config includeIf.onbranch:release.path ../release.inc");
+    let runtime = folder.runtime();
+    for path in ["release.inc", "release hooks/pre-push", ".git/../.githooks/x"] {
+        runtime.fails(ApprovalRequired, "write", write(path)).await.because("run code");
+    }
+    assert_guarded(&runtime).await;
+}
+
+#[test]
+async fn while_the_config_cannot_be_read_every_write_asks() {
+    let folder = repository("");
+    let runtime = folder.runtime();
+    folder.git("config include.path more");
+    // Git would wait for ever on a pipe.
+    assert!(Command::new("mkfifo").arg(folder.path(".git/more")).status().unwrap().success());
+    for path in [HOOK, "plain.txt"] {
+        runtime.fails(ApprovalRequired, "write", write(path)).await.because("not a regular file");
+    }
+    runtime.ok("read", json!("src/a.txt")).await;
+
+    fs::remove_file(folder.path(".git/more")).unwrap();
+    folder.put(".git/more", "[core\n");
+    runtime.fails(ApprovalRequired, "write", write(HOOK)).await.because("more cannot be read");
+
+    fs::remove_file(folder.path(".git/more")).unwrap();
+    assert_guarded(&runtime).await;
+}
+
+#[test]
+async fn while_the_config_cannot_be_read_no_command_changes_a_hook() {
+    let folder = repository("");
+    folder.put(HOOK, "exit 0\n");
+    let runtime = sandboxed(folder.builder());
+    let config = folder.text(".git/config");
+    folder.put(".git/config", format!("{config}[core\n"));
+    let plant = json!(format!("echo planted > {HOOK}"));
+    runtime.fails(Failed, "bash", plant).await.because("Read-only file system");
+    assert_eq!(folder.text(HOOK), "exit 0\n");
+    assert_eq!(runtime.ok("bash", json!("cat src/a.txt")).await, "a\n");
+
+    folder.put(".git/config", config);
+    runtime.ok("bash", json!("echo b > src/a.txt")).await;
+}
+
+#[test]
+async fn while_the_index_cannot_be_read_keys_are_closed_and_files_are_saved() {
+    let folder = repository("");
+    folder.put(".gitignore", "src/a.txt\n");
+    let index = folder.bytes(".git/index");
+    folder.put(".git/index", &index[..index.len() / 2]);
+    let runtime = sandboxed(folder.journaled());
+    runtime.fails(Denied, "read", json!("keys/test.pem")).await.because("a secret file");
+    let before = folder.tree();
+    runtime.ok("bash", json!("rm src/a.txt src/0.txt")).await;
+    runtime.ok("undo", json!({})).await;
+    assert_eq!(folder.tree(), before);
+
+    folder.put(".git/index", index);
+    assert_guarded(&folder.runtime()).await;
+}
