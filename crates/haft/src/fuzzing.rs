@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 use crate::{
     Call, ErrorKind, Outcome, Runtime, SharedTool,
+    exec::linux::proxied::Proxied,
     journal::Storage,
-    net::{Endpoint, proxied::Proxied},
+    net::Endpoint,
     policy::{Rules, Topic, rules::CompiledRules},
     runtime::{self, Validator},
     store::{MemoryStore, Mount},
@@ -129,7 +130,7 @@ pub fn runners(input: &str) -> bool {
 
 /// A stream of frames between a host and a guest, or one message of it.
 pub fn guest(input: &[u8]) -> bool {
-    let messages = crate::link::messages(input).chain([input.to_vec()]);
+    let messages = crate::guest::connection::messages(input).chain([input.to_vec()]);
     messages.filter(|message| crate::guest::decode(message)).count() > 0
 }
 

@@ -58,20 +58,19 @@ macro_rules! opaque {
 pub mod agent;
 mod backend;
 mod call;
-mod commands;
+
 #[cfg(feature = "config")]
 mod config;
 pub mod dialect;
 pub mod exec;
-#[cfg(all(any(test, fuzzing), feature = "data", feature = "guest"))]
+#[cfg(all(any(test, fuzzing), target_os = "linux", feature = "data", feature = "guest"))]
 pub mod fuzzing;
 mod git;
 #[cfg(feature = "guest")]
 pub mod guest;
 #[cfg_attr(not(feature = "journal"), path = "journal/disabled.rs")]
 pub mod journal;
-#[cfg(feature = "guest")]
-mod link;
+
 #[doc(hidden)]
 pub mod macro_support;
 #[cfg(feature = "mcp")]
@@ -80,8 +79,7 @@ pub mod net;
 #[cfg(feature = "otel")]
 mod otel;
 pub mod policy;
-#[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
-mod role;
+
 mod runtime;
 mod search;
 pub mod store;
@@ -91,21 +89,21 @@ mod workspace;
 
 pub use haft_macros::tool;
 
-pub use crate::commands::Command;
 #[cfg(feature = "config")]
 pub use crate::config::Config;
 #[cfg(feature = "otel")]
 pub use crate::otel::Telemetry;
-pub use crate::search::{Find, Found};
 pub use crate::{
     call::{
         Call, Cancel, Content, Effect, Effects, Error, ErrorKind, Extent, Limits, Outcome, Output,
         Result, Spec, StepStatus, TaskPlan,
     },
+    exec::Command,
     runtime::{
         Builder, Cx, DynamicTool, Event, Explanation, IntoTool, Listener, Runtime, SharedTool,
         Stage, Stat, Tool,
     },
+    search::{Find, Found},
     wording::{highlight, printable},
     workspace::{FileTree, Files, Plan, Transfer},
 };

@@ -6,8 +6,7 @@ use super::{Backend, Outage};
 use crate::{
     Effect, Files, Find, Found, Output, Result,
     call::GitNeed,
-    commands::{Invocation, Launcher, Launching},
-    exec::Guarantees,
+    exec::{Guarantees, Invocation, Launcher, Launching},
     git::{Checkouts, Repositories},
     policy::{Facts, LocalFacts},
     search::{self, Grep, Index},

@@ -11,8 +11,7 @@ pub(crate) use self::local::LocalBackend;
 use crate::{
     Effect, Error, Files, Find, Found, Output, Result,
     call::GitNeed,
-    commands::{Invocation, Launching},
-    exec::Guarantees,
+    exec::{Guarantees, Invocation, Launching},
     policy::Facts,
     search::Grep,
     workspace::{Recorder, Watching},

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Effect, Error, Extent, Files, Limits, Result,
-    link::{WirePath, protocol_error},
+    guest::connection::{WirePath, protocol_error},
     net::Endpoint,
     policy::{
         Access, Cause, Evaluator, Question, ResolvedEffect, Rule, Rules, Subject, Topic, Verdict,

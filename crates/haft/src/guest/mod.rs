@@ -6,6 +6,7 @@
 //!
 //! A command may take the guest over, so the host trusts nothing that it says about the host.
 
+pub(crate) mod connection;
 mod delegated_policy;
 mod host;
 mod serve;

@@ -9,10 +9,9 @@ use super::delegated_policy::{Bounds, DelegatedPolicy};
 use crate::{
     Command, Find,
     call::GitNeed,
-    commands::Invocation,
-    exec::Guarantees,
+    exec::{Guarantees, Invocation},
+    guest::connection::WirePath,
     journal::State,
-    link::WirePath,
     search::Grep,
     store::{Expect, Stamp, Version},
 };

@@ -22,8 +22,7 @@ use crate::{
     Error, IntoTool, Limits, Result, SharedTool,
     backend::{Backend, LocalBackend},
     call::{DEFAULT_CALLER, path, secrets::Mask},
-    commands::Launcher,
-    exec::{self, Executor, Settings},
+    exec::{self, Executor, Launcher, Settings},
     git::Repositories,
     journal::{Journal, Setup, Storage},
     policy::{

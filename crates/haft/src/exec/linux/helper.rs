@@ -21,7 +21,7 @@ use super::{
     supervisor,
     wire::{self, Reply, Request, STAGE},
 };
-use crate::role::{Role, role};
+use crate::exec::role::{Role, role};
 
 // Its argument is `isolated` or `plain`.
 role!(pub(super) static HELPER = ("haft-sandbox", "HAFT_SANDBOX_HELPER", serve));

@@ -9,8 +9,11 @@
 
 mod helper;
 mod mounts;
+pub(crate) mod proxied;
+mod proxy;
 mod restrict;
 mod root;
+mod service;
 mod session;
 mod supervisor;
 mod wire;

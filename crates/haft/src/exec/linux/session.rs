@@ -19,12 +19,13 @@ use parking_lot::Mutex;
 
 use super::{
     helper, mounts,
+    proxy::proxy,
+    service::{Service, connect_to_loopback, forward},
     wire::{self, Request, STAGE, SpawnSpec, Step},
 };
 use crate::{
     Error, Result,
-    exec::{Cache, Confinement, Exit, Handle, Launch, Process, Reach, local::pipes},
-    net::{self, HostFilter, Service},
+    exec::{Cache, Confinement, Exit, Handle, HostFilter, Launch, Process, Reach, local::pipes},
 };
 
 pub(super) struct Session {
@@ -221,9 +222,9 @@ impl Session {
         env: &mut Vec<(OsString, OsString)>,
     ) -> Result<Vec<Arc<Service>>> {
         let listener = self.control.listen(0)?;
-        let proxy = format!("http://{}", listener.local_addr()?);
-        let mut services = vec![Arc::new(net::proxy(listener, confinement.host_filter.clone())?)];
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, proxy.as_str()));
+        let url = format!("http://{}", listener.local_addr()?);
+        let mut services = vec![Arc::new(proxy(listener, confinement.host_filter.clone())?)];
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, url.as_str()));
         for (name, value) in
             proxies.into_iter().chain([("NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0")])
         {
@@ -245,9 +246,7 @@ impl Session {
             let service = match forwards.get(&port).and_then(Weak::upgrade) {
                 Some(shared) => shared,
                 None => match self.control.listen(port) {
-                    Ok(listener) => {
-                        Arc::new(net::forward(listener, move || net::connect_to_loopback(port))?)
-                    }
+                    Ok(listener) => Arc::new(forward(listener, move || connect_to_loopback(port))?),
                     // One of the caller's own servers has it, and `localhost` is the sandbox's.
                     Err(_) => continue,
                 },
@@ -264,7 +263,7 @@ impl Session {
             let listener =
                 TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(in_use(port, "the host"))?;
             let control = self.control.clone();
-            services.push(Arc::new(net::forward(listener, move || control.connect(port))?));
+            services.push(Arc::new(forward(listener, move || control.connect(port))?));
         }
         Ok(services)
     }

@@ -17,8 +17,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::outages::Outages;
 use crate::{
     Error, Result,
-    guest::wire::{GREETING, Hello, edition},
-    link::{Link, LinkOptions},
+    guest::{
+        connection::{Connection, ConnectionOptions},
+        wire::{GREETING, Hello, edition},
+    },
     wording::{clip, one_line},
 };
 
@@ -42,7 +44,7 @@ pub(super) fn dial(
     command: &[OsString],
     hello: &Hello,
     outages: Arc<Outages>,
-) -> Result<(Arc<Link>, Option<String>)> {
+) -> Result<(Arc<Connection>, Option<String>)> {
     let unreachable = |why: &str| Error::failed(format!("The guest cannot be reached: {why}"));
     let mut child = Command::new(&command[0])
         .args(&command[1..])
@@ -74,8 +76,12 @@ pub(super) fn dial(
             carrier.end()
         )))
     });
-    let link = Link::start(output, input, LinkOptions { timeout: TIMEOUT, accept: None, hang_up })?;
-    link.open(hello, Vec::new())?.outcome().map(|home| (link, home))
+    let connection = Connection::start(
+        output,
+        input,
+        ConnectionOptions { timeout: TIMEOUT, accept: None, hang_up },
+    )?;
+    connection.open(hello, Vec::new())?.outcome().map(|home| (connection, home))
 }
 
 /// Reads up to the end of the guest's greeting, or says what came in its place.

@@ -11,8 +11,10 @@ use parking_lot::Mutex;
 use super::Remote;
 use crate::{
     Error, Result,
-    guest::wire::{GitFacts, Request},
-    link::WirePath,
+    guest::{
+        connection::WirePath,
+        wire::{GitFacts, Request},
+    },
     policy::{Facts, GitFact, rules::CompiledRules},
     store::Mount,
 };

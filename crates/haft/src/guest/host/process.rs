@@ -10,13 +10,12 @@ use serde::de::DeserializeOwned;
 use super::Remote;
 use crate::{
     Error, Files, Result,
-    commands::{Invocation, Launched, Launching, SandboxReport},
-    exec::{Exit, Handle, Process},
+    exec::{Exit, Handle, Invocation, Launched, Launching, Process, SandboxReport},
     guest::{
+        connection::{Channel, WirePath},
         delegated_policy::DelegatedPolicy,
         wire::{CHUNK, Launch, ProcessWork, Request, Started},
     },
-    link::{Channel, WirePath},
     policy::WorkspacePaths,
 };
 
@@ -59,7 +58,7 @@ struct Running {
 
 impl Running {
     fn tell(&self, work: ProcessWork, bytes: Vec<u8>) -> Result<Channel> {
-        self.launch.link.open(&Request::Process(self.launch.id, work), bytes)
+        self.launch.connection.open(&Request::Process(self.launch.id, work), bytes)
     }
 
     fn ask<T: DeserializeOwned>(&self, work: ProcessWork) -> Result<T> {

@@ -17,10 +17,10 @@ use crate::{
     exec::{Guarantees, Settings},
     guest::{
         Guest,
+        connection::{Channel, Connection, WirePath},
         delegated_policy::Bounds,
         wire::{Enforced, Hello, Request},
     },
-    link::{Channel, Link, WirePath},
     policy::rules::CompiledRules,
 };
 
@@ -47,7 +47,7 @@ enum State {
 
 /// One connection, and what has been learned of the guest over it.
 struct Session {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     home: Option<String>,
     guarantees: OnceLock<Guarantees>,
     /// The latest rules, compiled for that home folder.
@@ -76,7 +76,7 @@ impl Remote {
 
     /// Opens a channel with a request, to which `bytes` are attached.
     pub(super) fn send(&self, request: &Request, bytes: Vec<u8>) -> Result<Channel> {
-        self.session()?.link.open(request, bytes)
+        self.session()?.connection.open(request, bytes)
     }
 
     pub(super) fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
@@ -109,7 +109,8 @@ impl Remote {
         if let Some(known) = session.guarantees.get() {
             return Ok(known.clone());
         }
-        let Enforced(mut found) = session.link.open(&Request::Guarantees, Vec::new())?.outcome()?;
+        let Enforced(mut found) =
+            session.connection.open(&Request::Guarantees, Vec::new())?.outcome()?;
         found.reason = found.reason.map(|reason| format!("in the guest, {reason}"));
         Ok(session.guarantees.get_or_init(|| found).clone())
     }
@@ -118,23 +119,25 @@ impl Remote {
         // A connection that is only being made, or has been lost, knows of no caller.
         if let Some(State::Connected(session)) = self.state.try_lock_for(FORGET_TIMEOUT).as_deref()
         {
-            _ = session.link.open(&Request::Forget(caller.to_owned()), Vec::new());
+            _ = session.connection.open(&Request::Forget(caller.to_owned()), Vec::new());
         }
     }
 
     fn session(&self) -> Result<Arc<Session>> {
         let mut state = self.state.lock();
         match &*state {
-            State::Connected(session) if !session.link.is_lost() => return Ok(session.clone()),
+            State::Connected(session) if !session.connection.is_lost() => {
+                return Ok(session.clone());
+            }
             State::Failed { when, error } if when.elapsed() < BACKOFF => {
                 return Err(self.outages.add(error.clone()));
             }
             _ => {}
         }
         match dial(&self.command, &self.hello, self.outages.clone()) {
-            Ok((link, home)) => {
+            Ok((connection, home)) => {
                 let session = Arc::new(Session {
-                    link,
+                    connection,
                     home,
                     guarantees: OnceLock::new(),
                     rules: Mutex::default(),

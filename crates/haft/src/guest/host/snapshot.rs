@@ -9,6 +9,7 @@ use crate::{
     Files, Result,
     call::path::normalize,
     guest::{
+        connection::{Channel, protocol_error},
         delegated_policy::DelegatedPolicy,
         wire::{Request, SentChange, SnapshotWork},
     },
@@ -16,7 +17,6 @@ use crate::{
         Change, Journal,
         track::{Baseline, SnapshotFilter, fetch_contents},
     },
-    link::{Channel, protocol_error},
     store::Mounts,
 };
 

@@ -10,8 +10,10 @@ use serde::de::DeserializeOwned;
 use super::Remote;
 use crate::{
     Result,
-    guest::wire::{CHUNK, Described, FileWork, Request},
-    link::{Channel, WirePath, protocol_error},
+    guest::{
+        connection::{Channel, WirePath, protocol_error},
+        wire::{CHUNK, Described, FileWork, Request},
+    },
     store::{Entry, Expect, Kind, Metadata, Put, Reader, Stamp, Store},
 };
 

@@ -7,8 +7,10 @@ use std::{
 
 use crate::{
     Result,
-    guest::wire::{CHUNK, Described, FileWork},
-    link::{Channel, WirePath},
+    guest::{
+        connection::{Channel, WirePath},
+        wire::{CHUNK, Described, FileWork},
+    },
     store::{Entry, LocalStore, Metadata, Put, Reader, Store},
 };
 

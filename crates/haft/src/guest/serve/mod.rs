@@ -24,7 +24,7 @@ use crate::{
     Cancel, Error, Files, Found, Output, Result, Runtime,
     call::{DEFAULT_CALLER, path},
     exec::Settings,
-    link::{Channel, Link, LinkOptions, WirePath, protocol_error},
+    guest::connection::{Channel, Connection, ConnectionOptions, WirePath, protocol_error},
     policy::{Evaluator, GitFact, Rules, WorkspacePaths, names, rules::CompiledRules},
 };
 
@@ -40,8 +40,9 @@ pub fn serve() -> Result<()> {
     output.write_all(format!("\n{GREETING}{}\n", edition()).as_bytes())?;
     let (accept, opened) = mpsc::channel();
     let hang_up = Box::new(|why: &str| Error::failed(format!("The host has gone: {why}.")));
-    let manner = LinkOptions { timeout: TIMEOUT, accept: Some(accept), hang_up };
-    let _link = Link::start(BufReader::with_capacity(64 << 10, io::stdin()), output, manner)?;
+    let options = ConnectionOptions { timeout: TIMEOUT, accept: Some(accept), hang_up };
+    let _connection =
+        Connection::start(BufReader::with_capacity(64 << 10, io::stdin()), output, options)?;
 
     let Ok(first) = opened.recv() else { return Ok(()) };
     let server = first.receive().and_then(|(hello, _)| Server::new(hello));

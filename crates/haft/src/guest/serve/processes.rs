@@ -14,10 +14,11 @@ use parking_lot::Mutex;
 use crate::{
     Error, Files, Result,
     backend::Backend,
-    commands::{Invocation, Launched, Launching, SandboxReport},
-    exec::{Exit, Handle, Process},
-    guest::wire::{ProcessWork, Started},
-    link::{Channel, WirePath},
+    exec::{Exit, Handle, Invocation, Launched, Launching, Process, SandboxReport},
+    guest::{
+        connection::{Channel, WirePath},
+        wire::{ProcessWork, Started},
+    },
     policy::WorkspacePaths,
 };
 

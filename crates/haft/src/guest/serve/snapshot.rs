@@ -2,12 +2,14 @@
 
 use crate::{
     Files, Result,
-    guest::wire::{SentChange, SnapshotWork},
+    guest::{
+        connection::{Channel, MAX_PART, WirePath},
+        wire::{SentChange, SnapshotWork},
+    },
     journal::{
         Change, Journal,
         track::{Baseline, Snapshot, SnapshotFilter, contents_for_host, tidy},
     },
-    link::{Channel, MAX_PART, WirePath},
 };
 
 /// Takes a snapshot under the policy of `files`, and answers for it until the host lets go.

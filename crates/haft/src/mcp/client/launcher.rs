@@ -9,8 +9,7 @@ use super::{ProcessPolicy, Upstream, processes};
 use crate::{
     Command, Error, Files, Result,
     call::path,
-    commands::{self, Invocation, Launched, Launching, environment},
-    exec::{self, Launch, Settings},
+    exec::{self, Invocation, Launch, Launched, Launching, Settings, environment},
     policy::Evaluator,
 };
 
@@ -21,7 +20,7 @@ const LINEAGE: &str = "HAFT_MCP_LINEAGE";
 pub(super) struct Launcher {
     pub(super) policy: ProcessPolicy,
     /// What each sandboxed server may reach, and what confines it, by its name.
-    pub(super) sandbox: OnceLock<HashMap<String, (Files, Arc<commands::Launcher>)>>,
+    pub(super) sandbox: OnceLock<HashMap<String, (Files, Arc<exec::Launcher>)>>,
 }
 
 impl Launcher {

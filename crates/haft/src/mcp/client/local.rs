@@ -23,8 +23,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    commands::Launched,
-    exec::{Handle, Process},
+    exec::{Handle, Launched, Process},
 };
 
 /// How many messages may wait for a server that is not reading.

@@ -4,7 +4,7 @@ use super::Cx;
 use crate::{
     Command, Effect, Effects, Error, Files, Output, Result,
     backend::Backend,
-    commands::{Finished, Invocation, Launching, Prepared, Started},
+    exec::{Finished, Invocation, Launching, Prepared, Started},
     runtime::{call_state::CallState, record},
     workspace::Watching,
 };

@@ -7,8 +7,7 @@ use serde_json::json;
 
 use crate::{
     Cx, Effects, Error, ErrorKind, Output, Result, Spec, Tool,
-    commands::Report,
-    exec::{Job, Status},
+    exec::{Job, Report, Status},
     wording::{clip, one_line, size},
 };
 

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Command, Cx, Effects, Error, Output, Result, Spec, Tool,
-    commands::{Invocation, Started},
-    exec::{Handle, Process},
+    exec::{Handle, Invocation, Process, Started},
     wording::{clip, size},
 };
 

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cancel, Error, ErrorKind, Result,
-    role::{Role, role},
+    exec::role::{Role, role},
     wording,
 };
 

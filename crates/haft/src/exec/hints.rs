@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::view::SandboxView;
+use super::{Reach, view::SandboxView};
 use crate::{
     call::path,
-    exec::Reach,
     policy::{Access, Finding, Subject, Verdict, names},
     store::ResolvedPath,
     wording,

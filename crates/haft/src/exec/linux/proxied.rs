@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use url::{Position, Url};
 
-use super::Endpoint;
+use crate::net::Endpoint;
 
 const MAX_HEAD: u64 = 64 << 10;
 const MAX_HEADERS: usize = 128;

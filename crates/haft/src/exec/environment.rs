@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::exec::Settings;
+use super::Settings;
 
 /// What says who the user is and where their tools are. Nothing else of ours is passed on.
 const KEPT: &str = "PATH HOME USER LOGNAME LANG LANGUAGE TZ EMAIL XDG_CONFIG_HOME \

@@ -10,8 +10,8 @@ use std::{
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 
-use super::environment::value;
-use crate::{call::path::within, exec::Cache, store::Mounts};
+use super::{Cache, environment::value};
+use crate::{call::path::within, store::Mounts};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /home/linuxbrew \
     /run/current-system /var/lib/dpkg /var/lib/rpm /sys/devices/system";

@@ -10,7 +10,12 @@ use std::{
 use hyper_util::client::proxy::matcher::Intercept;
 
 use super::{
-    HostFilter, Service, host_filter::connect, proxied::Proxied, service::relay, upstream::upstream,
+    proxied::Proxied,
+    service::{Service, relay},
+};
+use crate::{
+    exec::host_filter::{HostFilter, connect},
+    net::upstream::upstream,
 };
 
 pub(crate) fn proxy(listener: TcpListener, host_filter: Arc<HostFilter>) -> io::Result<Service> {

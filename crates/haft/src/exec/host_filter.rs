@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::Endpoint;
+use crate::net::Endpoint;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -5,11 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::clean_trees::{CleanTrees, Conditions, Pass, policy_digest};
+use super::{
+    Reach,
+    clean_trees::{CleanTrees, Conditions, Pass, policy_digest},
+};
 use crate::{
     Error, ErrorKind, Files, Result,
     call::path::within,
-    exec::Reach,
     git::{Checkouts, GitDir},
     policy::{Access, Cause, Question, Subject, Verdict, names},
     store::{Entry, Kind, Zone, dir_cache::Item},

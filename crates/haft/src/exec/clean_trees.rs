@@ -8,9 +8,9 @@ use std::{
 
 use parking_lot::Mutex;
 
+use super::Reach;
 use crate::{
     Files,
-    exec::Reach,
     git::Checkouts,
     store::dir_cache::{DirCacheGuard, Tick},
 };

@@ -2,12 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Command, Finished, Invocation, Launched};
-use crate::{
-    Files, Result,
-    exec::{Handle, Job, JobSlot, Jobs, Log},
-    workspace::Watching,
-};
+use super::{Command, Finished, Handle, Invocation, Job, JobSlot, Jobs, Launched, Log};
+use crate::{Files, Result, workspace::Watching};
 
 /// How often progress is reported.
 const TICK: Duration = Duration::from_millis(250);

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Command,
+    Cache, Command, Confinement, HostFilter, Reach, Settings,
     clean_trees::CleanTrees,
     environment::value,
     path_scan::{PathScan, Scanner},
@@ -18,9 +18,8 @@ use super::{
 use crate::{
     Effect, Files, Result,
     call::path::{self, below, within},
-    exec::{Cache, Confinement, Reach, Settings},
     git::{Checkouts, Repositories},
-    net::{Endpoint, HostFilter},
+    net::Endpoint,
     policy::{Access, Cause, Mode, Subject, Verdict, decide_connection, rules},
     store::Zone,
 };

@@ -50,7 +50,7 @@ struct Frame {
 type Inbox = (SyncSender<Frame>, Cancel);
 
 /// One end of a connection, which closes when this and all its conversations are dropped.
-pub(crate) struct Link {
+pub(crate) struct Connection {
     outbox: Sender<Frame>,
     /// `None` once the connection is lost.
     inboxes: Mutex<Option<HashMap<u64, Inbox>>>,
@@ -61,7 +61,7 @@ pub(crate) struct Link {
 }
 
 /// What differs between the two ends.
-pub(crate) struct LinkOptions {
+pub(crate) struct ConnectionOptions {
     /// How many beats of silence count as a loss.
     pub(crate) timeout: u64,
     /// Takes the conversations that the peer opens, if it may open any.
@@ -70,28 +70,28 @@ pub(crate) struct LinkOptions {
     pub(crate) hang_up: Box<dyn FnOnce(&str) -> Error + Send>,
 }
 
-impl Link {
+impl Connection {
     pub(crate) fn start(
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
-        LinkOptions { timeout, accept, hang_up }: LinkOptions,
-    ) -> io::Result<Arc<Link>> {
+        ConnectionOptions { timeout, accept, hang_up }: ConnectionOptions,
+    ) -> io::Result<Arc<Connection>> {
         let (outbox, outgoing) = mpsc::channel();
         let (trouble, troubles) = mpsc::channel();
-        let link = Arc::new(Link {
+        let connection = Arc::new(Connection {
             outbox,
             inboxes: Mutex::new(Some(HashMap::new())),
             loss: OnceLock::new(),
             next: AtomicU64::new(0),
             silence: Arc::default(),
         });
-        let reading = Arc::downgrade(&link);
-        let minding = Arc::downgrade(&link);
-        let input = Heard(input, link.silence.clone());
+        let reading = Arc::downgrade(&connection);
+        let minding = Arc::downgrade(&connection);
+        let input = Heard(input, connection.silence.clone());
         let also_trouble = trouble.clone();
         thread::Builder::new().spawn(move || {
             let error = hang_up(&mind(&minding, &troubles, timeout));
-            minding.upgrade().inspect(|link| link.lose(error));
+            minding.upgrade().inspect(|connection| connection.lose(error));
         })?;
         thread::Builder::new().spawn(move || {
             _ = write_frames(output, &outgoing);
@@ -102,7 +102,7 @@ impl Link {
                 .is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
             _ = trouble.send(if garbled { "it carried something else" } else { "it closed" });
         })?;
-        Ok(link)
+        Ok(connection)
     }
 
     pub(crate) fn is_lost(&self) -> bool {
@@ -125,7 +125,7 @@ impl Link {
         if let Some(inboxes) = &mut *self.inboxes.lock() {
             inboxes.insert(id, (sender, over.clone()));
         }
-        Channel { link: self.clone(), id, inbox: Mutex::new((inbox, None)), over }
+        Channel { connection: self.clone(), id, inbox: Mutex::new((inbox, None)), over }
     }
 
     fn leave(&self, id: u64) -> bool {
@@ -152,14 +152,14 @@ impl Link {
 }
 
 /// Sends the beats until there is a reason to stop, and gives it.
-fn mind(link: &Weak<Link>, troubles: &Receiver<&str>, timeout: u64) -> String {
+fn mind(connection: &Weak<Connection>, troubles: &Receiver<&str>, timeout: u64) -> String {
     loop {
-        match (troubles.recv_timeout(BEAT), link.upgrade()) {
-            (Err(RecvTimeoutError::Timeout), Some(link)) => {
-                if link.silence.fetch_add(1, Relaxed) >= timeout {
+        match (troubles.recv_timeout(BEAT), connection.upgrade()) {
+            (Err(RecvTimeoutError::Timeout), Some(connection)) => {
+                if connection.silence.fetch_add(1, Relaxed) >= timeout {
                     return format!("nothing was heard for {timeout} seconds");
                 }
-                _ = link.outbox.send(Frame { kind: ALIVE, ..Frame::default() });
+                _ = connection.outbox.send(Frame { kind: ALIVE, ..Frame::default() });
             }
             (trouble, _) => return trouble.unwrap_or("it closed").to_owned(),
         }
@@ -182,20 +182,20 @@ fn write_frames(output: impl Write, outgoing: &Receiver<Frame>) -> io::Result<()
 
 fn read_frames(
     mut input: impl Read,
-    link: &Weak<Link>,
+    connection: &Weak<Connection>,
     accept: Option<&Sender<Channel>>,
 ) -> io::Result<()> {
     loop {
         let frame = Frame::read(&mut input)?;
-        let Some(link) = link.upgrade() else { return Ok(()) };
+        let Some(connection) = connection.upgrade() else { return Ok(()) };
         match (frame.kind, accept) {
             (OPEN, Some(accept)) => {
-                let channel = link.join(frame.id);
-                link.deliver(frame)?;
+                let channel = connection.join(frame.id);
+                connection.deliver(frame)?;
                 _ = accept.send(channel);
             }
-            (MORE, _) => link.deliver(frame)?,
-            (END, _) => _ = link.leave(frame.id),
+            (MORE, _) => connection.deliver(frame)?,
+            (END, _) => _ = connection.leave(frame.id),
             (ALIVE, _) => {}
             _ => return Err(io::ErrorKind::InvalidData.into()),
         }
@@ -240,7 +240,7 @@ impl<R: Read> Read for Heard<R> {
 
 /// An exchange of messages, which ends when either side drops it.
 pub(crate) struct Channel {
-    pub(crate) link: Arc<Link>,
+    pub(crate) connection: Arc<Connection>,
     pub(crate) id: u64,
     /// The messages that have come, and the first of them if it has been taken out early.
     inbox: Mutex<(Receiver<Frame>, Option<Frame>)>,
@@ -260,7 +260,7 @@ impl Channel {
             return Err(Error::limit(format!("a guest and its host can pass {most} at once.")));
         }
         // If the connection has gone, the wait for an answer will say so.
-        _ = self.link.outbox.send(Frame { kind, id: self.id, json, bytes });
+        _ = self.connection.outbox.send(Frame { kind, id: self.id, json, bytes });
         Ok(())
     }
 
@@ -281,7 +281,7 @@ impl Channel {
     pub(crate) fn receive<T: DeserializeOwned>(&self) -> Result<(T, Vec<u8>)> {
         let (inbox, early) = &mut *self.inbox.lock();
         let frame = early.take().or_else(|| inbox.recv().ok()).ok_or_else(|| {
-            let loss = self.link.loss.get().cloned();
+            let loss = self.connection.loss.get().cloned();
             loss.unwrap_or_else(|| Error::failed("the guest broke off before it had answered."))
         })?;
         let message = serde_json::from_slice(&frame.json).map_err(|_| protocol_error())?;
@@ -291,8 +291,8 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        if self.link.leave(self.id) {
-            _ = self.link.outbox.send(Frame { kind: END, id: self.id, ..Frame::default() });
+        if self.connection.leave(self.id) {
+            _ = self.connection.outbox.send(Frame { kind: END, id: self.id, ..Frame::default() });
         }
     }
 }
@@ -305,14 +305,18 @@ pub(crate) fn protocol_error() -> Error {
 mod tests {
     use super::*;
 
-    /// A link whose peer has said `said`, and keeps its end open.
+    /// A connection whose peer has said `said`, and keeps its end open.
     fn hearing(said: &[u8], timeout: u64) -> String {
         let (input, mut peer) = io::pipe().unwrap();
         let hang_up = Box::new(|why: &str| Error::failed(why));
-        let link = Link::start(input, io::sink(), LinkOptions { timeout, accept: None, hang_up });
-        let channel = link.unwrap().open(&(), Vec::new()).unwrap();
+        let connection = Connection::start(
+            input,
+            io::sink(),
+            ConnectionOptions { timeout, accept: None, hang_up },
+        );
+        let channel = connection.unwrap().open(&(), Vec::new()).unwrap();
         peer.write_all(said).unwrap();
-        while !channel.link.is_lost() {
+        while !channel.connection.is_lost() {
             thread::sleep(Duration::from_millis(5));
         }
         std::iter::repeat_with(|| channel.receive::<()>())

@@ -9,13 +9,13 @@ use std::{
 };
 
 use super::{
+    Reach,
     path_scan::{PathScan, Scanner},
     view::SandboxView,
 };
 use crate::{
     Cancel, Error, Files, Result,
     call::{path::within, random_id},
-    exec::Reach,
     git::Checkouts,
     policy::{Evaluator, LocalFacts, names},
     store::Expect,

@@ -4,12 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::command::STAGES_MARK;
-use crate::{
-    Error, ErrorKind, Limits, Output, Result,
-    exec::{Job, Status},
-    wording::size,
-};
+use super::{Job, Status, command::STAGES_MARK};
+use crate::{Error, ErrorKind, Limits, Output, Result, wording::size};
 
 /// The exit code of a stage that was cut off because the next had read enough.
 const BROKEN_PIPE: &str = "141";

@@ -7,13 +7,13 @@ use std::{
 };
 
 use super::{
-    Command, Invocation, clean_trees::CleanTrees, cleanup::clean_up, confine::confine,
-    environment::environment, git_effects::git_effects, hints::hints, view::SandboxView,
+    Command, Executor, Guarantees, Invocation, Launch, Process, Settings, clean_trees::CleanTrees,
+    cleanup::clean_up, confine::confine, environment::environment, git_effects::git_effects,
+    hints::hints, view::SandboxView,
 };
 use crate::{
     Effect, Error, Files, Result,
     call::GitNeed,
-    exec::{Executor, Guarantees, Launch, Process, Settings},
     git::{Checkouts, Repositories},
     policy::{Mode, Topic},
     store::Kind,

@@ -2,11 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{clean_trees::CleanTrees, path_scan::PathScan};
+use super::{HostFilter, clean_trees::CleanTrees, path_scan::PathScan};
 use crate::{
     Files,
     git::{Checkouts, Repositories},
-    net::HostFilter,
 };
 
 /// What is needed to explain a command's output, and to clean up after it.
