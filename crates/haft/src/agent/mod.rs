@@ -46,7 +46,7 @@ pub use self::{
     transcript::Transcript,
 };
 use self::{event::Listeners, model::AnyModel, turns::Turns};
-pub use crate::runtime::Usage;
+pub use crate::runtime::scope::Usage;
 use crate::{
     Call, Cancel, Event, Limits, Runtime, Spec,
     runtime::{Batch, Hooks, Scope},

@@ -149,6 +149,7 @@ impl Limits {
     }
 
     /// The bytes of text that a tool can return with room left for its notes.
+    #[allow(dead_code, reason = "for the tools that give pages")]
     pub(crate) fn body_bytes(&self) -> usize {
         self.output_bytes - (self.output_bytes / 2).min(800)
     }

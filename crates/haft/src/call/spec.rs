@@ -14,6 +14,7 @@ pub(crate) enum Need {
     /// A mount that is not read-only.
     Writable,
     /// A folder on this machine.
+    #[allow(dead_code, reason = "for the command tools")]
     Disk,
 }
 
@@ -172,28 +173,6 @@ impl Spec {
         self
     }
 
-    pub(crate) fn with_json_text(mut self, argument: &'static str) -> Spec {
-        self.json_text = Some(argument);
-        self
-    }
-
-    pub(crate) fn with_words(mut self, argument: &'static str, split: Split) -> Spec {
-        self.words = Some((argument, split));
-        self
-    }
-
-    /// Takes arguments out of the advertised schema. They are still accepted.
-    pub(crate) fn with_unlisted(mut self, arguments: &[&str]) -> Spec {
-        if let Some(Value::Object(properties)) = self.schema.get_mut("properties") {
-            let (unlisted, listed): (Map<_, _>, _) = std::mem::take(properties)
-                .into_iter()
-                .partition(|(name, _)| arguments.contains(&name.as_str()));
-            *properties = listed;
-            self.unlisted.extend(unlisted);
-        }
-        self
-    }
-
     /// The name that calls use.
     pub fn name(&self) -> &str {
         &self.name
@@ -210,7 +189,7 @@ impl Spec {
     }
 
     /// The JSON schema of the output's data, if the tool has one.
-    pub(crate) fn output_schema(&self) -> Option<&Value> {
+    pub fn output_schema(&self) -> Option<&Value> {
         self.output_schema.as_ref()
     }
 
@@ -271,5 +250,30 @@ impl Spec {
             properties.keys().next().map(String::as_str)
         };
         self.main_argument.as_deref().or_else(|| self.schema["required"][0].as_str()).or_else(only)
+    }
+}
+
+#[allow(dead_code, reason = "for some of the built-in tools")]
+impl Spec {
+    pub(crate) fn with_json_text(mut self, argument: &'static str) -> Spec {
+        self.json_text = Some(argument);
+        self
+    }
+
+    pub(crate) fn with_words(mut self, argument: &'static str, split: Split) -> Spec {
+        self.words = Some((argument, split));
+        self
+    }
+
+    /// Takes arguments out of the advertised schema. They are still accepted.
+    pub(crate) fn with_unlisted(mut self, arguments: &[&str]) -> Spec {
+        if let Some(Value::Object(properties)) = self.schema.get_mut("properties") {
+            let (unlisted, listed): (Map<_, _>, _) = std::mem::take(properties)
+                .into_iter()
+                .partition(|(name, _)| arguments.contains(&name.as_str()));
+            *properties = listed;
+            self.unlisted.extend(unlisted);
+        }
+        self
     }
 }

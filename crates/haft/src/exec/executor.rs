@@ -144,6 +144,7 @@ pub enum Reach {
 }
 
 /// All that a command may reach.
+#[allow(dead_code, reason = "for the Linux sandbox")]
 pub struct Confinement {
     pub(crate) paths: Vec<(PathBuf, Reach)>,
     /// Folders that must not be renamed, since rules about what is in them go by path.
@@ -187,6 +188,7 @@ pub struct Process {
     pub(crate) errors: Option<Box<dyn Read + Send>>,
     pub(crate) handle: Arc<dyn Handle>,
     /// What `input` and `output` are, if they are pipes, for use without a thread.
+    #[allow(dead_code, reason = "for the MCP client")]
     pub(crate) pipes: Option<(Weak<File>, Weak<File>)>,
 }
 

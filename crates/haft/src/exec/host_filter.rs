@@ -1,16 +1,10 @@
-//! Deciding where a command may connect, and connecting there.
+//! Deciding where a command may connect.
 
-use std::{
-    io,
-    net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs},
-    time::Duration,
-};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 use parking_lot::Mutex;
 
 use crate::net::Endpoint;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 type Check = dyn Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), String> + Send + Sync;
 
@@ -21,6 +15,7 @@ pub(crate) struct HostFilter {
     refusals: Mutex<Vec<String>>,
 }
 
+#[allow(dead_code, reason = "for the Linux sandbox")]
 impl HostFilter {
     pub(crate) fn new(
         check: impl Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), String>
@@ -61,15 +56,4 @@ impl HostFilter {
             }
         })
     }
-}
-
-pub(super) fn connect(addresses: impl IntoIterator<Item = SocketAddr>) -> io::Result<TcpStream> {
-    let mut failure = io::Error::other("the name was not found");
-    for address in addresses {
-        match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
-            Ok(stream) => return Ok(stream),
-            Err(error) => failure = error,
-        }
-    }
-    Err(failure)
 }

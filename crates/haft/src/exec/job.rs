@@ -51,6 +51,7 @@ pub(crate) struct Status {
 type Hints = dyn Fn(&str) -> Vec<String> + Send + Sync;
 
 pub(crate) struct Job {
+    #[allow(dead_code, reason = "for the command tools")]
     pub(crate) line: String,
     pub(crate) began: Instant,
     /// It is also marked as changed whenever output arrives.
@@ -193,18 +194,6 @@ impl Job {
         tokio::time::timeout(limit, status.wait_for(done)).await.is_ok()
     }
 
-    pub(crate) fn send(&self, bytes: Vec<u8>) -> Result<()> {
-        match self.input.lock().as_ref().map(|input| input.try_send(bytes)) {
-            Some(Ok(())) => Ok(()),
-            Some(Err(mpsc::TrySendError::Full(_))) => {
-                Err(Error::limit("The job is not reading its input. Read its output, or kill it."))
-            }
-            _ => Err(Error::conflict(
-                "The job takes no input: it has ended, or was not started with `background`.",
-            )),
-        }
-    }
-
     /// The log's file, once there is one.
     pub(crate) fn log_path(&self) -> Option<PathBuf> {
         let log = self.log.lock();
@@ -213,14 +202,6 @@ impl Job {
 
     pub(crate) fn is_log_full(&self) -> bool {
         self.log.lock().is_full()
-    }
-
-    pub(crate) fn awaited(&self) -> u64 {
-        *self.awaited.lock()
-    }
-
-    pub(crate) fn set_awaited(&self, offset: u64) {
-        *self.awaited.lock() = offset;
     }
 
     /// It does not wait, so there is none while the log is being written.
@@ -232,29 +213,6 @@ impl Job {
     fn extent(&self) -> (PathBuf, u64, String) {
         let log = self.log.lock();
         (log.path().to_owned(), log.written, log.pending())
-    }
-
-    /// The lines from `offset` on, the unfinished one included, and the offset after the whole ones.
-    pub(crate) fn lines(&self, offset: u64) -> Result<(impl Iterator<Item = String> + use<>, u64)> {
-        let (path, end, pending) = self.extent();
-        let file = match (end > offset).then(|| log::open(&path, offset, end)).transpose() {
-            // The job has ended, and `take_output` will say where its log went.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            opened => opened?,
-        };
-        // A line of any length is taken in pieces.
-        let pieces = file.into_iter().flat_map(|mut file| {
-            std::iter::from_fn(move || {
-                let mut line = Vec::new();
-                (file.by_ref().take(BUFFER as u64).read_until(b'\n', &mut line).ok()? > 0).then(
-                    || {
-                        String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line))
-                            .into_owned()
-                    },
-                )
-            })
-        });
-        Ok((pieces.chain((!pending.is_empty()).then_some(pending)), end))
     }
 
     /// The output that the caller has not been shown, and notes on it, within `bytes` together.
@@ -287,5 +245,51 @@ impl Job {
             self.log.lock().release();
         }
         Ok((text, notes))
+    }
+}
+
+#[allow(dead_code, reason = "for the command tools")]
+impl Job {
+    pub(crate) fn send(&self, bytes: Vec<u8>) -> Result<()> {
+        match self.input.lock().as_ref().map(|input| input.try_send(bytes)) {
+            Some(Ok(())) => Ok(()),
+            Some(Err(mpsc::TrySendError::Full(_))) => {
+                Err(Error::limit("The job is not reading its input. Read its output, or kill it."))
+            }
+            _ => Err(Error::conflict(
+                "The job takes no input: it has ended, or was not started with `background`.",
+            )),
+        }
+    }
+
+    pub(crate) fn awaited(&self) -> u64 {
+        *self.awaited.lock()
+    }
+
+    pub(crate) fn set_awaited(&self, offset: u64) {
+        *self.awaited.lock() = offset;
+    }
+
+    /// The lines from `offset` on, the unfinished one included, and the offset after the whole ones.
+    pub(crate) fn lines(&self, offset: u64) -> Result<(impl Iterator<Item = String> + use<>, u64)> {
+        let (path, end, pending) = self.extent();
+        let file = match (end > offset).then(|| log::open(&path, offset, end)).transpose() {
+            // The job has ended, and `take_output` will say where its log went.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            opened => opened?,
+        };
+        // A line of any length is taken in pieces.
+        let pieces = file.into_iter().flat_map(|mut file| {
+            std::iter::from_fn(move || {
+                let mut line = Vec::new();
+                (file.by_ref().take(BUFFER as u64).read_until(b'\n', &mut line).ok()? > 0).then(
+                    || {
+                        String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line))
+                            .into_owned()
+                    },
+                )
+            })
+        });
+        Ok((pieces.chain((!pending.is_empty()).then_some(pending)), end))
     }
 }

@@ -73,6 +73,7 @@ impl Jobs {
         id
     }
 
+    #[allow(dead_code, reason = "for the command tools")]
     pub(crate) fn all(&self) -> Vec<(u32, Arc<Job>)> {
         self.table.lock().by_id.iter().map(|(id, job)| (*id, job.clone())).collect()
     }

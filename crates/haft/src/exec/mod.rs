@@ -12,20 +12,20 @@ mod clean_trees;
 mod cleanup;
 mod command;
 mod confine;
-mod environment;
+pub(crate) mod environment;
 mod executor;
 mod git_effects;
 mod hints;
 mod host_filter;
 mod job;
 mod jobs;
-mod launch;
+pub(crate) mod launch;
 #[cfg(all(target_os = "linux", feature = "commands"))]
 pub(crate) mod linux;
 mod local;
 mod log;
 mod path_scan;
-mod report;
+pub(crate) mod report;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
 pub(crate) mod role;
 mod running;
@@ -45,14 +45,13 @@ pub use self::{
 };
 pub(crate) use self::{
     command::Invocation,
-    environment::environment,
     executor::Cache,
     host_filter::HostFilter,
     job::{Job, Status},
     jobs::{JobSlot, Jobs},
-    launch::{Launched, Launcher, Launching, SandboxReport},
+    launch::{Launched, Launcher, Launching},
     log::Log,
-    report::{Finished, Report},
+    report::Finished,
     running::{Prepared, Started},
 };
 

@@ -40,6 +40,7 @@ pub(crate) struct Config {
     /// `core.excludesFile`.
     pub(crate) excludes: Option<PathBuf>,
     /// `core.attributesFile`.
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) attributes: Option<PathBuf>,
     pub(super) object_format: gix_hash::Kind,
 }

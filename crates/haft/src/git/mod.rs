@@ -13,7 +13,7 @@ mod config;
 mod dir;
 mod file;
 mod ignores;
-mod index;
+pub(crate) mod index;
 mod process;
 mod remotes;
 
@@ -24,7 +24,6 @@ pub(crate) use self::{
     checkout::{Checkout, Checkouts, Repositories},
     dir::GitDir,
     ignores::{Ignores, Sources},
-    index::Index,
     remotes::Remote,
 };
 

@@ -22,7 +22,7 @@ pub(crate) use self::wire::decode;
 use crate::{
     Builder, Error, Result, Runtime,
     call::path,
-    runtime::{MakeBackend, RemoteWorkspace},
+    runtime::builder::{MakeBackend, RemoteWorkspace},
     store::Mount,
 };
 

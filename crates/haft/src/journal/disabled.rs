@@ -44,7 +44,6 @@ impl Journal {
     pub(crate) fn is_durable(&self) -> bool { match *self {} }
     pub(crate) fn is_shared(&self) -> bool { match *self {} }
     pub(crate) fn is_behind(&self) -> bool { match *self {} }
-    
     pub(crate) fn recover(&self) -> Result<()> { match *self {} }
     pub(crate) fn record(&self, _: CallHeader, _: CallEnd) { match *self {} }
     pub(crate) fn flush(&self) { match *self {} }

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::db::make_private;
-use crate::{call::random_id, store::PROCESS};
+use crate::{call::random_id, store::local::temporary::PROCESS};
 
 pub(super) struct Sessions {
     /// Where this workspace's files are, if other processes can share the journal.

@@ -95,6 +95,7 @@ impl Endpoint {
     }
 
     /// Whether the host is `localhost` or a name below it, all of which RFC 6761 keeps for loopback.
+    #[allow(dead_code, reason = "for HTTP clients")]
     pub(crate) fn is_localhost(&self) -> bool {
         self.host.rsplit('.').next() == Some(Endpoint::LOCALHOST)
     }

@@ -68,6 +68,7 @@ pub struct Ask {
     pub(crate) form: Option<Arc<Value>>,
     /// What the tool calls its question.
     #[serde(skip)]
+    #[allow(dead_code, reason = "for the MCP server")]
     pub(crate) name: Option<String>,
 }
 

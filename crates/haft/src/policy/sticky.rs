@@ -49,6 +49,7 @@ impl StickySecrets {
     }
 
     /// Every file that has been [persisted](StickySecrets::persist).
+    #[allow(dead_code, reason = "for a guest")]
     pub(crate) fn persisted(&self) -> io::Result<Vec<PathBuf>> {
         let markers = match self.folder.as_deref().map(fs::read_dir) {
             None => return Ok(Vec::new()),

@@ -32,6 +32,7 @@ pub(super) enum Origin {
     /// A running tool.
     Nested(Arc<CallState>),
     /// The host itself, with a tool that no caller can name. There is nobody to ask but the host.
+    #[allow(dead_code, reason = "for the journal")]
     Host(Arc<Registered>),
 }
 

@@ -16,6 +16,7 @@ pub(crate) struct CallerState {
     pub(super) remembered: Mutex<Vec<Question>>,
     pub(crate) jobs: Jobs,
     /// How many of its helper agents are at work.
+    #[allow(dead_code, reason = "for the agent loop")]
     pub(crate) helpers: AtomicUsize,
     #[cfg(feature = "web")]
     pub(crate) web: crate::net::Browsing,

@@ -194,6 +194,7 @@ impl Catalog {
 /// The changes to a runtime's tools from some moment on. It does not keep the runtime alive.
 pub(crate) struct Changes(Vec<watch::Receiver<Offer>>);
 
+#[allow(dead_code, reason = "for the MCP server")]
 impl Changes {
     pub(crate) fn are_possible(&self) -> bool {
         !self.0.is_empty()

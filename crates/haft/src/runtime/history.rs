@@ -12,7 +12,7 @@ use crate::{
     Call, Outcome, Result,
     journal::{self, Journal, Record, State, Storage, Undo, Waiting},
     policy::Answer,
-    workspace::show_changes,
+    workspace::preview::show_changes,
 };
 
 impl Builder {

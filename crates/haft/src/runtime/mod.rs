@@ -2,14 +2,14 @@
 
 mod arguments;
 mod batch;
-mod builder;
+pub(crate) mod builder;
 mod call_guard;
 mod call_state;
 mod caller;
-mod catalog;
+pub(crate) mod catalog;
 mod clock;
 mod cx;
-mod deferred;
+pub(crate) mod deferred;
 mod dynamic;
 mod evaluation;
 mod event;
@@ -28,7 +28,7 @@ mod register;
 mod repair;
 mod review;
 mod schedule;
-mod scope;
+pub(crate) mod scope;
 mod select;
 mod shared;
 mod stats;
@@ -50,10 +50,9 @@ use tokio::{sync::Semaphore, task::JoinSet};
 
 pub(crate) use self::{
     batch::Batch,
-    builder::{Discovery, MakeBackend, RemoteWorkspace},
     caller::CallerState,
-    catalog::{Changes, Offer, ToolSource},
-    deferred::{DeferredTools, META_TOOLS},
+    catalog::{Changes, ToolSource},
+    deferred::META_TOOLS,
     hooks::Hooks,
     import_filter::IMPORTED,
     repair::repair,
@@ -67,7 +66,6 @@ pub use self::{
     dynamic::DynamicTool,
     event::{Event, Listener, Stage},
     explain::Explanation,
-    scope::Usage,
     select::BASE,
     shared::{IntoTool, SharedTool},
     stats::Stat,
@@ -227,27 +225,14 @@ impl Runtime {
         Error::not_found(crate::wording::unknown("tool", name, &names))
     }
 
+    #[allow(dead_code, reason = "for the MCP server")]
     pub(crate) fn tool_changes(&self) -> Changes {
         self.0.catalog.changes()
-    }
-
-    /// The workspace under the present rules, for a process that belongs to no call.
-    pub(crate) fn files_without_grant(&self, caller: &str) -> Files {
-        let call = Call::new("", ()).with_caller(caller);
-        CallState::new(self, call, Origin::Alone(Hooks::default())).files()
-    }
-
-    pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.0.backend
     }
 
     #[cfg(test)]
     pub(crate) fn index(&self) -> &Arc<crate::search::Index> {
         &self.0.index
-    }
-
-    pub(crate) fn launcher(&self) -> &Arc<Launcher> {
-        &self.0.launcher
     }
 
     /// The limits, which a tool may have its own in place of.
@@ -294,6 +279,7 @@ impl Runtime {
         self.0.callers.lock().get(caller)?.plan()
     }
 
+    #[allow(dead_code, reason = "for skills")]
     pub(crate) fn discovery_problems(&self) -> &[Error] {
         &self.0.discovery_problems
     }
@@ -362,6 +348,23 @@ impl Runtime {
             return Ok(());
         }
         self.0.backend.check_git(self.cwd())
+    }
+}
+
+#[allow(dead_code, reason = "for a guest and the MCP client")]
+impl Runtime {
+    /// The workspace under the present rules, for a process that belongs to no call.
+    pub(crate) fn files_without_grant(&self, caller: &str) -> Files {
+        let call = Call::new("", ()).with_caller(caller);
+        CallState::new(self, call, Origin::Alone(Hooks::default())).files()
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    pub(crate) fn launcher(&self) -> &Arc<Launcher> {
+        &self.0.launcher
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{Result, Spec};
 /// Counts of tokens, as a provider reports them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
+#[allow(unreachable_pub, reason = "the agent loop exports it")]
 pub struct Usage {
     /// Tokens that the model read, cached ones included.
     pub input_tokens: u64,
@@ -25,6 +26,7 @@ pub(crate) struct Scope {
     spent: Mutex<Usage>,
 }
 
+#[allow(dead_code, reason = "for the agent loop")]
 impl Scope {
     pub(crate) fn new(tools: Vec<Arc<Spec>>, parent: Option<Arc<Scope>>) -> Arc<Scope> {
         Arc::new(Scope { tools, parent, spent: Mutex::default() })

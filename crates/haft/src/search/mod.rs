@@ -5,19 +5,17 @@
 
 mod find;
 mod glob;
-mod grep;
+pub(crate) mod grep;
 mod index;
-mod skipped;
+pub(crate) mod skipped;
 mod sort_key;
-mod text;
+pub(crate) mod text;
 mod visitor;
 mod walk;
 
 pub use self::find::{Find, Found};
 pub(crate) use self::{
     find::find,
-    grep::{Grep, OutputMode, grep},
+    grep::{Grep, grep},
     index::Index,
-    skipped::Skipped,
-    text::{ENCODING_HINT, encoding_named, terminator},
 };

@@ -5,6 +5,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use crate::{Error, Result, wording::clip};
 
+#[allow(dead_code, reason = "for the file tools")]
 pub(crate) const ENCODING_HINT: &str =
     "Pass `encoding`, such as \"latin1\", \"windows-1251\" or \"shift_jis\".";
 

@@ -6,7 +6,7 @@ pub(crate) mod dir_cache;
 pub mod errors;
 mod kind;
 
-mod local;
+pub(crate) mod local;
 mod memory;
 mod metadata;
 mod mounts;
@@ -15,7 +15,7 @@ mod need;
 mod s3;
 mod saved_output;
 mod scratch;
-mod stamp;
+pub(crate) mod stamp;
 mod version;
 
 use std::{io::Read, path::Path};
@@ -26,11 +26,11 @@ pub use self::s3::{S3Builder, S3Store};
 pub(crate) use self::{
     dir_cache::DirCache,
     errors::{changed, missing, not_a_file, not_a_folder},
-    local::{LocalStore, PROCESS},
+    local::LocalStore,
     mounts::{Mounts, ResolvedPath, Zone},
     saved_output::SavedOutput,
     scratch::Scratch,
-    stamp::{SECOND, Stamp},
+    stamp::Stamp,
 };
 pub use self::{
     kind::Kind,

@@ -91,6 +91,7 @@ impl Mount {
     }
 
     /// Whether its files may not be there for the next runtime.
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn is_ephemeral(&self) -> bool {
         !self.on_disk && self.store.location().is_none()
     }
@@ -200,6 +201,7 @@ impl Mounts {
     }
 
     /// Fails if a folder of the workspace is no longer the one that was opened.
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn check_roots(&self) -> Result<()> {
         self.workspace()
             .filter_map(|mount| mount.local.as_deref())

@@ -96,6 +96,7 @@ impl SavedOutput {
     }
 
     /// The files of every caller and workspace, by the names that [`remove`](SavedOutput::remove) takes.
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn all(&self) -> Vec<(Metadata, PathBuf)> {
         self.within("".as_ref()).iter().flat_map(|(_, folder)| self.within(folder)).collect()
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Call, Cx, Effects, Error, Limits, Output, Result, SharedTool, Spec, Tool,
-    runtime::{DeferredTools, META_TOOLS},
+    runtime::{META_TOOLS, deferred::DeferredTools},
     wording::{self, count},
 };
 

@@ -18,7 +18,7 @@ mod data;
 pub(crate) mod deferred;
 #[cfg(feature = "files")]
 mod files;
-mod pipeline;
+pub(crate) mod pipeline;
 mod plan;
 #[cfg(feature = "skills")]
 mod skills;
@@ -34,8 +34,7 @@ pub use self::data::{Clock, calculator, data, datetime, datetime_with, json, reg
 
 #[cfg(feature = "files")]
 pub use self::files::{copy, delete, edit, files, find, grep, ls, move_path, patch, read, write};
-#[cfg(feature = "config")]
-pub(crate) use self::pipeline::step_text;
+
 pub use self::pipeline::{Flow, Pipeline};
 #[cfg(feature = "journal")]
 pub use self::undo::undo;

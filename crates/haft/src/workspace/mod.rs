@@ -10,7 +10,7 @@ pub(crate) mod diff;
 mod files;
 mod grant;
 mod plan;
-mod preview;
+pub(crate) mod preview;
 #[cfg(feature = "journal")]
 mod revert;
 mod step;
@@ -23,7 +23,7 @@ mod write_ahead;
 pub(crate) use self::{
     caller::{Caller, Seen},
     grant::{ExpectedVersions, Grant},
-    preview::{Preview, show_changes},
+    preview::Preview,
     transaction::{Attempt, CommitLock, Committed, Transaction},
     watching::Watching,
     write_ahead::Recorder,

@@ -103,86 +103,6 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// Adds to the end of an existing file, without loading it.
-    pub(crate) fn append(&mut self, given: &Path, bytes: Vec<u8>) -> Result<()> {
-        let path = self.writable(given, true)?;
-        self.check_growth(bytes.len())?;
-        self.steps.push(Step::Append { path, bytes });
-        Ok(())
-    }
-
-    /// Like [`read`](Plan::read), without keeping the plan borrowed.
-    pub(crate) fn content(&mut self, given: &Path) -> Result<Option<Bytes>> {
-        let path = self.writable(given, true)?;
-        Ok(self.draft(&path)?.after.clone())
-    }
-
-    /// Opens a file that the call may write, as it is now, or gives `None` if there is none.
-    pub(crate) fn peek(&mut self, given: &Path) -> Result<Option<Reader>> {
-        let path = self.writable(given, true)?;
-        let file = self.stat(&path)?.map(|_| self.files.mounts().open(&path));
-        let file = file.transpose().map_err(|error| self.files.with_path(&path, error))?;
-        self.peeked = file.as_ref().and_then(|file| file.metadata().version.clone());
-        Ok(file)
-    }
-
-    /// Removes a file, and makes another with its permission bits and this content.
-    pub(crate) fn relocate(&mut self, from: &Path, to: &Path, content: Vec<u8>) -> Result<()> {
-        let source = self.writable(from, true)?;
-        let target = self.writable(to, true)?;
-        let source = self.draft(&source)?;
-        let mode = source.new_mode.or(source.old_mode);
-        let size = source.current().map_or(0, <[u8]>::len);
-        let target = self.draft(&target)?;
-        target.new_mode = mode;
-        target.inherited = size;
-        self.write(to, content)?;
-        self.remove(from)
-    }
-
-    pub(crate) fn set_executable(&mut self, given: &Path, yes: bool) -> Result<()> {
-        let path = self.writable(given, true)?;
-        let draft = self.draft(&path)?;
-        let mode = draft.new_mode.or(draft.old_mode).unwrap_or(0o644);
-        draft.new_mode = Some(if yes { mode | (mode & 0o444) >> 2 } else { mode & !0o111 });
-        Ok(())
-    }
-
-    /// Fails if someone else has changed the file since this caller read it.
-    pub(crate) fn require_unchanged(&mut self, given: &Path) -> Result<()> {
-        let files = self.files;
-        let path = self.writable(given, true)?;
-        match self.draft(&path)?.old() {
-            Some(old) if files.has_changed(&path, Some(old)) == Some(true) => {
-                let message = "it has changed since you read it. Read it again, then retry.";
-                Err(Error::conflict(message).about(files.show(&path)))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Fails if an edit that ran after this call was made has moved any line up to `line`.
-    pub(crate) fn require_unmoved(&mut self, given: &Path, line: usize) -> Result<()> {
-        let files = self.files;
-        let path = self.writable(given, true)?;
-        if files.caller.has_moved(&path, line, files.arrived) {
-            let message = "another of your edits has moved these lines meanwhile. Read them again, or edit from the bottom up.";
-            return Err(Error::conflict(message).about(files.show(&path)));
-        }
-        Ok(())
-    }
-
-    /// The name for `given` in a message.
-    pub(crate) fn name(&self, given: &Path) -> String {
-        let place = self.files.locate(given, true);
-        self.files.show(place.as_ref().map_or(given, |place| &place.path))
-    }
-
-    /// The error for a file that had to exist.
-    pub(crate) fn missing(&self, given: &Path) -> Error {
-        self.files.locate(given, true).map_or_else(|e| e, |place| self.files.missing(&place.path))
-    }
-
     pub(crate) fn check_growth(&self, bytes: usize) -> Result<()> {
         match self.files.limits.write_bytes {
             limit if bytes > limit => Err(Error::limit(format!(
@@ -350,6 +270,89 @@ impl<'a> Plan<'a> {
             new_mode: None,
             inherited: 0,
         })
+    }
+}
+
+#[allow(dead_code, reason = "for the file tools")]
+impl<'a> Plan<'a> {
+    /// Adds to the end of an existing file, without loading it.
+    pub(crate) fn append(&mut self, given: &Path, bytes: Vec<u8>) -> Result<()> {
+        let path = self.writable(given, true)?;
+        self.check_growth(bytes.len())?;
+        self.steps.push(Step::Append { path, bytes });
+        Ok(())
+    }
+
+    /// Like [`read`](Plan::read), without keeping the plan borrowed.
+    pub(crate) fn content(&mut self, given: &Path) -> Result<Option<Bytes>> {
+        let path = self.writable(given, true)?;
+        Ok(self.draft(&path)?.after.clone())
+    }
+
+    /// Opens a file that the call may write, as it is now, or gives `None` if there is none.
+    pub(crate) fn peek(&mut self, given: &Path) -> Result<Option<Reader>> {
+        let path = self.writable(given, true)?;
+        let file = self.stat(&path)?.map(|_| self.files.mounts().open(&path));
+        let file = file.transpose().map_err(|error| self.files.with_path(&path, error))?;
+        self.peeked = file.as_ref().and_then(|file| file.metadata().version.clone());
+        Ok(file)
+    }
+
+    /// Removes a file, and makes another with its permission bits and this content.
+    pub(crate) fn relocate(&mut self, from: &Path, to: &Path, content: Vec<u8>) -> Result<()> {
+        let source = self.writable(from, true)?;
+        let target = self.writable(to, true)?;
+        let source = self.draft(&source)?;
+        let mode = source.new_mode.or(source.old_mode);
+        let size = source.current().map_or(0, <[u8]>::len);
+        let target = self.draft(&target)?;
+        target.new_mode = mode;
+        target.inherited = size;
+        self.write(to, content)?;
+        self.remove(from)
+    }
+
+    pub(crate) fn set_executable(&mut self, given: &Path, yes: bool) -> Result<()> {
+        let path = self.writable(given, true)?;
+        let draft = self.draft(&path)?;
+        let mode = draft.new_mode.or(draft.old_mode).unwrap_or(0o644);
+        draft.new_mode = Some(if yes { mode | (mode & 0o444) >> 2 } else { mode & !0o111 });
+        Ok(())
+    }
+
+    /// Fails if someone else has changed the file since this caller read it.
+    pub(crate) fn require_unchanged(&mut self, given: &Path) -> Result<()> {
+        let files = self.files;
+        let path = self.writable(given, true)?;
+        match self.draft(&path)?.old() {
+            Some(old) if files.has_changed(&path, Some(old)) == Some(true) => {
+                let message = "it has changed since you read it. Read it again, then retry.";
+                Err(Error::conflict(message).about(files.show(&path)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if an edit that ran after this call was made has moved any line up to `line`.
+    pub(crate) fn require_unmoved(&mut self, given: &Path, line: usize) -> Result<()> {
+        let files = self.files;
+        let path = self.writable(given, true)?;
+        if files.caller.has_moved(&path, line, files.arrived) {
+            let message = "another of your edits has moved these lines meanwhile. Read them again, or edit from the bottom up.";
+            return Err(Error::conflict(message).about(files.show(&path)));
+        }
+        Ok(())
+    }
+
+    /// The name for `given` in a message.
+    pub(crate) fn name(&self, given: &Path) -> String {
+        let place = self.files.locate(given, true);
+        self.files.show(place.as_ref().map_or(given, |place| &place.path))
+    }
+
+    /// The error for a file that had to exist.
+    pub(crate) fn missing(&self, given: &Path) -> Error {
+        self.files.locate(given, true).map_or_else(|e| e, |place| self.files.missing(&place.path))
     }
 }
 

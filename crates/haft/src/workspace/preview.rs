@@ -96,6 +96,7 @@ impl Plan<'_> {
     }
 
     /// A few lines of each change to an existing file, for the model.
+    #[allow(dead_code, reason = "for the file tools")]
     pub(crate) fn short_diff(&self) -> String {
         let edited = self.steps.iter().filter_map(|step| match step {
             Step::Draft(draft) if draft.is_changed() => {

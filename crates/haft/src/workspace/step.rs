@@ -42,6 +42,7 @@ pub(super) enum Step {
         otherwise: Vec<Step>,
     },
     /// An undo, which is the only step of its plan.
+    #[allow(dead_code, reason = "for the journal")]
     Restore {
         journal: Arc<Journal>,
         changes: Vec<Change>,

@@ -16,20 +16,18 @@ mod credentials;
 #[cfg(feature = "journal")]
 mod holes;
 mod mask;
-#[cfg(feature = "journal")]
 mod redact;
 #[cfg(feature = "mcp-client")]
 pub(crate) mod rotating;
 
-pub(crate) use self::mask::Mask;
 #[cfg(feature = "journal")]
+pub(crate) use self::holes::Hole;
 pub(crate) use self::{
-    holes::Hole,
+    mask::Mask,
     redact::{HIDDEN, redact},
 };
 
 /// Whether a header, a parameter or a variable of this name is likely to hold a credential.
-#[cfg(any(feature = "journal", feature = "mcp-client", feature = "web"))]
 pub(crate) fn is_credential(name: &str) -> bool {
     const ENDINGS: [&str; 11] = [
         "auth",

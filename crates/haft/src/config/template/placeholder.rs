@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::quoting;
 use crate::{
     Error, Result,
-    tools::{Flow, step_text},
+    tools::{Flow, pipeline::flow::step_text},
     wording::{self, clip},
 };
 

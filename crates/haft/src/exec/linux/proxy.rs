@@ -13,12 +13,11 @@ use super::{
     proxied::Proxied,
     service::{Service, relay},
 };
-use crate::{
-    exec::host_filter::{HostFilter, connect},
-    net::upstream::upstream,
-};
+use crate::{exec::HostFilter, net::upstream::upstream};
 
-pub(crate) fn proxy(listener: TcpListener, host_filter: Arc<HostFilter>) -> io::Result<Service> {
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) fn proxy(listener: TcpListener, host_filter: Arc<HostFilter>) -> io::Result<Service> {
     Service::start(listener, move |mut client| {
         let Err((status, message)) = serve(client, &host_filter) else { return Ok(()) };
         let length = message.len() + 1;
@@ -79,4 +78,15 @@ fn dial(upstream: Option<&Intercept>, addresses: Vec<SocketAddr>) -> io::Result<
         (uri.host().unwrap_or_default().trim_matches(['[', ']']), uri.port_u16().unwrap_or(80))
             .to_socket_addrs()?,
     )
+}
+
+fn connect(addresses: impl IntoIterator<Item = SocketAddr>) -> io::Result<TcpStream> {
+    let mut failure = io::Error::other("the name was not found");
+    for address in addresses {
+        match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::Remote;
 use crate::{
     Error, Files, Result,
-    exec::{Exit, Handle, Invocation, Launched, Launching, Process, SandboxReport},
+    exec::{Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport},
     guest::{
         connection::{Channel, WirePath},
         delegated_policy::DelegatedPolicy,

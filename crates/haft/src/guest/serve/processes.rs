@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::{
     Error, Files, Result,
     backend::Backend,
-    exec::{Exit, Handle, Invocation, Launched, Launching, Process, SandboxReport},
+    exec::{Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport},
     guest::{
         connection::{Channel, WirePath},
         wire::{ProcessWork, Started},

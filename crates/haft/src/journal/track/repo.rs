@@ -22,7 +22,7 @@ use crate::{
         self, Checkout, GitDir, Repositories,
         objects::{self, ObjectId},
     },
-    store::{SECOND, Stamp},
+    store::{Stamp, stamp::SECOND},
 };
 
 pub(super) const ATTRIBUTES: &str = ".gitattributes";
@@ -52,7 +52,7 @@ type Version = Option<(u64, i64)>;
 
 pub(super) struct Index {
     checkout: Checkout,
-    files: Arc<git::Index>,
+    files: Arc<git::index::Index>,
     version: Version,
     objects: OnceLock<Result<Objects>>,
 }

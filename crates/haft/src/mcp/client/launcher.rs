@@ -9,7 +9,7 @@ use super::{ProcessPolicy, Upstream, processes};
 use crate::{
     Command, Error, Files, Result,
     call::path,
-    exec::{self, Invocation, Launch, Launched, Launching, Settings, environment},
+    exec::{self, Invocation, Launch, Launched, Launching, Settings, environment::environment},
     policy::Evaluator,
 };
 

@@ -52,7 +52,7 @@ use self::{launcher::Launcher, server::Server, supervisor::Supervisor};
 pub use self::{processes::ProcessPolicy, status::Status, upstream::Upstream};
 use crate::{
     Builder, Error, Result, Runtime,
-    runtime::{META_TOOLS, Offer, ToolSource},
+    runtime::{META_TOOLS, ToolSource, catalog::Offer},
 };
 
 /// How many servers one client may have.

@@ -22,7 +22,7 @@ use super::{
     remote::Remote,
     server::{Report, Route, Server},
 };
-use crate::{Error, ErrorKind, Result, SharedTool, runtime::Offer};
+use crate::{Error, ErrorKind, Result, SharedTool, runtime::catalog::Offer};
 
 /// The pause before a second restart in a row. It doubles from there, up to the longest.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);

@@ -172,6 +172,7 @@ impl CompiledRules {
     }
 
     /// Whether a sandbox would be the same under both.
+    #[allow(dead_code, reason = "for the MCP client")]
     pub(crate) fn reaches_as_far_as(&self, other: &CompiledRules) -> bool {
         const TOPICS: [Topic; 3] = [Topic::Read, Topic::Write, Topic::Net];
         let reach = |book: &CompiledRules| {

@@ -58,6 +58,7 @@ impl Cx {
     }
 
     /// Finds lines by content, and gives them as the `grep` tool's result.
+    #[allow(dead_code, reason = "for the file tools")]
     pub(crate) async fn grep(&self, query: Grep) -> Result<Output> {
         self.with_backend(move |backend, files| backend.grep(files, &query)).await
     }

@@ -145,6 +145,7 @@ impl Cx {
     }
 
     /// Says in a preview what the run is going to request, so that an explanation can include it.
+    #[allow(dead_code, reason = "for the command tools")]
     pub(crate) fn will_request(&self, effects: Effects) {
         if let Some(preview) = &self.preview {
             preview.found.lock().wanted = Some(effects);
@@ -161,6 +162,7 @@ impl Cx {
         self.call.mark_acted();
     }
 
+    #[allow(dead_code, reason = "for tools that wait")]
     pub(crate) fn cancel(&self) -> &Cancel {
         &self.call.cancel
     }
@@ -169,11 +171,13 @@ impl Cx {
         &self.call.caller
     }
 
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {
         self.call.shared().journal.as_ref()
     }
 
     /// Whether anyone would hear of the call's progress.
+    #[allow(dead_code, reason = "for the MCP client")]
     pub(crate) fn has_listener(&self) -> bool {
         self.call.hooks.listener.is_some() || !self.call.shared().listeners.is_empty()
     }

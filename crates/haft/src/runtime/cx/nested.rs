@@ -34,6 +34,34 @@ impl Cx {
         outcome
     }
 
+    /// The tool of one of the call's steps, if it is a pipeline.
+    pub(crate) fn step(&self, index: usize) -> Option<&Spec> {
+        self.call.tool.as_ref()?.steps.get(index).map(|step| step.tool.spec())
+    }
+
+    /// Gives up the call's lease, for which its children would otherwise wait.
+    fn make_way(&self) -> Result<Children<'_>> {
+        self.forbid_in_preview()?;
+        let grant = self.current_files().grant;
+        if !grant.has(&Effect::Delegate) && !grant.has(&Effect::Unknown) {
+            return Err(Error::denied(
+                "The tool tried to call another, which is not among its effects.",
+            ));
+        }
+        let depth = self.call.shared().limits.call_depth;
+        if self.call.lineage().count() > depth {
+            return Err(Error::limit(format!(
+                "Calls nest more than {depth} deep. Call the tool directly."
+            )));
+        }
+        self.call.state.lock().children += 1;
+        self.call.release();
+        Ok(Children { parent: &self.call })
+    }
+}
+
+#[allow(dead_code, reason = "for the agent loop")]
+impl Cx {
     /// Like [`call`](Cx::call), for the calls of one turn, which can name only tools in `scope`.
     pub(crate) async fn batch(&self, calls: Vec<Call>, scope: Arc<Scope>) -> Vec<Outcome> {
         let children = match self.make_way() {
@@ -65,31 +93,6 @@ impl Cx {
     /// Advice for the system prompt of a helper that has this scope.
     pub(crate) fn guidance(&self, scope: &Scope) -> String {
         self.call.runtime.guidance_for(self.current_files().evaluator.cwd(), scope)
-    }
-
-    /// The tool of one of the call's steps, if it is a pipeline.
-    pub(crate) fn step(&self, index: usize) -> Option<&Spec> {
-        self.call.tool.as_ref()?.steps.get(index).map(|step| step.tool.spec())
-    }
-
-    /// Gives up the call's lease, for which its children would otherwise wait.
-    fn make_way(&self) -> Result<Children<'_>> {
-        self.forbid_in_preview()?;
-        let grant = self.current_files().grant;
-        if !grant.has(&Effect::Delegate) && !grant.has(&Effect::Unknown) {
-            return Err(Error::denied(
-                "The tool tried to call another, which is not among its effects.",
-            ));
-        }
-        let depth = self.call.shared().limits.call_depth;
-        if self.call.lineage().count() > depth {
-            return Err(Error::limit(format!(
-                "Calls nest more than {depth} deep. Call the tool directly."
-            )));
-        }
-        self.call.state.lock().children += 1;
-        self.call.release();
-        Ok(Children { parent: &self.call })
     }
 }
 

@@ -3,12 +3,12 @@
 
 mod filter;
 mod page;
-mod query;
+pub(crate) mod query;
 mod scan;
 
 use std::{path::Path, sync::Arc};
 
-pub(crate) use self::query::{Grep, OutputMode};
+pub(crate) use self::query::Grep;
 use self::{
     filter::Filter,
     page::Page,

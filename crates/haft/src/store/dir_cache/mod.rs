@@ -115,6 +115,7 @@ impl DirCache {
     }
 
     /// Lists a folder by name, if the cache has it. If not, the disk will give the answer or the error.
+    #[allow(dead_code, reason = "for the file tools")]
     pub(crate) fn cached_listing(&self, folder: &Path) -> Option<Arc<[Item]>> {
         let look = self.try_look()?;
         let is_known = self.state.lock().folders.contains_key(folder.as_os_str());
@@ -174,6 +175,7 @@ impl DirCacheGuard<'_> {
     }
 
     /// Whether something is known to have happened in or below `folder` since an earlier look.
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn has_stirred(&self, folder: &Path, since: Tick) -> bool {
         let state = self.dir_cache.state.lock();
         state.folders.get(folder.as_os_str()).is_some_and(|folder| folder.changed > since)
@@ -185,6 +187,7 @@ impl DirCacheGuard<'_> {
     }
 
     /// Treats a file as changed. The kernel tells of only one of a file's names.
+    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn suspect(&self, file: &Path) {
         if let Some((folder, name)) = file.parent().zip(file.file_name()) {
             self.dir_cache.state.lock().touch(folder, name, false);

@@ -6,7 +6,7 @@
 
 mod handles;
 mod replace;
-mod temporary;
+pub(crate) mod temporary;
 
 use std::{
     ffi::{OsStr, OsString},
@@ -26,7 +26,6 @@ use rustix::{
     io::Errno,
 };
 
-pub(crate) use self::temporary::PROCESS;
 use self::{
     handles::{FOLDER, beneath, explain},
     replace::Locked,
@@ -82,7 +81,10 @@ impl LocalStore {
         let (folder, name) = split(path);
         Ok((beneath(self.root()?, folder, FOLDER).map_err(explain)?, name))
     }
+}
 
+#[allow(dead_code, reason = "for the journal")]
+impl LocalStore {
     /// Gives a function that stamps names in one folder, at a third of the cost of `stat`.
     pub(crate) fn stamper(
         &self,
@@ -113,7 +115,7 @@ impl LocalStore {
         }
     }
 
-    /// Removes the files that a [process](PROCESS) was killed before it could rename. One that cannot
+    /// Removes the files that a [process](temporary::PROCESS) was killed before it could rename. One that cannot
     /// be removed stays, as a file like any other.
     pub(crate) fn sweep(&self, folder: &Path, process: &str) {
         let Ok(root) = self.root() else { return };

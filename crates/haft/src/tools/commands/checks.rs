@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::{
     Command, Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
-    exec::{Finished, Report},
+    exec::{Finished, report::Report},
 };
 
 /// How much of the output stands in for a summary, when none of it was recognised.

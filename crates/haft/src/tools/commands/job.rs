@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     Cx, Effects, Error, ErrorKind, Output, Result, Spec, Tool,
-    exec::{Job, Report, Status},
+    exec::{Job, Status, report::Report},
     wording::{clip, one_line, size},
 };
 

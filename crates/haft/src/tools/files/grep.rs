@@ -4,7 +4,7 @@ use serde::Deserialize;
 use super::folder_or_cwd;
 use crate::{
     Cx, Effects, Output, Result, Spec, Tool,
-    search::{self, OutputMode},
+    search::{self, grep::query::OutputMode},
 };
 
 const DEFAULT_LIMIT: usize = 100;

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::folder_or_cwd;
 use crate::{
     Cx, Effects, Files, Output, Result, Spec, Tool,
-    search::Skipped,
+    search::skipped::Skipped,
     store::{Kind, Metadata},
     wording::{one_line, size},
 };

@@ -1,6 +1,6 @@
 //! Several tools as one.
 
-mod flow;
+pub(crate) mod flow;
 mod run;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -8,7 +8,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use serde_json::{Value, json};
 
 pub use self::flow::Flow;
-pub(crate) use self::flow::step_text;
+
 use crate::{IntoTool, Result, SharedTool, runtime::Steps};
 
 /// Makes a step's arguments, or the pipeline's result, from what has happened so far.

@@ -10,7 +10,7 @@ mod mount;
 use std::path::PathBuf;
 
 pub(super) use self::activate::tool;
-use crate::{Builder, Error, Runtime, SharedTool, policy::Evaluator, runtime::Discovery};
+use crate::{Builder, Error, Runtime, SharedTool, policy::Evaluator, runtime::builder::Discovery};
 
 /// The file that makes a folder a skill.
 const FILE: &str = "SKILL.md";

@@ -6,7 +6,7 @@ use encoding_rs::{EncoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::{
     Error, Result,
-    search::{ENCODING_HINT, encoding_named},
+    search::text::{ENCODING_HINT, encoding_named},
 };
 
 /// How far into a file a NUL makes it binary.

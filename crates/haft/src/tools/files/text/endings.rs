@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-pub(crate) use crate::search::terminator;
+pub(crate) use crate::search::text::terminator;
 
 /// The ending whose last byte is at `index`.
 fn ending_at(text: &[u8], index: usize) -> &'static [u8] {
