@@ -33,7 +33,8 @@ async fn main() -> Result<()> {
         .build()?;
     let tools = definitions(&runtime)?;
 
-    let (mut history, mut prompt) = (Vec::new(), Message::user(question));
+    let mut history = Vec::new();
+let mut prompt = Message::user(question);
     for _ in 0..MAX_TURNS {
         let request = CompletionRequest::new(prompt.clone())
             .messages(history.clone())
@@ -64,7 +65,8 @@ fn definitions(runtime: &Runtime) -> Result<Vec<ToolDefinition>> {
     functions
         .map(|function| {
             let text = |key: &str| function[key].as_str().unwrap_or_default();
-            let (name, schema) = (ToolName::new(text("name"))?, function["parameters"].clone());
+            let name = ToolName::new(text("name"))?;
+let schema = function["parameters"].clone();
             Ok(ToolDefinition::new(name, text("description"), schema))
         })
         .collect()

@@ -214,7 +214,7 @@ impl TryFrom<String> for Name {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Name> {
-        http::check_name(&name).map(|()| Name(name))
+        http::builder::check_name(&name).map(|()| Name(name))
     }
 }
 
@@ -228,7 +228,7 @@ impl TryFrom<serde_json::Value> for Token {
 
     fn try_from(value: serde_json::Value) -> Result<Token> {
         let token = value.as_str().ok_or_else(|| Error::invalid("put the token in quotes."))?;
-        http::check_token(token).map(|()| Token(token.to_owned()))
+        http::builder::check_token(token).map(|()| Token(token.to_owned()))
     }
 }
 

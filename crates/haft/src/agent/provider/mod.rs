@@ -141,6 +141,7 @@ impl Provider {
     }
 
     /// The key, if it is one that should be masked.
+    #[allow(dead_code, reason = "for the config file")]
     pub(crate) fn secret(&self) -> Option<&str> {
         self.key.as_deref().filter(|key| key.len() >= MIN_SECRET)
     }

@@ -10,7 +10,7 @@
 //! # }
 //! ```
 
-mod builder;
+pub(crate) mod builder;
 mod connection;
 mod gauge;
 mod limits;
@@ -27,7 +27,6 @@ use std::{fmt, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 use futures_util::future::join_all;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 
-pub(crate) use self::builder::{check_name, check_token};
 use self::state::State;
 pub use self::{builder::Builder, limits::Limits};
 use super::Server;

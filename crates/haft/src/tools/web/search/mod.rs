@@ -96,6 +96,7 @@ impl WebSearch {
     }
 
     /// The provider that a config file names. What the file leaves out comes from the environment.
+    #[allow(dead_code, reason = "for the config file")]
     pub(crate) fn named(name: &str, key: Option<String>, url: Option<String>) -> Result<WebSearch> {
         let api =
             wording::choose("provider", name, &APIS, |api| api.name).map_err(Error::invalid)?;
