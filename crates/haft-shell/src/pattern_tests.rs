@@ -95,8 +95,8 @@ fn the_narrowest_pattern_allows_its_command() {
 
 #[test]
 fn refuses_broken_patterns() {
-    for text in ["", "a 'b", "a [b"] {
-        assert!(Pattern::new(text).is_err(), "{text}");
+    for (text, reason) in [("", "is empty"), ("a 'b", "not closed"), ("a [b", "unclosed")] {
+        assert!(Pattern::new(text).is_err_and(|error| error.contains(reason)), "{text}");
     }
 }
 

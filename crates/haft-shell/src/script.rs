@@ -100,7 +100,7 @@ impl Lister {
 
 #[cfg(test)]
 mod tests {
-    use std::time::{Duration, Instant};
+    use std::{sync::mpsc, thread, time::Duration};
 
     use super::*;
 
@@ -173,11 +173,14 @@ mod tests {
 
     #[test]
     fn refuses_broken_lines() {
-        for line in
-            ["a 'b", "a $(b", "if a; then b", "a )", "a &&", "a;;", "fi", "a\0", "sh -c '('"]
-        {
-            assert!(parse(line).is_err(), "{line}");
+        assert_eq!(parse("a 'b").unwrap_err(), "a quote or bracket is not closed");
+        for line in ["a $(b", "if a; then b", "a &&", "sh -c '('"] {
+            assert_eq!(parse(line).unwrap_err(), "it ends too early", "{line}");
         }
+        for (line, token) in [("a )", ")"), ("a;;", ";;"), ("fi", "fi")] {
+            assert_eq!(parse(line).unwrap_err(), format!("`{token}` is out of place"));
+        }
+        assert_eq!(parse("a\0").unwrap_err(), "it holds a NUL byte");
     }
 
     #[test]
@@ -199,10 +202,11 @@ mod tests {
         for (open, close) in shapes {
             for depth in [12, 19, 35, 1000, 100_000] {
                 let line = format!("{}a{}", open.repeat(depth), close.repeat(depth));
-                let start = Instant::now();
-                assert_ne!(parse(&line), Err("the parser failed".into()));
-                // Loose, for unoptimised builds on busy machines. Backtracking would take years.
-                assert!(start.elapsed() < Duration::from_secs(5), "{open} {depth}");
+                let (sender, receiver) = mpsc::channel();
+                thread::spawn(move || sender.send(parse(&line)));
+                // Only a deadline. Backtracking would take years.
+                let parsed = receiver.recv_timeout(Duration::from_secs(60));
+                assert_ne!(parsed.expect(open), Err("the parser failed".into()), "{open} {depth}");
             }
         }
     }

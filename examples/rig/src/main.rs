@@ -34,7 +34,7 @@ async fn main() -> Result<()> {
     let tools = definitions(&runtime)?;
 
     let mut history = Vec::new();
-let mut prompt = Message::user(question);
+    let mut prompt = Message::user(question);
     for _ in 0..MAX_TURNS {
         let request = CompletionRequest::new(prompt.clone())
             .messages(history.clone())
@@ -66,7 +66,7 @@ fn definitions(runtime: &Runtime) -> Result<Vec<ToolDefinition>> {
         .map(|function| {
             let text = |key: &str| function[key].as_str().unwrap_or_default();
             let name = ToolName::new(text("name"))?;
-let schema = function["parameters"].clone();
+            let schema = function["parameters"].clone();
             Ok(ToolDefinition::new(name, text("description"), schema))
         })
         .collect()

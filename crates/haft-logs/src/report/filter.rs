@@ -207,19 +207,22 @@ mod tests {
 
     #[test]
     fn what_cannot_be_done_safely_is_refused() {
-        for (command, filter) in [
-            ("make test", "adds"),
-            ("npm run odd", "adds"),
-            ("pytest", "-k 'open"),
-            ("pytest", "a\0b"),
-            ("pytest 'open", "adds"),
-            ("pytest \\", "adds"),
-            ("sh <<END\npytest\nEND", "adds"),
-            ("echo `pytest`", "-x"),
-            ("eval pytest", "-x"),
-            ("", "-x"),
+        let how = "Cannot tell how this command takes a filter";
+        let place = "Cannot tell where `filter` goes";
+        for (command, filter, reason) in [
+            ("make test", "adds", how),
+            ("npm run odd", "adds", how),
+            ("pytest", "-k 'open", "an unclosed quote"),
+            ("pytest", "a\0b", "a NUL character"),
+            ("pytest 'open", "adds", place),
+            ("pytest \\", "adds", place),
+            ("sh <<END\npytest\nEND", "adds", place),
+            ("echo `pytest`", "-x", place),
+            ("eval pytest", "-x", place),
+            ("", "-x", place),
         ] {
-            assert!(with_filter(command, filter, &read).is_err(), "{command} with {filter}");
+            let error = with_filter(command, filter, &read).unwrap_err();
+            assert!(error.contains(reason), "{command} with {filter}: {error}");
         }
     }
 }

@@ -157,7 +157,8 @@ fn a_failed_write_changes_nothing(store: &dyn Store) {
     put(store, "f", "old", Expect::Absent).unwrap();
     for path in ["f", "new"] {
         let content = &mut b"half".chain(Broken);
-        assert!(store.write(path.as_ref(), Put::new(content, 8, Expect::Any)).is_err());
+        let error = store.write(path.as_ref(), Put::new(content, 8, Expect::Any)).unwrap_err();
+        assert!(error.message().contains("broken"), "{error}");
     }
     assert_eq!(text(store, "f"), "old");
     assert_eq!(names(store, "").len(), 1);

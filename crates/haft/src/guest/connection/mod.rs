@@ -316,7 +316,9 @@ mod tests {
         );
         let channel = connection.unwrap().open(&(), Vec::new()).unwrap();
         peer.write_all(said).unwrap();
+        let deadline = std::time::Instant::now() + Duration::from_secs(30);
         while !channel.connection.is_lost() {
+            assert!(std::time::Instant::now() < deadline, "the peer was not cut off");
             thread::sleep(Duration::from_millis(5));
         }
         std::iter::repeat_with(|| channel.receive::<()>())

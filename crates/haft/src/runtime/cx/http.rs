@@ -136,7 +136,8 @@ impl RedirectChain<'_> {
             () = self.cx.cancel().cancelled() => Err(Error::cancelled()),
             result = work => result,
             () = tokio::time::sleep(self.timeout.saturating_sub(self.spent)) => {
-                let (endpoint, limit) = (&request.endpoint, self.timeout);
+                let endpoint = &request.endpoint;
+                let limit = self.timeout;
                 let message = format!("{endpoint} did not finish its answer in {limit:?}.{caution}");
                 Err(Error::new(ErrorKind::Timeout, message))
             }
