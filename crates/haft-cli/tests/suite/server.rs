@@ -89,6 +89,32 @@ fn calls_in_flight_run_in_the_order_sent() {
 }
 
 #[test]
+fn calls_in_flight_keep_their_order_through_links_and_folders() {
+    let home = Home::with(&[("f", "0")]);
+    std::os::unix::fs::symlink("f", home.path("link")).unwrap();
+    let mut client = Client::start(&home, "2025-11-25", json!({}), &[]);
+    for n in 0..20 {
+        let path = ["f", "link"][n % 2];
+        let [a, b, c] = ["a", "b", "c"].map(|name| format!("{name}{n}"));
+        let calls = [
+            ("edit", json!({"path": path, "old": n.to_string(), "new": (n + 1).to_string()})),
+            ("write", json!({"path": format!("{a}/file"), "content": "old"})),
+            ("copy", json!({"source": a, "destination": b})),
+            ("delete", json!({"path": a, "recursive": true})),
+            ("move", json!({"source": b, "destination": c})),
+        ];
+        for (tool, arguments) in &calls {
+            client.begin("tools/call", json!({"name": tool, "arguments": arguments}));
+        }
+    }
+    for _ in 0..100 {
+        assert_eq!(error_of(&client.receive()["result"]), None);
+    }
+    assert_eq!(home.text("f").unwrap(), "20");
+    assert!((0..20).all(|n| home.text(&format!("c{n}/file")).unwrap() == "old"));
+}
+
+#[test]
 fn a_cancelled_call_does_not_run() {
     let home = Home::with(&[("f", "old")]);
     let mut client =

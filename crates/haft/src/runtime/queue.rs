@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::Effect;
+use crate::{Effect, Extent};
 
 /// Which conflicts a queue cares about.
 #[derive(Clone, Copy)]
@@ -41,13 +41,15 @@ impl Order {
         let opaque = |footprint: &Footprint| {
             matches!(self, Order::Batch) && footprint.effects.contains(&Effect::Unknown)
         };
-        // A command can take an hour, and outside a batch nobody waits for one.
-        let long = matches!(self, Order::Arrival)
-            && earlier.effects.iter().any(|effect| matches!(effect, Effect::Run { .. }));
+        let long = matches!(self, Order::Arrival) && earlier.is_command();
+        let spoils_a_source = later.written().any(|written| {
+            earlier.sources().any(|read| read.starts_with(written) || written.starts_with(read))
+        });
         (later.exclusive && !long)
             || earlier.exclusive
             || opaque(later)
             || opaque(earlier)
+            || spoils_a_source
             || later.effects.iter().any(|a| earlier.effects.iter().any(|b| conflict(a, b)))
     }
 }
@@ -63,20 +65,91 @@ struct Line {
     next: u64,
     /// What each ticket's call touches, and the calls that are waiting for it.
     places: BTreeMap<u64, (Footprint, Vec<Waker>)>,
-    /// In order of arrival, few places can hold another up: those that write each path, and those
-    /// that are exclusive or use a resource. Thousands of calls need not each look at all the rest.
-    writers: BTreeMap<PathBuf, BTreeSet<u64>>,
+    /// In order of arrival, few places can hold another up: those that write or read each path, and
+    /// those that are exclusive or use a resource. Thousands of calls need not each look at all the
+    /// rest.
+    writers: PlacesByPath,
+    readers: PlacesByPath,
     holders: BTreeSet<u64>,
+    /// Writers whose links have yet to be followed. Until then, each could write any file.
+    unresolved: BTreeSet<u64>,
+}
+
+#[derive(Default)]
+struct PlacesByPath(BTreeMap<PathBuf, BTreeSet<u64>>);
+
+impl PlacesByPath {
+    fn insert(&mut self, path: &Path, number: u64) {
+        self.0.entry(path.into()).or_default().insert(number);
+    }
+
+    fn remove(&mut self, path: &Path, number: u64) {
+        if let Some(numbers) = self.0.get_mut(path) {
+            numbers.remove(&number);
+            if numbers.is_empty() {
+                self.0.remove(path);
+            }
+        }
+    }
+
+    /// Those of `path`, and of the paths above and below it.
+    fn around<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a BTreeSet<u64>> {
+        let above = path.ancestors().skip(1).filter_map(|above| self.0.get(above));
+        let following = self.0.range(path.to_owned()..);
+        above.chain(following.take_while(move |(it, _)| it.starts_with(path)).map(|(_, list)| list))
+    }
 }
 
 impl Footprint {
-    fn written(&self) -> impl Iterator<Item = &Path> {
+    /// A command can take an hour, so outside a batch nobody waits for one.
+    fn is_command(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Run { .. }))
+    }
+
+    /// What a later call must not change until this one has ended: the files that it reads by name,
+    /// and whatever it copies from. A mere search of a tree holds nobody up.
+    fn sources(&self) -> impl Iterator<Item = &Path> {
+        let copies = self.written().next().is_some();
+        let effects = if self.is_command() { &[] } else { self.effects.as_slice() };
+        effects.iter().filter_map(move |effect| match effect {
+            Effect::Read { path, extent } if copies || *extent == Extent::File => Some(&**path),
+            _ => None,
+        })
+    }
+    pub(super) fn written(&self) -> impl Iterator<Item = &Path> {
         let writes = self.effects.iter().filter(|effect| matches!(effect, Effect::Write { .. }));
         writes.filter_map(Effect::path)
     }
 }
 
 impl Line {
+    fn insert(&mut self, number: u64, footprint: Footprint) {
+        let is_resource = |effect: &Effect| matches!(effect, Effect::Resource { .. });
+        if footprint.exclusive || footprint.effects.iter().any(is_resource) {
+            self.holders.insert(number);
+        }
+        for path in footprint.written() {
+            self.writers.insert(path, number);
+        }
+        for path in footprint.sources() {
+            self.readers.insert(path, number);
+        }
+        self.places.insert(number, (footprint, Vec::new()));
+    }
+
+    /// Gives the calls that were waiting for the place, which are to be woken outside the lock.
+    fn remove(&mut self, number: u64) -> Vec<Waker> {
+        let Some((footprint, waiting)) = self.places.remove(&number) else { return Vec::new() };
+        self.holders.remove(&number);
+        self.unresolved.remove(&number);
+        for path in footprint.written() {
+            self.writers.remove(path, number);
+        }
+        for path in footprint.sources() {
+            self.readers.remove(path, number);
+        }
+        waiting
+    }
     /// The latest place that `number` has to wait for. Waiting for that one first makes a long chain
     /// cost each call only one wake-up.
     fn obstacle(&self, order: Order, number: u64) -> Option<u64> {
@@ -87,16 +160,20 @@ impl Line {
         }
         let mut lists = vec![&self.holders];
         for effect in &own.effects {
-            let Some(path) = effect.path() else {
-                lists.extend(self.writers.values());
-                continue;
-            };
-            lists.extend(path.ancestors().skip(1).filter_map(|above| self.writers.get(above)));
-            let following = self.writers.range(path.to_owned()..);
-            lists
-                .extend(following.take_while(|(it, _)| it.starts_with(path)).map(|(_, list)| list));
+            match effect.path() {
+                Some(path) => lists.extend(self.writers.around(path)),
+                None => lists.extend(self.writers.0.values()),
+            }
         }
+        lists.extend(own.written().flat_map(|path| self.readers.around(path)));
         lists.iter().filter_map(|list| list.range(..number).rev().copied().find(holds_up)).max()
+    }
+
+    /// The latest writer ahead of `number` that may yet turn out to conflict with it.
+    fn unresolved_ahead(&self, number: u64) -> Option<u64> {
+        let (own, _) = self.places.get(&number)?;
+        let has_files = own.is_command() || own.effects.iter().any(|it| it.path().is_some());
+        self.unresolved.range(..number).next_back().copied().filter(|_| has_files)
     }
 }
 
@@ -106,23 +183,22 @@ pub(super) struct Ticket {
     number: u64,
 }
 
-/// The place that a call takes when it arrives, by its paths as they are spelled.
+/// The place that a call takes when it arrives.
 pub(super) struct Arrival {
     pub(super) ticket: Ticket,
-    pub(super) footprint: Footprint,
-    /// Whether a call that it conflicts with was ahead of it then.
+    /// Whether a call that it conflicts with, or may, was ahead of it before it was decided.
     pub(super) had_to_wait: bool,
 }
 
 /// A call's right to run now: its turn in the queue, and one of the slots.
 pub(super) struct Lease {
-    _ticket: Ticket,
+    pub(super) ticket: Ticket,
     _slot: OwnedSemaphorePermit,
 }
 
 impl Lease {
     pub(super) fn new(ticket: Ticket, slot: OwnedSemaphorePermit) -> Lease {
-        Lease { _ticket: ticket, _slot: slot }
+        Lease { ticket, _slot: slot }
     }
 }
 
@@ -132,17 +208,23 @@ impl Queue {
     }
 
     pub(super) fn join(self: &Arc<Queue>, footprint: Footprint) -> Ticket {
+        self.join_as(footprint, false)
+    }
+
+    /// Joins with paths as they are spelled. No later call gets at a file until the ticket is
+    /// [resolved](Ticket::resolve).
+    pub(super) fn join_unresolved(self: &Arc<Queue>, footprint: Footprint) -> Ticket {
+        self.join_as(footprint, true)
+    }
+
+    fn join_as(self: &Arc<Queue>, footprint: Footprint, is_unresolved: bool) -> Ticket {
         let mut line = self.line.lock();
         let number = line.next;
         line.next += 1;
-        let is_resource = |effect: &Effect| matches!(effect, Effect::Resource { .. });
-        if footprint.exclusive || footprint.effects.iter().any(is_resource) {
-            line.holders.insert(number);
+        line.insert(number, footprint);
+        if is_unresolved {
+            line.unresolved.insert(number);
         }
-        for path in footprint.written() {
-            line.writers.entry(path.into()).or_default().insert(number);
-        }
-        line.places.insert(number, (footprint, Vec::new()));
         Ticket { queue: self.clone(), number }
     }
 }
@@ -160,16 +242,37 @@ impl Ticket {
         }
     }
 
-    /// Whether an earlier ticket conflicts with this one.
+    pub(super) fn is_unresolved(&self) -> bool {
+        self.queue.line.lock().unresolved.contains(&self.number)
+    }
+
+    /// Says where the paths lead. The ticket keeps its place.
+    pub(super) fn resolve(&self, footprint: Footprint) {
+        let mut line = self.queue.line.lock();
+        let waiting = line.remove(self.number);
+        line.insert(self.number, footprint);
+        drop(line);
+        wake(waiting);
+    }
+
+    pub(super) fn is_for(&self, footprint: &Footprint) -> bool {
+        self.queue.line.lock().places.get(&self.number).is_some_and(|(own, _)| own == footprint)
+    }
+
+    /// Whether an earlier ticket conflicts with this one, or may.
     pub(super) fn is_held_up(&self) -> bool {
-        self.queue.line.lock().obstacle(self.queue.order, self.number).is_some()
+        self.obstacle(&self.queue.line.lock()).is_some()
+    }
+
+    fn obstacle(&self, line: &Line) -> Option<u64> {
+        line.obstacle(self.queue.order, self.number).or_else(|| line.unresolved_ahead(self.number))
     }
 
     /// Waits until no earlier ticket conflicts with this one.
     pub(super) async fn turn(&self) {
         poll_fn(|context| {
             let mut line = self.queue.line.lock();
-            let obstacle = line.obstacle(self.queue.order, self.number);
+            let obstacle = self.obstacle(&line);
             match obstacle.and_then(|obstacle| line.places.get_mut(&obstacle)) {
                 Some((_, waiting)) => {
                     waiting.push(context.waker().clone());
@@ -184,20 +287,13 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let mut line = self.queue.line.lock();
-        let Some((footprint, waiting)) = line.places.remove(&self.number) else { return };
-        line.holders.remove(&self.number);
-        for path in footprint.written() {
-            if let Some(writers) = line.writers.get_mut(path) {
-                writers.remove(&self.number);
-                if writers.is_empty() {
-                    line.writers.remove(path);
-                }
-            }
-        }
-        drop(line);
-        for waker in waiting {
-            waker.wake();
-        }
+        let waiting = self.queue.line.lock().remove(self.number);
+        wake(waiting);
+    }
+}
+
+fn wake(waiting: Vec<Waker>) {
+    for waker in waiting {
+        waker.wake();
     }
 }

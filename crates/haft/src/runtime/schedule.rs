@@ -3,7 +3,7 @@
 //! A call waits first for the earlier calls of its batch, if it is in one, and then in the queue of
 //! all calls. It never waits for the one while it has a place in the other, so nothing deadlocks.
 
-use std::{pin::pin, sync::Arc};
+use std::{path::Path, pin::pin, sync::Arc};
 
 use futures_util::FutureExt;
 
@@ -26,10 +26,27 @@ pub(super) fn arrive(call: &CallState, effects: &Effects) {
     }
     let evaluator = call.evaluator();
     let spelled: Vec<_> = effects.iter().map(|effect| as_spelled(&evaluator, effect)).collect();
-    if let Some(footprint) = footprint(call, &spelled) {
-        let ticket = call.shared().queue.join(footprint.clone());
-        call.state.lock().arrival =
-            Some(Arrival { had_to_wait: ticket.is_held_up(), ticket, footprint });
+    let Some(footprint) = footprint(call, &spelled) else { return };
+    let queue = &call.shared().queue;
+    let ticket = if footprint.written().any(|path| is_on_disk(&evaluator, path)) {
+        queue.join_unresolved(footprint)
+    } else {
+        queue.join(footprint)
+    };
+    call.state.lock().arrival = Some(Arrival { had_to_wait: ticket.is_held_up(), ticket });
+}
+
+/// Follows the links of a writer that has just arrived, for which later calls are waiting. It blocks,
+/// and comes before the rest of deciding, which can take much longer.
+pub(super) fn follow_links(call: &CallState, effects: &Effects) {
+    let is_unresolved = |arrival: &Arrival| arrival.ticket.is_unresolved();
+    if !call.state.lock().arrival.as_ref().is_some_and(is_unresolved) {
+        return;
+    }
+    let footprint = forecast_all(call, effects);
+    if let Some(arrival) = &mut call.state.lock().arrival {
+        arrival.ticket.resolve(footprint);
+        arrival.had_to_wait |= arrival.ticket.is_held_up();
     }
 }
 
@@ -39,10 +56,7 @@ pub(super) async fn join_batch(batch: &Arc<Batch>, members: Vec<(Arc<CallState>,
     let batch = batch.clone();
     let join = move || {
         for (call, effects) in members {
-            let evaluator = call.evaluator();
-            let forecast: Vec<_> =
-                effects.iter().map(|effect| forecast(&evaluator, effect)).collect();
-            let footprint = footprint(&call, &forecast).unwrap_or_default();
+            let footprint = forecast_all(&call, &effects);
             let slot = &mut call.state.lock().batch_slot;
             *slot = Some(batch.join(call.cancel.clone(), footprint, slot.take()));
         }
@@ -58,8 +72,14 @@ pub(super) async fn join_batch(batch: &Arc<Batch>, members: Vec<(Arc<CallState>,
 /// Waits until the call may run with `effects`, and says whether other calls ran meanwhile.
 pub(super) async fn wait_for_turn(call: &CallState, effects: &[ResolvedEffect]) -> Result<bool> {
     let arrival = call.state.lock().arrival.take();
+    let footprint = footprint(call, effects);
+    // A call that had its turn, and was then decided afresh, does not go to the back.
+    let lease = call.state.lock().lease.clone();
+    if lease.zip(footprint.as_ref()).is_some_and(|(lease, own)| lease.ticket.is_for(own)) {
+        return Ok(false);
+    }
     call.release();
-    let Some(footprint) = footprint(call, effects) else { return Ok(false) };
+    let Some(footprint) = footprint else { return Ok(false) };
     let mut has_waited = arrival.as_ref().is_some_and(|arrival| arrival.had_to_wait);
 
     let batch_slot = call.state.lock().batch_slot.clone();
@@ -107,7 +127,7 @@ pub(super) async fn resume(call: &CallState) {
 /// The place that the call took when it arrived, unless its paths have turned out to lead elsewhere.
 async fn ticket_for(call: &CallState, footprint: Footprint, arrival: Option<Arrival>) -> Ticket {
     match arrival {
-        Some(arrival) if arrival.footprint == footprint => arrival.ticket,
+        Some(arrival) if arrival.ticket.is_for(&footprint) => arrival.ticket,
         // Calls that spell a path alike then change places in the order in which they came.
         Some(arrival) => {
             arrival.ticket.turn().await;
@@ -134,15 +154,24 @@ fn footprint(call: &CallState, resolved: &[ResolvedEffect]) -> Option<Footprint>
     (!only_delegates).then_some(Footprint { effects, exclusive })
 }
 
-/// Follows links only on this machine. Elsewhere that would keep the whole batch waiting.
+fn forecast_all(call: &CallState, effects: &Effects) -> Footprint {
+    let evaluator = call.evaluator();
+    let forecast: Vec<_> = effects.iter().map(|effect| forecast(&evaluator, effect)).collect();
+    footprint(call, &forecast).unwrap_or_default()
+}
+
+/// Follows links only on this machine. Elsewhere that would keep other calls waiting.
 fn forecast(evaluator: &Evaluator, effect: &Effect) -> ResolvedEffect {
     let spelled = as_spelled(evaluator, effect);
-    let mount = spelled.effect.path().and_then(|path| evaluator.paths.mounts.find(path));
-    if mount.is_some_and(|mount| mount.on_disk) {
+    if spelled.effect.path().is_some_and(|path| is_on_disk(evaluator, path)) {
         // If it cannot be resolved, the call will fail in its own time.
         return ResolvedEffect::new(evaluator, effect).unwrap_or(spelled);
     }
     spelled
+}
+
+fn is_on_disk(evaluator: &Evaluator, path: &Path) -> bool {
+    evaluator.paths.mounts.find(path).is_some_and(|mount| mount.on_disk)
 }
 
 /// An effect as it would be if its path held no links. It looks at no file.

@@ -132,7 +132,10 @@ pub(super) async fn admit(
     for _ in 0..MAX_ROUNDS {
         // 2. Declare, and 3. Decide. Either may have to look at the disk, or at a repository.
         let own = effects.clone();
-        let evaluate = move |call: &CallState| decide(call, declare(call, &own)?);
+        let evaluate = move |call: &CallState| {
+            schedule::follow_links(call, &own);
+            decide(call, declare(call, &own)?)
+        };
         let mut evaluation = call.inspect(needs_io(effects), evaluate).await?;
         call.note_verdict(evaluation.verdict());
         if evaluation.verdict() == Verdict::Deny {

@@ -33,6 +33,8 @@ fn sleeper(
     let declare = |arguments: &Value| {
         Ok(match arguments["effect"].as_str().unwrap().split_once(' ') {
             Some(("read", path)) => Effects::none().read_tree(path),
+            Some(("open", path)) => Effects::none().read(path),
+            Some(("copy", path)) => Effects::none().read_tree(path).write("copy"),
             Some(("write", path)) => Effects::none().write(path),
             Some(("query", name)) => Effects::none().read_resource(name),
             Some(("update", name)) => Effects::none().write_resource(name),
@@ -81,10 +83,12 @@ async fn starts(effects: &[&str], as_batch: bool) -> Vec<u64> {
 
 #[test(start_paused)]
 async fn calls_wait_only_for_what_they_conflict_with() {
-    let cases: [(&[&str], &[u64], &[u64]); 8] = [
+    let cases: [(&[&str], &[u64], &[u64]); 10] = [
         (&["read a", "read a", "write b"], &[0, 0, 0], &[0, 0, 0]),
         (&["write a", "write a", "read a", "read b"], &[0, 1, 2, 0], &[0, 1, 2, 0]),
         (&["read a", "write a"], &[0, 1], &[0, 0]),
+        (&["open a", "open a", "write a", "write b"], &[0, 0, 1, 0], &[0, 0, 1, 0]),
+        (&["copy d", "write d/x", "write e"], &[0, 1, 0], &[0, 1, 0]),
         (&["write d/x", "read .", "read e"], &[0, 1, 0], &[0, 1, 0]),
         (&["write to_a", "write ./a"], &[0, 1], &[0, 1]),
         (&["query db", "query db", "update db", "update other"], &[0, 0, 1, 0], &[0, 0, 1, 0]),
