@@ -149,8 +149,8 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
     warnings.extend(setup.imports.unmatched(runtime));
     match runtime.check_git() {
         Err(error) => warnings.push(format!(
-            "The workspace's repository cannot be read. {error} Whatever depends on it is asked \
-             about, or stays closed."
+            "The workspace's repository cannot be read. {error} Where that leaves haft unable to \
+             tell which files are hooks or tracked, writes ask and secret files stay closed."
         )),
         Ok(()) if !has_git => {
             warnings.push("Git was not found, so the git tool cannot work.".into());

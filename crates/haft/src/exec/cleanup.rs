@@ -89,16 +89,13 @@ fn set_aside(files: &Files, path: &Path) -> Result<()> {
 /// A secret that the command has had git track would be open to the next process.
 fn keep_secrets_closed(view: &SandboxView, scanner: &Scanner<'_>) -> Vec<String> {
     let files = scanner.files;
-    let is_tracked = |path| match scanner.checkouts.around(path)? {
-        Some(checkout) => checkout.index()?.tracks(path),
-        None => Ok(false),
-    };
+
     let mut notes = Vec::new();
     let mut tracked = Vec::new();
     for path in view.scan.secrets() {
-        // If git cannot say now, it may say yes later.
-        let is_tracked = is_tracked(path);
-        if matches!(is_tracked, Ok(false)) {
+        let is_tracked = scanner.checkouts.tracks(path);
+        // If git could say before and cannot now, the command may be hiding a yes for later.
+        if !is_tracked.clone().unwrap_or_else(|_| view.known_secrets.contains(path)) {
             continue;
         }
         match files.evaluator.paths.sticky_secrets.persist(path) {

@@ -193,6 +193,17 @@ impl PathScan {
         }
     }
 
+    /// Notes a path that the command could make, but that the policy would not let it write.
+    pub(super) fn keep_absent(&mut self, files: &Files, path: &Path) {
+        if self.reach(path) == Some(Reach::Write)
+            && path.symlink_metadata().is_err()
+            && !self.absent.iter().any(|absent| absent == path)
+            && allowed(files, path, false).0 < Reach::Write
+        {
+            self.absent.push(path.to_owned());
+        }
+    }
+
     /// A folder that cannot be listed could hold anything, and a command can open it up again.
     fn close(&mut self, folder: &Path, around: Reach, error: &Error) {
         if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidArguments) {

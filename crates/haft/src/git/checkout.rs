@@ -59,6 +59,14 @@ impl Checkouts {
         path::parent(path).map_or(Ok(None), |folder| self.at(folder))
     }
 
+    /// Whether git tracks `path`, or a file below it.
+    pub(crate) fn tracks(&self, path: &Path) -> Result<bool> {
+        match self.around(path)? {
+            Some(checkout) => checkout.index()?.tracks(path),
+            None => Ok(false),
+        }
+    }
+
     /// The checkout that git finds when it runs in `folder`.
     pub(crate) fn at(&self, folder: &Path) -> Result<Option<Arc<Checkout>>> {
         let mut by_folder = self.by_folder.lock();

@@ -30,6 +30,13 @@ const MAX_FILES: usize = 256;
 const SYSTEM_FILES: [&str; 3] =
     ["/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"];
 
+/// The names in githooks(5).
+const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist \
+    p4-pre-submit p4-prepare-changelist post-applypatch post-checkout post-commit post-index-change \
+    post-merge post-receive post-rewrite post-update pre-applypatch pre-auto-gc pre-commit \
+    pre-merge-commit pre-push pre-rebase pre-receive prepare-commit-msg proc-receive \
+    push-to-checkout reference-transaction sendemail-validate update";
+
 pub(crate) struct Config {
     /// The config files, the hooks and the scripts behind them, whether they exist or not. It has
     /// those of every conditional include, since a change of branch can bring one into force.
@@ -133,7 +140,7 @@ impl Reader<'_> {
         };
         let meta = Metadata::from(source).at(path);
         let file = File::from_bytes_no_includes(&text, meta, init::Options::default())
-            .map_err(|error| unreadable(path, error))?;
+            .map_err(|error| unreadable(path, error.probable_cause()))?;
 
         let hook_folders = file.strings("core.hooksPath").unwrap_or_default();
         self.hook_folders.extend(hook_folders.iter().filter_map(|name| locate(self.root, name)));
@@ -163,8 +170,11 @@ impl Reader<'_> {
             // Husky's hooks are stubs in `.husky/_` that run the scripts beside that folder.
             let husky = folder.parent().filter(|_| folder.ends_with(".husky/_"));
             runnable.push(path::real(husky.unwrap_or(&folder)));
+            if path::within(&folder, self.root) {
+                runnable.extend(HOOKS.split(' ').map(|hook| folder.join(hook)));
+            }
         }
-        // Or else all of the checkout would be protected.
+        // Or else all of the checkout would be protected. The hooks in such a folder go by name.
         runnable.retain(|runnable| !path::within(runnable, self.root));
         Ok(runnable)
     }

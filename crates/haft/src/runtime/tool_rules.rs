@@ -76,11 +76,13 @@ impl ToolNames {
             for name in alternatives(pattern) {
                 if !self.can_match(&name)? {
                     let names: Vec<&str> = self.names.iter().map(String::as_str).collect();
-                    let error = Error::invalid(format!(
-                        "{} For an MCP server that is not always imported, write `tool({name}__*)`.",
-                        wording::unknown("tool or group", &name, &names)
-                    ));
-                    return Err(error.about(format_args!("The rule `{rule}`")));
+                    let mut message = wording::unknown("tool or group", &name, &names);
+                    if wording::nearest(&name, names.iter().copied()).is_none() {
+                        message += &format!(
+                            " If it is an MCP server that only some runs import, write `tool({name}__*)`."
+                        );
+                    }
+                    return Err(Error::invalid(message).about(format_args!("The rule `{rule}`")));
                 }
             }
         }

@@ -152,5 +152,43 @@ async fn while_the_index_cannot_be_read_keys_are_closed_and_files_are_saved() {
     assert_eq!(folder.tree(), before);
 
     folder.put(".git/index", index);
-    assert_guarded(&folder.runtime()).await;
+    assert_guarded(&runtime).await;
+    assert_guarded(&folder.journaled().build().unwrap()).await;
+}
+
+#[test]
+async fn a_command_cannot_open_a_secret_by_spoiling_the_index() {
+    let folder = repository("");
+    let runtime = sandboxed(folder.journaled());
+    let line = "git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:src/a.txt),.env \
+                && mv .git/index .git/later && echo spoilt > .git/index";
+    runtime.ok("bash", json!(line)).await;
+    fs::rename(folder.path(".git/later"), folder.path(".git/index")).unwrap();
+    let later = folder.journaled().build().unwrap();
+    later.fails(Denied, "read", json!(".env")).await.because("a secret file");
+}
+
+#[test]
+async fn a_syntax_error_is_given_with_its_line() {
+    let folder = repository("");
+    folder.put(".git/config", "[core]\nbare = false\n[user\n");
+    folder.runtime().fails(ApprovalRequired, "write", write("a")).await.because("line 3");
+}
+
+#[test]
+async fn a_folder_of_hooks_that_a_command_makes_is_set_aside() {
+    let folder = repository("");
+    let runtime = sandboxed(folder.builder());
+    let said = runtime.ok("bash", json!(format!("mkdir .githooks && echo x > {HOOK}"))).await;
+    assert!(said.contains("Set aside"), "{said}");
+    assert!(!folder.path(".githooks").exists());
+}
+
+#[test]
+async fn hooks_at_the_top_of_the_checkout_are_guarded_by_name() {
+    let folder = repository("");
+    folder.git("config core.hooksPath .");
+    let runtime = folder.runtime();
+    runtime.fails(ApprovalRequired, "write", write("pre-commit")).await.because("run code");
+    runtime.ok("write", write("plain.txt")).await;
 }
