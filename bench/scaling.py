@@ -84,7 +84,7 @@ def size(place: Place, megabytes: int) -> Costs:
 
 def rules(place: Place, count: int) -> Costs:
     place.fill(1000)
-    kinds = ["read(p{}/**)", "write(**/*.e{})", "read(*.s{})", "run(p{} *)", "tool(t{}_*)"]
+    kinds = ["read(p{}/**)", "write(**/*.e{})", "read(*.s{})", "run(p{} *)", "tool(t{}__*)"]
     kinds += ["net(h{}.example.com)"]
     denied = [kinds[number % len(kinds)].format(number) for number in range(count)]
     (config := place.scratch / "haft.toml").write_text(f"policy.deny = {json.dumps(denied)}")

@@ -114,7 +114,7 @@ def watched(run: Run, scratch: Path) -> float:
     for _ in range(TURNS):
         with Server.haft(run.options.haft, run.options.tree, scratch) as server:
             server.index("find")
-            assert "picture" in server.threads()
+            assert "dir-cache" in server.threads()
             during = scan()
         after = scan()
         ratios.append(2 * during / (before + after))

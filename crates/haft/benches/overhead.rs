@@ -24,7 +24,7 @@ async fn main() -> haft::Result<()> {
     let arguments = arguments.to_string();
 
     let rules = (0..25).fold(Rules::default(), |rules, n| {
-        let rules = rules.deny(format!("tool(no{n}_*)")).ask(format!("tool(*_thing{n})"));
+        let rules = rules.deny(format!("tool(no{n}__*)")).ask(format!("tool(*_thing{n})"));
         rules.deny(format!("read(private{n}/**)")).allow(format!("write(**/*.e{n})"))
     });
     let listener = |event: &Event| _ = black_box(event.arguments());

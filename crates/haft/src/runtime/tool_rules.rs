@@ -91,9 +91,11 @@ impl ToolNames {
 
     fn can_match(&self, pattern: &str) -> Result<bool> {
         let glob = tool_glob(pattern)?;
-        // Nobody can tell what tools a server has until it has started.
-        let may_be_imported =
-            glob.glob().contains("__") || (self.has_servers && pattern.contains(['*', '?', '[']));
+        // Nobody can tell what tools a server has until it has started. And a pattern such as
+        // `*delete*` is meant for whatever servers a run may have.
+        let may_be_imported = glob.glob().contains("__")
+            || pattern.starts_with('*')
+            || (self.has_servers && pattern.contains(['*', '?', '[']));
         let matcher = glob.compile_matcher();
         Ok(may_be_imported || self.names.iter().any(|name| matcher.is_match(name)))
     }

@@ -109,7 +109,7 @@ async fn a_rule_that_can_match_no_tool_is_an_error() {
     // One set of rules may serve runtimes with fewer tools, and servers may bring more.
     let built_in = tools::all();
     let built_in = built_in.iter().flat_map(|tool| [tool.spec().name(), tool.spec().category()]);
-    for name in built_in.chain(["Notes", "not*", "{notes,bash}", "github__delete"]) {
+    for name in built_in.chain(["Notes", "not*", "{notes,bash}", "github__delete", "*_drop"]) {
         build(&format!("tool({name})")).unwrap();
     }
 
