@@ -83,11 +83,16 @@ impl Config {
         self.layout.mounts.iter().any(|mount| mount.on_disk)
     }
 
-    /// The names in the file's `tools` and `exclude_tools`.
+    /// The names in the file's `tools` and `exclude_tools`, those of its tokens too.
     #[doc(hidden)]
     pub fn tool_choices(&self) -> Vec<String> {
         let choices = self.sections.iter().flat_map(Section::tool_choices);
-        choices.map(|(_, name)| name.get_ref().clone()).collect()
+        let names = choices.map(|(_, name)| name);
+        #[cfg(feature = "mcp-http")]
+        let names = names.chain(
+            self.sections.iter().flat_map(|it| &it.serve).flat_map(serve::Serve::tool_choices),
+        );
+        names.map(|name| name.get_ref().clone()).collect()
     }
 
     /// Adds the settings to `builder`, and [seals](Builder::seal) the file. Rules are added to any

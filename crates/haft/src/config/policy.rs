@@ -1,6 +1,6 @@
 //! `[policy]`, and the keys beside it that say what a caller may do.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use serde::{
     Deserialize, Deserializer,
@@ -38,7 +38,7 @@ impl Access {
         rules.need_approval.extend(require_approval.into_iter().map(Spanned::into_inner));
         for (verdict, list) in [(Verdict::Allow, allow), (Verdict::Ask, ask), (Verdict::Deny, deny)]
         {
-            rules.list.extend(list.into_iter().map(|RuleEntry(rule)| (verdict, rule)));
+            rules.list.extend(list.into_iter().map(|entry| (verdict, entry.into_inner().0)));
         }
         builder.rules(rules)
     }
@@ -47,17 +47,18 @@ impl Access {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Policy {
-    allow: Vec<RuleEntry>,
-    ask: Vec<RuleEntry>,
-    deny: Vec<RuleEntry>,
+    allow: Vec<Spanned<RuleEntry>>,
+    ask: Vec<Spanned<RuleEntry>>,
+    deny: Vec<Spanned<RuleEntry>>,
     pub(super) require_approval: Vec<Spanned<String>>,
     default: Defaults,
 }
 
 impl Policy {
-    pub(super) fn rules_mut(&mut self) -> impl Iterator<Item = &mut Rule> {
+    /// Each rule, with where it is in the file.
+    pub(super) fn rules_mut(&mut self) -> impl Iterator<Item = (Range<usize>, &mut Rule)> {
         let entries = self.allow.iter_mut().chain(&mut self.ask).chain(&mut self.deny);
-        entries.map(|RuleEntry(rule)| rule)
+        entries.map(|entry| (entry.span(), &mut entry.get_mut().0))
     }
 }
 

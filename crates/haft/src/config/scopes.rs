@@ -30,7 +30,8 @@ pub(super) fn read(document: &Document<'_>, workspace: &Path) -> Result<Config> 
     for Scope { folder, key, table } in scopes(document, workspace)? {
         let mut section: Section = document.decode(table, &key)?;
         lay_out(document, &section, &key, folder.as_deref().unwrap_or(workspace), &mut layout)?;
-        for rule in section.policy.rules_mut() {
+        for (span, rule) in section.policy.rules_mut() {
+            rule.origin = Some(document.place(Some(span), &rule.text));
             rule.base.clone_from(&folder);
         }
         for (list, name) in section.references() {
@@ -41,7 +42,7 @@ pub(super) fn read(document: &Document<'_>, workspace: &Path) -> Result<Config> 
     }
     if layout.guest_root.is_some() {
         // A project's folder is on this machine, and its rules are about the guest's files.
-        for rule in sections.iter_mut().flat_map(|section| section.policy.rules_mut()) {
+        for (_, rule) in sections.iter_mut().flat_map(|section| section.policy.rules_mut()) {
             rule.base = None;
         }
     }

@@ -159,6 +159,12 @@ pub(super) fn mask_tokens(mut builder: Builder, serve: Serve) -> Builder {
     builder
 }
 
+impl Serve {
+    pub(super) fn tool_choices(&self) -> impl Iterator<Item = &Spanned<String>> {
+        self.token.iter().flat_map(|it| it.tools.iter().flatten().chain(&it.exclude_tools))
+    }
+}
+
 impl Caller {
     fn title(&self) -> String {
         format!("The caller `{}`", self.name.0)

@@ -113,14 +113,14 @@ struct SentRule {
 
 impl SentRule {
     fn of(rule: &Rule) -> SentRule {
-        let Rule { text, say, instead, base } = rule.clone();
+        let Rule { text, say, instead, base, origin: _ } = rule.clone();
         SentRule { text, say, instead, base: base.map(WirePath::of) }
     }
 }
 
 impl From<SentRule> for Rule {
     fn from(SentRule { text, say, instead, base }: SentRule) -> Rule {
-        Rule { text, say, instead, base: base.map(WirePath::into_path) }
+        Rule { text, say, instead, base: base.map(WirePath::into_path), origin: None }
     }
 }
 

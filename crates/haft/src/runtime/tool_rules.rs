@@ -82,7 +82,9 @@ impl ToolNames {
                             " If it is an MCP server that only some runs import, write `tool({name}__*)`."
                         );
                     }
-                    return Err(Error::invalid(message).about(format_args!("The rule `{rule}`")));
+                    let subject =
+                        rule.origin.clone().unwrap_or_else(|| format!("The rule `{}`", rule.text));
+                    return Err(Error::invalid(message).about(subject));
                 }
             }
         }

@@ -126,9 +126,9 @@ impl CompiledRules {
     }
 
     /// The text and the pattern of each rule about tools.
-    pub(crate) fn tool_patterns(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn tool_patterns(&self) -> impl Iterator<Item = (&Rule, &str)> {
         let rules = self.tool_rules.iter().map(|(_, rule)| rule);
-        rules.filter_map(|rule| Some((rule.text.as_str(), rule.parts().ok()?.1)))
+        rules.filter_map(|rule| Some((&**rule, rule.parts().ok()?.1)))
     }
 
     pub(crate) fn needs_approval(&self, tool: &str) -> bool {

@@ -143,12 +143,15 @@ pub struct Rule {
     pub(crate) instead: Option<String>,
     /// Where its relative paths start, if not at the working directory.
     pub(crate) base: Option<std::path::PathBuf>,
+    /// The file and line that it was read from, if it was.
+    pub(crate) origin: Option<String>,
 }
 
 impl Rule {
     /// A rule with no advice.
     pub fn new(text: impl Into<String>) -> Rule {
-        Rule { text: text.into().trim().to_owned(), say: None, instead: None, base: None }
+        let text = text.into().trim().to_owned();
+        Rule { text, say: None, instead: None, base: None, origin: None }
     }
 
     /// Adds advice for the model.
