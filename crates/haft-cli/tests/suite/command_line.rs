@@ -111,6 +111,32 @@ fn a_restriction_that_does_nothing_is_reported_at_the_start() {
 }
 
 #[test]
+fn a_slip_in_the_config_is_reported_wherever_a_tool_is_named() {
+    let token = "[[serve.token]]\nname = 'a'\ntoken = '0123456789abcdef0123456789abcdef'";
+    let home = Home::with(&[
+        ("rule.toml", "[policy]\ndeny = [\n  'tool(web)',\n  { rule = 'tool(delte)' },\n]\n"),
+        ("token.toml", &format!("{token}\nexclude_tools = ['t__x']")),
+    ]);
+    let ran = home.haft(&["call", "ls", "--config", "rule.toml"]);
+    ran.assert_failed(2, "rule.toml, line 4, `tool(delte)`: Unknown tool or group `delte`.");
+    let ran = home.haft(&["call", "ls", "--config", "token.toml"]);
+    assert_has(&ran.err, "`t__x`, which names no tool");
+}
+
+#[test]
+fn hooks_that_variables_name_are_guarded() {
+    let home = Home::with(&[]);
+    assert_eq!(run(home.command("git").arg("init"), "").code, 0);
+    let mut haft = home.command(HAFT);
+    haft.args(["call", "write", "path=own/pre-commit", "content=x"]);
+    haft.env("GIT_CONFIG_COUNT", "1");
+    haft.env("GIT_CONFIG_KEY_0", "core.hooksPath").env("GIT_CONFIG_VALUE_0", "own");
+    let ran = run(&mut haft, "");
+    assert_has(ran.out + &ran.err, "other programs run code");
+    assert!(!home.path("own").exists());
+}
+
+#[test]
 fn history_can_be_reached_without_the_servers_that_the_rules_name() {
     let home = Home::with(&[]);
     assert_eq!(home.haft(&["call", "write", "path=f", "content=1"]).code, 0);

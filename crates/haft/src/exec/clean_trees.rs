@@ -4,14 +4,15 @@ use std::{
     collections::{HashMap, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
 
 use super::Reach;
 use crate::{
-    Files,
-    git::Checkouts,
+    Files, Result,
+    git::{Checkout, Checkouts},
     store::dir_cache::{DirCacheGuard, Tick},
 };
 
@@ -85,14 +86,23 @@ impl<'a> Pass<'a> {
     }
 }
 
+/// The repositories that the policy heeds in `folder`.
+pub(super) fn holding(
+    files: &Files,
+    checkouts: &Checkouts,
+    folder: &Path,
+) -> Result<Vec<Arc<Checkout>>> {
+    checkouts.holding(folder, files.mounts().find(folder).map_or(folder, |mount| &mount.path))
+}
+
 /// A digest of the rules, the approvals and git's configuration, as they bear on `folder`.
 pub(super) fn policy_digest(files: &Files, checkouts: &Checkouts, folder: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
     files.evaluator.rules.fingerprint.hash(&mut hasher);
     files.evaluator.confined.hash(&mut hasher);
     format!("{:?}", files.grant.approved).hash(&mut hasher);
-    let git = checkouts.at(folder).and_then(|checkout| {
-        if let Some(checkout) = checkout {
+    let git = holding(files, checkouts, folder).and_then(|holding| {
+        for checkout in holding {
             checkout.git_dir.hash(&mut hasher);
             checkout.config()?.runnable.hash(&mut hasher);
         }

@@ -17,7 +17,7 @@ use crate::{
     Cancel, Error, Files, Result,
     call::{path::within, random_id},
     git::Checkouts,
-    policy::{Evaluator, LocalFacts, names},
+    policy::{Access, Cause, Evaluator, LocalFacts, names},
     store::Expect,
     wording,
 };
@@ -35,8 +35,10 @@ pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
     let scanner = Scanner { files: &files, checkouts: &checkouts, clean_trees: &view.clean_trees };
 
     let mut notes = set_aside_controls(view, &files);
-    notes.extend(keep_secrets_closed(view, &scanner));
-    match newly_protected(view, &scanner) {
+    let mut now = PathScan::default();
+    let scanned = scan_again(view, &scanner, &mut now);
+    notes.extend(keep_secrets_closed(view, &scanner, &now));
+    match scanned.map(|()| newly_protected(&view.scan, &now)) {
         Ok(created) if created.is_empty() => {}
         Ok(created) => notes.push(format!(
             "The command created {}, which the policy protects from now on.",
@@ -47,6 +49,17 @@ pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
         }
     }
     notes
+}
+
+/// Scans the roots in which the command could write.
+fn scan_again(view: &SandboxView, scanner: &Scanner<'_>, now: &mut PathScan) -> Result<()> {
+    for root in &view.roots {
+        if view.scan.paths.iter().any(|(path, reach)| *reach == Reach::Write && within(root, path))
+        {
+            now.add_root(scanner, root)?;
+        }
+    }
+    Ok(())
 }
 
 /// Renames the protected files that did not exist before, and do now.
@@ -87,23 +100,18 @@ fn set_aside(files: &Files, path: &Path) -> Result<()> {
 }
 
 /// A secret that the command has had git track would be open to the next process.
-fn keep_secrets_closed(view: &SandboxView, scanner: &Scanner<'_>) -> Vec<String> {
+fn keep_secrets_closed(view: &SandboxView, scanner: &Scanner<'_>, now: &PathScan) -> Vec<String> {
     let files = scanner.files;
 
     let mut notes = Vec::new();
     let mut tracked = Vec::new();
-    for path in view.scan.secrets() {
-        let is_tracked = scanner.checkouts.tracks(path);
-        // If git could say before and cannot now, the command may be hiding a yes for later.
-        if !is_tracked.clone().unwrap_or_else(|_| view.known_secrets.contains(path)) {
-            continue;
-        }
-        match files.evaluator.paths.sticky_secrets.persist(path) {
-            Ok(true) if is_tracked.is_ok() => tracked.push(path),
+    for path in view.tracked_secrets.added_since(scanner, &view.scan, now) {
+        match files.evaluator.paths.sticky_secrets.persist(&path) {
+            Ok(true) if is_closed_but_tracked(scanner, &path) => tracked.push(path),
             Ok(_) => {}
             Err(error) => notes.push(format!(
                 "Tell the user to take the secret file {} out of git's index. haft could not note that it is to stay closed: {error}.",
-                files.show(path)
+                files.show(&path)
             )),
         }
     }
@@ -116,14 +124,12 @@ fn keep_secrets_closed(view: &SandboxView, scanner: &Scanner<'_>) -> Vec<String>
     notes
 }
 
-fn newly_protected(view: &SandboxView, scanner: &Scanner<'_>) -> Result<Vec<PathBuf>> {
-    let before = &view.scan;
-    let mut now = PathScan::default();
-    for root in &view.roots {
-        if before.paths.iter().any(|(path, reach)| *reach == Reach::Write && within(root, path)) {
-            now.add_root(scanner, root)?;
-        }
-    }
+fn is_closed_but_tracked(scanner: &Scanner<'_>, path: &Path) -> bool {
+    let (_, cause) = scanner.files.evaluator.real_path(path, path.is_dir(), Access::Read);
+    cause == Cause::Secret && matches!(scanner.checkouts.tracks(path), Ok(true))
+}
+
+fn newly_protected(before: &PathScan, now: &PathScan) -> Vec<PathBuf> {
     let mut created = Vec::new();
     for path in now.exceptions.keys().filter(|path| before.reach(path) == Some(Reach::Write)) {
         // A new repository is one thing, however many protected files it has.
@@ -132,7 +138,7 @@ fn newly_protected(view: &SandboxView, scanner: &Scanner<'_>) -> Result<Vec<Path
     }
     created.dedup();
     created.retain(|path| !before.exceptions.keys().any(|old| within(path, old)));
-    Ok(created)
+    created
 }
 
 fn list(files: &Files, paths: &[impl AsRef<Path>]) -> String {

@@ -1,7 +1,6 @@
 //! Turning the rules, and what one call was granted, into all that its command may reach.
 
 use std::{
-    collections::BTreeSet,
     ffi::OsString,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -14,6 +13,7 @@ use super::{
     environment::value,
     path_scan::{PathScan, Scanner},
     toolchains::{self, Toolchains},
+    tracked_secrets::TrackedSecrets,
     view::SandboxView,
 };
 use crate::{
@@ -66,11 +66,8 @@ pub(super) fn confine(
         scan.add_root(&scanner, root)?;
     }
     restrict_named(files, &mut scan, home.as_deref());
-    restrict_missing_hooks(&scanner, &mut scan, &roots);
-    // A file that is hidden only because git cannot say opens again when git can.
-    let known = scan.secrets().filter(|path| checkouts.tracks(path).is_ok());
-    let known_secrets: BTreeSet<PathBuf> = known.map(Path::to_owned).collect();
-    files.evaluator.paths.sticky_secrets.add(known_secrets.iter().map(PathBuf::as_path));
+    restrict_missing_hooks(files, &mut scan);
+    let tracked_secrets = TrackedSecrets::before(&scanner, &scan);
 
     // A program that an earlier command left in a cache must not get the credentials.
     caches.retain(|cache| {
@@ -108,7 +105,7 @@ pub(super) fn confine(
         cwd: cwd.to_owned(),
         roots,
         scan,
-        known_secrets,
+        tracked_secrets,
         host_filter,
         checkouts,
         repositories: repositories.clone(),
@@ -118,12 +115,11 @@ pub(super) fn confine(
 }
 
 /// Notes the hooks and config files that git would use, if the command were to make them.
-fn restrict_missing_hooks(scanner: &Scanner<'_>, scan: &mut PathScan, roots: &[PathBuf]) {
-    // Where git cannot be read, the scan has left nothing writable that is there already.
-    let checkouts = roots.iter().filter_map(|root| scanner.checkouts.at(root).unwrap_or(None));
-    for checkout in checkouts {
+fn restrict_missing_hooks(files: &Files, scan: &mut PathScan) {
+    for checkout in scan.checkouts.clone().values() {
+        // Where git cannot be read, the policy lets nothing be written unasked.
         for path in checkout.config().iter().flat_map(|config| &config.runnable) {
-            scan.keep_absent(scanner.files, path);
+            scan.keep_absent(files, path);
         }
     }
 }

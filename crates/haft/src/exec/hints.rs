@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Reach, view::SandboxView};
 use crate::{
     call::path,
-    policy::{Access, Finding, Subject, Verdict, names},
+    policy::{Access, Cause, Finding, Subject, Verdict, names},
     store::ResolvedPath,
     wording,
 };
@@ -177,11 +177,11 @@ fn explain(
         &ResolvedPath::plain(grant.to_owned(), exception.is_none() || grant.is_dir()),
         Access::Command,
     );
-    let hint = match findings
-        .iter()
-        .rev()
-        .find(|finding: &&Finding| finding.verdict == Verdict::Deny)
-    {
+    let is_telling = |finding: &&Finding| {
+        finding.verdict == Verdict::Deny
+            || matches!(finding.question.cause, Cause::GitUnreadable(_))
+    };
+    let hint = match findings.iter().rev().find(is_telling) {
         Some(finding) => {
             format!("The sandbox blocked `{name}`. {}", finding.sentence(files.evaluator.cwd()))
         }

@@ -31,6 +31,7 @@ pub(crate) mod role;
 mod running;
 mod settings;
 mod toolchains;
+mod tracked_secrets;
 mod view;
 
 use std::sync::Arc;

@@ -3,16 +3,17 @@
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
     Reach,
-    clean_trees::{CleanTrees, Conditions, Pass, policy_digest},
+    clean_trees::{CleanTrees, Conditions, Pass, holding, policy_digest},
 };
 use crate::{
     Error, ErrorKind, Files, Result,
     call::path::within,
-    git::{Checkouts, GitDir},
+    git::{Checkout, Checkouts, GitDir},
     policy::{Access, Cause, Question, Subject, Verdict, names},
     store::{Entry, Kind, Zone, dir_cache::Item},
 };
@@ -45,6 +46,8 @@ pub(super) struct PathScan {
     pub(super) exceptions: BTreeMap<PathBuf, Cause>,
     /// Paths that would be protected if they existed, and that must not come to.
     pub(super) absent: Vec<PathBuf>,
+    /// The repositories in and around the roots, by git directory.
+    pub(super) checkouts: BTreeMap<PathBuf, Arc<Checkout>>,
 }
 
 impl PathScan {
@@ -93,6 +96,7 @@ impl PathScan {
             self.paths.insert(root.to_owned(), reach);
         }
         if is_folder {
+            self.add_checkouts(scanner, root);
             self.walk(scanner, root, reach, is_outside)?;
         }
         Ok(())
@@ -129,7 +133,8 @@ impl PathScan {
                     continue;
                 }
             };
-            if items.iter().any(|item| item.entry.name() == ".git") {
+            if items.iter().any(|item| may_start_repository(&item.entry)) {
+                self.add_checkouts(scanner, &folder);
                 policy = policy_digest(files, scanner.checkouts, &folder);
             }
             budget = budget.saturating_sub(items.len());
@@ -225,6 +230,18 @@ impl PathScan {
         }
     }
 
+    /// Notes the repositories that hold `folder`, and protects the controls of a bare one there.
+    fn add_checkouts(&mut self, scanner: &Scanner<'_>, folder: &Path) {
+        // Where git cannot be read, the policy lets nothing be written unasked.
+        for checkout in holding(scanner.files, scanner.checkouts, folder).unwrap_or_default() {
+            let is_new =
+                self.checkouts.insert(checkout.git_dir.own.clone(), checkout.clone()).is_none();
+            if is_new && checkout.is_bare() {
+                self.protect_git_dir(scanner.files, checkout.root.clone());
+            }
+        }
+    }
+
     /// A command can change a repository, but not what git would run.
     fn add_repository(&mut self, files: &Files, checkout: &Path, is_folder: bool, around: Reach) {
         let dot_git = checkout.join(".git");
@@ -285,6 +302,10 @@ impl PathScan {
             }
         }
     }
+}
+
+fn may_start_repository(entry: &Entry) -> bool {
+    entry.name() == ".git" || (entry.name() == "config" && entry.kind() != Kind::Folder)
 }
 
 fn is_on_disk(files: &Files, path: &Path) -> bool {

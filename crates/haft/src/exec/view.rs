@@ -1,8 +1,10 @@
 //! A sandbox as it was when its command started.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
-use super::{HostFilter, clean_trees::CleanTrees, path_scan::PathScan};
+use super::{
+    HostFilter, clean_trees::CleanTrees, path_scan::PathScan, tracked_secrets::TrackedSecrets,
+};
 use crate::{
     Files,
     git::{Checkouts, Repositories},
@@ -15,8 +17,7 @@ pub(super) struct SandboxView {
     /// The folders and files that it was granted whole, but for the exceptions in `scan`.
     pub(super) roots: Vec<PathBuf>,
     pub(super) scan: PathScan,
-    /// Those of the scan's secrets about which git could say whether it tracks them.
-    pub(super) known_secrets: BTreeSet<PathBuf>,
+    pub(super) tracked_secrets: TrackedSecrets,
     pub(super) host_filter: Arc<HostFilter>,
     pub(super) checkouts: Checkouts,
     pub(super) repositories: Arc<Repositories>,

@@ -8,14 +8,17 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::file::Stamp;
+use super::{GitDir, file::Stamp};
 use crate::Result;
 
 /// How many repositories are remembered. Past that, all are forgotten, since some may be gone.
 const MAX_REPOSITORIES: usize = 256;
 
+/// A checkout's root, and the repository that it has for now.
+pub(super) type Key = (PathBuf, GitDir);
+
 pub(super) struct Cache<T> {
-    by_checkout: Mutex<HashMap<PathBuf, Arc<Cached<T>>>>,
+    by_checkout: Mutex<HashMap<Key, Arc<Cached<T>>>>,
 }
 
 struct Cached<T> {
@@ -47,27 +50,22 @@ impl<T> Cache<T> {
     /// no lock is held meanwhile, so a slow repository holds up no other.
     pub(super) fn get(
         &self,
-        checkout: &Path,
+        checkout: Key,
         load: impl FnOnce(&mut Sources) -> Result<T>,
     ) -> Result<Arc<T>> {
-        let cached = self.by_checkout.lock().get(checkout).cloned();
+        let cached = self.by_checkout.lock().get(&checkout).cloned();
         if let Some(cached) = cached
             && cached.sources.are_unchanged()
         {
             return Ok(cached.value.clone());
         }
         let mut sources = Sources::default();
-        // It may come to point at another repository.
-        let dot_git = checkout.join(".git");
-        if !dot_git.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            sources.add(&dot_git);
-        }
         let value = Arc::new(load(&mut sources)?);
         let mut by_checkout = self.by_checkout.lock();
         if by_checkout.len() >= MAX_REPOSITORIES {
             by_checkout.clear();
         }
-        by_checkout.insert(checkout.to_owned(), Arc::new(Cached { sources, value: value.clone() }));
+        by_checkout.insert(checkout, Arc::new(Cached { sources, value: value.clone() }));
         Ok(value)
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     env,
     ffi::OsStr,
+    fmt::Display,
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -71,6 +72,12 @@ impl Config {
             if let Some(file) = reader.read(&path, source)? {
                 all.append(file).map_err(|error| unreadable(&path, error))?;
             }
+        }
+        let from_variables = |error: &dyn Display| unreadable("GIT_CONFIG_COUNT".as_ref(), error);
+        let variables = File::from_env(init::Options::default());
+        if let Some(file) = variables.map_err(|error| from_variables(&error))? {
+            reader.follow(&file, root, Source::Env)?;
+            all.append(file).map_err(|error| from_variables(&error))?;
         }
         let format = all.string_filter("extensions.objectFormat", |it| it.source == Source::Local);
         let object_format = match format {
@@ -141,7 +148,12 @@ impl Reader<'_> {
         let meta = Metadata::from(source).at(path);
         let file = File::from_bytes_no_includes(&text, meta, init::Options::default())
             .map_err(|error| unreadable(path, error.probable_cause()))?;
+        self.follow(&file, &path.with_file_name(""), source)?;
+        Ok(Some(file))
+    }
 
+    /// Notes the hooks that a file in `folder` names, and reads what it includes.
+    fn follow(&mut self, file: &File, folder: &Path, source: Source) -> Result<()> {
         let hook_folders = file.strings("core.hooksPath").unwrap_or_default();
         self.hook_folders.extend(hook_folders.iter().filter_map(|name| locate(self.root, name)));
         for section in file.sections() {
@@ -152,14 +164,14 @@ impl Reader<'_> {
             let condition = section.header().subsection_name().unwrap_or_default();
             self.depends_on_branch |= condition.starts_with(b"onbranch:");
             for name in section.values("path") {
-                if let Some(included) = locate(&path.with_file_name(""), &name)
+                if let Some(included) = locate(folder, &name)
                     && !self.files.contains(&included)
                 {
                     self.read(&included, source)?;
                 }
             }
         }
-        Ok(Some(file))
+        Ok(())
     }
 
     fn runnable(self) -> Result<Vec<PathBuf>> {

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 
 use super::file;
 use crate::{
-    ErrorKind, Result,
+    Error, ErrorKind, Result,
     call::path,
     store::{Kind, Metadata, Mounts},
 };
@@ -19,7 +19,7 @@ use crate::{
 const MAX_POINTER: usize = 8 << 10;
 
 /// The folders behind a checkout's `.git`.
-#[derive(Clone, Hash)]
+#[derive(Clone, Hash, PartialEq, Eq)]
 pub(crate) struct GitDir {
     /// Holds what belongs to this checkout alone, such as the index.
     pub(crate) own: PathBuf,
@@ -36,6 +36,20 @@ impl GitDir {
         Ok(GitDir { own, common })
     }
 
+    /// `folder` itself, if it is a git directory that is not called `.git`.
+    pub(super) fn bare(mounts: &Mounts, folder: &Path) -> Result<Option<GitDir>> {
+        let kind = |name| Ok::<_, Error>(stat(mounts, &folder.join(name))?.map(|it| it.kind()));
+        if folder.ends_with(".git") || matches!(kind("config")?, None | Some(Kind::Folder)) {
+            return Ok(None);
+        }
+        // Git goes by these three. But one call could take them away, to unlock the hooks for the
+        // next. It cannot change the config, so what that says counts too.
+        let is_bare =
+            (kind("HEAD")?.is_some() && kind("objects")?.is_some() && kind("refs")?.is_some())
+                || declares_repository(&folder.join("config"));
+        Ok(is_bare.then(|| GitDir { own: folder.to_owned(), common: folder.to_owned() }))
+    }
+
     /// Whether this is the git directory of a worktree or submodule at `checkout`, by its own word.
     /// If that cannot be read, it is not.
     pub(crate) fn belongs_to(&self, checkout: &Path) -> bool {
@@ -49,6 +63,13 @@ impl GitDir {
             config.lines().filter_map(|line| line.trim_ascii().strip_prefix(b"worktree = "));
         self.own == self.common && worktrees.any(|worktree| real(worktree) == checkout)
     }
+}
+
+/// Whether a file has the key with which `git init` begins a config. Git has no use for one that
+/// cannot be read.
+fn declares_repository(config: &Path) -> bool {
+    let Ok(Some(text)) = file::read(config, super::MAX_CONFIG) else { return false };
+    text.lines().any(|line| line.trim_ascii().starts_with(b"repositoryformatversion = "))
 }
 
 /// What is at `path`. Nothing is, as far as git goes, if a link or a file stands in the way.

@@ -73,7 +73,6 @@ impl Index {
     }
 
     /// The path of an entry, from the root of the checkout.
-    #[cfg(feature = "journal")]
     pub(crate) fn name(&self, entry: &Entry) -> &[u8] {
         entry.path(&self.state)
     }

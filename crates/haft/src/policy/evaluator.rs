@@ -224,7 +224,7 @@ impl Evaluator {
         if access == Access::Read {
             return None;
         }
-        match self.starts_programs(mount, path) {
+        match self.starts_programs(mount, path, is_folder && access == Access::Command) {
             Ok(false) => None,
             Ok(true) => Some((Verdict::Ask, Cause::StartsPrograms)),
             Err(error) => Some((Verdict::Ask, Cause::GitUnreadable(error.message().to_owned()))),
@@ -237,7 +237,12 @@ impl Evaluator {
             && !self.paths.sticky_secrets.contains(path)
     }
 
-    fn starts_programs(&self, mount: &Mount, path: &Path) -> Result<bool> {
+    /// `is_tree` is whether a command could make any file in `path`.
+    fn starts_programs(&self, mount: &Mount, path: &Path, is_tree: bool) -> Result<bool> {
+        if is_tree {
+            // It fails if a repository starts here, and which of its files are hooks is not known.
+            self.facts.git_says(mount, &path.join(".git"), GitFact::Runnable)?;
+        }
         Ok(names::starts_programs(mount.inner(path))
             || self.is_in_git(mount, path)?
             || self.facts.git_says(mount, path, GitFact::Runnable)?)

@@ -5,6 +5,7 @@ use std::{path::Path, sync::Arc};
 use super::rules::CompiledRules;
 use crate::{
     Result,
+    call::path,
     git::{Checkouts, Repositories},
     store::Mount,
 };
@@ -50,11 +51,21 @@ impl Facts for LocalFacts {
         if !mount.on_disk {
             return Ok(false);
         }
-        let Some(checkout) = self.checkouts.around(path)? else { return Ok(false) };
+        let holding = || match path::parent(path) {
+            Some(folder) => self.checkouts.holding(folder, &mount.path),
+            None => Ok(Vec::new()),
+        };
         match fact {
-            GitFact::Tracked => checkout.index()?.tracks(path),
-            GitFact::Runnable => checkout.runs(path),
-            GitFact::Internal => Ok(checkout.is_internal(path)),
+            GitFact::Tracked => self.checkouts.tracks(path),
+            GitFact::Internal => Ok(holding()?.iter().any(|checkout| checkout.is_internal(path))),
+            GitFact::Runnable => {
+                for checkout in holding()? {
+                    if checkout.runs(path)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
         }
     }
 }

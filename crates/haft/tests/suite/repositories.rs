@@ -2,6 +2,7 @@
 
 use std::{fs, process::Command};
 
+use haft::policy::Rules;
 use haft::{ErrorKind::*, Runtime};
 use serde_json::{Value, json};
 
@@ -129,8 +130,10 @@ async fn while_the_config_cannot_be_read_no_command_changes_a_hook() {
     let runtime = sandboxed(folder.builder());
     let config = folder.text(".git/config");
     folder.put(".git/config", format!("{config}[core\n"));
-    let plant = json!(format!("echo planted > {HOOK}"));
-    runtime.fails(Failed, "bash", plant).await.because("Read-only file system");
+    for path in [HOOK, "new.txt"] {
+        let plant = json!(format!("echo planted > {path}"));
+        runtime.fails(Failed, "bash", plant).await.because("config cannot be read");
+    }
     assert_eq!(folder.text(HOOK), "exit 0\n");
     assert_eq!(runtime.ok("bash", json!("cat src/a.txt")).await, "a\n");
 
@@ -191,4 +194,115 @@ async fn hooks_at_the_top_of_the_checkout_are_guarded_by_name() {
     let runtime = folder.runtime();
     runtime.fails(ApprovalRequired, "write", write("pre-commit")).await.because("run code");
     runtime.ok("write", write("plain.txt")).await;
+}
+
+#[test]
+async fn a_bare_repository_is_guarded_and_can_be_pushed_to() {
+    let folder = repository("");
+    folder.git("init -q --bare remote.git");
+    let push = "git push -q ./remote.git HEAD:refs/heads/config";
+    let runtime = sandboxed(folder.builder().rules(Rules::default().allow(format!("run({push})"))));
+    for name in ["hooks/post-receive", "config", "commondir"] {
+        let path = format!("remote.git/{name}");
+        runtime.fails(ApprovalRequired, "write", write(&path)).await.because("run code");
+    }
+    let plant = json!("echo x > remote.git/hooks/post-receive");
+    runtime.fails(Failed, "bash", plant).await.because("Read-only file system");
+    runtime.ok("bash", json!(push)).await;
+    runtime.ok("write", write("remote.git/description")).await;
+
+    // With these changes, git would no longer take it for that repository.
+    runtime.ok("bash", json!("cd remote.git && mv HEAD later && mkdir .git")).await;
+    let hook = write("remote.git/hooks/post-receive");
+    runtime.fails(ApprovalRequired, "write", hook).await.because("run code");
+}
+
+#[test]
+async fn the_workspace_may_be_a_bare_repository() {
+    let folder = Folder::with(&[]);
+    folder.git("init -q --bare");
+    folder.git("config core.hooksPath own-hooks");
+    let runtime = sandboxed(folder.builder());
+    for path in ["config", "hooks/update", "own-hooks/update"] {
+        runtime.fails(ApprovalRequired, "write", write(path)).await.because("run code");
+    }
+    runtime.fails(Failed, "bash", json!("echo >> config")).await.because("Read-only file system");
+}
+
+#[test]
+async fn a_file_called_config_makes_no_repository() {
+    let folder = Folder::with(&[("app/config", "[core\n"), ("app/hooks/use_state.js", "")]);
+    let runtime = folder.runtime();
+    runtime.ok("write", write("app/hooks/new.js")).await;
+    runtime.ok("delete", json!("app/config")).await;
+}
+
+#[test]
+async fn a_repository_within_another_does_not_hide_its_hooks() {
+    let folder = repository("");
+    folder.put("tools/check.sh", "exit 0\n");
+    std::os::unix::fs::symlink("../../tools/check.sh", folder.path(".git/hooks/pre-push")).unwrap();
+    folder.git("init -q tools");
+    folder.git("-C tools config core.hooksPath own-hooks");
+    let runtime = sandboxed(folder.builder());
+    runtime.fails(ApprovalRequired, "delete", json!("tools/check.sh")).await.because("run code");
+    let said = runtime.ok("bash", json!("mkdir tools/own-hooks")).await;
+    assert!(said.contains("Set aside"), "{said}");
+}
+
+#[test]
+async fn a_secret_that_a_command_makes_and_adds_stays_closed() {
+    let commit = "git -c user.name=test -c user.email=test@example.com commit -qm more";
+    for (path, line) in [
+        (".env.prod", "touch .env.prod && git add .env.prod".to_owned()),
+        (".env.prod", "touch .env.prod && git add .env.prod && rm .env.prod".to_owned()),
+        ("b.pem", format!("cp keys/test.pem b.pem && git add b.pem && {commit}")),
+        (
+            "new/.env",
+            format!("git init -q new && cd new && touch .env && git add -f . && {commit}"),
+        ),
+    ] {
+        let folder = repository("");
+        let said = sandboxed(folder.journaled()).ok("bash", json!(line)).await;
+        assert!(said.contains("now names a secret file") && said.contains(path), "{said}");
+        folder.put(path, "TOKEN=real\n");
+        let later = folder.journaled().build().unwrap();
+        later.fails(Denied, "read", json!(path)).await.because("a secret file");
+    }
+}
+
+#[test]
+async fn a_committed_key_is_open_wherever_git_puts_it() {
+    let folder = repository("");
+    folder.git("checkout -qb feature");
+    folder.put("keys/feature.pem", "another test's key\n");
+    folder.git("add keys");
+    let mut commit = Command::new("git");
+    commit.args("-c user.name=test -c user.email=test@example.com commit -qm key".split(' '));
+    commit.env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z").current_dir(&folder.root);
+    assert!(commit.status().unwrap().success());
+    folder.git("checkout -q -");
+
+    let runtime = sandboxed(folder.journaled());
+    for (line, path) in [
+        ("git merge -q --squash feature", "keys/feature.pem"),
+        ("git mv keys fixtures", "fixtures/test.pem"),
+        ("git clone -qb feature . copy", "copy/keys/feature.pem"),
+    ] {
+        let said = runtime.ok("bash", json!(line)).await;
+        assert!(!said.contains("secret"), "{said}");
+        runtime.ok("read", json!(path)).await;
+    }
+}
+
+#[test]
+async fn commands_go_round_an_inner_repository_that_cannot_be_read() {
+    let folder = repository("");
+    folder.git("init -q inner");
+    folder.put("inner/.git/config", "[core\n");
+    let runtime = sandboxed(folder.builder());
+    runtime.ok("bash", json!("touch new.txt")).await;
+    runtime.fails(Failed, "bash", json!("touch inner/new.txt")).await.because("cannot be read");
+    let asking = json!({"command": "touch inner/new.txt", "allow_write": ["inner"]});
+    runtime.fails(ApprovalRequired, "bash", asking).await.because("config cannot be read");
 }
