@@ -16,7 +16,7 @@ use gix_index::Entry;
 
 use super::path_scan::{PathScan, Scanner};
 use crate::{
-    git::{history, index::Index},
+    git::{Checkout, history, index::Index},
     policy::names,
 };
 
@@ -36,7 +36,8 @@ impl TrackedSecrets {
         let hidden = scan.secrets().filter(|path| scanner.checkouts.tracks(path).is_ok());
         let hidden: BTreeSet<PathBuf> = hidden.map(Path::to_owned).collect();
         scanner.files.evaluator.paths.sticky_secrets.add(hidden.iter().map(PathBuf::as_path));
-        TrackedSecrets { started: SystemTime::now(), hidden, indexes: indexes(scan) }
+        let indexes = indexes(scan).map(|(it, index)| (it.root.clone(), index.clone())).collect();
+        TrackedSecrets { started: SystemTime::now(), hidden, indexes }
     }
 
     /// The files to keep closed, given the scans from before and after the command.
@@ -53,15 +54,16 @@ impl TrackedSecrets {
                 added.insert(path.to_owned());
             }
         }
-        for (root, index) in indexes(now) {
-            added.extend(self.new_in(&root, &index).iter().map(|name| root.join(name)));
+        for (checkout, index) in indexes(now) {
+            added.extend(self.new_in(checkout, index).iter().map(|name| checkout.root.join(name)));
         }
         added
     }
 
     /// The secret names that an index has gained, other than by moving a tracked key or by
     /// checking out one that was committed earlier.
-    fn new_in(&self, root: &Path, index: &Arc<Index>) -> Vec<PathBuf> {
+    fn new_in(&self, checkout: &Checkout, index: &Arc<Index>) -> Vec<PathBuf> {
+        let root = &checkout.root;
         let mut old_names = HashSet::new();
         let mut old_contents = HashSet::new();
         if let Some(old) = self.indexes.get(root) {
@@ -80,7 +82,7 @@ impl TrackedSecrets {
             .map(|(name, _)| name.to_owned())
             .collect();
         if !new.is_empty()
-            && let Err(error) = history::remove_committed(root, &mut new, self.started)
+            && let Err(error) = history::remove_committed(checkout, &mut new, self.started)
         {
             tracing::warn!(%error, "keys that git now tracks stay closed");
         }
@@ -88,10 +90,10 @@ impl TrackedSecrets {
     }
 }
 
-fn indexes(scan: &PathScan) -> HashMap<PathBuf, Arc<Index>> {
+fn indexes(scan: &PathScan) -> impl Iterator<Item = (&Checkout, &Arc<Index>)> {
     let work_trees = scan.checkouts.values().filter(|checkout| !checkout.is_bare());
     // No key is open while the index cannot be read.
-    work_trees.filter_map(|it| Some((it.root.clone(), it.index().ok()?.clone()))).collect()
+    work_trees.filter_map(|it| Some((&**it, it.index().ok()?)))
 }
 
 fn secret_entries<'a>(

@@ -44,9 +44,9 @@ impl GitDir {
         }
         // Git goes by these three. But one call could take them away, to unlock the hooks for the
         // next. It cannot change the config, so what that says counts too.
-        let is_bare =
-            (kind("HEAD")?.is_some() && kind("objects")?.is_some() && kind("refs")?.is_some())
-                || declares_repository(&folder.join("config"));
+        let has_folders = kind("objects")?.is_some() && kind("refs")?.is_some();
+        let is_bare = (has_folders && kind("HEAD")?.is_some() && may_be_head(&folder.join("HEAD")))
+            || declares_repository(&folder.join("config"));
         Ok(is_bare.then(|| GitDir { own: folder.to_owned(), common: folder.to_owned() }))
     }
 
@@ -63,6 +63,13 @@ impl GitDir {
             config.lines().filter_map(|line| line.trim_ascii().strip_prefix(b"worktree = "));
         self.own == self.common && worktrees.any(|worktree| real(worktree) == checkout)
     }
+}
+
+/// Whether a file names a branch or a commit, or cannot be read.
+fn may_be_head(head: &Path) -> bool {
+    let Ok(Some(text)) = file::read(head, MAX_POINTER as u64) else { return true };
+    let is_commit = text.get(..40).is_some_and(|name| name.iter().all(u8::is_ascii_hexdigit));
+    text.starts_with(b"ref:") || is_commit || head.is_symlink()
 }
 
 /// Whether a file has the key with which `git init` begins a config. Git has no use for one that

@@ -232,6 +232,9 @@ async fn the_workspace_may_be_a_bare_repository() {
 #[test]
 async fn a_file_called_config_makes_no_repository() {
     let folder = Folder::with(&[("app/config", "[core\n"), ("app/hooks/use_state.js", "")]);
+    for name in ["HEAD", "objects/a", "refs/b"] {
+        folder.put(&format!("app/{name}"), "plain text\n");
+    }
     let runtime = folder.runtime();
     runtime.ok("write", write("app/hooks/new.js")).await;
     runtime.ok("delete", json!("app/config")).await;
@@ -277,10 +280,7 @@ async fn a_committed_key_is_open_wherever_git_puts_it() {
     folder.git("checkout -qb feature");
     folder.put("keys/feature.pem", "another test's key\n");
     folder.git("add keys");
-    let mut commit = Command::new("git");
-    commit.args("-c user.name=test -c user.email=test@example.com commit -qm key".split(' '));
-    commit.env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z").current_dir(&folder.root);
-    assert!(commit.status().unwrap().success());
+    folder.git("commit -qm key");
     folder.git("checkout -q -");
 
     let runtime = sandboxed(folder.journaled());
