@@ -2,7 +2,7 @@
 
 use std::{io, path::Path, process::Command};
 
-use haft::{Runtime, Spec, policy::Mode};
+use haft::{Runtime, Spec, journal::Storage, policy::Mode};
 
 use crate::{
     Failure, Result, Setup, imports,
@@ -32,6 +32,7 @@ pub(crate) fn run(setup: &Setup) -> Result {
         ("config", config),
         ("state", state_dir.unwrap_or("in memory, since there is no home folder".to_owned())),
         ("journal", runtime.storage().as_str().to_owned()),
+        ("undo", undo(&runtime).to_owned()),
         ("mode", rules.mode().to_string()),
         ("rules", lines(rules.to_string().lines().map(str::to_owned).collect(), "\n")),
         ("tools", lines(runtime.tools().map(|spec| spec.name().to_owned()).collect(), ", ")),
@@ -61,6 +62,16 @@ pub(crate) fn run(setup: &Setup) -> Result {
             .map(|warning| format!("\nwarning: {warning}\n")),
     );
     show(io::stdout(), &text)
+}
+
+fn undo(runtime: &Runtime) -> &'static str {
+    if runtime.storage() == Storage::Off {
+        "off"
+    } else if runtime.guarantees().listens() && runtime.rules().mode() != Mode::Unrestricted {
+        "by the listener, which saves ahead of each change that a sandboxed command makes"
+    } else {
+        "by comparison: the workspace is saved before a command, and compared afterwards"
+    }
 }
 
 fn guest(runtime: &Runtime) -> String {

@@ -26,6 +26,12 @@ pub(crate) struct Log {
     /// Show only calls that changed files
     #[arg(long)]
     changes: bool,
+    /// Show only the calls of a turn
+    #[arg(long, value_name = "NAME")]
+    turn: Option<String>,
+    /// Show only the calls of a conversation [default: the latest that changed something]
+    #[arg(long, value_name = "NAME")]
+    conversation: Option<Option<String>>,
     /// Print an array of JSON objects
     #[arg(long)]
     json: bool,
@@ -37,17 +43,25 @@ impl Log {
         let runtime = setup.onlooker()?;
         let fits = (io::stdout().is_terminal() && !self.json).then_some(CALLS);
         let most = self.limit.or(fits).unwrap_or(usize::MAX);
-        let records = if self.changes {
-            setup.block_on(runtime.changes(most))?
+        let is_narrowed = self.turn.is_some() || self.conversation.is_some();
+        let read = if is_narrowed { usize::MAX } else { most };
+        let mut records = if self.changes {
+            setup.block_on(runtime.changes(read))?
         } else {
-            setup.block_on(runtime.history(most))?
+            setup.block_on(runtime.history(read))?
         };
+        if is_narrowed {
+            self.narrow(&mut records);
+            records.truncate(most);
+        }
         if self.json {
             return show(io::stdout(), &Value::from_iter(records.iter().map(object)).to_string());
         }
-        let zone = TimeZone::system();
-        show(io::stdout(), &records.iter().map(|record| lines(record, &zone)).collect::<String>())?;
+        show(io::stdout(), &grouped(&records))?;
         match records.len() {
+            0 if most > 0 && is_narrowed => {
+                show(io::stderr(), "No call is in that turn or conversation.")
+            }
             0 if most > 0 => {
                 show(io::stderr(), &format!("There is no history of {}.", runtime.cwd().display()))
             }
@@ -57,6 +71,46 @@ impl Log {
             _ => Ok(()),
         }
     }
+
+    /// Keeps one conversation's records, as `haft undo` would choose it, or one turn's of those.
+    fn narrow(&self, records: &mut Vec<Record>) {
+        if let Some(turn) = &self.turn {
+            records.retain(|record| record.turn.as_deref() == Some(turn.trim()));
+        }
+        if let Some(Some(name)) = &self.conversation {
+            records.retain(|record| record.conversation.as_deref() == Some(name.trim()));
+        }
+        let has_changed = |it: &&Record| !it.files.is_empty() && it.tool != "undo";
+        let stands = |it: &&Record| has_changed(it) && it.undone_by.is_none();
+        let latest = records.iter().find(stands).or(records.iter().find(has_changed));
+        let Some(latest) = latest.or(records.first()).cloned() else { return };
+        records.retain(|it| it.caller == latest.caller && it.conversation == latest.conversation);
+    }
+}
+
+/// The records in order, with a heading wherever the conversation or the turn changes.
+fn grouped(records: &[Record]) -> String {
+    let zone = TimeZone::system();
+    let mut text = String::new();
+    for group in records.chunk_by(|a, b| a.conversation == b.conversation && a.turn == b.turn) {
+        let heading = match (&group[0].conversation, &group[0].turn) {
+            (Some(name), Some(turn)) => format!("# conversation {name}, turn {turn}"),
+            (Some(name), None) => format!("# conversation {name}"),
+            (None, Some(turn)) => format!("# turn {turn}"),
+            (None, None) if text.is_empty() => String::new(),
+            (None, None) => "# in no named conversation".to_owned(),
+        };
+        if !heading.is_empty() {
+            text += &one_line(&heading);
+        }
+        text.extend(group.iter().map(|record| lines(record, &zone)));
+    }
+    text
+}
+
+/// The model chose some of `text`, and must not be able to add a line.
+fn one_line(text: &str) -> String {
+    haft::printable(text).replace('\n', "\\n") + "\n"
 }
 
 fn began(record: &Record) -> Timestamp {
@@ -69,6 +123,8 @@ fn object(record: &Record) -> Value {
         "parent": record.parent,
         "time": began(record).to_string(),
         "caller": record.caller,
+        "conversation": record.conversation,
+        "turn": record.turn,
         "tool": record.tool,
         "arguments": record.arguments,
         "decision": record.decision,
@@ -77,6 +133,7 @@ fn object(record: &Record) -> Value {
         "message": record.message,
         "duration_ms": record.duration.map(|duration| duration.as_micros() as f64 / 1e3),
         "files": record.files,
+        "exact": record.is_exact,
         "undone_by": record.undone_by,
     })
 }
@@ -90,6 +147,7 @@ fn lines(record: &Record, zone: &TimeZone) -> String {
         record.duration.map(|duration| format!("{duration:.1?}")),
         (caller != "local").then(|| format!("by {caller}")),
         record.parent.as_ref().map(|parent| format!("within {parent}")),
+        (!record.is_exact).then(|| "its files may not be just its own".to_owned()),
         record.undone_by.as_ref().map(|undo| format!("undone by {undo}")),
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
@@ -97,8 +155,7 @@ fn lines(record: &Record, zone: &TimeZone) -> String {
         "{id}  {time}  {}  ({facts})",
         format!("{tool} {}", gist(&record.arguments)).trim_end()
     );
-    // The model chose some of this, and must not be able to add a line.
-    let mut text = haft::printable(&line).replace('\n', "\\n") + "\n";
+    let mut text = one_line(&line);
     text.extend(record.files.iter().take(FILES).map(|file| format!("    {file}\n")));
     if record.files.len() > FILES {
         text += &format!("    and {} more: see haft diff\n", record.files.len() - FILES);

@@ -14,6 +14,12 @@ pub(crate) struct Request {
     /// A JSON object, KEY=VALUE pairs, a bare value for the main argument, or - for JSON on standard input
     #[arg(value_name = "JSON | KEY=VALUE")]
     arguments: Vec<String>,
+    /// The conversation that the call belongs to [default: one that all unnamed calls share]
+    #[arg(long, value_name = "NAME")]
+    conversation: Option<String>,
+    /// Its turn in that, which can be undone in one step
+    #[arg(long, value_name = "NAME")]
+    turn: Option<String>,
     /// Print the result as JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -39,7 +45,14 @@ impl Request {
             [only] if pair(only, spec).is_none() => only.as_str().into(),
             words => pairs(words, spec)?,
         };
-        Ok(Call::new(&self.tool, arguments))
+        let mut call = Call::new(&self.tool, arguments);
+        if let Some(name) = &self.conversation {
+            call = call.with_conversation(name);
+        }
+        if let Some(name) = &self.turn {
+            call = call.with_turn(name);
+        }
+        Ok(call)
     }
 }
 

@@ -16,6 +16,9 @@ pub(crate) struct Run {
     /// How many replies the model may take [default: 50]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
+    /// The conversation that its calls belong to [default: a new one]
+    #[arg(long, value_name = "NAME")]
+    conversation: Option<String>,
 }
 
 impl Run {
@@ -40,7 +43,11 @@ impl Run {
         let cancel = Cancel::new();
         let progress = Arc::new(Progress::default());
         let listener = progress.clone();
-        let agent = Agent::builder(&runtime, model)
+        let mut agent = Agent::builder(&runtime, model);
+        if let Some(name) = &self.conversation {
+            agent = agent.conversation(name);
+        }
+        let agent = agent
             .max_turns(self.max_turns.map_or(runtime.limits().agent_turns, |turns| turns as usize))
             .cancel(&cancel)
             .listener(move |event| listener.on_event(event))

@@ -18,18 +18,21 @@ pub(crate) struct Serve {
     /// Serve over HTTP at /mcp: a port on loopback, or IP:PORT. Any other address needs tokens
     #[arg(long, value_name = "ADDR")]
     http: Option<String>,
+    /// The conversation of the calls that name none [default: a new one]
+    #[arg(long, value_name = "NAME", conflicts_with = "http")]
+    conversation: Option<String>,
 }
 
 impl Serve {
     pub(crate) fn run(&self, setup: &Setup) -> Result {
         match &self.http {
             Some(address) => over_http(setup, address),
-            None => on_stdio(setup),
+            None => on_stdio(setup, self.conversation.as_deref()),
         }
     }
 }
 
-fn on_stdio(setup: &Setup) -> Result {
+fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
     let runtime = setup.runtime()?;
     crate::tools::warn(runtime.skill_problems())?;
     crate::stray_config::warn(setup, &runtime)?;
@@ -42,10 +45,14 @@ fn on_stdio(setup: &Setup) -> Result {
                       themselves: press Ctrl-C, and add this to your client's configuration.";
         show(io::stderr(), &format!("{advice}\n\n{entry:#}"))?;
     }
+    let mut server = Server::new(runtime.clone());
+    if let Some(name) = conversation {
+        server = server.conversation(name);
+    }
     setup.block_on(async {
         setup.imports.start_briefly(std::slice::from_ref(&runtime)).await;
         let served = tokio::select! {
-            served = Server::new(runtime.clone()).serve_stdio() => served,
+            served = server.serve_stdio() => served,
             () = interruption()? => Ok(()),
         };
         runtime.shutdown().await;

@@ -11,6 +11,12 @@ pub(crate) struct Which {
     /// That call and every later one
     #[arg(long, value_name = "ID", conflicts_with = "id")]
     since: Option<String>,
+    /// All the calls of a turn
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["id", "since"])]
+    turn: Option<String>,
+    /// All the calls of a conversation, or with --turn, where to look [default: the latest that changed something]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["id", "since"])]
+    conversation: Option<Option<String>>,
 }
 
 #[derive(clap::Args)]
@@ -27,8 +33,19 @@ pub(crate) struct Undo {
 
 impl Which {
     fn calls(&self) -> haft::journal::Undo {
-        let one = self.id.as_ref().map(haft::journal::Undo::call);
-        one.or(self.since.as_ref().map(haft::journal::Undo::since)).unwrap_or_default()
+        use haft::journal::Undo;
+
+        match self {
+            Which { id: Some(id), .. } => Undo::call(id),
+            Which { since: Some(id), .. } => Undo::since(id),
+            Which { turn: Some(turn), conversation: Some(Some(name)), .. } => {
+                Undo::turn(turn).in_conversation(name)
+            }
+            Which { turn: Some(turn), .. } => Undo::turn(turn),
+            Which { conversation: Some(Some(name)), .. } => Undo::conversation(name),
+            Which { conversation: Some(None), .. } => Undo::last_conversation(),
+            _ => Undo::last(),
+        }
     }
 
     pub(crate) fn diff(&self, setup: &Setup) -> Result {

@@ -26,6 +26,7 @@ impl AgentBuilder {
             messages: Vec::new(),
             limits: runtime.limits().clone(),
             caller: DEFAULT_CALLER.to_owned(),
+            conversation: crate::call::random_id(),
             cancel: Cancel::new(),
             listeners: Default::default(),
             runtime,
@@ -79,6 +80,13 @@ impl AgentBuilder {
     /// Names the [caller](crate::Call::with_caller) of the agent's calls and its helpers'.
     pub fn caller(mut self, caller: impl Into<String>) -> AgentBuilder {
         self.agent.caller = caller.into();
+        self
+    }
+
+    /// Names the [conversation](crate::Call::with_conversation) of its calls. By default each agent
+    /// has one of its own. Each run is a turn in it.
+    pub fn conversation(mut self, name: impl Into<String>) -> AgentBuilder {
+        self.agent.conversation = name.into();
         self
     }
 

@@ -49,12 +49,13 @@ use self::{event::Listeners, model::AnyModel, turns::Turns};
 pub use crate::runtime::scope::Usage;
 use crate::{
     Call, Cancel, Event, Limits, Runtime, Spec,
+    call::random_id,
     runtime::{Batch, Hooks, Scope},
 };
 
 /// A model, its instructions and the tools that it may call.
 ///
-/// Runs share no conversation. To go on from one, give its [messages](Transcript::messages) to
+/// Runs share no messages. To go on from one, give its [messages](Transcript::messages) to
 /// [`AgentBuilder::messages`].
 #[derive(Clone)]
 pub struct Agent {
@@ -65,6 +66,7 @@ pub struct Agent {
     messages: Vec<Message>,
     limits: Limits,
     caller: String,
+    conversation: String,
     cancel: Cancel,
     listeners: Listeners,
 }
@@ -84,7 +86,11 @@ impl Agent {
         let listeners = self.listeners.clone();
         let listener = move |event: &Event<'_>| listeners.tell(AgentEvent::Call { event: *event });
         let hooks = Hooks { listener: Some(Arc::new(listener)), ..Hooks::default() };
-        let sign = |call: Call| call.with_caller(&self.caller).with_cancel(&self.cancel);
+        let turn = random_id();
+        let sign = |call: Call| {
+            let call = call.with_caller(&self.caller).with_cancel(&self.cancel);
+            call.with_conversation(&self.conversation).with_turn(&turn)
+        };
         let turns = Turns {
             model: &*self.model,
             system: &self.system,

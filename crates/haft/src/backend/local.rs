@@ -8,9 +8,10 @@ use crate::{
     call::GitNeed,
     exec::{Guarantees, Invocation, Launcher, Launching},
     git::{Checkouts, Repositories},
+    journal::{Asker, Collector},
     policy::{Facts, LocalFacts},
     search::{self, Grep, Index},
-    workspace::{Recorder, Watching},
+    workspace::{Oversight, Recorder, Watching},
 };
 
 pub(crate) struct LocalBackend {
@@ -45,12 +46,27 @@ impl Backend for LocalBackend {
         checkout.map_or(Ok(()), |checkout| checkout.check())
     }
 
-    fn watch(&self, files: &Files, recorder: &Recorder) -> Result<Watching> {
-        Watching::local(files, recorder)
+    fn watch(
+        &self,
+        files: &Files,
+        recorder: &Recorder,
+        oversight: Oversight,
+        asker: Asker,
+    ) -> Result<Watching> {
+        Watching::local(files, recorder, oversight, asker)
     }
 
-    fn launch(&self, files: &Files, invocation: &Invocation) -> Result<Launching> {
-        self.launcher.launch(files, invocation)
+    fn collector(&self) -> Option<Collector> {
+        None
+    }
+
+    fn launch(
+        &self,
+        files: &Files,
+        invocation: &Invocation,
+        watching: &Watching,
+    ) -> Result<Launching> {
+        self.launcher.launch(files, invocation, watching)
     }
 
     fn forget(&self, caller: &str) {

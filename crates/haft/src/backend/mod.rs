@@ -12,9 +12,10 @@ use crate::{
     Effect, Error, Files, Find, Found, Output, Result,
     call::GitNeed,
     exec::{Guarantees, Invocation, Launching},
+    journal::{Asker, Collector},
     policy::Facts,
     search::Grep,
-    workspace::{Recorder, Watching},
+    workspace::{Oversight, Recorder, Watching},
 };
 
 /// Its methods block, unless they say otherwise.
@@ -36,9 +37,24 @@ pub(crate) trait Backend: Send + Sync {
     fn check_git(&self, folder: &Path) -> Result<()>;
 
     /// Begins to record the changes to the workspace as those of one call.
-    fn watch(&self, files: &Files, recorder: &Recorder) -> Result<Watching>;
+    fn watch(
+        &self,
+        files: &Files,
+        recorder: &Recorder,
+        oversight: Oversight,
+        asker: Asker,
+    ) -> Result<Watching>;
 
-    fn launch(&self, files: &Files, invocation: &Invocation) -> Result<Launching>;
+    /// The journal's way to get at what was recorded elsewhere, if that is where commands run. It
+    /// does not block.
+    fn collector(&self) -> Option<Collector>;
+
+    fn launch(
+        &self,
+        files: &Files,
+        invocation: &Invocation,
+        watching: &Watching,
+    ) -> Result<Launching>;
 
     /// Drops whatever it keeps for a caller.
     fn forget(&self, caller: &str);

@@ -41,7 +41,8 @@ pub struct Limits {
     pub saved_bytes: usize,
     /// Bytes of the journal and of all saved output together, after which the oldest goes: 2 GiB.
     pub journal_bytes: usize,
-    /// Bytes of a file that is copied so that a change to it can be undone: 64 MiB.
+    /// Bytes of a file that is saved so that a change to it can be undone: 2 GiB, as far as the
+    /// journal has room. Losing a larger one needs approval.
     pub undo_file_bytes: usize,
     /// Bytes of the body of an HTTP response, before and after it is decompressed: 20 MiB.
     pub response_bytes: usize,
@@ -97,7 +98,7 @@ impl Default for Limits {
             index_bytes: 256 * MIB,
             saved_bytes: 128 * MIB,
             journal_bytes: 2048 * MIB,
-            undo_file_bytes: 64 * MIB,
+            undo_file_bytes: 2048 * MIB,
             response_bytes: 20 * MIB,
             redirects: 10,
             request_timeout: Duration::from_secs(30),

@@ -37,6 +37,8 @@ pub struct Call {
     pub(crate) tool: String,
     pub(crate) arguments: Value,
     pub(crate) caller: Option<String>,
+    pub(crate) conversation: Option<String>,
+    pub(crate) turn: Option<String>,
     pub(crate) cancel: Option<Cancel>,
     pub(crate) timeout: Option<std::time::Duration>,
     /// Which step it is of the pipeline that makes it.
@@ -56,6 +58,8 @@ impl Call {
             tool: tool.into(),
             arguments: arguments.into(),
             caller: None,
+            conversation: None,
+            turn: None,
             cancel: None,
             timeout: None,
             step: None,
@@ -73,6 +77,22 @@ impl Call {
     /// remembered for it and its saved output are kept apart from those of other callers.
     pub fn with_caller(mut self, caller: impl Into<String>) -> Call {
         self.caller = Some(caller.into());
+        self
+    }
+
+    /// Names the conversation that the call belongs to, within its caller's. Without an id, the
+    /// `undo` tool takes back only its own conversation's changes. Unnamed calls share one.
+    ///
+    /// A name has at most 200 characters, and a blank one counts as none.
+    pub fn with_conversation(mut self, name: impl Into<String>) -> Call {
+        self.conversation = Some(name.into());
+        self
+    }
+
+    /// Labels the call as a part of one turn of its conversation, such as one answer of a model.
+    /// A turn can be undone in one step.
+    pub fn with_turn(mut self, name: impl Into<String>) -> Call {
+        self.turn = Some(name.into());
         self
     }
 

@@ -9,7 +9,7 @@ use std::{
 use crate::{Error, Result, wording};
 
 /// Linux's own limit on a path, in bytes.
-const MAX_LEN: usize = 4096;
+pub(crate) const MAX_LEN: usize = 4096;
 
 /// Where haft looks for the programs that it runs for itself. The user's own `PATH` may lead into
 /// the workspace, where a command can put a program of any name.
@@ -62,6 +62,12 @@ pub(crate) fn below<'a>(base: &Path, path: &'a Path) -> Option<&'a Path> {
         _ => return None,
     };
     Some(Path::new(OsStr::from_bytes(rest)))
+}
+
+/// Where `path`, which is `old` or lies below it, comes to be when `old` becomes `new`.
+pub(crate) fn rebase(path: &Path, old: &Path, new: &Path) -> PathBuf {
+    let rest = below(old, path).expect("the path lies below the old one");
+    new.components().chain(rest.components()).collect()
 }
 
 /// The folder that holds a normal path. Like [`below`], it is faster than the standard library's.

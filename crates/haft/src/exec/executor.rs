@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::host_filter::HostFilter;
-use crate::Result;
+use crate::{Result, journal::Recording};
 
 /// Something that starts programs.
 ///
@@ -79,6 +79,16 @@ pub struct Guarantees {
     pub reaps: bool,
     /// Why any of these is missing.
     pub reason: Option<String>,
+    /// Only haft's own sandbox can do this, so no other executor can claim it.
+    pub(crate) listens: bool,
+}
+
+impl Guarantees {
+    /// Whether each change that a confined command makes is heard of beforehand, so that undo has
+    /// just what it did. If not, haft compares the workspace before and after.
+    pub fn listens(&self) -> bool {
+        self.confines && self.listens
+    }
 }
 
 /// A program to start.
@@ -90,6 +100,9 @@ pub struct Launch {
     pub(crate) has_input: bool,
     pub(crate) merges_output: bool,
     pub(crate) confinement: Option<Confinement>,
+    /// What is to be told of each change to a file, before it is made.
+    #[allow(dead_code, reason = "for the Linux sandbox")]
+    pub(crate) recording: Option<Arc<Recording>>,
 }
 
 opaque!(Launch);

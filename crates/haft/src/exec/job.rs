@@ -5,14 +5,14 @@ use std::{
     path::PathBuf,
     sync::{Arc, mpsc},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{Exit, Handle, Log, Process, log};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result, workspace::Aftermath};
 
 /// How long to wait for the last output once every process has gone. Only one that has escaped
 /// can still hold the pipe.
@@ -45,6 +45,16 @@ pub(crate) struct Status {
     pub(crate) errors: String,
     /// What there is to tell about what it left behind.
     pub(crate) notes: Vec<String>,
+    /// How it has failed, whatever its exit code. The last note says why.
+    pub(crate) failure: Option<ErrorKind>,
+}
+
+impl Status {
+    pub(super) fn take_in(&mut self, Aftermath { notes, failure }: Aftermath) {
+        self.notes = notes;
+        self.notes.extend(failure.as_ref().map(|error| error.message().to_owned()));
+        self.failure = failure.as_ref().map(Error::kind);
+    }
 }
 
 /// Explains the parts of some output that the sandbox caused.
@@ -53,7 +63,6 @@ type Hints = dyn Fn(&str) -> Vec<String> + Send + Sync;
 pub(crate) struct Job {
     #[allow(dead_code, reason = "for the command tools")]
     pub(crate) line: String,
-    pub(crate) began: Instant,
     /// It is also marked as changed whenever output arrives.
     pub(crate) status: watch::Sender<Status>,
     /// How much of the log the caller has been shown.
@@ -68,19 +77,17 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// Follows a process. When all of it has ended, `afterwards` is told whether it was killed, and
-    /// gives notes.
+    /// Follows a process. When all of it has ended, `afterwards` is told whether it was killed.
     pub(crate) fn follow(
         line: String,
         process: Process,
         log: Log,
         hints: Box<Hints>,
-        afterwards: impl FnOnce(bool) -> Vec<String> + Send + 'static,
+        afterwards: impl FnOnce(bool) -> Aftermath + Send + 'static,
     ) -> Result<Arc<Job>> {
         let Process { input, output, errors, handle, .. } = process;
         let job = Arc::new(Job {
             line,
-            began: Instant::now(),
             status: watch::Sender::default(),
             shown: Mutex::default(),
             awaited: Mutex::default(),
@@ -139,7 +146,7 @@ impl Job {
         &self,
         errors: Option<impl Read>,
         drained: &mpsc::Receiver<()>,
-        afterwards: impl FnOnce(bool) -> Vec<String>,
+        afterwards: impl FnOnce(bool) -> Aftermath,
     ) {
         let exit = self.handle.wait();
         if exit.lingering {
@@ -155,9 +162,12 @@ impl Job {
         self.log.lock().finish();
         let killed = self.status.borrow().killed;
         let errors = String::from_utf8_lossy(&bytes).into_owned();
-        let notes = afterwards(killed);
+        let aftermath = afterwards(killed);
         self.status.send_modify(|status| {
-            *status = Status { exit: Some(exit), ended: true, errors, notes, ..*status }
+            status.exit = Some(exit);
+            status.ended = true;
+            status.errors = errors;
+            status.take_in(aftermath);
         });
         if self.status.borrow().detached {
             self.log.lock().release();

@@ -17,6 +17,7 @@ use crate::{
     git::{Checkouts, Repositories},
     policy::{Mode, Topic},
     store::Kind,
+    workspace::{Oversight, Watching},
 };
 
 /// Starts commands on this machine. Its methods block.
@@ -80,7 +81,12 @@ impl Launcher {
         }
     }
 
-    pub(crate) fn launch(&self, files: &Files, invocation: &Invocation) -> Result<Launching> {
+    pub(crate) fn launch(
+        &self,
+        files: &Files,
+        invocation: &Invocation,
+        watching: &Watching,
+    ) -> Result<Launching> {
         let command = &invocation.command;
         let is_confined = command.is_confined(files.evaluator.rules.mode());
         let cwd = working_directory(files, command)?;
@@ -121,7 +127,11 @@ impl Launcher {
             has_input: invocation.has_input,
             merges_output: invocation.merges_output,
             confinement,
+            recording: watching.recording(),
         })?;
+        if let Some(recording) = watching.recording() {
+            recording.check_attached().inspect_err(|_| process.handle.kill())?;
+        }
         Ok(Launching::Started(Launched { process, sandbox }))
     }
 
@@ -137,6 +147,22 @@ impl Launcher {
 impl Command {
     fn is_confined(&self, mode: Mode) -> bool {
         self.sandboxed && (self.configured > 0 || mode != Mode::Unrestricted)
+    }
+
+    /// How its changes can be learned of, given what the executor can do.
+    pub(crate) fn oversight(
+        &self,
+        files: &Files,
+        guarantees: impl FnOnce() -> Result<Guarantees>,
+    ) -> Result<Oversight> {
+        if !self.is_confined(files.evaluator.rules.mode()) {
+            return Ok(Oversight::Command { is_confined: false });
+        }
+        let guarantees = guarantees()?;
+        if guarantees.listens() {
+            return Ok(Oversight::Listener);
+        }
+        Ok(Oversight::Command { is_confined: guarantees.confines && guarantees.hides })
     }
 
     /// Whether a sandbox that confines it is sure to keep it from changing the workspace.

@@ -28,7 +28,7 @@ mod path_scan;
 pub(crate) mod report;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
 pub(crate) mod role;
-mod running;
+pub(crate) mod running;
 mod settings;
 mod toolchains;
 mod tracked_secrets;

@@ -67,6 +67,7 @@ impl Finished {
             data["job"] = id.into();
         }
         let failure = match code {
+            _ if self.status.failure.is_some() => self.status.failure,
             _ if self.timed_out.is_some() => Some(ErrorKind::Timeout),
             None | Some(0) => None,
             Some(_) => Some(ErrorKind::Failed),
@@ -81,6 +82,8 @@ impl Finished {
             (Some(limit), ..) => notes.push(format!(
                 "Stopped after {limit:?}. Raise `timeout`, or use `background` for what keeps running."
             )),
+            // It was we who stopped it.
+            _ if status.failure.is_some_and(|kind| kind != ErrorKind::Conflict) => {}
             (_, Some(code), _) if code != 0 => notes.push(format!("Exit code {code}.")),
             (_, None, Some(id)) => notes.push(format!(
                 "Running as job {id}. Use the job tool to wait for it, read it or kill it."

@@ -2,8 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Command, Finished, Handle, Invocation, Job, JobSlot, Jobs, Launched, Log};
-use crate::{Files, Result, workspace::Watching};
+use super::{
+    Command, Finished, Handle, Invocation, Job, JobSlot, Jobs, Launched, Log, launch::SandboxReport,
+};
+use crate::{
+    Files, Result,
+    workspace::{Aftermath, Watching},
+};
 
 /// How often progress is reported.
 const TICK: Duration = Duration::from_millis(250);
@@ -78,12 +83,13 @@ impl Prepared {
     }
 
     /// Waits until the command has ended, run out of time or become a job. Meanwhile `progress`
-    /// is given its latest line.
+    /// is given its latest line. `clock` gives a time that stands still while a person is asked.
     pub(crate) async fn run(
         self,
         files: Files,
         started: Started,
         progress: impl Fn(&str),
+        clock: impl Fn() -> Duration,
     ) -> Result<Finished> {
         let Prepared { invocation: Invocation { command, .. }, log, jobs, mut slot } = self;
         let Started { launched, watching, mut kill_on_drop } = started;
@@ -93,7 +99,7 @@ impl Prepared {
 
         let mut timed_out = None;
         if !command.background {
-            timed_out = wait_for_exit(&job, command.timeout, progress).await;
+            timed_out = wait_for_exit(&job, command.timeout, progress, clock).await;
             // What it leaves running becomes a job, if there is room for one.
             if timed_out.is_none() && !job.status().ended {
                 slot = jobs.reserve(max_jobs).ok();
@@ -112,7 +118,7 @@ impl Prepared {
         let mut status = job.status();
         if !status.ended {
             let detach = tokio::task::spawn_blocking(move || watching.detach());
-            status.notes = detach.await.map_err(|_| crate::Error::cancelled())?;
+            status.take_in(detach.await.map_err(|_| crate::Error::cancelled())?);
         }
         let id = (command.background || !status.ended).then(|| jobs.add(&job, slot));
         kill_on_drop.0 = None;
@@ -139,11 +145,21 @@ fn follow(
     let log_path = log.path().to_owned();
     let afterwards = move |killed| {
         files.saved.note_log(&log_path, &files.caller.saved, files.limits.saved_bytes);
-        let mut notes = sandbox.map_or_else(Vec::new, |sandbox| sandbox.close());
-        notes.extend(watching.finish_process(killed));
-        notes
+        see_out(sandbox.as_deref(), &watching, killed)
     };
     Job::follow(line, process, log, Box::new(hints), afterwards)
+}
+
+/// Cleans up after a command whose processes have all gone, and records what it did. It blocks.
+pub(crate) fn see_out(
+    sandbox: Option<&dyn SandboxReport>,
+    watching: &Watching,
+    killed: bool,
+) -> Aftermath {
+    let mut notes = sandbox.map_or_else(Vec::new, SandboxReport::close);
+    let mut aftermath = watching.finish(killed);
+    notes.append(&mut aftermath.notes);
+    Aftermath { notes, ..aftermath }
 }
 
 /// Reports progress until the first process ends, or gives the time limit if that comes first.
@@ -151,10 +167,12 @@ async fn wait_for_exit(
     job: &Job,
     limit: Option<Duration>,
     progress: impl Fn(&str),
+    clock: impl Fn() -> Duration,
 ) -> Option<Duration> {
+    let began = clock();
     let mut reported = String::new();
     loop {
-        let left = limit.map_or(TICK, |limit| limit.saturating_sub(job.began.elapsed()));
+        let left = limit.map_or(TICK, |limit| limit.saturating_sub(clock() - began));
         if job.until(left.min(TICK), |status| status.exit.is_some()).await {
             return None;
         }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use gix_index::{Entry, State, decode};
+use gix_index::{Entry, State, decode, entry::Flags};
 
 use super::{
     cache::Sources,
@@ -78,13 +78,38 @@ impl Index {
     }
 }
 
+/// A digest of what is staged in the index that has these bytes, or `None` if they are no index.
+/// It stays the same when git only brings the times of the files up to date, as `git status` does.
+pub(crate) fn staged_digest(bytes: &[u8]) -> Option<blake3::Hash> {
+    let parse = |format| parse(bytes, format).ok();
+    let state = parse(gix_hash::Kind::Sha1).or_else(|| parse(gix_hash::Kind::Sha256))?;
+    let lasting =
+        Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
+    let mut digest = blake3::Hasher::new();
+    for entry in state.entries() {
+        digest.update(entry.id.as_bytes());
+        digest.update(&entry.mode.bits().to_le_bytes());
+        digest.update(&(entry.flags & lasting).bits().to_le_bytes());
+        digest.update(entry.path(&state)).update(b"\0");
+    }
+    // Half of a split index says nothing by itself.
+    state.link().is_none().then(|| digest.finalize())
+}
+
+fn options() -> decode::Options {
+    decode::Options { alloc_limit_bytes: Some(MAX_BYTES as usize), ..Default::default() }
+}
+
+fn parse(bytes: &[u8], format: gix_hash::Kind) -> Result<State, Box<dyn std::error::Error>> {
+    let parse = || State::from_bytes(bytes, SystemTime::now().into(), format, options());
+    let (state, _) = std::panic::catch_unwind(parse).map_err(|_| "it is damaged")??;
+    Ok(state)
+}
+
 /// gix would map the file into memory, where a command that cuts it short could crash us.
 fn decode(path: &Path, format: gix_hash::Kind) -> Result<State, Box<dyn std::error::Error>> {
     let Some(bytes) = file::read(path, MAX_BYTES)? else { return Ok(State::new(format)) };
-    let options =
-        decode::Options { alloc_limit_bytes: Some(MAX_BYTES as usize), ..Default::default() };
-    let parse = || State::from_bytes(&bytes, SystemTime::now().into(), format, options);
-    let (state, _) = std::panic::catch_unwind(parse).map_err(|_| "it is damaged")??;
+    let state = parse(&bytes, format)?;
     let Some(link) = state.link() else { return Ok(state) };
 
     // A split index is joined only from files, so gix gets copies of the two halves.
@@ -93,5 +118,5 @@ fn decode(path: &Path, format: gix_hash::Kind) -> Result<State, Box<dyn std::err
     let copies = tempfile::tempdir()?;
     fs::write(copies.path().join(shared), shared_bytes.ok_or("its shared part is missing")?)?;
     fs::write(copies.path().join("index"), &bytes)?;
-    Ok(gix_index::File::at(copies.path().join("index"), format, true, options)?.into())
+    Ok(gix_index::File::at(copies.path().join("index"), format, true, options())?.into())
 }

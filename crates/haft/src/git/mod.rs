@@ -2,7 +2,7 @@
 //!
 //! A command may have made or changed any repository that is read here, and the reading happens
 //! outside the sandbox. So nothing here runs a hook or a filter, waits on a pipe, or fetches. The
-//! config and the index are read with gix. Objects and remotes are left to git itself, which knows
+//! config and the index are read with gix. History and remotes are left to git itself, which knows
 //! every way of storing them.
 //!
 //! Whatever cannot be read is an error, and never an empty answer. Only answers are cached.
@@ -17,9 +17,6 @@ mod ignores;
 pub(crate) mod index;
 mod process;
 mod remotes;
-
-#[cfg(feature = "journal")]
-pub(crate) mod objects;
 
 pub(crate) use self::{
     checkout::{Checkout, Checkouts, Repositories},

@@ -9,6 +9,7 @@
 pub(crate) mod connection;
 mod delegated_policy;
 mod host;
+mod sent_changes;
 mod serve;
 mod wire;
 

@@ -5,18 +5,21 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::delegated_policy::{Bounds, DelegatedPolicy};
+use super::{
+    delegated_policy::{Bounds, DelegatedPolicy},
+    sent_changes::SentLoss,
+};
 use crate::{
     Command, Find,
     call::GitNeed,
     exec::{Guarantees, Invocation},
     guest::connection::WirePath,
-    journal::State,
     search::Grep,
     store::{Expect, Stamp, Version},
+    workspace::Oversight,
 };
 
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 
 /// The guest's first line starts with this, and ends with its [`edition`].
 pub(super) const GREETING: &str = "haft guest ";
@@ -58,12 +61,19 @@ pub(super) enum Request {
     CheckGit(WirePath),
     /// Answered with [`Enforced`].
     Guarantees,
-    /// Answered with [`Started`]. The command is killed when this conversation ends.
-    Launch(DelegatedPolicy, Launch),
+    /// Answered with [`Started`]. The command is killed when this conversation ends. The number is
+    /// the serial of its watch.
+    Launch(DelegatedPolicy, Launch, Option<i64>),
     /// Something about the command that the conversation of this number launched.
     Process(u64, ProcessWork),
-    /// Takes a snapshot, which lasts as long as the channel. [`SnapshotWork`] follows.
-    Snapshot { policy: DelegatedPolicy, trusts_git: bool },
+    /// Begins a watch. [`WatchNews`] and [`WatchReply`] follow.
+    Watch { policy: DelegatedPolicy, serial: i64, oversight: Oversight },
+    /// Answered with the [`SentExport`](super::sent_changes::SentExport) of a watch, if the guest knows of it.
+    Export { serial: i64, has_ended: bool },
+    /// Hashes and sizes. Answered with chunks of the contents, each of which is acknowledged.
+    Contents(Vec<([u8; 32], u64)>),
+    /// Drops what the guest has of the watch with this serial.
+    Release(i64),
     /// Drops what is kept for the caller of this name.
     Forget(String),
 }
@@ -102,20 +112,15 @@ impl From<SentGitNeed> for GitNeed {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum SnapshotWork {
-    /// Whether it would do for another command under the same rules.
-    Serves { trusts_git: bool },
-    /// Answered with each [`SentChange`].
-    Refresh { wants_changes: bool },
-    /// Answered with the lengths of the first few, which are attached end to end.
-    Contents(Vec<[u8; 32]>),
+pub(super) enum WatchNews {
+    Ready,
+    Question(SentLoss),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct SentChange {
-    pub(super) path: WirePath,
-    pub(super) before: State,
-    pub(super) after: State,
+pub(super) enum WatchReply {
+    Answer(bool),
+    Done,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -241,6 +246,7 @@ struct GuaranteesAsSent {
     routes: bool,
     reaps: bool,
     reason: Option<String>,
+    listens: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -281,7 +287,7 @@ pub(crate) fn decode(message: &[u8]) -> bool {
     use crate::{policy::rules::CompiledRules, store::Metadata};
 
     let request = from_slice(message).map(|request| {
-        if let Request::Find(policy, _) | Request::Grep(policy, _) | Request::Launch(policy, _) =
+        if let Request::Find(policy, _) | Request::Grep(policy, _) | Request::Launch(policy, ..) =
             request
             && let Ok(book) =
                 policy.rules().and_then(|rules| CompiledRules::new(rules, "/".as_ref()))
@@ -297,6 +303,7 @@ pub(crate) fn decode(message: &[u8]) -> bool {
         || from_slice::<FoundPaths>(message).is_ok()
         || from_slice::<FoundLines>(message).is_ok()
         || from_slice::<GitFacts>(message).is_ok()
-        || from_slice::<SnapshotWork>(message).is_ok()
-        || from_slice::<Vec<SentChange>>(message).is_ok()
+        || from_slice::<WatchNews>(message).is_ok()
+        || from_slice::<WatchReply>(message).is_ok()
+        || from_slice::<super::sent_changes::SentExport>(message).is_ok()
 }

@@ -45,7 +45,7 @@ impl Journal {
     pub(crate) fn park(&self, ask: &Ask, unused: &[Ask]) -> Result<Parked> {
         let now = db::now();
         let lasts = micros(self.limits.approval_timeout);
-        self.db.write(|sql| {
+        self.shared_db.write(|sql| {
             sql.run("DELETE FROM asks WHERE expires < ?", [now])?;
             let take = "DELETE FROM asks WHERE key = ? AND answer IS NOT NULL RETURNING answer, reason";
             if let Some((answer, reason)) = sql.row(take, [&ask.key], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))? {
@@ -77,7 +77,7 @@ impl Journal {
     /// Those of every workspace, oldest first.
     pub(crate) fn waiting(&self) -> Result<Vec<Waiting>> {
         let query = "SELECT ask FROM asks WHERE answer IS NULL AND expires >= ? ORDER BY rowid";
-        self.db.read(|sql| sql.rows(query, [db::now()], |row| db::json(row, 0)))
+        self.shared_db.read(|sql| sql.rows(query, [db::now()], |row| db::json(row, 0)))
     }
 
     pub(crate) fn answer(&self, id: &str, answer: &Answer) -> Result<()> {
@@ -94,7 +94,7 @@ impl Journal {
         self.mask.text(&mut reason);
         let update = "UPDATE asks SET answer = ?2, reason = ?3, expires = ?4 + lasts WHERE id = ?1 AND answer IS NULL AND expires >= ?4";
         match self
-            .db
+            .shared_db
             .write(|sql| sql.run(update, params![id, answer.as_str(), reason, db::now()]))?
         {
             0 => Err(Error::not_found(format!(

@@ -1,9 +1,15 @@
-//! The SQLite file, which any number of processes may have open.
+//! The SQLite files, which any number of processes may have open.
+//!
+//! Each workspace has one, in a folder of its own. Another holds the little that they share.
 
 use std::{
     ffi::OsString,
+    fmt::Display,
     fs::{DirBuilder, File},
-    os::unix::{ffi::OsStringExt, fs::DirBuilderExt},
+    os::unix::{
+        ffi::OsStringExt,
+        fs::{DirBuilderExt, MetadataExt},
+    },
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -11,13 +17,16 @@ use std::{
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, config::DbConfig};
 
-use super::number::micros;
+use super::{disk, migration, number::micros};
 use crate::{Error, ErrorKind, Result};
 
 /// The format that this version reads and writes.
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
 
-const FILE: &str = "journal.sqlite";
+pub(super) const FILE: &str = "journal.sqlite";
+
+/// The folder in the journal's that holds those of the workspaces.
+pub(super) const WORKSPACES: &str = "workspaces";
 
 /// How long to wait for another process's transaction.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,16 +37,41 @@ const SHORT_LOG: u64 = 1 << 20;
 pub(super) type Sql<T> = rusqlite::Result<T>;
 
 pub(super) struct Db {
-    /// The journal's folder, unless it is in memory.
+    /// The folder of all journals, unless this is in memory.
+    pub(super) top: Option<PathBuf>,
+    /// The folder of this file, unless it is in memory.
     pub(super) folder: Option<PathBuf>,
     pub(super) durable: bool,
+    is_shared: bool,
     /// Opened on first use, which a server's start need not wait for.
-    connection: Mutex<Option<Connection>>,
+    opened: Mutex<Option<Opened>>,
+}
+
+struct Opened {
+    connection: Connection,
+    /// That of the file, which tells if someone has removed or replaced it since.
+    inode: Option<u64>,
+}
+
+pub(super) fn workspace_folder(top: &Path, workspace: i64) -> PathBuf {
+    top.join(WORKSPACES).join(format!("{workspace:016x}"))
 }
 
 impl Db {
-    pub(super) fn new(folder: Option<PathBuf>, durable: bool) -> Db {
-        Db { folder, durable, connection: Mutex::default() }
+    /// The database of the workspace whose folder is `folder`, within `top`.
+    pub(super) fn new(top: Option<PathBuf>, folder: Option<PathBuf>, durable: bool) -> Db {
+        Db { top, folder, durable, is_shared: false, opened: Mutex::default() }
+    }
+
+    /// The database that this one shares with every other workspace.
+    pub(super) fn shared(&self) -> Db {
+        Db {
+            top: self.top.clone(),
+            folder: self.top.clone(),
+            durable: self.durable,
+            is_shared: true,
+            opened: Mutex::default(),
+        }
     }
 
     /// Runs queries, which all see the journal as it was at the first.
@@ -46,6 +80,7 @@ impl Db {
     }
 
     pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
+        self.make_room();
         self.transact("BEGIN IMMEDIATE", work)
     }
 
@@ -66,75 +101,107 @@ impl Db {
         })
     }
 
+    pub(super) fn make_room(&self) {
+        if let Some(top) = &self.top {
+            disk::use_reserve_if_full(top);
+        }
+    }
+
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> Sql<T>) -> Result<T> {
-        let mut slot = self.connection.lock();
-        let connection = match &mut *slot {
-            Some(connection) => connection,
-            None => slot.insert(self.open()?),
+        let mut slot = self.opened.lock();
+        if let Some(lost) = slot.take_if(|opened| opened.inode != self.inode()) {
+            // Merging its log would remove that of the file which has taken its place.
+            _ = lost.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+        let opened = match &mut *slot {
+            Some(opened) => opened,
+            None => slot.insert(Opened { connection: self.open()?, inode: self.inode() }),
         };
-        work(connection).map_err(|error| self.explain(error))
+        work(&mut opened.connection).map_err(|error| self.explain(error))
+    }
+
+    fn inode(&self) -> Option<u64> {
+        Some(self.folder.as_ref()?.join(FILE).metadata().ok()?.ino())
     }
 
     fn open(&self) -> Result<Connection> {
-        // Two processes that made the file at once would fail each other, and not wait.
-        let _alone =
-            self.folder.as_deref().map(lock).transpose().map_err(|error| self.trouble(&error))?;
-        let open = || {
-            let connection = match &self.folder {
-                Some(folder) => Connection::open(folder.join(FILE))?,
-                None => Connection::open_in_memory()?,
-            };
-            connection.busy_timeout(TIMEOUT)?;
-            connection.set_prepared_statement_cache_capacity(64);
-            let format: i64 =
-                connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-            if format == 0 {
-                // An empty journal is no loss, so making one seldom needs to wait for the disk.
-                connection.pragma_update(
-                    None,
-                    "synchronous",
-                    if self.durable { "FULL" } else { "OFF" },
-                )?;
-                connection.execute_batch(&format!(
-                    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
-                     BEGIN IMMEDIATE; {} PRAGMA user_version = {FORMAT}; COMMIT;",
-                    include_str!("schema.sql")
-                ))?;
-            }
-            connection.pragma_update(
-                None,
-                "synchronous",
-                if self.durable { "FULL" } else { "NORMAL" },
-            )?;
-            connection.pragma_update(None, "journal_size_limit", 4 << 20)?;
-            Ok((connection, format))
+        self.make_room();
+        let sql = |error| self.explain(error);
+        let Some(folder) = &self.folder else {
+            let connection = Connection::open_in_memory().map_err(sql)?;
+            return self.create(&connection).map(|()| connection).map_err(sql);
         };
-        match open().map_err(|error| self.explain(error))? {
-            (connection, ..=FORMAT) => Ok(connection),
-            (_, format) => Err(self.trouble(&format_args!(
-                "it has format {format}, and this version of haft knows only {FORMAT}. Upgrade haft"
-            ))),
+        // An earlier release kept this workspace there.
+        if !self.is_shared {
+            self.shared().open()?;
         }
+        make_private(folder).map_err(|error| self.trouble(&error))?;
+        let connection = Connection::open(folder.join(FILE)).map_err(sql)?;
+        connection.busy_timeout(TIMEOUT).map_err(sql)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        let format = || connection.number("PRAGMA user_version", []).map_err(sql);
+
+        // Two processes that made or converted the file at once would fail each other, and not wait.
+        let alone = (!self.is_shared || format()? < FORMAT).then(|| lock(folder));
+        let _alone = alone.transpose().map_err(|error| self.trouble(&error))?;
+        match format()? {
+            0 => self.create(&connection).map_err(sql)?,
+            1 => migration::from_format_1(&connection, folder).map_err(|it| self.trouble(&it))?,
+            FORMAT => {}
+            later => {
+                return Err(self.trouble(&format_args!(
+                    "it has format {later}, and this version of haft knows only {FORMAT}. Upgrade haft"
+                )));
+            }
+        }
+        let waits = if self.durable { "FULL" } else { "NORMAL" };
+        connection.pragma_update(None, "synchronous", waits).map_err(sql)?;
+        connection.pragma_update(None, "journal_size_limit", 4 << 20).map_err(sql)?;
+        Ok(connection)
+    }
+
+    fn create(&self, connection: &Connection) -> Sql<()> {
+        // An empty journal is no loss, so making one seldom needs to wait for the disk.
+        connection.pragma_update(None, "synchronous", if self.durable { "FULL" } else { "OFF" })?;
+        let schema = if self.is_shared {
+            include_str!("shared.sql")
+        } else {
+            connection
+                .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
+            include_str!("schema.sql")
+        };
+        connection.execute_batch(&format!(
+            "BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+        ))
     }
 
     fn explain(&self, error: rusqlite::Error) -> Error {
         match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => self.full(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 self.trouble(&"it is damaged. Moving that folder away starts a new one")
             }
+            Some(ErrorCode::DiskFull) => self.full(),
             _ => self.trouble(&error),
         }
         .with_source(error)
     }
 
-    pub(super) fn full(&self) -> Error {
-        Error::new(ErrorKind::Limit, self.trouble(&"the disk is full").message())
+    /// The only error of the journal's that is a `limit`.
+    fn full(&self) -> Error {
+        Error::new(ErrorKind::Limit, self.unusable(&"the disk is full"))
     }
 
-    pub(super) fn trouble(&self, problem: &dyn std::fmt::Display) -> Error {
+    pub(super) fn trouble(&self, problem: &dyn Display) -> Error {
+        // A full disk shows itself in many ways.
+        if self.top.as_deref().is_some_and(disk::is_full) {
+            return self.full();
+        }
+        Error::failed(self.unusable(problem))
+    }
+
+    fn unusable(&self, problem: &dyn Display) -> String {
         let place = self.folder.as_ref().map_or("memory".into(), |folder| folder.to_string_lossy());
-        Error::failed(format!("haft's journal in {place} cannot be used: {problem}."))
+        format!("haft's journal in {place} cannot be used: {problem}.")
     }
 }
 
@@ -151,19 +218,15 @@ impl Drop for Rollback<'_> {
 
 impl Drop for Db {
     fn drop(&mut self) {
-        let log = self
-            .folder
-            .as_ref()
-            .and_then(|folder| folder.join(format!("{FILE}-wal")).metadata().ok());
-        if let Some((connection, log)) = self.connection.get_mut().as_ref().zip(log) {
-            _ = connection
-                .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, log.len() < SHORT_LOG);
-        }
+        let inode = self.inode();
+        let (Some(folder), Some(opened)) = (&self.folder, self.opened.get_mut()) else { return };
+        let log = folder.join(format!("{FILE}-wal")).metadata();
+        let leaves_log = opened.inode != inode || log.is_ok_and(|log| log.len() < SHORT_LOG);
+        _ = opened.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves_log);
     }
 }
 
 fn lock(folder: &Path) -> std::io::Result<File> {
-    make_private(folder)?;
     // Some network file systems have no locks.
     File::open(folder).inspect(|folder| _ = folder.lock())
 }
@@ -226,7 +289,10 @@ pub(super) fn path(row: &Row, column: usize) -> Sql<PathBuf> {
     Ok(OsString::from_vec(row.get(column)?).into())
 }
 
-pub(super) fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> Sql<T> {
+pub(super) fn json<T: serde::de::DeserializeOwned>(
+    row: &Row,
+    column: impl rusqlite::RowIndex,
+) -> Sql<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?)
         .map_err(|error| rusqlite::types::FromSqlError::Other(error.into()).into())
 }

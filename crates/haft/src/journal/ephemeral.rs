@@ -3,11 +3,11 @@
 //! The next runtime has another store at the same path, where those changes never happened. They
 //! stay in the log, but only the runtime that made them can take them back.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
-use super::{CallKey, Change, Journal};
+use super::{CallKey, Event, Journal};
 use crate::Error;
 
 /// How many such calls can be undone. Past that, the oldest no longer can.
@@ -18,8 +18,8 @@ const MAX_CALLS: usize = 100_000;
 pub(super) struct Ephemeral(Mutex<BTreeSet<CallKey>>);
 
 impl Journal {
-    pub(super) fn note_ephemeral(&self, call: CallKey, changes: &[Change]) {
-        if changes.iter().any(|change| self.is_ephemeral(&change.path)) {
+    pub(super) fn note_ephemeral(&self, call: CallKey, events: &[Event]) {
+        if events.iter().any(|event| self.is_ephemeral(event)) {
             let mut calls = self.ephemeral.0.lock();
             calls.insert(call);
             if calls.len() > MAX_CALLS {
@@ -28,13 +28,18 @@ impl Journal {
         }
     }
 
-    /// Whether what `call` did to `path` was done to some other runtime's store.
-    pub(super) fn is_gone(&self, call: CallKey, path: &Path) -> bool {
-        self.is_ephemeral(path) && !self.ephemeral.0.lock().contains(&call)
+    /// Whether an event of `call` happened to some other runtime's store.
+    pub(super) fn is_gone(&self, call: CallKey, event: &Event) -> bool {
+        self.is_ephemeral(event) && !self.ephemeral.0.lock().contains(&call)
     }
 
-    fn is_ephemeral(&self, path: &Path) -> bool {
-        self.mounts.find(path).is_some_and(|mount| mount.is_ephemeral())
+    fn is_ephemeral(&self, event: &Event) -> bool {
+        let mut mounts = event.paths().into_iter().filter_map(|path| self.mounts.find(path));
+        mounts.any(|mount| mount.is_ephemeral())
+    }
+
+    pub(super) fn has_ephemeral_stores(&self) -> bool {
+        self.mounts.workspace().any(|mount| mount.is_ephemeral())
     }
 }
 

@@ -1,17 +1,14 @@
 //! What the journal records of a call, other than its changes to files.
 
 use std::{
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicI64, Ordering},
-    },
-    time::{Duration, SystemTime},
+    sync::{Arc, LazyLock},
+    time::Duration,
 };
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::number::micros;
+use super::number;
 use crate::{
     call::secrets::{HIDDEN, is_credential, redact},
     wording::clip,
@@ -23,27 +20,13 @@ pub(super) const MAX_TEXT: usize = 2000;
 /// How many characters of all the arguments are kept.
 const MAX_ARGUMENTS: usize = 16_000;
 
-/// How many of a key's bits are random, which keeps the keys of two processes apart. The rest are
-/// the time in microseconds.
-const RANDOM_BITS: u32 = 10;
-
 /// Tells a call from every other, which its id need not. Later calls have greater keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct CallKey(pub(super) i64);
 
 impl CallKey {
     pub(crate) fn next() -> CallKey {
-        static LAST: AtomicI64 = AtomicI64::new(0);
-        let key = micros(SystemTime::now()) << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS);
-        let after = |last: i64| key.max(last + 1);
-        let (Ok(last) | Err(last)) =
-            LAST.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |last| Some(after(last)));
-        CallKey(after(last))
-    }
-
-    /// When the call began.
-    pub(super) fn micros(self) -> i64 {
-        self.0 >> RANDOM_BITS
+        CallKey(number::next())
     }
 }
 
@@ -54,6 +37,8 @@ pub(crate) struct CallHeader {
     pub(crate) parent: Option<CallKey>,
     pub(crate) id: String,
     pub(crate) caller: Arc<str>,
+    pub(crate) conversation: Option<Arc<str>>,
+    pub(crate) turn: Option<Arc<str>>,
     pub(crate) tool: String,
     /// As [`CallHeader::abridge`] gives them.
     pub(crate) arguments: String,

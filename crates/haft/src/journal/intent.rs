@@ -1,89 +1,142 @@
 //! Writing a change down before it is made, so that it ends up whole or not at all.
+//!
+//! A transaction has an intent for each of its phases. All stay open until the last has been made.
 
 use std::{collections::BTreeSet, path::Path};
 
 use rusqlite::{Connection, params};
 
 use super::{
-    BlobWriter, CallHeader, CallKey, Change, Journal, calls, changes,
+    BlobWriter, CallHeader, CallKey, Change, Event, Journal, calls,
+    changes::{self, Author},
     db::{Sql, Statements},
+    large::Link,
 };
-use crate::Result;
+use crate::{Result, store::local::sharing::has_writer};
 
-/// Changes that are in the journal and may not be on the disk yet.
+/// Events that are in the journal and may not be on the disk yet.
 pub(crate) struct Intent<'a> {
     pub(super) journal: &'a Journal,
     pub(super) call: CallKey,
-    /// The numbers of their first and last rows.
-    pub(super) rows: [i64; 2],
-    pub(super) changes: Vec<Change>,
+    /// The number that its rows share.
+    pub(super) number: i64,
+    /// One move, or any number of changes.
+    pub(super) events: Vec<Event>,
+    /// The files that were saved by a link, since they are to be removed.
+    pub(super) _links: Vec<Link>,
 }
 
 impl<'a> Intent<'a> {
-    /// Records `changes`, of which there must be some, along with the content in `blobs`.
+    /// Records `events`, along with the content in `blobs`. `is_last` says that no phase follows.
     pub(crate) fn write(
         mut blobs: BlobWriter<'a>,
         header: &CallHeader,
-        changes: Vec<Change>,
+        events: Vec<Event>,
+        is_last: bool,
     ) -> Result<Intent<'a>> {
         let journal = blobs.journal;
-        journal.mounts.check_roots()?;
-        journal.sessions.announce().map_err(|error| journal.db.trouble(&error))?;
-        let rows = blobs.finish(|sql| {
-            calls::write(sql, journal.workspace, header, None)?;
-            let first = changes::add(sql, header.key, &changes[0], None)?;
-            let mut last = first;
-            for change in &changes[1..] {
-                last = changes::add(sql, header.key, change, None)?;
+        let call = header.key;
+        let number = blobs.finish(|sql| {
+            calls::write(sql, header, None)?;
+            let number = calls::next_number(sql)?;
+            for event in &events {
+                changes::add_event(sql, Author::transaction(call), number, event)?;
             }
-            sql.run(
-                "INSERT INTO intents VALUES (?, ?, ?, ?, ?)",
-                params![first, last, header.key.0, journal.workspace, journal.sessions.own],
-            )?;
-            Ok([first, last])
+            calls::note_change(sql, call, number)?;
+            let row = params![number, call.0, journal.sessions.own, is_last];
+            sql.run("INSERT INTO intents VALUES (?, ?, ?, ?)", row).map(|_| number)
         })?;
-        journal.note_ephemeral(header.key, &changes);
-        Ok(Intent { journal, call: header.key, rows, changes })
+        journal.note_ephemeral(call, &events);
+        Ok(Intent { journal, call, number, events, _links: blobs.links })
     }
 
-    /// Records that the changes were made, and that they undid some calls.
-    pub(crate) fn commit(&self, undone: &[CallKey]) -> Result<()> {
-        self.close(|sql| self.journal.note_undone(sql, self.call, undone))
-    }
-
-    /// Records that the changes were rolled back, but for those `left`, which an undo can try again.
-    pub(crate) fn abort(&self, left: &[Change]) -> Result<()> {
-        self.close(|sql| {
-            sql.run("DELETE FROM changes WHERE number BETWEEN ? AND ?", self.rows)?;
-            for change in left {
-                changes::add(sql, self.call, change, None)?;
-            }
-            Ok(())
+    /// Records that all the phases of a transaction were made, and that they undid some calls.
+    pub(crate) fn commit(intents: &[&Intent<'_>], undone: &[CallKey]) -> Result<()> {
+        let Some(Intent { journal, call, .. }) = intents.first() else { return Ok(()) };
+        for intent in intents {
+            intent.sync()?;
+        }
+        journal.db.write(|sql| {
+            intents.iter().try_for_each(|intent| intent.close(sql))?;
+            note_undone(sql, *call, undone)
         })
     }
 
-    fn close(&self, more: impl FnOnce(&Connection) -> Sql<()>) -> Result<()> {
-        sync(self.journal, &self.changes)?;
+    /// Records that it was rolled back, but for what is `left`, which an undo can try again.
+    pub(crate) fn abort(&self, left: &[Event]) -> Result<()> {
+        self.sync()?;
         self.journal.db.write(|sql| {
-            sql.run("DELETE FROM intents WHERE first = ?", [self.rows[0]])?;
-            more(sql)
+            changes::remove_where(sql, "call = ? AND number = ?", [self.call.0, self.number])?;
+            for event in left {
+                changes::add_event(sql, Author::transaction(self.call), self.number, event)?;
+            }
+            changes::recount(sql, self.call, &changes::of_call(sql, self.call)?)?;
+            self.close(sql)
+        })
+    }
+
+    pub(super) fn changes(&self) -> Vec<Change> {
+        let change = |event: &Event| match event {
+            Event::Change(change) => Some(change.clone()),
+            Event::Move(_) => None,
+        };
+        self.events.iter().filter_map(change).collect()
+    }
+
+    fn close(&self, sql: &Connection) -> Sql<()> {
+        sql.run("DELETE FROM intents WHERE number = ?", [self.number]).map(drop)
+    }
+
+    fn sync(&self) -> Result<()> {
+        sync(self.journal, self.events.iter())
+    }
+}
+
+impl Journal {
+    /// Makes ready for a change to files, and puts right what killed processes have left.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        self.mounts.check_roots()?;
+        self.recover()?;
+        self.announce()
+    }
+
+    /// Whether one of haft's commands has this file open, so that replacing it would lose its writes.
+    pub(crate) fn is_being_written(&self, path: &Path) -> Result<bool> {
+        let query = "SELECT count(*) FROM changes WHERE path = ? AND after IS NULL";
+        if self.db.read(|sql| sql.number(query, [super::db::bytes(path)]))? == 0 {
+            return Ok(false);
+        }
+        let file = self.mounts.local(path).and_then(|(store, inner)| store.open_plain(inner).ok());
+        Ok(file.is_some_and(|(file, _)| has_writer(&file) == Some(true)))
+    }
+
+    /// Records an undo that found nothing left to change.
+    pub(crate) fn mark_undone(&self, header: &CallHeader, undone: &[CallKey]) -> Result<()> {
+        self.db.write(|sql| {
+            calls::write(sql, header, None)?;
+            note_undone(sql, header.key, undone)
         })
     }
 }
 
-/// With a durable journal, waits until the disk has the changes.
-pub(super) fn sync(journal: &Journal, changes: &[Change]) -> Result<()> {
+fn note_undone(sql: &Connection, undo: CallKey, calls: &[CallKey]) -> Sql<()> {
+    for call in calls {
+        sql.run("INSERT OR IGNORE INTO undos VALUES (?, ?)", [undo.0, call.0])?;
+    }
+    Ok(())
+}
+
+/// With a durable journal, waits until the disk has what `events` did.
+pub(super) fn sync<'a>(journal: &Journal, events: impl Iterator<Item = &'a Event>) -> Result<()> {
     if !journal.is_durable() {
         return Ok(());
     }
-    for path in changes.iter().map(|change| change.path.as_path()).chain(parents(changes)) {
+    let paths: BTreeSet<&Path> =
+        events.flat_map(Event::paths).flat_map(|path| path.ancestors().take(2)).collect();
+    for path in paths.into_iter().rev() {
         if let Some((store, inner)) = journal.mounts.local(path) {
             store.sync(inner)?;
         }
     }
     Ok(())
-}
-
-pub(super) fn parents(changes: &[Change]) -> BTreeSet<&Path> {
-    changes.iter().filter_map(|change| change.path.parent()).collect()
 }

@@ -1,12 +1,16 @@
-//! Finishing or rolling back each change that a process was killed in the middle of.
+//! Putting right what a process was killed in the middle of.
+//!
+//! A file transaction is finished or rolled back. A command's changes are recorded, for an undo.
+
+use std::{collections::BTreeSet, path::Path};
 
 use rusqlite::{Connection, params};
 
 use super::{
-    CallKey, Intent, Journal, changes,
+    CallKey, Event, Intent, Journal, calls, changes,
     db::{Sql, Statements},
-    intent::parents,
-    roll_back::{progress, roll_back},
+    roll_back::{is_made, progress, roll_back, roll_back_move},
+    watch,
 };
 use crate::{Result, wording::count};
 
@@ -19,27 +23,32 @@ impl Journal {
         }
     }
 
-    /// Does the same for processes that have been killed since.
+    /// Does the same for processes that have been killed since, and for what we could not finish.
     pub(crate) fn recover(&self) -> Result<()> {
-        let busy = self.db.read(|sql| self.busy_sessions(sql))?;
-        busy.iter().try_for_each(|session| self.recover_from(session))
-    }
-
-    /// The other sessions that have begun a change here, and not ended it.
-    pub(super) fn busy_sessions(&self, sql: &Connection) -> Sql<Vec<String>> {
-        let query = "SELECT session FROM intents WHERE workspace = ? AND session != ?";
-        sql.rows(query, params![self.workspace, self.sessions.own], |row| row.get(0))
+        let query = "SELECT session FROM intents UNION SELECT session FROM watches";
+        let busy: Vec<String> = self.db.read(|sql| sql.rows(query, [], |row| row.get(0)))?;
+        busy.iter().try_for_each(|session| self.recover_from(session))?;
+        watch::recover_abandoned(self);
+        Ok(())
     }
 
     /// Does nothing if the session is alive.
-    pub(super) fn recover_from(&self, session: &str) -> Result<()> {
+    fn recover_from(&self, session: &str) -> Result<()> {
         let Some(dead) = self.sessions.claim(session) else { return Ok(()) };
         let process = session.split_once('-').map_or(session, |(process, _)| process);
-        for intent in self.db.read(|sql| intents_of(self, sql, session))? {
-            let message = resolve(&intent, process)?;
+        let calls = self.db.read(|sql| {
+            let query = "SELECT call, max(is_last) FROM intents WHERE session = ? GROUP BY call ORDER BY max(number) DESC";
+            sql.rows(query, [session], |row| Ok((CallKey(row.get(0)?), row.get(1)?)))
+        })?;
+        for (call, has_last) in calls {
+            let intents = self.db.read(|sql| intents_of(self, sql, session, call))?;
+            let message = resolve(self, &intents, has_last, process)?;
             tracing::warn!(target: "haft", "{message}");
-            let update = "UPDATE calls SET outcome = 'cancelled', message = ? WHERE key = ? AND outcome IS NULL";
-            self.db.write(|sql| sql.run(update, params![message, intent.call.0]))?;
+            self.db.write(|sql| calls::cancel(sql, call, &message))?;
+        }
+        watch::recover_session(self, session)?;
+        if let Some(large) = &self.large {
+            large.part_from_all();
         }
         dead.remove();
         Ok(())
@@ -47,46 +56,71 @@ impl Journal {
 }
 
 /// Latest first.
-fn intents_of<'a>(journal: &'a Journal, sql: &Connection, session: &str) -> Sql<Vec<Intent<'a>>> {
-    let query = "SELECT first, last, call FROM intents WHERE session = ? ORDER BY first DESC";
-    sql.rows(query, [session], |row| {
-        let rows = [row.get(0)?, row.get(1)?];
-        let call = CallKey(row.get(2)?);
-        let changes = changes::select(sql, "number BETWEEN ? AND ?", rows)?;
-        let changes = changes.into_iter().map(|row| row.change);
-        let changes = changes.filter(|change| !journal.is_gone(call, &change.path)).collect();
-        Ok(Intent { journal, call, rows, changes })
+fn intents_of<'a>(
+    journal: &'a Journal,
+    sql: &Connection,
+    session: &str,
+    call: CallKey,
+) -> Sql<Vec<Intent<'a>>> {
+    let query = "SELECT number FROM intents WHERE session = ? AND call = ? ORDER BY number DESC";
+    sql.rows(query, params![session, call.0], |row| {
+        let number = row.get(0)?;
+        let rows = changes::select(sql, "call = ? AND number = ?", [call.0, number])?;
+        let mut events: Vec<Event> = rows.into_iter().map(|row| row.event).collect();
+        events.retain(|event| !journal.is_gone(call, event));
+        Ok(Intent { journal, call, number, events, _links: Vec::new() })
     })
 }
 
-/// Ends one change of a killed `process`, and says how.
-fn resolve(intent: &Intent<'_>, process: &str) -> Result<String> {
-    let restorer = intent.journal.restorer();
-    for folder in parents(&intent.changes) {
-        if let Some((store, inner)) = intent.journal.mounts.local(folder) {
-            store.sweep(inner, process);
-        }
+/// Ends one transaction of a killed `process`, and says how.
+fn resolve(
+    journal: &Journal,
+    intents: &[Intent<'_>],
+    has_last: bool,
+    process: &str,
+) -> Result<String> {
+    let Some(latest) = intents.first() else { return Ok(String::new()) };
+    let folders: BTreeSet<&Path> =
+        latest.events.iter().flat_map(Event::paths).filter_map(Path::parent).collect();
+    for (store, inner) in folders.into_iter().filter_map(|folder| journal.mounts.local(folder)) {
+        store.sweep(inner, process);
     }
-    let mut is_done = true;
-    for change in &intent.changes {
-        // If its store is out of reach, the change waits for a process that can get there.
-        is_done &= match progress(&restorer, change)? {
-            Some(made) => made.after.agrees_with(&change.after),
-            // A path that someone has changed since says nothing either way.
-            None => restorer.look(change).is_ok_and(|now| !now.holds_the_same(&change.before)),
-        };
-    }
-    if is_done {
-        intent.commit(&[])?;
+    // A phase is written down only once those before it have been made.
+    if has_last && is_done(latest)? {
+        Intent::commit(&Vec::from_iter(intents), &[])?;
         return Ok("haft was killed after it had made the change.".into());
     }
-    let left = roll_back(restorer, &intent.changes, |_| true, |_| false);
-    intent.abort(&left)?;
-    Ok(match left.len() {
+    let mut stuck = 0;
+    for intent in intents {
+        let left = match &intent.events[..] {
+            [Event::Move(moved)] => roll_back_move(&journal.mounts, moved),
+            _ => roll_back(journal.restorer(), &intent.changes(), |_| true, |_| false),
+        };
+        intent.abort(&left)?;
+        stuck += left.len();
+    }
+    Ok(match stuck {
         0 => "haft was killed during the change, which has been taken back.".into(),
-        left => format!(
+        _ => format!(
             "haft was killed during the change, and {} could not be taken back.",
-            count(left, "path")
+            count(stuck, "path")
         ),
     })
+}
+
+/// If a store is out of reach this fails, and the change waits for a process that can get there.
+fn is_done(intent: &Intent<'_>) -> Result<bool> {
+    let restorer = intent.journal.restorer();
+    let mut is_done = true;
+    for event in &intent.events {
+        is_done &= match event {
+            Event::Move(moved) => is_made(&intent.journal.mounts, moved)?,
+            Event::Change(change) => match progress(&restorer, change)? {
+                Some(made) => made.after.agrees_with(&change.after),
+                // A path that someone has changed since says nothing either way.
+                None => restorer.look(change).is_ok_and(|now| !now.holds_the_same(&change.before)),
+            },
+        };
+    }
+    Ok(is_done)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
+    io::Read,
     path::Path,
     sync::Arc,
 };
@@ -33,12 +34,34 @@ pub(crate) struct Restorer<'a> {
     in_memory: HashMap<Hash, Arc<Vec<u8>>>,
     /// Whether a file is moved back even if its content could be written afresh.
     prefers_moves: bool,
+    flush: Flush,
+}
+
+/// Which files wait for the disk before they take their place, so that a power cut leaves none empty.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Flush {
+    None,
+    /// New files are too many to wait for one by one, and are flushed together afterwards.
+    Replaced,
+    All,
+}
+
+impl Flush {
+    pub(crate) fn covers(self, is_new: bool) -> bool {
+        self == Flush::All || (self == Flush::Replaced && !is_new)
+    }
 }
 
 impl<'a> Restorer<'a> {
     pub(crate) fn new(mounts: &'a Mounts, limits: &Limits, journal: Option<&'a Journal>) -> Self {
         let file_bytes = limits.file_bytes;
-        Restorer { mounts, file_bytes, journal, in_memory: HashMap::new(), prefers_moves: false }
+        let flush = if journal.is_some_and(Journal::is_shared) { Flush::All } else { Flush::None };
+        let in_memory = HashMap::new();
+        Restorer { mounts, file_bytes, journal, in_memory, prefers_moves: false, flush }
+    }
+
+    pub(crate) fn flushing(self, flush: Flush) -> Self {
+        Restorer { flush, ..self }
     }
 
     pub(crate) fn with_contents(self, in_memory: HashMap<Hash, Arc<Vec<u8>>>) -> Self {
@@ -148,10 +171,10 @@ impl<'a> Restorer<'a> {
         }
     }
 
-    pub(super) fn load(&self, hash: &Hash) -> Result<Arc<Vec<u8>>> {
+    pub(super) fn read(&self, hash: &Hash) -> Result<Box<dyn Read + '_>> {
         match (self.in_memory.get(hash), self.journal) {
-            (Some(content), _) => Ok(content.clone()),
-            (None, Some(journal)) => journal.load(hash).map(Arc::new),
+            (Some(content), _) => Ok(Box::new(&content[..])),
+            (None, Some(journal)) => Ok(journal.read(hash)?),
             (None, None) => Err(cleaned_up()),
         }
     }
@@ -201,7 +224,7 @@ impl<'a> Restorer<'a> {
                 self.set_mode(&change.path, *mode)
             }
             State::File { hash, size, mode, .. } => {
-                let content = self.load(hash)?;
+                let mut content = self.read(hash)?;
                 let mut expect = Expect::Absent;
                 let mut mode = *mode;
                 if is_there {
@@ -209,9 +232,8 @@ impl<'a> Restorer<'a> {
                     expect = self.expect(change)?;
                     mode = mode.or(change.before.mode());
                 }
-                let mut content = &content[..];
                 let put = Put::new(&mut content, *size, expect).with_mode(mode);
-                match store.write(inner, put.durable(self.is_durable())) {
+                match store.write(inner, put.durable(self.flush.covers(!is_there))) {
                     // Putting one of a file's names right does the same for the others.
                     Err(_) if self.look(change)?.holds_the_same(&change.after) => {
                         self.set_mode(&change.path, mode)
@@ -231,15 +253,11 @@ impl<'a> Restorer<'a> {
             let size = file.metadata().size();
             let mode = file.metadata().mode();
             let put = Put::new(&mut file, size, Expect::Absent).with_mode(mode);
-            store.write(inner, put.durable(self.is_durable()))?;
+            store.write(inner, put.durable(self.flush != Flush::None))?;
             self.remove(source)?;
         }
         let new_mode = change.after.mode().filter(|&mode| Some(mode) != source.before.mode());
         self.set_mode(&change.path, new_mode)
-    }
-
-    fn is_durable(&self) -> bool {
-        self.journal.is_some_and(Journal::is_durable)
     }
 }
 

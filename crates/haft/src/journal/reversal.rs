@@ -3,15 +3,27 @@
 use std::{
     collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
-use super::{Change, Journal, Omission, State};
-use crate::{Error, Result, policy::names};
+use super::{
+    Change, Chosen, Journal, Move, MoveKind, Omission, Phase, State,
+    git_files::{self, git_dir},
+    outlook::{Outlook, Place},
+    restore::cleaned_up,
+    timeline::phases,
+    trash::Label,
+};
+use crate::{Error, Result, store::Kind};
+
+/// The files that make up an SQLite database, beside the main one. They come back together or not
+/// at all, since each is garbage to another version of the rest.
+const DATABASE_PARTS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 #[derive(Default)]
 pub(crate) struct Reversal {
-    /// From what is there now to what was there before, in path order.
-    pub(crate) changes: Vec<Change>,
+    /// What is to be done, in order. Changes go from what is there to what was, in path order.
+    pub(crate) phases: Vec<Phase>,
     /// Paths that have changed since. They are among the changes too.
     pub(crate) conflicts: Vec<PathBuf>,
     /// New files that may be all that is left of one that was deleted, and never saved.
@@ -29,102 +41,160 @@ pub(crate) struct Reversal {
     destroyed: bool,
 }
 
-impl Reversal {
-    /// The repositories that would be parted from their files, since nothing in `.git` is moved.
-    pub(crate) fn stranded(&self, mounts: &crate::store::Mounts) -> Vec<PathBuf> {
-        let brings_back = self.changes.iter().any(|step| step.before == State::Absent);
-        let has_moved = |folder: &&PathBuf| {
-            brings_back && matches!(mounts.stat(&folder.join(".git")), Ok(Some(_)))
-        };
-        self.occupied.iter().filter(has_moved).cloned().collect()
-    }
-}
-
 impl Journal {
-    pub(crate) fn reversal(&self, made: &[Change]) -> Result<Reversal> {
-        let mut reversal = Reversal::default();
-        let mut changed_since = HashSet::new();
-        let mut steps = Vec::new();
-        for (change, interrupted) in Change::compose(made.iter().cloned()) {
-            let mount = self.mounts.find(&change.path);
-            if mount.is_some_and(|mount| names::is_in_git(mount.inner(&change.path))) {
-                reversal.omitted.push((change.path, Omission::InGit));
-                continue;
-            }
-            let now = self.restorer().look(&change)?;
-            let Change { path, mut before, after } = change;
-            // A mode that the calls left alone is not theirs to put back.
-            let keeps_mode = before.mode() == after.mode()
-                && std::mem::discriminant(&before) == std::mem::discriminant(&now);
-            if keeps_mode && after != State::Absent {
-                before = before.with_mode(now.mode());
-            }
-            if let Some(why) = before.omission().filter(|_| before == after) {
-                reversal.omitted.push((path, why));
-            } else if !now.agrees_with(&before) {
-                if interrupted
-                    || !now.holds_the_same(&after)
-                    || !(keeps_mode || now.agrees_with(&after))
-                {
-                    changed_since.insert(path.clone());
-                }
-                // What has been left out stays so, even if it has changed since.
-                let now = if before == State::Absent && after.omission().is_some() && now != after {
-                    after
-                } else {
-                    now
-                };
-                steps.push(Change { path, before: now, after: before });
+    pub(crate) fn reversal(&self, chosen: &Chosen) -> Result<Reversal> {
+        let mut planner = Planner {
+            journal: self,
+            outlook: Outlook::new(self.restorer()),
+            ended: chosen.ended,
+            reversal: Reversal::default(),
+        };
+        for phase in phases(chosen.events.iter().cloned()).into_iter().rev() {
+            match phase {
+                Phase::Changes(changes) => planner.take_back_changes(changes)?,
+                Phase::Moves(moves) => planner.take_back_moves(&moves)?,
             }
         }
-
-        let mut steps = self.possible(steps, &changed_since, &mut reversal)?;
-        self.fit_folders(&mut steps, &mut reversal)?;
-        reversal.changes = steps.into_values().collect();
-        let paths = reversal.changes.iter().map(|change| &change.path);
-        reversal.conflicts = paths.filter(|path| changed_since.contains(*path)).cloned().collect();
-        if reversal.destroyed {
-            let removed = reversal.changes.iter().filter(|step| {
-                step.after == State::Absent && matches!(step.before, State::File { size: 1.., .. })
-            });
-            // One whose content comes back under another name was only moved.
-            let restored: HashSet<_> =
-                reversal.changes.iter().filter_map(|step| step.after.hash()).collect();
-            reversal.only_copies = removed
-                .filter(|step| step.before.hash().is_some_and(|hash| !restored.contains(hash)))
-                .map(|step| step.path.clone())
-                .collect();
-        }
+        let mut reversal = planner.reversal;
+        reversal.find_only_copies();
         reversal.unsavable = self.unsavable(&reversal);
+        reversal.conflicts.sort();
+        reversal.conflicts.dedup();
         Ok(reversal)
     }
 
     fn unsavable(&self, reversal: &Reversal) -> Vec<PathBuf> {
         let precious: HashSet<_> = reversal.conflicts.iter().chain(&reversal.only_copies).collect();
-        let mut room = self.budget();
+        let mut room = self.room();
         let mut fits = |state: &State| match *state {
-            State::File { size, .. } if size > room.min(self.limits.undo_file_bytes as u64) => {
-                false
-            }
             State::File { size, .. } => {
-                room -= size;
-                true
+                size <= self.limits.undo_file_bytes as u64 && room.take(size)
             }
             State::Omitted { .. } => false,
             _ => true,
         };
-        let steps = reversal.changes.iter().filter(|step| precious.contains(&step.path));
+        let steps = reversal.changes().filter(|step| precious.contains(&step.path));
         steps.filter(|step| !fits(&step.before)).map(|step| step.path.clone()).collect()
+    }
+}
+
+impl Reversal {
+    fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.phases.iter().flat_map(|phase| match phase {
+            Phase::Changes(changes) => &changes[..],
+            Phase::Moves(_) => &[],
+        })
+    }
+
+    fn find_only_copies(&mut self) {
+        if !self.destroyed {
+            return;
+        }
+        // One whose content comes back under another name was only moved.
+        let restored: HashSet<_> = self.changes().filter_map(|step| step.after.hash()).collect();
+        let is_only_copy = |step: &&Change| match &step.before {
+            State::File { hash, size: 1.., .. } => {
+                step.after == State::Absent && !restored.contains(hash)
+            }
+            _ => false,
+        };
+        self.only_copies = self.changes().filter(is_only_copy).map(|it| it.path.clone()).collect();
+    }
+}
+
+struct Planner<'a> {
+    journal: &'a Journal,
+    outlook: Outlook<'a>,
+    /// No change of the calls is later than this.
+    ended: SystemTime,
+    reversal: Reversal,
+}
+
+type Steps = BTreeMap<PathBuf, Change>;
+
+impl Planner<'_> {
+    fn take_back_changes(&mut self, made: Vec<Change>) -> Result<()> {
+        let made = Change::compose(made);
+        let new_repositories: HashSet<PathBuf> = made
+            .iter()
+            .filter(|(it, _)| it.before == State::Absent && git_dir(&it.path) == Some(&it.path))
+            .map(|(change, _)| change.path.clone())
+            .collect();
+        let touched: HashSet<PathBuf> = made.iter().map(|(it, _)| it.path.clone()).collect();
+        let mut changed_since = HashSet::new();
+        let mut steps = Vec::new();
+        for (change, interrupted) in made {
+            // They do no harm, and commits that have been made since may need them.
+            if git_files::adds_an_object(&change)
+                && git_dir(&change.path).is_some_and(|it| !new_repositories.contains(it))
+            {
+                continue;
+            }
+            let Some((step, has_changed)) = self.step_back(change, interrupted)? else { continue };
+            if has_changed && git_files::is_scratch(&step.path) {
+                continue;
+            }
+            if has_changed || self.has_newer_parts(&step.path, &touched) {
+                changed_since.insert(step.path.clone());
+            }
+            steps.push(step);
+        }
+
+        let mut steps = self.possible(steps, &changed_since)?;
+        self.keep_occupied_folders(&mut steps);
+        let arriving = steps.values().filter(|step| step.before == State::Absent);
+        let arriving: Vec<PathBuf> = arriving.map(|step| step.path.clone()).collect();
+        self.add_parents(&arriving, &mut steps)?;
+        self.reversal
+            .conflicts
+            .extend(steps.keys().filter(|it| changed_since.contains(*it)).cloned());
+        self.push(steps);
+        Ok(())
+    }
+
+    /// The step that takes a change back, if one is needed, and whether the path has changed since.
+    fn step_back(&mut self, change: Change, interrupted: bool) -> Result<Option<(Change, bool)>> {
+        if let Some(why @ Omission::Cache) = change.before.omission().or(change.after.omission()) {
+            self.reversal.omitted.push((change.path, why));
+            return Ok(None);
+        }
+        let now = self.outlook.look(&change)?;
+        let Change { path, mut before, after } = change;
+        // A mode that the calls left alone is not theirs to put back.
+        let keeps_mode = before.mode() == after.mode()
+            && std::mem::discriminant(&before) == std::mem::discriminant(&now);
+        if keeps_mode && after != State::Absent {
+            before = before.with_mode(now.mode());
+        }
+        if let Some(why) = before.omission().filter(|_| before == after) {
+            self.reversal.omitted.push((path, why));
+            return Ok(None);
+        }
+        if now.agrees_with(&before) {
+            return Ok(None);
+        }
+        let has_changed =
+            interrupted || !now.holds_the_same(&after) || !(keeps_mode || now.agrees_with(&after));
+        // What has been left out stays so, even if it has changed since.
+        let stays_out = before == State::Absent && after.omission().is_some();
+        let now = if stays_out { after } else { now };
+        Ok(Some((Change { path, before: now, after: before }, has_changed)))
+    }
+
+    /// Whether `path` is a database that has been written to since, in a file that is not `touched`.
+    fn has_newer_parts(&self, path: &Path, touched: &HashSet<PathBuf>) -> bool {
+        let is_newer = |part: &PathBuf| {
+            let Place::Disk(part) = self.outlook.locate(part) else { return false };
+            let found = self.journal.mounts.local(&part).and(self.journal.mounts.stat(&part).ok());
+            found.flatten().is_some_and(|it| it.size() > 0 && it.modified() > Some(self.ended))
+        };
+        let log = with_suffix(path, DATABASE_PARTS[0]);
+        !touched.contains(&log) && is_newer(&log)
     }
 
     /// Leaves out the steps that need what the journal does not have.
-    fn possible(
-        &self,
-        steps: Vec<Change>,
-        changed: &HashSet<PathBuf>,
-        reversal: &mut Reversal,
-    ) -> Result<BTreeMap<PathBuf, Change>> {
-        let mut moves = self.restorer().moves(&steps)?;
+    fn possible(&mut self, steps: Vec<Change>, changed: &HashSet<PathBuf>) -> Result<Steps> {
+        let mut moves = self.journal.restorer().moves(&steps)?;
         moves.retain(|_, source| {
             steps[*source].before.omission().is_none() || !changed.contains(&steps[*source].path)
         });
@@ -132,69 +202,143 @@ impl Journal {
         // What is about to be displaced will have been saved by the time that it is needed.
         let displaced: HashSet<_> =
             steps.iter().filter_map(|step| step.before.hash().copied()).collect();
-        let mut possible = BTreeMap::new();
+        let mut possible = Steps::new();
+        let mut impossible = Vec::new();
         for (index, step) in steps.into_iter().enumerate() {
-            let omission = step
-                .after
-                .omission()
-                .or(step.before.omission().filter(|_| step.after == State::Absent));
+            let removes_the_unsaved =
+                step.before.omission().filter(|_| step.after == State::Absent);
+            let omission = step.after.omission().or(removes_the_unsaved);
             let needed = step.after.hash().filter(|hash| !displaced.contains(*hash));
-            match (omission, needed.map(|hash| self.verify(hash))) {
-                (Some(why), _) if !moved.contains(&index) => {
-                    reversal.destroyed |= step.before == State::Absent;
-                    reversal.omitted.push((step.path, why))
-                }
-                (_, Some(Err(error))) if !moved.contains(&index) => {
-                    reversal.lost.push((step.path, error))
-                }
-                _ => _ = possible.insert(step.path.clone(), step),
+            if moved.contains(&index) {
+                possible.insert(step.path.clone(), step);
+            } else if let Some(why) = omission {
+                self.reversal.destroyed |= step.before == State::Absent && why != Omission::Special;
+                impossible.push((step.path.clone(), why));
+                self.reversal.omitted.push((step.path, why));
+            } else if let Some(Err(error)) = needed.map(|hash| self.journal.verify(hash)) {
+                impossible.push((step.path.clone(), Omission::NoRoom));
+                self.reversal.lost.push((step.path, error));
+            } else {
+                possible.insert(step.path.clone(), step);
             }
+        }
+        for (path, why) in impossible {
+            let parts = database_of(&path).into_iter().filter(|it| possible.remove(it).is_some());
+            self.reversal.omitted.extend(parts.map(|part| (part, why)));
         }
         Ok(possible)
     }
 
-    /// Keeps the folders that would not be empty, and adds those that have gone since.
-    fn fit_folders(
-        &self,
-        steps: &mut BTreeMap<PathBuf, Change>,
-        reversal: &mut Reversal,
-    ) -> Result<()> {
+    fn keep_occupied_folders(&mut self, steps: &mut Steps) {
         let leaving =
             steps.values().rev().filter(|step| step.before.is_folder() && !step.after.is_folder());
         for folder in leaving.map(|step| step.path.clone()).collect::<Vec<_>>() {
             let goes =
-                |path: &Path| steps.get(path).is_some_and(|step| step.after == State::Absent);
-            if self
-                .mounts
-                .list(&folder)
-                .is_ok_and(|entries| !entries.iter().all(|entry| goes(&folder.join(entry.name()))))
-            {
-                let is_in_the_way =
-                    steps.remove(&folder).is_some_and(|step| step.after != State::Absent);
-                if is_in_the_way { &mut reversal.blocked } else { &mut reversal.occupied }
-                    .push(folder);
+                |name| steps.get(&folder.join(name)).is_some_and(|it| it.after == State::Absent);
+            if self.outlook.list(&folder).into_iter().all(goes) {
+                continue;
+            }
+            if steps.remove(&folder).is_some_and(|step| step.after != State::Absent) {
+                self.reversal.blocked.push(folder);
+            } else {
+                self.reversal.occupied.push(folder);
             }
         }
+    }
 
-        let arriving = steps.values().filter(|step| step.before == State::Absent);
-        let mut needed: Vec<PathBuf> =
-            arriving.filter_map(|step| Some(step.path.parent()?.to_owned())).collect();
+    /// Adds steps for the folders that lead to `paths`, where they have gone since.
+    fn add_parents(&mut self, paths: &[PathBuf], steps: &mut Steps) -> Result<()> {
+        let mut needed: Vec<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
         needed.dedup();
         while let Some(path) = needed.pop() {
-            let missing =
-                Change { path, before: State::Absent, after: State::Folder { mode: None } };
-            match steps
-                .get(&missing.path)
-                .map_or_else(|| self.restorer().look(&missing), |step| Ok(step.after.clone()))?
-            {
+            let planned = steps.get(path).map(|step| step.after.clone());
+            match planned.clone().map_or_else(|| self.outlook.glance(path), Ok)? {
                 State::Folder { .. } => {}
-                State::Absent if !steps.contains_key(&missing.path) => {
-                    needed.extend(missing.path.parent().map(Path::to_owned));
-                    steps.insert(missing.path.clone(), missing);
+                State::Absent if planned.is_none() => {
+                    needed.extend(path.parent());
+                    let after = State::Folder { mode: None };
+                    steps.insert(
+                        path.into(),
+                        Change { path: path.into(), before: State::Absent, after },
+                    );
                 }
-                _ => reversal.blocked.push(missing.path),
+                _ => self.reversal.blocked.push(path.into()),
             }
         }
         Ok(())
     }
+
+    fn take_back_moves(&mut self, made: &[Move]) -> Result<()> {
+        let mut moves = Vec::new();
+        for back in made.iter().map(Move::reversed) {
+            let source = self.outlook.glance(&back.from)?;
+            let is_there =
+                source != State::Absent && source.is_folder() == (back.kind != MoveKind::File);
+            match (is_there, self.outlook.glance(&back.to)? != State::Absent) {
+                _ if !is_there && Label::of(&back.from).is_some_and(|it| it.is_cache) => {
+                    self.reversal.omitted.push((back.to, Omission::Cache));
+                }
+                (false, _) if back.kind == MoveKind::FromTrash => {
+                    self.reversal.lost.push((back.to, cleaned_up()));
+                }
+                // Someone has moved it back already.
+                (false, true) => {}
+                (false, false) => {
+                    let gone = Error::conflict("it has been moved or deleted since.");
+                    self.reversal.lost.push((back.from, gone));
+                }
+                (true, true) => self.reversal.blocked.push(back.to),
+                (true, false) => {
+                    if back.kind == MoveKind::ToTrash {
+                        self.note_newer_files(&back.from)?;
+                    }
+                    moves.push(back);
+                }
+            }
+        }
+        let mut steps = Steps::new();
+        self.add_parents(&Vec::from_iter(moves.iter().map(|it| it.to.clone())), &mut steps)?;
+        self.push(steps);
+        if !moves.is_empty() {
+            self.outlook.add_moves(&moves);
+            self.reversal.phases.push(Phase::Moves(moves));
+        }
+        Ok(())
+    }
+
+    /// Counts as conflicts the files that have been changed in a folder which is to be deleted again.
+    fn note_newer_files(&mut self, folder: &Path) -> Result<()> {
+        let mut waiting = vec![folder.to_owned()];
+        while let Some(path) = waiting.pop() {
+            let Place::Disk(real) = self.outlook.locate(&path) else { continue };
+            let Some(found) = self.journal.mounts.stat(&real)? else { continue };
+            if found.kind() == Kind::Folder {
+                waiting.extend(self.outlook.list(&path).iter().map(|name| path.join(name)));
+            } else if found.stamp.is_some_and(|stamp| stamp.changed() > self.ended) {
+                self.reversal.conflicts.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, steps: Steps) {
+        if !steps.is_empty() {
+            let changes: Vec<Change> = steps.into_values().collect();
+            self.outlook.add_changes(&changes);
+            self.reversal.phases.push(Phase::Changes(changes));
+        }
+    }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// All the files of the database that `path` would be a part of.
+fn database_of(path: &Path) -> Vec<PathBuf> {
+    let stem = |suffix: &&str| path.to_str()?.strip_suffix(suffix).map(Path::new);
+    let main = DATABASE_PARTS.iter().find_map(stem).unwrap_or(path);
+    DATABASE_PARTS.iter().map(|suffix| with_suffix(main, suffix)).chain([main.into()]).collect()
 }

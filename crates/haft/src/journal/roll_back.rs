@@ -3,10 +3,25 @@
 //! It goes by what is at each path now, and not by what is thought to have been done. So it never
 //! takes back what someone else has written meanwhile.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, io::Read, path::Path};
 
-use super::{Change, Omission, Restorer, State};
-use crate::Result;
+use super::{Change, Event, Move, Omission, Restorer, State};
+use crate::{
+    Result,
+    store::{Expect, Mounts},
+};
+
+/// Takes back a move if it was made, and gives it if it remains.
+pub(crate) fn roll_back_move(mounts: &Mounts, moved: &Move) -> Vec<Event> {
+    let take_back = || -> Result<bool> {
+        Ok(!is_made(mounts, moved)? || mounts.rename(&moved.to, &moved.from, &Expect::Absent)?)
+    };
+    if matches!(take_back(), Ok(true)) { Vec::new() } else { vec![Event::Move(moved.clone())] }
+}
+
+pub(super) fn is_made(mounts: &Mounts, moved: &Move) -> Result<bool> {
+    Ok(mounts.stat(&moved.to)?.is_some() && mounts.stat(&moved.from)?.is_none())
+}
 
 /// Takes back the `changes` at the paths that were `begun`, and gives those that remain.
 ///
@@ -17,7 +32,7 @@ pub(crate) fn roll_back(
     changes: &[Change],
     begun: impl Fn(&Path) -> bool,
     in_doubt: impl Fn(&Path) -> bool,
-) -> Vec<Change> {
+) -> Vec<Event> {
     let restorer = restorer.preferring_moves();
     let among = |is_in: &dyn Fn(&Path) -> bool| {
         Progress::of(&restorer, changes.iter().filter(|change| is_in(&change.path)))
@@ -35,7 +50,7 @@ pub(crate) fn roll_back(
 
     // Whatever this fails at is found again below.
     _ = restorer.restore(&reversed);
-    among(&|path| begun(path) || in_doubt(path)).all()
+    among(&|path| begun(path) || in_doubt(path)).all().into_iter().map(Event::Change).collect()
 }
 
 /// How far some changes have got.
@@ -96,7 +111,13 @@ pub(super) fn progress(restorer: &Restorer<'_>, change: &Change) -> Result<Optio
 
 /// Whether a file that was being written in place holds some of each content.
 fn is_torn(restorer: &Restorer<'_>, change: &Change) -> bool {
-    let load = |state: &State| restorer.load(state.hash()?).ok();
+    let load = |state: &State| match state {
+        State::File { hash, size, .. } if *size <= restorer.file_bytes as u64 => {
+            let mut content = Vec::new();
+            restorer.read(hash).ok()?.read_to_end(&mut content).ok().map(|_| content)
+        }
+        _ => None,
+    };
     let (Some(old), Some(new)) = (load(&change.before), load(&change.after)) else { return false };
     let now =
         restorer.mounts.open(&change.path).and_then(|file| file.read_all(restorer.file_bytes));

@@ -11,6 +11,9 @@ use parking_lot::Mutex;
 use super::db::make_private;
 use crate::{call::random_id, store::local::temporary::PROCESS};
 
+/// The folder in the journal's that holds those of each workspace's sessions.
+const FOLDER: &str = "sessions";
+
 pub(super) struct Sessions {
     /// Where this workspace's files are, if other processes can share the journal.
     folder: Option<PathBuf>,
@@ -28,7 +31,7 @@ pub(super) struct Dead {
 
 impl Sessions {
     pub(super) fn new(journal: Option<&Path>, workspace: i64, durable: bool) -> Sessions {
-        let folder = journal.map(|journal| journal.join(format!("sessions/{workspace:016x}")));
+        let folder = journal.map(|journal| journal.join(format!("{FOLDER}/{workspace:016x}")));
         Sessions {
             folder,
             durable,
@@ -40,9 +43,12 @@ impl Sessions {
     /// Shows that we are alive, from now on.
     pub(super) fn announce(&self) -> io::Result<()> {
         let mut lock = self.lock.lock();
-        let Some(folder) = self.folder.as_ref().filter(|_| lock.is_none()) else { return Ok(()) };
-        make_private(folder)?;
+        let Some(folder) = &self.folder else { return Ok(()) };
         let path = folder.join(&self.own);
+        if lock.is_some() && path.exists() {
+            return Ok(());
+        }
+        make_private(folder)?;
         // Until it is locked, another process can take it for dead and remove it.
         while lock.is_none() || !path.exists() {
             lock.insert(File::create(&path)?).lock()?;
@@ -68,6 +74,14 @@ impl Sessions {
         file.try_lock().ok()?;
         Some(Dead { path, _lock: file })
     }
+}
+
+/// Whether any process has changed files in the workspace whose journal is in `folder`, and has not
+/// ended yet.
+pub(super) fn is_in_use(folder: &Path) -> bool {
+    let Some((top, name)) = folder.ancestors().nth(2).zip(folder.file_name()) else { return true };
+    let sessions = fs::read_dir(top.join(FOLDER).join(name)).into_iter().flatten().flatten();
+    sessions.flat_map(|entry| File::open(entry.path())).any(|file| file.try_lock().is_err())
 }
 
 impl Dead {

@@ -9,11 +9,17 @@ use std::{
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
-use super::number;
+use super::{git_files, number};
 use crate::{
     ErrorKind, Result,
     store::{Kind, Metadata, Mounts, Stamp},
 };
+
+/// The journal never holds more of one file than this in memory.
+pub(crate) const MAX_IN_MEMORY: u64 = 64 << 20;
+
+/// From this size on, a file is kept as a file, is moved without being read, and is the first to go.
+pub(crate) const LARGE: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
@@ -34,6 +40,9 @@ pub(crate) enum State {
         /// The inode, if the file has other names too.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         shared: Option<u64>,
+        /// A digest of what is staged, if the file is git's index.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        staged: Option<i64>,
     },
     /// Something that the journal knows only by a mark, which it keeps when it is moved.
     Omitted {
@@ -51,8 +60,13 @@ pub(crate) enum Omission {
     Hidden,
     Unreadable,
     Special,
+    Cache,
+    /// A large file that was only added to, so that none of it was at risk.
+    Appended,
+    /// A command has it open, and what it will hold is not known yet.
+    Unfinished,
+    /// Only format 1 has these two.
     GoneFromGit,
-    InGit,
     Ignored,
 }
 
@@ -61,6 +75,15 @@ pub(crate) struct Change {
     pub(crate) path: PathBuf,
     pub(crate) before: State,
     pub(crate) after: State,
+}
+
+/// What is about to become of a file that is being saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It loses its name, and is not written again.
+    Removed,
+    /// Its content may change.
+    Overwritten,
 }
 
 /// What is the same about a file before and after it is moved.
@@ -74,22 +97,26 @@ impl Omission {
     pub(crate) fn phrase(self) -> &'static str {
         match self {
             Omission::Oversized => "too large to save",
-            Omission::NoRoom => "no room within the journal's quota",
+            Omission::NoRoom => "no room in the journal",
             Omission::Hidden => "hidden by the policy",
             Omission::Unreadable => "unreadable",
             Omission::Special => "a pipe, socket or device",
             Omission::GoneFromGit => "no longer in git's objects",
-            Omission::InGit => "inside .git",
+            Omission::Cache => "a cache",
+            Omission::Appended => "large, and only added to",
+            Omission::Unfinished => "still being written",
             Omission::Ignored => "ignored",
         }
     }
 }
 
 impl State {
+    pub(super) const UNFINISHED: State = State::Omitted { why: Omission::Unfinished, mark: 0 };
+
     /// A file with this content, which was `found` on a store.
     pub(crate) fn file(hash: Hash, size: u64, found: Option<&Metadata>) -> State {
         let shared = found.and_then(|found| shared(found.stamp.as_ref()?));
-        State::File { hash, size, mode: found.and_then(Metadata::mode), shared }
+        State::File { hash, size, mode: found.and_then(Metadata::mode), shared, staged: None }
     }
 
     pub(crate) fn omitted(why: Omission, found: &Metadata) -> State {
@@ -103,19 +130,26 @@ impl State {
 
     /// The state of what was `found`, where `file` gives that of a regular file.
     pub(crate) fn of(found: &Metadata, file: impl FnOnce() -> Result<State>) -> Result<State> {
-        Ok(match (found.kind(), found.target()) {
-            (Kind::File, _) => file()?,
+        if found.kind() == Kind::File { file() } else { Ok(State::of_other(found)) }
+    }
+
+    /// The state of something that is no regular file.
+    pub(crate) fn of_other(found: &Metadata) -> State {
+        match (found.kind(), found.target()) {
             (Kind::Folder, _) => State::Folder { mode: found.mode() },
             (Kind::Link, Some(target)) => State::Link { target: target.into() },
             _ => State::omitted(Omission::Special, found),
-        })
+        }
     }
 
     /// Reads a file through, to know it by its content.
     pub(crate) fn hashed(mounts: &Mounts, path: &Path, found: &Metadata) -> State {
         let mut hasher = blake3::Hasher::new();
+        let whole = || mounts.open(path).ok()?.read_all(MAX_IN_MEMORY as usize).ok();
         match mounts.open(path).and_then(|file| Ok(hasher.update_reader(file)?)) {
-            Ok(hasher) => State::file(hasher.finalize(), hasher.count(), Some(found)),
+            Ok(hasher) => {
+                State::file(hasher.finalize(), hasher.count(), Some(found)).with_staged(path, whole)
+            }
             Err(_) => State::omitted(Omission::Unreadable, found),
         }
     }
@@ -193,6 +227,9 @@ impl State {
     pub(super) fn holds_the_same(&self, other: &State) -> bool {
         match (self, other) {
             (State::Folder { .. }, State::Folder { .. }) => true,
+            (State::File { staged: Some(own), .. }, State::File { staged: Some(other), .. }) => {
+                own == other
+            }
             _ => self == other || self.identity().is_some_and(|own| Some(own) == other.identity()),
         }
     }
@@ -232,14 +269,19 @@ impl Change {
         }
     }
 
-    /// Whether it is only about something that is ignored.
-    pub(crate) fn is_ignored(&self) -> bool {
-        [&self.before, &self.after].iter().all(|state| {
-            matches!(state, State::Absent | State::Omitted { why: Omission::Ignored, .. })
-        })
+    /// Whether it is too slight for anyone to mean it by "the last change".
+    pub(crate) fn is_minor(&self) -> bool {
+        let is_exempt =
+            |state: &State| matches!(state.omission(), Some(Omission::Cache | Omission::Ignored));
+        if self.after == State::Absent {
+            return self.before.omission() == Some(Omission::Ignored);
+        }
+        (is_exempt(&self.after) && (self.before == State::Absent || is_exempt(&self.before)))
+            || git_files::is_scratch(&self.path)
+            || git_files::adds_an_object(self)
     }
 
-    /// Whether it changes anything. An ignored folder keeps its mark when a file deep in it changes.
+    /// Whether it changes anything. A cache keeps its mark when a file deep in it changes.
     pub(super) fn is_real(&self) -> bool {
         !self.before.agrees_with(&self.after) || self.after.omission().is_some()
     }
@@ -250,6 +292,10 @@ impl Change {
         let mut net: BTreeMap<PathBuf, (State, State, bool)> = BTreeMap::new();
         for Change { path, before, after } in changes {
             match net.get_mut(&path) {
+                // What came later was saved, and has all that was there at first.
+                Some(all) if all.0.omission() == Some(Omission::Appended) => {
+                    *all = (before, after, false);
+                }
                 Some((_, last, interrupted)) => {
                     *interrupted |= !last.holds_the_same(&before);
                     *last = after;

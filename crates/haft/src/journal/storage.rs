@@ -19,7 +19,7 @@ use crate::{
 #[non_exhaustive]
 pub enum Storage {
     /// In the state folder. It survives the process being killed, but a power cut can lose the
-    /// latest calls. A runtime with no state folder and no local workspace keeps it in memory.
+    /// latest calls, though it leaves no file empty that a file tool wrote. A runtime with no state folder and no local workspace keeps it in memory.
     #[default]
     Disk,
     /// The same, but each change waits for the disk, so a power cut loses none that was reported.
@@ -63,4 +63,6 @@ pub(crate) struct Setup<'a> {
     pub(crate) mask: Arc<Mask>,
     pub(crate) limits: Arc<Limits>,
     pub(crate) saved: Arc<SavedOutput>,
+    /// It is there if commands run in a guest.
+    pub(crate) collector: Option<super::Collector>,
 }

@@ -8,11 +8,14 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Change, Omission, State};
+use super::{Change, Move, MoveKind, Omission, Phase, State, git_files::git_dir};
 use crate::{call::path, wording};
 
 /// How many paths of one kind a sentence names.
 const MAX_NAMED: usize = 10;
+
+/// How deep a folder may be that stands for many paths.
+const MAX_GROUP_DEPTH: usize = 6;
 
 /// What happened to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -74,85 +77,200 @@ impl fmt::Display for FileChange {
     }
 }
 
-/// Tells `changes`, which are in path order, each with the change that it stands for. A folder goes
-/// without saying if something in it is told.
-pub(crate) fn summarize<'a>(changes: &'a [Change], cwd: &Path) -> Vec<(FileChange, &'a Change)> {
-    let movable =
-        |state: &State| state.identity().filter(|_| !matches!(state, State::File { size: 0, .. }));
-    let mut deleted: HashMap<_, VecDeque<&Change>> = HashMap::new();
-    for change in changes.iter().filter(|change| change.after == State::Absent) {
-        movable(&change.before)
-            .inspect(|identity| deleted.entry(*identity).or_default().push_back(change));
-    }
-    let created = changes.iter().filter(|change| change.before == State::Absent);
-    let sources: HashMap<&Path, &Path> = created
-        .filter_map(|change| {
-            Some((&*change.path, &*deleted.get_mut(&movable(&change.after)?)?.pop_front()?.path))
-        })
-        .collect();
-    let moved_away: HashSet<&Path> = sources.values().copied().collect();
+/// One path as it is told, and the change that it stands for if that has content to show.
+pub(crate) struct Told<'a> {
+    pub(crate) file: FileChange,
+    pub(crate) change: Option<&'a Change>,
+}
 
+/// Tells `phases`, whose changes are added up. All that happened in one `.git` is told as one.
+pub(crate) fn summarize<'a>(phases: &'a [Phase], cwd: &Path) -> Vec<Told<'a>> {
     let mut told = Vec::new();
-    for (index, change) in changes.iter().enumerate() {
-        let Change { path, before, after } = change;
-        let from = sources.get(&**path);
-        let (kind, shown) = match (before, after) {
-            _ if from.is_some() => (ChangeKind::Renamed, after),
-            (State::Absent, _) => (ChangeKind::Created, after),
-            (_, State::Absent) => (ChangeKind::Deleted, before),
-            _ if before.holds_the_same(after) && after.omission().is_none() => {
-                (ChangeKind::Mode, after)
+    let mut git_dirs = BTreeMap::new();
+    for phase in phases {
+        match phase {
+            Phase::Changes(changes) => {
+                let mut plain = Vec::new();
+                for change in changes {
+                    let Some(git_dir) = git_dir(&change.path) else {
+                        plain.push(change);
+                        continue;
+                    };
+                    let kind = git_dirs.entry(git_dir).or_insert(ChangeKind::Modified);
+                    if git_dir == change.path {
+                        *kind = kind_of(change);
+                    }
+                }
+                told.extend(tell_changes(&plain, cwd));
             }
-            _ => (ChangeKind::Modified, after),
-        };
-        let holds_more = changes.get(index + 1).is_some_and(|next| path::within(path, &next.path));
-        if moved_away.contains(&**path)
-            || (shown.is_folder()
-                && holds_more
-                && matches!(kind, ChangeKind::Created | ChangeKind::Deleted))
-        {
-            continue;
+            Phase::Moves(moves) => {
+                for moved in moves {
+                    match git_dir(&moved.from).filter(|it| Some(*it) == git_dir(&moved.to)) {
+                        Some(git_dir) => {
+                            _ = git_dirs.entry(git_dir).or_insert(ChangeKind::Modified)
+                        }
+                        None => told.push(Told { file: tell_move(moved, cwd), change: None }),
+                    }
+                }
+            }
         }
-        let path = path::show(cwd, path) + if shown.is_folder() { "/" } else { "" };
-        let from = from.map(|from| path::show(cwd, from));
-        let left_out =
-            before.omission().or(after.omission().filter(|_| kind == ChangeKind::Created));
-        told.push((
-            FileChange {
-                kind,
-                path,
-                from,
-                left_out: left_out.filter(|_| kind != ChangeKind::Renamed).map(Omission::phrase),
-            },
-            change,
-        ));
+    }
+    for (git_dir, kind) in git_dirs {
+        let path = path::show(cwd, git_dir) + "/";
+        told.push(Told {
+            file: FileChange { kind, path, from: None, left_out: None },
+            change: None,
+        });
     }
     told
 }
 
-/// Such as `modified a.rs and b.rs; deleted c.rs`.
-pub(crate) fn sentence<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> String {
-    let mut kinds: BTreeMap<ChangeKind, Vec<&FileChange>> = BTreeMap::new();
-    for change in changes {
-        kinds.entry(change.kind).or_default().push(change);
-    }
-    let clause = |(kind, changes): (ChangeKind, Vec<&FileChange>)| {
-        format!(
-            "{} {}",
-            kind.verb(),
-            wording::list(changes.iter().map(|change| short(change.subject())), MAX_NAMED)
-        )
-    };
-    kinds.into_iter().map(clause).collect::<Vec<_>>().join("; ")
+/// Like [`summarize`], without the changes.
+pub(crate) fn files(phases: &[Phase], cwd: &Path) -> Vec<FileChange> {
+    summarize(phases, cwd).into_iter().map(|told| told.file).collect()
 }
 
-/// Such as `a.iso (too large to save); target and x.log (ignored)`.
+fn kind_of(Change { before, after, .. }: &Change) -> ChangeKind {
+    match (before, after) {
+        (State::Absent, _) => ChangeKind::Created,
+        (_, State::Absent) => ChangeKind::Deleted,
+        _ if before.holds_the_same(after) && after.omission().is_none() => ChangeKind::Mode,
+        _ => ChangeKind::Modified,
+    }
+}
+
+fn tell_move(moved: &Move, cwd: &Path) -> FileChange {
+    let slash = if moved.kind == MoveKind::File { "" } else { "/" };
+    let show = |path| path::show(cwd, path) + slash;
+    let (kind, path, from) = match moved.kind {
+        MoveKind::ToTrash => (ChangeKind::Deleted, &moved.from, None),
+        MoveKind::FromTrash => (ChangeKind::Created, &moved.to, None),
+        _ => (ChangeKind::Renamed, &moved.to, Some(show(&moved.from))),
+    };
+    FileChange { kind, path: show(path), from, left_out: None }
+}
+
+/// `changes` are in path order. A folder goes without saying if something in it is told.
+fn tell_changes<'a>(changes: &[&'a Change], cwd: &Path) -> Vec<Told<'a>> {
+    let sources = renames(changes);
+    let moved_away: HashSet<&Path> = sources.values().copied().collect();
+    let mut told = Vec::new();
+    for (index, &change) in changes.iter().enumerate() {
+        let Change { path, before, after } = change;
+        let from = sources.get(&**path);
+        let kind = if from.is_some() { ChangeKind::Renamed } else { kind_of(change) };
+        let shown = if kind == ChangeKind::Deleted { before } else { after };
+        let holds_more = changes.get(index + 1).is_some_and(|next| path::within(path, &next.path));
+        let comes_or_goes = matches!(kind, ChangeKind::Created | ChangeKind::Deleted);
+        if moved_away.contains(&**path) || (shown.is_folder() && holds_more && comes_or_goes) {
+            continue;
+        }
+        let is_folder = shown.is_folder() || shown.omission() == Some(Omission::Cache);
+        let left_out = match kind {
+            ChangeKind::Renamed => None,
+            ChangeKind::Created => after.omission().filter(|why| *why != Omission::Unfinished),
+            _ => before.omission(),
+        };
+        let file = FileChange {
+            kind,
+            path: path::show(cwd, path) + if is_folder { "/" } else { "" },
+            from: from.map(|from| path::show(cwd, from)),
+            left_out: left_out.map(Omission::phrase),
+        };
+        told.push(Told { file, change: Some(change) });
+    }
+    told
+}
+
+/// For each new file that has the content of a deleted one, the path of that.
+fn renames<'a>(changes: &[&'a Change]) -> HashMap<&'a Path, &'a Path> {
+    let movable =
+        |state: &State| state.identity().filter(|_| !matches!(state, State::File { size: 0, .. }));
+    let mut deleted: HashMap<_, VecDeque<&Path>> = HashMap::new();
+    for change in changes.iter().filter(|change| change.after == State::Absent) {
+        if let Some(identity) = movable(&change.before) {
+            deleted.entry(identity).or_default().push_back(&change.path);
+        }
+    }
+    let created = changes.iter().filter(|change| change.before == State::Absent);
+    created
+        .filter_map(|change| {
+            Some((&*change.path, deleted.get_mut(&movable(&change.after)?)?.pop_front()?))
+        })
+        .collect()
+}
+
+/// Such as `modified a.rs and b.rs; deleted c.rs`.
+pub(crate) fn sentence(changes: &[FileChange]) -> String {
+    clauses(changes, ChangeKind::verb)
+}
+
+/// The same for what an undo does, such as `restored a.rs and c.rs; removed d.rs`.
+pub(crate) fn undo_sentence(changes: &[FileChange]) -> String {
+    clauses(changes, |kind| match kind {
+        ChangeKind::Modified | ChangeKind::Created => "restored",
+        ChangeKind::Deleted => "removed",
+        ChangeKind::Renamed => "moved",
+        ChangeKind::Mode => "restored the mode of",
+    })
+}
+
+fn clauses(changes: &[FileChange], verb: fn(ChangeKind) -> &'static str) -> String {
+    let mut by_kind: Vec<&FileChange> = changes.iter().collect();
+    by_kind.sort_by_key(|change| change.kind);
+    let clause = |changes: &[&FileChange]| {
+        let names = if changes[0].kind == ChangeKind::Renamed {
+            wording::list(changes.iter().map(|change| short(change.subject())), MAX_NAMED)
+        } else {
+            by_folder(changes.iter().map(|change| &*change.path).collect())
+        };
+        format!("{} {names}", verb(changes[0].kind))
+    };
+    let groups = by_kind.chunk_by(|a, b| verb(a.kind) == verb(b.kind));
+    groups.map(clause).collect::<Vec<_>>().join("; ")
+}
+
+/// Lists paths. If they are too many, those in one folder are counted together, so that a file
+/// which stands alone is not lost among them.
+fn by_folder(mut paths: Vec<&str>) -> String {
+    paths.sort_unstable();
+    paths.dedup();
+    if paths.len() <= MAX_NAMED {
+        return wording::list(paths.into_iter().map(|path| short(path.to_owned())), MAX_NAMED);
+    }
+    let mut groups = group_at(&paths, 1);
+    for depth in 2..=MAX_GROUP_DEPTH {
+        let finer = group_at(&paths, depth);
+        if finer.len() > MAX_NAMED {
+            break;
+        }
+        groups = finer;
+    }
+    let name = |(folder, paths): (&str, &[&str])| match paths {
+        [path] => short((*path).to_owned()),
+        _ => format!("{} in {}", wording::count(paths.len(), "file"), short(folder.to_owned())),
+    };
+    wording::list(groups.into_iter().map(name), MAX_NAMED)
+}
+
+/// Groups sorted paths by their first `depth` folders.
+fn group_at<'a>(paths: &'a [&'a str], depth: usize) -> Vec<(&'a str, &'a [&'a str])> {
+    let head = |path: &'a str| match path.match_indices('/').nth(depth - 1) {
+        Some((end, _)) => &path[..=end],
+        None => path,
+    };
+    paths.chunk_by(|a, b| head(a) == head(b)).map(|group| (head(group[0]), group)).collect()
+}
+
+/// Such as `a.iso (too large to save); target/ (a cache)`.
 pub(crate) fn omissions(paths: impl IntoIterator<Item = (String, &'static str)>) -> String {
     let mut reasons: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for (path, why) in paths {
-        reasons.entry(why).or_default().push(short(path));
+        reasons.entry(why).or_default().push(path);
     }
-    let clause = |(why, paths)| format!("{} ({why})", wording::list(paths, MAX_NAMED));
+    let clause = |(why, paths): (_, Vec<String>)| {
+        format!("{} ({why})", by_folder(paths.iter().map(String::as_str).collect()))
+    };
     reasons.into_iter().map(clause).collect::<Vec<_>>().join("; ")
 }
 

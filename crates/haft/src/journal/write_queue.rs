@@ -8,8 +8,14 @@ use std::{
 };
 
 use parking_lot::{Condvar, Mutex};
+use rusqlite::Connection;
 
-use super::{CallEnd, CallHeader, calls, db::Db, quota::Quota};
+use super::{
+    CallEnd, CallHeader,
+    calls::{self, Certainty},
+    db::{Db, Sql},
+    quota::Quota,
+};
 
 /// With this many rows waiting, calls wait for them to be written.
 const MAX_BACKLOG: usize = 4096;
@@ -35,8 +41,7 @@ pub(super) struct Writer {
 
 struct WriteQueue {
     db: Arc<Db>,
-    workspace: i64,
-    quota: Quota,
+    quota: Arc<Quota>,
     backlog: Mutex<Backlog>,
     arrived: Condvar,
     /// Held from taking rows until they are written, so that a flush waits for those too.
@@ -57,20 +62,28 @@ struct Backlog {
 
 struct Row {
     header: CallHeader,
-    end: CallEnd,
+    /// With `None`, the row says that the call changed files in ways that could not be recorded.
+    end: Option<CallEnd>,
 }
 
 impl Row {
     fn bytes(&self) -> usize {
         ROW_BYTES + self.header.arguments.len()
     }
+
+    fn write(&self, sql: &Connection) -> Sql<()> {
+        calls::write(sql, &self.header, self.end.as_ref())?;
+        if self.end.is_none() {
+            calls::doubt(sql, self.header.key, Certainty::Unrecorded)?;
+        }
+        Ok(())
+    }
 }
 
 impl Writer {
-    pub(super) fn new(db: Arc<Db>, workspace: i64, quota: Quota) -> Writer {
+    pub(super) fn new(db: Arc<Db>, quota: Arc<Quota>) -> Writer {
         let queue = WriteQueue {
             db,
-            workspace,
             quota,
             backlog: Mutex::default(),
             arrived: Condvar::new(),
@@ -79,7 +92,7 @@ impl Writer {
         Writer { queue: Arc::new(queue), thread: OnceLock::new() }
     }
 
-    pub(super) fn push(&self, header: CallHeader, end: CallEnd) {
+    pub(super) fn push(&self, header: CallHeader, end: Option<CallEnd>) {
         self.thread.get_or_init(|| {
             let queue = self.queue.clone();
             thread::Builder::new().name("journal".into()).spawn(move || queue.serve()).ok()
@@ -151,26 +164,21 @@ impl WriteQueue {
         if rows.is_empty() {
             return;
         }
-        let is_over_quota = self.db.write(|sql| {
-            for Row { header, end } in &rows {
-                calls::write(sql, self.workspace, header, Some(end))?;
-            }
-            self.quota.may_be_exceeded(sql)
-        });
+        let written = self.db.write(|sql| rows.iter().try_for_each(|row| row.write(sql)));
+        self.quota.note_added(rows.iter().map(|row| row.bytes() as u64).sum());
 
         let mut backlog = self.backlog.lock();
-        let was_failing = std::mem::replace(&mut backlog.is_failing, is_over_quota.is_err());
-        if is_over_quota.is_err() {
+        let was_failing = std::mem::replace(&mut backlog.is_failing, written.is_err());
+        if written.is_err() {
             for row in rows.into_iter().chain(backlog.take()) {
                 backlog.push(row);
             }
         }
         drop(backlog);
 
-        let problem = match is_over_quota {
-            Ok(true) => self.quota.enforce(&self.db).err(),
-            Err(error) if !was_failing => Some(error),
-            Ok(false) | Err(_) => None,
+        let problem = match written {
+            Ok(()) => self.quota.enforce(&self.db).err(),
+            Err(error) => (!was_failing).then_some(error),
         };
         if let Some(error) = problem {
             tracing::warn!(target: "haft", "{error}");

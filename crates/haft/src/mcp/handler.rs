@@ -11,6 +11,7 @@ use rmcp::{
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
+use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{
@@ -48,6 +49,11 @@ impl Handler {
             throttle,
             stop: Cancel::new(),
         })
+    }
+
+    /// The conversation of a call that names none.
+    fn conversation_of(&self, context: &Context) -> Option<String> {
+        self.server.conversation.clone().or_else(|| session_of(context))
     }
 
     /// Waits until a call may start.
@@ -91,6 +97,29 @@ impl Handler {
             () = relay => outcome.await,
         }
     }
+}
+
+/// A name in the request's `_meta`. Clients that count their turns send a number.
+fn label(context: &Context, key: &str) -> Result<Option<String>, ErrorData> {
+    match context.meta.get(key) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(name)) => Ok(Some(name.clone()).filter(|name| !name.trim().is_empty())),
+        Some(Value::Number(number)) => Ok(Some(number.to_string())),
+        Some(_) => Err(ErrorData::invalid_params(format!("`{key}` must be a string."), None)),
+    }
+}
+
+/// Stands for the request's HTTP session, whose own id is not for a log.
+#[cfg(feature = "mcp-http")]
+fn session_of(context: &Context) -> Option<String> {
+    let id =
+        context.extensions.get::<hyper::http::request::Parts>()?.headers.get("mcp-session-id")?;
+    Some(blake3::hash(id.as_bytes()).to_hex()[..12].to_owned())
+}
+
+#[cfg(not(feature = "mcp-http"))]
+fn session_of(_: &Context) -> Option<String> {
+    None
 }
 
 impl ServerHandler for Handler {
@@ -157,9 +186,12 @@ impl ServerHandler for Handler {
         let arguments =
             if can_ask && in_rounds { request.arguments.clone() } else { request.arguments.take() };
         let cancel = Cancel(self.stop.0.child_token());
-        let call = Call::new(&*request.name, arguments)
+        let mut call = Call::new(&*request.name, arguments)
             .with_caller(&self.server.caller)
             .with_cancel(&cancel);
+        call.conversation =
+            label(&context, "haft/conversation")?.or_else(|| self.conversation_of(&context));
+        call.turn = label(&context, "haft/turn")?;
         let round = async {
             let _permit = match self.admit(&cancel).await {
                 Ok(permit) => permit,

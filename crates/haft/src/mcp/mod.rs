@@ -38,6 +38,8 @@ pub struct Server {
     version: String,
     /// Whose calls these are, in the journal and for jobs, approvals and undo.
     caller: String,
+    /// That of the calls which name none. Over HTTP, each session is one if this is `None`.
+    conversation: Option<String>,
     asks_client: bool,
 }
 
@@ -49,6 +51,7 @@ impl Server {
             name: "haft".into(),
             version: env!("CARGO_PKG_VERSION").into(),
             caller: DEFAULT_CALLER.into(),
+            conversation: None,
             asks_client: true,
         }
     }
@@ -57,6 +60,13 @@ impl Server {
     pub fn named(mut self, name: impl Into<String>, version: impl Into<String>) -> Server {
         self.name = name.into();
         self.version = version.into();
+        self
+    }
+
+    /// Names the [conversation](crate::Call::with_conversation) of the calls that name none in
+    /// `_meta["haft/conversation"]`. By default, each client on stdio and each HTTP session is one.
+    pub fn conversation(mut self, name: impl Into<String>) -> Server {
+        self.conversation = Some(name.into());
         self
     }
 
@@ -83,10 +93,11 @@ impl Server {
     /// Serves one client, a message to a line, until `input` ends. While the client leaves many
     /// replies unread, no more of `input` is read.
     pub async fn serve(
-        self,
+        mut self,
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
     ) -> Result<()> {
+        self.conversation.get_or_insert_with(crate::call::random_id);
         let limits = self.runtime.limits();
         let (lines, writer) = Lines::open(input, output, limits)?;
         let throttle = lines.throttle(limits);

@@ -69,6 +69,8 @@ pub(crate) enum Cause {
     /// A rule that words which are only known at run time could match.
     MayMatch(Arc<Rule>),
     Destructive(&'static str),
+    /// The journal cannot save something that is about to be destroyed.
+    Unrecoverable,
     Unsandboxed(String),
     Network,
     PublicWeb(Mode),
@@ -184,6 +186,7 @@ impl Cause {
             Cause::Unsandboxed(reason) => {
                 format!("it would not be wholly in a sandbox, since {reason}")
             }
+            Cause::Unrecoverable => "something there would be lost for good".into(),
             Cause::Network => "commands have no network by default".into(),
             Cause::PublicWeb(mode) => format!("that is the default for the web, in {mode} mode"),
             Cause::Sends(mode) => format!("it could change something there, in {mode} mode"),
@@ -210,6 +213,7 @@ impl Cause {
                 | Cause::Unparsed(_)
                 | Cause::MayMatch(_)
                 | Cause::Publishes
+                | Cause::Unrecoverable
                 | Cause::Policy(_)
                 | Cause::Fixed(_)
                 | Cause::Confined(_)

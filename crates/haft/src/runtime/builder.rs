@@ -381,6 +381,7 @@ impl Builder {
             mask: mask.clone(),
             limits: limits.clone(),
             saved: saved.clone(),
+            collector: backend.collector(),
         });
         Ok(Runtime(Arc::new(Shared {
             catalog,

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     IMPORTED, Runtime, Stage,
-    call_state::{CallState, Origin},
+    call_state::{CallState, MAX_LABEL, Origin},
     notify, record,
 };
 use crate::{Call, Cancel, Error, ErrorKind, Outcome, Output, Result, wording::clip};
@@ -44,11 +44,17 @@ impl CallGuard {
         CallGuard { call, span, cancel, timeout, calls_ahead }
     }
 
-    /// Fails if the call is one too many.
+    /// Fails if the call is one too many, or a name that it carries is too long.
     pub(super) fn check_room(&self) -> Result<()> {
         let most = self.call.shared().limits.pending_calls;
         if self.calls_ahead >= most {
             return Err(Error::limit(format!("{most} calls are pending. Wait for some to end.")));
+        }
+        let mut labels = [&self.call.conversation, &self.call.turn].into_iter().flatten();
+        if labels.any(|label| label.chars().count() > MAX_LABEL) {
+            return Err(Error::limit(format!(
+                "The name of a conversation or a turn can have at most {MAX_LABEL} characters."
+            )));
         }
         Ok(())
     }

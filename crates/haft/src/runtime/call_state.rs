@@ -21,6 +21,9 @@ use crate::{
     workspace::{CommitLock, Grant, Watching},
 };
 
+/// The most characters in the name of a conversation or a turn.
+pub(super) const MAX_LABEL: usize = 200;
+
 /// Where a call comes from.
 pub(super) enum Origin {
     Alone(Hooks),
@@ -46,6 +49,9 @@ pub(super) struct CallState {
     /// `None` if the caller was offered no tool of that name.
     pub(super) tool: Option<Arc<Registered>>,
     pub(super) caller: Arc<CallerState>,
+    /// These two are its parent's, if it has one.
+    pub(super) conversation: Option<Arc<str>>,
+    pub(super) turn: Option<Arc<str>>,
     /// The call that made this one.
     pub(super) parent: Option<Arc<CallState>>,
     /// The batch that it is itself a member of.
@@ -119,7 +125,15 @@ impl CallState {
         };
         let cancel = above.map(|parent| &parent.cancel).or(call.cancel.as_ref());
         let batch_slot = above.and_then(|parent| parent.state.lock().batch_slot.clone());
+        let label = |name: Option<String>| {
+            let mut name = name.filter(|name| !name.trim().is_empty())?;
+            runtime.0.mask.text(&mut name);
+            Some(Arc::from(wording::clip(name.trim(), MAX_LABEL + 2)))
+        };
         CallState {
+            conversation: above
+                .map_or_else(|| label(call.conversation), |it| it.conversation.clone()),
+            turn: above.map_or_else(|| label(call.turn), |parent| parent.turn.clone()),
             runtime: runtime.clone(),
             id: call.id,
             key: CallKey::next(),

@@ -7,7 +7,9 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{TaskPlan, exec::Jobs, policy::Question, workspace::Caller};
+use crate::{TaskPlan, exec::Jobs, journal::Loss, policy::Question, workspace::Caller};
+
+const MAX_DEFERRED: usize = 32;
 
 pub(crate) struct CallerState {
     /// Its name, its saved output, and what it has seen of the files.
@@ -15,6 +17,8 @@ pub(crate) struct CallerState {
     /// The questions that a reviewer has answered for good.
     pub(super) remembered: Mutex<Vec<Question>>,
     pub(crate) jobs: Jobs,
+    /// Commands that were stopped as jobs, each with what it would have lost. Oldest first.
+    deferred_questions: Mutex<Vec<(String, Loss)>>,
     /// How many of its helper agents are at work.
     #[allow(dead_code, reason = "for the agent loop")]
     pub(crate) helpers: AtomicUsize,
@@ -30,6 +34,7 @@ impl CallerState {
             files: Arc::new(files),
             remembered: Mutex::default(),
             jobs: Jobs::default(),
+            deferred_questions: Mutex::default(),
             helpers: AtomicUsize::new(0),
             #[cfg(feature = "web")]
             web: Default::default(),
@@ -39,6 +44,20 @@ impl CallerState {
 
     pub(super) fn name(&self) -> &Arc<str> {
         &self.files.name
+    }
+
+    pub(super) fn defer_question(&self, line: String, loss: Loss) {
+        let mut deferred = self.deferred_questions.lock();
+        if deferred.len() == MAX_DEFERRED {
+            deferred.remove(0);
+        }
+        deferred.push((line, loss));
+    }
+
+    /// What has to be asked before `line` runs again. They stay, since it may run any number of times.
+    pub(super) fn deferred_questions(&self, line: &str) -> Vec<Loss> {
+        let deferred = self.deferred_questions.lock();
+        deferred.iter().filter(|(own, _)| own == line).map(|(_, loss)| loss.clone()).collect()
     }
 
     pub(super) fn plan(&self) -> Option<TaskPlan> {

@@ -30,6 +30,11 @@ impl Clock {
         Pause(self)
     }
 
+    pub(super) fn used(&self) -> Duration {
+        let (used, _) = self.state.lock().read();
+        used
+    }
+
     /// Waits until the clock has run for `limit`.
     pub(super) async fn reach(&self, limit: Duration) {
         loop {

@@ -10,9 +10,10 @@ use super::{
 };
 use crate::{
     Call, Outcome, Result,
-    journal::{self, Journal, Record, State, Storage, Undo, Waiting},
+    call::DEFAULT_CALLER,
+    journal::{self, Journal, MAX_IN_MEMORY, Record, State, Storage, Undo, Waiting},
     policy::Answer,
-    workspace::preview::show_changes,
+    workspace::preview::{secret, show_changes},
 };
 
 impl Builder {
@@ -41,7 +42,7 @@ impl Runtime {
         self.consult(move |journal, runtime| journal.history(most, false, runtime.cwd())).await
     }
 
-    /// Like [`history`](Runtime::history), but only calls that changed files which are not ignored.
+    /// Like [`history`](Runtime::history), but only calls that changed files outside any cache.
     pub async fn changes(&self, most: usize) -> Result<Vec<Record>> {
         self.consult(move |journal, runtime| journal.history(most, true, runtime.cwd())).await
     }
@@ -49,17 +50,19 @@ impl Runtime {
     /// What the calls that `which` would undo did to the files, as a diff.
     pub async fn diff(&self, which: Undo) -> Result<String> {
         self.consult(move |journal, runtime| {
-            let changes = journal::net(journal.choose(&which)?.changes);
+            let phases = journal::net_phases(journal.choose(&which)?.events);
+            let files = runtime.files_without_grant(DEFAULT_CALLER);
             let content = |path: &Path, state: &State| {
+                if files.is_only_secret(path, false) {
+                    return Err(secret());
+                }
                 // The journal has no copy of what was only copied or moved, but the disk still may.
                 journal.content(state).or_else(|error| {
-                    let shared = &runtime.0;
-                    let read =
-                        || shared.paths.mounts.open(path)?.read_all(shared.limits.undo_file_bytes);
+                    let read = || files.mounts().open(path)?.read_all(MAX_IN_MEMORY as usize);
                     read().ok().filter(|now| state.hash() == Some(&blake3::hash(now))).ok_or(error)
                 })
             };
-            let mut text = show_changes(&changes, runtime.cwd(), content);
+            let mut text = show_changes(&phases, runtime.cwd(), content);
             runtime.0.mask.text(&mut text);
             Ok(text)
         })

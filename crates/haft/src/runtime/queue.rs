@@ -6,12 +6,17 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
     task::{Poll, Waker},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, time::Instant};
 
 use crate::{Effect, Extent};
+
+/// How long a command holds up later writes. One that rewrites a file, as `sed -i` does, has nearly
+/// always ended by then, and would otherwise lose an edit that was sent along with it.
+const COMMAND_HEAD_START: Duration = Duration::from_millis(1500);
 
 /// Which conflicts a queue cares about.
 #[derive(Clone, Copy)]
@@ -73,6 +78,8 @@ struct Line {
     holders: BTreeSet<u64>,
     /// Writers whose links have yet to be followed. Until then, each could write any file.
     unresolved: BTreeSet<u64>,
+    /// When each command took its place.
+    commands: BTreeMap<u64, Instant>,
 }
 
 #[derive(Default)]
@@ -101,7 +108,7 @@ impl PlacesByPath {
 }
 
 impl Footprint {
-    /// A command can take an hour, so outside a batch nobody waits for one.
+    /// A command can take an hour, so outside a batch nobody waits for its end.
     fn is_command(&self) -> bool {
         self.effects.iter().any(|effect| matches!(effect, Effect::Run { .. }))
     }
@@ -128,6 +135,9 @@ impl Line {
         if footprint.exclusive || footprint.effects.iter().any(is_resource) {
             self.holders.insert(number);
         }
+        if footprint.is_command() {
+            self.commands.insert(number, Instant::now());
+        }
         for path in footprint.written() {
             self.writers.insert(path, number);
         }
@@ -142,6 +152,7 @@ impl Line {
         let Some((footprint, waiting)) = self.places.remove(&number) else { return Vec::new() };
         self.holders.remove(&number);
         self.unresolved.remove(&number);
+        self.commands.remove(&number);
         for path in footprint.written() {
             self.writers.remove(path, number);
         }
@@ -282,6 +293,33 @@ impl Ticket {
             }
         })
         .await;
+    }
+
+    /// If it is for a write, waits until the commands ahead have ended or have had their head start.
+    pub(super) async fn give_way_to_commands(&self) {
+        let ahead: Vec<(u64, Instant)> = {
+            let line = self.queue.line.lock();
+            let writes =
+                |(own, _): &(Footprint, _)| !own.is_command() && own.written().next().is_some();
+            if !line.places.get(&self.number).is_some_and(writes) {
+                return;
+            }
+            line.commands.range(..self.number).map(|(number, began)| (*number, *began)).collect()
+        };
+        for (command, began) in ahead {
+            let deadline = began + COMMAND_HEAD_START;
+            let has_ended =
+                poll_fn(|context| match self.queue.line.lock().places.get_mut(&command) {
+                    Some((_, waiting)) => {
+                        waiting.push(context.waker().clone());
+                        Poll::Pending
+                    }
+                    None => Poll::Ready(()),
+                });
+            if Instant::now() < deadline {
+                _ = tokio::time::timeout_at(deadline, has_ended).await;
+            }
+        }
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::call_state::{CallState, on_a_thread};
+use super::{call_state::CallState, loss};
 use crate::{
-    Error, Files, Outcome, Result,
+    Files, Outcome, Result,
     backend::unbroken,
-    journal::{CallEnd, CallHeader, Parked},
-    policy::{Answer, Ask},
+    journal::{Asker, CallEnd, CallHeader},
     wording::clip,
-    workspace::{Recorder, Watching},
+    workspace::{Aftermath, Oversight, Recorder, Watching},
 };
 
 /// How many characters of an error's message are kept.
@@ -28,6 +27,8 @@ fn header(call: &CallState) -> CallHeader {
         parent: call.parent.as_ref().map(|parent| parent.key),
         id: call.masked(&call.id),
         caller: call.caller.name().clone(),
+        conversation: call.conversation.clone(),
+        turn: call.turn.clone(),
         tool: call.masked(&call.name),
         arguments,
         decision: state.decision.map(|verdict| verdict.as_str()),
@@ -57,10 +58,15 @@ pub(super) async fn keep_up(call: &CallState) {
 }
 
 /// Credits the call with the changes to the workspace from now on. It blocks.
-pub(super) fn watch(call: &CallState, files: &Files) -> Result<Watching> {
+pub(super) fn watch(
+    call: &CallState,
+    files: &Files,
+    oversight: Oversight,
+    asker: Asker,
+) -> Result<Watching> {
     match recorder(call) {
         Some(recorder) if has_a_writable_disk(call) => {
-            call.shared().backend.watch(files, &recorder)
+            call.shared().backend.watch(files, &recorder, oversight, asker)
         }
         _ => Ok(Watching::default()),
     }
@@ -77,7 +83,10 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
         return Ok(());
     }
     let own = call.clone();
-    let begin = move || unbroken(&*own.shared().backend, || watch(&own, &own.files()));
+    let asker = loss::asker(call, None);
+    let begin = move || {
+        unbroken(&*own.shared().backend, || watch(&own, &own.files(), Oversight::Tool, asker))
+    };
     let watching = call.work(begin).await?;
     call.state.lock().watching = Some(watching);
     Ok(())
@@ -86,33 +95,11 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
 /// Records what has changed, even after a timeout or a cancellation, and adds that to the result.
 pub(super) async fn finish_watching(call: &CallState) {
     let Some(watching) = call.state.lock().watching.take() else { return };
-    match call.work(move || Ok(watching.finish())).await {
-        Ok(notes) => call.state.lock().notes.extend(notes),
+    match call.work(move || Ok(watching.finish(false))).await {
+        Ok(Aftermath { notes, failure }) => {
+            let failure = failure.map(|error| error.message().to_owned());
+            call.state.lock().notes.extend(notes.into_iter().chain(failure));
+        }
         Err(error) => call.add_note(format!("What it changed is not known: {error}")),
-    }
-}
-
-/// Takes the answer that a person has left in the journal. If there is none, it leaves the ask
-/// there, and gives `unanswered` with what to do about that.
-pub(super) async fn park(call: &CallState, ask: &Ask, unanswered: Error) -> Result<Answer> {
-    // An answer is of use only to a call that can be made again.
-    let Some(journal) = call.shared().journal.clone().filter(|_| ask.repeatable) else {
-        return Err(unanswered);
-    };
-    // A call that needs two approvals has to have both by then.
-    let unused = call.state.lock().taken_approvals.clone();
-    let own = ask.clone();
-    match on_a_thread("The journal", move || journal.park(&own, &unused)).await {
-        Ok(Parked::Answered(answer)) => {
-            call.state.lock().taken_approvals.push(ask.clone());
-            Ok(answer)
-        }
-        Ok(Parked::Waiting(id)) => Err(unanswered.with_hint(format_args!(
-            "To allow it once, the user can run `haft approve {id}`. Then make the same call again."
-        ))),
-        Err(error) => {
-            tracing::warn!(target: "haft", "{error}");
-            Err(unanswered)
-        }
     }
 }

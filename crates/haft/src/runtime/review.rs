@@ -7,13 +7,14 @@ use serde_json::Value;
 use super::{
     Stage,
     arguments::{BoundTool, Previewed},
-    call_state::CallState,
+    call_state::{CallState, on_a_thread},
     evaluation::Evaluation,
-    guarded_async, notify, record,
+    guarded_async, notify,
 };
 use crate::{
     Error, ErrorKind, Output, Result,
     call::random_id,
+    journal::Parked,
     policy::{Access, Answer, AnyApprover, Ask, Verdict},
     wording::{clip, size},
     workspace::{ExpectedVersions, Grant, Preview},
@@ -30,6 +31,9 @@ pub(super) enum PreviewSource<'a> {
     Tool(&'a dyn BoundTool),
     /// From a tool that is running, and requests more.
     Given(Preview),
+    /// What a running call would destroy for good. It may differ if the call is made again, and an
+    /// approval holds all the same.
+    Loss(Preview),
 }
 
 pub(super) enum Reviewed {
@@ -55,7 +59,12 @@ pub(super) async fn review(
         return Err(evaluation.refusal());
     }
     let Preview { text, versions } = preview(call, evaluation, grant, source).await?.preview;
-    let ask = make_ask(call, evaluation, text, &versions)?;
+    let mut ask = make_ask(call, evaluation, text, &versions)?;
+    let is_a_loss = matches!(source, PreviewSource::Loss(_));
+    if is_a_loss {
+        ask.reasons.push(ask.preview().to_owned());
+        ask.rules.clear();
+    }
     if approved_key == Some(&ask.key) {
         return Ok(Reviewed::Stands(versions));
     }
@@ -65,10 +74,12 @@ pub(super) async fn review(
     let mut unanswered = evaluation.refusal();
     let answer = match approver {
         Some(approver) => consult(call, approver, &ask).await,
-        None => record::park(call, &ask, unanswered.clone()).await.unwrap_or_else(|error| {
-            unanswered = error;
-            Answer::Unanswered
-        }),
+        None => park(call, &ask, ask.repeatable || is_a_loss, unanswered.clone())
+            .await
+            .unwrap_or_else(|error| {
+                unanswered = error;
+                Answer::Unanswered
+            }),
     };
     call.state.lock().approval = Some(answer.as_str());
     notify::answered(call, &ask, &answer);
@@ -97,6 +108,36 @@ pub(super) async fn review(
     }
 }
 
+/// Takes the answer that a person has left in the journal. If there is none, it leaves the ask
+/// there, and gives `unanswered` with what to do about that.
+async fn park(
+    call: &CallState,
+    ask: &Ask,
+    is_repeatable: bool,
+    unanswered: Error,
+) -> Result<Answer> {
+    // An answer is of use only to a call that can be made again.
+    let Some(journal) = call.shared().journal.clone().filter(|_| is_repeatable) else {
+        return Err(unanswered);
+    };
+    // A call that needs two approvals has to have both by then.
+    let unused = call.state.lock().taken_approvals.clone();
+    let own = ask.clone();
+    match on_a_thread("The journal", move || journal.park(&own, &unused)).await {
+        Ok(Parked::Answered(answer)) => {
+            call.state.lock().taken_approvals.push(ask.clone());
+            Ok(answer)
+        }
+        Ok(Parked::Waiting(id)) => Err(unanswered.with_hint(format_args!(
+            "To allow it once, the user can run `haft approve {id}`. Then make the same call again."
+        ))),
+        Err(error) => {
+            tracing::warn!(target: "haft", "{error}");
+            Err(unanswered)
+        }
+    }
+}
+
 pub(super) fn approver(call: &CallState) -> Option<&dyn AnyApprover> {
     call.shared().approver.as_deref().or(call.hooks.approver.as_deref())
 }
@@ -120,7 +161,7 @@ pub(super) async fn preview(
 ) -> Result<Previewed> {
     let given = |preview| Previewed { preview, wanted: None };
     let mut previewed = match source {
-        PreviewSource::Given(preview) => given(preview.clone()),
+        PreviewSource::Given(preview) | PreviewSource::Loss(preview) => given(preview.clone()),
         PreviewSource::Tool(tool) => {
             let files = call.files_under(evaluation.evaluator.clone(), grant.clone());
             match guarded_async("The tool", tool.preview(call.clone(), files)).await {

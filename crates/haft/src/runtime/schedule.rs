@@ -95,6 +95,7 @@ pub(super) async fn wait_for_turn(call: &CallState, effects: &[ResolvedEffect]) 
     let mut turn = pin!(async {
         let ticket = ticket_for(call, footprint, arrival).await;
         ticket.turn().await;
+        ticket.give_way_to_commands().await;
         let slot = shared.slots.clone().acquire_owned().await.map_err(|_| Error::cancelled())?;
         Ok::<_, Error>(Lease::new(ticket, slot))
     });

@@ -48,3 +48,10 @@ pub fn not_empty() -> Error {
 pub fn read_only() -> Error {
     Error::denied("this store is read-only.")
 }
+
+pub(crate) fn being_written() -> Error {
+    Error::conflict(
+        "a running command has it open for writing, and would lose what it writes next. Wait for \
+         that command or stop it, then retry.",
+    )
+}

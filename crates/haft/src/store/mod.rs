@@ -14,7 +14,7 @@ mod need;
 #[cfg(feature = "s3")]
 mod s3;
 mod saved_output;
-mod scratch;
+pub(crate) mod scratch;
 pub(crate) mod stamp;
 mod version;
 

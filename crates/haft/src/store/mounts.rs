@@ -268,6 +268,9 @@ impl Mounts {
 
     /// Renames in one step, or gives `false` if it would take a copy.
     pub(crate) fn rename(&self, from: &Path, to: &Path, expect: &Expect) -> Result<bool> {
+        if let (Some((source, from)), Some((target, to))) = (self.local(from), self.local(to)) {
+            return source.rename_into(from, target, to, expect);
+        }
         let same = self.find(from).zip(self.find(to)).filter(|(a, b)| a.path == b.path);
         let Some((mount, _)) = same else { return Ok(false) };
         mount.store.rename(mount.inner(from), mount.inner(to), expect)

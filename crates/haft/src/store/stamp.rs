@@ -42,6 +42,11 @@ impl Stamp {
         }
     }
 
+    #[allow(dead_code, reason = "for the journal")]
+    pub(crate) fn of_file(file: &std::fs::File) -> Option<Stamp> {
+        rustix::fs::fstat(file).ok().map(|stat| Stamp::of(&stat))
+    }
+
     pub(crate) fn kind(&self) -> Kind {
         Kind::of(FileType::from_raw_mode(self.mode as _))
     }
@@ -54,7 +59,7 @@ impl Stamp {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.modified.max(0) as u64)
     }
 
-    pub(super) fn changed(&self) -> SystemTime {
+    pub(crate) fn changed(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.changed.max(0) as u64)
     }
 

@@ -9,8 +9,8 @@ use serde_json::json;
 use crate::{
     Call, Cx, Effects, Error, Files, Outcome, Output, Plan, Result, Runtime, SharedTool, Spec,
     Tool,
-    journal::{self, Chosen, Journal, Reversal, Undo},
-    wording::{self, count},
+    journal::{self, Chosen, FileChange, Journal, Reversal, Undo, Which, summary},
+    wording,
 };
 
 /// The host's own undo may be of any number of calls, and nobody is waiting for a model.
@@ -28,6 +28,8 @@ struct UndoTool {
 struct Args {
     /// By default, your last change that is not undone.
     id: Option<String>,
+    /// A whole turn instead.
+    turn: Option<String>,
 }
 
 /// `undo`: takes back one of the caller's own calls.
@@ -43,8 +45,15 @@ impl Runtime {
     pub async fn undo(&self, which: Undo) -> Outcome {
         // The tool goes by `which`. The arguments are for the log and for listeners.
         let mut arguments = json!({});
-        if let Some(id) = &which.id {
-            arguments[if which.since { "since" } else { "id" }] = id.as_str().into();
+        match &which.which {
+            Which::Last => {}
+            Which::Call(id) => arguments["id"] = id.as_str().into(),
+            Which::Since(id) => arguments["since"] = id.as_str().into(),
+            Which::Turn(name) => arguments["turn"] = name.as_str().into(),
+            Which::Conversation => arguments["conversation"] = true.into(),
+        }
+        if let Some(name) = &which.conversation {
+            arguments["conversation"] = name.as_deref().into();
         }
         if which.force {
             arguments["force"] = true.into();
@@ -91,60 +100,78 @@ impl UndoTool {
     async fn begin(&self, args: &Args, cx: &Cx) -> Result<Undoing> {
         let journal = cx.journal().ok_or_else(journal::switched_off)?.clone();
         let is_hosts = self.hosts.is_some();
-        let undo = match (&self.hosts, &args.id) {
-            (Some(undo), _) => undo.clone(),
-            (None, Some(id)) if !id.trim().is_empty() => Undo::call(id).of_caller(cx.caller()),
-            (None, _) => Undo::last().of_caller(cx.caller()),
+        let undo = match &self.hosts {
+            Some(undo) => undo.clone(),
+            None => args.undo(cx)?,
         };
-        cx.files(move |_| {
-            Ok(Undoing { chosen: journal.choose(&undo)?, journal, force: undo.force, is_hosts })
-        })
-        .await
+        cx.files(move |_| Ok(Undoing { chosen: journal.choose(&undo)?, journal, undo, is_hosts }))
+            .await
+    }
+}
+
+impl Args {
+    fn undo(&self, cx: &Cx) -> Result<Undo> {
+        let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
+        let undo = match (given(&self.id), given(&self.turn)) {
+            (Some(_), Some(_)) => return Err(Error::invalid("Give `id` or `turn`, and not both.")),
+            (Some(id), None) => Undo::call(id),
+            (None, Some(turn)) => Undo::turn(turn),
+            (None, None) => Undo::last(),
+        };
+        let conversation = Some(cx.conversation().map(str::to_owned));
+        Ok(Undo { caller: Some(cx.caller().to_owned()), conversation, ..undo })
     }
 }
 
 struct Undoing {
     journal: Arc<Journal>,
     chosen: Chosen,
-    force: bool,
+    undo: Undo,
     is_hosts: bool,
 }
 
 impl Undoing {
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
-        let Chosen { name, calls, changes, .. } = &self.chosen;
+        let Chosen { name, calls, .. } = &self.chosen;
         if let Some(undo) = &self.chosen.undone_by {
             return Err(Error::conflict(format!(
                 "{name} has been undone already. To redo it, undo {undo}."
             )));
-        } else if self.chosen.is_running {
-            return Err(Error::conflict(format!("{name} is still changing files. Try again.")));
-        } else if changes.is_empty() {
-            return Err(Error::not_found(format!(
-                "{name} changed no files, so there is nothing to undo."
+        } else if let Some(running) = &self.chosen.running {
+            return Err(Error::conflict(format!(
+                "{running} is still changing files. Wait for it to end, or stop it, and try again."
             )));
+        } else if self.chosen.events.is_empty() {
+            let nothing =
+                Error::not_found(format!("{name} changed no files, so there is nothing to undo."));
+            return Err(self.unrecorded().map_or(nothing, Error::not_found));
         }
-        let reversal = self.journal.reversal(changes)?;
-        self.check(&reversal, plan.files)?;
-        let output = self.report(&reversal, plan.files);
-        plan.restore(&self.journal, reversal.changes, calls.clone())?;
+        let reversal = self.journal.reversal(&self.chosen)?;
+        let mut told = summary::files(&reversal.phases, plan.files.evaluator.cwd());
+        told.retain(|file| {
+            plan.files
+                .may_name(&plan.files.evaluator.cwd().join(&file.path), file.path.ends_with('/'))
+        });
+        let unchanged = |error: Error| {
+            error.about(format_args!("{name} was not undone, and nothing was changed"))
+        };
+        self.check(&reversal, plan.files).and_then(|()| self.confirm(&told)).map_err(unchanged)?;
+        let output = self.report(&reversal, told, plan.files);
+        plan.restore(&self.journal, reversal.phases, calls.clone())?;
         Ok(output)
     }
 
     fn check(&self, reversal: &Reversal, files: &Files) -> Result<()> {
-        let name = &self.chosen.name;
         let force = if self.is_hosts {
             "Pass --force to"
         } else {
             "Only the user can, with `haft undo --force`,"
         };
-        let cause = if self.chosen.is_all_since {
-            "changed in a way that none of these calls accounts for"
-        } else {
-            "changed since. Undo any later calls first"
+        let cause = match self.undo.which {
+            Which::Last | Which::Call(_) => "changed since. Undo any later calls first",
+            _ => "changed in a way that none of these calls accounts for",
         };
-        let stranded = reversal.stranded(files.mounts());
-        let refusal = match reversal {
+        Err(match reversal {
             Reversal { blocked, .. } if !blocked.is_empty() => Error::conflict(format!(
                 "other files are in the way at {}. Move them first.",
                 names(files, blocked)
@@ -153,7 +180,7 @@ impl Undoing {
                 "{} would be overwritten or removed, and cannot be saved first. Move or delete that yourself.",
                 names(files, unsavable)
             )),
-            _ if self.force => return Ok(()),
+            _ if self.undo.force => return Ok(()),
             Reversal { conflicts, .. } if !conflicts.is_empty() => Error::conflict(format!(
                 "{} {cause}. {force} overwrite what is there, which can be undone in turn.",
                 names(files, conflicts)
@@ -162,10 +189,6 @@ impl Undoing {
                 "it deleted something that was never saved, and {} may be the only copy. {force} remove that too, which can be undone in turn.",
                 names(files, only_copies)
             )),
-            _ if !stranded.is_empty() => Error::conflict(format!(
-                "the files in {} would go back without their .git. Move the folder back yourself. {force} part them.",
-                names(files, &stranded)
-            )),
             Reversal { lost, .. } => match lost.first() {
                 Some((path, error)) => error
                     .clone()
@@ -173,58 +196,59 @@ impl Undoing {
                     .with_hint(format_args!("{force} undo the rest.")),
                 None => return Ok(()),
             },
-        };
-        Err(refusal.about(format_args!("{name} was not undone, and nothing was changed")))
+        })
     }
 
-    fn report(&self, reversal: &Reversal, files: &Files) -> Output {
-        let Chosen { name, calls, watched, unsure, later, .. } = &self.chosen;
-        let told: Vec<_> = journal::summarize(&reversal.changes, files.evaluator.cwd())
-            .into_iter()
-            .map(|(told, _)| told)
-            .collect();
-        let more = if calls.len() > 1 {
-            format!(" and {}", count(calls.len() - 1, "later call"))
-        } else {
-            String::new()
-        };
-        let done =
-            if told.is_empty() { "no file had to change".into() } else { journal::sentence(&told) };
+    /// Fails once, and says what would happen, if the journal is not sure that it has the right changes.
+    fn confirm(&self, told: &[FileChange]) -> Result<()> {
+        if self.chosen.unseen.is_empty() || self.undo.force {
+            return Ok(());
+        }
+        self.journal.mark_shown(&self.chosen.unseen)?;
+        let mut message = format!("check the result first, which would be: {}.", done(told));
+        if self.chosen.is_unsure {
+            message += " haft saw only that these files changed meanwhile, so some may be the user's own work.";
+        }
+        let error = self.unrecorded().into_iter().fold(Error::conflict(message), Error::with_hint);
+        Err(error.with_hint("If that is what you want, undo again."))
+    }
 
+    fn unrecorded(&self) -> Option<String> {
+        let calls = Some(&self.chosen.unrecorded).filter(|calls| !calls.is_empty())?;
+        Some(format!("What {} changed could not be recorded.", wording::list(calls, MAX_NAMED)))
+    }
+
+    fn report(&self, reversal: &Reversal, told: Vec<FileChange>, files: &Files) -> Output {
         let omitted = reversal.omitted.iter().map(|(path, why)| (files.show(path), why.phrase()));
-        let omitted = journal::omissions(
-            omitted
-                .chain(reversal.lost.iter().map(|(path, _)| (files.show(path), "no longer saved"))),
-        );
-        let has_ignored =
-            reversal.omitted.iter().any(|(_, why)| *why == journal::Omission::Ignored);
+        let lost = reversal.lost.iter().map(|(path, _)| (files.show(path), "no longer saved"));
+        let omitted = summary::omissions(omitted.chain(lost));
         let mut notes = Vec::new();
         if !omitted.is_empty() {
             notes.push(format!("Left out, and so not undone: {omitted}."));
         }
-        if *watched && !has_ignored {
-            notes.push("Ignored files and .git are never restored.".into());
-        }
         if !reversal.occupied.is_empty() {
-            notes.push(format!(
-                "Kept, since there is more in them: {}.",
-                names(files, &reversal.occupied)
-            ));
+            let folders = names(files, &reversal.occupied);
+            notes.push(format!("Kept, since there is more in them: {folders}."));
         }
         if !reversal.conflicts.is_empty() {
-            notes.push(format!(
-                "Later changes were overwritten in {}.",
-                names(files, &reversal.conflicts)
-            ));
+            let paths = names(files, &reversal.conflicts);
+            notes.push(format!("Later changes were overwritten in {paths}."));
         }
-        if *unsure {
-            notes.push("It ran in the background or beside another command, so some of this may not have been its doing.".into());
+        if self.chosen.is_unsure {
+            notes.push(
+                "That is what changed meanwhile, which may not all have been its doing.".into(),
+            );
         }
-        notes.extend(later.iter().cloned());
-        Output::text(format!("Undid {name}{more}: {done}."))
+        notes.extend(self.unrecorded());
+        notes.extend(self.chosen.later.iter().cloned());
+        Output::text(format!("Undid {}: {}.", self.chosen.name, done(&told)))
             .with_notes(notes)
             .with_data(json!({"files": told}))
     }
+}
+
+fn done(told: &[FileChange]) -> String {
+    if told.is_empty() { "no file had to change".into() } else { summary::undo_sentence(told) }
 }
 
 fn names(files: &Files, paths: &[PathBuf]) -> String {

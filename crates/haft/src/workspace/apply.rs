@@ -8,23 +8,22 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result,
-    journal::Restorer,
+    journal::{Flush, Move, Restorer},
     store::{Expect, Kind, Metadata, Put, not_a_file},
 };
 
 /// The steps that have been taken so far.
 pub(super) struct Applied<'a> {
     files: &'a Files,
-    /// Whether each write waits for the disk.
-    is_durable: bool,
+    flush: Flush,
     pub(super) done: Vec<&'a Step>,
     /// The step that failed, if its store may have made it all the same.
     pub(super) in_doubt: Option<&'a Step>,
 }
 
 impl<'a> Applied<'a> {
-    pub(super) fn new(files: &'a Files, is_durable: bool) -> Applied<'a> {
-        Applied { files, is_durable, done: Vec::new(), in_doubt: None }
+    pub(super) fn new(files: &'a Files, flush: Flush) -> Applied<'a> {
+        Applied { files, flush, done: Vec::new(), in_doubt: None }
     }
 
     pub(super) fn apply(&mut self, step: &'a Step) -> Result<()> {
@@ -49,11 +48,14 @@ impl<'a> Applied<'a> {
                     renamed => (from, renamed.map(drop)),
                 }
             }
-            Step::Restore { journal, changes, .. } => {
+            Step::Move { .. } | Step::RemoveTree { .. } => {
+                unreachable!("these are split into phases")
+            }
+            Step::Restore { journal, changes } => {
                 // Unlike any other step, it can fail half done.
                 self.done.push(step);
-                let restored =
-                    Restorer::new(mounts, &self.files.limits, Some(journal)).restore(changes);
+                let restorer = Restorer::new(mounts, &self.files.limits, Some(journal));
+                let restored = restorer.flushing(self.flush).restore(changes);
                 return restored.map_err(|(path, error)| self.files.with_path(path, error));
             }
         };
@@ -76,7 +78,7 @@ impl<'a> Applied<'a> {
         let Some(mut content) = draft.current() else { return store.remove(inner, &expect) };
         let size = content.len() as u64;
         let put = Put::new(&mut content, size, expect).with_mode(draft.new_mode);
-        store.write(inner, put.durable(self.is_durable))
+        store.write(inner, put.durable(self.flush.covers(draft.before.is_none())))
     }
 
     fn copy(&self, from: &Path, to: &Path, source: &Metadata, replace: bool) -> Result<()> {
@@ -90,7 +92,7 @@ impl<'a> Applied<'a> {
                 // A file that is replaced keeps its own mode.
                 let mode = if replace { None } else { mode_of_copy(source) };
                 let put = Put::new(&mut file, size, expect_room(replace)).with_mode(mode);
-                store.write(inner, put.durable(self.is_durable))
+                store.write(inner, put.durable(self.flush.covers(!replace)))
             }
             (other, _) => Err(not_a_file(other)),
         }
@@ -144,7 +146,12 @@ impl Knowledge {
                 }
                 Step::Append { path, .. } if was_known => see(path, None),
                 Step::Copy { to: path, .. } | Step::Remove { path, .. } => caller.forget(path),
-                Step::Rename { from, to, .. } => {
+                Step::RemoveTree { removals } => {
+                    for root in removals.last().into_iter().flat_map(Step::paths) {
+                        caller.forget_tree(root);
+                    }
+                }
+                Step::Rename { from, to, .. } | Step::Move { moved: Move { from, to, .. }, .. } => {
                     caller.forget_tree(from);
                     caller.forget_tree(to);
                 }

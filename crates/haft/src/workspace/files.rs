@@ -11,7 +11,8 @@ use crate::{
     Cancel, Effect, Error, ErrorKind, Extent, Limits, Result,
     call::path,
     call::secrets::Mask,
-    policy::{Access, Evaluator, Finding, Question, Subject, Verdict},
+    journal::Loss,
+    policy::{Access, Cause, Evaluator, Finding, Mode, Question, Subject, Verdict},
     store::{self, Entry, Kind, Metadata, Mounts, Reader, ResolvedPath},
     store::{DirCache, SavedOutput},
     wording,
@@ -157,6 +158,25 @@ impl Files {
             }
             (verdict, _) => verdict == Verdict::Allow,
         }
+    }
+
+    /// Whether a real path is closed for no other reason than that it looks like a secret file.
+    #[allow(dead_code, reason = "for the journal")]
+    pub(crate) fn is_only_secret(&self, path: &Path, is_folder: bool) -> bool {
+        let cause = |access| self.evaluator.real_path(path, is_folder, access).1;
+        cause(Access::Read) == Cause::Secret && cause(Access::Write) == Cause::Secret
+    }
+
+    /// Whether a result may say that a real path has changed. A secret file's name gives nothing
+    /// away, and its loss has to be told. What a rule hides is not even named.
+    #[allow(dead_code, reason = "for the journal")]
+    pub(crate) fn may_name(&self, path: &Path, is_folder: bool) -> bool {
+        self.shows(path, is_folder) || self.is_only_secret(path, is_folder)
+    }
+
+    /// Whether the call may go ahead with a loss, with no more said.
+    pub(crate) fn may_lose(&self, loss: &Loss) -> bool {
+        self.evaluator.rules.mode() == Mode::Unrestricted || self.grant.settles(&loss.question())
     }
 
     /// All that is in a real folder, by name, with nothing hidden.

@@ -6,9 +6,12 @@
 
 mod apply;
 mod caller;
+mod commit;
 pub(crate) mod diff;
 mod files;
 mod grant;
+mod oversight;
+mod phases;
 mod plan;
 pub(crate) mod preview;
 #[cfg(feature = "journal")]
@@ -23,6 +26,7 @@ mod write_ahead;
 pub(crate) use self::{
     caller::{Caller, Seen},
     grant::{ExpectedVersions, Grant},
+    oversight::{Aftermath, Oversight},
     preview::Preview,
     transaction::{Attempt, CommitLock, Committed, Transaction},
     watching::Watching,

@@ -42,6 +42,8 @@ pub struct Plan<'a> {
     raised: Vec<Question>,
     /// Whether files get wholly new content, so that no line can be said to have moved.
     pub(crate) rewrites: bool,
+    /// The calls that the plan takes back, if it is an undo.
+    pub(super) undoes: Vec<CallKey>,
 }
 
 opaque!(Plan<'_>);
@@ -58,6 +60,7 @@ impl<'a> Plan<'a> {
             wanted: Vec::new(),
             raised: Vec::new(),
             rewrites: false,
+            undoes: Vec::new(),
         }
     }
 
@@ -144,14 +147,6 @@ impl<'a> Plan<'a> {
             _ => 0,
         });
         ordered
-    }
-
-    /// The calls that the plan takes back, if it is an undo.
-    pub(super) fn undoes(&self) -> &[CallKey] {
-        match self.steps.first() {
-            Some(Step::Restore { undoes, .. }) => undoes,
-            _ => &[],
-        }
     }
 
     pub(super) fn writable(&mut self, given: &Path, follow: bool) -> Result<PathBuf> {

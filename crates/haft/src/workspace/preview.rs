@@ -8,9 +8,12 @@ use super::{
     step::{Draft, Step},
 };
 use crate::{
-    Result,
+    Error, Result,
     call::path,
-    journal::{Change, ChangeKind, Journal, State, summarize},
+    journal::{
+        Change, ChangeKind, Journal, MAX_IN_MEMORY, Move, MoveKind, Phase, State,
+        summary::{Told, summarize},
+    },
     store::{Kind, Metadata},
     wording::{count, size},
 };
@@ -62,7 +65,13 @@ impl Plan<'_> {
                     _ = writeln!(text, "Append to {}:", self.files.show(path));
                     text += &diff::hunks(b"", bytes, Detail::Whole);
                 }
-                Step::Restore { journal, changes, .. } => text += &self.undo_diff(journal, changes),
+                Step::Restore { journal, changes } => text += &self.undo_diff(journal, changes),
+                Step::RemoveTree { removals } => {
+                    for removal in removals.iter().take(MAX_PATHS.saturating_sub(paths)) {
+                        text += &self.describe(removal, false);
+                    }
+                    paths += removals.len();
+                }
                 _ => {
                     paths += 1;
                     if paths <= MAX_PATHS {
@@ -86,13 +95,14 @@ impl Plan<'_> {
             found.is_ok_and(|index| changes[index].before == *state)
         };
         let content = |path: &Path, state: &State| match journal.content(state) {
+            _ if self.files.is_only_secret(path, false) => Err(secret()),
             // What is there now has not been saved yet.
             Err(_) if is_there_now(path, state) => {
-                self.files.mounts().open(path)?.read_all(self.files.limits.undo_file_bytes)
+                self.files.mounts().open(path)?.read_all(MAX_IN_MEMORY as usize)
             }
             saved => saved,
         };
-        show_changes(changes, self.files.evaluator.cwd(), content)
+        show_changes(&[Phase::Changes(changes.to_vec())], self.files.evaluator.cwd(), content)
     }
 
     /// A few lines of each change to an existing file, for the model.
@@ -151,11 +161,20 @@ impl Plan<'_> {
             Step::Copy { from, to, source, replace } => {
                 transfer("Copy", from, to, sort(source), *replace)
             }
-            Step::Rename { from, to, replace, otherwise } => {
+            Step::Rename { from, to, replace, .. } => {
+                transfer("Move", from, to, String::new(), *replace)
+            }
+            Step::Move { moved: Move { from, kind: MoveKind::ToTrash, .. }, .. } => {
+                format!("Delete {}/\n", show(from))
+            }
+            Step::Move { moved: Move { to, kind: MoveKind::FromTrash, .. }, .. } => {
+                format!("Restore {}/\n", show(to))
+            }
+            Step::Move { moved: Move { from, to, .. }, otherwise } => {
                 let entries = otherwise.iter().filter(|s| matches!(s, Step::Copy { .. })).count();
                 let what =
                     (entries > 1).then(|| format!(" and the {} in it", count(entries - 1, "path")));
-                transfer("Move", from, to, what.unwrap_or_default(), *replace)
+                transfer("Move", from, to, what.unwrap_or_default(), false)
             }
             Step::Remove { path, found } => {
                 let diff =
@@ -175,16 +194,21 @@ fn sort(found: &Metadata) -> String {
     }
 }
 
-/// Shows `changes`, which are in path order. `content` gives what a path holds in a state, and
+/// The reason for showing no diff of a file.
+pub(crate) fn secret() -> Error {
+    Error::denied("it is a secret file.")
+}
+
+/// Shows `phases`, whose changes are added up. `content` gives what a path holds in a state, and
 /// fails for what must not be shown.
 pub(crate) fn show_changes(
-    changes: &[Change],
+    phases: &[Phase],
     cwd: &Path,
     content: impl Fn(&Path, &State) -> Result<Vec<u8>>,
 ) -> String {
     let mut text = String::new();
-    let told = summarize(changes, cwd);
-    for (index, (told_as, Change { path, before, after })) in told.iter().enumerate() {
+    let told = summarize(phases, cwd);
+    for (index, Told { file: told_as, change }) in told.iter().enumerate() {
         if text.len() > MAX_DIFF {
             _ = writeln!(
                 text,
@@ -194,6 +218,10 @@ pub(crate) fn show_changes(
             );
             break;
         }
+        let Some(Change { path, before, after }) = change else {
+            _ = writeln!(text, "# {told_as}");
+            continue;
+        };
         if let Some((old, new)) = before.mode().zip(after.mode()).filter(|(old, new)| old != new) {
             _ = writeln!(text, "The mode of {} goes from {old:o} to {new:o}.", told_as.path);
         }

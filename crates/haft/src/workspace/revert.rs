@@ -1,6 +1,7 @@
 //! Planning an undo.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -8,61 +9,152 @@ use std::{
 use super::{Plan, plan::path_for_request, step::Step};
 use crate::{
     Effect, Extent, Result,
-    call::path::within,
-    journal::{CallKey, Change, Journal},
-    policy::Access,
-    store::{ResolvedPath, Version},
+    call::path::{MAX_LEN, rebase, within},
+    journal::{CallKey, Journal, Move, MoveKind, Phase, git_dir},
+    policy::{Access, Cause, GitFact, Verdict},
+    store::{Kind, ResolvedPath, Version},
 };
 
 /// An undo of more paths than this asks for their folders instead.
 const MAX_EFFECTS: usize = 100;
 
 impl Plan<'_> {
-    /// Makes `changes`, which undo some calls. The effects that it takes are requested, and need
+    /// Makes `phases`, which undo some calls. The effects that it takes are requested, and need
     /// not have been declared.
     pub(crate) fn restore(
         &mut self,
         journal: &Arc<Journal>,
-        changes: Vec<Change>,
+        phases: Vec<Phase>,
         undoes: Vec<CallKey>,
     ) -> Result<()> {
         let files = self.files;
-        let scope = self.scope(&changes);
+        let mut places = Vec::new();
+        for phase in &phases {
+            match phase {
+                Phase::Changes(changes) => places.extend(changes.iter().map(|change| {
+                    let is_folder = change.before.is_folder() || change.after.is_folder();
+                    ResolvedPath::plain(change.path.clone(), is_folder)
+                })),
+                Phase::Moves(moves) => {
+                    for moved in moves {
+                        self.add_places_of(moved, &mut places)?;
+                    }
+                }
+            }
+        }
+        let whole: HashSet<PathBuf> =
+            places.iter().filter(|it| it.is_folder).map(|it| it.path.clone()).collect();
+        let mut checked = Vec::new();
+        for place in places {
+            let is_open = match git_dir(&place.path) {
+                Some(git_dir) => {
+                    self.check_in_git(&place, whole.contains(git_dir)).map(|()| true)?
+                }
+                // It stays closed, and gets the very bytes that it had.
+                None => files.is_only_secret(&place.path, place.is_folder),
+            };
+            checked.extend((!is_open).then_some(place));
+        }
+
+        let scope = self.scope(checked.iter().map(|place| &*place.path).collect());
         let is_granted = scope.iter().all(|path| files.grant.covers(path, Access::Write));
-        for change in &changes {
-            let place = ResolvedPath::plain(
-                change.path.clone(),
-                change.before.is_folder() || change.after.is_folder(),
-            );
+        for place in &checked {
             if is_granted {
-                self.permit(&place, Access::Write, Extent::Entry)?;
+                self.permit(place, Access::Write, Extent::Entry)?;
             } else {
                 // So that what is denied is not previewed either.
-                files.unsettled(&place, Access::Write)?;
+                files.unsettled(place, Access::Write)?;
             }
         }
         if !is_granted {
             for path in &scope {
-                self.wanted.push(Effect::Write {
-                    path: path_for_request(files, path),
-                    extent: Extent::Entry,
-                });
+                let path = path_for_request(files, path);
+                self.wanted.push(Effect::Write { path, extent: Extent::Entry });
             }
         }
         // An approval holds only for just these changes.
-        if let Some(first) = changes.first() {
-            self.versions
-                .insert(first.path.clone(), Some(Version::of(format!("{changes:?}").as_bytes())));
+        if let Some(first) =
+            phases.first().and_then(|phase| phase.paths().first().map(PathBuf::from))
+        {
+            self.versions.insert(first, Some(Version::of(format!("{phases:?}").as_bytes())));
         }
-        self.steps.push(Step::Restore { journal: journal.clone(), changes, undoes });
+
+        for phase in phases {
+            match phase {
+                Phase::Changes(changes) => {
+                    self.steps.push(Step::Restore { journal: journal.clone(), changes })
+                }
+                Phase::Moves(moves) => {
+                    let step = |moved| Step::Move { moved, otherwise: Vec::new() };
+                    self.steps.extend(moves.into_iter().map(step));
+                }
+            }
+        }
+        self.undoes = undoes;
         Ok(())
     }
 
-    /// A few paths that hold all of `changes`.
-    fn scope(&self, changes: &[Change]) -> Vec<PathBuf> {
-        let mut scope: Vec<&Path> = changes.iter().map(|change| &*change.path).collect();
+    /// Adds the ends of a move. Of what moves along with a folder, only what the policy does not
+    /// plainly allow is added, since that must not come out from under its rule.
+    fn add_places_of(&self, moved: &Move, places: &mut Vec<ResolvedPath>) -> Result<()> {
+        let files = self.files;
+        let ends = moved.paths();
+        let is_folder = moved.kind != MoveKind::File;
+        places.extend(ends.iter().map(|end| ResolvedPath::plain(end.to_path_buf(), is_folder)));
+        let allows_all = files.grant.is_the_hosts && !files.evaluator.rules.has_path_rules();
+        if !is_folder || allows_all {
+            return Ok(());
+        }
+        let mut folders = vec![moved.from.clone()];
+        while let Some(folder) = folders.pop() {
+            files.cancel.check()?;
+            // An earlier phase may have to bring it there first, and has then been checked itself.
+            for entry in files.mounts().list(&folder).unwrap_or_default() {
+                let path = folder.join(entry.name());
+                let is_folder = entry.kind() == Kind::Folder;
+                for end in &ends {
+                    let path = rebase(&path, &moved.from, end);
+                    let verdict = |access| files.evaluator.real_path(&path, is_folder, access).0;
+                    if verdict(Access::Write).max(verdict(Access::Read)) != Verdict::Allow {
+                        places.push(ResolvedPath::plain(path, is_folder));
+                    }
+                }
+                folders.extend(is_folder.then_some(path));
+            }
+        }
+        Ok(())
+    }
+
+    /// File tools never write in `.git`, but an undo puts back what a command did there. Only a hook
+    /// or a config needs the user, unless the repository comes or goes as a whole.
+    fn check_in_git(&self, place: &ResolvedPath, is_whole: bool) -> Result<()> {
+        let files = self.files;
+        let runs_code = || {
+            let says =
+                |mount| files.evaluator.facts.git_says(mount, &place.path, GitFact::Runnable);
+            !matches!(files.mounts().find(&place.path).map(says), Some(Ok(false)))
+        };
+        let mut findings = files.evaluator.decide_path(place, Access::Command);
+        findings.retain(|finding| match (finding.verdict, &finding.question.cause) {
+            (Verdict::Allow, _) | (_, Cause::Secret) => false,
+            (Verdict::Ask, _) if files.grant.settles(&finding.question) => false,
+            (_, Cause::StartsPrograms | Cause::GitUnreadable(_)) => !is_whole && runs_code(),
+            _ => true,
+        });
+        if findings.is_empty() {
+            return Ok(());
+        }
+        Err(files.evaluator.refusal(&findings).with_hint("The user can run `haft undo`."))
+    }
+
+    /// A few paths that hold all of `scope`.
+    fn scope(&self, mut scope: Vec<&Path>) -> Vec<PathBuf> {
         let is_root =
             |path: &Path| self.files.mounts().find(path).is_none_or(|mount| mount.path == path);
+        for path in &mut scope {
+            *path = path.ancestors().find(|it| it.as_os_str().len() < MAX_LEN).unwrap_or(path);
+        }
+        scope.sort();
         for depth in (0..scope.iter().map(|path| path.iter().count()).max().unwrap_or(0)).rev() {
             scope.dedup_by(|later, earlier| within(earlier, later));
             if scope.len() <= MAX_EFFECTS {

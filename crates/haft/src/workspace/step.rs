@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    journal::{CallKey, Change, Journal},
+    journal::{Change, Journal, Move},
     store::{Metadata, Version},
 };
 
@@ -34,19 +34,28 @@ pub(super) enum Step {
         path: PathBuf,
         found: Metadata,
     },
-    /// The steps in `otherwise` are for stores that cannot do it in one.
+    /// Removes a folder and all that is in it. Each of `removals` is a [`Step::Remove`].
+    RemoveTree {
+        removals: Vec<Step>,
+    },
+    /// Moves a folder or a large file to where nothing is. The steps in `otherwise` are for stores
+    /// that cannot do it in one.
+    Move {
+        moved: Move,
+        otherwise: Vec<Step>,
+    },
+    /// The same for a link or a small file, which is recorded by its content.
     Rename {
         from: PathBuf,
         to: PathBuf,
         replace: bool,
         otherwise: Vec<Step>,
     },
-    /// An undo, which is the only step of its plan.
+    /// One phase of an undo.
     #[allow(dead_code, reason = "for the journal")]
     Restore {
         journal: Arc<Journal>,
         changes: Vec<Change>,
-        undoes: Vec<CallKey>,
     },
 }
 
@@ -59,8 +68,26 @@ impl Step {
             | Step::MakeFolder { path }
             | Step::Copy { to: path, .. }
             | Step::Remove { path, .. } => vec![path],
-            Step::Rename { otherwise, .. } => otherwise.iter().flat_map(Step::paths).collect(),
+            Step::Rename { otherwise: steps, .. } | Step::RemoveTree { removals: steps } => {
+                steps.iter().flat_map(Step::paths).collect()
+            }
+            Step::Move { moved, .. } => moved.paths(),
             Step::Restore { changes, .. } => changes.iter().map(|change| &*change.path).collect(),
+        }
+    }
+
+    /// The file in whose place it puts another, if it does.
+    pub(super) fn replaced_file(&self) -> Option<&Path> {
+        match self {
+            Step::Draft(draft)
+                if draft.old().and(draft.current()).is_some() && draft.is_changed() =>
+            {
+                Some(&draft.path)
+            }
+            Step::Copy { to, replace: true, .. } | Step::Rename { to, replace: true, .. } => {
+                Some(to)
+            }
+            _ => None,
         }
     }
 }

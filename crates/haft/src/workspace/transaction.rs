@@ -1,8 +1,6 @@
 //! The file transaction: plan, write ahead, apply, and then commit or roll back.
 
 use std::{
-    collections::HashSet,
-    path::Path,
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -12,18 +10,22 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::{
     Files, Plan, Preview, Recorder,
-    apply::{Applied, Knowledge},
-    write_ahead::ChangeList,
+    apply::Knowledge,
+    commit::{Commit, Stop, unharmed},
+    phases,
 };
 use crate::{
     Effects, Error, ErrorKind, Result,
-    journal::{self, Intent, Restorer},
-    wording::count,
+    journal::{Loss, summary},
+    store::errors::being_written,
 };
 
 /// How long a change is planned again and again while it conflicts with files that stay the same.
 /// If they differ each time, other processes are getting in first, and the call's time limit applies.
 const CONTENTION: Duration = Duration::from_secs(5);
+
+/// How long a call waits for a command to close a file.
+const BUSY_TIMEOUT: Duration = Duration::from_millis(1800);
 
 /// The bounds on the longest pause before a change is planned again.
 const MIN_BACKOFF: Duration = Duration::from_millis(5);
@@ -78,6 +80,8 @@ pub(crate) enum Attempt<T> {
     Ended { result: Result<Committed<T>>, guard: CommitGuard },
     /// The plan reaches paths that have to be requested first.
     Wants(Effects, Preview),
+    /// It would destroy what cannot be saved, which has to be approved first.
+    Loses(Loss),
 }
 
 pub(crate) struct Committed<T> {
@@ -108,7 +112,16 @@ impl Transaction<'_> {
 
             let guard = self.lock.acquire()?;
             self.files.cancel.check()?;
-            let result = self.commit(&plan);
+            let mut is_hopeless = false;
+            let result = match self.commit(&plan) {
+                Ok(note) => Ok(note),
+                Err(Stop::Failed(error)) => Err(error),
+                Err(Stop::Loses(loss)) => return Ok(Attempt::Loses(loss)),
+                Err(Stop::Busy(path)) => {
+                    is_hopeless = self.files.arrived.elapsed() > BUSY_TIMEOUT;
+                    Err(self.files.with_path(&path, being_written()))
+                }
+            };
             let is_conflict = has_kind(&result, ErrorKind::Conflict);
             if is_conflict {
                 let basis = plan.basis();
@@ -117,7 +130,7 @@ impl Transaction<'_> {
                     last_basis = basis;
                 }
             }
-            if !is_conflict || Instant::now() > deadline {
+            if !is_conflict || is_hopeless || Instant::now() > deadline {
                 let result = result.map(|note| Committed { value, note });
                 return Ok(Attempt::Ended { result, guard });
             }
@@ -131,65 +144,28 @@ impl Transaction<'_> {
     }
 
     /// Gives a note if some of what was displaced could not be saved.
-    fn commit(&self, plan: &Plan<'_>) -> Result<Option<String>> {
+    fn commit(&self, plan: &Plan<'_>) -> Result<Option<String>, Stop> {
         let journal = self.recorder.as_ref().map(|recorder| &*recorder.journal);
         let steps = plan.ordered_steps();
-
-        // Write ahead.
-        let unharmed = |error: Error| error.with_hint("Nothing was changed.");
-        let mut list = ChangeList::new(self.files, journal, &steps).map_err(unharmed)?;
-        let intent = match &self.recorder {
-            Some(recorder) => list.write_ahead(recorder, plan.undoes()).map_err(unharmed)?,
-            None => None,
-        };
-
-        // Apply, and commit.
-        let knowledge = Knowledge::before(plan);
-        let mut applied = Applied::new(self.files, journal.is_some_and(|it| it.is_durable()));
-        let mut result = steps.iter().try_for_each(|step| applied.apply(step));
-        if let Some(intent) = &intent {
-            result = result.and_then(|()| intent.commit(plan.undoes()));
-        }
-        match result {
-            Ok(()) => {
-                knowledge.update(plan);
-                Ok(list.unsaved_note())
+        let mut _locks = None;
+        if let Some(journal) = journal {
+            journal.prepare().map_err(unharmed)?;
+            _locks =
+                Some(journal.lock(&Vec::from_iter(steps.iter().flat_map(|step| step.paths()))));
+            for path in steps.iter().filter_map(|step| step.replaced_file()) {
+                if journal.is_being_written(path).map_err(unharmed)? {
+                    return Err(Stop::Busy(path.to_owned()));
+                }
             }
-            Err(error) => Err(self.roll_back(list, &applied, intent, error)),
         }
-    }
 
-    /// Takes back what was `applied` before `error`, and adds to the error what it could not.
-    fn roll_back(
-        &self,
-        list: ChangeList<'_>,
-        applied: &Applied<'_>,
-        intent: Option<Intent<'_>>,
-        error: Error,
-    ) -> Error {
-        let begun: HashSet<&Path> = applied.done.iter().flat_map(|step| step.paths()).collect();
-        let in_doubt: HashSet<&Path> =
-            applied.in_doubt.iter().flat_map(|step| step.paths()).collect();
-        let journal = self.recorder.as_ref().map(|recorder| &*recorder.journal);
-        let restorer = Restorer::new(self.files.mounts(), &self.files.limits, journal);
-        let left = journal::roll_back(
-            restorer.with_contents(list.in_memory),
-            &list.changes,
-            |path| begun.contains(path),
-            |path| in_doubt.contains(path),
-        );
-        // If the journal cannot take this, the next process to start here looks at the files again.
-        let is_recorded = intent.is_some_and(|intent| intent.abort(&left).is_ok());
-        if left.is_empty() {
-            return error;
-        }
-        // Not a conflict, whatever it began as: trying again would not start from the same files.
-        let error = Error::failed(error.message())
-            .with_hint(format_args!("{} could not be taken back.", count(left.len(), "change")));
-        if is_recorded {
-            return error.with_hint("The journal has the record, so `undo` can try again.");
-        }
-        error
+        let knowledge = Knowledge::before(plan);
+        let mut commit = Commit::new(self.files, self.recorder.as_ref());
+        commit.run(phases::split(steps, journal), &plan.undoes)?;
+        knowledge.update(plan);
+        let unsaved = commit.unsaved.iter().map(|it| (self.files.show(&it.path), it.why.phrase()));
+        let unsaved = summary::omissions(unsaved);
+        Ok((!unsaved.is_empty()).then(|| format!("Undo cannot restore {unsaved}.")))
     }
 }
 

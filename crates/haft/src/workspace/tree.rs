@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::{Plan, step::Step};
 use crate::{
     Error, Extent, Result,
-    call::path::{self, below, within},
+    call::path::{self, rebase, within},
+    journal::{LARGE, Move, MoveKind},
     policy::Access,
     store::{Kind, Metadata, ResolvedPath, Version, errors},
 };
@@ -91,7 +92,11 @@ impl Plan<'_> {
             return Err(self.files.with_path(&root, errors::not_empty().with_hint(hint)));
         }
         let tree = self.list_tree(root, Access::Write)?;
-        self.steps.extend(tree.removals());
+        if tree.is_folder() {
+            self.steps.push(Step::RemoveTree { removals: tree.removals().collect() });
+        } else {
+            self.steps.extend(tree.removals());
+        }
         self.mark_removed(&tree);
         Ok(tree)
     }
@@ -157,8 +162,12 @@ impl Plan<'_> {
         let mut otherwise = self.copy_steps(&source, &to, overwrite)?;
         otherwise.extend(source.removals());
         let replace = self.stat(&to)?.is_some();
+        let (_, found) = &source.entries[0];
         if replace && source.is_folder() {
             self.steps.extend(otherwise);
+        } else if !replace && (source.is_folder() || found.size() >= LARGE) {
+            let kind = if source.is_folder() { MoveKind::Folder } else { MoveKind::File };
+            self.steps.push(Step::Move { moved: Move { from, to: to.clone(), kind }, otherwise });
         } else {
             self.steps.push(Step::Rename { from, to: to.clone(), replace, otherwise });
         }
@@ -294,10 +303,4 @@ impl Plan<'_> {
         self.versions.insert(root.to_owned(), Some(Version::tag(stamps.finalize().to_string())));
         Ok(steps)
     }
-}
-
-/// Where `path`, which is `old` or lies below it, comes to be when `old` becomes `new`.
-fn rebase(path: &Path, old: &Path, new: &Path) -> PathBuf {
-    let rest = below(old, path).expect("a tree's paths lie below its root");
-    new.components().chain(rest.components()).collect()
 }

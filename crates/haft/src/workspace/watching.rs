@@ -8,47 +8,69 @@ use std::{
     },
 };
 
-use super::{Files, Recorder};
+use super::{Aftermath, Files, Oversight, Recorder};
 use crate::{
-    Effect, ErrorKind, Result,
-    call::path::within,
+    Error, ErrorKind, Result,
     journal::{
-        self, ChangeKind,
-        track::{Baseline, Findings, Snapshot, SnapshotFilter, Watch},
+        Asker, ChangeKind, FileChange, Hides, Omission, Phase, Recording, State, git_dir, summary,
+        watch::{Entry, Findings, Method, Watch, unless_full},
     },
     policy::{Access, Evaluator, Verdict},
+    wording,
 };
 
+/// How many paths a note names.
+const MAX_NAMED: usize = 10;
+
 /// Credits a call with the changes to the workspace, until it is finished or every clone is dropped.
-/// Its methods block, and give notes for the model. The default watches nothing.
+/// Its methods block. The default watches nothing.
 #[derive(Clone, Default)]
 pub(crate) struct Watching {
     active: Option<Arc<Active>>,
 }
 
 struct Active {
-    watch: Watch,
+    watch: Arc<Watch>,
+    recording: Option<Arc<Recording>>,
     files: Files,
     is_finished: AtomicBool,
 }
 
 impl Watching {
-    /// Watches this machine's folders.
-    pub(crate) fn local(files: &Files, recorder: &Recorder) -> Result<Watching> {
-        Watching::begin(files, recorder, |filter, cleanups| {
-            Ok(Box::new(Snapshot::take(&recorder.journal, filter, cleanups, &files.cancel)?))
+    /// Watches this machine's folders. It returns once nothing there can be lost unasked.
+    pub(crate) fn local(
+        files: &Files,
+        recorder: &Recorder,
+        oversight: Oversight,
+        asker: Asker,
+    ) -> Result<Watching> {
+        let Recorder { journal, header } = recorder;
+        Watching::begin(files, recorder, || match oversight {
+            Oversight::Listener => {
+                let entry = Entry::new(journal, header, Method::Listener)?;
+                let recording = Recording::new(entry.clone(), denied(files), asker);
+                Ok((Watch::new(entry, recording.clone()), Some(recording)))
+            }
+            Oversight::Command { is_confined } => {
+                let hides = if is_confined { denied(files) } else { Box::new(|_: &Path| false) };
+                Ok((journal.compare(header, hides, Some(&asker), &files.cancel)?, None))
+            }
+            Oversight::Tool => {
+                Ok((journal.compare(header, Box::new(|_| false), None, &files.cancel)?, None))
+            }
         })
     }
 
-    /// Returns once the journal is sure of every file's content. `take` makes a new baseline.
     pub(crate) fn begin(
         files: &Files,
         recorder: &Recorder,
-        take: impl FnOnce(SnapshotFilter, i64) -> Result<Box<dyn Baseline>>,
+        start: impl FnOnce() -> Result<(Watch, Option<Arc<Recording>>)>,
     ) -> Result<Watching> {
-        match recorder.journal.watch(&recorder.header, SnapshotFilter::of(files), take) {
-            Ok(watch) => {
-                let active = Active { watch, files: files.clone(), is_finished: false.into() };
+        match unless_full(recorder.journal.prepare()).and_then(|_| start()) {
+            Ok((watch, recording)) => {
+                let is_finished = AtomicBool::new(false);
+                let active =
+                    Active { watch: Arc::new(watch), recording, files: files.clone(), is_finished };
                 Ok(Watching { active: Some(Arc::new(active)) })
             }
             Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
@@ -56,30 +78,44 @@ impl Watching {
         }
     }
 
-    /// What has changed so far. From here on, commands in the foreground are credited first.
-    pub(crate) fn detach(&self) -> Vec<String> {
-        let Some(active) = &self.active else { return Vec::new() };
-        notes(&active.files, active.watch.detach())
+    /// What the sandbox's listener is to tell of each change.
+    pub(crate) fn recording(&self) -> Option<Arc<Recording>> {
+        self.active.as_ref()?.recording.clone()
     }
 
-    /// What has changed since it began or was detached.
-    pub(crate) fn finish(&self) -> Vec<String> {
-        let Some(active) = &self.active else { return Vec::new() };
-        active.is_finished.store(true, Ordering::Relaxed);
-        notes(&active.files, active.watch.finish())
+    #[allow(dead_code, reason = "for the guest")]
+    pub(crate) fn serial(&self) -> Option<i64> {
+        Some(self.active.as_ref()?.watch.serial())
     }
 
-    /// Finishes with a process, which has ended by itself unless it was `killed`.
-    pub(crate) fn finish_process(&self, killed: bool) -> Vec<String> {
-        let notes = self.finish();
-        if !killed
-            && let Some(active) = &self.active
-            && let Err(error) = active.watch.note_completed()
-        {
-            tracing::warn!(target: "haft", "{error}");
+    /// What has changed so far. From here on, it is a job.
+    pub(crate) fn detach(&self) -> Aftermath {
+        self.active.as_ref().map_or_else(Aftermath::default, |it| it.tell(it.watch.detach()))
+    }
+
+    /// What has changed since it began or was detached. It has ended by itself unless it was `killed`.
+    pub(crate) fn finish(&self, killed: bool) -> Aftermath {
+        match &self.active {
+            Some(active) if !active.is_finished.swap(true, Ordering::Relaxed) => {
+                active.tell(active.watch.finish(killed))
+            }
+            _ => Aftermath::default(),
         }
-        notes
     }
+
+    /// Ends it, since the command never started.
+    pub(crate) fn abandon(&self) {
+        if let Some(active) = &self.active {
+            active.is_finished.store(true, Ordering::Relaxed);
+            active.watch.abandon();
+        }
+    }
+}
+
+/// The files that the policy hides, whatever this tool is confined to.
+fn denied(files: &Files) -> Box<Hides> {
+    let evaluator = Evaluator { confined: Vec::new(), ..Evaluator::clone(&files.evaluator) };
+    Box::new(move |path| evaluator.real_path(path, false, Access::Read).0 == Verdict::Deny)
 }
 
 impl Drop for Active {
@@ -95,59 +131,85 @@ impl Drop for Active {
 }
 
 /// Finishes a watch even if the executor shuts down before it gets round to it.
-struct FinishOnDrop(Watch);
+struct FinishOnDrop(Arc<Watch>);
 
 impl Drop for FinishOnDrop {
     fn drop(&mut self) {
-        if let Err(error) = self.0.finish() {
+        if let Err(error) = self.0.finish(true) {
             tracing::warn!(target: "haft", "{error}");
         }
     }
 }
 
-impl SnapshotFilter {
-    /// The snapshot is of the whole workspace, whatever this tool is confined to.
-    pub(crate) fn of(files: &Files) -> SnapshotFilter {
-        let evaluator = Evaluator { confined: Vec::new(), ..Evaluator::clone(&files.evaluator) };
-        let may_remove_git = |effect: &Effect| matches!(effect, Effect::SandboxWrite { path } if path.ends_with(".git"));
-        SnapshotFilter {
-            rules: evaluator.rules.fingerprint,
-            trusts_git: !files.grant.iter().any(may_remove_git),
-            hides: Box::new(move |path, is_folder| {
-                let is_journal = |dir: &Path| dir == path || within(&dir.join("journal"), path);
-                evaluator.paths.state_dir.as_deref().is_some_and(is_journal)
-                    || evaluator.real_path(path, is_folder, Access::Read).0 == Verdict::Deny
-            }),
+impl Active {
+    fn tell(&self, found: Result<Findings>) -> Aftermath {
+        let mut aftermath = Aftermath::default();
+        match found {
+            Ok(found) => {
+                aftermath.notes = self.notes(found.phases, found.is_unsure);
+                if !found.overwritten.is_empty() {
+                    let names = found.overwritten.iter().map(|path| self.files.show(path));
+                    aftermath.failure = Some(Error::conflict(format!(
+                        "It wrote over an edit that was made to {} while it ran. Read the file, and make the edit again.",
+                        wording::list(names, MAX_NAMED)
+                    )));
+                }
+            }
+            Err(error) => {
+                aftermath.notes.push(format!("What it changed could not be recorded: {error}"));
+            }
         }
+        if let Some(refusal) = self.watch.refusal() {
+            aftermath.failure = Some(refusal.about("It was stopped"));
+        }
+        aftermath
+    }
+
+    fn notes(&self, mut phases: Vec<Phase>, is_unsure: bool) -> Vec<String> {
+        let mut caches = Vec::new();
+        for phase in &mut phases {
+            let Phase::Changes(changes) = phase else { continue };
+            changes.retain(|change| {
+                let is_gone = change.after == State::Absent;
+                if change.before.omission().or(change.after.omission()) == Some(Omission::Cache) {
+                    let has_lost =
+                        change.before != State::Absent && git_dir(&change.path).is_none();
+                    caches.extend(has_lost.then(|| self.files.show(&change.path) + "/"));
+                    return false;
+                }
+                // Nearly every git command writes there, and says so itself.
+                let is_routine = git_dir(&change.path).is_some() && !is_gone;
+                !is_routine
+                    && self.files.may_name(
+                        &change.path,
+                        change.before.is_folder() || change.after.is_folder(),
+                    )
+            });
+        }
+
+        let mut notes = Vec::new();
+        let files = summary::files(&phases, self.files.evaluator.cwd());
+        if !files.is_empty() {
+            let mut note = format!("Files: {}.", summary::sentence(&files));
+            let lost = summary::omissions(files.iter().filter_map(lost));
+            if !lost.is_empty() {
+                note += &format!(" Undo cannot restore {lost}.");
+            }
+            notes.push(note);
+            if is_unsure {
+                notes
+                    .push("That is what changed meanwhile, which may not all be its doing.".into());
+            }
+        }
+        if !caches.is_empty() {
+            let caches = wording::list(caches, MAX_NAMED);
+            notes.push(format!("It removed files from {caches}. Caches are not saved for undo."));
+        }
+        notes
     }
 }
 
-fn notes(files: &Files, found: Result<Findings>) -> Vec<String> {
-    let Findings { mut changes, overlapped } = match found {
-        Ok(found) => found,
-        Err(error) => {
-            return vec![format!("What it changed is not known, and cannot be undone: {error}")];
-        }
-    };
-    changes.retain(|change| {
-        let is_folder = change.before.is_folder() || change.after.is_folder();
-        !change.is_ignored() && files.shows(&change.path, is_folder)
-    });
-    let summary = journal::summarize(&changes, files.evaluator.cwd());
-    let summary: Vec<_> = summary.into_iter().map(|(file, _)| file).collect();
-    if summary.is_empty() {
-        return Vec::new();
-    }
-
-    let mut note = format!("Files: {}.", journal::sentence(&summary));
-    if overlapped {
-        note += " Another command ran at the same time, and some of this may be its doing.";
-    }
-    let displaced = summary.iter().filter(|file| file.kind != ChangeKind::Created);
-    let lost =
-        journal::omissions(displaced.filter_map(|file| Some((file.path.clone(), file.left_out?))));
-    if !lost.is_empty() {
-        note += &format!(" Undo cannot restore {lost}.");
-    }
-    vec![note]
+fn lost(file: &FileChange) -> Option<(String, &'static str)> {
+    let why = file.left_out.filter(|_| file.kind != ChangeKind::Created)?;
+    Some((file.path.clone(), why))
 }

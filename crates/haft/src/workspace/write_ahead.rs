@@ -6,11 +6,15 @@ use blake3::Hash;
 
 use super::{
     Files,
+    phases::{Removal, Steps},
     step::{Draft, Step},
 };
 use crate::{
     Result,
-    journal::{self, BlobWriter, CallHeader, CallKey, Change, Intent, Journal, Omission, State},
+    journal::{
+        self, BlobWriter, CallHeader, Change, Event, Fate, HardLinks, Intent, Journal,
+        MAX_IN_MEMORY, Omission, Room, State, Unsaved,
+    },
     store::{self, Kind, Metadata},
 };
 
@@ -33,65 +37,58 @@ pub(super) struct ChangeList<'a> {
     no_room: HashMap<&'a Path, State>,
     /// What is being moved. It needs no saving, since it will be somewhere else.
     moved: HashMap<&'a Path, State>,
-    /// The files that an undo will not be able to bring back, in words.
-    unsaved: String,
+    /// The files that an undo will not be able to bring back.
+    pub(super) unsaved: Vec<Unsaved>,
+    hard_links: HardLinks,
 }
 
 impl<'a> ChangeList<'a> {
     pub(super) fn new(
         files: &'a Files,
-        journal: Option<&'a Journal>,
-        steps: &[&'a Step],
+        blobs: Option<BlobWriter<'a>>,
+        steps: &Steps<'a>,
     ) -> Result<Self> {
-        if let Some(journal) = journal {
-            journal.recover()?;
-        }
         let mut list = ChangeList {
             files,
-            blobs: journal.map(Journal::blobs),
+            blobs,
             changes: Vec::new(),
             in_memory: HashMap::new(),
             no_room: HashMap::new(),
             moved: HashMap::new(),
-            unsaved: String::new(),
+            unsaved: Vec::new(),
+            hard_links: HardLinks::default(),
         };
-        for step in steps {
-            list.add(step, false)?;
+        for step in &steps.steps {
+            list.add(step, steps.removal)?;
         }
         list.changes = journal::net(list.changes);
         Ok(list)
     }
 
-    /// Puts the changes in the journal, unless there are none. They undo the calls in `undoes`.
+    pub(super) fn room(&self) -> Option<Room> {
+        self.blobs.as_ref().map(BlobWriter::room)
+    }
+
+    /// Puts the changes in the journal, unless there are none.
     pub(super) fn write_ahead(
         &mut self,
         recorder: &Recorder,
-        undoes: &[CallKey],
+        is_last: bool,
     ) -> Result<Option<Intent<'a>>> {
         let Some(blobs) = self.blobs.take().filter(|_| !self.changes.is_empty()) else {
-            if !undoes.is_empty() {
-                recorder.journal.mark_undone(&recorder.header, undoes)?;
-            }
             return Ok(None);
         };
-        let mut changes = self.changes.clone();
-        for change in &mut changes {
+        let events = self.changes.iter().cloned().map(|mut change| {
             if let Some(omitted) = self.no_room.remove(&*change.path) {
                 change.before = omitted;
             }
-        }
-        let displaced = changes.iter().filter(|change| !self.moved.contains_key(&*change.path));
-        self.unsaved = journal::omissions(displaced.filter_map(|change| {
-            Some((self.files.show(&change.path), change.before.omission()?.phrase()))
-        }));
-        Intent::write(blobs, &recorder.header, changes).map(Some)
+            Event::Change(change)
+        });
+        Intent::write(blobs, &recorder.header, events.collect(), is_last).map(Some)
     }
 
-    pub(super) fn unsaved_note(&self) -> Option<String> {
-        (!self.unsaved.is_empty()).then(|| format!("Undo cannot restore {}.", self.unsaved))
-    }
-
-    fn add(&mut self, step: &'a Step, is_move: bool) -> Result<()> {
+    fn add(&mut self, step: &'a Step, removal: Removal) -> Result<()> {
+        let is_move = removal == Removal::Moved;
         self.files.cancel.check()?;
         let (path, before, after) = match step {
             Step::Draft(draft) if !draft.is_changed() => return Ok(()),
@@ -100,8 +97,9 @@ impl<'a> ChangeList<'a> {
             Step::MakeFolder { path } => (path, State::Absent, State::Folder { mode: None }),
             Step::Copy { from, to, source, replace } => {
                 let old = replace.then(|| self.stat(to)).transpose()?;
-                let before =
-                    old.as_ref().map_or(Ok(State::Absent), |old| self.save_file(to, old))?;
+                let before = old
+                    .as_ref()
+                    .map_or(Ok(State::Absent), |old| self.save_file(to, old, Fate::Overwritten))?;
                 let after = State::of(source, || Ok(self.identify(from, source, is_move)))?;
                 if is_move {
                     self.moved.insert(from, after.clone());
@@ -114,12 +112,16 @@ impl<'a> ChangeList<'a> {
             Step::Remove { path, found } => {
                 let before = match self.moved.get(&**path) {
                     Some(moved) => moved.clone(),
-                    None => State::of(found, || self.save_file(path, found))?,
+                    None if removal == Removal::Dropped => State::omitted(Omission::Cache, found),
+                    None => State::of(found, || self.save_file(path, found, Fate::Removed))?,
                 };
                 (path, before, State::Absent)
             }
             Step::Rename { otherwise, .. } => {
-                return otherwise.iter().try_for_each(|step| self.add(step, true));
+                return otherwise.iter().try_for_each(|step| self.add(step, Removal::Moved));
+            }
+            Step::Move { .. } | Step::RemoveTree { .. } => {
+                unreachable!("these are split into phases")
             }
             Step::Restore { changes, .. } => {
                 self.changes.extend_from_slice(changes);
@@ -136,22 +138,44 @@ impl<'a> ChangeList<'a> {
         if let Some((old, _)) = &draft.before {
             before =
                 self.save_old(&draft.path, old.clone(), found.insert(self.stat(&draft.path)?))?;
+            if self.no_room.contains_key(&*draft.path) {
+                let size = old.len() as u64;
+                self.unsaved.push(Unsaved {
+                    path: draft.path.clone(),
+                    size,
+                    why: Omission::NoRoom,
+                });
+            }
         }
         let after = match &draft.after {
             Some(new) => self.save_new(new.clone(), found.as_ref())?,
             None => State::Absent,
         };
         let after = after.with_mode(draft.new_mode.or(draft.old_mode));
-        self.changes.push(Change { path: draft.path.clone(), before, after });
+        let written = found.filter(|_| draft.after.is_some());
+        self.push_for_all_names(
+            Change { path: draft.path.clone(), before, after },
+            written.as_ref(),
+        );
         Ok(())
+    }
+
+    /// Adds a change, and the same for each other name of the file that is `written` in place.
+    fn push_for_all_names(&mut self, change: Change, written: Option<&Metadata>) {
+        if let Some(stamp) = written.and_then(|found| found.stamp).filter(|_| self.blobs.is_some())
+        {
+            let others = self.hard_links.others(self.files.mounts(), &change.path, &stamp);
+            self.changes.extend(others.into_iter().map(|path| Change { path, ..change.clone() }));
+        }
+        self.changes.push(change);
     }
 
     fn add_append(&mut self, path: &'a Path, bytes: &[u8]) -> Result<()> {
         let found = self.stat(path)?;
-        let most = self.files.limits.undo_file_bytes;
+        let most = self.files.limits.undo_file_bytes.min(MAX_IN_MEMORY as usize);
         let read = || self.files.mounts().open(path)?.read_all(most);
         let old = if found.size() > most as u64 {
-            Err(Omission::Oversized)
+            Err(Omission::Appended)
         } else {
             read().map_err(|_| Omission::Unreadable)
         };
@@ -162,7 +186,7 @@ impl<'a> ChangeList<'a> {
             }
             Err(why) => (State::omitted(why, &found), State::omitted(why, &found)),
         };
-        self.changes.push(Change { path: path.to_owned(), before, after });
+        self.push_for_all_names(Change { path: path.to_owned(), before, after }, Some(&found));
         Ok(())
     }
 
@@ -176,7 +200,7 @@ impl<'a> ChangeList<'a> {
         let hash = blake3::hash(&content);
         let state = State::file(hash, content.len() as u64, Some(found));
         if let Some(blobs) = &mut self.blobs
-            && !blobs.keep(hash, content.clone())?
+            && !blobs.keep(hash, &content)?
         {
             self.no_room.insert(path, State::omitted(Omission::NoRoom, found));
         }
@@ -189,17 +213,21 @@ impl<'a> ChangeList<'a> {
         let hash = blake3::hash(&content);
         let state = State::file(hash, content.len() as u64, old);
         if let Some(blobs) = &mut self.blobs {
-            blobs.keep(hash, content)?;
+            blobs.keep(hash, &content)?;
         }
         Ok(state)
     }
 
     /// Saves a file that the plan has not loaded.
-    fn save_file(&mut self, path: &Path, found: &Metadata) -> Result<State> {
-        match &mut self.blobs {
-            Some(blobs) => blobs.keep_file(path, found),
-            None => Ok(State::omitted(Omission::NoRoom, found)),
+    fn save_file(&mut self, path: &Path, found: &Metadata, fate: Fate) -> Result<State> {
+        let Some(blobs) = &mut self.blobs else {
+            return Ok(State::omitted(Omission::NoRoom, found));
+        };
+        let state = blobs.keep_file(path, found, fate)?;
+        if let Some(why) = state.omission() {
+            self.unsaved.push(Unsaved { path: path.to_owned(), size: found.size(), why });
         }
+        Ok(state)
     }
 
     /// Knows a file by its content, unless reading it would take far longer than moving it.

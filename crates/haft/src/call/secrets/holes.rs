@@ -36,6 +36,12 @@ impl Mask {
         (rest.into(), holes)
     }
 
+    /// Whether there is anything to [cut](Mask::cut) out of some content.
+    pub(crate) fn occurs_in(&self, content: impl std::io::Read) -> std::io::Result<bool> {
+        let Some(searcher) = &self.searcher else { return Ok(false) };
+        Ok(searcher.stream_find_iter(content).next().transpose()?.is_some())
+    }
+
     /// The reverse of [`cut`](Mask::cut), if this process knows the same secrets.
     pub(crate) fn fill(&self, rest: &[u8], holes: &[Hole]) -> Option<Vec<u8>> {
         let mut content = Vec::with_capacity(rest.len());

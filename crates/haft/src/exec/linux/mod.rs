@@ -4,10 +4,12 @@
 //! namespaces. For each command the helper forks a *supervisor*, which is PID 1 of new PID, mount
 //! and IPC namespaces. That builds the command's view of the disk, starts it under Landlock and
 //! seccomp, and kills all that it started when its socket to us closes, as it does if we die.
+//! Meanwhile the `listener` tells the journal of each change to a file, before it is made.
 
 #![allow(unsafe_code, reason = "processes and namespaces; each block says why it is sound")]
 
 mod helper;
+mod listener;
 mod mounts;
 pub(crate) mod proxied;
 mod proxy;
@@ -68,9 +70,14 @@ impl Executor for Sandbox {
         static FOUND: OnceLock<Guarantees> = OnceLock::new();
         let works = |isolated| Session::start(isolated)?.probe();
         let found = FOUND.get_or_init(|| match works(true) {
-            Ok(()) => {
-                Guarantees { confines: true, hides: true, routes: true, reaps: true, reason: None }
-            }
+            Ok(listens) => Guarantees {
+                confines: true,
+                hides: true,
+                routes: true,
+                reaps: true,
+                listens,
+                reason: None,
+            },
             Err(error) => {
                 let mut reason = format!("namespaces cannot be used ({error})");
                 let fallback = works(false);
@@ -79,6 +86,7 @@ impl Executor for Sandbox {
                 }
                 Guarantees {
                     confines: fallback.is_ok(),
+                    listens: fallback.unwrap_or(false),
                     reason: Some(reason),
                     ..Guarantees::default()
                 }

@@ -1,10 +1,10 @@
 //! Our side of one helper.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::OsString,
     fs::{self, File},
-    io,
+    io, iter,
     net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
@@ -12,13 +12,16 @@ use std::{
     },
     path::{Path, PathBuf},
     process::Child,
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, OnceLock, Weak, mpsc},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 
 use super::{
-    helper, mounts,
+    helper,
+    listener::{Audience, listen},
+    mounts,
     proxy::proxy,
     service::{Service, connect_to_loopback, forward},
     wire::{self, Request, STAGE, SpawnSpec, Step},
@@ -26,7 +29,11 @@ use super::{
 use crate::{
     Error, Result,
     exec::{Cache, Confinement, Exit, Handle, HostFilter, Launch, Process, Reach, local::pipes},
+    journal::{Operation, Veto},
 };
+
+/// How long the least of commands may take, on a busy machine.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Session {
     isolated: bool,
@@ -42,6 +49,13 @@ pub(super) struct Session {
     spare: Mutex<Option<(Vec<Step>, UnixStream)>>,
     /// Stands in for a private `/tmp` where there are no namespaces.
     scratch: OnceLock<Option<tempfile::TempDir>>,
+}
+
+/// How a command is listened to.
+struct Hearing {
+    audience: Audience,
+    /// Its supervisor holds this until every process has gone.
+    keep_open: Option<OwnedFd>,
 }
 
 struct Control(Mutex<UnixStream>);
@@ -108,8 +122,23 @@ impl Session {
         matches!(self.helper.lock().try_wait(), Ok(None))
     }
 
-    /// Runs the least of commands.
-    pub(super) fn probe(&self) -> io::Result<()> {
+    /// Runs the least of commands, and says whether the listener could tell what it does.
+    pub(super) fn probe(&self) -> io::Result<bool> {
+        let (heard, hearing) = mpsc::channel();
+        let audience = move |_, operation| {
+            _ = heard.send(matches!(operation, Some(Operation::Write { path, .. }) if path == Path::new("/dev/zero")));
+            Ok(())
+        };
+        if let Ok(_running) = self.start_probe(Some(Box::new(audience))) {
+            return Ok(
+                iter::from_fn(|| hearing.recv_timeout(PROBE_TIMEOUT).ok()).any(|is_it| is_it)
+            );
+        }
+        // It has been confined and has started, and dropping it ends it.
+        self.start_probe(None).map(|_| false)
+    }
+
+    fn start_probe(&self, audience: Option<Audience>) -> io::Result<Process> {
         let system = ["/usr", "/bin", "/lib", "/lib64", "/etc", "/nix"]
             .map(|path| (crate::call::path::real(path.as_ref()), Reach::Read));
         let confinement = Confinement {
@@ -126,21 +155,56 @@ impl Session {
         };
         let launch = Launch {
             caller: "".into(),
-            arguments: [crate::call::path::real("/bin/sh".as_ref()).into(), "--version".into()]
-                .into(),
+            arguments: ["/bin/sh", "-c", ": > /dev/../dev/zero"].map(OsString::from).into(),
             cwd: "/".into(),
             env: Vec::new(),
             has_input: false,
             merges_output: true,
             confinement: Some(confinement),
+            recording: None,
         };
-        // It has been confined and has started, and dropping it ends it.
-        self.spawn(launch)
-            .map(drop)
+        let hearing = audience.map(|audience| Hearing { audience, keep_open: None });
+        self.start_process(launch, hearing, Arc::default())
             .map_err(|error| io::Error::other(error.message().trim_end_matches('.')))
     }
 
-    pub(super) fn spawn(&self, mut launch: Launch) -> Result<Process> {
+    pub(super) fn spawn(&self, launch: Launch) -> Result<Process> {
+        let command = Arc::new(OnceLock::<UnixStream>::new());
+        let Some((recording, confinement)) =
+            launch.recording.clone().zip(launch.confinement.as_ref())
+        else {
+            return self.start_process(launch, None, command);
+        };
+        // The command cannot touch these, and the journal is not to have a copy.
+        let hidden =
+            confinement.paths().filter(|(_, reach)| self.isolated && *reach == Reach::Hidden);
+        let hidden: HashSet<PathBuf> = hidden.map(|(path, _)| path.to_owned()).collect();
+        let keep_open = recording.attach();
+        let socket = command.clone();
+        let audience = move |thread, operation: Option<Operation>| {
+            let is_hidden =
+                |path: &Path| !hidden.is_empty() && path.ancestors().any(|it| hidden.contains(it));
+            let heard = recording
+                .hear(thread, operation.filter(|it| !it.paths().into_iter().any(is_hidden)));
+            if let (Err(Veto::Loss), Some(socket)) = (heard, socket.get()) {
+                _ = socket.shutdown(Shutdown::Write);
+            }
+            heard
+        };
+        self.start_process(
+            launch,
+            Some(Hearing { audience: Box::new(audience), keep_open }),
+            command,
+        )
+    }
+
+    /// `stopper` is given a way to stop the command, before anything is heard of it.
+    fn start_process(
+        &self,
+        mut launch: Launch,
+        hearing: Option<Hearing>,
+        stopper: Arc<OnceLock<UnixStream>>,
+    ) -> Result<Process> {
         let (streams, ends) = pipes(&launch)?;
         let mut early = Vec::new();
         let mut steps = Vec::new();
@@ -190,17 +254,24 @@ impl Session {
             env: launch.env,
             steps,
             access,
+            is_heard: hearing.is_some(),
         };
-        let send = |socket: UnixStream| {
-            wire::send(&socket, &spec, &streams.each_ref().map(AsFd::as_fd)).map(|()| socket)
-        };
+        let keep_open = hearing.iter().flat_map(|hearing| &hearing.keep_open);
+        let fds: Vec<BorrowedFd<'_>> = streams.iter().chain(keep_open).map(AsFd::as_fd).collect();
+        let send = |socket: UnixStream| wire::send(&socket, &spec, &fds).map(|()| socket);
         let spare = self.spare.lock().take().filter(|(taken, _)| *taken == early);
         let socket = match spare.and_then(|(_, socket)| send(socket).ok()) {
             Some(socket) => socket,
             None => send(self.supervisor(&early)?)?,
         };
         drop(streams);
-        wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")))?;
+        let reply = || wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")));
+        if let Some(Hearing { audience, .. }) = hearing {
+            let listener = reply()?.pop().ok_or_else(|| Error::failed("too many open files."))?;
+            _ = stopper.set(socket.try_clone()?);
+            listen(listener, audience)?;
+        }
+        reply()?;
         // Most of the mounts are the same each time, so the next command need not wait for them.
         if self.isolated && !launch.caller.is_empty() {
             *self.spare.lock() = self.supervisor(&early).ok().map(|socket| (early, socket));
@@ -353,5 +424,12 @@ impl Handle for Supervised {
 
     fn kill(&self) {
         _ = self.socket.shutdown(Shutdown::Write);
+    }
+}
+
+impl Drop for Supervised {
+    /// Closing the socket would not do, since the listener has a copy.
+    fn drop(&mut self) {
+        self.kill();
     }
 }

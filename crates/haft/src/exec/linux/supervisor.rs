@@ -3,7 +3,7 @@
 use std::{
     io,
     os::{
-        fd::{FromRawFd, OwnedFd},
+        fd::{AsFd, FromRawFd, OwnedFd},
         unix::{
             net::UnixStream,
             process::{CommandExt, ExitStatusExt},
@@ -19,6 +19,7 @@ use rustix::{
 };
 
 use super::{
+    listener::filter::Filter,
     restrict::Lockdown,
     root::Root,
     wire::{self, Reply, SpawnSpec, Step},
@@ -39,10 +40,11 @@ struct Supervisor<'a> {
 pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     let (early, _): (Vec<Step>, _) = wire::receive(socket)?;
     let root = isolated.then(|| Root::begin(&early)).transpose();
-    let (spec, streams): (SpawnSpec, _) = wire::receive(socket)?;
+    let (spec, mut streams): (SpawnSpec, _) = wire::receive(socket)?;
+    let _kept_open = streams.split_off(streams.len().min(3));
     let streams = streams.try_into().map_err(|_| io::Error::other("too many open files"))?;
     let built = root.and_then(|root| root.map_or(Ok(()), |root| root.finish(&spec.steps)));
-    let started = built.and_then(|()| start(spec, streams));
+    let started = built.and_then(|()| start(spec, streams, socket));
     let reply: Reply = started.as_ref().map(drop).map_err(ToString::to_string);
     // If haft has gone, the loop below finds that out and cleans up.
     _ = wire::send(socket, &reply, &[]);
@@ -58,7 +60,11 @@ pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     socket.shutdown(std::net::Shutdown::Both)
 }
 
-fn start(spec: SpawnSpec, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(Pid, OwnedFd)> {
+fn start(
+    spec: SpawnSpec,
+    [input, output, errors]: [OwnedFd; 3],
+    socket: &UnixStream,
+) -> io::Result<(Pid, OwnedFd)> {
     // SAFETY: the set is initialised before it is used, and `signalfd` gives a new descriptor.
     let children = unsafe {
         let mut set: libc::sigset_t = std::mem::zeroed();
@@ -74,6 +80,8 @@ fn start(spec: SpawnSpec, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(
     // Without a PID namespace, this is what brings orphans back to us.
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
     let mut restraints = spec.access.as_ref().map(Lockdown::prepare).transpose()?;
+    let heard = spec.is_heard.then(|| Ok::<_, io::Error>((Filter::new()?, socket.try_clone()?)));
+    let heard = heard.transpose()?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
     let [program, arguments @ ..] = &spec.arguments[..] else {
@@ -90,7 +98,13 @@ fn start(spec: SpawnSpec, [input, output, errors]: [OwnedFd; 3]) -> io::Result<(
             libc::sigemptyset(&mut none);
             libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
             rustix::process::setsid()?;
-            restraints.take().map_or(Ok(()), Lockdown::apply)
+            restraints.take().map_or(Ok(()), Lockdown::apply)?;
+            match &heard {
+                Some((filter, socket)) => {
+                    wire::send(socket, &Reply::Ok(()), &[filter.apply()?.as_fd()])
+                }
+                None => Ok(()),
+            }
         })
     };
     let child = command

@@ -37,7 +37,9 @@ pub(super) enum Request {
 pub(super) type Reply = Result<(), String>;
 
 /// A supervisor is first sent the steps that it can take ahead of time, and then this, with the
-/// command's three streams. It replies with a [`Reply`] and an [`Exit`]. Closing the socket kills.
+/// command's three streams and any descriptor that it is only to keep open. If it `is_heard`, the
+/// command sends a [`Reply`] with its listener. Then the supervisor sends one, and an [`Exit`].
+/// Closing the socket kills.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SpawnSpec {
     pub(super) arguments: Vec<OsString>,
@@ -46,6 +48,7 @@ pub(super) struct SpawnSpec {
     /// The rest of the steps that build a new root.
     pub(super) steps: Vec<Step>,
     pub(super) access: Option<AccessRules>,
+    pub(super) is_heard: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{Remote, facts::GuestFacts, process, snapshot::GuestSnapshot};
+use super::{Remote, facts::GuestFacts, process, watch};
 use crate::{
     Effect, Files, Find, Found, Output, Result,
     backend::{Backend, LocalBackend, Outage},
@@ -13,9 +13,10 @@ use crate::{
         delegated_policy::{DelegatedPolicy, Granted},
         wire::{FoundLines, FoundPaths, Request},
     },
+    journal::{Asker, Collector},
     policy::Facts,
     search::Grep,
-    workspace::{Recorder, Watching},
+    workspace::{Oversight, Recorder, Watching},
 };
 
 pub(in crate::guest) struct GuestBackend {
@@ -65,14 +66,29 @@ impl Backend for GuestBackend {
         self.remote.ask(&Request::CheckGit(WirePath::of(folder)))
     }
 
-    fn watch(&self, files: &Files, recorder: &Recorder) -> Result<Watching> {
-        Watching::begin(files, recorder, |filter, _| {
-            Ok(Box::new(GuestSnapshot::take(&self.remote, files, &filter)?))
+    fn watch(
+        &self,
+        files: &Files,
+        recorder: &Recorder,
+        oversight: Oversight,
+        asker: Asker,
+    ) -> Result<Watching> {
+        Watching::begin(files, recorder, || {
+            Ok((watch::begin(&self.remote, files, recorder, oversight, asker)?, None))
         })
     }
 
-    fn launch(&self, files: &Files, invocation: &Invocation) -> Result<Launching> {
-        process::launch(&self.remote, files, invocation)
+    fn collector(&self) -> Option<Collector> {
+        Some(watch::collector(self.remote.clone()))
+    }
+
+    fn launch(
+        &self,
+        files: &Files,
+        invocation: &Invocation,
+        watching: &Watching,
+    ) -> Result<Launching> {
+        process::launch(&self.remote, files, invocation, watching.serial())
     }
 
     fn forget(&self, caller: &str) {

@@ -6,8 +6,8 @@ mod facts;
 mod outages;
 mod process;
 mod remote;
-mod snapshot;
 mod store;
+mod watch;
 
 pub(super) use self::backend::GuestBackend;
 pub(crate) use self::remote::Remote;

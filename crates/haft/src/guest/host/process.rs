@@ -25,13 +25,19 @@ const LOST: i32 = 255;
 /// The most secrets that one command can have the host write down.
 const MAX_STICKY_SECRETS: usize = 1000;
 
-pub(super) fn launch(remote: &Remote, files: &Files, invocation: &Invocation) -> Result<Launching> {
+/// `watch` is the serial of the watch that the command is to run under.
+pub(super) fn launch(
+    remote: &Remote,
+    files: &Files,
+    invocation: &Invocation,
+    watch: Option<i64>,
+) -> Result<Launching> {
     let cwd = invocation.command.cwd.as_deref().map(|cwd| files.readable(cwd)).transpose()?;
     let folder = cwd.as_deref().unwrap_or(files.evaluator.cwd());
     if !files.mounts().find(folder).is_some_and(|mount| mount.is_remote) {
         return Err(files.with_path(folder, Error::invalid("commands run only in the guest.")));
     }
-    let request = Request::Launch(DelegatedPolicy::of(files)?, Launch::new(invocation, cwd));
+    let request = Request::Launch(DelegatedPolicy::of(files)?, Launch::new(invocation, cwd), watch);
     let channel = remote.begin(&request, &files.cancel)?;
     if channel.outcome::<Started>()? == Started::NeedsMoreSandbox {
         return Ok(Launching::NeedsMoreSandbox);

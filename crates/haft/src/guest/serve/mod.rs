@@ -2,7 +2,8 @@
 
 mod files;
 mod processes;
-mod snapshot;
+mod state_folder;
+mod watches;
 
 use std::{
     fs::File,
@@ -15,10 +16,16 @@ use std::{
 
 use parking_lot::Mutex;
 
-use self::{processes::Processes, snapshot::keep_snapshot};
+use self::{
+    processes::Processes,
+    state_folder::StateFolder,
+    watches::{Watches, send_contents},
+};
 use super::{
     delegated_policy::{DelegatedPolicy, Granted},
-    wire::{Enforced, FoundLines, FoundPaths, GREETING, GitFacts, Hello, Request, edition},
+    wire::{
+        Enforced, FileWork, FoundLines, FoundPaths, GREETING, GitFacts, Hello, Request, edition,
+    },
 };
 use crate::{
     Cancel, Error, Files, Found, Output, Result, Runtime,
@@ -26,6 +33,7 @@ use crate::{
     exec::Settings,
     guest::connection::{Channel, Connection, ConnectionOptions, WirePath, protocol_error},
     policy::{Evaluator, GitFact, Rules, WorkspacePaths, names, rules::CompiledRules},
+    store::errors::being_written,
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
@@ -33,7 +41,8 @@ const TIMEOUT: u64 = 600;
 
 /// Serves one host on standard input and output, as `haft guest` does, until it goes.
 ///
-/// It blocks. Before it returns, it kills the host's commands and removes its own files.
+/// It blocks. Before it returns, it kills the host's commands and removes its own files. Only what
+/// a command changed and the host has not heard of stays, for the host's next connection.
 pub fn serve() -> Result<()> {
     // The standard library would look for the end of a line in all that we write.
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -53,10 +62,14 @@ pub fn serve() -> Result<()> {
         for channel in opened {
             if let Ok(server) = &server {
                 // With no thread the channel is dropped, which tells the host.
-                _ = thread::Builder::new().spawn_scoped(scope, move || server.attend(&channel));
+                _ = thread::Builder::new()
+                    .spawn_scoped(scope, move || server.attend(&Arc::new(channel)));
             }
         }
     });
+    if let Ok(server) = server {
+        server.leave();
+    }
     Ok(())
 }
 
@@ -67,6 +80,9 @@ struct Server {
     /// The rules that were last lent, which are seldom other than the next.
     rules: Mutex<Arc<CompiledRules>>,
     processes: Processes,
+    watches: Watches,
+    /// Without one, the runtime has a temporary folder of its own.
+    state: Option<StateFolder>,
 }
 
 impl Server {
@@ -83,7 +99,12 @@ impl Server {
         }
         let [read, write] =
             [read, write].map(|all| all.into_iter().map(WirePath::into_path).collect());
-        let runtime = Runtime::builder()
+        let state = StateFolder::open(&root);
+        let mut builder = Runtime::builder();
+        if let Some(state) = &state {
+            builder = builder.state_dir(&state.path);
+        }
+        let runtime = builder
             .workspace(&root)
             .cwd(cwd.into_path())
             .limits(bounds.limits())
@@ -93,23 +114,50 @@ impl Server {
         let evaluator = runtime.files_without_grant(DEFAULT_CALLER).evaluator;
         let paths = evaluator.paths.clone();
         let rules = Mutex::new(evaluator.rules.clone());
-        Ok(Server { runtime, root, paths, rules, processes: Processes::default() })
+        Ok(Server {
+            runtime,
+            root,
+            paths,
+            rules,
+            processes: Processes::default(),
+            watches: Watches::default(),
+            state,
+        })
     }
 
-    fn attend(&self, channel: &Channel) {
+    fn leave(self) {
+        let Some(state) = self.state.filter(StateFolder::claim) else { return };
+        if !self.runtime.journal().is_ok_and(|journal| journal.has_unclaimed()) {
+            drop(self.runtime);
+            state.remove();
+        }
+    }
+
+    fn attend(&self, channel: &Arc<Channel>) {
         if let Err(error) = self.try_to_attend(channel) {
             channel.answer(Err::<(), _>(error));
         }
     }
 
-    fn try_to_attend(&self, channel: &Channel) -> Result<()> {
+    fn try_to_attend(&self, channel: &Arc<Channel>) -> Result<()> {
         let (request, bytes) = channel.receive()?;
         let files = |policy| self.files(policy, channel.over.clone());
         let backend = self.runtime.backend();
+        let journal = self.runtime.journal()?;
         match request {
             Request::File(path, work) => {
+                let path = path.into_path();
+                let mut _turn = None;
+                if matches!(work, FileWork::Write { .. } | FileWork::Append) {
+                    _turn = Some(journal.lock(&[&self.root.join(&path)]));
+                }
+                if matches!(work, FileWork::Write { .. })
+                    && journal.is_being_written(&self.root.join(&path))?
+                {
+                    return Err(being_written());
+                }
                 let (store, _) = self.paths.mounts.local(&self.root).expect("it is mounted");
-                files::work(store, &path.into_path(), work, &bytes, channel)?;
+                files::work(store, &path, work, &bytes, channel)?;
             }
             Request::Find(policy, query) => {
                 let Found { paths, total, notes } = backend.find(&files(policy)?, &query)?;
@@ -127,13 +175,25 @@ impl Server {
             }
             Request::CheckGit(folder) => channel.answer(backend.check_git(&folder.into_path())),
             Request::Guarantees => channel.answer(backend.guarantees().map(Enforced)),
-            Request::Launch(policy, launch) => {
-                self.processes.launch(backend, &files(policy)?, &launch.into(), channel)?;
+            Request::Launch(policy, launch, watch) => {
+                let watching = self.watches.get(watch)?;
+                self.processes.launch(
+                    backend,
+                    &files(policy)?,
+                    &launch.into(),
+                    &watching,
+                    channel,
+                )?;
             }
             Request::Process(id, work) => self.processes.work(id, work, &bytes, channel)?,
-            Request::Snapshot { policy, trusts_git } => {
-                keep_snapshot(self.runtime.journal()?, &files(policy)?, trusts_git, channel)?;
+            Request::Watch { policy, serial, oversight } => {
+                self.watches.keep(journal, &files(policy)?, serial, oversight, channel);
             }
+            Request::Export { serial, has_ended } => {
+                channel.answer(self.watches.export(journal, serial, has_ended))
+            }
+            Request::Contents(wanted) => send_contents(journal, &wanted, channel)?,
+            Request::Release(serial) => channel.answer(self.watches.release(journal, serial)),
             Request::Forget(caller) => self.runtime.forget(&caller),
         }
         Ok(())

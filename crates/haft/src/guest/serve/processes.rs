@@ -20,6 +20,7 @@ use crate::{
         wire::{ProcessWork, Started},
     },
     policy::WorkspacePaths,
+    workspace::Watching,
 };
 
 /// What a pipe holds.
@@ -51,10 +52,11 @@ impl Processes {
         backend: &dyn Backend,
         files: &Files,
         invocation: &Invocation,
+        watching: &Watching,
         host: &Channel,
     ) -> Result<()> {
         let Launching::Started(Launched { process, sandbox }) =
-            backend.launch(files, invocation)?
+            backend.launch(files, invocation, watching)?
         else {
             host.answer(Ok(Started::NeedsMoreSandbox));
             return Ok(());

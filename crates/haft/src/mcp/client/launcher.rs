@@ -55,6 +55,7 @@ impl Launcher {
             has_input: true,
             merges_output: false,
             confinement: None,
+            recording: None,
         })?;
         Ok(Launched { process, sandbox: None })
     }
@@ -95,7 +96,11 @@ impl Launcher {
             ..Command::new(words)
         };
         let invocation = Invocation::with_streams_apart(command, true);
-        match guarantees.confines.then(|| launcher.launch(files, &invocation)).transpose()? {
+        match guarantees
+            .confines
+            .then(|| launcher.launch(files, &invocation, &Default::default()))
+            .transpose()?
+        {
             Some(Launching::Started(launched)) => Ok(launched),
             _ => Err(Error::denied(format!(
                 "it is to run in the sandbox, but {}. See `haft doctor`.",

@@ -5,7 +5,8 @@ use crate::{
     Command, Effect, Effects, Error, Files, Output, Result,
     backend::Backend,
     exec::{Finished, Invocation, Launching, Prepared, Started},
-    runtime::{call_state::CallState, record},
+    journal::Asker,
+    runtime::{call_state::CallState, loss, record},
     workspace::Watching,
 };
 
@@ -29,7 +30,8 @@ impl Cx {
         let prepared =
             self.files(move |files| Prepared::new(files, command, jobs, uses_bash)).await?;
         let started = self.launch(&prepared.invocation).await?;
-        prepared.run(self.current_files(), started, |line| self.progress(line)).await
+        let clock = || self.call.clock.used();
+        prepared.run(self.current_files(), started, |line| self.progress(line), clock).await
     }
 
     /// Starts a process, once the call has been granted all that it takes.
@@ -46,11 +48,23 @@ impl Cx {
             }
             self.request_showing(command.effects()?, command.line.clone()).await?;
         }
+        for loss in self.call.caller.deferred_questions(&command.line) {
+            // It is out of date if the files have gone since.
+            let files = loss.files.clone();
+            let is_there = self.files(move |it| {
+                Ok(files.iter().any(|file| !matches!(it.mounts().stat(&file.path), Ok(None))))
+            });
+            if is_there.await? {
+                Box::pin(loss::approve(&self.call, &loss)).await?;
+            }
+        }
         loop {
+            let asker = loss::asker(&self.call, Some(command.line.clone()));
             let call = self.call.clone();
             let invocation = invocation.clone();
-            let attempt = self
-                .with_backend(move |backend, files| try_launch(&call, backend, files, &invocation));
+            let attempt = self.with_backend(move |backend, files| {
+                try_launch(&call, backend, files, &invocation, asker)
+            });
             if let Some(started) = attempt.await? {
                 self.call.mark_committed();
                 return Ok(started);
@@ -67,13 +81,18 @@ fn try_launch(
     backend: &dyn Backend,
     files: &Files,
     invocation: &Invocation,
+    asker: Asker,
 ) -> Result<Option<Started>> {
-    let changes_nothing = invocation.command.is_read_only(files) && backend.guarantees()?.confines;
-    let watching = if changes_nothing { Watching::default() } else { record::watch(call, files)? };
-    let launching = backend.launch(files, invocation);
+    let command = &invocation.command;
+    let watching = if command.is_read_only(files) && backend.guarantees()?.confines {
+        Watching::default()
+    } else {
+        record::watch(call, files, command.oversight(files, || backend.guarantees())?, asker)?
+    };
+    let launching = backend.launch(files, invocation, &watching);
     if let Ok(Launching::Started(launched)) = launching {
         return Ok(Some(Started::new(launched, watching)));
     }
-    watching.finish();
+    watching.abandon();
     launching.map(|_| None)
 }

@@ -6,7 +6,7 @@ use super::Cx;
 use crate::{
     Effect, Effects, Error, Files, Find, Found, Output, Plan, Result,
     backend::{Backend, unbroken},
-    runtime::record::recorder,
+    runtime::{loss, record::recorder},
     search::Grep,
     workspace::{Attempt, Committed, Preview, Transaction},
 };
@@ -104,6 +104,7 @@ impl Cx {
                     return Ok(value);
                 }
                 Attempt::Wants(effects, preview) => self.request_with(effects, preview).await?,
+                Attempt::Loses(lost) => Box::pin(loss::approve(&self.call, &lost)).await?,
             }
         }
         Err(Error::conflict("The change keeps reaching new paths. Call again."))

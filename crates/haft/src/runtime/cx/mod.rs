@@ -76,6 +76,11 @@ impl Cx {
         self.call.caller.name()
     }
 
+    /// The [conversation](crate::Call::with_conversation) that the call belongs to, if it has a name.
+    pub fn conversation(&self) -> Option<&str> {
+        self.call.conversation.as_deref()
+    }
+
     /// The limits that apply to this tool.
     pub fn limits(&self) -> &Limits {
         self.call.limits()

@@ -31,6 +31,8 @@ pub(super) fn beneath(root: BorrowedFd<'_>, path: &Path, flags: OFlags) -> io::R
         match fs::openat2(root, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve) {
             // Kernels before 5.6 lack the call, and some containers forbid it.
             Err(Errno::NOSYS | Errno::PERM) => {}
+            // A command can make a tree that is deeper than any one path may be long.
+            Err(Errno::NAMETOOLONG) => {}
             result => return result,
         }
     }

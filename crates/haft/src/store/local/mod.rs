@@ -6,6 +6,7 @@
 
 mod handles;
 mod replace;
+pub(crate) mod sharing;
 pub(crate) mod temporary;
 
 use std::{
@@ -81,6 +82,34 @@ impl LocalStore {
         let (folder, name) = split(path);
         Ok((beneath(self.root()?, folder, FOLDER).map_err(explain)?, name))
     }
+
+    /// Like [`Store::rename`], to a path in `other`, which may be this store.
+    pub(super) fn rename_into(
+        &self,
+        from: &Path,
+        other: &LocalStore,
+        to: &Path,
+        expect: &Expect,
+    ) -> Result<bool> {
+        let (from_folder, from) = self.parent(from)?;
+        let (to_folder, to) = other.parent(to)?;
+        let renamed = match expect {
+            Expect::Any => fs::renameat(&from_folder, from, &to_folder, to),
+            _ => handles::rename_new(from_folder.as_fd(), from, to_folder.as_fd(), to),
+        };
+        match renamed {
+            Err(Errno::XDEV) => return Ok(false),
+            renamed => renamed.map_err(explain)?,
+        }
+        // Between two names of one file, `rename` succeeds and does nothing.
+        let identity = |folder, name| {
+            let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            let has_other_names = kind_of(&stat) == Kind::File && stat.st_nlink > 1;
+            has_other_names.then_some((stat.st_dev, stat.st_ino))
+        };
+        let left = identity(&from_folder, from);
+        Ok(left.is_none() || left != identity(&to_folder, to))
+    }
 }
 
 #[allow(dead_code, reason = "for the journal")]
@@ -94,6 +123,29 @@ impl LocalStore {
         Ok(move |name: &OsStr| {
             Ok(Stamp::of(&fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).map_err(explain)?))
         })
+    }
+
+    /// Opens a regular file for reading, as the kernel's own.
+    pub(crate) fn open_plain(&self, path: &Path) -> Result<(File, Stamp)> {
+        let (file, stat) = open_file(self.root()?, path, OFlags::RDONLY)?;
+        Ok((file, Stamp::of(&stat)))
+    }
+
+    /// Gives a file another name, anywhere on its file system.
+    pub(crate) fn link_out(&self, path: &Path, to: &Path) -> Result<()> {
+        let (folder, name) = self.parent(path)?;
+        fs::linkat(&folder, name, fs::CWD, to, AtFlags::empty()).map_err(explain)
+    }
+
+    /// Waits until all that has been written to the file system of `folder` is on the disk.
+    pub(crate) fn sync_all(&self, folder: &Path) -> Result<()> {
+        let folder = beneath(self.root()?, folder, OFlags::RDONLY | OFlags::DIRECTORY);
+        match folder {
+            #[cfg(target_os = "linux")]
+            Ok(folder) => fs::syncfs(folder).map_err(explain)?,
+            _ => fs::sync(),
+        }
+        Ok(())
     }
 
     /// Waits until a file, or the names in a folder, would survive a power cut.
@@ -262,23 +314,6 @@ impl Store for LocalStore {
     }
 
     fn rename(&self, from: &Path, to: &Path, expect: &Expect) -> Result<bool> {
-        let (from_folder, from) = self.parent(from)?;
-        let (to_folder, to) = self.parent(to)?;
-        let renamed = match expect {
-            Expect::Any => fs::renameat(&from_folder, from, &to_folder, to),
-            _ => handles::rename_new(from_folder.as_fd(), from, to_folder.as_fd(), to),
-        };
-        match renamed {
-            Err(Errno::XDEV) => return Ok(false),
-            renamed => renamed.map_err(explain)?,
-        }
-        // Between two names of one file, `rename` succeeds and does nothing.
-        let identity = |folder, name| {
-            let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-            let has_other_names = kind_of(&stat) == Kind::File && stat.st_nlink > 1;
-            has_other_names.then_some((stat.st_dev, stat.st_ino))
-        };
-        let left = identity(&from_folder, from);
-        Ok(left.is_none() || left != identity(&to_folder, to))
+        self.rename_into(from, self, to, expect)
     }
 }

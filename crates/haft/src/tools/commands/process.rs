@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Command, Cx, Effects, Error, Output, Result, Spec, Tool,
-    exec::{Handle, Invocation, Process, Started},
+    exec::{Handle, Invocation, Process, Started, running::see_out},
     wording::{clip, size},
 };
 
@@ -136,13 +136,14 @@ impl Tool for ProcessTool {
             cx.launch(&invocation).await?;
         let conversation = cx.files(move |_| {
             let ended = converse(launched.process, format!("{arguments}\n").as_bytes());
-            let mut notes = launched.sandbox.map_or_else(Vec::new, |sandbox| sandbox.close());
-            notes.extend(watching.finish_process(false));
-            Ok((ended, notes))
+            Ok((ended, see_out(launched.sandbox.as_deref(), &watching, false)))
         });
-        let (ended, notes) = conversation.await?;
-        for note in notes {
+        let (ended, aftermath) = conversation.await?;
+        for note in aftermath.notes {
             cx.note(note);
+        }
+        if let Some(failure) = aftermath.failure {
+            return Err(failure);
         }
         let (code, output, errors) = ended?;
         if code != 0 {

@@ -1,0 +1,83 @@
+//! The seccomp filter that stops a command at each call which could change a file.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    os::fd::{FromRawFd, OwnedFd},
+};
+
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use super::calls::{ALWAYS_HEARD, OPENS, WRITING_FLAGS};
+
+/// Once we have taken a call up, only a fatal signal interrupts it. Linux 5.19 has this.
+const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
+
+pub(in crate::exec::linux) struct Filter(BpfProgram);
+
+impl Filter {
+    pub(in crate::exec::linux) fn new() -> io::Result<Filter> {
+        program().map(Filter).map_err(io::Error::other)
+    }
+
+    /// Puts this process under it, and gives the descriptor to listen on. It fails with `EBUSY`
+    /// under another listener, as when haft runs in haft.
+    pub(in crate::exec::linux) fn apply(&self) -> io::Result<OwnedFd> {
+        let listens = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        match self.apply_with(listens | WAIT_KILLABLE_RECV) {
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => self.apply_with(listens),
+            applied => applied,
+        }
+    }
+
+    fn apply_with(&self, flags: libc::c_ulong) -> io::Result<OwnedFd> {
+        let program =
+            libc::sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr() as *mut _ };
+        // SAFETY: seccompiler's instructions are laid out as the kernel's, which only reads them.
+        // With these flags, success gives a new descriptor.
+        unsafe {
+            match libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) {
+                -1 => Err(io::Error::last_os_error()),
+                fd => Ok(OwnedFd::from_raw_fd(fd as i32)),
+            }
+        }
+    }
+}
+
+fn program() -> Result<BpfProgram, seccompiler::BackendError> {
+    let argument =
+        |index, test, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value);
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
+        ALWAYS_HEARD.iter().map(|&call| (call as _, Vec::new())).collect();
+    for &(call, index) in OPENS {
+        let has_flag = |flag: i32| {
+            SeccompRule::new(vec![argument(
+                index,
+                SeccompCmpOp::MaskedEq(flag as u64),
+                flag as u64,
+            )?])
+        };
+        rules.insert(call as _, WRITING_FLAGS.into_iter().map(has_flag).collect::<Result<_, _>>()?);
+    }
+    let hides_its_memory = vec![
+        argument(0, SeccompCmpOp::Eq, libc::PR_SET_DUMPABLE as u64)?,
+        argument(1, SeccompCmpOp::Eq, 0)?,
+    ];
+    rules.insert(libc::SYS_prctl as _, vec![SeccompRule::new(hides_its_memory)?]);
+
+    // seccompiler has no action for a listener, so another stands in for it.
+    let arch = std::env::consts::ARCH.try_into()?;
+    let mut program: BpfProgram =
+        SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), arch)?
+            .try_into()?;
+    for instruction in &mut program {
+        let returns = u32::from(instruction.code) == libc::BPF_RET | libc::BPF_K;
+        if returns && instruction.k == libc::SECCOMP_RET_TRACE {
+            instruction.k = libc::SECCOMP_RET_USER_NOTIF;
+        }
+    }
+    Ok(program)
+}

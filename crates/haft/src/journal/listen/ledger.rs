@@ -1,0 +1,370 @@
+//! What a recording knows of each path that its command has touched.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    time::{Duration, Instant, SystemTime},
+};
+
+use super::log::Log;
+use crate::{
+    call::path::within,
+    journal::{
+        Change, Event, Move, State, Thread, contents::Blob, large::Link, locks::PathLocks, number,
+        saving::Saved,
+    },
+    store::{Kind, Metadata, Stamp},
+};
+
+/// With this much waiting in memory or in the log, the command waits until it has been written.
+const MAX_BACKLOG: u64 = 32 << 20;
+
+/// No more settled paths than this are remembered. One that is forgotten is only saved again.
+const MAX_SETTLED: usize = 200_000;
+
+/// How long a path that stays pending keeps others from it.
+const MAX_LOCKED: Duration = Duration::from_millis(200);
+
+pub(super) struct Ledger {
+    pub(super) log: Log,
+    /// Every path that is pending, and the settled ones that are remembered.
+    paths: HashMap<PathBuf, Touched>,
+    pending: HashMap<PathBuf, Pending>,
+    pub(super) moving: Option<Moving>,
+    pub(super) outbox: Outbox,
+    /// Counts the system calls that have been heard of.
+    calls: u64,
+    /// The count at each thread's latest. Any earlier call of that thread has returned.
+    latest: HashMap<u32, u64>,
+    /// When a path last became pending.
+    pub(super) stirred: Instant,
+    pub(super) has_ended: bool,
+}
+
+/// A path's row. It is brought up to date for as long as nobody else changes the path.
+struct Touched {
+    number: i64,
+    before: State,
+    /// Whether `before` needs nothing more saved, whatever is done to the file.
+    is_enough: bool,
+    /// What was at the path when it was last looked at, and its [fingerprint].
+    last: State,
+    fingerprint: Option<Stamp>,
+}
+
+struct Pending {
+    /// The system calls that may not have returned, each with the count when it was heard of.
+    calls: Vec<(Thread, u64)>,
+    began: SystemTime,
+    /// When the latest of them was let go.
+    since: Instant,
+    /// The file that has been found open for writing since then.
+    inode: Option<u64>,
+    /// Whether the row has been given to the outbox as unfinished.
+    is_listed: bool,
+    is_locked: bool,
+    link: Option<Link>,
+}
+
+/// What was at a path before the command touched it.
+pub(super) struct Before {
+    pub(super) saved: Saved,
+    pub(super) is_enough: bool,
+}
+
+/// A move that has been let go, and may or may not have been made.
+pub(super) struct Moving {
+    pub(super) number: i64,
+    pub(super) moved: Move,
+    /// That of what is being moved.
+    pub(super) inode: u64,
+    pub(super) thread: Thread,
+    /// What it is to replace.
+    pub(super) displaced: State,
+    pub(super) _link: Option<Link>,
+    /// The files in it that the command has open for writing.
+    pub(super) open_files: Vec<PathBuf>,
+}
+
+/// What has yet to be written to the database.
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub(super) blobs: Vec<Blob>,
+    pub(super) bytes: u64,
+    /// In order. A change whose two states are equal stands for the removal of its row.
+    pub(super) rows: Vec<(i64, Event)>,
+}
+
+/// A pending path, as it is handed out to be looked at.
+pub(super) struct Probe {
+    pub(super) path: PathBuf,
+    /// Those of its calls that may not have returned.
+    pub(super) threads: Vec<Thread>,
+    pub(super) began: SystemTime,
+    /// It also tells whether the path has been touched again since.
+    pub(super) since: Instant,
+    pub(super) inode: Option<u64>,
+    pub(super) last: State,
+    pub(super) fingerprint: Option<Stamp>,
+}
+
+pub(super) enum Finding {
+    /// A call on it has not returned.
+    Busy,
+    /// The file with this inode is open for writing.
+    Open(u64),
+    Settled {
+        state: State,
+        fingerprint: Option<Stamp>,
+    },
+}
+
+/// What differs if anyone changes what was `found`. That leaves out what is in a folder.
+pub(super) fn fingerprint(found: Option<&Metadata>) -> Option<Stamp> {
+    let stamp = found?.stamp?;
+    Some(match stamp.kind() {
+        Kind::Folder => Stamp { inode: stamp.inode, mode: stamp.mode, ..Stamp::default() },
+        _ => stamp,
+    })
+}
+
+impl Outbox {
+    pub(super) fn add_blob(&mut self, blob: Option<Blob>) {
+        self.bytes += blob.as_ref().map_or(0, |blob| blob.size);
+        self.blobs.extend(blob);
+    }
+
+    pub(super) fn append(&mut self, later: Outbox) {
+        self.blobs.extend(later.blobs);
+        self.bytes += later.bytes;
+        self.rows.extend(later.rows);
+    }
+}
+
+impl Ledger {
+    pub(super) fn new(log: Log) -> Ledger {
+        Ledger {
+            log,
+            paths: HashMap::new(),
+            pending: HashMap::new(),
+            moving: None,
+            outbox: Outbox::default(),
+            calls: 0,
+            latest: HashMap::new(),
+            stirred: Instant::now(),
+            has_ended: false,
+        }
+    }
+
+    /// Counts a system call, and says whether a move has to be seen through before it.
+    pub(super) fn hear(&mut self, thread: Thread) -> bool {
+        self.calls += 1;
+        if self.is_idle() {
+            self.latest.clear();
+        }
+        self.latest.insert(thread.id, self.calls);
+        self.moving.is_some()
+    }
+
+    /// Whether the latest call that was heard of is one of this thread's.
+    pub(super) fn is_current(&self, thread: Thread) -> bool {
+        self.latest.get(&thread.id) == Some(&self.calls)
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.pending.is_empty() && self.moving.is_none() && self.outbox.rows.is_empty()
+    }
+
+    pub(super) fn is_behind(&self) -> bool {
+        self.outbox.bytes.max(self.log.length()) > MAX_BACKLOG
+    }
+
+    pub(super) fn take_link(&mut self, path: &Path) -> Option<Link> {
+        self.pending.get_mut(path)?.link.take()
+    }
+
+    /// Adds a call to a path that is pending already, if it needs nothing else.
+    pub(super) fn touch_again(&mut self, path: &Path, by: Thread, needs_content: bool) -> bool {
+        let Some(pending) = self.pending.get_mut(path) else { return false };
+        if needs_content && !self.paths[path].is_enough {
+            return false;
+        }
+        pending.calls.retain(|(thread, _)| thread.id != by.id);
+        pending.calls.push((by, self.calls));
+        pending.since = Instant::now();
+        pending.inode = None;
+        true
+    }
+
+    /// Whether what was `found` is the command's own work, and enough is saved of what it replaced.
+    pub(super) fn has_enough(
+        &self,
+        path: &Path,
+        found: Option<&Metadata>,
+        needs_content: bool,
+    ) -> bool {
+        self.own(path, found).is_some_and(|touched| touched.is_enough || !needs_content)
+    }
+
+    /// Whether the command made what was `found`, where nothing was.
+    pub(super) fn has_made(&self, path: &Path, found: &Metadata) -> bool {
+        self.own(path, Some(found)).is_some_and(|touched| touched.before == State::Absent)
+    }
+
+    fn own(&self, path: &Path, found: Option<&Metadata>) -> Option<&Touched> {
+        let touched = self.paths.get(path)?;
+        let is_own = self.pending.contains_key(path) || touched.fingerprint == fingerprint(found);
+        is_own.then_some(touched)
+    }
+
+    /// Makes a path pending, and says whether the log has that. `before` is what has been saved,
+    /// unless the ledger [has enough](Ledger::has_enough).
+    pub(super) fn touch(
+        &mut self,
+        path: &Path,
+        by: Thread,
+        found: Option<&Metadata>,
+        before: Option<Before>,
+        is_locked: bool,
+    ) -> bool {
+        let mut blob = None;
+        let mut link = None;
+        if let Some(Before { saved, is_enough }) = before {
+            let last = saved.state;
+            // Only the content is new, which the row has been without so far.
+            let (number, before) = match self.own(path, found) {
+                Some(own) => {
+                    (own.number, last.clone().with_mode(own.before.mode().or(last.mode())))
+                }
+                None => (number::next(), last.clone()),
+            };
+            let fingerprint = fingerprint(found);
+            self.paths
+                .insert(path.to_owned(), Touched { number, before, is_enough, last, fingerprint });
+            blob = saved.blob;
+            link = saved.link;
+        }
+        let touched = &self.paths[path];
+        let is_logged = self.log.append(touched.number, path, &touched.before, blob.as_ref(), None);
+        self.outbox.add_blob(blob);
+        self.stirred = Instant::now();
+        let pending = Pending {
+            calls: vec![(by, self.calls)],
+            began: SystemTime::now(),
+            since: self.stirred,
+            inode: None,
+            is_listed: false,
+            is_locked,
+            link,
+        };
+        self.pending.insert(path.to_owned(), pending);
+        is_logged
+    }
+
+    /// Adds a row that is complete.
+    pub(super) fn add(&mut self, change: Change) {
+        self.outbox.rows.push((number::next(), Event::Change(change)));
+    }
+
+    /// Drops the rows of a folder that has turned out to be a cache, and of all that is in it.
+    pub(super) fn forget_below(&mut self, folder: &Path, locks: &PathLocks) {
+        if !self.paths.contains_key(folder) {
+            return;
+        }
+        let is_dropped = |path: &PathBuf, touched: &mut Touched| {
+            within(folder, path) && touched.before == State::Absent
+        };
+        for (path, touched) in self.paths.extract_if(is_dropped) {
+            if self.pending.remove(&path).is_some_and(|pending| pending.is_locked) {
+                locks.release(&path);
+            }
+            let nothing = Change { path, before: State::Absent, after: State::Absent };
+            self.outbox.rows.push((touched.number, Event::Change(nothing)));
+        }
+    }
+
+    pub(super) fn forget_settled(&mut self) {
+        self.paths.retain(|path, _| self.pending.contains_key(path));
+    }
+
+    /// Only the thread that touches may call this, since it relies on what it has been told.
+    pub(super) fn forget_some(&mut self) {
+        if self.paths.len() > self.pending.len() + MAX_SETTLED {
+            self.forget_settled();
+        }
+    }
+
+    pub(super) fn probes(&mut self) -> Vec<Probe> {
+        let mut probes = Vec::with_capacity(self.pending.len());
+        for (path, pending) in &mut self.pending {
+            pending.calls.retain(|(thread, count)| self.latest.get(&thread.id) <= Some(count));
+            let touched = &self.paths[path];
+            probes.push(Probe {
+                path: path.clone(),
+                threads: pending.calls.iter().map(|(thread, _)| *thread).collect(),
+                began: pending.began,
+                since: pending.since,
+                inode: pending.inode,
+                last: touched.last.clone(),
+                fingerprint: touched.fingerprint,
+            });
+        }
+        probes
+    }
+
+    /// Whether the path has not been touched since the probe was handed out.
+    pub(super) fn still_stands(&self, probe: &Probe) -> bool {
+        self.pending.get(&probe.path).is_some_and(|pending| pending.since == probe.since)
+    }
+
+    /// Takes in what was found at a path. Gives the path if it was locked, and need be no longer.
+    pub(super) fn apply(&mut self, probe: Probe, finding: Finding) -> Option<PathBuf> {
+        if !self.still_stands(&probe) {
+            return None;
+        }
+        let path = probe.path;
+        match finding {
+            Finding::Busy => None,
+            Finding::Open(inode) => {
+                let pending = self.pending.get_mut(&path)?;
+                pending.calls.clear();
+                pending.inode = Some(inode);
+                None
+            }
+            Finding::Settled { state, fingerprint } => {
+                let pending = self.pending.remove(&path)?;
+                let touched = self.paths.get_mut(&path)?;
+                touched.last = state.clone();
+                touched.fingerprint = fingerprint;
+                let before = touched.before.clone();
+                let after = if before.agrees_with(&state) { before.clone() } else { state };
+                let change = Change { path: path.clone(), before, after };
+                self.outbox.rows.push((touched.number, Event::Change(change)));
+                pending.is_locked.then_some(path)
+            }
+        }
+    }
+
+    /// Gives each path that is still pending a row, so that the log can go. Gives the paths that
+    /// have been locked for long enough.
+    pub(super) fn list_pending(&mut self) -> Vec<PathBuf> {
+        let mut expired = Vec::new();
+        for (path, pending) in &mut self.pending {
+            if !std::mem::replace(&mut pending.is_listed, true) {
+                let Touched { number, before, .. } = &self.paths[path];
+                let change =
+                    Change { path: path.clone(), before: before.clone(), after: State::UNFINISHED };
+                self.outbox.rows.push((*number, Event::Change(change)));
+            }
+            if pending.is_locked && !pending.began.elapsed().is_ok_and(|it| it < MAX_LOCKED) {
+                pending.is_locked = false;
+                expired.push(path.clone());
+            }
+        }
+        expired
+    }
+
+    pub(super) fn is_locked(&self, path: &Path) -> bool {
+        self.pending.get(path).is_some_and(|pending| pending.is_locked)
+    }
+}

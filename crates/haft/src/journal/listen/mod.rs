@@ -1,0 +1,389 @@
+//! Recording a command's changes as the sandbox hears of them, each before it is made.
+//!
+//! While the command waits, what is at the path is saved and written to a [log](log), so that it
+//! outlives haft. The path is then *pending*. Once the system call has returned and the file has
+//! been closed, a thread [settles](settle) it: it looks at the result, and writes the row. So a row
+//! holds only what the command did, whatever others do to the path before and after.
+
+mod ledger;
+mod log;
+mod renames;
+mod settle;
+mod zones;
+
+use std::{
+    os::fd::OwnedFd,
+    path::Path,
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use parking_lot::{Condvar, Mutex};
+
+pub(super) use self::log::recover;
+use self::{
+    ledger::{Before, Ledger},
+    log::Log,
+    zones::{Zone, Zones},
+};
+use super::{
+    Asker, Fate, HardLinks, Hides, Journal, Loss, Omission, Operation, Room, State, Thread,
+    Unsaved, Veto,
+    calls::{self, Certainty},
+    locks::PathLocks,
+    saving::Saved,
+    state::{LARGE, MAX_IN_MEMORY},
+    watch::{Entry, Source},
+};
+use crate::{
+    Error, Result,
+    call::path::below,
+    store::{Kind, Metadata},
+};
+
+/// The recording of one command, and of all the processes that it starts.
+pub(crate) struct Recording {
+    entry: Entry,
+    /// The new content of these files is not kept, since nobody may see a diff of it.
+    hides: Box<Hides>,
+    asker: Asker,
+    locks: PathLocks,
+    /// Held while an operation is dealt with, and taken before `ledger`.
+    context: Mutex<Context>,
+    ledger: Mutex<Ledger>,
+    /// Wakes the thread that settles, when a path has become pending or the command has ended.
+    stirred: Condvar,
+    /// Held from looking at pending paths until their rows are written. It guards the count of the
+    /// bytes of new content that have been kept.
+    settling: Mutex<u64>,
+    /// Set once the thread that settles has been started.
+    settler: OnceLock<()>,
+    is_attached: AtomicBool,
+    refusal: OnceLock<Error>,
+    this: Weak<Recording>,
+}
+
+/// What the command's operations so far mean for the next.
+struct Context {
+    zones: Zones,
+    hard_links: HardLinks,
+    room: Room,
+}
+
+/// What an operation puts at risk.
+#[derive(Clone, Copy, PartialEq)]
+enum Risk {
+    /// Nothing but its mode.
+    Mode,
+    /// Only its end will change.
+    Growth,
+    Content(Fate),
+}
+
+impl Recording {
+    pub(crate) fn new(entry: Entry, hides: Box<Hides>, asker: Asker) -> Arc<Recording> {
+        let journal = entry.journal.clone();
+        let context = Context {
+            zones: Zones::new(&journal),
+            hard_links: HardLinks::default(),
+            room: journal.room(),
+        };
+        Arc::new_cyclic(|this| Recording {
+            hides,
+            asker,
+            locks: journal.path_locks(),
+            context: Mutex::new(context),
+            ledger: Mutex::new(Ledger::new(Log::create(&entry))),
+            stirred: Condvar::new(),
+            settling: Mutex::new(0),
+            settler: OnceLock::new(),
+            is_attached: AtomicBool::new(false),
+            refusal: OnceLock::new(),
+            this: this.clone(),
+            entry,
+        })
+    }
+
+    /// Tells it that a listener has taken it on. Gives a descriptor that should stay open for as
+    /// long as any process of the command lives, so that nobody takes over from us before then.
+    pub(crate) fn attach(&self) -> Option<OwnedFd> {
+        self.is_attached.store(true, Ordering::Relaxed);
+        self.ledger.lock().log.lock_handle()
+    }
+
+    /// Deals with a system call that `thread` is waiting in, which may have no `operation` of
+    /// interest. It returns once the call can safely go ahead.
+    pub(crate) fn hear(&self, thread: Thread, operation: Option<Operation>) -> Result<(), Veto> {
+        let context = &mut *self.context.lock();
+        // Its caller was killed while it waited.
+        if self.ledger.lock().has_ended {
+            return Err(Veto::Closed);
+        }
+        let is_moving = self.ledger.lock().hear(thread);
+        if is_moving {
+            self.await_move(context);
+        }
+        let result = operation.map_or(Ok(()), |it| self.prepare_for(context, thread, it));
+        self.ledger.lock().forget_some();
+        if self.ledger.lock().is_behind() {
+            // If it fails, the log still has everything, and the end of the command says so.
+            _ = self.settle(|_| false);
+        }
+        result
+    }
+
+    fn prepare_for(
+        &self,
+        context: &mut Context,
+        by: Thread,
+        operation: Operation,
+    ) -> Result<(), Veto> {
+        match operation {
+            Operation::Write { path, may_create, only_appends } => {
+                let risk =
+                    if only_appends { Risk::Growth } else { Risk::Content(Fate::Overwritten) };
+                match self.find(context, &path)? {
+                    Some(None) if may_create => self.create(context, by, &path, false),
+                    Some(Some(found)) if found.kind() == Kind::File => {
+                        self.touch_all_names(context, by, &path, &found, risk)
+                    }
+                    _ => Ok(()),
+                }
+            }
+            Operation::Create { path, is_folder } => match self.find(context, &path)? {
+                Some(None) => self.create(context, by, &path, is_folder),
+                _ => Ok(()),
+            },
+            Operation::Link { from, to } => self.link(context, by, &from, &to),
+            Operation::Remove { path } => {
+                context.zones.note_removal(&path);
+                match self.find(context, &path)? {
+                    Some(Some(_)) => self.touch(context, by, &path, Risk::Content(Fate::Removed)),
+                    _ => Ok(()),
+                }
+            }
+            Operation::SetMode { path, mode } => match self.find(context, &path)? {
+                Some(Some(found)) if found.mode() != Some(mode) => {
+                    self.touch_all_names(context, by, &path, &found, Risk::Mode)
+                }
+                _ => Ok(()),
+            },
+            Operation::Rename { from, to, may_replace } => {
+                self.rename(context, by, &from, &to, may_replace)
+            }
+            Operation::Exchange { one, other } => self.exchange(context, by, [&one, &other]),
+        }
+    }
+
+    /// What is at `path`, or `None` if it is none of the journal's business.
+    fn find(&self, context: &mut Context, path: &Path) -> Result<Option<Option<Metadata>>, Veto> {
+        if context.zones.of_contents(path) != Zone::Kept {
+            return Ok(None);
+        }
+        let found = self.stat(path)?;
+        let is_folder = found.as_ref().is_some_and(|found| found.kind() == Kind::Folder);
+        Ok((!is_folder || context.zones.of_folder(path) == Zone::Kept).then_some(found))
+    }
+
+    fn stat(&self, path: &Path) -> Result<Option<Metadata>, Veto> {
+        match self.journal().mounts.stat(path) {
+            // The call will fail in just that way.
+            Err(error) if error.kind() == crate::ErrorKind::InvalidArguments => Ok(None),
+            found => found.map_err(|_| Veto::Closed),
+        }
+    }
+
+    fn create(
+        &self,
+        context: &mut Context,
+        by: Thread,
+        path: &Path,
+        is_folder: bool,
+    ) -> Result<(), Veto> {
+        match context.zones.note_creation(path, is_folder) {
+            Some(cache) => {
+                self.ledger.lock().forget_below(cache, &self.locks);
+                Ok(())
+            }
+            None => self.touch(context, by, path, Risk::Content(Fate::Overwritten)),
+        }
+    }
+
+    fn link(&self, context: &mut Context, by: Thread, from: &Path, to: &Path) -> Result<(), Veto> {
+        if let Some(Some(Metadata { stamp: Some(stamp), .. })) = self.find(context, from)? {
+            // Nothing would tell of a write through that name.
+            if context.zones.of_contents(to) == Zone::Outside {
+                return Err(Veto::CrossesOver);
+            }
+            context.hard_links.add(stamp.inode, to);
+        }
+        self.prepare_for(context, by, Operation::Create { path: to.to_owned(), is_folder: false })
+    }
+
+    fn touch_all_names(
+        &self,
+        context: &mut Context,
+        by: Thread,
+        path: &Path,
+        found: &Metadata,
+        risk: Risk,
+    ) -> Result<(), Veto> {
+        if let Some(stamp) = found.stamp.filter(|_| found.kind() == Kind::File) {
+            for name in context.hard_links.others(&self.journal().mounts, path, &stamp) {
+                if context.zones.of_contents(&name) == Zone::Kept {
+                    self.touch(context, by, &name, risk)?;
+                }
+            }
+        }
+        self.touch(context, by, path, risk)
+    }
+
+    /// Makes sure of what is at `path`, and leaves the path pending.
+    fn touch(
+        &self,
+        context: &mut Context,
+        by: Thread,
+        path: &Path,
+        risk: Risk,
+    ) -> Result<(), Veto> {
+        let needs_content = matches!(risk, Risk::Content(_));
+        let link = self.ledger.lock().take_link(path);
+        // The removal that it was made for has failed, so the file can still be written.
+        if let Some((link, large)) = link.zip(self.journal().large.as_ref()) {
+            large.part_from(&link).map_err(|_| Veto::Closed)?;
+        }
+        if self.ledger.lock().touch_again(path, by, needs_content) {
+            return Ok(());
+        }
+
+        // Nobody else knows of a folder that the command has only just made.
+        let is_locked = !context.zones.is_in_a_new_folder(path);
+        if is_locked {
+            self.locks.acquire(path);
+        }
+        let touched = self.stat(path).and_then(|found| {
+            let is_own = self.ledger.lock().has_enough(path, found.as_ref(), needs_content);
+            let before =
+                if is_own { None } else { Some(self.save(context, path, found.as_ref(), risk)?) };
+            let had_content = before.as_ref().is_some_and(|it| it.saved.state.hash().is_some());
+            let is_logged = self.ledger.lock().touch(path, by, found.as_ref(), before, is_locked);
+            match found {
+                Some(found) if had_content && !is_logged && risk != Risk::Mode => {
+                    self.ask(path, &found, Omission::NoRoom)
+                }
+                _ => Ok(()),
+            }
+        });
+        match touched {
+            Ok(()) => self.wake_settler(),
+            Err(_) => self.locks.release(path),
+        }
+        touched
+    }
+
+    /// Saves as much of what was `found` as is at risk, or gets approval to go on without.
+    fn save(
+        &self,
+        context: &mut Context,
+        path: &Path,
+        found: Option<&Metadata>,
+        risk: Risk,
+    ) -> Result<Before, Veto> {
+        let journal = self.journal();
+        let only =
+            |state, is_enough| Before { saved: Saved { state, blob: None, link: None }, is_enough };
+        let found = match found {
+            None => return Ok(only(State::Absent, true)),
+            Some(found) if found.kind() == Kind::File => found,
+            Some(found) => return Ok(only(State::of_other(found), true)),
+        };
+        let fate = match risk {
+            Risk::Mode if found.size() > journal.quota.target() => {
+                return Ok(only(State::omitted(Omission::Oversized, found), false));
+            }
+            Risk::Mode if found.size() >= LARGE => {
+                return Ok(only(State::hashed(&journal.mounts, path, found), false));
+            }
+            Risk::Growth if found.size() > MAX_IN_MEMORY => {
+                return Ok(only(State::omitted(Omission::Appended, found), false));
+            }
+            Risk::Mode | Risk::Growth => Fate::Overwritten,
+            Risk::Content(fate) => fate,
+        };
+        match journal.save(path, found, fate, &mut context.room) {
+            Ok(saved) => Ok(Before { saved, is_enough: true }),
+            Err(why) if risk == Risk::Content(fate) => {
+                self.ask(path, found, why).map(|()| only(State::omitted(why, found), true))
+            }
+            Err(why) => Ok(only(State::omitted(why, found), false)),
+        }
+    }
+
+    /// Asks about the top folder that holds the file, since `rm -r` will soon be at the next.
+    fn ask(&self, path: &Path, found: &Metadata, why: Omission) -> Result<(), Veto> {
+        if self.refusal.get().is_some() {
+            return Err(Veto::Loss);
+        }
+        let root = self.journal().mounts.find(path).map_or(path, |mount| &mount.path);
+        let top = below(root, path).and_then(|inner| inner.iter().next());
+        let scope = top.map_or_else(|| path.to_owned(), |top| root.join(top));
+        let files = vec![Unsaved { path: path.to_owned(), size: found.size(), why }];
+        (self.asker)(&Loss { scope, files }).map_err(|error| {
+            self.refusal.get_or_init(|| error);
+            Veto::Loss
+        })
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.entry.journal
+    }
+}
+
+impl Source for Recording {
+    fn catch_up(&self, has_ended: bool) -> Result<()> {
+        if !has_ended {
+            let settled = self.settle(|_| false);
+            // What comes later gets rows of its own, so that it can be told apart.
+            if let Some(_between_calls) = self.context.try_lock() {
+                self.ledger.lock().forget_settled();
+            }
+            return settled.map(drop);
+        }
+        let context = &mut *self.context.lock();
+        self.end_move(context);
+        self.ledger.lock().has_ended = true;
+        self.stirred.notify_all();
+        for change in context.zones.emptied_caches() {
+            self.ledger.lock().add(change);
+        }
+        let settled = self.settle(|_| true);
+        self.ledger.lock().log.close(settled.is_ok());
+        settled.map(drop)
+    }
+
+    fn abandon(&self) {
+        self.ledger.lock().log.close(true);
+    }
+
+    fn refusal(&self) -> Option<Error> {
+        self.refusal.get().cloned()
+    }
+
+    fn compares(&self) -> bool {
+        false
+    }
+}
+
+impl Recording {
+    /// To be called once the command has started. An executor may have passed on the sandbox's
+    /// guarantees, and not the command.
+    pub(crate) fn check_attached(&self) -> Result<()> {
+        if self.is_attached.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let call = self.entry.header.key;
+        self.journal().db.write(|sql| calls::doubt(sql, call, Certainty::Unrecorded))
+    }
+}

@@ -1,0 +1,55 @@
+//! Bringing the journal of an earlier release up to date.
+//!
+//! Format 1 had every workspace in one database. Each now has its own, so that none waits for another.
+
+use std::{error::Error, fs, path::Path};
+
+use rusqlite::Connection;
+
+use super::db::{self, FILE, Statements};
+
+const FORMAT_1_TABLES: [&str; 10] = [
+    "counters",
+    "calls",
+    "changes",
+    "intents",
+    "watches",
+    "undos",
+    "contents",
+    "blobs",
+    "known",
+    "workspaces",
+];
+
+/// `shared` is the database in `folder`. If this is cut short, the next try goes on from there.
+pub(super) fn from_format_1(shared: &Connection, folder: &Path) -> Result<(), Box<dyn Error>> {
+    for workspace in shared.rows("SELECT DISTINCT workspace FROM calls", [], |row| row.get(0))? {
+        let own = db::workspace_folder(folder, workspace);
+        if !own.join(FILE).exists() {
+            copy_workspace(&folder.join(FILE), workspace, &own)?;
+        }
+    }
+    let drops = FORMAT_1_TABLES.map(|table| format!("DROP TABLE {table};")).concat();
+    shared.execute_batch(&format!("BEGIN IMMEDIATE; {drops} PRAGMA user_version = 2; COMMIT;"))?;
+    // These only give space back, and fail if an older process still has the file open.
+    _ = shared.execute_batch("VACUUM; PRAGMA journal_mode = DELETE;");
+    Ok(())
+}
+
+fn copy_workspace(old: &Path, workspace: i64, folder: &Path) -> Result<(), Box<dyn Error>> {
+    db::make_private(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    let new = Connection::open(draft.path())?;
+    new.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF;")?;
+    new.execute("ATTACH CAST(? AS TEXT) AS old", [db::bytes(old)])?;
+    new.execute_batch(&format!(
+        "BEGIN; {} CREATE TEMP TABLE chosen AS SELECT {workspace}; {} PRAGMA user_version = 2; COMMIT;
+         DETACH old; PRAGMA journal_mode = WAL;",
+        include_str!("schema.sql"),
+        include_str!("format_1.sql"),
+    ))?;
+    new.close().map_err(|(_, error)| error)?;
+    draft.as_file().sync_all()?;
+    draft.persist(folder.join(FILE))?;
+    Ok(fs::File::open(folder)?.sync_all()?)
+}
