@@ -31,6 +31,8 @@ pub(crate) struct Log {
     pub(super) written: u64,
     /// The latest output that did not fit, and how much before it was dropped.
     overflow: Option<(String, u64)>,
+    /// The end of the output, if the disk had no room for it.
+    unwritten: String,
     last_line: String,
 }
 
@@ -46,6 +48,7 @@ impl Log {
             quota,
             written: 0,
             overflow: None,
+            unwritten: String::new(),
             last_line: String::new(),
         }
     }
@@ -69,11 +72,11 @@ impl Log {
         self.add(text);
     }
 
-    /// The line that has no ending yet, such as a prompt.
+    /// What is not in the file: the line that has no ending yet, such as a prompt.
     pub(super) fn pending(&self) -> String {
         let mut line = self.cleaner.pending();
         self.mask.text(&mut line);
-        line
+        self.unwritten.clone() + &line
     }
 
     pub(super) fn latest(&self) -> String {
@@ -92,8 +95,10 @@ impl Log {
                     format!("\n[… {} of output dropped: the log is full …]\n{tail}", size(dropped));
             }
             self.mask.text(&mut tail);
-            // If even this fails, the result still says that the log is not whole.
-            _ = self.write(&tail);
+            if self.write(&tail).is_err() {
+                self.unwritten = tail;
+                self.overflow = None;
+            }
         }
         // The oldest logs go first, and a quiet job's is wanted as much as any.
         if let Some(file) = &self.file {

@@ -146,7 +146,14 @@ impl Db {
         let _alone = alone.transpose().map_err(|error| self.trouble(&error))?;
         match format()? {
             0 => self.create(&connection).map_err(sql)?,
-            1 => migration::from_format_1(&connection, folder).map_err(|it| self.trouble(&it))?,
+            1 => {
+                let make_place = |workspace| {
+                    let own = workspace_folder(folder, workspace);
+                    make_private(&own).map(|()| own.join(FILE))
+                };
+                migration::from_format_1(&connection, &folder.join(FILE), make_place)
+                    .map_err(|error| self.trouble(&error))?;
+            }
             FORMAT => {}
             later => {
                 return Err(self.trouble(&format_args!(

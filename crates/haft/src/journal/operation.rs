@@ -3,7 +3,11 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
+
+/// A call that has had an effect by now counts as returned, though the kernel does not say so.
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Its paths are absolute, and have no link in them but perhaps the last name.
 #[derive(Debug)]

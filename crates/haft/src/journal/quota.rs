@@ -31,6 +31,9 @@ const TARGET_PERCENT: u64 = 75;
 /// All is added up about each time that this share of the quota has been saved.
 const SURVEY_SHARE: u64 = 64;
 
+/// The latest logs may take this share of the quota, whatever else wants it.
+const LOG_SHARE: u64 = 8;
+
 /// One call is kept for every so many bytes of the quota, and never fewer than [`MIN_CALLS`].
 const BYTES_PER_CALL: u64 = 8 << 10;
 const MIN_CALLS: u64 = 100;
@@ -92,14 +95,14 @@ impl Quota {
         let in_others = |others: &[(u64, PathBuf)]| others.iter().map(|it| it.0).sum::<u64>();
         let folders = others.iter().map(|(_, folder)| folder).chain(&db.folder);
         let items = self.items(folders);
-        let in_items = self.remove_items(db, items, own + in_others(&others))?;
+        let in_logs = self.remove_items(db, items, own + in_others(&others))?;
 
-        // What is left of the items is the latest change's, and does not push small files out.
-        let mut excess = own + in_others(&others);
-        if excess <= self.bytes {
+        // The large files that are left are the latest change's, and do not push small ones out.
+        let total = own + in_others(&others) + in_logs.min(self.bytes / LOG_SHARE);
+        if total <= self.bytes {
             return Ok(());
         }
-        excess -= self.target().saturating_sub(in_items).max(self.bytes / 2);
+        let mut excess = total - self.target();
         others.retain(|(_, folder)| !is_in_use(folder));
         others.sort();
         while excess > 0 {
@@ -120,9 +123,11 @@ impl Quota {
     }
 
     /// Removes items if they and the databases are over the quota, or the disk is nearly full. Gives
-    /// the size of the rest.
+    /// the size of the logs that are left.
     fn remove_items(&self, db: &Db, mut items: Vec<Item>, in_databases: u64) -> Result<u64> {
         let mut left: u64 = items.iter().map(|item| item.bytes).sum();
+        let mut in_logs: u64 =
+            items.iter().filter(|it| it.kind == Kind::Log).map(|it| it.bytes).sum();
         let shortage = db.top.as_deref().map_or(0, |top| (-disk::room(top)).max(0) as u64);
         let mut wanted = left.saturating_sub(shortage);
         if left + in_databases > self.bytes {
@@ -138,7 +143,9 @@ impl Quota {
         });
         for item in items {
             let is_saved_work = matches!(item.kind, Kind::File | Kind::Folder);
-            if left <= wanted || (is_saved_work && item.used >= protected_since) {
+            let is_a_recent_log = item.kind == Kind::Log && in_logs <= self.bytes / LOG_SHARE;
+            if left <= wanted || is_a_recent_log || (is_saved_work && item.used >= protected_since)
+            {
                 continue;
             }
             // Small files outlive large ones, so a folder of them goes only past the quota itself.
@@ -146,13 +153,16 @@ impl Quota {
                 break;
             }
             match (item.kind, &self.logs) {
-                (Kind::Log, Some(logs)) => logs.remove(&item.path),
+                (Kind::Log, Some(logs)) => {
+                    logs.remove(&item.path);
+                    in_logs -= item.bytes;
+                }
                 (Kind::Cache | Kind::Folder, _) => trash::discard(&item.path),
                 _ => _ = fs::remove_file(&item.path),
             }
             left -= item.bytes;
         }
-        Ok(left)
+        Ok(in_logs)
     }
 
     fn items<'a>(&self, workspaces: impl Iterator<Item = &'a PathBuf>) -> Vec<Item> {

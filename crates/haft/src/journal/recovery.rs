@@ -7,10 +7,14 @@ use std::{collections::BTreeSet, path::Path};
 use rusqlite::{Connection, params};
 
 use super::{
-    CallKey, Event, Intent, Journal, calls, changes,
-    db::{Sql, Statements},
+    CallKey, Event, Intent, Journal,
+    calls::{self, Certainty},
+    changes::{self, Author},
+    compare,
+    db::{self, Sql, Statements},
+    listen,
     roll_back::{is_made, progress, roll_back, roll_back_move},
-    watch,
+    watch::{Method, Orphan, close},
 };
 use crate::{Result, wording::count};
 
@@ -28,7 +32,7 @@ impl Journal {
         let query = "SELECT session FROM intents UNION SELECT session FROM watches";
         let busy: Vec<String> = self.db.read(|sql| sql.rows(query, [], |row| row.get(0)))?;
         busy.iter().try_for_each(|session| self.recover_from(session))?;
-        watch::recover_abandoned(self);
+        recover_abandoned(self);
         Ok(())
     }
 
@@ -46,7 +50,7 @@ impl Journal {
             tracing::warn!(target: "haft", "{message}");
             self.db.write(|sql| calls::cancel(sql, call, &message))?;
         }
-        watch::recover_session(self, session)?;
+        recover_session(self, session)?;
         if let Some(large) = &self.large {
             large.part_from_all();
         }
@@ -123,4 +127,45 @@ fn is_done(intent: &Intent<'_>) -> Result<bool> {
         };
     }
     Ok(is_done)
+}
+
+/// Records what the commands of a killed process did.
+fn recover_session(journal: &Journal, session: &str) -> Result<()> {
+    for orphan in journal.db.read(|sql| orphans(sql, "session = ?", [session]))? {
+        recover(journal, orphan)?;
+        let message = "haft was killed while it ran.";
+        journal.db.write(|sql| calls::cancel(sql, orphan.by.call, message))?;
+    }
+    Ok(())
+}
+
+/// Tries again for our own commands whose changes could not be recorded when they ended.
+fn recover_abandoned(journal: &Journal) {
+    let mut abandoned = std::mem::take(&mut *journal.abandoned.lock());
+    abandoned.retain(|serial| {
+        let found = journal.db.read(|sql| orphans(sql, "serial = ?", [serial]));
+        found.and_then(|all| all.into_iter().try_for_each(|it| recover(journal, it))).is_err()
+    });
+    journal.abandoned.lock().extend(abandoned);
+}
+
+fn orphans(sql: &Connection, condition: &str, value: impl rusqlite::Params) -> Sql<Vec<Orphan>> {
+    let query =
+        format!("SELECT call, serial, method FROM watches WHERE {condition} ORDER BY serial DESC");
+    sql.rows(&query, value, |row| {
+        let by = Author { call: CallKey(row.get(0)?), watch: row.get(1)? };
+        Ok(Orphan { by, method: db::json(row, 2)? })
+    })
+}
+
+fn recover(journal: &Journal, orphan: Orphan) -> Result<()> {
+    match (orphan.method, &journal.collector) {
+        (Method::Listener, _) => listen::recover(journal, orphan.by)?,
+        (Method::Comparison, _) => compare::recover(journal)?,
+        (Method::Guest, Some(collect)) => collect(journal, orphan)?,
+        (Method::Guest, None) => {
+            journal.db.write(|sql| calls::doubt(sql, orphan.by.call, Certainty::Unrecorded))?;
+        }
+    }
+    journal.db.write(|sql| close(sql, orphan.by, true)).map(drop)
 }

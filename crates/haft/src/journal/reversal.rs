@@ -125,7 +125,7 @@ impl Planner<'_> {
         let mut steps = Vec::new();
         for (change, interrupted) in made {
             // They do no harm, and commits that have been made since may need them.
-            if git_files::adds_an_object(&change)
+            if change.adds_an_object()
                 && git_dir(&change.path).is_some_and(|it| !new_repositories.contains(it))
             {
                 continue;

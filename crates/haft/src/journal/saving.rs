@@ -71,6 +71,14 @@ impl Journal {
         Room { left, floor: left / SMALL_SHARE }
     }
 
+    /// Why a file of this size is past the limits, if it is.
+    pub(super) fn why_not(&self, size: u64, room: &Room) -> Option<Omission> {
+        if size > (self.limits.undo_file_bytes as u64).min(self.quota.target()) {
+            return Some(Omission::Oversized);
+        }
+        (!room.fits(size)).then_some(Omission::NoRoom)
+    }
+
     /// Saves the file that was `found` at `path`, or says why it cannot.
     pub(super) fn save(
         &self,
@@ -80,11 +88,8 @@ impl Journal {
         room: &mut Room,
     ) -> Result<Saved, Omission> {
         let size = found.size();
-        if size > (self.limits.undo_file_bytes as u64).min(self.quota.target()) {
-            return Err(Omission::Oversized);
-        }
-        if !room.fits(size) {
-            return Err(Omission::NoRoom);
+        if let Some(why) = self.why_not(size, room) {
+            return Err(why);
         }
         let mut file = self.mounts.open(path).map_err(|_| Omission::Unreadable)?;
         let unreadable = |_| Omission::Unreadable;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{git_files, number};
 use crate::{
     ErrorKind, Result,
+    git::index::staged_digest,
     store::{Kind, Metadata, Mounts, Stamp},
 };
 
@@ -183,6 +184,21 @@ impl State {
         })
     }
 
+    /// Adds what is staged, if this is an index. Only then is `content` called.
+    pub(super) fn with_staged<C: AsRef<[u8]>>(
+        mut self,
+        path: &Path,
+        content: impl FnOnce() -> Option<C>,
+    ) -> State {
+        if let State::File { staged, .. } = &mut self
+            && git_files::is_index(path)
+        {
+            let digest = content().and_then(|content| staged_digest(content.as_ref()));
+            *staged = digest.map(|digest| number::digest(digest.as_bytes()));
+        }
+        self
+    }
+
     pub(crate) fn hash(&self) -> Option<&Hash> {
         match self {
             State::File { hash, .. } => Some(hash),
@@ -278,7 +294,12 @@ impl Change {
         }
         (is_exempt(&self.after) && (self.before == State::Absent || is_exempt(&self.before)))
             || git_files::is_scratch(&self.path)
-            || git_files::adds_an_object(self)
+            || self.adds_an_object()
+    }
+
+    /// Whether it only adds to a repository's objects, which later commits may come to need.
+    pub(super) fn adds_an_object(&self) -> bool {
+        self.before == State::Absent && git_files::is_object(&self.path)
     }
 
     /// Whether it changes anything. A cache keeps its mark when a file deep in it changes.

@@ -16,13 +16,12 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallHeader, CallKey, Journal, Phase,
+    CallHeader, Journal, Phase,
     calls::{self, Certainty},
     changes::{self, Author},
-    compare,
     db::{self, Sql, Statements},
     intent::sync,
-    listen, number,
+    number,
     overwrites::overwritten,
 };
 use crate::{Error, ErrorKind, Result};
@@ -180,7 +179,7 @@ impl Watch {
 }
 
 /// Takes a watch off the list, and gives all the rows of its call.
-fn close(sql: &Connection, by: Author, killed: bool) -> Sql<Vec<changes::Row>> {
+pub(super) fn close(sql: &Connection, by: Author, killed: bool) -> Sql<Vec<changes::Row>> {
     let query = "DELETE FROM watches WHERE serial = ? RETURNING is_job";
     if sql.number(query, [by.watch])? > 0 && killed {
         sql.run("UPDATE calls SET is_stopped = 1 WHERE key = ?", [by.call.0])?;
@@ -197,7 +196,7 @@ pub(crate) type Collector = Box<dyn Fn(&Journal, Orphan) -> Result<()> + Send + 
 #[derive(Clone, Copy)]
 pub(crate) struct Orphan {
     pub(super) by: Author,
-    method: Method,
+    pub(super) method: Method,
 }
 
 impl Orphan {
@@ -205,45 +204,4 @@ impl Orphan {
     pub(crate) fn serial(&self) -> i64 {
         self.by.watch
     }
-}
-
-/// Records what the commands of a killed process did.
-pub(super) fn recover_session(journal: &Journal, session: &str) -> Result<()> {
-    for orphan in journal.db.read(|sql| orphans(sql, "session = ?", [session]))? {
-        recover(journal, orphan)?;
-        let message = "haft was killed while it ran.";
-        journal.db.write(|sql| calls::cancel(sql, orphan.by.call, message))?;
-    }
-    Ok(())
-}
-
-/// Tries again for our own commands whose changes could not be recorded when they ended.
-pub(super) fn recover_abandoned(journal: &Journal) {
-    let mut abandoned = std::mem::take(&mut *journal.abandoned.lock());
-    abandoned.retain(|serial| {
-        let found = journal.db.read(|sql| orphans(sql, "serial = ?", [serial]));
-        found.and_then(|all| all.into_iter().try_for_each(|it| recover(journal, it))).is_err()
-    });
-    journal.abandoned.lock().extend(abandoned);
-}
-
-fn orphans(sql: &Connection, condition: &str, value: impl rusqlite::Params) -> Sql<Vec<Orphan>> {
-    let query =
-        format!("SELECT call, serial, method FROM watches WHERE {condition} ORDER BY serial DESC");
-    sql.rows(&query, value, |row| {
-        let by = Author { call: CallKey(row.get(0)?), watch: row.get(1)? };
-        Ok(Orphan { by, method: db::json(row, 2)? })
-    })
-}
-
-fn recover(journal: &Journal, orphan: Orphan) -> Result<()> {
-    match (orphan.method, &journal.collector) {
-        (Method::Listener, _) => listen::recover(journal, orphan.by)?,
-        (Method::Comparison, _) => compare::recover(journal)?,
-        (Method::Guest, Some(collect)) => collect(journal, orphan)?,
-        (Method::Guest, None) => {
-            journal.db.write(|sql| calls::doubt(sql, orphan.by.call, Certainty::Unrecorded))?;
-        }
-    }
-    journal.db.write(|sql| close(sql, orphan.by, true)).map(drop)
 }

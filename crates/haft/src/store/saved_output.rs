@@ -49,11 +49,13 @@ impl SavedOutput {
     /// A name for a new file in `folder`.
     pub(crate) fn reserve(&self, folder: &Path) -> Result<PathBuf> {
         if self.mount.on_disk {
-            std::fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(folder)
-                .map_err(|error| crate::Error::from(error).about("haft's state folder"))?
+            match std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder) {
+                // A command still has to run then, or nobody could free any space.
+                Err(error) if error.kind() == std::io::ErrorKind::StorageFull => {}
+                made => {
+                    made.map_err(|error| crate::Error::from(error).about("haft's state folder"))?
+                }
+            }
         } else {
             self.mount.store.make_dir(self.mount.inner(folder))?
         }

@@ -26,9 +26,8 @@ struct UndoTool {
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// By default, your last change that is not undone.
+    /// Default: your last change.
     id: Option<String>,
-    /// A whole turn instead.
     turn: Option<String>,
 }
 
@@ -205,7 +204,7 @@ impl Undoing {
             return Ok(());
         }
         self.journal.mark_shown(&self.chosen.unseen)?;
-        let mut message = format!("check the result first, which would be: {}.", done(told));
+        let mut message = format!("this would be the result: {}.", done(told));
         if self.chosen.is_unsure {
             message += " haft saw only that these files changed meanwhile, so some may be the user's own work.";
         }

@@ -6,11 +6,11 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use super::log::Log;
+use super::{log::Log, moving::Moving};
 use crate::{
     call::path::within,
     journal::{
-        Change, Event, Move, State, Thread, contents::Blob, large::Link, locks::PathLocks, number,
+        Change, Event, State, Thread, contents::Blob, large::Link, locks::PathLocks, number,
         saving::Saved,
     },
     store::{Kind, Metadata, Stamp},
@@ -70,20 +70,6 @@ struct Pending {
 pub(super) struct Before {
     pub(super) saved: Saved,
     pub(super) is_enough: bool,
-}
-
-/// A move that has been let go, and may or may not have been made.
-pub(super) struct Moving {
-    pub(super) number: i64,
-    pub(super) moved: Move,
-    /// That of what is being moved.
-    pub(super) inode: u64,
-    pub(super) thread: Thread,
-    /// What it is to replace.
-    pub(super) displaced: State,
-    pub(super) _link: Option<Link>,
-    /// The files in it that the command has open for writing.
-    pub(super) open_files: Vec<PathBuf>,
 }
 
 /// What has yet to be written to the database.

@@ -15,10 +15,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    ledger::Moving,
-    renames::{events_of, was_made},
-};
+use super::moving::{Moving, events_of, was_made};
 use crate::{
     Result,
     journal::{

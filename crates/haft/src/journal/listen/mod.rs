@@ -7,6 +7,7 @@
 
 mod ledger;
 mod log;
+mod moving;
 mod renames;
 mod settle;
 mod zones;

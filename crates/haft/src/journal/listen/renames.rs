@@ -6,11 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Context, Recording, Risk, ledger::Moving, settle::CALL_TIMEOUT, zones::Zone};
+use super::{
+    Context, Recording, Risk,
+    moving::{Moving, events_of, was_made},
+    zones::Zone,
+};
 use crate::{
     call::path::{rebase, within},
     journal::{
-        Change, Event, Fate, Move, MoveKind, Omission, State, Thread, Veto, number, state::LARGE,
+        Fate, Move, MoveKind, Omission, Thread, Veto, number, operation::CALL_TIMEOUT, state::LARGE,
     },
     store::{Kind, Metadata},
 };
@@ -55,7 +59,10 @@ impl Recording {
                 }
             };
         }
-        if source.size() >= LARGE
+        let spares_a_copy = source.size() >= LARGE
+            || self.journal().why_not(source.size(), &context.room).is_some();
+        if spares_a_copy
+            && source.kind() == Kind::File
             && (&origin, &destination) == (&Zone::Kept, &Zone::Kept)
             && !self.ledger.lock().has_made(from, &source)
         {
@@ -215,23 +222,4 @@ impl Recording {
 
 fn rebased(paths: &[PathBuf], moved: &Move) -> Vec<PathBuf> {
     paths.iter().map(|path| rebase(path, &moved.from, &moved.to)).collect()
-}
-
-pub(super) fn was_made(journal: &crate::journal::Journal, moved: &Move, inode: u64) -> bool {
-    let is_at = |path| {
-        let stamp = journal.mounts.stat(path).ok().flatten().and_then(|found| found.stamp);
-        stamp.is_some_and(|stamp| stamp.inode == inode)
-    };
-    is_at(&moved.to) && !is_at(&moved.from)
-}
-
-/// The events of a move that took the place of what was `displaced`.
-pub(super) fn events_of(moved: Move, displaced: State) -> Vec<Event> {
-    let mut events = Vec::new();
-    if displaced != State::Absent {
-        let path = moved.to.clone();
-        events.push(Event::Change(Change { path, before: displaced, after: State::Absent }));
-    }
-    events.push(Event::Move(moved));
-    events
 }

@@ -20,6 +20,7 @@ use crate::{
         changes,
         contents::Blob,
         git_files, number,
+        operation::CALL_TIMEOUT,
         state::LARGE,
     },
     store::{Kind, Metadata, local::sharing::has_writer},
@@ -30,9 +31,6 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// The pause once nothing has been touched for this long, and files are only being kept open.
 const SLOW_TICK: Duration = Duration::from_millis(200);
-
-/// A call that has had an effect by now counts as returned, though the kernel does not say so.
-pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// New content is kept only for diffs, and only until a command has had this many bytes of it kept.
 /// Nobody reads the diff of an unpacked archive, so new files stop sooner.
