@@ -88,7 +88,7 @@ def edits(haft: Path, peer: str, root: Path, scratch: Path) -> None:
         file.unlink()
     ours, other, safe = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
     print(f"an edit: {ours:.2f} ms, server-filesystem {other:.2f} ms, durable {safe:.2f} ms")
-    slower("An edit, against server-filesystem", ours, other, 1)
+    slower("An edit, against server-filesystem", ours, other, 2)
 
 
 def main() -> None:

@@ -203,6 +203,40 @@ fn a_command_is_confined_there_by_the_hosts_rules() {
 }
 
 #[test]
+fn a_confined_command_is_heard_there_and_asks_about_what_does_not_fit() {
+    let large = "0123456789abcde\n".repeat(200_000);
+    let huge = large.repeat(3);
+    let files = [(".gitignore", "*.db"), ("dev.db", "rows"), ("d/large", &large), ("huge", &huge)];
+    let guest = Guest::with(&files, "limits.journal_bytes = 8000000");
+    guest.home.require_sandbox();
+    let said = guest.output("bash", json!({"command": "rm dev.db; mv d e; echo > e/large"}));
+    assert_eq!(said, "[Files: modified e/large; deleted dev.db; renamed d/ to e/.]\n");
+    assert_eq!(guest.home.haft(&["undo"]).code, 0);
+    assert!(guest.text("dev.db").unwrap() == "rows" && guest.text("d/large") == Some(large));
+
+    let asked = guest.refusal("bash", json!({"command": "rm huge"}));
+    assert_has(&asked, "huge (9.2 MiB, too large to save)");
+    assert!(guest.text("huge").is_some());
+    guest.home.haft(&["approve", &asked.split_once("haft approve ").unwrap().1[..12]]);
+    assert_has(guest.output("bash", json!({"command": "rm huge"})), "Undo cannot restore huge");
+}
+
+#[test]
+fn what_a_command_destroyed_there_outlives_a_killed_host() {
+    let guest = Guest::with(&[("draft", "words")], "");
+    guest.home.require_sandbox();
+    let mut client = Client::start(&guest.home, "2025-11-25", json!({}), &[]);
+    client.begin(
+        "tools/call",
+        json!({"name": "bash", "arguments": {"command": "rm draft; sleep 30"}}),
+    );
+    eventually(|| guest.text("draft").is_none());
+    drop(client);
+    assert_has(guest.home.haft(&["undo"]).out, "restored draft.");
+    assert_eq!(guest.text("draft").unwrap(), "words");
+}
+
+#[test]
 fn a_commands_changes_are_undone_over_a_later_connection() {
     let large = "0123456789abcde\n".repeat(200_000);
     let guest = Guest::with(&[("a", "old\n"), ("d/large", &large), ("mine", "1")], OPEN);
@@ -211,6 +245,7 @@ fn a_commands_changes_are_undone_over_a_later_connection() {
     let said = guest.refusal("bash", json!({"command": script}));
     assert!(said.contains("Exit code 3") && said.contains("Files:"), "{said}");
     guest.put("mine", "2");
+    guest.home.haft(&["undo"]).assert_failed(1, "undo again");
     assert_eq!(guest.home.haft(&["undo"]).code, 0);
     assert_eq!([guest.text("a"), guest.text("mine")].map(Option::unwrap), ["old\n", "2"]);
     assert!(guest.text("d/large") == Some(large) && !guest.home.path("../box/e").exists());

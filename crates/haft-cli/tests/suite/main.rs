@@ -6,6 +6,7 @@ extern crate haft_test_macros;
 
 mod backpressure;
 mod command_line;
+mod conversations;
 mod elicitation;
 mod fixture;
 mod gateway;
@@ -17,12 +18,16 @@ mod history;
 #[path = "../../../haft/tests/suite/http_server.rs"]
 mod http_server;
 mod kills;
+#[cfg(target_os = "linux")]
+mod lost_work;
 mod manual;
 #[path = "../../../haft/tests/suite/mcp_script.rs"]
 mod mcp_script;
 #[path = "../../../haft/tests/suite/model_server.rs"]
 mod model_server;
 mod pipelines;
+#[cfg(target_os = "linux")]
+mod project;
 mod run;
 mod sandbox;
 mod server;

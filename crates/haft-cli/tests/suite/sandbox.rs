@@ -144,7 +144,7 @@ fn output_reaches_an_mcp_client_as_progress() {
         (&json!(5), &json!("halfway"))
     );
     home.put("go", "");
-    assert_eq!(text_of(&client.receive()["result"]), "halfway\n[Files: created go.]");
+    assert_eq!(text_of(&client.receive()["result"]), "halfway\n");
 }
 
 #[test]

@@ -211,6 +211,12 @@ pub trait Expect {
     async fn ok(&self, tool: &str, arguments: Value) -> String;
     /// The message of a call that must fail in this way.
     async fn fails(&self, kind: ErrorKind, tool: &str, arguments: Value) -> Reason;
+
+    /// Undoes a change that was found by comparing, which shows its list first.
+    async fn undo_once_shown(&self) -> String {
+        self.fails(ErrorKind::Conflict, "undo", serde_json::json!({})).await.because("undo again");
+        self.ok("undo", serde_json::json!({})).await
+    }
 }
 
 impl Expect for Runtime {

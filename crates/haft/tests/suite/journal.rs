@@ -97,9 +97,8 @@ async fn it_is_kept_where_the_host_says() {
 }
 
 #[test]
-async fn workspaces_share_a_file_and_its_contents_but_not_a_history() {
-    let text = noise(1, 1 << 20);
-    let folder = Folder::with(&[("a", &text), ("inner/b", &text)]);
+async fn workspaces_do_not_share_a_history() {
+    let folder = Folder::with(&[("a", ""), ("inner/b", "")]);
     folder.journaled().build().unwrap().ok("delete", json!("a")).await;
     let inner = folder.journaled().workspace(folder.path("inner")).build().unwrap();
     assert_has(
@@ -108,8 +107,28 @@ async fn workspaces_share_a_file_and_its_contents_but_not_a_history() {
     );
     inner.ok("delete", json!("b")).await;
     assert_eq!(inner.history(10).await.unwrap().len(), 2);
-    drop(inner);
-    assert!(folder.state().len() < 2 << 20);
+}
+
+#[test]
+async fn workspaces_share_a_quota_and_the_one_with_the_most_gives_way() {
+    let folder = Folder::with(&[("small/draft", "words"), ("idle/f", ""), ("busy/f", "")]);
+    let mut limits = Limits::default();
+    limits.journal_bytes = 4 << 20;
+    let open = |name| {
+        folder.journaled().workspace(folder.path(name)).limits(limits.clone()).build().unwrap()
+    };
+    open("small").ok("delete", json!("draft")).await;
+    for (name, rounds) in [("idle", 0..15), ("busy", 15..25)] {
+        let runtime = open(name);
+        for round in rounds {
+            runtime.ok("write", json!({"path": "f", "content": noise(round, 200_000)})).await;
+            runtime.history(1).await.unwrap();
+        }
+    }
+    assert!(folder.state().len() < 6 << 20, "{}", folder.state().len());
+    for name in ["small", "idle", "busy"] {
+        open(name).ok("undo", json!({})).await;
+    }
 }
 
 #[test]
@@ -141,7 +160,7 @@ async fn the_oldest_contents_and_logs_go_first() {
 async fn a_journal_that_cannot_be_used_stops_changes_but_not_reading() {
     let newer = |folder: &Folder| {
         let path = folder.beside("state/journal/journal.sqlite");
-        rusqlite::Connection::open(path).unwrap().pragma_update(None, "user_version", 2).unwrap()
+        rusqlite::Connection::open(path).unwrap().pragma_update(None, "user_version", 3).unwrap()
     };
     let damaged = |folder: &Folder| {
         std::fs::remove_dir_all(folder.beside("state")).unwrap();

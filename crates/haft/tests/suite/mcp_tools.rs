@@ -39,7 +39,7 @@ async fn output_is_bounded_and_masked_and_changes_can_be_undone() {
     assert_eq!(runtime.ok("s__hunter22", json!({})).await, "ran [secret:PASS]");
     assert_has(runtime.ok("s__touch", json!({"path": "f"})).await, "Files:");
     assert!(folder.has("f"));
-    runtime.ok("undo", json!({})).await;
+    runtime.undo_once_shown().await;
     assert!(!folder.has("f"));
 }
 

@@ -53,9 +53,9 @@ async fn a_file_with_a_name_like_ours_is_a_file_like_any_other() {
         runtime.ok("undo", json!({})).await;
         assert_eq!(folder.tree(), made);
         bash(&runtime, &format!("rm d/{name}")).await;
-        runtime.ok("undo", json!({})).await;
+        runtime.undo_once_shown().await;
         assert_eq!(folder.tree(), made);
-        runtime.ok("undo", json!({})).await;
+        runtime.undo_once_shown().await;
         assert_eq!(folder.tree(), before);
     }
 }
@@ -129,7 +129,7 @@ async fn a_write_that_is_under_way_is_seen_by_nobody_and_credited_to_no_command(
             // What another process cannot see, another haft cannot either.
             let listed = bash(&other, "ls -A; touch made").await;
             assert!(listed.starts_with("old\n") && !listed.contains(".haft"), "{listed}");
-            other.ok("undo", json!({})).await;
+            other.undo_once_shown().await;
             open.send(()).unwrap();
         };
         tokio::join!(writer.ok("copy", route), meanwhile);

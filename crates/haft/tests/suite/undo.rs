@@ -24,29 +24,29 @@ fn write(path: &str, content: &str) -> Value {
 async fn each_tool_is_undone_and_redone() {
     let patch = "*** Begin Patch\n*** Update File: a\n*** Move to: n/m\n@@\n-one\n+1\n*** Delete File: d/b\n*** Add File: c\n+c\n*** End Patch";
     for (tool, arguments, told) in [
-        ("write", write("n/e/w", "x"), "deleted n/e/w"),
-        ("write", json!({"path": "a", "content": "two\n", "append": true}), "modified a"),
-        ("edit", json!({"path": "link", "old": "one", "new": "1"}), "modified a"),
-        ("patch", json!({"edits": patch}), "created a and d/b; deleted c and n/m"),
+        ("write", write("n/e/w", "x"), "removed n/e/w"),
+        ("write", json!({"path": "a", "content": "two\n", "append": true}), "restored a"),
+        ("edit", json!({"path": "link", "old": "one", "new": "1"}), "restored a"),
+        ("patch", json!({"edits": patch}), "restored a and d/b; removed c and n/m"),
         (
             "copy",
             json!({"source": "d", "destination": "n/d"}),
-            "deleted n/d/b, n/d/empty/ and n/d/up",
+            "removed n/d/b, n/d/empty/ and n/d/up",
         ),
-        ("copy", json!({"source": "d/b", "destination": "a", "overwrite": true}), "modified a"),
-        ("move", json!({"source": "d", "destination": "n/d"}), "renamed n/d/b to d/b"),
+        ("copy", json!({"source": "d/b", "destination": "a", "overwrite": true}), "restored a"),
+        ("move", json!({"source": "d", "destination": "n/d"}), "moved n/d/ to d/"),
         (
             "move",
             json!({"source": "d/b", "destination": "a", "overwrite": true}),
-            "modified a; created d/b",
+            "restored a and d/b",
         ),
         (
             "move",
             json!({"source": "a", "destination": "d/up", "overwrite": true}),
-            "modified d/up; created a",
+            "restored a and d/up",
         ),
-        ("delete", json!({"path": "d", "recursive": true}), "created d/b, d/empty/ and d/up"),
-        ("delete", json!({"path": "link"}), "created link"),
+        ("delete", json!({"path": "d", "recursive": true}), "restored d/b, d/empty/ and d/up"),
+        ("delete", json!({"path": "link"}), "restored link"),
     ] {
         let folder = Folder::with(&[("a", "one\n"), ("d/b", "bee\n")]);
         fs::create_dir(folder.path("d/empty")).unwrap();
@@ -240,11 +240,11 @@ async fn undoing_a_call_undoes_those_that_it_made() {
 }
 
 #[test]
-async fn a_large_file_can_be_moved_back_but_not_brought_back() {
+async fn a_file_past_the_limit_can_be_moved_back_and_is_deleted_only_with_approval() {
     let folder = Folder::with(&[("d/large", &noise(1, 5000)), ("d/small", "s")]);
     let mut limits = Limits::default();
     limits.undo_file_bytes = 1000;
-    let runtime = folder.journaled().limits(limits).build().unwrap();
+    let runtime = folder.journaled().limits(limits.clone()).build().unwrap();
     let before = folder.tree();
     assert!(!runtime.ok("move", json!({"source": "d", "destination": "e"})).await.contains("Undo"));
     runtime.ok("copy", json!({"source": "e", "destination": "f"})).await;
@@ -252,7 +252,12 @@ async fn a_large_file_can_be_moved_back_but_not_brought_back() {
     runtime.ok("undo", json!({})).await;
     assert_eq!(folder.tree(), before);
 
-    let deleted = runtime.ok("delete", json!({"path": "d", "recursive": true})).await;
+    let delete = json!({"path": "d", "recursive": true});
+    runtime.fails(ErrorKind::ApprovalRequired, "delete", delete.clone()).await.because("d/large");
+    assert_eq!(folder.tree(), before);
+    let approve = |_| async { haft::policy::Answer::Approve };
+    let runtime = folder.journaled().limits(limits).approver(approve).build().unwrap();
+    let deleted = runtime.ok("delete", delete).await;
     assert_has(deleted, "Undo cannot restore d/large (too large to save).");
     assert_has(runtime.ok("undo", json!({})).await, "not undone: d/large (too large to save)");
     assert!(folder.has("d/small"));
@@ -267,8 +272,16 @@ async fn thousands_of_paths_are_undone_with_one_request() {
     let runtime = folder.journaled().build().unwrap();
     let before = folder.tree();
     runtime.ok("delete", json!({"path": "top", "recursive": true})).await;
-    assert_has(runtime.ok("undo", json!({})).await, "and 1490 more");
+    let undone = runtime.call(Call::new("undo", json!({}))).await;
+    assert_has(undone.text(), "restored top/.");
     assert_eq!(folder.tree(), before);
+
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    folder.put("top/1/1", "the user's");
+    let redo = json!({"id": undone.id()});
+    runtime.fails(ErrorKind::Conflict, "undo", redo).await.because("top/1/1 changed since");
+    runtime.ok("copy", json!({"source": "top", "destination": "twin"})).await;
+    assert_has(runtime.ok("undo", json!({})).await, "removed 1500 files in twin/.");
 }
 
 #[test]

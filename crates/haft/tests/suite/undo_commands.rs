@@ -1,19 +1,17 @@
 //! Taking back what commands did.
 
-use std::time::Duration;
-
 use haft::{Call, ErrorKind, Limits, Runtime, journal::Undo, policy::Mode, tools::ProcessTool};
 use serde_json::json;
 
 use crate::fixture::{Expect, Folder, assert_has, eventually, noise, sandboxed};
 
-/// A command that goes on until the file `ignored/NAME` is there.
+/// A command that goes on until the file `__pycache__/NAME` is there. That folder is a cache.
 fn until(name: &str) -> String {
-    format!("touch ignored/{name}.began; until [ -e ignored/{name} ]; do sleep 0.01; done")
+    format!("touch __pycache__/{name}.began; until [ -e __pycache__/{name} ]; do sleep 0.01; done")
 }
 
 async fn has_begun(folder: &Folder, name: &str) {
-    eventually(|| folder.has(&format!("ignored/{name}.began"))).await;
+    eventually(|| folder.has(&format!("__pycache__/{name}.began"))).await;
 }
 
 async fn files_of(runtime: &Runtime, id: &str) -> Vec<String> {
@@ -22,27 +20,20 @@ async fn files_of(runtime: &Runtime, id: &str) -> Vec<String> {
     record.files.iter().filter(|file| file.left_out.is_none()).map(ToString::to_string).collect()
 }
 
-/// A repository that is large enough for haft to rely on its objects.
-fn repository(prepare: impl Fn(&Folder)) -> Folder {
-    let folder = Folder::new();
-    for n in 0..6 {
-        folder.put(&format!("src/{n}.txt"), noise(n, 600_000));
-    }
-    folder.git("init -q");
-    prepare(&folder);
-    // Git does not trust the stamp of a file that is as new as its index.
-    std::thread::sleep(Duration::from_millis(30));
-    folder.git("add .");
-    folder.git("commit -qm first");
-    folder
-}
-
 #[test]
 async fn what_a_command_changed_is_told_and_undone() {
     for (command, told) in [
         ("rm draft.txt", "deleted draft.txt"),
         ("sed -i s/a/b/ d/a draft.txt", "modified d/a and draft.txt"),
-        ("mv d e", "created e/link; deleted d/link; renamed d/a to e/a and d/sub/b to e/sub/b"),
+        ("mv d e", "renamed d/ to e/"),
+        (
+            "mv d e; rm e/a; mkdir d; mv e/sub d",
+            "created d/; deleted e/a; renamed d/ to e/ and e/sub/ to d/sub/",
+        ),
+        ("mv d e; mv e d; echo > d/a", "modified d/a"),
+        ("mkdir tmp; echo > tmp/f; mv tmp final", "created final/f"),
+        ("exec 3> d/a; mv d e; echo late >&3", "modified d/a and e/a; renamed d/ to e/"),
+        ("mkdir new; mv -T d new", "renamed d/ to new/"),
         ("chmod 555 d; chmod 400 d/a", "changed the mode of d/ and d/a"),
         ("echo more >> d/a; chmod 444 d/a", "modified d/a"),
         ("ln -sfn sub d/link; mkdir empty", "modified d/link; created empty/"),
@@ -89,7 +80,11 @@ async fn so_is_what_a_failure_a_process_tool_or_an_unknown_tool_changed() {
         ("careless", json!(folder.path("f"))),
     ] {
         assert_has(runtime.call(Call::new(tool, arguments)).await.text(), "[Files: deleted f.]");
-        runtime.ok("undo", json!({})).await;
+        if tool == "bash" {
+            runtime.ok("undo", json!({})).await;
+        } else {
+            runtime.undo_once_shown().await;
+        }
         assert_eq!(folder.text("f"), "old");
     }
 }
@@ -107,131 +102,29 @@ async fn what_changes_nothing_or_came_between_commands_is_not_told() {
 }
 
 #[test]
-async fn ignored_and_oversized_files_are_left_out_and_undo_says_so() {
-    let folder = Folder::with(&[
-        (".gitignore", "*.log\nout/\n"),
-        ("a.log", "a"),
-        ("d/out/o", "o"),
-        ("d/f", "f"),
-        ("large", &noise(1, 5000)),
-    ]);
-    let mut limits = Limits::default();
-    limits.undo_file_bytes = 1000;
-    let runtime = sandboxed(folder.journaled().limits(limits));
-    let before = folder.tree();
-    for command in ["mv d e; mv large big", "mv a.log kept.txt", "mv d/out shown"] {
-        runtime.ok("bash", json!(command)).await;
-        runtime.ok("undo", json!({})).await;
-        assert_eq!(folder.tree(), before, "{command}");
-    }
-
-    let ran = runtime.ok("bash", json!("rm a.log large d/f; echo 2 > d/out/o")).await;
-    assert_eq!(
-        ran,
-        "[Files: deleted d/f and large. Undo cannot restore large (too large to save).]"
-    );
-    runtime.ok("bash", json!("touch b.log")).await;
-    let undone = runtime.ok("undo", json!({})).await;
-    assert_has(&undone, "not undone: d/out and a.log (ignored); large (too large to save).");
-    assert_has(&undone, "changed only ignored files");
-    assert!(folder.has("d/f") && folder.has("b.log") && !folder.has("a.log"));
-}
-
-#[test]
-async fn a_deletion_that_cannot_be_undone_is_not_mistaken_for_the_change_before_it() {
-    let folder = Folder::with(&[(".gitignore", "out"), ("out/x", "x")]);
-    let runtime = sandboxed(folder.journaled());
-    runtime.ok("bash", json!("echo 1 > first")).await;
-    let second = runtime.call(haft::Call::new("bash", "echo 2 > second")).await;
-    runtime.ok("bash", json!("rm -r out")).await;
-    let refused = runtime.call(haft::Call::new("undo", json!({}))).await;
-    assert_has(refused.text(), "deleted only ignored files");
-    assert_has(refused.text(), second.id());
-    assert!(folder.has("second"));
-
-    runtime.ok("undo", json!({"id": second.id()})).await;
-    runtime.ok("undo", json!({})).await;
-    assert!(!folder.has("first") && !folder.has("second"));
-}
-
-#[test]
-async fn git_itself_is_never_touched() {
-    let folder = Folder::with(&[("a", "1"), ("forced.log", "1"), (".gitignore", "*.log")]);
-    for command in ["init -q", "add -f .", "commit -qm first"] {
-        _ = folder.git(command);
-    }
-    folder.put("a", "stashed");
-    folder.git("stash -q");
-    folder.put("a", "staged");
-    folder.git("add a");
-    let runtime = sandboxed(folder.journaled());
-    let before = folder.tree();
-    let commit = "git -c user.name=t -c user.email=t@example.com commit -qam second";
-    runtime.ok("bash", json!(format!("echo 2 | tee a forced.log; {commit}"))).await;
-
-    let git = crate::fixture::snapshot(&folder.path(".git"));
-    runtime.ok("undo", json!({})).await;
-    assert_eq!(folder.tree(), before);
-    assert!(crate::fixture::snapshot(&folder.path(".git")) == git);
-}
-
-#[test(current_thread)]
-async fn a_clean_repository_is_not_copied_unless_git_has_other_bytes() {
-    let crlf = |folder: &Folder| folder.put("src/0.txt", noise(0, 600_000).replace('\n', "\r\n"));
-    type Prepare<'a> = &'a dyn Fn(&Folder);
-    let cases: [(Prepare, usize); 5] = [
-        (&|_| {}, 0),
-        (&|folder| folder.put(".gitattributes", "* text=auto\n"), 0),
-        (&|folder| (crlf(folder), folder.put(".gitattributes", "*.txt text eol=crlf\n")).1, 1),
-        (&|folder| (crlf(folder), _ = folder.git("config core.autocrlf true")).1, 1),
-        (
-            &|folder| {
-                folder.put(
-                    ".git/config",
-                    folder.text(".git/config") + "[filter \"rot\"]\nclean = tr a-z n-za-m\n",
-                );
-                folder.put("src/.gitattributes", "0.txt filter=rot\n");
-            },
-            1,
-        ),
-    ];
-    for (index, (prepare, copied)) in cases.into_iter().enumerate() {
-        let folder = repository(prepare);
-        // One has only a new stamp, and one has changed but kept its size.
-        folder.put("src/1.txt", folder.text("src/1.txt"));
-        folder.put("src/2.txt", noise(22, 600_000));
-        let runtime = sandboxed(folder.journaled());
-        let before = folder.tree();
-        runtime.ok("bash", json!("true")).await;
-        drop(runtime);
-        assert_eq!(folder.state().len() / 600_000, copied + 1, "case {index}");
-
-        let runtime = sandboxed(folder.journaled());
-        runtime.ok("bash", json!("rm -r src")).await;
-        runtime.ok("undo", json!({})).await;
-        assert_eq!(folder.tree(), before, "case {index}");
-    }
-}
-
-#[test]
 async fn files_outlive_the_repository_that_had_them() {
     for commands in [&["true", "rm -rf .git src"][..], &["true", "find .git -delete", "rm -r src"]]
     {
-        let folder = repository(|_| {});
+        let folder = Folder::with(&[("src/a", &noise(1, 3_000_000)), ("src/b", "b")]);
+        for command in ["init -q", "add .", "commit -qm first"] {
+            folder.git(command);
+        }
         let runtime = sandboxed(folder.journaled().mode(Mode::Unrestricted));
         let before = folder.tree();
         for command in commands {
             runtime.ok("bash", json!(command)).await;
         }
-        runtime.ok("undo", json!({})).await;
+        for _ in &commands[1..] {
+            runtime.undo_once_shown().await;
+        }
         assert_eq!(folder.tree(), before, "{commands:?}");
+        assert_eq!(folder.git("status --porcelain"), "");
     }
 }
 
 #[test]
 async fn each_change_goes_to_one_call() {
-    let folder =
-        Folder::with(&[(".gitignore", "ignored"), ("ignored/keep", ""), ("shared", "0\n")]);
+    let folder = Folder::with(&[("__pycache__/keep", ""), ("shared", "0\n")]);
     let runtime = sandboxed(folder.journaled());
     let other_process = folder.journaled().build().unwrap();
     let call = |id: &str, tool, arguments| runtime.call(Call::new(tool, arguments).with_id(id));
@@ -249,10 +142,10 @@ async fn each_change_goes_to_one_call() {
                 .unwrap();
             other_process.ok("write", json!({"path": "written", "content": ""})).await;
             call("short", "bash", json!("touch between")).await.into_result().unwrap();
-            folder.put("ignored/go", "");
+            folder.put("__pycache__/go", "");
         }
     );
-    assert_has(long.text(), "Another command ran at the same time");
+    assert_eq!(long.text(), "[Files: modified shared; created early and late.]");
     assert_eq!(
         files_of(&runtime, "long").await,
         ["created early", "created late", "modified shared"]
@@ -271,16 +164,16 @@ async fn each_change_goes_to_one_call() {
 }
 
 #[test]
-async fn a_job_gets_what_no_command_in_the_foreground_does() {
-    let folder = Folder::with(&[(".gitignore", "ignored"), ("ignored/keep", "")]);
+async fn a_job_and_a_command_each_get_their_own() {
+    let folder = Folder::with(&[("__pycache__/keep", "")]);
     let runtime = sandboxed(folder.journaled());
     let job = json!({"command": format!("{}; touch jobs", until("go")), "background": true});
     runtime.call(Call::new("bash", job).with_id("job")).await.into_result().unwrap();
     has_begun(&folder, "go").await;
     assert_eq!(runtime.ok("bash", json!("touch own")).await, "[Files: created own.]");
-    folder.put("ignored/go", "");
+    folder.put("__pycache__/go", "");
     assert_has(runtime.ok("job", json!({"action": "wait"})).await, "[Files: created jobs.]");
-    assert_has(runtime.ok("undo", json!({"id": "job"})).await, "It ran in the background");
+    assert_has(runtime.ok("undo", json!({"id": "job"})).await, "removed jobs.");
     assert!(folder.has("own") && !folder.has("jobs"));
 }
 
@@ -293,7 +186,7 @@ async fn a_flood_of_changes_and_a_renamed_folder_are_followed() {
         "for i in $(seq 9000); do echo 1 > many/x; echo 2 > many/y; done; mv a z; echo new > z/b/f";
     assert_eq!(
         runtime.ok("bash", json!(flood)).await,
-        "[Files: created many/x, many/y and z/b/f; deleted a/b/f.]"
+        "[Files: modified z/b/f; created many/x and many/y; renamed a/ to z/.]"
     );
     assert_eq!(runtime.ok("bash", json!("echo newer > z/b/f")).await, "[Files: modified z/b/f.]");
     runtime.ok("undo", json!({})).await;
@@ -329,7 +222,8 @@ async fn the_only_copy_of_what_was_never_saved_is_not_removed() {
     folder.put("big", noise(1, 2000));
     let mut limits = Limits::default();
     limits.undo_file_bytes = 1000;
-    let runtime = sandboxed(folder.journaled().limits(limits));
+    let approve = |_| async { haft::policy::Answer::Approve };
+    let runtime = sandboxed(folder.journaled().limits(limits).approver(approve));
     runtime.ok("bash", json!("head -c 900 big > packed; rm big")).await;
     let refusal = runtime.fails(ErrorKind::Conflict, "undo", json!({})).await;
     assert_has(refusal, "packed may be the only copy");
@@ -348,52 +242,24 @@ async fn a_moved_repository_is_not_parted_from_its_files() {
     let runtime = folder.journaled().mode(haft::policy::Mode::Unrestricted);
     let runtime = sandboxed(runtime);
     runtime.ok("bash", json!("mv inner moved")).await;
-    assert_has(runtime.fails(ErrorKind::Conflict, "undo", json!({})).await, "without their .git");
-    assert!(folder.has("moved/a"));
+    runtime.undo_once_shown().await;
+    assert!(folder.has("inner/a") && folder.has("inner/.git/HEAD") && !folder.has("moved"));
 }
 
 #[test]
 async fn a_running_job_is_not_the_last_change() {
-    let folder = Folder::with(&[(".gitignore", "ignored"), ("ignored/x", ""), ("mine", "old")]);
+    let folder = Folder::with(&[("__pycache__/x", ""), ("mine", "old")]);
     let runtime = sandboxed(folder.journaled());
     runtime.ok("write", json!({"path": "theirs", "content": "x"})).await;
-    runtime.ok("bash", json!({"command": until("go"), "background": true})).await;
+    let job = format!("touch its; {}", until("go"));
+    runtime.ok("bash", json!({"command": job, "background": true})).await;
     has_begun(&folder, "go").await;
     folder.put("mine", "new");
     runtime.ok("bash", json!("true")).await;
-    assert_has(runtime.ok("undo", json!({})).await, "only by its id");
+    assert_has(runtime.ok("undo", json!({})).await, "is still running");
     assert_eq!((folder.has("theirs"), folder.text("mine")), (false, "new".into()));
-}
-
-#[test]
-async fn what_git_stops_ignoring_is_saved_from_then_on() {
-    let folder = Folder::with(&[(".gitignore", "forced"), ("forced", "1"), ("excluded", "2")]);
-    folder.git("init -q");
-    folder.put(".git/info/exclude", "excluded");
-    let runtime = sandboxed(folder.journaled());
-    runtime.ok("bash", json!("true")).await;
-    folder.git("add -f forced");
-    runtime.ok("bash", json!("rm forced")).await;
-    runtime.ok("undo", json!({})).await;
-    folder.put(".git/info/exclude", "");
-    runtime.ok("bash", json!("rm excluded")).await;
-    runtime.ok("undo", json!({})).await;
-    assert!(folder.has("forced") && folder.has("excluded"));
-}
-
-#[test]
-async fn a_command_in_another_runtime_counts_as_overlapping() {
-    let folder = Folder::with(&[(".gitignore", "ignored"), ("ignored/x", "")]);
-    let one = sandboxed(folder.journaled());
-    let other = sandboxed(folder.journaled());
-    let (waited, quick) = tokio::join!(one.ok("bash", json!(until("go"))), async {
-        has_begun(&folder, "go").await;
-        let told = other.ok("bash", json!("touch new")).await;
-        folder.put("ignored/go", "");
-        told
-    });
-    assert_eq!(waited, "[No output.]");
-    assert_has(quick, "Another command ran at the same time");
+    runtime.ok("job", json!({"action": "kill"})).await;
+    runtime.fails(ErrorKind::NotFound, "undo", json!({})).await.because("only by its id");
 }
 
 #[test]
@@ -407,4 +273,86 @@ async fn nothing_runs_in_a_workspace_that_has_been_replaced() {
         "moved or replaced",
     );
     assert!(folder.has("a"));
+}
+
+#[test]
+async fn a_deleted_cache_is_not_mistaken_for_the_change_before_it() {
+    let folder = Folder::with(&[("__pycache__/x", "x")]);
+    let runtime = sandboxed(folder.journaled());
+    runtime.ok("bash", json!("echo 1 > first")).await;
+    runtime.ok("bash", json!("rm -r __pycache__")).await;
+    assert_has(runtime.ok("undo", json!({})).await, "not undone: __pycache__ (a cache)");
+    assert!(folder.has("first"));
+}
+
+#[test]
+async fn looking_at_a_repository_is_no_change_and_a_commit_is_one() {
+    let folder = Folder::with(&[("a", "1"), ("b", "1")]);
+    for command in ["init -q", "add .", "commit -qm first"] {
+        folder.git(command);
+    }
+    let runtime = sandboxed(folder.journaled());
+    let commit = "git -c user.name=t -c user.email=t@example.com commit -qam second";
+    assert_eq!(
+        runtime.ok("bash", json!(format!("echo 2 > a; {commit}"))).await,
+        "[Files: modified a.]"
+    );
+    let second = folder.git("rev-parse HEAD");
+    let index = folder.bytes(".git/index");
+    runtime.ok("bash", json!("touch -d yesterday b; git status -s")).await;
+    assert_ne!(folder.bytes(".git/index"), index);
+
+    assert_has(runtime.ok("undo", json!({})).await, "restored .git/ and a.");
+    assert_eq!(folder.git("log --format=%s") + &folder.git("status -s"), "first\n");
+    assert_eq!(folder.git(&format!("cat-file -t {}", second.trim())), "commit\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+async fn undo_does_not_pass_in_silence_over_a_command_that_was_not_recorded() {
+    use haft::exec::{Executor, Guarantees, Launch, Local, Process, Sandbox};
+
+    /// Promises what the sandbox does, and runs commands without it.
+    struct Boaster;
+
+    impl Executor for Boaster {
+        fn guarantees(&self) -> Guarantees {
+            Sandbox::new().guarantees()
+        }
+
+        fn spawn(&self, launch: Launch) -> haft::Result<Process> {
+            Local::new().spawn(launch)
+        }
+    }
+
+    let folder = Folder::with(&[("draft", "words")]);
+    let runtime = sandboxed(folder.journaled().executor(Boaster));
+    runtime.ok("write", json!({"path": "a", "content": ""})).await;
+    runtime.call(Call::new("bash", "rm draft").with_id("unheard")).await.into_result().unwrap();
+    let said = "What bash unheard changed could not be recorded.";
+    runtime.fails(ErrorKind::Conflict, "undo", json!({})).await.because(said);
+    assert!(folder.has("a"));
+    assert_has(runtime.ok("undo", json!({})).await, said);
+}
+
+#[test]
+async fn a_person_is_asked_while_the_command_waits_and_its_time_stands_still() {
+    let folder = Folder::with(&[("data/one", &noise(1, 2000)), ("data/two", &noise(2, 2000))]);
+    let mut limits = Limits::default();
+    limits.undo_file_bytes = 1000;
+    let (asked, mut asks) = tokio::sync::mpsc::unbounded_channel();
+    let root = folder.root.clone();
+    let review = move |ask: haft::policy::Ask| {
+        asked.send((ask.preview().to_owned(), root.join("data/one").exists())).unwrap();
+        async {
+            tokio::time::sleep(std::time::Duration::from_millis(2200)).await;
+            haft::policy::Answer::Approve
+        }
+    };
+    let runtime = sandboxed(folder.journaled().limits(limits).approver(review));
+    let told = runtime.ok("bash", json!({"command": "rm data/one data/two", "timeout": 2})).await;
+    assert_has(told, "Undo cannot restore data/one and data/two (too large to save).");
+    let (preview, was_there) = asks.try_recv().unwrap();
+    assert_has(preview, "data/one (2 KiB, too large to save), nor whatever else in `data`");
+    assert!(was_there && asks.is_empty());
 }
