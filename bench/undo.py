@@ -79,15 +79,18 @@ def pytest(place: Place) -> None:
 
 
 def npm(place: Place) -> None:
-    place.sh("npm init -y; npm install --silent express@4 eslint@8 lodash@4")
-    command = "npm install --offline --silent --no-audit --no-fund"
+    # A cache in the home folder is as far from the journal as this one, but the sandbox has its own.
+    tag = "mkdir cache; echo 'Signature: 8a477f597d28d172789f06886806bc55' > cache/CACHEDIR.TAG"
+    place.sh(f"{tag}; npm init -y; npm install --cache cache --silent express@4 eslint@8 lodash@4")
+    place.sh("rm -r node_modules; npm install --cache cache --silent")
+    command = "npm install --cache cache --offline --silent --no-audit --no-fund"
     place.compare("npm install", command, "rm -rf node_modules", 7, 1.3)
 
 
 def unpack(place: Place) -> None:
-    listing = "find fs net -type f | sort | sed -n 1,4000p"
+    listing = "find fs net sound -type f | sort | sed -n 1,4000p"
     place.sh(f"(cd '{place.tree}'; {listing} | tar -cT -) > source.tar")
-    place.compare("Unpacking 4,000 files", "tar -xf source.tar", "rm -rf fs net", 11, 2)
+    place.compare("Unpacking 4,000 files", "tar -xf source.tar", "rm -rf fs net sound", 11, 2)
 
 
 def untracked(place: Place) -> None:

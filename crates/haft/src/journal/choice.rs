@@ -163,7 +163,10 @@ impl Search<'_> {
             // An undo within the group and the calls that it took back cancel out.
             let query = "SELECT target FROM undos WHERE undo = ?";
             let targets = self.sql.rows(query, [call.key.0], |row| row.get(0).map(CallKey))?;
-            if !call.is_undo || targets.iter().any(|target| !keys.contains(target)) {
+            let reaches_out = targets.iter().any(|target| !keys.contains(target));
+            // The host's own undos have no names, and are no part of any conversation.
+            let is_named = call.conversation.is_some() || call.turn.is_some();
+            if !call.is_undo || (reaches_out && is_named) {
                 standing.push(call);
             }
         }
@@ -217,7 +220,15 @@ impl Search<'_> {
         let mut out_of_scope = None;
         for call in statement.query_map([&self.undo.caller], Candidate::of)? {
             let call = call?;
-            if call.is_undo || self.undone.contains_key(&call.key) || self.is_gone(call.key)? {
+            if self.undone.contains_key(&call.key) || self.is_gone(call.key)? {
+                continue;
+            }
+            if call.is_undo {
+                let is_in_turn =
+                    matches!(self.undo.which, Which::Turn(_)) && self.is_in_scope(&call);
+                if is_in_turn && self.group(&call)?.iter().any(|member| member.key == call.key) {
+                    return Ok(Ok(call));
+                }
                 continue;
             }
             if !self.is_in_scope(&call) {

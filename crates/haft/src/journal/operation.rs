@@ -31,9 +31,10 @@ pub(crate) enum Operation {
     Remove {
         path: PathBuf,
     },
+    /// The new mode is not always known.
     SetMode {
         path: PathBuf,
-        mode: u32,
+        mode: Option<u32>,
     },
     Rename {
         from: PathBuf,

@@ -34,6 +34,7 @@ pub(crate) struct Room {
     left: u64,
     /// What is kept back for small files.
     floor: u64,
+    taken: u64,
 }
 
 impl Room {
@@ -51,6 +52,7 @@ impl Room {
         let fits = self.fits(size);
         if fits {
             self.left -= size;
+            self.taken += size;
         }
         fits
     }
@@ -68,7 +70,7 @@ impl Journal {
     /// The room of a call that has saved nothing yet. A clean-up goes down to just that much.
     pub(crate) fn room(&self) -> Room {
         let left = self.quota.target();
-        Room { left, floor: left / SMALL_SHARE }
+        Room { left, floor: left / SMALL_SHARE, taken: 0 }
     }
 
     /// Why a file of this size is past the limits, if it is.
@@ -76,7 +78,10 @@ impl Journal {
         if size > (self.limits.undo_file_bytes as u64).min(self.quota.target()) {
             return Some(Omission::Oversized);
         }
-        (!room.fits(size)).then_some(Omission::NoRoom)
+        // A few small files always fit. Otherwise the point of a removal may be to free the space,
+        // which even a link would keep.
+        let is_slight = room.taken + size < LARGE;
+        (!room.fits(size) || !(is_slight || self.has_disk_for(size))).then_some(Omission::NoRoom)
     }
 
     /// Saves the file that was `found` at `path`, or says why it cannot.
@@ -141,11 +146,9 @@ impl Journal {
             if large.renew(&hash) {
                 return Ok(saved(hash, hasher.count(), None));
             }
-            // A link needs no space, but keeps what the removal may be meant to free.
             let is_final = stamp.links == 1 && has_writer(&file) == Some(false);
             if fate == Fate::Removed
                 && is_final
-                && self.has_disk_for(0)
                 && let Some(link) = large.link(store, inner, &hash)
             {
                 self.quota.note_added(hasher.count());
@@ -199,8 +202,9 @@ impl BlobWriter<'_> {
     }
 
     /// Takes room for a folder that is to go into the trash, and says whether there was any.
-    pub(crate) fn admit_folder(&mut self, bytes: u64) -> bool {
-        self.journal.has_disk_for(0) && self.room.take(bytes)
+    /// A cache takes none, being the first thing that a clean-up removes.
+    pub(crate) fn admit_folder(&mut self, bytes: u64, is_cache: bool) -> bool {
+        self.journal.has_disk_for(bytes) && (is_cache || self.room.take(bytes))
     }
 
     /// Saves content if there is room, and says whether there was.

@@ -102,7 +102,8 @@ impl<'a> Commit<'a> {
         let mut room = self.room;
         if let Some((recorder, left)) = self.recorder.zip(room) {
             let mut blobs = recorder.journal.blobs(left);
-            if removal != Removal::Moved && !blobs.admit_folder(bytes) {
+            if removal != Removal::Moved && !blobs.admit_folder(bytes, removal == Removal::Dropped)
+            {
                 return Ok(false);
             }
             room = Some(blobs.room());

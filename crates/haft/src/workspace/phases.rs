@@ -107,8 +107,7 @@ fn to_trash<'a>(otherwise: Steps<'a>, journal: &Journal) -> Phase<'a> {
     match root.and_then(|root| Some((journal.trash_path(&root, bytes, is_cache)?, root))) {
         Some((to, from)) => {
             let moved = Move { from, to, kind: MoveKind::ToTrash };
-            // A cache is the first thing that a clean-up takes.
-            Phase::Move { moved, bytes: if is_cache { 0 } else { bytes }, otherwise }
+            Phase::Move { moved, bytes, otherwise }
         }
         None => Phase::Steps(otherwise),
     }

@@ -86,8 +86,14 @@ impl Snapshot {
         }
 
         let changes = replaced.iter().filter_map(|Replaced { path, was }| {
-            let after = self.node(path).map_or(State::Absent, |node| node.state.clone());
+            let mut after = self.node(path).map_or(State::Absent, |node| node.state.clone());
             let before = was.clone().filter(|before| !before.agrees_with(&after))?;
+            // Undo needs only its hash to take it away again.
+            if after.omission() == Some(Omission::Hidden)
+                && let Ok(Some(found)) = journal.mounts.stat(path)
+            {
+                after = State::hashed(&journal.mounts, path, &found);
+            }
             Some(Change { path: path.clone(), before, after })
         });
         let changes = changes.collect();

@@ -6,7 +6,10 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use super::{log::Log, moving::Moving};
+use super::{
+    log::Log,
+    moving::{Before, Moving},
+};
 use crate::{
     call::path::within,
     journal::{
@@ -64,12 +67,6 @@ struct Pending {
     is_listed: bool,
     is_locked: bool,
     link: Option<Link>,
-}
-
-/// What was at a path before the command touched it.
-pub(super) struct Before {
-    pub(super) saved: Saved,
-    pub(super) is_enough: bool,
 }
 
 /// What has yet to be written to the database.
@@ -245,6 +242,24 @@ impl Ledger {
         };
         self.pending.insert(path.to_owned(), pending);
         is_logged
+    }
+
+    /// Makes a path pending at which nothing is, unless it has been touched before.
+    pub(super) fn touch_if_new(&mut self, path: &Path, by: Thread) -> bool {
+        let is_new = !self.paths.contains_key(path);
+        if is_new {
+            let saved = Saved { state: State::Absent, blob: None, link: None };
+            self.touch(path, by, None, Some(Before { saved, is_enough: true }), false);
+        }
+        is_new
+    }
+
+    /// Corrects what a settled path is said to have been left with.
+    pub(super) fn amend(&mut self, path: &Path, after: State) {
+        if let Some(Touched { number, before, .. }) = self.paths.get(path) {
+            let change = Change { path: path.to_owned(), before: before.clone(), after };
+            self.outbox.rows.push((*number, Event::Change(change)));
+        }
     }
 
     /// Adds a row that is complete.

@@ -1,13 +1,15 @@
 //! The file that has what a recording has saved and not yet put in the database.
 //!
-//! A command waits for each record, and one append is far quicker than a transaction. A record is
-//! two lengths, some JSON and the content of a file. If haft is killed, the next process reads them.
+//! A command waits for each record, and one write is far quicker than a transaction. A record is two
+//! lengths, a digest, some JSON and the content of a file. If haft is killed, the next process reads them.
+//!
+//! Making a file longer is slow, so the same bytes are used again and again. Zeros mark the end.
 
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{self, Read, Write},
-    os::fd::OwnedFd,
+    io::{self, Read},
+    os::{fd::OwnedFd, unix::fs::FileExt},
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant, SystemTime},
@@ -32,6 +34,12 @@ use crate::{
 
 /// The folder for the logs, in that of a workspace.
 const FOLDER: &str = "running";
+
+/// Stands where the next record's lengths will.
+const END: [u8; 8] = [0; 8];
+
+/// A file that has grown past this is cut back once it is spent.
+const MAX_REUSED: u64 = 1 << 20;
 
 /// How long a command may take to go, once haft has been killed.
 const LAST_GASP: Duration = Duration::from_secs(3);
@@ -60,6 +68,7 @@ pub(super) struct OpenLog {
     /// It is locked for as long as it is open, here or in the command's supervisor.
     file: File,
     path: PathBuf,
+    /// That of its records.
     length: u64,
     /// The folder of all journals.
     top: PathBuf,
@@ -80,7 +89,7 @@ impl Log {
         let create = || {
             let folder = path.parent().unwrap_or(&path);
             make_private(folder)?;
-            let file = File::options().append(true).create_new(true).open(&path)?;
+            let file = File::create_new(&path)?;
             // Some network file systems have no locks.
             _ = file.try_lock();
             if durable {
@@ -129,7 +138,8 @@ impl Log {
         let Ok(head) = serde_json::to_vec(&record) else { return false };
         let content = blob.map_or(&[][..], |blob| &blob.bytes);
         let lengths = [head.len(), content.len()].map(|length| (length as u32).to_le_bytes());
-        let frame = [lengths.as_flattened(), &head, content].concat();
+        let frame =
+            [lengths.as_flattened(), &digest(&head, content), &head, content, &END].concat();
         let waits = log.durable && *before != State::Absent;
         log.write(&frame, waits).is_ok() || {
             disk::use_reserve_if_full(&log.top);
@@ -141,8 +151,12 @@ impl Log {
     pub(super) fn clear(&mut self) {
         if let Log::Open(log) = self
             && log.length > 0
-            && log.file.set_len(0).is_ok()
+            && log.file.write_all_at(&END, 0).is_ok()
         {
+            if log.length > MAX_REUSED {
+                // It would only take up room until the command ends.
+                _ = log.file.set_len(0);
+            }
             log.length = 0;
         }
     }
@@ -166,17 +180,17 @@ impl Log {
 
 impl OpenLog {
     fn write(&mut self, frame: &[u8], waits: bool) -> io::Result<()> {
-        let mut written = self.file.write_all(frame);
+        self.file.write_all_at(frame, self.length)?;
         if waits {
-            written = written.and_then(|()| self.file.sync_data());
+            self.file.sync_data()?;
         }
-        match written {
-            Ok(()) => self.length += frame.len() as u64,
-            // Half a record would hide all later ones.
-            Err(_) => self.file.set_len(self.length)?,
-        }
-        written
+        self.length += (frame.len() - END.len()) as u64;
+        Ok(())
     }
+}
+
+fn digest(head: &[u8], content: &[u8]) -> [u8; 8] {
+    blake3::Hasher::new().update(head).update(content).finalize().as_bytes().as_chunks().0[0]
 }
 
 /// Finishes the rows of a recording whose process has been killed, or could not write them.
@@ -229,8 +243,11 @@ fn next_record<'a>(rest: &mut &'a [u8]) -> Option<(Record, &'a [u8])> {
     let mut length = || Some(u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?) as usize);
     let head = length()?;
     let content = length()?;
-    let record = serde_json::from_slice(rest.split_off(..head)?).ok()?;
-    Some((record, rest.split_off(..content)?))
+    let expected = rest.split_off(..8)?;
+    let head = rest.split_off(..head)?;
+    let content = rest.split_off(..content)?;
+    let record = serde_json::from_slice(head).ok().filter(|_| digest(head, content) == expected)?;
+    Some((record, content))
 }
 
 /// Takes what is at each pending path now for the command's work. If it is newer than the command,

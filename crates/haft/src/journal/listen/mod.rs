@@ -25,8 +25,9 @@ use parking_lot::{Condvar, Mutex};
 
 pub(super) use self::log::recover;
 use self::{
-    ledger::{Before, Ledger},
+    ledger::Ledger,
     log::Log,
+    moving::Before,
     zones::{Zone, Zones},
 };
 use super::{
@@ -70,6 +71,8 @@ pub(crate) struct Recording {
 struct Context {
     zones: Zones,
     hard_links: HardLinks,
+    /// Whether it has given any file a second name.
+    has_linked: bool,
     room: Room,
 }
 
@@ -89,6 +92,7 @@ impl Recording {
         let context = Context {
             zones: Zones::new(&journal),
             hard_links: HardLinks::default(),
+            has_linked: false,
             room: journal.room(),
         };
         Arc::new_cyclic(|this| Recording {
@@ -124,7 +128,7 @@ impl Recording {
         }
         let is_moving = self.ledger.lock().hear(thread);
         if is_moving {
-            self.await_move(context);
+            self.await_move();
         }
         let result = operation.map_or(Ok(()), |it| self.prepare_for(context, thread, it));
         self.ledger.lock().forget_some();
@@ -141,6 +145,14 @@ impl Recording {
         by: Thread,
         operation: Operation,
     ) -> Result<(), Veto> {
+        // Programs set the mode of each file that they unpack, while it is still pending.
+        if let Operation::SetMode { path, .. } = &operation
+            && !context.has_linked
+            && context.zones.is_in_a_new_folder(path)
+            && self.ledger.lock().touch_again(path, by, false)
+        {
+            return Ok(());
+        }
         match operation {
             Operation::Write { path, may_create, only_appends } => {
                 let risk =
@@ -166,7 +178,7 @@ impl Recording {
                 }
             }
             Operation::SetMode { path, mode } => match self.find(context, &path)? {
-                Some(Some(found)) if found.mode() != Some(mode) => {
+                Some(Some(found)) if found.mode() != mode => {
                     self.touch_all_names(context, by, &path, &found, Risk::Mode)
                 }
                 _ => Ok(()),
@@ -208,6 +220,12 @@ impl Recording {
                 self.ledger.lock().forget_below(cache, &self.locks);
                 Ok(())
             }
+            None if context.zones.is_in_a_new_folder(path)
+                && self.ledger.lock().touch_if_new(path, by) =>
+            {
+                self.wake_settler();
+                Ok(())
+            }
             None => self.touch(context, by, path, Risk::Content(Fate::Overwritten)),
         }
     }
@@ -219,6 +237,7 @@ impl Recording {
                 return Err(Veto::CrossesOver);
             }
             context.hard_links.add(stamp.inode, to);
+            context.has_linked = true;
         }
         self.prepare_for(context, by, Operation::Create { path: to.to_owned(), is_folder: false })
     }
@@ -292,6 +311,10 @@ impl Recording {
         found: Option<&Metadata>,
         risk: Risk,
     ) -> Result<Before, Veto> {
+        // It is being stopped, and may only clean up its own files.
+        if self.refusal.get().is_some() {
+            return Err(Veto::Loss);
+        }
         let journal = self.journal();
         let only =
             |state, is_enough| Before { saved: Saved { state, blob: None, link: None }, is_enough };
@@ -324,9 +347,6 @@ impl Recording {
 
     /// Asks about the top folder that holds the file, since `rm -r` will soon be at the next.
     fn ask(&self, path: &Path, found: &Metadata, why: Omission) -> Result<(), Veto> {
-        if self.refusal.get().is_some() {
-            return Err(Veto::Loss);
-        }
         let root = self.journal().mounts.find(path).map_or(path, |mount| &mount.path);
         let top = below(root, path).and_then(|inner| inner.iter().next());
         let scope = top.map_or_else(|| path.to_owned(), |top| root.join(top));
@@ -353,7 +373,7 @@ impl Source for Recording {
             return settled.map(drop);
         }
         let context = &mut *self.context.lock();
-        self.end_move(context);
+        self.end_move();
         self.ledger.lock().has_ended = true;
         self.stirred.notify_all();
         for change in context.zones.emptied_caches() {

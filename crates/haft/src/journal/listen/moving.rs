@@ -1,8 +1,15 @@
-//! A move that is under way. Its row is written only once it is known to have been made.
+//! What is kept of an operation that is under way. A move's row is written only once it is made.
 
 use std::path::PathBuf;
 
-use crate::journal::{Change, Event, Journal, Move, State, Thread, large::Link};
+use crate::journal::{Change, Event, Journal, Move, State, Thread, large::Link, saving::Saved};
+
+/// What was at a path before the command touched it.
+pub(super) struct Before {
+    pub(super) saved: Saved,
+    /// Whether nothing more needs saving, whatever is done to the file.
+    pub(super) is_enough: bool,
+}
 
 pub(super) struct Moving {
     pub(super) number: i64,
@@ -13,8 +20,8 @@ pub(super) struct Moving {
     /// What it is to replace.
     pub(super) displaced: State,
     pub(super) _link: Option<Link>,
-    /// The files in it that the command has open for writing.
-    pub(super) open_files: Vec<PathBuf>,
+    /// The files in it that the command has open for writing, as they were just before.
+    pub(super) open_files: Vec<(PathBuf, Before)>,
 }
 
 pub(super) fn was_made(journal: &Journal, moved: &Move, inode: u64) -> bool {

@@ -1,7 +1,7 @@
 //! Recording a rename: as a move if that spares a copy, and otherwise as a change at each end.
 
 use std::{
-    path::{Path, PathBuf},
+    path::Path,
     thread,
     time::{Duration, Instant},
 };
@@ -140,8 +140,16 @@ impl Recording {
         // After the move, these paths mean other files.
         let is_affected =
             |path: &Path| [from, to].iter().any(|end| within(end, path) || within(path, end));
-        let mut open_files = self.settle(is_affected).unwrap_or_default();
-        open_files.retain(|path| within(from, path));
+        let mut open_files = Vec::new();
+        // If it fails, the rows are written later.
+        for path in self.settle(is_affected).unwrap_or_default() {
+            // It gets a new row under its new name, which begins where the old one ends.
+            if within(from, &path) {
+                let before = self.save(context, &path, self.stat(&path)?.as_ref(), Risk::Growth)?;
+                self.ledger.lock().amend(&path, before.saved.state.clone());
+                open_files.push((path, before));
+            }
+        }
         self.ledger.lock().forget_settled();
 
         let found = self.stat(to)?;
@@ -173,7 +181,7 @@ impl Recording {
     }
 
     /// Waits until the move that is under way has been made or has failed, and records which.
-    pub(super) fn await_move(&self, context: &mut Context) {
+    pub(super) fn await_move(&self) {
         let deadline = Instant::now() + CALL_TIMEOUT;
         let is_over = |moving: &Moving, is_current: bool| {
             is_current || Instant::now() > deadline || self.has_ended_move(moving)
@@ -186,13 +194,13 @@ impl Recording {
             drop(ledger);
             thread::sleep(POLL);
         }
-        self.end_move(context);
+        self.end_move();
     }
 
     /// Does the same if there is no need to wait.
-    pub(super) fn check_move(&self, context: &mut Context) {
+    pub(super) fn check_move(&self) {
         if self.ledger.lock().moving.as_ref().is_some_and(|moving| self.has_ended_move(moving)) {
-            self.end_move(context);
+            self.end_move();
         }
     }
 
@@ -200,12 +208,14 @@ impl Recording {
         was_made(self.journal(), &moving.moved, moving.inode) || moving.thread.has_returned()
     }
 
-    pub(super) fn end_move(&self, context: &mut Context) {
+    pub(super) fn end_move(&self) {
         let mut ledger = self.ledger.lock();
         let Some(moving) = ledger.moving.take() else { return };
         let Moving { number, moved, inode, thread, displaced, mut open_files, .. } = moving;
         if was_made(self.journal(), &moved, inode) {
-            open_files = rebased(&open_files, &moved);
+            for (path, _) in &mut open_files {
+                *path = rebase(path, &moved.from, &moved.to);
+            }
             let events = events_of(moved, displaced);
             ledger.outbox.rows.extend(events.into_iter().map(|event| (number, event)));
         }
@@ -213,13 +223,8 @@ impl Recording {
         // A move can be checked only while it is the last thing in the log. If this fails, it is
         // tried again.
         _ = self.settle(|_| false);
-        for path in open_files {
-            // These were let through when they were opened, and there is no call left to refuse.
-            _ = self.touch(context, thread, &path, Risk::Growth);
+        for (path, before) in open_files {
+            self.ledger.lock().touch(&path, thread, None, Some(before), false);
         }
     }
-}
-
-fn rebased(paths: &[PathBuf], moved: &Move) -> Vec<PathBuf> {
-    paths.iter().map(|path| rebase(path, &moved.from, &moved.to)).collect()
 }

@@ -60,8 +60,8 @@ impl Recording {
             drop(ledger);
             thread::sleep(TICK);
             // The listener holds this for as long as a question takes, and sees to a move itself.
-            if let Some(mut context) = self.context.try_lock() {
-                self.check_move(&mut context);
+            if let Some(_between_calls) = self.context.try_lock() {
+                self.check_move();
             }
             // What could not be written is tried again, and the end of the command says if it fails.
             _ = self.settle(|_| false);

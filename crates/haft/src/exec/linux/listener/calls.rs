@@ -8,8 +8,12 @@ use rustix::io::{self, Errno};
 use super::paths::{Last, Resolver, read_memory, read_path};
 use crate::journal::{Operation, Thread};
 
-/// It has this number everywhere, but libc does not name it everywhere.
+/// These have one number everywhere, but libc does not name them everywhere.
 const SYS_FCHMODAT2: c_long = 452;
+const SYS_SETXATTRAT: c_long = 463;
+
+/// Setting this attribute sets the mode, which is how `cp -a` does it.
+const ACCESS_LIST: &str = "system.posix_acl_access";
 
 /// `openat2` keeps its flags in memory, where a filter cannot see them.
 pub(super) const ALWAYS_HEARD: &[c_long] = &[
@@ -17,8 +21,12 @@ pub(super) const ALWAYS_HEARD: &[c_long] = &[
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
     SYS_FCHMODAT2,
+    libc::SYS_fsetxattr,
     libc::SYS_ftruncate,
     libc::SYS_linkat,
+    libc::SYS_lsetxattr,
+    libc::SYS_setxattr,
+    SYS_SETXATTRAT,
     libc::SYS_mkdirat,
     libc::SYS_mknodat,
     libc::SYS_openat2,
@@ -93,6 +101,18 @@ impl Call<'_> {
                 let follows = d as i32 & libc::AT_SYMLINK_NOFOLLOW == 0;
                 set_mode(self.path(at(a, b), Last::follow_if(follows))?, c)
             }
+            libc::SYS_setxattr | libc::SYS_lsetxattr | libc::SYS_fsetxattr => {
+                if read_path(self.thread, b)?.as_os_str() != ACCESS_LIST {
+                    return Ok(None);
+                }
+                let path = match self.thread.call as c_long {
+                    libc::SYS_fsetxattr => self.descriptor(a)?,
+                    call => self.path(here(a), Last::follow_if(call == libc::SYS_setxattr))?,
+                };
+                Operation::SetMode { path, mode: None }
+            }
+            // Programs fall back on the three above.
+            SYS_SETXATTRAT => return Err(Errno::NOSYS),
             #[cfg(not(target_arch = "riscv64"))]
             libc::SYS_renameat => self.rename(at(a, b), at(c, d), 0)?,
             _ => return self.older_operation(),
@@ -192,5 +212,5 @@ fn rewrite(path: PathBuf) -> Operation {
 }
 
 fn set_mode(path: PathBuf, mode: u64) -> Operation {
-    Operation::SetMode { path, mode: (mode & PERMISSIONS) as u32 }
+    Operation::SetMode { path, mode: Some((mode & PERMISSIONS) as u32) }
 }
