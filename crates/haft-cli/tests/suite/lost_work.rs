@@ -407,7 +407,7 @@ fn on_a_full_disk_the_agent_can_look_free_space_and_undo() {
         }
         let ran =
             run(project.home.command("unshare").args(["-Urm", "bash", "-ec", script, HAFT]), "");
-        for part in ["/disk\n", "restored draft", "words\n", "restore filler (", "freed\n"] {
+        for part in ["/disk/w\n", "restored draft", "words\n", "restore filler (", "freed\n"] {
             assert!(ran.out.contains(part), "no {part:?} in {ran:?}");
         }
     });

@@ -40,7 +40,7 @@ use super::{
     watch::{Entry, Source},
 };
 use crate::{
-    Error, Result,
+    Error, ErrorKind, Result,
     call::path::below,
     store::{Kind, Metadata},
 };
@@ -202,8 +202,12 @@ impl Recording {
 
     fn stat(&self, path: &Path) -> Result<Option<Metadata>, Veto> {
         match self.journal().mounts.stat(path) {
-            // The call will fail in just that way.
-            Err(error) if error.kind() == crate::ErrorKind::InvalidArguments => Ok(None),
+            // A name in it is too long, or a folder on the way has become a link.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::InvalidArguments | ErrorKind::Conflict) =>
+            {
+                Ok(None)
+            }
             found => found.map_err(|_| Veto::Closed),
         }
     }

@@ -148,7 +148,7 @@ impl Recording {
         let settled = |state, found: Option<&Metadata>| {
             Look::of(Finding::Settled { state, fingerprint: fingerprint(found) })
         };
-        let Ok(found) = self.journal().mounts.stat(&probe.path) else {
+        let Ok(found) = self.stat(&probe.path) else {
             return settled(State::Omitted { why: Omission::Unreadable, mark: 0 }, None);
         };
         let stamp = fingerprint(found.as_ref());
