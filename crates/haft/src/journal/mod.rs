@@ -105,7 +105,7 @@ use crate::{
     Limits, Result,
     call::secrets::Mask,
     git::Repositories,
-    store::{DirCache, Mounts},
+    store::{DirCache, Mounts, Scratch},
 };
 
 /// Says whether the content of a file is to stay out of the journal.
@@ -133,6 +133,8 @@ pub(crate) struct Journal {
     abandoned: Mutex<Vec<i64>>,
     collector: Option<Collector>,
     ephemeral: Ephemeral,
+    /// It comes last, and so goes last. A job that outlives the runtime would otherwise make it again.
+    _scratch: Option<Arc<Scratch>>,
 }
 
 impl Journal {
@@ -167,6 +169,7 @@ impl Journal {
             abandoned: Mutex::default(),
             collector: setup.collector,
             ephemeral: Ephemeral::default(),
+            _scratch: setup.scratch,
         });
         journal.recover_at_start();
         Some(journal)

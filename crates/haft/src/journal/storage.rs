@@ -10,7 +10,7 @@ use crate::{
     Error, Limits, Result,
     call::secrets::Mask,
     git::Repositories,
-    store::{DirCache, Mounts, SavedOutput},
+    store::{DirCache, Mounts, SavedOutput, Scratch},
     wording,
 };
 
@@ -65,4 +65,6 @@ pub(crate) struct Setup<'a> {
     pub(crate) saved: Arc<SavedOutput>,
     /// It is there if commands run in a guest.
     pub(crate) collector: Option<super::Collector>,
+    /// The state folder, if it is a temporary one.
+    pub(crate) scratch: Option<Arc<Scratch>>,
 }

@@ -328,9 +328,9 @@ impl Builder {
 
         // A command's log has to be a real file, and the journal can outgrow memory.
         let needs_scratch = self.state_dir.is_none() && self.mounts.iter().any(Mount::is_a_disk);
-        let scratch = if needs_scratch { Scratch::new() } else { None };
+        let scratch = if needs_scratch { Scratch::new().map(Arc::new) } else { None };
         let state_dir =
-            self.state_dir.as_deref().or(scratch.as_ref().map(Scratch::path)).map(path::real);
+            self.state_dir.as_deref().or(scratch.as_deref().map(Scratch::path)).map(path::real);
         let saved = Arc::new(SavedOutput::new(state_dir.as_deref()));
         let paths = Arc::new(self.open_mounts(&root, &saved, state_dir)?);
         let mounts = &paths.mounts;
@@ -382,6 +382,7 @@ impl Builder {
             limits: limits.clone(),
             saved: saved.clone(),
             collector: backend.collector(),
+            scratch: scratch.clone(),
         });
         Ok(Runtime(Arc::new(Shared {
             catalog,

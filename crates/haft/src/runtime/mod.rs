@@ -142,7 +142,7 @@ struct Shared {
     /// A warning for each thing that [`Discovery`] left out.
     discovery_problems: Vec<Error>,
     /// The state folder, if it is to go with the runtime. It is last, so that it is dropped last.
-    _scratch: Option<Scratch>,
+    _scratch: Option<Arc<Scratch>>,
 }
 
 /// A tool as this runtime has it.

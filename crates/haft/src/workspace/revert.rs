@@ -10,7 +10,7 @@ use super::{Plan, plan::path_for_request, step::Step};
 use crate::{
     Effect, Extent, Result,
     call::path::{MAX_LEN, rebase, within},
-    journal::{CallKey, Journal, Move, MoveKind, Phase, git_dir},
+    journal::{CallKey, Change, Journal, Move, MoveKind, Phase, git_dir},
     policy::{Access, Cause, GitFact, Verdict},
     store::{Kind, ResolvedPath, Version},
 };
@@ -29,21 +29,32 @@ impl Plan<'_> {
     ) -> Result<()> {
         let files = self.files;
         let mut places = Vec::new();
+        // The folders that come or go, with all that is in them.
+        let mut whole = HashSet::new();
         for phase in &phases {
             match phase {
-                Phase::Changes(changes) => places.extend(changes.iter().map(|change| {
-                    let is_folder = change.before.is_folder() || change.after.is_folder();
-                    ResolvedPath::plain(change.path.clone(), is_folder)
-                })),
+                Phase::Changes(changes) => {
+                    for Change { path, before, after } in changes {
+                        places.push(ResolvedPath::plain(
+                            path.clone(),
+                            before.is_folder() || after.is_folder(),
+                        ));
+                        whole.extend(
+                            (before.is_folder() != after.is_folder()).then(|| path.clone()),
+                        );
+                    }
+                }
                 Phase::Moves(moves) => {
                     for moved in moves {
-                        self.add_places_of(moved, &mut places)?;
+                        let moving = self.places_of(moved)?;
+                        whole.extend(
+                            moving.iter().filter(|it| it.is_folder).map(|it| it.path.clone()),
+                        );
+                        places.extend(moving);
                     }
                 }
             }
         }
-        let whole: HashSet<PathBuf> =
-            places.iter().filter(|it| it.is_folder).map(|it| it.path.clone()).collect();
         let mut checked = Vec::new();
         for place in places {
             let is_open = match git_dir(&place.path) {
@@ -94,16 +105,17 @@ impl Plan<'_> {
         Ok(())
     }
 
-    /// Adds the ends of a move. Of what moves along with a folder, only what the policy does not
-    /// plainly allow is added, since that must not come out from under its rule.
-    fn add_places_of(&self, moved: &Move, places: &mut Vec<ResolvedPath>) -> Result<()> {
+    /// The ends of a move, and whatever moves along that the policy does not plainly allow. That
+    /// must not come out from under its rule.
+    fn places_of(&self, moved: &Move) -> Result<Vec<ResolvedPath>> {
         let files = self.files;
         let ends = moved.paths();
         let is_folder = moved.kind != MoveKind::File;
-        places.extend(ends.iter().map(|end| ResolvedPath::plain(end.to_path_buf(), is_folder)));
+        let mut places =
+            Vec::from_iter(ends.iter().map(|end| ResolvedPath::plain(end.into(), is_folder)));
         let allows_all = files.grant.is_the_hosts && !files.evaluator.rules.has_path_rules();
         if !is_folder || allows_all {
-            return Ok(());
+            return Ok(places);
         }
         let mut folders = vec![moved.from.clone()];
         while let Some(folder) = folders.pop() {
@@ -122,7 +134,7 @@ impl Plan<'_> {
                 folders.extend(is_folder.then_some(path));
             }
         }
-        Ok(())
+        Ok(places)
     }
 
     /// File tools never write in `.git`, but an undo puts back what a command did there. Only a hook

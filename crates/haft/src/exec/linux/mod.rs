@@ -17,6 +17,7 @@ mod restrict;
 mod root;
 mod service;
 mod session;
+mod supervised;
 mod supervisor;
 mod wire;
 

@@ -1,11 +1,11 @@
 //! Our side of one helper.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     ffi::OsString,
     fs::{self, File},
     io, iter,
-    net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream},
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::{fs::DirBuilderExt, net::UnixStream},
@@ -20,16 +20,17 @@ use parking_lot::Mutex;
 
 use super::{
     helper,
-    listener::{Audience, listen},
+    listener::Audience,
     mounts,
     proxy::proxy,
     service::{Service, connect_to_loopback, forward},
+    supervised::{Hearing, Supervised},
     wire::{self, Request, STAGE, SpawnSpec, Step},
 };
 use crate::{
     Error, Result,
-    exec::{Cache, Confinement, Exit, Handle, HostFilter, Launch, Process, Reach, local::pipes},
-    journal::{Operation, Veto},
+    exec::{Cache, Confinement, HostFilter, Launch, Process, Reach, local::pipes},
+    journal::Operation,
 };
 
 /// How long the least of commands may take, on a busy machine.
@@ -49,13 +50,6 @@ pub(super) struct Session {
     spare: Mutex<Option<(Vec<Step>, UnixStream)>>,
     /// Stands in for a private `/tmp` where there are no namespaces.
     scratch: OnceLock<Option<tempfile::TempDir>>,
-}
-
-/// How a command is listened to.
-struct Hearing {
-    audience: Audience,
-    /// Its supervisor holds this until every process has gone.
-    keep_open: Option<OwnedFd>,
 }
 
 struct Control(Mutex<UnixStream>);
@@ -163,48 +157,19 @@ impl Session {
             confinement: Some(confinement),
             recording: None,
         };
-        let hearing = audience.map(|audience| Hearing { audience, keep_open: None });
-        self.start_process(launch, hearing, Arc::default())
+        self.start_process(launch, audience.map(Hearing::new))
             .map_err(|error| io::Error::other(error.message().trim_end_matches('.')))
     }
 
     pub(super) fn spawn(&self, launch: Launch) -> Result<Process> {
-        let command = Arc::new(OnceLock::<UnixStream>::new());
-        let Some((recording, confinement)) =
-            launch.recording.clone().zip(launch.confinement.as_ref())
-        else {
-            return self.start_process(launch, None, command);
-        };
-        // The command cannot touch these, and the journal is not to have a copy.
-        let hidden =
-            confinement.paths().filter(|(_, reach)| self.isolated && *reach == Reach::Hidden);
-        let hidden: HashSet<PathBuf> = hidden.map(|(path, _)| path.to_owned()).collect();
-        let keep_open = recording.attach();
-        let socket = command.clone();
-        let audience = move |thread, operation: Option<Operation>| {
-            let is_hidden =
-                |path: &Path| !hidden.is_empty() && path.ancestors().any(|it| hidden.contains(it));
-            let heard = recording
-                .hear(thread, operation.filter(|it| !it.paths().into_iter().any(is_hidden)));
-            if let (Err(Veto::Loss), Some(socket)) = (heard, socket.get()) {
-                _ = socket.shutdown(Shutdown::Write);
-            }
-            heard
-        };
-        self.start_process(
-            launch,
-            Some(Hearing { audience: Box::new(audience), keep_open }),
-            command,
-        )
+        let heard = launch.recording.clone().zip(launch.confinement.as_ref());
+        let hearing = heard.map(|(recording, confinement)| {
+            Hearing::for_recording(recording, self.isolated.then_some(confinement))
+        });
+        self.start_process(launch, hearing)
     }
 
-    /// `stopper` is given a way to stop the command, before anything is heard of it.
-    fn start_process(
-        &self,
-        mut launch: Launch,
-        hearing: Option<Hearing>,
-        stopper: Arc<OnceLock<UnixStream>>,
-    ) -> Result<Process> {
+    fn start_process(&self, mut launch: Launch, hearing: Option<Hearing>) -> Result<Process> {
         let (streams, ends) = pipes(&launch)?;
         let mut early = Vec::new();
         let mut steps = Vec::new();
@@ -266,10 +231,9 @@ impl Session {
         };
         drop(streams);
         let reply = || wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")));
-        if let Some(Hearing { audience, .. }) = hearing {
+        if let Some(hearing) = hearing {
             let listener = reply()?.pop().ok_or_else(|| Error::failed("too many open files."))?;
-            _ = stopper.set(socket.try_clone()?);
-            listen(listener, audience)?;
+            hearing.begin(listener, &socket)?;
         }
         reply()?;
         // Most of the mounts are the same each time, so the next command need not wait for them.
@@ -404,32 +368,4 @@ fn map_ids(process: &Path) -> io::Result<()> {
             .or_else(|_| fs::write(process.join(file), format!("{own} {own} 1")))?;
     }
     Ok(())
-}
-
-/// A command, through the socket to its supervisor.
-struct Supervised {
-    socket: UnixStream,
-    services: Mutex<Vec<Arc<Service>>>,
-}
-
-impl Handle for Supervised {
-    fn wait(&self) -> Exit {
-        wire::receive(&self.socket).map_or(wire::LOST, |(exit, _)| exit)
-    }
-
-    fn wait_all(&self) {
-        _ = io::copy(&mut &self.socket, &mut io::sink());
-        self.services.lock().clear();
-    }
-
-    fn kill(&self) {
-        _ = self.socket.shutdown(Shutdown::Write);
-    }
-}
-
-impl Drop for Supervised {
-    /// Closing the socket would not do, since the listener has a copy.
-    fn drop(&mut self) {
-        self.kill();
-    }
 }
