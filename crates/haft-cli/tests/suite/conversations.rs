@@ -70,7 +70,7 @@ fn a_client_names_them_in_its_requests() {
     assert_has(text_of(&undone["result"]), "and 1 later call: removed b and c.");
     assert_eq!(present(&home), "ad");
     // Taking back a turn that undid another brings that one's work back.
-    call("undo", json!({"turn": 3}), json!({}));
+    call("undo", json!({"turn": "3"}), json!({}));
     assert_eq!(present(&home), "abcd");
 
     let refused = call("undo", json!({}), json!({"haft/conversation": "new"}))["result"].take();

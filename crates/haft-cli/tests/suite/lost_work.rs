@@ -1,6 +1,6 @@
 //! Ways to lose work. After each, either undo brings everything back or the call has asked first.
 
-use std::{fs, process::Stdio};
+use std::{fs, io::Read, process::Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -38,6 +38,7 @@ fn an_ignored_file_is_named_and_comes_back() {
                 "modified dev.db",
                 "restored dev.db",
             ),
+            ("ln dev.db twin; echo >> twin; rm twin", "modified dev.db", "restored dev.db"),
             ("mv data/r.csv .", "renamed data/r.csv to r.csv", "moved r.csv to data/r.csv"),
         ] {
             assert_has(project.bash(command), told);
@@ -73,6 +74,51 @@ fn a_dropped_table_comes_back_unless_the_database_has_moved_on() {
         project.bash(&sql("drop table t", "c.close()"));
         project.sh(&format!("sleep 0.05; {}", sql("create table mine (x)", "os._exit(0)")));
         project.home.haft(&["undo"]).assert_failed(1, "dev.db changed since");
+    });
+}
+
+#[test]
+fn a_database_is_not_swapped_under_the_program_that_has_it_open() {
+    require_program("python3");
+    let python = |code: &str| {
+        format!("python3 -c \"import sqlite3, sys; c = sqlite3.connect('d.db'); {code}\"")
+    };
+    let create = python(
+        "c.executescript('pragma journal_mode = wal; create table t (x); insert into t values (7)')",
+    );
+    let select = "print(*c.execute('select x from t'), flush=True)";
+    each(&ALL, &create, |project| {
+        let mut command = project.home.command("bash");
+        command.args(["-c", &python(&format!("{select}; sys.stdin.read(); c.close()"))]);
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        server.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        project.bash(&python("c.executescript('delete from t')"));
+        project.home.haft(&["undo"]).assert_failed(1, "open for writing");
+
+        // On its way out, it moves the deletion into the main file.
+        drop(server.stdin.take());
+        server.wait().unwrap();
+        project.home.haft(&["undo"]).assert_failed(1, "changed since");
+        assert_eq!(project.home.haft(&["undo", "--force"]).code, 0);
+        assert_eq!(project.sh(&python(select)), "(7,)\n");
+    });
+}
+
+#[test]
+fn a_new_repository_that_the_user_has_worked_in_is_not_taken_apart() {
+    each(&ALL, "echo x > x", |project| {
+        project.bash("git init -q");
+        project.sh("git add x; git commit -qm mine");
+        project.home.haft(&["undo"]).assert_failed(1, ".git changed since");
+    });
+}
+
+#[test]
+fn a_file_that_was_too_large_to_save_when_it_was_made_is_still_removed() {
+    each(&HEARD, "", |project| {
+        project.set_quota(8 * MIB);
+        project.bash("head -c 9000000 /dev/zero > out");
+        assert_has(project.undo(), "removed out.");
     });
 }
 
@@ -246,17 +292,22 @@ fn a_command_and_an_edit_that_are_sent_together_lose_nothing() {
 
 #[test]
 fn a_slow_command_that_writes_over_an_edit_is_a_conflict() {
-    each(&ALL, "printf 'one\\ntwo\\n' > f", |project| {
+    each(&ALL, "", |project| {
         let mut client = project.serve();
-        let command = "old=$(cat f); echo read; until grep -q TWO f; do sleep 0.01; done; echo \"${old/one/ONE}\" > f";
-        let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
-        client.request("tools/call", call);
-        project.ok("edit", json!({"path": "f", "old": "two", "new": "TWO"}));
-        assert_error(
-            &client.receive()["result"],
-            "conflict",
-            "wrote over an edit that was made to f",
-        );
+        for new in ["${old/one/ONE}", "$old"] {
+            project.home.put("f", "one\ntwo\n");
+            let command = format!(
+                "old=$(cat f); echo read; until grep -q TWO f; do sleep 0.01; done; echo \"{new}\" > f"
+            );
+            let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
+            client.request("tools/call", call);
+            project.ok("edit", json!({"path": "f", "old": "two", "new": "TWO"}));
+            assert_error(
+                &client.receive()["result"],
+                "conflict",
+                "wrote over an edit that was made to f",
+            );
+        }
     });
 }
 
@@ -542,7 +593,7 @@ fn only_a_folder_that_says_so_is_a_cache() {
         echo '*' > .gitignore; touch {target,node_modules/p,__pycache__,env/bin,bin/backups,loose/node_modules}/f";
     each(&ALL, script, |project| {
         let told = project.bash("cp target/CACHEDIR.TAG bin; rm package.json; rm -r *");
-        let caches = "It removed files from __pycache__/, env/, node_modules/ and target/.";
+        let caches = "which undo leaves alone: __pycache__/, env/, node_modules/ and target/.";
         assert_has(&told, "deleted bin/backups/f, loose/node_modules/f and package.json.");
         assert_has(&told, caches);
         project.undo();

@@ -10,7 +10,7 @@ pub(super) const TAG: &str = "CACHEDIR.TAG";
 pub(super) const VENV_CONFIG: &str = "pyvenv.cfg";
 pub(super) const NODE_MODULES: &str = "node_modules";
 pub(super) const NODE_MANIFEST: &str = "package.json";
-pub(super) const BYTECODE: &str = "__pycache__";
+pub(crate) const BYTECODE: &str = "__pycache__";
 
 /// How a tag begins. See <https://bford.info/cachedir/>.
 const SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";

@@ -8,7 +8,7 @@ use std::{
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    CallKey, Event, Journal, Undo,
+    CallKey, Event, Journal, State, Undo,
     calls::{self, Certainty},
     changes,
     db::{self, Sql, Statements},
@@ -233,7 +233,10 @@ impl Search<'_> {
             }
             if !self.is_in_scope(&call) {
                 out_of_scope = out_of_scope.or(Some(call.key));
-            } else if self.undo.which != Which::Last || !(call.is_running || call.is_stopped) {
+            } else if self.undo.which != Which::Last {
+                return Ok(Ok(call));
+            } else if !call.is_running && !call.is_stopped {
+                self.mention_caches_after(call.key)?;
                 return Ok(Ok(call));
             } else if self.later.len() < MAX_NAMED {
                 let name = calls::name(self.sql, call.key)?;
@@ -267,6 +270,21 @@ impl Search<'_> {
             self.later.push(format!("What {names} changed could not be recorded."));
         }
         Ok(Err(self.later.iter().fold(Error::not_found(message), |error, it| error.with_hint(it))))
+    }
+
+    fn mention_caches_after(&mut self, call: CallKey) -> Sql<()> {
+        let only_caches = format!(
+            "key > ?2 AND changed IS NULL AND EXISTS (SELECT 1 FROM changes WHERE call = key AND after = '{}')",
+            db::to_json(&State::CACHE)?
+        );
+        let calls = self.select(&only_caches, call.0)?;
+        if let Some(last) = calls.iter().rfind(|call| self.is_in_scope(call)) {
+            let name = calls::name(self.sql, last.key)?;
+            self.later.push(format!(
+                "{name} came later and changed only caches, which stay as they are."
+            ));
+        }
+        Ok(())
     }
 
     fn unrecorded_after(&self, call: CallKey) -> Sql<Vec<Candidate>> {

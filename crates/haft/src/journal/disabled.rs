@@ -7,6 +7,7 @@
 #![allow(dead_code, reason = "much of the plain data is only there to be stored")]
 
 pub(crate) mod caches;
+mod databases;
 mod git_files;
 mod hard_links;
 mod header;

@@ -20,6 +20,14 @@ pub(super) fn is_index(path: &Path) -> bool {
     path.ends_with("index") && names::is_in_git(path)
 }
 
+/// Whether a file in `.git` says what has happened there: a branch, a tag, or what is staged.
+pub(super) fn is_telling(path: &Path) -> bool {
+    let Some(inner) = git_dir(path).and_then(|git_dir| path.strip_prefix(git_dir).ok()) else {
+        return false;
+    };
+    ["HEAD", "config", "index", "packed-refs", "refs"].iter().any(|name| inner.starts_with(name))
+}
+
 pub(super) fn is_scratch(path: &Path) -> bool {
     names::is_in_git(path) && SCRATCH.iter().any(|name| path.ends_with(name))
 }

@@ -263,5 +263,5 @@ impl<'a> Restorer<'a> {
 
 /// The error for content that the journal no longer has, or never had.
 pub(super) fn cleaned_up() -> Error {
-    Error::limit("the journal's quota has left no room for that content.")
+    Error::limit("its old content has gone from the journal, which keeps within a quota.")
 }

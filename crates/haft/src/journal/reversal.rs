@@ -7,18 +7,17 @@ use std::{
 };
 
 use super::{
-    Change, Chosen, Journal, Move, MoveKind, Omission, Phase, State,
+    Change, Chosen, Journal, Move, MoveKind, Omission, Phase, State, databases,
     git_files::{self, git_dir},
     outlook::{Outlook, Place},
     restore::cleaned_up,
     timeline::phases,
     trash::Label,
 };
-use crate::{Error, Result, store::Kind};
-
-/// The files that make up an SQLite database, beside the main one. They come back together or not
-/// at all, since each is garbage to another version of the rest.
-const DATABASE_PARTS: [&str; 3] = ["-wal", "-shm", "-journal"];
+use crate::{
+    Error, Result,
+    store::{Kind, local::sharing::has_writer},
+};
 
 #[derive(Default)]
 pub(crate) struct Reversal {
@@ -26,6 +25,8 @@ pub(crate) struct Reversal {
     pub(crate) phases: Vec<Phase>,
     /// Paths that have changed since. They are among the changes too.
     pub(crate) conflicts: Vec<PathBuf>,
+    /// Files that some program has open for writing. It would go on with the version that is replaced.
+    pub(crate) in_use: Vec<PathBuf>,
     /// New files that may be all that is left of one that was deleted, and never saved.
     pub(crate) only_copies: Vec<PathBuf>,
     /// Those of the two above that would be lost for good, since they cannot be saved first.
@@ -47,6 +48,7 @@ impl Journal {
             journal: self,
             outlook: Outlook::new(self.restorer()),
             ended: chosen.ended,
+            is_unsure: chosen.is_unsure,
             reversal: Reversal::default(),
         };
         for phase in phases(chosen.events.iter().cloned()).into_iter().rev() {
@@ -91,12 +93,12 @@ impl Reversal {
             return;
         }
         // One whose content comes back under another name was only moved.
-        let restored: HashSet<_> = self.changes().filter_map(|step| step.after.hash()).collect();
-        let is_only_copy = |step: &&Change| match &step.before {
-            State::File { hash, size: 1.., .. } => {
-                step.after == State::Absent && !restored.contains(hash)
-            }
-            _ => false,
+        let restored: HashSet<_> =
+            self.changes().filter_map(|step| step.after.identity()).collect();
+        let is_only_copy = |step: &&Change| {
+            step.after == State::Absent
+                && !matches!(step.before, State::File { size: 0, .. })
+                && step.before.identity().is_some_and(|it| !restored.contains(&it))
         };
         self.only_copies = self.changes().filter(is_only_copy).map(|it| it.path.clone()).collect();
     }
@@ -107,14 +109,31 @@ struct Planner<'a> {
     outlook: Outlook<'a>,
     /// No change of the calls is later than this.
     ended: SystemTime,
+    /// Whether some of the changes may be someone else's.
+    is_unsure: bool,
     reversal: Reversal,
+}
+
+/// Adds up `made`. The main file of a database whose log has changed stays in, even if it has not.
+fn with_main_files(made: Vec<Change>) -> Vec<(Change, bool)> {
+    let mains: HashSet<&Path> = made.iter().filter_map(|it| databases::main_of(&it.path)).collect();
+    let mains: Vec<Change> = made.iter().filter(|it| mains.contains(&*it.path)).cloned().collect();
+    let mut made = Change::compose(made);
+    for main in mains {
+        let search =
+            |path: &Path| made.binary_search_by(|(change, _)| change.path.as_path().cmp(path));
+        if let (Err(index), Ok(_)) = (search(&main.path), search(&databases::log_of(&main.path))) {
+            made.insert(index, (Change { after: main.before.clone(), ..main }, false));
+        }
+    }
+    made
 }
 
 type Steps = BTreeMap<PathBuf, Change>;
 
 impl Planner<'_> {
     fn take_back_changes(&mut self, made: Vec<Change>) -> Result<()> {
-        let made = Change::compose(made);
+        let made = with_main_files(made);
         let new_repositories: HashSet<PathBuf> = made
             .iter()
             .filter(|(it, _)| it.before == State::Absent && git_dir(&it.path) == Some(&it.path))
@@ -142,6 +161,13 @@ impl Planner<'_> {
 
         let mut steps = self.possible(steps, &changed_since)?;
         self.keep_occupied_folders(&mut steps);
+        // Someone has worked in it, and half a repository is none.
+        let stays = |git_dir: &PathBuf| self.reversal.occupied.contains(git_dir);
+        let used: Vec<PathBuf> = new_repositories.into_iter().filter(stays).collect();
+        self.reversal.conflicts.extend(used);
+        let in_use =
+            steps.values().filter(|step| self.is_in_use(step)).map(|step| step.path.clone());
+        self.reversal.in_use.extend(Vec::from_iter(in_use));
         let arriving = steps.values().filter(|step| step.before == State::Absent);
         let arriving: Vec<PathBuf> = arriving.map(|step| step.path.clone()).collect();
         self.add_parents(&arriving, &mut steps)?;
@@ -181,6 +207,19 @@ impl Planner<'_> {
         Ok(Some((Change { path, before: now, after: before }, has_changed)))
     }
 
+    fn is_in_use(&self, step: &Change) -> bool {
+        if step.before.hash().is_none() || step.before.holds_the_same(&step.after) {
+            return false;
+        }
+        let Place::Disk(path) = self.outlook.locate(&step.path) else { return false };
+        let file = self
+            .journal
+            .mounts
+            .local(&path)
+            .and_then(|(store, inner)| store.open_plain(inner).ok());
+        file.is_some_and(|(file, _)| has_writer(&file) == Some(true))
+    }
+
     /// Whether `path` is a database that has been written to since, in a file that is not `touched`.
     fn has_newer_parts(&self, path: &Path, touched: &HashSet<PathBuf>) -> bool {
         let is_newer = |part: &PathBuf| {
@@ -188,7 +227,7 @@ impl Planner<'_> {
             let found = self.journal.mounts.local(&part).and(self.journal.mounts.stat(&part).ok());
             found.flatten().is_some_and(|it| it.size() > 0 && it.modified() > Some(self.ended))
         };
-        let log = with_suffix(path, DATABASE_PARTS[0]);
+        let log = databases::log_of(path);
         !touched.contains(&log) && is_newer(&log)
     }
 
@@ -205,8 +244,11 @@ impl Planner<'_> {
         let mut possible = Steps::new();
         let mut impossible = Vec::new();
         for (index, step) in steps.into_iter().enumerate() {
-            let removes_the_unsaved =
-                step.before.omission().filter(|_| step.after == State::Absent);
+            // A file that is surely the calls' own work goes, even if it is too large to keep for a redo.
+            let is_own = !self.is_unsure && !changed.contains(&step.path);
+            let removes_the_unsaved = step.before.omission().filter(|why| {
+                step.after == State::Absent && !(is_own && *why == Omission::Oversized)
+            });
             let omission = step.after.omission().or(removes_the_unsaved);
             let needed = step.after.hash().filter(|hash| !displaced.contains(*hash));
             if moved.contains(&index) {
@@ -223,7 +265,8 @@ impl Planner<'_> {
             }
         }
         for (path, why) in impossible {
-            let parts = database_of(&path).into_iter().filter(|it| possible.remove(it).is_some());
+            let parts =
+                databases::parts(&path).into_iter().filter(|it| possible.remove(it).is_some());
             self.reversal.omitted.extend(parts.map(|part| (part, why)));
         }
         Ok(possible)
@@ -328,17 +371,4 @@ impl Planner<'_> {
             self.reversal.phases.push(Phase::Changes(changes));
         }
     }
-}
-
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// All the files of the database that `path` would be a part of.
-fn database_of(path: &Path) -> Vec<PathBuf> {
-    let stem = |suffix: &&str| path.to_str()?.strip_suffix(suffix).map(Path::new);
-    let main = DATABASE_PARTS.iter().find_map(stem).unwrap_or(path);
-    DATABASE_PARTS.iter().map(|suffix| with_suffix(main, suffix)).chain([main.into()]).collect()
 }

@@ -9,7 +9,7 @@ use std::{
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
-use super::{git_files, number};
+use super::{databases, git_files, number};
 use crate::{
     ErrorKind, Result,
     git::index::staged_digest,
@@ -112,6 +112,7 @@ impl Omission {
 }
 
 impl State {
+    pub(super) const CACHE: State = State::Omitted { why: Omission::Cache, mark: 0 };
     pub(super) const UNFINISHED: State = State::Omitted { why: Omission::Unfinished, mark: 0 };
 
     /// A file with this content, which was `found` on a store.
@@ -294,6 +295,7 @@ impl Change {
         }
         (is_exempt(&self.after) && (self.before == State::Absent || is_exempt(&self.before)))
             || git_files::is_scratch(&self.path)
+            || databases::is_scratch(&self.path)
             || self.adds_an_object()
     }
 

@@ -8,7 +8,10 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Change, Move, MoveKind, Omission, Phase, State, git_files::git_dir};
+use super::{
+    Change, Move, MoveKind, Omission, Phase, State,
+    git_files::{self, git_dir},
+};
 use crate::{call::path, wording};
 
 /// How many paths of one kind a sentence names.
@@ -83,10 +86,12 @@ pub(crate) struct Told<'a> {
     pub(crate) change: Option<&'a Change>,
 }
 
-/// Tells `phases`, whose changes are added up. All that happened in one `.git` is told as one.
+/// Tells `phases`, whose changes are added up. Of a `.git`, only the files that mean something to
+/// a person are named, or else the folder.
 pub(crate) fn summarize<'a>(phases: &'a [Phase], cwd: &Path) -> Vec<Told<'a>> {
     let mut told = Vec::new();
     let mut git_dirs = BTreeMap::new();
+    let mut in_git = Vec::new();
     for phase in phases {
         match phase {
             Phase::Changes(changes) => {
@@ -99,6 +104,11 @@ pub(crate) fn summarize<'a>(phases: &'a [Phase], cwd: &Path) -> Vec<Told<'a>> {
                     let kind = git_dirs.entry(git_dir).or_insert(ChangeKind::Modified);
                     if git_dir == change.path {
                         *kind = kind_of(change);
+                    } else if git_files::is_telling(&change.path)
+                        && !change.before.is_folder()
+                        && !change.after.is_folder()
+                    {
+                        in_git.push((git_dir, change));
                     }
                 }
                 told.extend(tell_changes(&plain, cwd));
@@ -115,12 +125,18 @@ pub(crate) fn summarize<'a>(phases: &'a [Phase], cwd: &Path) -> Vec<Told<'a>> {
             }
         }
     }
+    let tell = |kind, path| Told {
+        file: FileChange { kind, path, from: None, left_out: None },
+        change: None,
+    };
     for (git_dir, kind) in git_dirs {
-        let path = path::show(cwd, git_dir) + "/";
-        told.push(Told {
-            file: FileChange { kind, path, from: None, left_out: None },
-            change: None,
-        });
+        let named =
+            in_git.iter().filter(|(own, _)| *own == git_dir && kind == ChangeKind::Modified);
+        let count = told.len();
+        told.extend(named.map(|(_, change)| tell(kind_of(change), path::show(cwd, &change.path))));
+        if told.len() == count {
+            told.push(tell(kind, path::show(cwd, git_dir) + "/"));
+        }
     }
     told
 }

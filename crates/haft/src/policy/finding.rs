@@ -186,7 +186,7 @@ impl Cause {
             Cause::Unsandboxed(reason) => {
                 format!("it would not be wholly in a sandbox, since {reason}")
             }
-            Cause::Unrecoverable => "something there would be lost for good".into(),
+            Cause::Unrecoverable => "something there could be lost for good".into(),
             Cause::Network => "commands have no network by default".into(),
             Cause::PublicWeb(mode) => format!("that is the default for the web, in {mode} mode"),
             Cause::Sends(mode) => format!("it could change something there, in {mode} mode"),

@@ -167,7 +167,9 @@ impl Undoing {
             "Only the user can, with `haft undo --force`,"
         };
         let cause = match self.undo.which {
-            Which::Last | Which::Call(_) => "changed since. Undo any later calls first",
+            Which::Last | Which::Call(_) => {
+                "changed since. If a later call did that, undo it first"
+            }
             _ => "changed in a way that none of these calls accounts for",
         };
         Err(match reversal {
@@ -180,6 +182,10 @@ impl Undoing {
                 names(files, unsavable)
             )),
             _ if self.undo.force => return Ok(()),
+            Reversal { in_use, .. } if !in_use.is_empty() => Error::conflict(format!(
+                "a running program has {} open for writing, and would not see the undo. Stop it first. {force} go ahead regardless.",
+                names(files, in_use)
+            )),
             Reversal { conflicts, .. } if !conflicts.is_empty() => Error::conflict(format!(
                 "{} {cause}. {force} overwrite what is there, which can be undone in turn.",
                 names(files, conflicts)
@@ -192,7 +198,7 @@ impl Undoing {
                 Some((path, error)) => error
                     .clone()
                     .about(files.show(path))
-                    .with_hint(format_args!("{force} undo the rest.")),
+                    .with_hint(format_args!("{force} undo whatever else there is.")),
                 None => return Ok(()),
             },
         })

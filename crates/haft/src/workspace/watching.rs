@@ -12,7 +12,9 @@ use super::{Aftermath, Files, Oversight, Recorder};
 use crate::{
     Error, ErrorKind, Result,
     journal::{
-        Asker, ChangeKind, FileChange, Hides, Omission, Phase, Recording, State, git_dir, summary,
+        Asker, ChangeKind, FileChange, Hides, Omission, Phase, Recording, State,
+        caches::BYTECODE,
+        git_dir, summary,
         watch::{Entry, Findings, Method, Watch, unless_full},
     },
     policy::{Access, Evaluator, Verdict},
@@ -172,13 +174,13 @@ impl Active {
             changes.retain(|change| {
                 let is_gone = change.after == State::Absent;
                 if change.before.omission().or(change.after.omission()) == Some(Omission::Cache) {
-                    let has_lost =
-                        change.before != State::Absent && git_dir(&change.path).is_none();
-                    caches.extend(has_lost.then(|| self.files.show(&change.path) + "/"));
+                    let is_bytecode =
+                        change.before == State::Absent && change.path.ends_with(BYTECODE);
+                    caches.extend((!is_bytecode).then(|| self.files.show(&change.path) + "/"));
                     return false;
                 }
                 // Nearly every git command writes there, and says so itself.
-                let is_routine = git_dir(&change.path).is_some() && !is_gone;
+                let is_routine = (git_dir(&change.path).is_some() && !is_gone) || change.is_minor();
                 !is_routine
                     && self.files.may_name(
                         &change.path,
@@ -203,7 +205,7 @@ impl Active {
         }
         if !caches.is_empty() {
             let caches = wording::list(caches, MAX_NAMED);
-            notes.push(format!("It removed files from {caches}. Caches are not saved for undo."));
+            notes.push(format!("Caches changed, which undo leaves alone: {caches}."));
         }
         notes
     }

@@ -280,6 +280,10 @@ async fn a_deleted_cache_is_not_mistaken_for_the_change_before_it() {
     let folder = Folder::with(&[("__pycache__/x", "x")]);
     let runtime = sandboxed(folder.journaled());
     runtime.ok("bash", json!("echo 1 > first")).await;
+    runtime.ok("bash", json!("echo 2 > second")).await;
+    let told = runtime.ok("bash", json!("mkdir node_modules; touch node_modules/f")).await;
+    assert_eq!(told, "[Caches changed, which undo leaves alone: node_modules/.]");
+    assert_has(runtime.ok("undo", json!({})).await, "came later and changed only caches");
     runtime.ok("bash", json!("rm -r __pycache__")).await;
     assert_has(runtime.ok("undo", json!({})).await, "not undone: __pycache__ (a cache)");
     assert!(folder.has("first"));
@@ -302,7 +306,7 @@ async fn looking_at_a_repository_is_no_change_and_a_commit_is_one() {
     runtime.ok("bash", json!("touch -d yesterday b; git status -s")).await;
     assert_ne!(folder.bytes(".git/index"), index);
 
-    assert_has(runtime.ok("undo", json!({})).await, "restored .git/ and a.");
+    assert_has(runtime.ok("undo", json!({})).await, "restored .git/index, .git/refs/heads/");
     assert_eq!(folder.git("log --format=%s") + &folder.git("status -s"), "first\n");
     assert_eq!(folder.git(&format!("cat-file -t {}", second.trim())), "commit\n");
 }

@@ -37,7 +37,7 @@ const COMMANDS: [&str; 13] = [
     "ln -sfT Q P",
     "mv -T P swap; mv -T Q P; mv -T swap Q",
     "rm -rf P; mkdir -p P; echo TEXT > P/a",
-    "find . -type f -size -2c -delete",
+    "find a b d e -type f -size -2c -delete",
 ];
 
 fn call() -> impl Strategy<Value = (&'static str, Value)> {

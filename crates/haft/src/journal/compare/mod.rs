@@ -8,7 +8,11 @@
 mod scan;
 mod snapshot;
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use rusqlite::Connection;
 
@@ -17,6 +21,7 @@ use super::{
     Asker, CallHeader, CallKey, Change, Event, Hides, Journal, Loss, Omission, State,
     calls::{self, Certainty},
     changes::{self, Author, Row},
+    databases,
     db::{self, Sql, Statements},
     number,
     watch::{Entry, Method, Source, Watch, unless_full},
@@ -37,6 +42,7 @@ struct Comparison {
     hides: Box<Hides>,
     /// Whether there was a snapshot when the watch began.
     has_snapshot: bool,
+    is_a_command: bool,
 }
 
 impl Journal {
@@ -60,8 +66,15 @@ impl Journal {
         drop(tracker);
 
         let has_snapshot = unsaved.is_some() && entry.is_listed;
-        let watch =
-            Watch::new(entry, Arc::new(Comparison { journal: self.clone(), hides, has_snapshot }));
+        let watch = Watch::new(
+            entry,
+            Arc::new(Comparison {
+                journal: self.clone(),
+                hides,
+                has_snapshot,
+                is_a_command: asker.is_some(),
+            }),
+        );
         let files = Loss::of(unsaved.unwrap_or_default()).map_or_else(Vec::new, |loss| loss.files);
         if let Some(ask) = asker.filter(|_| !has_snapshot || !files.is_empty())
             && let Err(refusal) = ask(&Loss { scope: self.root.clone(), files })
@@ -78,7 +91,11 @@ impl Source for Comparison {
         if !self.has_snapshot {
             return Err(self.journal.db.trouble(&"the disk was full"));
         }
-        self.journal.tracker.lock().catch_up(&self.journal, &self.hides, &Cancel::new()).map(drop)
+        let mut tracker = self.journal.tracker.lock();
+        if let Some(snapshot) = tracker.snapshot.as_mut().filter(|_| self.is_a_command) {
+            snapshot.distrust_events();
+        }
+        tracker.catch_up(&self.journal, &self.hides, &Cancel::new()).map(drop)
     }
 
     fn compares(&self) -> bool {
@@ -158,12 +175,20 @@ pub(super) fn credit(
     }
 
     let now = calls::next_number(sql)?;
+    let real = changes.iter().filter(|change| change.is_real());
+    let with_logs: HashSet<PathBuf> =
+        real.filter_map(|it| databases::main_of(&it.path)).map(Into::into).collect();
     for change in changes {
         if moved.iter().any(|end| within(end, &change.path)) {
             continue;
         }
         let others = by_path.get(&*change.path).map_or(&[][..], Vec::as_slice);
         for (part, precedes) in unexplained(change, others, seen, horizon) {
+            let is_needed =
+                part.is_real() || (precedes.is_none() && with_logs.contains(&part.path));
+            if !is_needed {
+                continue;
+            }
             changes::add(sql, by, precedes.map_or(now, |later| later - 1), &part)?;
             calls::doubt(sql, by.call, Certainty::Meanwhile)?;
             if !part.is_minor() {
@@ -204,6 +229,5 @@ fn unexplained(
         others.iter().any(|(number, other)| *number > horizon && other.before.agrees_with(&after));
     let early = Change { path: path.clone(), before, after: first.before.clone() };
     let late = (!is_midway).then(|| (Change { path, before: last.after.clone(), after }, None));
-    let parts = [(early, Some(*first_number))].into_iter().chain(late);
-    parts.filter(|(part, _)| part.is_real()).collect()
+    [(early, Some(*first_number))].into_iter().chain(late).collect()
 }

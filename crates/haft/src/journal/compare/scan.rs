@@ -114,7 +114,7 @@ impl Scan<'_> {
         if was.is_folder() {
             State::of_other(&found)
         } else if caches::is_cache(&self.journal.mounts, &self.checkouts, path) {
-            State::Omitted { why: Omission::Cache, mark: 0 }
+            State::CACHE
         } else if self.has_room {
             State::of_other(&found)
         } else {

@@ -16,7 +16,7 @@ use crate::{
     call::{parallel, path::within},
     git::Checkouts,
     journal::{
-        Change, Fate, Hides, Journal, Omission, State, Unsaved,
+        Change, Fate, Hides, Journal, Omission, State, Unsaved, databases,
         db::{self, Sql, Statements},
         quota,
         saving::BlobWriter,
@@ -58,6 +58,12 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    /// Has the next refresh look at every file. The kernel does not tell of a write through a memory
+    /// map, or through a second name that has gone again.
+    pub(super) fn distrust_events(&mut self) {
+        self.since = 0;
+    }
+
     /// Brings it up to date. `record` is given what has changed, in the transaction that stores it.
     pub(super) fn refresh(
         &mut self,
@@ -87,7 +93,8 @@ impl Snapshot {
 
         let changes = replaced.iter().filter_map(|Replaced { path, was }| {
             let mut after = self.node(path).map_or(State::Absent, |node| node.state.clone());
-            let before = was.clone().filter(|before| !before.agrees_with(&after))?;
+            // A file that holds what it did is passed on too, since that may have undone an edit.
+            let before = was.clone().filter(|it| it.hash().is_some() || !it.agrees_with(&after))?;
             // Undo needs only its hash to take it away again.
             if after.omission() == Some(Omission::Hidden)
                 && let Ok(Some(found)) = journal.mounts.stat(path)
@@ -96,7 +103,21 @@ impl Snapshot {
             }
             Some(Change { path: path.clone(), before, after })
         });
-        let changes = changes.collect();
+        let mut changes: Vec<Change> = changes.collect();
+        let known: HashSet<&Path> = replaced.iter().map(|it| &*it.path).collect();
+        for main in known
+            .iter()
+            .filter_map(|path| databases::main_of(path))
+            .filter(|it| !known.contains(it))
+        {
+            let state =
+                self.node(main).map(|node| node.state.clone()).filter(|it| it.hash().is_some());
+            changes.extend(state.map(|it| Change {
+                path: main.into(),
+                before: it.clone(),
+                after: it,
+            }));
+        }
         blobs.finish(|sql| {
             self.store(sql, replaced.iter().map(|it| &*it.path))?;
             record(sql, changes)

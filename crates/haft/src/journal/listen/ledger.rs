@@ -13,8 +13,8 @@ use super::{
 use crate::{
     call::path::within,
     journal::{
-        Change, Event, State, Thread, contents::Blob, large::Link, locks::PathLocks, number,
-        saving::Saved,
+        Change, Event, State, Thread, contents::Blob, databases, large::Link, locks::PathLocks,
+        number, saving::Saved,
     },
     store::{Kind, Metadata, Stamp},
 };
@@ -74,8 +74,20 @@ struct Pending {
 pub(super) struct Outbox {
     pub(super) blobs: Vec<Blob>,
     pub(super) bytes: u64,
-    /// In order. A change whose two states are equal stands for the removal of its row.
-    pub(super) rows: Vec<(i64, Event)>,
+    /// In order, each with its number.
+    pub(super) rows: Vec<(i64, Row)>,
+}
+
+pub(super) enum Row {
+    Put(Event),
+    /// Nothing has come of it at this path.
+    Drop(PathBuf),
+}
+
+impl From<Change> for Row {
+    fn from(change: Change) -> Row {
+        Row::Put(Event::Change(change))
+    }
 }
 
 /// A pending path, as it is handed out to be looked at.
@@ -258,13 +270,13 @@ impl Ledger {
     pub(super) fn amend(&mut self, path: &Path, after: State) {
         if let Some(Touched { number, before, .. }) = self.paths.get(path) {
             let change = Change { path: path.to_owned(), before: before.clone(), after };
-            self.outbox.rows.push((*number, Event::Change(change)));
+            self.outbox.rows.push((*number, change.into()));
         }
     }
 
     /// Adds a row that is complete.
     pub(super) fn add(&mut self, change: Change) {
-        self.outbox.rows.push((number::next(), Event::Change(change)));
+        self.outbox.rows.push((number::next(), change.into()));
     }
 
     /// Drops the rows of a folder that has turned out to be a cache, and of all that is in it.
@@ -279,8 +291,7 @@ impl Ledger {
             if self.pending.remove(&path).is_some_and(|pending| pending.is_locked) {
                 locks.release(&path);
             }
-            let nothing = Change { path, before: State::Absent, after: State::Absent };
-            self.outbox.rows.push((touched.number, Event::Change(nothing)));
+            self.outbox.rows.push((touched.number, Row::Drop(path)));
         }
     }
 
@@ -338,9 +349,16 @@ impl Ledger {
                 touched.last = state.clone();
                 touched.fingerprint = fingerprint;
                 let before = touched.before.clone();
-                let after = if before.agrees_with(&state) { before.clone() } else { state };
-                let change = Change { path: path.clone(), before, after };
-                self.outbox.rows.push((touched.number, Event::Change(change)));
+                let number = touched.number;
+                let has_a_log = || {
+                    before.hash().is_some() && self.paths.contains_key(&databases::log_of(&path))
+                };
+                let row = if before.agrees_with(&state) && !has_a_log() {
+                    Row::Drop(path.clone())
+                } else {
+                    Change { path: path.clone(), before, after: state }.into()
+                };
+                self.outbox.rows.push((number, row));
                 pending.is_locked.then_some(path)
             }
         }
@@ -355,7 +373,7 @@ impl Ledger {
                 let Touched { number, before, .. } = &self.paths[path];
                 let change =
                     Change { path: path.clone(), before: before.clone(), after: State::UNFINISHED };
-                self.outbox.rows.push((*number, Event::Change(change)));
+                self.outbox.rows.push((*number, change.into()));
             }
             if pending.is_locked && !pending.began.elapsed().is_ok_and(|it| it < MAX_LOCKED) {
                 pending.is_locked = false;

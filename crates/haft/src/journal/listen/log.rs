@@ -25,6 +25,7 @@ use crate::{
         calls::{self, Certainty},
         changes::{self, Author, Row},
         contents::Blob,
+        databases,
         db::make_private,
         disk,
         watch::Entry,
@@ -271,7 +272,8 @@ fn finish_rows(journal: &Journal, by: Author, ended: SystemTime) -> Result<()> {
     }
     journal.db.write(|sql| {
         for (number, change) in &finished {
-            if change.before.agrees_with(&change.after) {
+            let has_a_log = || databases::log_of(&change.path).exists();
+            if change.before.agrees_with(&change.after) && !has_a_log() {
                 changes::remove(sql, by.call, *number, &change.path)?;
             } else {
                 changes::add(sql, by, *number, change)?;

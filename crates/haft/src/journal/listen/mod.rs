@@ -199,6 +199,7 @@ impl Recording {
     /// What is at `path`, or `None` if it is none of the journal's business.
     fn find(&self, context: &mut Context, path: &Path) -> Result<Option<Option<Metadata>>, Veto> {
         if context.zones.of_contents(path) != Zone::Kept {
+            context.zones.note_change(path);
             return Ok(None);
         }
         let found = self.stat(path)?;
@@ -241,7 +242,9 @@ impl Recording {
     }
 
     fn link(&self, context: &mut Context, by: Thread, from: &Path, to: &Path) -> Result<(), Veto> {
-        if let Some(Some(Metadata { stamp: Some(stamp), .. })) = self.find(context, from)? {
+        if context.zones.of_contents(from) == Zone::Kept
+            && let Some(Metadata { stamp: Some(stamp), .. }) = self.stat(from)?
+        {
             // Nothing would tell of a write through that name.
             if context.zones.of_contents(to) == Zone::Outside {
                 return Err(Veto::CrossesOver);
@@ -271,7 +274,7 @@ impl Source for Recording {
         self.end_move();
         self.ledger.lock().has_ended = true;
         self.stirred.notify_all();
-        for change in context.zones.emptied_caches() {
+        for change in context.zones.changed_caches() {
             self.ledger.lock().add(change);
         }
         let settled = self.settle(|_| true);

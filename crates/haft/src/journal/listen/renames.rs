@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     Context, Recording, Risk,
+    ledger::Row,
     moving::{Moving, events_of, was_made},
     zones::Zone,
 };
@@ -36,6 +37,8 @@ impl Recording {
     ) -> Result<(), Veto> {
         let origin = context.zones.of_contents(from);
         let destination = context.zones.of_contents(to);
+        context.zones.note_change(from);
+        context.zones.note_change(to);
         let crosses_over = (origin == Zone::Outside) != (destination == Zone::Outside);
         if origin != Zone::Kept && destination != Zone::Kept && !crosses_over {
             return Ok(());
@@ -217,7 +220,7 @@ impl Recording {
                 *path = rebase(path, &moved.from, &moved.to);
             }
             let events = events_of(moved, displaced);
-            ledger.outbox.rows.extend(events.into_iter().map(|event| (number, event)));
+            ledger.outbox.rows.extend(events.into_iter().map(|event| (number, Row::Put(event))));
         }
         drop(ledger);
         // A move can be checked only while it is the last thing in the log. If this fails, it is

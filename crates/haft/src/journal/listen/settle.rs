@@ -10,12 +10,12 @@ use std::{
 
 use super::{
     Recording,
-    ledger::{Finding, Outbox, Probe, fingerprint},
+    ledger::{Finding, Outbox, Probe, Row, fingerprint},
 };
 use crate::{
     Result,
     journal::{
-        Event, Omission, State,
+        Omission, State,
         calls::{self, Certainty},
         changes,
         contents::Blob,
@@ -36,6 +36,9 @@ const SLOW_TICK: Duration = Duration::from_millis(200);
 /// Nobody reads the diff of an unpacked archive, so new files stop sooner.
 const MAX_KEPT_OF_NEW_FILES: u64 = 2 << 20;
 const MAX_KEPT: u64 = 64 << 20;
+
+/// About what a row takes in the database.
+const ROW_BYTES: u64 = 300;
 
 impl Recording {
     pub(super) fn wake_settler(&self) {
@@ -123,14 +126,10 @@ impl Recording {
                 blob.store(sql)?;
             }
             let mut matters = false;
-            for (number, event) in &outbox.rows {
-                match event {
-                    Event::Change(change)
-                        if change.before == change.after && !is_cache(&change.after) =>
-                    {
-                        changes::remove(sql, by.call, *number, &change.path)?;
-                    }
-                    event => {
+            for (number, row) in &outbox.rows {
+                match row {
+                    Row::Drop(path) => changes::remove(sql, by.call, *number, path)?,
+                    Row::Put(event) => {
                         changes::add_event(sql, by, *number, event)?;
                         matters = true;
                     }
@@ -232,13 +231,6 @@ impl Recording {
         let state = State::file(hash, content.len() as u64, Some(found));
         (state.with_staged(path, || Some(content)), blob)
     }
-}
-
-/// About what a row takes in the database.
-const ROW_BYTES: u64 = 300;
-
-fn is_cache(state: &State) -> bool {
-    state.omission() == Some(Omission::Cache)
 }
 
 struct Look {

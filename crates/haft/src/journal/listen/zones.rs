@@ -10,7 +10,7 @@ use crate::{
     call::path::{parent, within},
     git::Checkouts,
     journal::{
-        Change, Journal, Omission, State,
+        Change, Journal, State,
         caches::{self, BYTECODE, NODE_MANIFEST, NODE_MODULES, TAG, VENV_CONFIG},
     },
     store::{self, Mounts},
@@ -34,8 +34,8 @@ pub(super) struct Zones {
     made: HashSet<PathBuf>,
     /// The caches that it has made.
     new_caches: HashSet<Arc<Path>>,
-    /// The older ones that it has removed something from.
-    emptied: BTreeSet<Arc<Path>>,
+    /// The caches that are worth a line in the result.
+    changed: BTreeSet<Arc<Path>>,
 }
 
 impl Zones {
@@ -46,7 +46,7 @@ impl Zones {
             folders: journal.db.top.iter().map(|own| (own.clone(), Zone::Outside)).collect(),
             made: HashSet::new(),
             new_caches: HashSet::new(),
-            emptied: BTreeSet::new(),
+            changed: BTreeSet::new(),
         }
     }
 
@@ -117,6 +117,9 @@ impl Zones {
     pub(super) fn add_cache(&mut self, folder: &Path) {
         let root: Arc<Path> = folder.into();
         self.set(folder, Some(Zone::Cache(root.clone())));
+        if !folder.ends_with(BYTECODE) {
+            self.changed.insert(root.clone());
+        }
         self.new_caches.insert(root);
     }
 
@@ -128,7 +131,17 @@ impl Zones {
         if let Zone::Cache(root) = self.of_contents(path)
             && !self.new_caches.contains(&root)
         {
-            self.emptied.insert(root);
+            self.changed.insert(root);
+        }
+    }
+
+    /// Notes that `path` is about to be written. Python writes its bytecode whenever it runs.
+    pub(super) fn note_change(&mut self, path: &Path) {
+        if let Zone::Cache(root) = self.of_contents(path)
+            && !self.changed.contains(&root)
+            && !path.iter().any(|name| name == BYTECODE)
+        {
+            self.changed.insert(root);
         }
     }
 
@@ -145,14 +158,21 @@ impl Zones {
         self.folders.extend(zone.map(|zone| (folder.to_owned(), zone)));
     }
 
-    /// A change for each cache that has lost something.
-    pub(super) fn emptied_caches(&mut self) -> Vec<Change> {
-        let cache = State::Omitted { why: Omission::Cache, mark: 0 };
-        let change = |root: Arc<Path>| {
-            let is_gone = matches!(self.mounts.stat(&root), Ok(None));
-            let after = if is_gone { State::Absent } else { cache.clone() };
-            Change { path: root.to_path_buf(), before: cache.clone(), after }
-        };
-        std::mem::take(&mut self.emptied).into_iter().map(change).collect()
+    /// One change for each cache.
+    pub(super) fn changed_caches(&mut self) -> Vec<Change> {
+        let state = |is_there| if is_there { State::CACHE } else { State::Absent };
+        let mut changes = Vec::new();
+        for root in std::mem::take(&mut self.changed) {
+            let was_there = !self.new_caches.contains(&root);
+            let is_there = !matches!(self.mounts.stat(&root), Ok(None));
+            if was_there || is_there {
+                changes.push(Change {
+                    path: root.to_path_buf(),
+                    before: state(was_there),
+                    after: state(is_there),
+                });
+            }
+        }
+        changes
     }
 }

@@ -54,7 +54,7 @@ pub(super) fn listen(listener: OwnedFd, audience: Audience) -> io::Result<()> {
 fn decide(notice: &libc::seccomp_notif, resolver: &mut Resolver, audience: &Audience) -> Reply {
     let thread = Thread { id: notice.pid, call: notice.data.nr.into() };
     // We could not read its memory afterwards. It has nobody to hide from in the sandbox.
-    if thread.call == libc::SYS_prctl as i64 {
+    if libc::c_long::from(notice.data.nr) == libc::SYS_prctl {
         return Reply::Done(Ok(()));
     }
     let operation = match (Call { thread, arguments: notice.data.args, resolver }).operation() {
