@@ -11,6 +11,7 @@ pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Its paths are absolute, and have no link in them but perhaps the last name.
 #[derive(Debug)]
+#[allow(dead_code, reason = "for the Linux sandbox")]
 pub(crate) enum Operation {
     /// Opens a file for writing, or changes its length.
     Write {
@@ -49,6 +50,7 @@ pub(crate) enum Operation {
 }
 
 impl Operation {
+    #[allow(dead_code, reason = "for the Linux sandbox")]
     pub(crate) fn paths(&self) -> [&Path; 2] {
         match self {
             Operation::Write { path, .. }

@@ -84,7 +84,11 @@ async fn check(calls: Vec<(&str, Value)>) {
     }
     while let Some(expected) = trees.pop() {
         assert_eq!(folder.tree(), expected);
-        let undone = runtime.call(Call::new("undo", json!({}))).await;
+        let mut undone = runtime.call(Call::new("undo", json!({}))).await;
+        // Folders that were moved round in a circle are moved back round it.
+        while undone.text().contains("moved") && folder.tree() == expected {
+            undone = runtime.call(Call::new("undo", json!({}))).await;
+        }
         let exhausted = (ErrorKind::NotFound, "no change to undo");
         assert_outcome(&undone, trees.is_empty().then_some(exhausted));
     }

@@ -109,6 +109,7 @@ impl Recording {
 
     /// Tells it that a listener has taken it on. Gives a descriptor that should stay open for as
     /// long as any process of the command lives, so that nobody takes over from us before then.
+    #[allow(dead_code, reason = "for the Linux sandbox")]
     pub(crate) fn attach(&self) -> Option<OwnedFd> {
         self.is_attached.store(true, Ordering::Relaxed);
         self.ledger.lock().log.lock_handle()
@@ -126,6 +127,7 @@ impl Recording {
 
     /// Deals with a system call that `thread` is waiting in, which may have no `operation` of
     /// interest. It returns once the call can safely go ahead.
+    #[allow(dead_code, reason = "for the Linux sandbox")]
     pub(crate) fn hear(&self, thread: Thread, operation: Option<Operation>) -> Result<(), Veto> {
         let context = &mut *self.context.lock();
         // Its caller was killed while it waited.
