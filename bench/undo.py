@@ -34,7 +34,9 @@ class Place:
 
     def sh(self, script: str) -> float:
         began = time.perf_counter()
-        subprocess.run(["bash", "-ec", script], cwd=self.root, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            ["bash", "-ec", script], cwd=self.root, check=True, stdout=subprocess.DEVNULL
+        )
         return time.perf_counter() - began
 
     def serve(self, name: str, *flags: str) -> Server:

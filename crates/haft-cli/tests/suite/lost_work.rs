@@ -123,6 +123,19 @@ fn a_file_that_was_too_large_to_save_when_it_was_made_is_still_removed() {
 }
 
 #[test]
+fn a_large_file_that_is_opened_for_adding_is_saved_only_if_it_is_cut() {
+    require_program("python3");
+    each(&HEARD, "head -c 70000000 /dev/urandom > big", |project| {
+        project.bash("echo more >> big");
+        assert!(project.state_bytes() < 5 * MIB);
+        let before = project.tree();
+        project.bash("python3 -c \"open('big', 'ab').truncate(5)\"");
+        project.undo();
+        project.assert_tree(&before, "the cut");
+    });
+}
+
+#[test]
 fn a_large_file_comes_back() {
     each(&ALL, "head -c 100000000 /dev/urandom > big", |project| {
         let before = project.tree();

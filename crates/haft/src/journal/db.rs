@@ -32,7 +32,11 @@ pub(super) const WORKSPACES: &str = "workspaces";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A write-ahead log of this size is quicker for the next process to read than for this one to merge.
-const SHORT_LOG: u64 = 1 << 20;
+const SHORT_LOG: u64 = 4 << 20;
+
+/// Merging the log waits for the disk, and so for all that a command has just written. It is
+/// [done](Db::merge_log) between calls, and in a transaction only once the log has this many pages.
+const MAX_LOG_PAGES: i64 = 16_000;
 
 pub(super) type Sql<T> = rusqlite::Result<T>;
 
@@ -101,6 +105,19 @@ impl Db {
         })
     }
 
+    /// Merges the write-ahead log into the database, unless it is short.
+    pub(super) fn merge_log(&self) -> Result<()> {
+        if self.log_bytes().is_none_or(|bytes| bytes <= SHORT_LOG) {
+            return Ok(());
+        }
+        self.with(|connection| connection.rows("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())))
+            .map(drop)
+    }
+
+    fn log_bytes(&self) -> Option<u64> {
+        Some(self.folder.as_ref()?.join(format!("{FILE}-wal")).metadata().ok()?.len())
+    }
+
     pub(super) fn make_room(&self) {
         if let Some(top) = &self.top {
             disk::use_reserve_if_full(top);
@@ -163,7 +180,8 @@ impl Db {
         }
         let waits = if self.durable { "FULL" } else { "NORMAL" };
         connection.pragma_update(None, "synchronous", waits).map_err(sql)?;
-        connection.pragma_update(None, "journal_size_limit", 4 << 20).map_err(sql)?;
+        connection.pragma_update(None, "journal_size_limit", SHORT_LOG as i64).map_err(sql)?;
+        connection.pragma_update(None, "wal_autocheckpoint", MAX_LOG_PAGES).map_err(sql)?;
         Ok(connection)
     }
 
@@ -226,9 +244,9 @@ impl Drop for Rollback<'_> {
 impl Drop for Db {
     fn drop(&mut self) {
         let inode = self.inode();
-        let (Some(folder), Some(opened)) = (&self.folder, self.opened.get_mut()) else { return };
-        let log = folder.join(format!("{FILE}-wal")).metadata();
-        let leaves_log = opened.inode != inode || log.is_ok_and(|log| log.len() < SHORT_LOG);
+        let is_short = self.log_bytes().is_some_and(|bytes| bytes < SHORT_LOG);
+        let Some(opened) = self.opened.get_mut() else { return };
+        let leaves_log = opened.inode != inode || is_short;
         _ = opened.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves_log);
     }
 }

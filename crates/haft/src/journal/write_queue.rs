@@ -177,7 +177,7 @@ impl WriteQueue {
         drop(backlog);
 
         let problem = match written {
-            Ok(()) => self.quota.enforce(&self.db).err(),
+            Ok(()) => self.quota.enforce(&self.db).and_then(|()| self.db.merge_log()).err(),
             Err(error) => (!was_failing).then_some(error),
         };
         if let Some(error) = problem {

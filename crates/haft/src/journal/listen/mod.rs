@@ -59,6 +59,8 @@ pub(crate) struct Recording {
     /// Set once the thread that settles has been started.
     settler: OnceLock<()>,
     is_attached: AtomicBool,
+    /// Whether any file has been opened for writing without being saved.
+    has_spared: AtomicBool,
     refusal: OnceLock<Error>,
     this: Weak<Recording>,
 }
@@ -101,6 +103,7 @@ impl Recording {
             settling: Mutex::new(0),
             settler: OnceLock::new(),
             is_attached: AtomicBool::new(false),
+            has_spared: AtomicBool::new(false),
             refusal: OnceLock::new(),
             this: this.clone(),
             entry,
@@ -123,6 +126,12 @@ impl Recording {
         }
         let call = self.entry.header.key;
         self.journal().db.write(|sql| calls::doubt(sql, call, Certainty::Unrecorded))
+    }
+
+    /// Whether it has to hear of a change to the length of an open file. Mostly that file is saved.
+    #[allow(dead_code, reason = "for the Linux sandbox")]
+    pub(crate) fn minds_resizing(&self) -> bool {
+        self.has_spared.load(Ordering::Relaxed)
     }
 
     /// Deals with a system call that `thread` is waiting in, which may have no `operation` of

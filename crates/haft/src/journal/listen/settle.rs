@@ -34,7 +34,7 @@ const SLOW_TICK: Duration = Duration::from_millis(200);
 
 /// New content is kept only for diffs, and only until a command has had this many bytes of it kept.
 /// Nobody reads the diff of an unpacked archive, so new files stop sooner.
-const MAX_KEPT_OF_NEW_FILES: u64 = 2 << 20;
+const MAX_KEPT_OF_NEW_FILES: u64 = 1 << 20;
 const MAX_KEPT: u64 = 64 << 20;
 
 /// About what a row takes in the database.

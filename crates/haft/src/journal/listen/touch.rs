@@ -1,6 +1,6 @@
 //! Making sure of what is at a path before the command changes it, or asking if that cannot be done.
 
-use std::path::Path;
+use std::{path::Path, sync::atomic::Ordering};
 
 use super::{Context, Recording, Risk, moving::Before, zones::Zone};
 use crate::{
@@ -93,15 +93,15 @@ impl Recording {
             Some(found) if found.kind() == Kind::File => found,
             Some(found) => return Ok(only(State::of_other(found), true)),
         };
+        if risk == Risk::Growth && found.size() > MAX_IN_MEMORY {
+            return Ok(only(State::omitted(Omission::Appended, found), false));
+        }
         let fate = match risk {
             Risk::Mode if found.size() > journal.quota.target() => {
                 return Ok(only(State::omitted(Omission::Oversized, found), false));
             }
             Risk::Mode if found.size() >= LARGE => {
                 return Ok(only(State::hashed(&journal.mounts, path, found), false));
-            }
-            Risk::Growth if found.size() > MAX_IN_MEMORY => {
-                return Ok(only(State::omitted(Omission::Appended, found), false));
             }
             Risk::Mode | Risk::Growth => Fate::Overwritten,
             Risk::Content(fate) => fate,

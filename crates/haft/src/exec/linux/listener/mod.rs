@@ -30,6 +30,9 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 /// Decides each call, and may take its time.
 pub(super) type Audience = Box<dyn Fn(Thread, Option<Operation>) -> Result<(), Veto> + Send>;
 
+/// Says whether the audience cares if the length of an open file is changed.
+pub(super) type MindsResizing = Box<dyn Fn() -> bool + Send>;
+
 enum Reply {
     GoOn,
     /// The call is not made, and returns this.
@@ -37,7 +40,11 @@ enum Reply {
 }
 
 /// Serves a filter's descriptor on a new thread, until no process is left under it.
-pub(super) fn listen(listener: OwnedFd, audience: Audience) -> io::Result<()> {
+pub(super) fn listen(
+    listener: OwnedFd,
+    audience: Audience,
+    minds_resizing: MindsResizing,
+) -> io::Result<()> {
     // SAFETY: this request takes a number. Where the kernel lacks it, calls are only slower.
     unsafe {
         libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS as _, SYNC_WAKE_UP)
@@ -45,7 +52,15 @@ pub(super) fn listen(listener: OwnedFd, audience: Audience) -> io::Result<()> {
     let serve = move || {
         let mut resolver = Resolver::default();
         while let Some(notice) = receive(&listener) {
-            send(&listener, notice.id, decide(&notice, &mut resolver, &audience));
+            // Test runners cut back a temporary file several times for each test.
+            let resizes =
+                [libc::SYS_ftruncate, libc::SYS_fallocate].contains(&notice.data.nr.into());
+            let reply = if resizes && !minds_resizing() {
+                Reply::GoOn
+            } else {
+                decide(&notice, &mut resolver, &audience)
+            };
+            send(&listener, notice.id, reply);
         }
     };
     thread::Builder::new().name("listener".into()).spawn(serve).map(drop)
