@@ -86,8 +86,10 @@ impl Recording {
             return Err(Veto::Loss);
         }
         let journal = self.journal();
-        let only =
-            |state, is_enough| Before { saved: Saved { state, blob: None, link: None }, is_enough };
+        let only = |state, is_enough: bool| {
+            self.has_spared.fetch_or(!is_enough, Ordering::Relaxed);
+            Before { saved: Saved { state, blob: None, link: None }, is_enough }
+        };
         let found = match found {
             None => return Ok(only(State::Absent, true)),
             Some(found) if found.kind() == Kind::File => found,
