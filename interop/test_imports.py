@@ -116,6 +116,10 @@ def test_what_a_server_wrote_can_be_undone(haft, repository, config):
     before = file.read_bytes()
     run("call", "fs__write_file", f"path={file}", "content=gone")
     assert file.read_text() == "gone"
+    # haft only compared, so it lists the change before it takes it back.
+    with pytest.raises(subprocess.CalledProcessError):
+        run("undo")
+    assert file.read_text() == "gone"
     run("undo")
     assert file.read_bytes() == before
 

@@ -97,7 +97,7 @@ async fn history_goes_with_the_prefix_and_not_with_the_mount_path() {
         |prefix: &Prefix| prefix.builder(&endpoint()).state_dir(&state.root).build().unwrap();
     start(&one).ok("write", json!({"path": "f", "content": "one"})).await;
     assert_has(start(&other).fails(NotFound, "undo", json!({})).await, "no change to undo");
-    assert_has(start(&one).ok("undo", json!({})).await, "deleted f");
+    assert_has(start(&one).ok("undo", json!({})).await, "removed f");
 }
 
 #[test]
