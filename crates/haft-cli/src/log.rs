@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use haft::journal::Record;
+use haft::journal::{ChangeKind, Record};
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 
@@ -156,7 +156,14 @@ fn lines(record: &Record, zone: &TimeZone) -> String {
         format!("{tool} {}", gist(&record.arguments)).trim_end()
     );
     let mut text = one_line(&line);
-    text.extend(record.files.iter().take(FILES).map(|file| format!("    {file}\n")));
+    for file in record.files.iter().take(FILES) {
+        let is_back = matches!(file.kind, ChangeKind::Created | ChangeKind::Modified);
+        if tool == "undo" && is_back {
+            text += &format!("    restored {}\n", file.path);
+        } else {
+            text += &format!("    {file}\n");
+        }
+    }
     if record.files.len() > FILES {
         text += &format!("    and {} more: see haft diff\n", record.files.len() - FILES);
     }

@@ -336,6 +336,7 @@ fn a_deletion_outlives_the_haft_that_was_killed() {
         eventually(|| !project.home.path("draft").exists());
         drop(client);
         assert_has(project.undo(), "restored draft.");
+        assert_has(project.home.haft(&["log", "-n", "1"]).out, "    restored draft\n");
         assert_eq!(project.sh("cat a draft"), "awords\n");
     });
 }
