@@ -1,13 +1,12 @@
 //! Ways to lose work. After each, either undo brings everything back or the call has asked first.
 
-use std::{fs, io::Read, process::Stdio};
+use std::{io::Read, process::Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::{
-    fixture::{HAFT, assert_error, assert_has, error_of, eventually, run, text_of},
-    harness::{require_program, skip},
+    fixture::{assert_has, eventually},
+    harness::require_program,
     project::{ALL, HEARD, Way, each, fail_call},
 };
 
@@ -15,8 +14,6 @@ const REPOSITORY: &str = "git init -q; printf '*.db\\ndata/\\n' > .gitignore; mk
     echo a > src/a; echo top > top; git add .; git commit -qm first; git tag v1
     echo b > src/b; git add .; git commit -qm second
     echo rows > dev.db; echo 1,2 > data/r.csv; echo more > src/local.db";
-
-const MIB: usize = 1 << 20;
 
 #[test]
 fn doctor_says_how_changes_are_found() {
@@ -114,28 +111,6 @@ fn a_new_repository_that_the_user_has_worked_in_is_not_taken_apart() {
 }
 
 #[test]
-fn a_file_that_was_too_large_to_save_when_it_was_made_is_still_removed() {
-    each(&HEARD, "", |project| {
-        project.set_quota(8 * MIB);
-        project.bash("head -c 9000000 /dev/zero > out");
-        assert_has(project.undo(), "removed out.");
-    });
-}
-
-#[test]
-fn a_large_file_that_is_opened_for_adding_is_saved_only_if_it_is_cut() {
-    require_program("python3");
-    each(&HEARD, "head -c 70000000 /dev/urandom > big", |project| {
-        project.bash("echo more >> big");
-        assert!(project.state_bytes() < 5 * MIB);
-        let before = project.tree();
-        project.bash("python3 -c \"open('big', 'ab').truncate(5)\"");
-        project.undo();
-        project.assert_tree(&before, "the cut");
-    });
-}
-
-#[test]
 fn a_large_file_comes_back() {
     each(&ALL, "head -c 100000000 /dev/urandom > big", |project| {
         let before = project.tree();
@@ -208,123 +183,6 @@ fn whatever_git_destroys_comes_back() {
 }
 
 #[test]
-fn what_the_user_saves_during_a_test_run_is_not_undone() {
-    each(&ALL, "echo old > code; echo old > notes", |project| {
-        let mut client = project.serve();
-        client.call("edit", json!({"path": "code", "old": "old", "new": "new"}));
-        let tests = json!({"command": "echo began; until [ -e fresh ]; do sleep 0.01; done"});
-        client.request(
-            "tools/call",
-            json!({"name": "bash", "arguments": tests, "_meta": {"progressToken": 1}}),
-        );
-        project.sh("echo mine > notes; echo mine > fresh");
-        client.receive();
-
-        let undone = client.call("undo", json!({}));
-        if project.way == Way::Unheard {
-            assert_error(&undone, "conflict", "restored notes; removed fresh");
-        } else {
-            assert_has(text_of(&undone), "restored code.");
-            assert_eq!(project.sh("cat code"), "old\n");
-        }
-        assert_eq!(project.sh("cat notes fresh"), "mine\nmine\n");
-    });
-}
-
-#[test]
-fn what_the_user_does_later_to_a_file_that_the_command_wrote_is_not_its_work() {
-    each(&HEARD, "echo old > code", |project| {
-        let mut client = project.serve();
-        let command =
-            "echo new > code; sleep 0.5; echo began; until [ -e fresh ]; do sleep 0.01; done";
-        let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
-        client.request("tools/call", call);
-        project.sh("echo mine >> code; touch fresh");
-        client.receive();
-        assert_error(&client.call("undo", json!({})), "conflict", "code changed since");
-    });
-}
-
-#[test]
-fn a_jobs_log_is_no_part_of_another_command() {
-    each(&HEARD, "echo old > code", |project| {
-        let mut client = project.serve();
-        let server =
-            "exec >> server.out; while :; do echo line; echo line >> access.log; sleep 0.002; done";
-        client.call("bash", json!({"command": server, "background": true}));
-        let sed = client.call("bash", json!({"command": "sleep 0.1; sed -i s/old/new/ code"}));
-        assert_eq!(text_of(&sed), "[Files: modified code.]");
-        let length = project.sh("cat server.out").len();
-        assert_has(project.undo_through(&mut client), "restored code.");
-        assert!(project.sh("cat server.out").len() >= length);
-
-        let write = client
-            .call("edit", json!({"path": "server.out", "old": "line", "new": "", "all": true}));
-        assert_error(&write, "conflict", "has it open for writing");
-    });
-}
-
-#[test]
-fn each_server_undoes_its_own_change() {
-    each(&ALL, "", |project| {
-        let mut one = project.serve();
-        let mut other = project.serve();
-        one.call("write", json!({"path": "x", "content": ""}));
-        other.call("write", json!({"path": "y", "content": ""}));
-        project.undo_through(&mut one);
-        assert_eq!(project.sh("ls"), "y\n");
-        assert_error(
-            &one.call("undo", json!({})),
-            "not_found",
-            "The last change outside it is write",
-        );
-    });
-}
-
-#[test]
-fn a_command_and_an_edit_that_are_sent_together_lose_nothing() {
-    each(&ALL, "", |project| {
-        let mut client = project.serve();
-        for command in ["sed -i s/first/FIRST/ f", "echo FIRST >> f"].repeat(4) {
-            project
-                .home
-                .put("f", &format!("first\n{}last\n", "filler filler filler\n".repeat(100_000)));
-            client.begin("tools/call", json!({"name": "bash", "arguments": {"command": command}}));
-            let edit = json!({"path": "f", "old": "last", "new": "LAST"});
-            client.begin("tools/call", json!({"name": "edit", "arguments": edit}));
-            let results = [client.receive(), client.receive()];
-            let text = project.home.text("f").unwrap();
-            let has_conflict = results.iter().any(|it| error_of(&it["result"]) == Some("conflict"));
-            assert!(
-                has_conflict || (text.contains("FIRST") && text.contains("LAST")),
-                "{results:?}"
-            );
-        }
-    });
-}
-
-#[test]
-fn a_slow_command_that_writes_over_an_edit_is_a_conflict() {
-    each(&ALL, "", |project| {
-        let mut client = project.serve();
-        for new in ["${old/one/ONE}", "$old"] {
-            project.home.put("f", "one\ntwo\n");
-            let command = format!(
-                "old=$(cat f); echo read; until grep -q TWO f; do sleep 0.01; done; echo \"{new}\" > f"
-            );
-            let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
-            client.request("tools/call", call);
-            project.ok("edit", json!({"path": "f", "old": "two", "new": "TWO"}));
-            assert_error(
-                &client.receive()["result"],
-                "conflict",
-                "wrote over an edit that was made to f",
-            );
-        }
-    });
-}
-
-#[test]
 fn a_deletion_outlives_the_haft_that_was_killed() {
     each(&ALL, "echo words > draft", |project| {
         let mut client = project.serve();
@@ -371,161 +229,6 @@ fn kills_at_random_moments_lose_nothing() {
         }
         assert!(partial > RUNS / 10, "only {partial} commands were cut short");
     });
-}
-
-#[test]
-fn files_that_a_command_leaves_alone_take_no_room() {
-    let script =
-        "for n in $(seq 11); do head -c 1048576 /dev/urandom > $n.bin; done; echo old > new";
-    each(&ALL, script, |project| {
-        project.set_quota(10 * MIB);
-        let sed = json!({"command": "sed -i s/old/odd/ new"});
-        if project.way == Way::Unheard {
-            let asked = project.call("bash", sed.clone());
-            asked.assert_failed(1, ".bin (1 MiB, no room in the journal)");
-            project.approve(&asked);
-        }
-        project.ok("bash", sed);
-        assert!(project.way == Way::Unheard || project.state_bytes() < MIB);
-        project.undo();
-        assert_eq!(project.sh("cat new"), "old\n");
-    });
-}
-
-#[test]
-fn a_loss_that_does_not_fit_asks_first_and_says_what_would_go() {
-    let script = "mkdir data; head -c 9000000 /dev/urandom > data/huge; echo kept > after";
-    for (tool, arguments) in [
-        ("bash", json!({"command": "rm -r data; rm after"})),
-        ("bash", json!({"command": "echo > data/huge; rm after"})),
-        ("delete", json!({"path": "data", "recursive": true})),
-    ] {
-        each(&ALL, script, |project| {
-            project.set_quota(8 * MIB);
-            let before = project.tree();
-            let asked = project.call(tool, arguments.clone());
-            asked.assert_failed(1, "data/huge (8.6 MiB, too large to save)");
-            project.assert_tree(&before, "the question");
-            project.approve(&asked);
-            assert_has(project.ok(tool, arguments.clone()), "Undo cannot restore data/huge");
-        });
-    }
-}
-
-#[test]
-fn a_job_that_would_lose_something_is_stopped_and_asks_the_next_time() {
-    each(&HEARD, "head -c 9000000 /dev/urandom > huge", |project| {
-        project.set_quota(8 * MIB);
-        let mut client = project.serve();
-        let job =
-            json!({"command": "until [ -e go ]; do sleep 0.01; done; rm huge", "background": true});
-        client.call("bash", job.clone());
-        project.sh("touch go");
-        assert_has(
-            text_of(&client.call("job", json!({"action": "wait"}))),
-            "Make the same call again",
-        );
-        assert_error(&client.call("bash", job), "approval_required", "huge (8.6 MiB");
-        assert!(project.home.path("huge").exists());
-    });
-}
-
-#[test]
-fn a_small_file_outlives_large_ones() {
-    each(&ALL, "echo ten-bytes > draft", |project| {
-        project.set_quota(20 * MIB);
-        project.ok("delete", json!({"path": "draft"}));
-        let id = project.home.haft(&["log"]).out[..12].to_owned();
-        for fill in [
-            "head -c 9000000 /dev/urandom > target/big",
-            "head -c 9000000 /dev/urandom | split -b 8000 - target/",
-        ] {
-            for _ in 0..3 {
-                project.sh(&format!("mkdir target; {fill}"));
-                project.ok("delete", json!({"path": "target", "recursive": true}));
-                assert!(project.state_bytes() < 21 * MIB, "{}", project.state_bytes());
-            }
-        }
-        project.undo();
-        assert_eq!(project.sh("cat target/* | wc -c"), "9000000\n");
-        assert_eq!(project.home.haft(&["undo", &id]).code, 0);
-        assert_eq!(project.sh("cat draft"), "ten-bytes\n");
-    });
-}
-
-#[test]
-fn on_a_full_disk_the_agent_can_look_free_space_and_undo() {
-    require_program("unshare");
-    let script = r#"
-        mount -t tmpfs -o size=24m none ../disk; cd ../disk; mkdir w; cd w; echo words > draft
-        haft() { "$0" --state-dir ../state "$@"; }
-        haft call bash 'rm draft'; id=$(haft log | head -c 12)
-        cat /dev/zero > filler || true
-        haft call bash 'df . | tail -1'
-        haft undo $id; cat draft
-        asked=$(haft call bash 'rm filler' 2>&1) || true; echo "$asked"; ls filler
-        haft approve $(echo "$asked" | grep -oP 'haft approve \K[0-9a-f]+') > /dev/null
-        haft call bash 'rm filler'; head -c 15000000 /dev/zero > room; echo freed"#;
-    each(&HEARD, "mkdir ../disk", |project| {
-        if run(project.home.command("unshare").args(["-Urm", "true"]), "").code != 0 {
-            skip("no disk can be mounted");
-        }
-        let ran =
-            run(project.home.command("unshare").args(["-Urm", "bash", "-ec", script, HAFT]), "");
-        for part in ["/disk/w\n", "restored draft", "words\n", "restore filler (", "freed\n"] {
-            assert!(ran.out.contains(part), "no {part:?} in {ran:?}");
-        }
-    });
-}
-
-#[test]
-fn a_stopped_save_holds_up_no_other_workspace() {
-    each(&ALL, "head -c 200000000 /dev/zero > big; mkdir ../other", |project| {
-        let mut command = project.home.command(HAFT);
-        let mut saving =
-            command.args(["call", "bash", "echo > big"]).stdout(Stdio::null()).spawn().unwrap();
-        let workspaces = project.home.path("../.local/state/haft/journal/workspaces");
-        let is_saving = || {
-            fs::read_dir(&workspaces)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|it| it.path().join("files").exists())
-        };
-        eventually(is_saving);
-        kill_process(Pid::from_child(&saving), Signal::STOP).unwrap();
-        let wrote = project.home.haft(&["--root", "../other", "call", "write", "f", "content=x"]);
-        saving.kill().unwrap();
-        saving.wait().unwrap();
-        assert_eq!(wrote.code, 0, "{wrote:?}");
-    });
-}
-
-#[test]
-fn appends_through_two_servers_are_undone_one_by_one() {
-    for uses_commands in [false, true] {
-        each(if uses_commands { &HEARD } else { &ALL }, "echo start > f", |project| {
-            let mut clients = [project.serve(), project.serve()];
-            for round in 0..10 {
-                for (index, client) in clients.iter_mut().enumerate() {
-                    let line = format!("{round}.{index}");
-                    client.begin("tools/call", if uses_commands && (round + index) % 3 > 0 {
-                        json!({"name": "bash", "arguments": {"command": format!("echo {line} >> f")}})
-                    } else {
-                        json!({"name": "write", "arguments": {"path": "f", "content": line + "\n", "append": true}})
-                    });
-                }
-                for client in &mut clients {
-                    assert_eq!(error_of(&client.receive()["result"]), None);
-                }
-            }
-            for left in (1..=20).rev() {
-                assert_eq!(project.home.text("f").unwrap().lines().count(), left + 1);
-                project.undo();
-            }
-            assert_eq!(project.sh("cat f"), "start\n");
-        });
-    }
 }
 
 #[test]

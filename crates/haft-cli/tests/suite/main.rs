@@ -28,10 +28,14 @@ mod model_server;
 mod pipelines;
 #[cfg(target_os = "linux")]
 mod project;
+#[cfg(target_os = "linux")]
+mod room;
 mod run;
 mod sandbox;
 mod server;
 mod service;
+#[cfg(target_os = "linux")]
+mod side_by_side;
 mod snapshots;
 mod stalls;
 mod telemetry;

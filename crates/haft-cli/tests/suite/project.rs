@@ -19,6 +19,8 @@ pub enum Way {
 pub const HEARD: [Way; 2] = [Way::Plain, Way::Ordinary];
 pub const ALL: [Way; 3] = [Way::Plain, Way::Ordinary, Way::Unheard];
 
+pub const MIB: usize = 1 << 20;
+
 pub struct Project {
     pub home: Home,
     pub way: Way,

@@ -17,7 +17,8 @@ use crate::{
     Cancel, Error, Files, Result,
     call::{path::within, random_id},
     git::Checkouts,
-    policy::{Access, Cause, Evaluator, LocalFacts, names},
+    journal::git_dir,
+    policy::{Access, Cause, Evaluator, LocalFacts},
     store::Expect,
     wording,
 };
@@ -133,8 +134,7 @@ fn newly_protected(before: &PathScan, now: &PathScan) -> Vec<PathBuf> {
     let mut created = Vec::new();
     for path in now.exceptions.keys().filter(|path| before.reach(path) == Some(Reach::Write)) {
         // A new repository is one thing, however many protected files it has.
-        let git_dir = path.ancestors().filter(|above| names::is_in_git(above)).last();
-        created.push(git_dir.unwrap_or(path).to_owned());
+        created.push(git_dir(path).unwrap_or(path).to_owned());
     }
     created.dedup();
     created.retain(|path| !before.exceptions.keys().any(|old| within(path, old)));

@@ -37,10 +37,7 @@ impl Row {
     }
 
     pub(super) fn change(&self) -> Option<&Change> {
-        match &self.event {
-            Event::Change(change) => Some(change),
-            Event::Move(_) => None,
-        }
+        self.event.change()
     }
 }
 

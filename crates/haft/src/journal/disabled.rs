@@ -32,6 +32,7 @@ use std::{
 use blake3::Hash;
 
 pub(crate) use self::{
+    git_files::git_dir,
     hard_links::HardLinks,
     header::{CallEnd, CallHeader, CallKey, Parked},
     loss::{Asker, Loss, Unsaved},

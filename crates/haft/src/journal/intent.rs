@@ -12,7 +12,7 @@ use super::{
     db::{Sql, Statements},
     large::Link,
 };
-use crate::{Result, store::local::sharing::has_writer};
+use crate::Result;
 
 /// Events that are in the journal and may not be on the disk yet.
 pub(crate) struct Intent<'a> {
@@ -76,11 +76,7 @@ impl<'a> Intent<'a> {
     }
 
     pub(super) fn changes(&self) -> Vec<Change> {
-        let change = |event: &Event| match event {
-            Event::Change(change) => Some(change.clone()),
-            Event::Move(_) => None,
-        };
-        self.events.iter().filter_map(change).collect()
+        self.events.iter().filter_map(Event::change).cloned().collect()
     }
 
     fn close(&self, sql: &Connection) -> Sql<()> {
@@ -103,11 +99,8 @@ impl Journal {
     /// Whether one of haft's commands has this file open, so that replacing it would lose its writes.
     pub(crate) fn is_being_written(&self, path: &Path) -> Result<bool> {
         let query = "SELECT count(*) FROM changes WHERE path = ? AND after IS NULL";
-        if self.db.read(|sql| sql.number(query, [super::db::bytes(path)]))? == 0 {
-            return Ok(false);
-        }
-        let file = self.mounts.local(path).and_then(|(store, inner)| store.open_plain(inner).ok());
-        Ok(file.is_some_and(|(file, _)| has_writer(&file) == Some(true)))
+        let is_pending = self.db.read(|sql| sql.number(query, [super::db::bytes(path)]))? > 0;
+        Ok(is_pending && self.mounts.is_open_for_writing(path))
     }
 
     /// Records an undo that found nothing left to change.

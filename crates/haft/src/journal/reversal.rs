@@ -14,10 +14,7 @@ use super::{
     timeline::phases,
     trash::Label,
 };
-use crate::{
-    Error, Result,
-    store::{Kind, local::sharing::has_writer},
-};
+use crate::{Error, Result, store::Kind};
 
 #[derive(Default)]
 pub(crate) struct Reversal {
@@ -212,12 +209,7 @@ impl Planner<'_> {
             return false;
         }
         let Place::Disk(path) = self.outlook.locate(&step.path) else { return false };
-        let file = self
-            .journal
-            .mounts
-            .local(&path)
-            .and_then(|(store, inner)| store.open_plain(inner).ok());
-        file.is_some_and(|(file, _)| has_writer(&file) == Some(true))
+        self.journal.mounts.is_open_for_writing(&path)
     }
 
     /// Whether `path` is a database that has been written to since, in a file that is not `touched`.

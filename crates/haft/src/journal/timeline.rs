@@ -67,6 +67,13 @@ impl Move {
 }
 
 impl Event {
+    pub(crate) fn change(&self) -> Option<&Change> {
+        match self {
+            Event::Change(change) => Some(change),
+            Event::Move(_) => None,
+        }
+    }
+
     /// The paths in the workspace that it is about.
     pub(crate) fn paths(&self) -> Vec<&Path> {
         match self {

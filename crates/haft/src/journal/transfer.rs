@@ -160,10 +160,7 @@ fn import(journal: &Journal, by: Author, export: Option<Export>, fetch: Fetch<'_
 
     blobs.finish(|sql| {
         if is_compared {
-            let changes = events.into_iter().filter_map(|(_, event)| match event {
-                Event::Change(change) => Some(change),
-                Event::Move(_) => None,
-            });
+            let changes = events.iter().filter_map(|(_, event)| event.change()).cloned();
             return credit(sql, by, net(changes), by.watch, number::next());
         }
         let stale = "DELETE FROM changes WHERE call = ? AND watch = ? AND after IS NULL";
@@ -183,10 +180,7 @@ const MAX_DELAY: i64 = 1 << 55;
 /// The contents that `events` name and the journal lacks, with their sizes. If there is not room
 /// for all, undo needs the old more than a diff needs the new.
 fn lacking(journal: &Journal, events: &[(i64, Event)]) -> Result<Vec<(Hash, u64)>> {
-    let changes = events.iter().filter_map(|(_, event)| match event {
-        Event::Change(change) => Some(change),
-        Event::Move(_) => None,
-    });
+    let changes = events.iter().filter_map(|(_, event)| event.change());
     let old = changes.clone().map(|it| (&it.before, u64::MAX));
     let new = changes.map(|it| (&it.after, super::LARGE));
     let mut seen = HashSet::new();

@@ -200,6 +200,13 @@ impl Mounts {
         Some((mount.local.as_deref()?, mount.inner(path)))
     }
 
+    /// Whether some process on this machine is known to have the file at `path` open for writing.
+    #[allow(dead_code, reason = "for the journal")]
+    pub(crate) fn is_open_for_writing(&self, path: &Path) -> bool {
+        let file = self.local(path).and_then(|(store, inner)| store.open_plain(inner).ok());
+        file.is_some_and(|(file, _)| super::local::sharing::has_writer(&file) == Some(true))
+    }
+
     /// Fails if a folder of the workspace is no longer the one that was opened.
     #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn check_roots(&self) -> Result<()> {
