@@ -25,8 +25,9 @@ const MAX_BACKLOG: u64 = 32 << 20;
 /// No more settled paths than this are remembered. One that is forgotten is only saved again.
 const MAX_SETTLED: usize = 200_000;
 
-/// How long a path that stays pending keeps others from it.
-const MAX_LOCKED: Duration = Duration::from_millis(200);
+/// How long a path that stays pending keeps others from it. On a busy machine, even `echo >>` can
+/// take a good part of a second, and whoever comes before it has written is credited with its line.
+const MAX_LOCKED: Duration = Duration::from_millis(1200);
 
 pub(super) struct Ledger {
     pub(super) log: Log,
