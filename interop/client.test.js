@@ -7,13 +7,17 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { test } from "node:test";
+import { after, test } from "node:test";
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 // Bounds every wait in a test.
 const DEADLINE = { timeout: 120_000 };
+
+// It goes last, since a server writes to its state folder for as long as it runs.
+const scratch = mkdtempSync(join(tmpdir(), "haft-"));
+after(() => rmSync(scratch, { recursive: true, maxRetries: 10 }));
 
 const styles = {
   "with a handshake": {},
@@ -24,7 +28,8 @@ const transports = {
   stdio: (server) => new StdioClientTransport(server),
   async HTTP({ command, args, env }, t) {
     const server = spawn(command, [...args, "--http", "0"], { env });
-    t.after(() => server.kill());
+    const exited = once(server, "exit");
+    t.after(() => server.kill() && exited);
     const [line] = await once(createInterface(server.stderr), "line");
     return new StreamableHTTPClientTransport(new URL(line.split(" ").at(-1)));
   },
@@ -36,8 +41,7 @@ const cases = Object.entries(styles).flatMap((style) =>
 
 for (const [style, options, transport, open] of cases) {
   test(`finds, greps, reads and edits ${style}, over ${transport}`, DEADLINE, async (t) => {
-    const home = mkdtempSync(join(tmpdir(), "haft-"));
-    t.after(() => rmSync(home, { recursive: true }));
+    const home = mkdtempSync(join(scratch, "home-"));
     const root = join(home, "project");
     mkdirSync(join(root, "src"), { recursive: true });
     writeFileSync(join(root, "src/app.ts"), "const port = 80;\n");
