@@ -70,7 +70,7 @@ fn every_bad_line_gets_an_error_and_the_server_lives_on() {
         assert_has(reply["error"]["message"].as_str().unwrap(), reason);
         assert_eq!(text_of(&client.call("read", json!({"path": "f"}))), "hi\n");
     }
-    let mistyped = client.call("write", json!({"path": "f", "content": 5}));
+    let mistyped = client.call("write", json!({"path": "f", "content": true}));
     assert_error(&mistyped, "invalid_arguments", "`content` must be a string");
 }
 

@@ -174,6 +174,9 @@ impl Repair<'_> {
             let parsed = value.as_str().and_then(parse).unwrap_or_else(|| value.clone());
             if let Some(mended) = [whole(&parsed), Some(parsed)].into_iter().flatten().find(fits) {
                 *value = mended;
+            } else if (value.is_i64() || value.is_u64()) && allowed.contains(&"string") {
+                // Unlike `1.10`, a whole number has only one spelling.
+                *value = value.to_string().into();
             } else if allowed == ["array"]
                 && (value.is_number()
                     || value.as_str().is_some_and(|text| !text.trim_start().starts_with('[')))

@@ -57,6 +57,7 @@ async fn slips_are_repaired_and_strings_left_alone() {
             json!({"content": "", "max_count": 2}),
         ),
         (json!(r#"{"content": "x"}"#), json!({"content": "x"})),
+        (json!({"content": 8080}), json!({"content": "8080"})),
         (json!("{a,b}.rs"), json!({"content": "{a,b}.rs"})),
     ] {
         assert_eq!(
@@ -72,7 +73,7 @@ async fn mistakes_are_named() {
     let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
     for (given, kind, message) in [
         (json!({}), InvalidArguments, "`content` is missing"),
-        (json!({"content": 5}), InvalidArguments, "`content` must be a string, not 5"),
+        (json!({"content": 1.5}), InvalidArguments, "`content` must be a string, not 1.5"),
         (json!({"content": "", "ids": [1, "x"]}), InvalidArguments, "`ids[1]` must be an integer"),
         (json!({"content": "", "max_count": 0}), InvalidArguments, "at least 1"),
         (json!({"content": "", "max_count": 1.5}), InvalidArguments, "an integer"),
