@@ -92,7 +92,13 @@ def npm(place: Place) -> None:
 def unpack(place: Place) -> None:
     listing = "find fs net sound -type f | sort | sed -n 1,4000p"
     place.sh(f"(cd '{place.tree}'; {listing} | tar -cT -) > source.tar")
-    place.compare("Unpacking 4,000 files", "tar -xf source.tar", "rm -rf fs net sound", 11, 2)
+    # These are tar's defaults for the two.
+    for user, flags in [
+        ("an ordinary user", "--no-same-owner --no-same-permissions"),
+        ("root", "--same-permissions"),
+    ]:
+        work, command = f"Unpacking 4,000 files as {user} does", f"tar -xf source.tar {flags}"
+        place.compare(work, command, "rm -rf fs net sound", 11, 2)
 
 
 def untracked(place: Place) -> None:

@@ -1,6 +1,7 @@
 //! Spelling, comparing and showing paths.
 
 use std::{
+    cmp::Ordering,
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
@@ -77,6 +78,15 @@ pub(crate) fn parent(path: &Path) -> Option<&Path> {
     Some(Path::new(OsStr::from_bytes(&bytes[..end.max(1)])))
 }
 
+/// Compares normal paths as `Path::cmp` does, without parsing them.
+pub(crate) fn order(one: &Path, other: &Path) -> Ordering {
+    let [one, other] = [one, other].map(|path| path.as_os_str().as_bytes());
+    let same = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+    // A name comes before any longer one that begins with it.
+    let rank = |bytes: &[u8]| bytes.get(same).map(|&byte| if byte == b'/' { 0 } else { byte });
+    rank(one).cmp(&rank(other))
+}
+
 /// Whether `path` is `base` or lies below it. Both must be normal.
 pub(crate) fn within(base: &Path, path: &Path) -> bool {
     below(base, path).is_some()
@@ -105,4 +115,19 @@ pub(crate) fn real(path: &Path) -> PathBuf {
         Some(std::fs::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?))
     });
     normalize(&real.unwrap_or(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_order_is_the_standard_librarys() {
+        let paths = ["/", "/a", "/a/b", "/a/b/c", "/a b", "/a-b/c", "/a.b", "/ab", "/b", "/é"];
+        for one in paths.map(Path::new) {
+            for other in paths.map(Path::new) {
+                assert_eq!(order(one, other), one.cmp(other), "{one:?} and {other:?}");
+            }
+        }
+    }
 }

@@ -1,7 +1,6 @@
 //! What is at a path, before and after a change. The names here are part of the journal's format.
 
 use std::{
-    collections::BTreeMap,
     ffi::OsString,
     path::{Path, PathBuf},
 };
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{databases, git_files, number};
 use crate::{
     ErrorKind, Result,
+    call::path::order,
     git::index::staged_digest,
     store::{Kind, Metadata, Mounts, Stamp},
 };
@@ -312,26 +312,24 @@ impl Change {
     /// What a run of changes comes to at each path, in path order, and whether someone else's
     /// change to that path came between two of them.
     pub(crate) fn compose(changes: impl IntoIterator<Item = Change>) -> Vec<(Change, bool)> {
-        let mut net: BTreeMap<PathBuf, (State, State, bool)> = BTreeMap::new();
-        for Change { path, before, after } in changes {
-            match net.get_mut(&path) {
-                // What came later was saved, and has all that was there at first.
-                Some(all) if all.0.omission() == Some(Omission::Appended) => {
-                    *all = (before, after, false);
-                }
-                Some((_, last, interrupted)) => {
-                    *interrupted |= !last.holds_the_same(&before);
-                    *last = after;
-                }
-                None => {
-                    net.insert(path, (before, after, false));
-                }
+        let mut net: Vec<_> = changes.into_iter().map(|change| (change, false)).collect();
+        net.sort_by(|(one, _), (other, _)| order(&one.path, &other.path));
+        net.dedup_by(|(later, _), (all, interrupted)| {
+            if later.path.as_os_str() != all.path.as_os_str() {
+                return false;
             }
-        }
-        let net = net.into_iter().map(|(path, (before, after, interrupted))| {
-            (Change { path, before, after }, interrupted)
+            // What came later was saved, and has all that was there at first.
+            if all.before.omission() == Some(Omission::Appended) {
+                all.before = later.before.clone();
+                *interrupted = false;
+            } else {
+                *interrupted |= !all.after.holds_the_same(&later.before);
+            }
+            all.after = later.after.clone();
+            true
         });
-        net.filter(|(change, _)| change.is_real()).collect()
+        net.retain(|(change, _)| change.is_real());
+        net
     }
 }
 
