@@ -125,6 +125,27 @@ fn a_slow_command_that_writes_over_an_edit_is_a_conflict() {
 }
 
 #[test]
+fn a_command_is_not_undone_unseen_if_another_call_wrote_to_its_open_file() {
+    for (tool, arguments) in [
+        ("bash", json!({"command": "echo quick >> f"})),
+        ("write", json!({"path": "f", "content": "quick\n", "append": true})),
+    ] {
+        each(&HEARD, "echo start > f", |project| {
+            let mut client = project.serve();
+            let slow =
+                "exec 3>> f; echo began; until grep -q quick f; do sleep 0.01; done; echo slow >&3";
+            let call = json!({"name": "bash", "arguments": {"command": slow}, "_meta": {"progressToken": 1}});
+            client.request("tools/call", call);
+            project.ok(tool, arguments.clone());
+            assert_eq!(error_of(&client.receive()["result"]), None);
+
+            assert_error(&client.call("undo", json!({})), "conflict", "may be someone else's work");
+            assert_eq!(project.sh("cat f"), "start\nquick\nslow\n");
+        });
+    }
+}
+
+#[test]
 fn appends_through_two_servers_are_undone_one_by_one() {
     for uses_commands in [false, true] {
         each(if uses_commands { &HEARD } else { &ALL }, "echo start > f", |project| {

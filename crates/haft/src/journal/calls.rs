@@ -58,6 +58,12 @@ pub(super) fn doubt(sql: &Connection, call: CallKey, certainty: Certainty) -> Sq
     sql.run(update, [certainty as i64, call.0]).map(drop)
 }
 
+/// Notes that these calls were at work on one file together, so that the row of each may hold
+/// what another wrote.
+pub(super) fn doubt_all(sql: &Connection, calls: &[CallKey]) -> Sql<()> {
+    calls.iter().try_for_each(|call| doubt(sql, *call, Certainty::Meanwhile))
+}
+
 /// Notes that a call has made a change with this number, which is not minor.
 pub(super) fn note_change(sql: &Connection, call: CallKey, number: i64) -> Sql<()> {
     let update = "UPDATE calls SET changed = max(coalesce(changed, 0), ?) WHERE key = ?";

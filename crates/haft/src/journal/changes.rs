@@ -111,6 +111,12 @@ pub(super) fn of_call(sql: &Connection, call: CallKey) -> Sql<Vec<Row>> {
     select(sql, "call = ?", [call.0])
 }
 
+/// The calls whose commands are at work on `path`, and have been for long enough to have said so.
+pub(super) fn at_work_on(sql: &Connection, path: &Path) -> Sql<Vec<CallKey>> {
+    let query = "SELECT call FROM changes WHERE path = ? AND after IS NULL";
+    sql.rows(query, [db::bytes(path)], |row| row.get(0).map(CallKey))
+}
+
 /// What some rows come to.
 pub(super) fn phases(rows: &[Row]) -> Vec<Phase> {
     net_phases(rows.iter().map(|row| row.event.clone()))

@@ -69,7 +69,7 @@ impl Journal {
     pub(crate) fn is_behind(&self) -> bool { match *self {} }
     pub(crate) fn prepare(&self) -> Result<()> { match *self {} }
     pub(crate) fn lock(&self, _: &[&Path]) -> Arc<()> { match *self {} }
-    pub(crate) fn is_being_written(&self, _: &Path) -> Result<bool> { match *self {} }
+    pub(crate) fn claim(&self, _: &Path, _: bool) -> Result<bool> { match *self {} }
     pub(crate) fn is_in_a_cache(&self, _: &Path) -> bool { match *self {} }
     pub(crate) fn trash_path(&self, _: &Path, _: u64, _: bool) -> Option<PathBuf> { match *self {} }
     pub(crate) fn record(&self, _: CallHeader, _: CallEnd) { match *self {} }

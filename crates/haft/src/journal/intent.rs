@@ -96,11 +96,18 @@ impl Journal {
         self.announce()
     }
 
-    /// Whether one of haft's commands has this file open, so that replacing it would lose its writes.
-    pub(crate) fn is_being_written(&self, path: &Path) -> Result<bool> {
-        let query = "SELECT count(*) FROM changes WHERE path = ? AND after IS NULL";
-        let is_pending = self.db.read(|sql| sql.number(query, [super::db::bytes(path)]))? > 0;
-        Ok(is_pending && self.mounts.is_open_for_writing(path))
+    /// Says whether a file may be written. If one of haft's commands has it open, a write that
+    /// `replaces` it would lose the command's.
+    pub(crate) fn claim(&self, path: &Path, replaces: bool) -> Result<bool> {
+        let writers = self.db.read(|sql| changes::at_work_on(sql, path))?;
+        if writers.is_empty() {
+            return Ok(true);
+        }
+        if replaces && self.mounts.is_open_for_writing(path) {
+            return Ok(false);
+        }
+        // Nobody has looked yet at what they left, so they may be credited with this write.
+        self.db.write(|sql| calls::doubt_all(sql, &writers)).map(|()| true)
     }
 
     /// Records an undo that found nothing left to change.

@@ -60,8 +60,9 @@ impl Journal {
 }
 
 impl PathLocks {
-    pub(super) fn acquire(&self, path: &Path) {
-        self.wait_for(slot(path), Instant::now() + TIMEOUT);
+    /// Says whether the turn came in time.
+    pub(super) fn acquire(&self, path: &Path) -> bool {
+        self.wait_for(slot(path), Instant::now() + TIMEOUT)
     }
 
     pub(super) fn release(&self, path: &Path) {
@@ -70,11 +71,15 @@ impl PathLocks {
         }
     }
 
-    fn wait_for(&self, slots: Range<u32>, deadline: Instant) {
-        let Some(file) = &self.file else { return };
-        while !try_lock_range(file, slots.clone()) && Instant::now() < deadline {
+    fn wait_for(&self, slots: Range<u32>, deadline: Instant) -> bool {
+        let Some(file) = &self.file else { return true };
+        while !try_lock_range(file, slots.clone()) {
+            if Instant::now() >= deadline {
+                return false;
+            }
             thread::sleep(POLL);
         }
+        true
     }
 }
 

@@ -212,7 +212,7 @@ impl Undoing {
         self.journal.mark_shown(&self.chosen.unseen)?;
         let mut message = format!("this would be the result: {}.", done(told));
         if self.chosen.is_unsure {
-            message += " haft saw only that these files changed meanwhile, so some may be the user's own work.";
+            message += " haft saw only that these files changed meanwhile, so some may be someone else's work.";
         }
         let error = self.unrecorded().into_iter().fold(Error::conflict(message), Error::with_hint);
         Err(error.with_hint("If that is what you want, undo again."))

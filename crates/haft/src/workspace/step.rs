@@ -76,16 +76,17 @@ impl Step {
         }
     }
 
-    /// The file in whose place it puts another, if it does.
-    pub(super) fn replaced_file(&self) -> Option<&Path> {
+    /// The existing file that it writes to, if any, and whether it puts another in its place.
+    pub(super) fn written_file(&self) -> Option<(&Path, bool)> {
         match self {
             Step::Draft(draft)
                 if draft.old().and(draft.current()).is_some() && draft.is_changed() =>
             {
-                Some(&draft.path)
+                Some((&draft.path, true))
             }
+            Step::Append { path, .. } => Some((path, false)),
             Step::Copy { to, replace: true, .. } | Step::Rename { to, replace: true, .. } => {
-                Some(to)
+                Some((to, true))
             }
             _ => None,
         }

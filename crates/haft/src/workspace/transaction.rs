@@ -152,8 +152,8 @@ impl Transaction<'_> {
             journal.prepare().map_err(unharmed)?;
             _locks =
                 Some(journal.lock(&Vec::from_iter(steps.iter().flat_map(|step| step.paths()))));
-            for path in steps.iter().filter_map(|step| step.replaced_file()) {
-                if journal.is_being_written(path).map_err(unharmed)? {
+            for (path, replaces) in steps.iter().filter_map(|step| step.written_file()) {
+                if !journal.claim(path, replaces).map_err(unharmed)? {
                     return Err(Stop::Busy(path.to_owned()));
                 }
             }

@@ -149,12 +149,11 @@ impl Server {
                 let path = path.into_path();
                 let mut _turn = None;
                 if matches!(work, FileWork::Write { .. } | FileWork::Append) {
-                    _turn = Some(journal.lock(&[&self.root.join(&path)]));
-                }
-                if matches!(work, FileWork::Write { .. })
-                    && journal.is_being_written(&self.root.join(&path))?
-                {
-                    return Err(being_written());
+                    let whole = self.root.join(&path);
+                    _turn = Some(journal.lock(&[&whole]));
+                    if !journal.claim(&whole, matches!(work, FileWork::Write { .. }))? {
+                        return Err(being_written());
+                    }
                 }
                 let (store, _) = self.paths.mounts.local(&self.root).expect("it is mounted");
                 files::work(store, &path, work, &bytes, channel)?;

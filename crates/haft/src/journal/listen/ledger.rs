@@ -13,8 +13,8 @@ use super::{
 use crate::{
     call::path::within,
     journal::{
-        Change, Event, State, Thread, contents::Blob, databases, large::Link, locks::PathLocks,
-        number, saving::Saved,
+        CallKey, Change, Event, State, Thread, contents::Blob, databases, large::Link,
+        locks::PathLocks, number, saving::Saved,
     },
     store::{Kind, Metadata, Stamp},
 };
@@ -26,7 +26,7 @@ const MAX_BACKLOG: u64 = 32 << 20;
 const MAX_SETTLED: usize = 200_000;
 
 /// How long a path that stays pending keeps others from it. On a busy machine, even `echo >>` can
-/// take a good part of a second, and whoever comes before it has written is credited with its line.
+/// take a good part of a second. Whoever comes later shares the path, and neither row is sure.
 const MAX_LOCKED: Duration = Duration::from_millis(1200);
 
 pub(super) struct Ledger {
@@ -68,6 +68,8 @@ struct Pending {
     is_listed: bool,
     is_locked: bool,
     link: Option<Link>,
+    /// See [`Ledger::share`].
+    sharers: Vec<CallKey>,
 }
 
 /// What has yet to be written to the database.
@@ -77,6 +79,8 @@ pub(super) struct Outbox {
     pub(super) bytes: u64,
     /// In order, each with its number.
     pub(super) rows: Vec<(i64, Row)>,
+    /// The calls whose rows may hold each other's work.
+    pub(super) sharers: Vec<CallKey>,
 }
 
 pub(super) enum Row {
@@ -134,6 +138,7 @@ impl Outbox {
         self.blobs.extend(later.blobs);
         self.bytes += later.bytes;
         self.rows.extend(later.rows);
+        self.sharers.extend(later.sharers);
     }
 }
 
@@ -252,9 +257,17 @@ impl Ledger {
             is_listed: false,
             is_locked,
             link,
+            sharers: Vec::new(),
         };
         self.pending.insert(path.to_owned(), pending);
         is_logged
+    }
+
+    /// Notes the calls that are at work on a pending path together. That matters if it changes.
+    pub(super) fn share(&mut self, path: &Path, sharers: Vec<CallKey>) {
+        if let Some(pending) = self.pending.get_mut(path) {
+            pending.sharers = sharers;
+        }
     }
 
     /// Makes a path pending at which nothing is, unless it has been touched before.
@@ -357,6 +370,7 @@ impl Ledger {
                 let row = if before.agrees_with(&state) && !has_a_log() {
                     Row::Drop(path.clone())
                 } else {
+                    self.outbox.sharers.extend(pending.sharers);
                     Change { path: path.clone(), before, after: state }.into()
                 };
                 self.outbox.rows.push((number, row));

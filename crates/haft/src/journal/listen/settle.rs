@@ -122,6 +122,7 @@ impl Recording {
             // The disk was full when the command began, or the state folder has been removed since.
             calls::write(sql, &self.entry.header, None)?;
             calls::doubt(sql, by.call, Certainty::Heard)?;
+            calls::doubt_all(sql, &outbox.sharers)?;
             for blob in &outbox.blobs {
                 blob.store(sql)?;
             }

@@ -6,7 +6,8 @@ use super::{Context, Recording, Risk, moving::Before, zones::Zone};
 use crate::{
     call::path::below,
     journal::{
-        Fate, LARGE, Loss, MAX_IN_MEMORY, Omission, State, Thread, Unsaved, Veto, saving::Saved,
+        CallKey, Fate, LARGE, Loss, MAX_IN_MEMORY, Omission, State, Thread, Unsaved, Veto, changes,
+        saving::Saved,
     },
     store::{Kind, Metadata},
 };
@@ -50,15 +51,16 @@ impl Recording {
 
         // Nobody else knows of a folder that the command has only just made.
         let is_locked = !context.zones.is_in_a_new_folder(path);
-        if is_locked {
-            self.locks.acquire(path);
-        }
+        let has_the_turn = !is_locked || self.locks.acquire(path);
+        let stays = is_locked && risk != Risk::Content(Fate::Removed);
+        let sharers = if stays { self.sharers(path, has_the_turn) } else { Vec::new() };
         let touched = self.stat(path).and_then(|found| {
             let is_own = self.ledger.lock().has_enough(path, found.as_ref(), needs_content);
             let before =
                 if is_own { None } else { Some(self.save(context, path, found.as_ref(), risk)?) };
             let had_content = before.as_ref().is_some_and(|it| it.saved.state.hash().is_some());
             let is_logged = self.ledger.lock().touch(path, by, found.as_ref(), before, is_locked);
+            self.ledger.lock().share(path, sharers);
             match found {
                 Some(found) if had_content && !is_logged && risk != Risk::Mode => {
                     self.ask(path, &found, Omission::NoRoom)
@@ -71,6 +73,18 @@ impl Recording {
             Err(_) => self.locks.release(path),
         }
         touched
+    }
+
+    /// The calls that are at work on `path` together, this one among them, or none if it is alone.
+    fn sharers(&self, path: &Path, has_the_turn: bool) -> Vec<CallKey> {
+        let own = self.entry.header.key;
+        let found = self.journal().db.read(|sql| changes::at_work_on(sql, path));
+        let mut calls = found.unwrap_or_default();
+        calls.retain(|call| *call != own);
+        if !calls.is_empty() || !has_the_turn {
+            calls.push(own);
+        }
+        calls
     }
 
     /// Saves as much of what was `found` as is at risk, or gets approval to go on without.
