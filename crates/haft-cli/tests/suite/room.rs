@@ -21,15 +21,22 @@ fn a_file_that_was_too_large_to_save_when_it_was_made_is_still_removed() {
 }
 
 #[test]
-fn a_large_file_that_is_opened_for_adding_is_saved_only_if_it_is_cut() {
+fn a_large_file_that_is_opened_for_adding_is_saved_only_if_more_is_done_to_it() {
     require_program("python3");
     each(&HEARD, "head -c 70000000 /dev/urandom > big", |project| {
         project.bash("echo more >> big");
         assert!(project.state_bytes() < 5 * MIB);
         let before = project.tree();
-        project.bash("python3 -c \"open('big', 'ab').truncate(5)\"");
-        project.undo();
-        project.assert_tree(&before, "the cut");
+        for harm in [
+            "os.ftruncate(1, 5)",
+            "fcntl.fcntl(1, fcntl.F_SETFL, os.O_NONBLOCK); print(1234)",
+            // The flag is `RWF_NOAPPEND`. A kernel that lacks it refuses the first write.
+            "exec('try: os.pwritev(1, [bytes(9)], 0, 0x20)\\nexcept OSError: print(1234)')",
+        ] {
+            project.bash(&format!("python3 -c \"import fcntl, os; {harm}\" >> big"));
+            project.undo();
+            project.assert_tree(&before, harm);
+        }
     });
 }
 

@@ -86,7 +86,7 @@ impl Journal {
 #[rustfmt::skip]
 impl Recording {
     pub(crate) fn attach(&self) -> Option<OwnedFd> { match *self {} }
-    pub(crate) fn minds_resizing(&self) -> bool { match *self {} }
+    pub(crate) fn minds_open_files(&self) -> bool { match *self {} }
     pub(crate) fn check_attached(&self) -> Result<()> { match *self {} }
     pub(crate) fn hear(&self, _: Thread, _: Option<Operation>) -> Result<(), Veto> { match *self {} }
 }

@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    listener::{Audience, MindsResizing, listen},
+    listener::{Audience, MindsOpenFiles, listen},
     service::Service,
     wire,
 };
@@ -52,14 +52,14 @@ impl Drop for Supervised {
 /// How a command is listened to.
 pub(super) struct Hearing {
     audience: Audience,
-    minds_resizing: MindsResizing,
+    minds_open_files: MindsOpenFiles,
     /// Its supervisor holds this until every process has gone.
     pub(super) keep_open: Option<OwnedFd>,
 }
 
 impl Hearing {
     pub(super) fn new(audience: Audience) -> Hearing {
-        Hearing { audience, minds_resizing: Box::new(|| false), keep_open: None }
+        Hearing { audience, minds_open_files: Box::new(|| false), keep_open: None }
     }
 
     /// `mounted` is the command's confinement, if mounts enforce that. It then cannot touch what is
@@ -77,11 +77,11 @@ impl Hearing {
             move |path: &Path| !hidden.is_empty() && path.ancestors().any(|it| hidden.contains(it));
         let keep_open = recording.attach();
         let own = recording.clone();
-        let minds_resizing = Box::new(move || own.minds_resizing());
+        let minds_open_files = Box::new(move || own.minds_open_files());
         let audience = move |thread, operation: Option<Operation>| {
             recording.hear(thread, operation.filter(|it| !it.paths().into_iter().any(&is_hidden)))
         };
-        Hearing { audience: Box::new(audience), minds_resizing, keep_open }
+        Hearing { audience: Box::new(audience), minds_open_files, keep_open }
     }
 
     /// Begins to listen. A loss that is refused stops the command, through its supervisor's `socket`.
@@ -94,6 +94,6 @@ impl Hearing {
             }
             heard
         };
-        listen(listener, Box::new(audience), self.minds_resizing)
+        listen(listener, Box::new(audience), self.minds_open_files)
     }
 }

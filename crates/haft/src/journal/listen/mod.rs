@@ -128,9 +128,9 @@ impl Recording {
         self.journal().db.write(|sql| calls::doubt(sql, call, Certainty::Unrecorded))
     }
 
-    /// Whether it has to hear of a change to the length of an open file. Mostly that file is saved.
+    /// Whether it has to hear of what is done to a file that is open already. Mostly that is saved.
     #[allow(dead_code, reason = "for the Linux sandbox")]
-    pub(crate) fn minds_resizing(&self) -> bool {
+    pub(crate) fn minds_open_files(&self) -> bool {
         self.has_spared.load(Ordering::Relaxed)
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use libc::{AT_FDCWD, c_long};
 use rustix::io::{self, Errno};
 
-use super::paths::{Last, Resolver, read_memory, read_path};
+use super::paths::{Last, Resolver, may_append, read_memory, read_path};
 use crate::journal::{Operation, Thread};
 
 /// These have one number everywhere, but libc does not name them everywhere.
@@ -66,6 +66,11 @@ pub(super) const OPENS: &[(c_long, u8)] = &[
 pub(super) const WRITING_FLAGS: [i32; 4] =
     [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
 
+/// The ways to destroy what is in a file through a descriptor that was opened to add to it. The last
+/// two are heard only if they turn appending off.
+pub(super) const ON_OPEN_FILES: [c_long; 4] =
+    [libc::SYS_fallocate, libc::SYS_ftruncate, libc::SYS_fcntl, libc::SYS_pwritev2];
+
 const PERMISSIONS: u64 = 0o7777;
 
 /// A path as a call takes it: a folder's descriptor, and the address of a string.
@@ -88,7 +93,10 @@ impl Call<'_> {
             libc::SYS_openat => return self.open(at(a, b), c as i32),
             libc::SYS_openat2 => return self.open_how(at(a, b), c),
             libc::SYS_truncate => rewrite(self.path(here(a), Last::Follow)?),
-            libc::SYS_ftruncate | libc::SYS_fallocate => rewrite(self.descriptor(a)?),
+            libc::SYS_fcntl | libc::SYS_pwritev2 if !may_append(self.thread, a as i32) => {
+                return Ok(None);
+            }
+            call if ON_OPEN_FILES.contains(&call) => rewrite(self.descriptor(a)?),
             libc::SYS_unlinkat => self.remove(at(a, b))?,
             libc::SYS_mkdirat => self.create(at(a, b), true)?,
             libc::SYS_mknodat => self.create(at(a, b), false)?,

@@ -52,16 +52,19 @@ fn program() -> Result<BpfProgram, seccompiler::BackendError> {
         |index, test, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value);
     let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
         ALWAYS_HEARD.iter().map(|&call| (call as _, Vec::new())).collect();
+    let has_flag = |index, flag: i32| {
+        SeccompRule::new(vec![argument(index, SeccompCmpOp::MaskedEq(flag as u64), flag as u64)?])
+    };
     for &(call, index) in OPENS {
-        let has_flag = |flag: i32| {
-            SeccompRule::new(vec![argument(
-                index,
-                SeccompCmpOp::MaskedEq(flag as u64),
-                flag as u64,
-            )?])
-        };
-        rules.insert(call as _, WRITING_FLAGS.into_iter().map(has_flag).collect::<Result<_, _>>()?);
+        let writes = WRITING_FLAGS.into_iter().map(|flag| has_flag(index, flag));
+        rules.insert(call as _, writes.collect::<Result<_, _>>()?);
     }
+    let stops_appending = vec![
+        argument(1, SeccompCmpOp::Eq, libc::F_SETFL as u64)?,
+        argument(2, SeccompCmpOp::MaskedEq(libc::O_APPEND as u64), 0)?,
+    ];
+    rules.insert(libc::SYS_fcntl as _, vec![SeccompRule::new(stops_appending)?]);
+    rules.insert(libc::SYS_pwritev2 as _, vec![has_flag(5, libc::RWF_NOAPPEND)?]);
     let hides_its_memory = vec![
         argument(0, SeccompCmpOp::Eq, libc::PR_SET_DUMPABLE as u64)?,
         argument(1, SeccompCmpOp::Eq, 0)?,

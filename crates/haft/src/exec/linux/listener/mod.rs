@@ -21,7 +21,10 @@ use rustix::{
     io::Errno,
 };
 
-use self::{calls::Call, paths::Resolver};
+use self::{
+    calls::{Call, ON_OPEN_FILES},
+    paths::Resolver,
+};
 use crate::journal::{Operation, Thread, Veto};
 
 /// Has the kernel run us on the core of the call that waits, and the reverse. Linux 6.6 has it.
@@ -30,8 +33,8 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 /// Decides each call, and may take its time.
 pub(super) type Audience = Box<dyn Fn(Thread, Option<Operation>) -> Result<(), Veto> + Send>;
 
-/// Says whether the audience cares if the length of an open file is changed.
-pub(super) type MindsResizing = Box<dyn Fn() -> bool + Send>;
+/// Says whether the audience cares about the calls that are [`ON_OPEN_FILES`].
+pub(super) type MindsOpenFiles = Box<dyn Fn() -> bool + Send>;
 
 enum Reply {
     GoOn,
@@ -43,7 +46,7 @@ enum Reply {
 pub(super) fn listen(
     listener: OwnedFd,
     audience: Audience,
-    minds_resizing: MindsResizing,
+    minds_open_files: MindsOpenFiles,
 ) -> io::Result<()> {
     // SAFETY: this request takes a number. Where the kernel lacks it, calls are only slower.
     unsafe {
@@ -53,9 +56,7 @@ pub(super) fn listen(
         let mut resolver = Resolver::default();
         while let Some(notice) = receive(&listener) {
             // Test runners cut back a temporary file several times for each test.
-            let resizes =
-                [libc::SYS_ftruncate, libc::SYS_fallocate].contains(&notice.data.nr.into());
-            let reply = if resizes && !minds_resizing() {
+            let reply = if ON_OPEN_FILES.contains(&notice.data.nr.into()) && !minds_open_files() {
                 Reply::GoOn
             } else {
                 decide(&notice, &mut resolver, &audience)

@@ -157,6 +157,16 @@ fn names(path: &Path) -> Vec<OsString> {
     path.components().rev().filter(counts).map(|part| part.as_os_str().to_owned()).collect()
 }
 
+/// Whether a thread may have `fd` open for appending.
+pub(super) fn may_append(thread: Thread, fd: i32) -> bool {
+    let flags = || {
+        let info = std::fs::read_to_string(format!("/proc/{}/fdinfo/{fd}", thread.id)).ok()?;
+        let octal = info.lines().find_map(|line| line.strip_prefix("flags:"))?;
+        i32::from_str_radix(octal.trim(), 8).ok()
+    };
+    flags().is_none_or(|flags| flags & libc::O_APPEND != 0)
+}
+
 /// The path of what a thread has open as `fd`, or of its working directory.
 fn path_of(thread: Thread, fd: i32) -> io::Result<PathBuf> {
     let link = match fd {
