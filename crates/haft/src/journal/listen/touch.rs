@@ -75,11 +75,12 @@ impl Recording {
         touched
     }
 
-    /// The calls that are at work on `path` together, this one among them, or none if it is alone.
+    /// The calls that are at work on `path` together, this one among them, or none if it is surely alone.
     fn sharers(&self, path: &Path, has_the_turn: bool) -> Vec<CallKey> {
         let own = self.entry.header.key;
-        let found = self.journal().db.read(|sql| changes::at_work_on(sql, path));
-        let mut calls = found.unwrap_or_default();
+        let Ok(mut calls) = self.journal().db.read(|sql| changes::at_work_on(sql, path)) else {
+            return vec![own];
+        };
         calls.retain(|call| *call != own);
         if !calls.is_empty() || !has_the_turn {
             calls.push(own);
