@@ -209,6 +209,13 @@ impl Client {
         self.receive()
     }
 
+    /// Starts a command, and waits until it has printed something. Its result is the next message.
+    #[cfg(target_os = "linux")]
+    pub fn start_command(&mut self, command: &str) {
+        let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
+        self.request("tools/call", call);
+    }
+
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         self.request("tools/call", json!({"name": tool, "arguments": arguments}))["result"].take()
     }

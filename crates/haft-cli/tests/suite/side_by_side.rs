@@ -12,11 +12,7 @@ fn what_the_user_saves_during_a_test_run_is_not_undone() {
     each(&ALL, "echo old > code; echo old > notes", |project| {
         let mut client = project.serve();
         client.call("edit", json!({"path": "code", "old": "old", "new": "new"}));
-        let tests = json!({"command": "echo began; until [ -e fresh ]; do sleep 0.01; done"});
-        client.request(
-            "tools/call",
-            json!({"name": "bash", "arguments": tests, "_meta": {"progressToken": 1}}),
-        );
+        client.start_command("echo began; until [ -e fresh ]; do sleep 0.01; done");
         project.sh("echo mine > notes; echo mine > fresh");
         client.receive();
 
@@ -37,8 +33,7 @@ fn what_the_user_does_later_to_a_file_that_the_command_wrote_is_not_its_work() {
         let mut client = project.serve();
         let command =
             "echo new > code; sleep 0.5; echo began; until [ -e fresh ]; do sleep 0.01; done";
-        let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
-        client.request("tools/call", call);
+        client.start_command(command);
         project.sh("echo mine >> code; touch fresh");
         client.receive();
         assert_error(&client.call("undo", json!({})), "conflict", "code changed since");
@@ -112,8 +107,7 @@ fn a_slow_command_that_writes_over_an_edit_is_a_conflict() {
             let command = format!(
                 "old=$(cat f); echo read; until grep -q TWO f; do sleep 0.01; done; echo \"{new}\" > f"
             );
-            let call = json!({"name": "bash", "arguments": {"command": command}, "_meta": {"progressToken": 1}});
-            client.request("tools/call", call);
+            client.start_command(&command);
             project.ok("edit", json!({"path": "f", "old": "two", "new": "TWO"}));
             assert_error(
                 &client.receive()["result"],
@@ -134,8 +128,7 @@ fn a_command_is_not_undone_unseen_if_another_call_wrote_to_its_open_file() {
             let mut client = project.serve();
             let slow =
                 "exec 3>> f; echo began; until grep -q quick f; do sleep 0.01; done; echo slow >&3";
-            let call = json!({"name": "bash", "arguments": {"command": slow}, "_meta": {"progressToken": 1}});
-            client.request("tools/call", call);
+            client.start_command(slow);
             project.ok(tool, arguments.clone());
             assert_eq!(error_of(&client.receive()["result"]), None);
 
