@@ -6,12 +6,12 @@ use super::{Backend, Outage};
 use crate::{
     Effect, Files, Find, Found, Output, Result,
     call::GitNeed,
-    exec::{Guarantees, Invocation, Launcher, Launching},
+    exec::{Consent, Guarantees, Invocation, Launcher, Launching},
     git::{Checkouts, Repositories},
     journal::{Asker, Collector},
     policy::{Facts, LocalFacts},
     search::{self, Grep, Index},
-    workspace::{Oversight, Recorder, Watching},
+    workspace::{Oversight, Recorder, Secrets, Watching},
 };
 
 pub(crate) struct LocalBackend {
@@ -31,6 +31,10 @@ impl Backend for LocalBackend {
 
     fn grep(&self, files: &Files, query: &Grep) -> Result<Output> {
         search::grep(files, &self.index, query)
+    }
+
+    fn secrets_elsewhere(&self) -> Result<Secrets> {
+        Ok(Secrets::default())
     }
 
     fn guarantees(&self) -> Result<Guarantees> {
@@ -65,8 +69,9 @@ impl Backend for LocalBackend {
         files: &Files,
         invocation: &Invocation,
         watching: &Watching,
+        consent: Consent,
     ) -> Result<Launching> {
-        self.launcher.launch(files, invocation, watching)
+        self.launcher.launch(files, invocation, watching, Some(consent))
     }
 
     fn forget(&self, caller: &str) {

@@ -11,11 +11,11 @@ pub(crate) use self::local::LocalBackend;
 use crate::{
     Effect, Error, Files, Find, Found, Output, Result,
     call::GitNeed,
-    exec::{Guarantees, Invocation, Launching},
+    exec::{Consent, Guarantees, Invocation, Launching},
     journal::{Asker, Collector},
     policy::Facts,
     search::Grep,
-    workspace::{Oversight, Recorder, Watching},
+    workspace::{Oversight, Recorder, Secrets, Watching},
 };
 
 /// Its methods block, unless they say otherwise.
@@ -26,6 +26,9 @@ pub(crate) trait Backend: Send + Sync {
     fn find(&self, files: &Files, query: &Find) -> Result<Found>;
 
     fn grep(&self, files: &Files, query: &Grep) -> Result<Output>;
+
+    /// The secret files of the workspace, if that is on another machine.
+    fn secrets_elsewhere(&self) -> Result<Secrets>;
 
     /// What can be enforced on commands.
     fn guarantees(&self) -> Result<Guarantees>;
@@ -54,6 +57,7 @@ pub(crate) trait Backend: Send + Sync {
         files: &Files,
         invocation: &Invocation,
         watching: &Watching,
+        consent: Consent,
     ) -> Result<Launching>;
 
     /// Drops whatever it keeps for a caller.

@@ -63,6 +63,13 @@ pub enum Effect {
         /// Whether the host chose the program, and not the model.
         configured: bool,
     },
+    /// Lets a command read a secret file, or a path outside the workspace and all that is below it.
+    #[non_exhaustive]
+    SandboxRead {
+        /// As the tool gave it, or absolute and free of links once the runtime has resolved it.
+        #[serde(serialize_with = "lossy")]
+        path: PathBuf,
+    },
     /// Lets a command write a path and all that is below it.
     #[non_exhaustive]
     SandboxWrite {
@@ -162,7 +169,9 @@ impl Effect {
     pub(crate) fn files(&self) -> Option<(&Path, Extent)> {
         match self {
             Effect::Read { path, extent } | Effect::Write { path, extent } => Some((path, *extent)),
-            Effect::SandboxWrite { path } => Some((path, Extent::Tree)),
+            Effect::SandboxRead { path } | Effect::SandboxWrite { path } => {
+                Some((path, Extent::Tree))
+            }
             _ => None,
         }
     }
@@ -180,6 +189,7 @@ impl Effect {
         match *self {
             Effect::Read { extent, .. } => Effect::Read { path, extent },
             Effect::Write { extent, .. } => Effect::Write { path, extent },
+            Effect::SandboxRead { .. } => Effect::SandboxRead { path },
             Effect::SandboxWrite { .. } => Effect::SandboxWrite { path },
             _ => self.clone(),
         }
@@ -220,6 +230,9 @@ impl fmt::Display for Effect {
                     if *sandboxed { "in" } else { "outside" },
                     one_line(command)
                 )
+            }
+            Effect::SandboxRead { path } => {
+                write!(f, "let the command read {}", one_line(&path.to_string_lossy()))
             }
             Effect::SandboxWrite { path } => {
                 write!(f, "let the command write {}", one_line(&path.to_string_lossy()))

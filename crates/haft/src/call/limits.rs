@@ -18,6 +18,12 @@ pub struct Limits {
     pub output_lines: usize,
     /// Bytes of text in a command's result: 16,000. The rest is in its log.
     pub command_bytes: usize,
+    /// Bytes of memory for one command with all its children. With 0, the default, it is three
+    /// quarters of what the machine or its container has. `/tmp` holds half as much.
+    pub command_memory_bytes: usize,
+    /// Processes that one command may have at once. With 0, the default, it is 2,048, or half of
+    /// what the machine or its container allows if that is fewer.
+    pub command_processes: usize,
     /// Bytes of one command's log: 32 MiB. A job is stopped there, and other logs lose their middle.
     pub log_bytes: usize,
     /// Jobs that one caller may have running: 32.
@@ -40,6 +46,7 @@ pub struct Limits {
     /// Bytes of saved output kept for each caller, after which the oldest goes: 128 MiB.
     pub saved_bytes: usize,
     /// Bytes of the journal and of all saved output together, after which the oldest goes: 2 GiB.
+    /// Commands' package caches may hold as much again.
     pub journal_bytes: usize,
     /// Bytes of a file that is saved so that a change to it can be undone: 2 GiB, as far as the
     /// journal has room. Losing a larger one needs approval.
@@ -87,6 +94,8 @@ impl Default for Limits {
             output_bytes: 50_000,
             output_lines: 2_000,
             command_bytes: 16_000,
+            command_memory_bytes: 0,
+            command_processes: 0,
             log_bytes: 32 * MIB,
             jobs: 32,
             line_chars: 2_000,

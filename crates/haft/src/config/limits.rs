@@ -45,7 +45,7 @@ macro_rules! limit_keys {
 }
 
 limit_keys! {
-    counts: command_bytes, log_bytes, jobs,
+    counts: command_bytes, command_memory_bytes, command_processes, log_bytes, jobs,
         imported_bytes,
         response_bytes, redirects, page_chars, page_cache_bytes,
         agent_turns, context_tokens, model_retries, helpers, helper_depth,

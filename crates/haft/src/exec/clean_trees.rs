@@ -100,6 +100,7 @@ pub(super) fn policy_digest(files: &Files, checkouts: &Checkouts, folder: &Path)
     let mut hasher = DefaultHasher::new();
     files.evaluator.rules.fingerprint.hash(&mut hasher);
     files.evaluator.confined.hash(&mut hasher);
+    files.evaluator.paths.special_links.version().hash(&mut hasher);
     format!("{:?}", files.grant.approved).hash(&mut hasher);
     let git = holding(files, checkouts, folder).and_then(|holding| {
         for checkout in holding {

@@ -1,6 +1,7 @@
 //! What a sandbox cannot prevent, put right once its command has ended.
 //!
-//! A mount protects only a path that exists, and nothing stops a command from making a new one.
+//! A command can have git track a secret file. And where there is no guard, it can make a protected
+//! file, since a mount protects only a path that exists.
 
 use std::{
     io,
@@ -35,11 +36,13 @@ pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
     let checkouts = Checkouts::new(view.repositories.clone());
     let scanner = Scanner { files: &files, checkouts: &checkouts, clean_trees: &view.clean_trees };
 
-    let mut notes = set_aside_controls(view, &files);
+    view.gate.settle(true);
+    let mut notes = if view.is_guarded { Vec::new() } else { set_aside_controls(view, &files) };
     let mut now = PathScan::default();
     let scanned = scan_again(view, &scanner, &mut now);
     notes.extend(keep_secrets_closed(view, &scanner, &now));
     match scanned.map(|()| newly_protected(&view.scan, &now)) {
+        _ if view.is_guarded => {}
         Ok(created) if created.is_empty() => {}
         Ok(created) => notes.push(format!(
             "The command created {}, which the policy protects from now on.",

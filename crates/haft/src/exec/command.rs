@@ -77,6 +77,7 @@ pub struct Command {
     /// Variables beyond those that every command gets. Only the host sets them.
     pub(crate) env: Vec<(String, String)>,
     /// The paths, hosts and published ports that it asks for.
+    pub(crate) reads: Vec<PathBuf>,
     pub(crate) writes: Vec<PathBuf>,
     pub(crate) hosts: Vec<String>,
     pub(crate) ports: Vec<u16>,
@@ -98,6 +99,7 @@ impl Command {
             cwd: None,
             timeout: None,
             env: Vec::new(),
+            reads: Vec::new(),
             writes: Vec::new(),
             hosts: Vec::new(),
             ports: Vec::new(),
@@ -126,6 +128,12 @@ impl Command {
     /// Stops it after this long. Unlike with the call's own time limit, its output is kept.
     pub fn timeout(mut self, timeout: Duration) -> Command {
         self.timeout = Some(timeout);
+        self
+    }
+
+    /// Asks for it to be able to read a secret file, or a path outside the workspace.
+    pub fn allow_read(mut self, path: impl Into<PathBuf>) -> Command {
+        self.reads.push(path.into());
         self
     }
 
@@ -165,6 +173,8 @@ impl Command {
         for path in self.writes.iter().cloned().chain(repositories) {
             effects = effects.with(Effect::SandboxWrite { path });
         }
+        effects =
+            effects.with_all(self.reads.iter().cloned().map(|path| Effect::SandboxRead { path }));
         let config =
             commands.iter().any(haft_shell::Simple::writes_git_config).then_some(GitNeed::Config);
         for need in self.remote.iter().cloned().chain(config) {
@@ -199,7 +209,9 @@ impl Command {
                 "A command can be {} long. Put the text in a file with write.",
                 size(MAX_LINE)
             )))
-        } else if self.writes.len() + self.hosts.len() + self.ports.len() > MAX_GRANTS {
+        } else if self.reads.len() + self.writes.len() + self.hosts.len() + self.ports.len()
+            > MAX_GRANTS
+        {
             Err(Error::limit(format!("A command can ask for {MAX_GRANTS} paths, hosts and ports.")))
         } else {
             Ok(())

@@ -8,8 +8,7 @@ use std::{
 };
 
 use super::{
-    Cache, Command, Confinement, HostFilter, Reach, Settings,
-    clean_trees::CleanTrees,
+    Cache, Command, Confinement, Consent, Gate, HostFilter, Launcher, Reach, Refusals, Settings,
     environment::value,
     path_scan::{PathScan, Scanner},
     toolchains::{self, Toolchains},
@@ -19,9 +18,11 @@ use super::{
 use crate::{
     Effect, Files, Result,
     call::path::{self, below, within},
-    git::{Checkouts, Repositories},
+    git::Checkouts,
     net::Endpoint,
-    policy::{Access, Cause, Mode, Subject, Verdict, decide_connection, rules},
+    policy::{
+        Access, Cause, Evaluator, LocalFacts, Mode, Subject, Verdict, decide_connection, rules,
+    },
     store::Zone,
 };
 
@@ -37,10 +38,16 @@ pub(super) fn confine(
     command: &Command,
     cwd: &Path,
     env: &mut Vec<(OsString, OsString)>,
-    settings: &Settings,
-    repositories: &Arc<Repositories>,
-    clean_trees: &Arc<CleanTrees>,
+    launcher: &Launcher,
+    consent: Option<Consent>,
 ) -> Result<(Confinement, SandboxView)> {
+    let Launcher { settings, repositories, clean_trees, .. } = launcher;
+    // What git says is taken once, before the command can have it say anything else.
+    let checkouts = Arc::new(Checkouts::new(repositories.clone()));
+    let facts = Arc::new(LocalFacts { checkouts: checkouts.clone() });
+    let evaluator = Arc::new(Evaluator { facts, ..files.evaluator.for_commands() });
+    let files = &Files { evaluator, ..files.clone() };
+
     let mut credentials = Vec::new();
     let mut expose = Vec::new();
     let mut needs_network = false;
@@ -59,7 +66,6 @@ pub(super) fn confine(
     let Toolchains { readable, mut caches, secrets } = toolchains::find(env, files.mounts());
     let home = value(env, "HOME").map(|home| path::real(home.as_ref()));
 
-    let checkouts = Checkouts::new(repositories.clone());
     let scanner = Scanner { files, checkouts: &checkouts, clean_trees };
     let mut scan = beyond_roots(&scanner, command, cwd, settings, readable, &roots);
     for root in &roots {
@@ -78,21 +84,41 @@ pub(super) fn confine(
     let mut paths = Vec::from_iter(scan.paths.iter().map(|(path, reach)| (path.clone(), *reach)));
     paths.extend(hidden.map(|path| (path, Reach::Hidden)));
     paths.retain(|(path, _)| !credentials.contains(&path));
-    paths.extend(credentials.into_iter().map(|path| (path.clone(), Reach::Read)));
+    paths.extend(credentials.iter().map(|&path| (path.clone(), Reach::Read)));
     paths.sort();
+    let is_left_to_the_gate = |path: &PathBuf| {
+        scan.exceptions.contains_key(path)
+            && !credentials.contains(&path)
+            && (is_in(&roots, path) || scan.is_in_git_dir(path))
+    };
+    let grants = paths.iter().filter(|(path, _)| !is_left_to_the_gate(path)).cloned().collect();
+    let scan = Arc::new(scan);
+    let refusals = Arc::new(Refusals::default());
+    let credentials = credentials.into_iter().cloned().collect();
+    let gate = Arc::new(Gate::new(
+        files.clone(),
+        checkouts.clone(),
+        roots.clone(),
+        scan.clone(),
+        credentials,
+        consent,
+        refusals.clone(),
+    ));
 
     let rules = files.evaluator.rules.clone();
     let approved = files.grant.approved.clone();
-    let host_filter = Arc::new(HostFilter::new(move |endpoint, method, address| {
+    let host_filter = Arc::new(HostFilter::new(refusals, move |endpoint, method, address| {
         decide_connection(&rules, &approved, endpoint, method, address)
     }));
     let confinement = Confinement {
         paths,
+        grants,
+        gate: Some(gate.clone()),
         pinned: scan.pinned(),
         caches,
         cache_dir: cache_dir(files),
         git_excludes: git_excludes(&scanner, &scan, home.as_deref()),
-        host_filter: host_filter.clone(),
+        host_filter,
         forward: forwarded_ports(files),
         expose,
         hides_folders: scan.hidden().any(|(path, cause)| {
@@ -106,7 +132,8 @@ pub(super) fn confine(
         roots,
         scan,
         tracked_secrets,
-        host_filter,
+        gate,
+        is_guarded: launcher.executor.guarantees().listens(),
         checkouts,
         repositories: repositories.clone(),
         clean_trees: clean_trees.clone(),
@@ -271,7 +298,9 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
                 create(path).map_err(|error| files.with_path(path, error.into()))?;
                 roots.push(path.clone());
             }
-            Effect::Read { path, .. } if is_outside(path) => roots.push(path.clone()),
+            Effect::Read { path, .. } | Effect::SandboxRead { path } if is_outside(path) => {
+                roots.push(path.clone())
+            }
             _ => {}
         }
     }

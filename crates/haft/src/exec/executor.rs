@@ -10,8 +10,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::host_filter::HostFilter;
-use crate::{Result, journal::Recording};
+use super::{Gate, HostFilter};
+use crate::{Error, Limits, Result, journal::Recording};
 
 /// Something that starts programs.
 ///
@@ -79,6 +79,8 @@ pub struct Guarantees {
     pub reaps: bool,
     /// Why any of these is missing.
     pub reason: Option<String>,
+    /// What this machine keeps it from doing, each with its cause and its remedy.
+    pub gaps: Vec<String>,
     /// Only haft's own sandbox can do this, so no other executor can claim it.
     pub(crate) listens: bool,
 }
@@ -103,6 +105,7 @@ pub struct Launch {
     /// What is to be told of each change to a file, before it is made.
     #[allow(dead_code, reason = "for the Linux sandbox")]
     pub(crate) recording: Option<Arc<Recording>>,
+    pub(crate) limits: Arc<Limits>,
 }
 
 opaque!(Launch);
@@ -138,6 +141,11 @@ impl Launch {
         self.merges_output
     }
 
+    /// The limits of its call, such as [`command_memory_bytes`](Limits::command_memory_bytes).
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
     /// What it may reach, unless it is to run unconfined.
     pub fn confinement(&self) -> Option<&Confinement> {
         self.confinement.as_ref()
@@ -160,6 +168,9 @@ pub enum Reach {
 #[allow(dead_code, reason = "for the Linux sandbox")]
 pub struct Confinement {
     pub(crate) paths: Vec<(PathBuf, Reach)>,
+    /// The same less the exceptions within the workspace, which the `gate` decides by name.
+    pub(crate) grants: Vec<(PathBuf, Reach)>,
+    pub(crate) gate: Option<Arc<Gate>>,
     /// Folders that must not be renamed, since rules about what is in them go by path.
     pub(crate) pinned: Vec<PathBuf>,
     /// Package caches, each with the name of its private, writable layer in `cache_dir`.
@@ -184,6 +195,14 @@ pub(crate) struct Cache {
     pub(crate) path: PathBuf,
     /// Whether the user's own files there show through.
     pub(crate) layered: bool,
+}
+
+impl Cache {
+    /// The folder whose files show through, if there is one.
+    #[allow(dead_code, reason = "for the Linux sandbox")]
+    pub(crate) fn users_own(&self) -> Option<&Path> {
+        Some(&*self.path).filter(|path| self.layered && path.is_dir())
+    }
 }
 
 impl Confinement {
@@ -242,6 +261,11 @@ pub trait Handle: Send + Sync + 'static {
 
     /// Ends every process soon, and returns at once.
     fn kill(&self);
+
+    /// Why the executor has stopped it, if it has, as for a limit. The call then fails with this.
+    fn failure(&self) -> Option<Error> {
+        None
+    }
 }
 
 /// How the first process of a command ended.

@@ -1,82 +1,154 @@
-//! Telling a model when it was the sandbox that stopped its command, and what to ask for.
+//! Telling a model what the sandbox refused its command, and the narrowest thing to ask for.
 
 use std::path::{Path, PathBuf};
 
-use super::{Reach, view::SandboxView};
+use serde_json::Value;
+
+use super::{Use, refusals::Refused, view::SandboxView};
 use crate::{
     call::path,
-    policy::{Access, Cause, Finding, Subject, Verdict, names},
+    journal::git_dir,
+    policy::{Access, Cause, Finding, Verdict},
     store::ResolvedPath,
     wording,
 };
 
-const REFUSED: [&str; 6] = [
-    "Read-only file system",
-    "Permission denied",
-    "resource busy",
-    "Operation not permitted",
-    "EROFS",
-    "EACCES",
-];
-const MISSING: [&str; 3] = ["No such file or directory", "Directory nonexistent", "ENOENT"];
-const OFFLINE: [&str; 5] = [
-    "Network is unreachable",
-    "Temporary failure in name resolution",
-    "Could not resolve host",
-    "EAI_AGAIN",
-    "ENETUNREACH",
-];
+/// How many refusals are explained, and how many paths one note names.
+const MAX_HINTS: usize = 5;
+const MAX_NAMED: usize = 10;
 
-pub(super) fn hints(view: &SandboxView, output: &str) -> Vec<String> {
-    let mut hints = view.host_filter.take_refusals();
-    if hints.is_empty() && OFFLINE.iter().any(|sign| output.contains(sign)) {
-        hints.push("The sandbox reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`.".into());
-    }
-    hints.extend(puzzles(view, output));
-    let mut told: Vec<PathBuf> = Vec::new();
-    for line in output.lines() {
-        let refused = REFUSED.iter().any(|sign| line.contains(sign));
-        if told.len() == 5 || !(refused || MISSING.iter().any(|sign| line.contains(sign))) {
-            continue;
+/// How many of the paths that it could not reach are told, if its output names none of them.
+const MAX_SUSPECTS: usize = 2;
+
+const DNS_PORT: u16 = 53;
+
+/// What a program can do without is told only if it `has_failed`, or speaks of it in its `output`.
+pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<String> {
+    let mut hints = Vec::new();
+    let mut suspects = Vec::new();
+    let mut passed_over = Vec::new();
+    for refused in view.gate.refusals.take() {
+        match refused {
+            Refused::Host(words) => hints.push(words),
+            Refused::Direct(_) if !has_failed => {}
+            Refused::Direct(address) => {
+                let what = match address.port() {
+                    DNS_PORT => "looking up a name".to_owned(),
+                    _ => format!("a connection to {address}"),
+                };
+                hints.push(format!(
+                    "The sandbox blocked {what}. It reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`."
+                ));
+            }
+            Refused::Barred { path, writes, finding } => {
+                hints.push(barred(view, &path, writes, &finding))
+            }
+            Refused::Taken(path) => hints.push(format!(
+                "`{}` is another program's. Use another name, or `$TMPDIR`.",
+                path.display()
+            )),
+            Refused::PassedOver(path) => passed_over.push(path),
+            Refused::Outside { path, wanted } if is_named(&path, output) => {
+                hints.push(outside(view, &path, wanted))
+            }
+            Refused::Outside { path, wanted } => suspects.push((wanted != Use::Read, path, wanted)),
         }
-        // The last path in a line is the one that was to be written, and the first may be the program.
-        let found = candidates(line)
-            .into_iter()
-            .rev()
-            .find_map(|word| explain(view, word, refused, is_reading(line)));
-        if let Some((path, hint)) = found.filter(|(path, _)| !told.contains(path)) {
-            told.push(path);
-            hints.push(hint);
-        }
     }
-    if told.is_empty() && output.contains("resource busy") {
-        let kept = view
-            .scan
-            .exceptions
-            .keys()
-            .filter(|path| !names::is_in_git(path))
-            .map(|path| view.files.show(path));
-        let kept = wording::list(kept, 10);
-        hints.extend((!kept.is_empty()).then(|| {
-            format!("The sandbox keeps these in place, unless `allow_write` names them: {kept}.")
+    if hints.is_empty() {
+        hints.extend(unseen(view, output).map(|path| outside(view, &path, Use::Read)));
+    }
+    if hints.is_empty() && has_failed {
+        suspects.sort_by_key(|(writes, ..)| *writes);
+        let latest = suspects.iter().rev().take(MAX_SUSPECTS);
+        hints.extend(latest.map(|(_, path, wanted)| {
+            format!("This may not be why it failed: {}", outside(view, path, *wanted))
         }));
     }
-    hints
+    let mut told = Vec::new();
+    for hint in hints.into_iter().chain(puzzles(view, output)) {
+        if told.len() < MAX_HINTS && !told.contains(&hint) {
+            told.push(hint);
+        }
+    }
+    passed_over.retain(|path| view.files.may_name(path, false));
+    if !passed_over.is_empty() {
+        let names = wording::list(passed_over.iter().map(|path| view.files.show(path)), MAX_NAMED);
+        told.push(format!("Passed over as secret: {names}."));
+    }
+    told
 }
 
-/// Errors that name no path, but that the sandbox may well be behind.
+fn is_named(path: &Path, output: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    output.contains(&format!("/{name}"))
+}
+
+fn barred(view: &SandboxView, path: &Path, writes: bool, finding: &Finding) -> String {
+    let files = &view.files;
+    let cwd = files.evaluator.cwd();
+    if finding.verdict == Verdict::Deny || matches!(finding.question.cause, Cause::GitUnreadable(_))
+    {
+        return format!("The sandbox blocked `{}`. {}", files.show(path), finding.sentence(cwd));
+    }
+    // A repository other than the workspace's own is wanted whole, to be removed.
+    let nested = git_dir(path).filter(|it| writes && it.parent() != Some(cwd));
+    let grant = nested.unwrap_or(path);
+    format!("The sandbox protects `{}`. {}", files.show(grant), to_ask(view, grant, writes))
+}
+
+fn outside(view: &SandboxView, path: &Path, wanted: Use) -> String {
+    let files = &view.files;
+    let writes = wanted != Use::Read;
+    // Making or replacing a file takes its folder. The home folder is too much to suggest.
+    let is_small = |folder: &&Path| {
+        folder.components().count() > 2 && std::env::home_dir().is_none_or(|home| home != *folder)
+    };
+    let takes_folder = matches!(wanted, Use::Create | Use::Remove);
+    let grant = path.parent().filter(|_| takes_folder).filter(is_small).unwrap_or(path);
+    let access = if writes { Access::Command } else { Access::Read };
+    let findings =
+        files.evaluator.decide_path(&ResolvedPath::plain(grant.to_owned(), grant.is_dir()), access);
+    let name = files.show(path);
+    match findings.iter().find(|finding| finding.verdict == Verdict::Deny) {
+        Some(denied) => {
+            format!("The sandbox blocked `{name}`. {}", denied.sentence(files.evaluator.cwd()))
+        }
+        None => {
+            format!("`{name}` is outside what the sandbox grants. {}", to_ask(view, grant, writes))
+        }
+    }
+}
+
+fn to_ask(view: &SandboxView, grant: &Path, writes: bool) -> String {
+    let argument = if writes { "allow_write" } else { "allow_read" };
+    let path = Value::from(view.files.show(grant));
+    format!("To ask for it, run the command again with {argument}: [{path}].")
+}
+
+/// A path that exists, but that the output says does not. Mounts keep `ls` and `cd` from finding what
+/// is out of reach, with no call that the sandbox hears.
+fn unseen(view: &SandboxView, output: &str) -> Option<PathBuf> {
+    let lines = output.lines().filter(|line| line.contains("No such file or directory"));
+    let words = lines.flat_map(|line| line.split([' ', ':', '\'', '"', '‘', '’']));
+    let paths = words
+        .filter(|word| word.starts_with(['/', '.']))
+        .map(|word| path::normalize(&view.cwd.join(word)));
+    let is_the_sandboxs = |path: &Path| {
+        ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) || path.components().count() < 3
+    };
+    paths
+        .into_iter()
+        .find(|path| view.scan.reach(path).is_none() && !is_the_sandboxs(path) && path.exists())
+}
+
+/// Errors that the sandbox may well be behind, though it has refused nothing that we have heard of.
 fn puzzles(view: &SandboxView, output: &str) -> impl Iterator<Item = String> {
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    let hidden = || view.scan.hidden().map(|(path, _)| path);
-    let in_the_way = says(&["unsupported file type", "can only add regular files"]).then(|| {
-        let named = hidden().map(|path| view.files.show(path)).find(|name| output.contains(name))?;
-        Some(format!("Git tracks `{named}`, but the policy hides it. Leave it out, as in `git add -A -- . ':!{named}'`."))
-    });
-    let above = || {
+    let is_above = || {
         let checkout = view.checkouts.at(&view.cwd).unwrap_or(None);
         checkout.is_some_and(|checkout| view.scan.reach(&checkout.root).is_none())
     };
-    let fixed = [
+    let all = [
         (
             says(&[
                 "fatal: unable to access",
@@ -86,109 +158,18 @@ fn puzzles(view: &SandboxView, output: &str) -> impl Iterator<Item = String> {
             "For fetch, pull and push, use the git tool, which asks for the remote and for credentials.",
         ),
         (
-            says(&["not a git repository"]) && above(),
+            says(&["not a git repository"]) && is_above(),
             "The repository starts above the workspace, where commands cannot see it.",
         ),
         (
             says(&["kill:"]) && says(&["No such process"]),
             "Each command sees only its own processes. Use the job tool.",
         ),
-    ];
-    in_the_way
-        .flatten()
-        .into_iter()
-        .chain(fixed.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| hint.to_owned()))
-}
-
-/// Whether an error is evidently about looking at a path, and not about changing it.
-fn is_reading(line: &str) -> bool {
-    let programs = ["cat", "cd", "ls", "head", "tail", "grep", "find", "stat", "wc", "source"];
-    line.split(": ").any(|field| programs.contains(&field))
-        || ["cannot stat", "can't open", "can't read"].iter().any(|sign| line.contains(sign))
-}
-
-/// The parts of an error message that could be paths.
-fn candidates(line: &str) -> Vec<&str> {
-    let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
-    let fields =
-        line.rsplit(": ").skip(1).take(1).filter(|field| !field.contains(['\'', '"', '`', '‘']));
-    // Without quotes, a path is the whole field or its last word.
-    let fields = fields.map(|field| {
-        if field.starts_with(['/', '.']) {
-            field
-        } else {
-            field.rsplit(' ').next().unwrap_or(field)
-        }
-    });
-    fields.chain(quoted).filter(|word| !word.is_empty() && word.len() < 1000).collect()
-}
-
-fn explain(
-    view: &SandboxView,
-    word: &str,
-    refused: bool,
-    reading: bool,
-) -> Option<(PathBuf, String)> {
-    let path = path::normalize(&view.cwd.join(word));
-    let files = &view.files;
-    let reach = view.scan.reach(&path);
-    let own = ["/tmp", "/dev", "/proc"].iter().find(|own| path.starts_with(own));
-    let is_ours = match (reach, own) {
-        (Some(Reach::Write), _) => refused && view.scan.pinned().contains(&path),
-        (Some(_), _) => refused,
-        // The sandbox has its own `/tmp`, where a folder of the host's is simply missing.
-        (None, Some(&"/tmp")) => {
-            path.parent().is_some_and(|folder| folder != "/tmp" && folder.is_dir())
-        }
-        (None, own) => own.is_none(),
-    };
-    if !is_ours {
-        return None;
-    }
-    let name = files.show(&path);
-    let inside = view
-        .scan
-        .exceptions
-        .keys()
-        .find(|inside| reach == Some(Reach::Write) && path::within(&path, inside));
-    let exception = inside
-        .map(PathBuf::as_path)
-        .or_else(|| path.ancestors().find(|above| view.scan.exceptions.contains_key(*above)));
-    // A repository other than the workspace's own is wanted whole, to be removed.
-    let nested =
-        |path: &'_ Path| path.ends_with(".git") && path.parent() != Some(files.evaluator.cwd());
-    let exception =
-        exception.map(|path| path.ancestors().find(|above| nested(above)).unwrap_or(path));
-    if reading && exception.is_none() {
-        let rule = Subject::Path(Access::Read, path.clone()).rule(&files.evaluator.paths.cwd);
-        return Some((
-            path,
-            format!(
-                "Commands cannot see `{name}`. Try the read tool, or have the user add the allow rule `{rule}`."
-            ),
-        ));
-    }
-    // Making or replacing a file takes its folder. The home folder is too much to suggest.
-    let small = |folder: &&Path| {
-        folder.components().count() > 2 && std::env::home_dir().is_none_or(|home| home != *folder)
-    };
-    let grant = exception.or(path.parent().filter(small)).unwrap_or(&path);
-    let findings = files.evaluator.decide_path(
-        &ResolvedPath::plain(grant.to_owned(), exception.is_none() || grant.is_dir()),
-        Access::Command,
-    );
-    let is_telling = |finding: &&Finding| {
-        finding.verdict == Verdict::Deny
-            || matches!(finding.question.cause, Cause::GitUnreadable(_))
-    };
-    let hint = match findings.iter().rev().find(is_telling) {
-        Some(finding) => {
-            format!("The sandbox blocked `{name}`. {}", finding.sentence(files.evaluator.cwd()))
-        }
-        None => format!(
-            "`{name}` is outside what the sandbox grants. To ask for it, run the command again with allow_write: [{}].",
-            serde_json::Value::from(files.show(grant))
+        (
+            !view.is_guarded
+                && says(&["Read-only file system", "Permission denied", "resource busy"]),
+            "If the sandbox refused a path, run the command again with it in `allow_write` or `allow_read`.",
         ),
-    };
-    Some((path, hint))
+    ];
+    all.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| hint.to_owned())
 }

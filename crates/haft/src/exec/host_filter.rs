@@ -1,9 +1,11 @@
 //! Deciding where a command may connect.
 
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::{
+    net::{IpAddr, SocketAddr, ToSocketAddrs},
+    sync::Arc,
+};
 
-use parking_lot::Mutex;
-
+use super::Refusals;
 use crate::net::Endpoint;
 
 type Check = dyn Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), String> + Send + Sync;
@@ -12,26 +14,23 @@ type Check = dyn Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), Strin
 pub(crate) struct HostFilter {
     /// Is asked about a name before it is looked up, and then about each address that it has.
     check: Box<Check>,
-    refusals: Mutex<Vec<String>>,
+    refusals: Arc<Refusals>,
 }
 
 #[allow(dead_code, reason = "for the Linux sandbox")]
 impl HostFilter {
     pub(crate) fn new(
+        refusals: Arc<Refusals>,
         check: impl Fn(&Endpoint, Option<&str>, Option<IpAddr>) -> Result<(), String>
         + Send
         + Sync
         + 'static,
     ) -> HostFilter {
-        HostFilter { check: Box::new(check), refusals: Mutex::default() }
+        HostFilter { check: Box::new(check), refusals }
     }
 
     pub(crate) fn closed() -> HostFilter {
-        HostFilter::new(|_, _, _| Err("There is no network.".into()))
-    }
-
-    pub(crate) fn take_refusals(&self) -> Vec<String> {
-        std::mem::take(&mut self.refusals.lock())
+        HostFilter::new(Arc::default(), |_, _, _| Err("There is no network.".into()))
     }
 
     /// The addresses to connect to, of which there are none if the name is not known here.
@@ -49,11 +48,6 @@ impl HostFilter {
                 .try_for_each(|address| (self.check)(endpoint, method, Some(address.ip())))
                 .map(|()| addresses)
         });
-        admitted.inspect_err(|refusal| {
-            let mut refusals = self.refusals.lock();
-            if refusals.len() < 3 && !refusals.contains(refusal) {
-                refusals.push(refusal.clone());
-            }
-        })
+        admitted.inspect_err(|refusal| self.refusals.note_host(refusal.clone()))
     }
 }

@@ -57,8 +57,8 @@ impl Status {
     }
 }
 
-/// Explains the parts of some output that the sandbox caused.
-type Hints = dyn Fn(&str) -> Vec<String> + Send + Sync;
+/// Tells what the sandbox has refused, given some output and whether the command has failed.
+type Hints = dyn Fn(&str, bool) -> Vec<String> + Send + Sync;
 
 pub(crate) struct Job {
     #[allow(dead_code, reason = "for the command tools")]
@@ -162,7 +162,9 @@ impl Job {
         self.log.lock().finish();
         let killed = self.status.borrow().killed;
         let errors = String::from_utf8_lossy(&bytes).into_owned();
-        let aftermath = afterwards(killed);
+        let failure = self.handle.failure();
+        let mut aftermath = afterwards(killed || failure.is_some());
+        aftermath.failure = failure.or(aftermath.failure);
         self.status.send_modify(|status| {
             status.exit = Some(exit);
             status.ended = true;
@@ -176,6 +178,11 @@ impl Job {
 
     pub(crate) fn status(&self) -> Status {
         self.status.borrow().clone()
+    }
+
+    /// Whether the sandbox is ending it.
+    pub(super) fn is_stopped(&self) -> bool {
+        self.handle.failure().is_some()
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -241,7 +248,11 @@ impl Job {
             }
             shown => shown?,
         };
-        let mut notes = (self.hints)(&text);
+        let status = self.status();
+        let has_failed = status.exit.is_some_and(|it| it.code != 0)
+            && !status.killed
+            && status.failure.is_none();
+        let mut notes = (self.hints)(&text, has_failed);
         let whole =
             format!("This is an excerpt. The whole log is {}: read or grep it.", path.display());
         let room =

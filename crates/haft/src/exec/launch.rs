@@ -7,9 +7,9 @@ use std::{
 };
 
 use super::{
-    Command, Executor, Guarantees, Invocation, Launch, Process, Settings, clean_trees::CleanTrees,
-    cleanup::clean_up, confine::confine, environment::environment, git_effects::git_effects,
-    hints::hints, view::SandboxView,
+    Command, Consent, Executor, Guarantees, Invocation, Launch, Process, Settings,
+    clean_trees::CleanTrees, cleanup::clean_up, confine::confine, environment::environment,
+    git_effects::git_effects, hints::hints, view::SandboxView,
 };
 use crate::{
     Effect, Error, Files, Result,
@@ -23,9 +23,9 @@ use crate::{
 /// Starts commands on this machine. Its methods block.
 pub(crate) struct Launcher {
     pub(crate) executor: Arc<dyn Executor>,
-    settings: Settings,
-    repositories: Arc<Repositories>,
-    clean_trees: Arc<CleanTrees>,
+    pub(super) settings: Settings,
+    pub(super) repositories: Arc<Repositories>,
+    pub(super) clean_trees: Arc<CleanTrees>,
 }
 
 pub(crate) enum Launching {
@@ -42,16 +42,16 @@ pub(crate) struct Launched {
 
 /// What there is to say about where a command ran. Its methods may block.
 pub(crate) trait SandboxReport: Send + Sync {
-    /// Explains the parts of some output that the sandbox caused.
-    fn hints(&self, output: &str) -> Vec<String>;
+    /// Tells what it has refused since it was last asked, as far as that bears on this `output`.
+    fn hints(&self, output: &str, has_failed: bool) -> Vec<String>;
 
     /// To be called when every process has ended. It gives notes for the model.
     fn close(&self) -> Vec<String>;
 }
 
 impl SandboxReport for SandboxView {
-    fn hints(&self, output: &str) -> Vec<String> {
-        hints(self, output)
+    fn hints(&self, output: &str, has_failed: bool) -> Vec<String> {
+        hints(self, output, has_failed)
     }
 
     fn close(&self) -> Vec<String> {
@@ -86,6 +86,7 @@ impl Launcher {
         files: &Files,
         invocation: &Invocation,
         watching: &Watching,
+        consent: Option<Consent>,
     ) -> Result<Launching> {
         let command = &invocation.command;
         let is_confined = command.is_confined(files.evaluator.rules.mode());
@@ -99,15 +100,7 @@ impl Launcher {
         let guarantees =
             if is_confined { self.executor.guarantees() } else { Guarantees::default() };
         if guarantees.confines {
-            let (wanted, view) = confine(
-                files,
-                command,
-                &cwd,
-                &mut env,
-                &self.settings,
-                &self.repositories,
-                &self.clean_trees,
-            )?;
+            let (wanted, view) = confine(files, command, &cwd, &mut env, self, consent)?;
             let needs_routes = wanted.needs_network || !wanted.expose.is_empty();
             let is_enforced = (guarantees.hides || view.scan.exceptions.is_empty())
                 && (guarantees.routes || !needs_routes);
@@ -128,6 +121,7 @@ impl Launcher {
             merges_output: invocation.merges_output,
             confinement,
             recording: watching.recording(),
+            limits: files.limits.clone(),
         })?;
         if let Some(recording) = watching.recording() {
             recording.check_attached().inspect_err(|_| process.handle.kill())?;

@@ -5,6 +5,7 @@
 // - `command`: what a tool wants to run, and the effects that it declares for that.
 // - `launch`: the environment, and from `confine` the paths and hosts that the rules allow.
 // - `executor`: the trait through which `linux` or `local` starts the process.
+// - `gate`: each path that it uses, decided as it asks. `refusals` and `hints` tell of the rest.
 // - `running`: the wait for its end, as a `job` that writes to a `log`.
 // - `cleanup`, then `report`: what it left behind, and what the model is told.
 
@@ -14,6 +15,7 @@ mod command;
 mod confine;
 pub(crate) mod environment;
 mod executor;
+mod gate;
 mod git_effects;
 mod hints;
 mod host_filter;
@@ -24,7 +26,9 @@ pub(crate) mod launch;
 pub(crate) mod linux;
 mod local;
 mod log;
+mod made;
 mod path_scan;
+mod refusals;
 pub(crate) mod report;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
 pub(crate) mod role;
@@ -47,11 +51,13 @@ pub use self::{
 pub(crate) use self::{
     command::Invocation,
     executor::Cache,
+    gate::{Consent, Gate, Refusal, Use},
     host_filter::HostFilter,
     job::{Job, Status},
     jobs::{JobSlot, Jobs},
     launch::{Launched, Launcher, Launching},
     log::Log,
+    refusals::Refusals,
     report::Finished,
     running::{Prepared, Started},
 };

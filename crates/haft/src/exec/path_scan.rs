@@ -24,9 +24,6 @@ const OUTSIDE_ENTRIES: usize = 20_000;
 /// Each is a mount, and every command pays for them all.
 const MAX_EXCEPTIONS: usize = 10_000;
 
-/// The files in a git directory that decide what git runs.
-const GIT_CONTROLS: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
-
 /// The sandbox has its own of these folders at the top.
 const OWN_FOLDERS: [&str; 4] = ["proc", "dev", "sys", "run"];
 
@@ -53,6 +50,10 @@ pub(super) struct PathScan {
 impl PathScan {
     pub(super) fn reach(&self, path: &Path) -> Option<Reach> {
         path.ancestors().find_map(|above| self.paths.get(above).copied())
+    }
+
+    pub(super) fn is_in_git_dir(&self, path: &Path) -> bool {
+        self.checkouts.values().any(|checkout| checkout.is_internal(path))
     }
 
     /// The exceptions that a command cannot see, and why.
@@ -111,7 +112,6 @@ impl PathScan {
         is_outside: bool,
     ) -> Result<()> {
         let files = scanner.files;
-        let mount = files.mounts().find(root);
         let mut budget = if is_outside { OUTSIDE_ENTRIES } else { usize::MAX };
         let policy = policy_digest(files, scanner.checkouts, root);
         let mut pending = VecDeque::from([(root.to_owned(), Conditions { reach, policy })]);
@@ -149,7 +149,7 @@ impl PathScan {
                     self.add_repository(files, &folder, is_folder, around);
                     continue;
                 }
-                if names::is_secret(mount.map_or(&path, |mount| mount.inner(&path)), is_folder) {
+                if files.evaluator.may_be_secret(&path, is_folder) {
                     pass.rule_out(&folder);
                 }
                 if is_top && OWN_FOLDERS.iter().any(|own| entry.name() == *own) {
@@ -289,7 +289,7 @@ impl PathScan {
                     && (!is_git_dir || entry.name() == "modules" || entry.name() == "worktrees")
             });
             pending.extend(inner.map(|entry| folder.join(entry.name())));
-            for name in GIT_CONTROLS.into_iter().filter(|_| is_git_dir) {
+            for name in names::GIT_CONTROLS.into_iter().filter(|_| is_git_dir) {
                 let path = folder.join(name);
                 match (kind(name), allowed(files, &path, false)) {
                     (_, (Reach::Write, _)) => {}

@@ -108,7 +108,7 @@ impl Prepared {
                 job.kill();
             }
         }
-        let grace = if job.status().killed { KILL_TIMEOUT } else { STRAGGLERS };
+        let grace = if job.status().killed || job.is_stopped() { KILL_TIMEOUT } else { STRAGGLERS };
         job.until(grace, |status| status.ended).await;
         // Once every process has gone, what is left is only our own work, however long it takes.
         if job.status().is_closing {
@@ -141,7 +141,9 @@ fn follow(
 ) -> Result<Arc<Job>> {
     let Launched { process, sandbox } = launched;
     let explainer = sandbox.clone();
-    let hints = move |text: &str| explainer.as_ref().map_or_else(Vec::new, |it| it.hints(text));
+    let hints = move |text: &str, has_failed| {
+        explainer.as_ref().map_or_else(Vec::new, |it| it.hints(text, has_failed))
+    };
     let log_path = log.path().to_owned();
     let afterwards = move |killed| {
         files.saved.note_log(&log_path, &files.caller.saved, files.limits.saved_bytes);

@@ -2,9 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{
-    HostFilter, clean_trees::CleanTrees, path_scan::PathScan, tracked_secrets::TrackedSecrets,
-};
+use super::{Gate, clean_trees::CleanTrees, path_scan::PathScan, tracked_secrets::TrackedSecrets};
 use crate::{
     Files,
     git::{Checkouts, Repositories},
@@ -16,10 +14,12 @@ pub(super) struct SandboxView {
     pub(super) cwd: PathBuf,
     /// The folders and files that it was granted whole, but for the exceptions in `scan`.
     pub(super) roots: Vec<PathBuf>,
-    pub(super) scan: PathScan,
+    pub(super) scan: Arc<PathScan>,
     pub(super) tracked_secrets: TrackedSecrets,
-    pub(super) host_filter: Arc<HostFilter>,
-    pub(super) checkouts: Checkouts,
+    pub(super) gate: Arc<Gate>,
+    /// Whether the gate decides each path as it is used. If not, the scan is all that is enforced.
+    pub(super) is_guarded: bool,
+    pub(super) checkouts: Arc<Checkouts>,
     pub(super) repositories: Arc<Repositories>,
     pub(super) clean_trees: Arc<CleanTrees>,
 }

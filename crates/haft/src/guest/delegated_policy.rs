@@ -20,19 +20,20 @@ pub(super) struct DelegatedPolicy {
     pub(super) caller: String,
     pub(super) bounds: Bounds,
     pub(super) confined: Vec<WirePath>,
+    pub(super) conversation: Option<String>,
     /// Secrets that a command once had git claim. The guest forgets them with the connection.
     pub(super) sticky_secrets: Vec<WirePath>,
     mode: String,
     rules: Vec<(Verdict, SentRule)>,
     defaults: Vec<(String, Verdict)>,
     granted: Vec<Granted>,
-    settled: Vec<Settled>,
+    settled: Vec<SentQuestion>,
     is_the_hosts: bool,
 }
 
 impl DelegatedPolicy {
     pub(super) fn of(files: &Files) -> Result<DelegatedPolicy> {
-        let Evaluator { paths, rules, confined, .. } = &*files.evaluator;
+        let Evaluator { paths, rules, confined, conversation, .. } = &*files.evaluator;
         let Rules { mode, list, defaults, .. } = &rules.source;
         // Without this list, the guest would open secrets that have to stay closed.
         let sticky_secrets = paths.sticky_secrets.persisted();
@@ -42,12 +43,13 @@ impl DelegatedPolicy {
             caller: files.caller.name.to_string(),
             bounds: Bounds::of(&files.limits),
             confined: confined.iter().map(WirePath::of).collect(),
+            conversation: conversation.as_deref().map(str::to_owned),
             sticky_secrets: sticky_secrets.iter().map(WirePath::of).collect(),
             mode: mode.as_str().to_owned(),
             rules: list.iter().map(|(verdict, rule)| (*verdict, SentRule::of(rule))).collect(),
             defaults: defaults.iter().map(|(topic, it)| (topic.as_str().into(), *it)).collect(),
             granted: files.grant.iter().filter_map(Granted::of).collect(),
-            settled: files.grant.approved.iter().filter_map(Settled::of).collect(),
+            settled: files.grant.approved.iter().filter_map(SentQuestion::of).collect(),
             is_the_hosts: files.grant.is_the_hosts,
         })
     }
@@ -100,11 +102,12 @@ macro_rules! bounds {
 }
 
 bounds! {
-    output_bytes, output_lines, file_bytes, entries, index_bytes, journal_bytes, undo_file_bytes
+    output_bytes, output_lines, file_bytes, entries, index_bytes, journal_bytes, undo_file_bytes,
+    command_memory_bytes, command_processes
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct SentRule {
+pub(super) struct SentRule {
     text: String,
     say: Option<String>,
     instead: Option<String>,
@@ -129,6 +132,7 @@ impl From<SentRule> for Rule {
 pub(super) enum Granted {
     Read { path: WirePath, is_tree: bool },
     Run { command: String, sandboxed: bool, configured: bool },
+    SandboxRead(WirePath),
     SandboxWrite(WirePath),
     Net(String, Option<u16>),
     Expose(u16),
@@ -144,6 +148,7 @@ impl Granted {
             Effect::Run { command, sandboxed, configured } => {
                 Granted::Run { command, sandboxed, configured }
             }
+            Effect::SandboxRead { path } => Granted::SandboxRead(WirePath::of(path)),
             Effect::SandboxWrite { path } => Granted::SandboxWrite(WirePath::of(path)),
             Effect::Net { host, port } => Granted::Net(host, port),
             Effect::Expose { port } => Granted::Expose(port),
@@ -163,6 +168,7 @@ impl From<Granted> for Effect {
             Granted::Run { command, sandboxed, configured } => {
                 Effect::Run { command, sandboxed, configured }
             }
+            Granted::SandboxRead(path) => Effect::SandboxRead { path: path.into_path() },
             Granted::SandboxWrite(path) => Effect::SandboxWrite { path: path.into_path() },
             Granted::Net(host, port) => Effect::Net { host, port },
             Granted::Expose(port) => Effect::Expose { port },
@@ -171,15 +177,17 @@ impl From<Granted> for Effect {
     }
 }
 
-/// A question about a path or a host that was answered with a yes.
+/// A question about a path or a host.
 #[derive(Clone, Serialize, Deserialize)]
-enum Settled {
+pub(super) enum SentQuestion {
     Path(Access, WirePath, Why),
     Host(String, Option<u16>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Why {
+pub(super) enum Why {
+    Secret,
+    Outside,
     Rule(SentRule),
     Default,
     Mode,
@@ -187,32 +195,38 @@ enum Why {
     GitUnreadable(String),
 }
 
-impl Settled {
-    fn of(Question { subject, cause }: &Question) -> Option<Settled> {
+impl SentQuestion {
+    pub(super) fn of(Question { subject, cause }: &Question) -> Option<SentQuestion> {
         let why = || match cause {
             Cause::Rule(_, rule) => Some(Why::Rule(SentRule::of(rule))),
             Cause::Default(..) => Some(Why::Default),
             Cause::Inside(_) => Some(Why::Mode),
+            Cause::Outside(_) => Some(Why::Outside),
+            Cause::Secret => Some(Why::Secret),
             Cause::StartsPrograms => Some(Why::StartsPrograms),
             Cause::GitUnreadable(why) => Some(Why::GitUnreadable(why.clone())),
             _ => None,
         };
         match subject {
-            Subject::Path(access, path) => Some(Settled::Path(*access, WirePath::of(path), why()?)),
-            Subject::Host(Endpoint { host, port }) => Some(Settled::Host(host.clone(), *port)),
+            Subject::Path(access, path) => {
+                Some(SentQuestion::Path(*access, WirePath::of(path), why()?))
+            }
+            Subject::Host(Endpoint { host, port }) => Some(SentQuestion::Host(host.clone(), *port)),
             _ => None,
         }
     }
 
-    fn into_question(self, rules: &Rules) -> Question {
+    pub(super) fn into_question(self, rules: &Rules) -> Question {
         match self {
-            Settled::Host(host, port) => {
+            SentQuestion::Host(host, port) => {
                 Question { subject: Subject::Host(Endpoint { host, port }), cause: Cause::Network }
             }
-            Settled::Path(access, path, why) => {
+            SentQuestion::Path(access, path, why) => {
                 let cause = match why {
                     Why::Rule(rule) => Cause::Rule(Verdict::Ask, Arc::new(rule.into())),
                     Why::Default => Cause::Default(access.topic(), Verdict::Ask),
+                    Why::Secret => Cause::Secret,
+                    Why::Outside => Cause::Outside(rules.mode),
                     Why::Mode => Cause::Inside(rules.mode),
                     Why::StartsPrograms => Cause::StartsPrograms,
                     Why::GitUnreadable(why) => Cause::GitUnreadable(why),

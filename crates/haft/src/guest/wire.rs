@@ -19,7 +19,7 @@ use crate::{
     workspace::Oversight,
 };
 
-const PROTOCOL: u32 = 3;
+const PROTOCOL: u32 = 4;
 
 /// The guest's first line starts with this, and ends with its [`edition`].
 pub(super) const GREETING: &str = "haft guest ";
@@ -61,6 +61,8 @@ pub(super) enum Request {
     CheckGit(WirePath),
     /// Answered with [`Enforced`].
     Guarantees,
+    /// Answered with [`FoundSecrets`].
+    Secrets,
     /// Answered with [`Started`]. The command is killed when this conversation ends. The number is
     /// the serial of its watch.
     Launch(DelegatedPolicy, Launch, Option<i64>),
@@ -211,11 +213,21 @@ pub(super) enum ProcessWork {
     Write,
     CloseInput,
     Wait,
+    /// Answered with why the sandbox stopped it, if it did.
     WaitAll,
+    /// Answered with each thing that it asks for, to which the host gives an outcome.
+    Questions,
     Kill,
-    Hints(String),
+    /// With whether the command has failed.
+    Hints(String, bool),
     /// Answered with notes, and the secrets that have to stay closed.
     Close,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct FoundSecrets {
+    pub(super) links: Vec<(WirePath, WirePath)>,
+    pub(super) credentials: Vec<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -246,6 +258,7 @@ struct GuaranteesAsSent {
     routes: bool,
     reaps: bool,
     reason: Option<String>,
+    gaps: Vec<String>,
     listens: bool,
 }
 

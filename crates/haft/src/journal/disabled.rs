@@ -88,7 +88,7 @@ impl Recording {
     pub(crate) fn attach(&self) -> Option<OwnedFd> { match *self {} }
     pub(crate) fn minds_open_files(&self) -> bool { match *self {} }
     pub(crate) fn check_attached(&self) -> Result<()> { match *self {} }
-    pub(crate) fn hear(&self, _: Thread, _: Option<Operation>) -> Result<(), Veto> { match *self {} }
+    pub(crate) fn hear(&self, _: Thread, _: Operation) -> Result<(), Veto> { match *self {} }
 }
 
 #[rustfmt::skip]

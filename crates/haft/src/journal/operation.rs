@@ -1,10 +1,6 @@
 //! What a command is about to do to a file, as the sandbox's listener hears of it.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fs, path::PathBuf, time::Duration};
 
 /// A call that has had an effect by now counts as returned, though the kernel does not say so.
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -13,10 +9,9 @@ pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 #[allow(dead_code, reason = "for the Linux sandbox")]
 pub(crate) enum Operation {
-    /// Opens a file for writing, or changes its length.
+    /// Opens a file that exists for writing, or changes its length.
     Write {
         path: PathBuf,
-        may_create: bool,
         only_appends: bool,
     },
     /// Makes something, and fails if the name is taken.
@@ -47,20 +42,6 @@ pub(crate) enum Operation {
         one: PathBuf,
         other: PathBuf,
     },
-}
-
-impl Operation {
-    #[allow(dead_code, reason = "for the Linux sandbox")]
-    pub(crate) fn paths(&self) -> [&Path; 2] {
-        match self {
-            Operation::Write { path, .. }
-            | Operation::Create { path, .. }
-            | Operation::Remove { path }
-            | Operation::SetMode { path, .. } => [path, path],
-            Operation::Link { from, to } | Operation::Rename { from, to, .. } => [from, to],
-            Operation::Exchange { one, other } => [one, other],
-        }
-    }
 }
 
 /// Why an operation must not go ahead.

@@ -56,12 +56,16 @@ pub(crate) fn decide_call(
 
     for ResolvedEffect { effect, route } in effects {
         if let Some((_, path)) = route {
-            let access = match effect {
-                Effect::Write { .. } => Access::Write,
-                Effect::SandboxWrite { .. } => Access::Command,
-                _ => Access::Read,
-            };
-            findings.extend(evaluator.decide_path(path, access));
+            findings.extend(match effect {
+                Effect::Write { .. } => evaluator.decide_path(path, Access::Write),
+                Effect::SandboxWrite { .. } => {
+                    evaluator.for_commands().decide_path(path, Access::Command)
+                }
+                Effect::SandboxRead { .. } => {
+                    evaluator.for_commands().decide_path(path, Access::Read)
+                }
+                _ => evaluator.decide_path(path, Access::Read),
+            });
             continue;
         }
         match effect {

@@ -14,8 +14,11 @@ use super::{
     ruling::{Ruling, by_rules, users_default},
 };
 use crate::{
-    Error, Result,
-    call::path::{self, within},
+    Error, ErrorKind, Result,
+    call::{
+        path::{self, within},
+        secrets::credentials_in,
+    },
     store::{Mount, ResolvedPath, Zone},
 };
 
@@ -29,9 +32,76 @@ pub(crate) struct Evaluator {
     pub(crate) confined: Vec<PathBuf>,
     /// The folder of this caller's saved output.
     pub(crate) saved: Arc<Path>,
+    pub(crate) conversation: Option<Arc<str>>,
+    /// Whether it decides for a command. A person can let one of those use a secret file, where a
+    /// file tool would show it to the model.
+    pub(crate) is_for_commands: bool,
 }
 
 impl Evaluator {
+    pub(crate) fn for_commands(&self) -> Evaluator {
+        Evaluator { is_for_commands: true, ..self.clone() }
+    }
+
+    /// Whether a real path has a name for which it could be secret.
+    pub(crate) fn may_be_secret(&self, path: &Path, is_folder: bool) -> bool {
+        let could = |name: &Path| {
+            names::is_secret(name, is_folder) || (!is_folder && names::may_hold_credentials(name))
+        };
+        self.by_any_name(path, could)
+    }
+
+    /// Whether it does have such a name, or such content.
+    pub(crate) fn looks_secret(&self, path: &Path, is_folder: bool) -> bool {
+        let has_credentials = || match self.content(path) {
+            Ok(content) => !credentials_in(&String::from_utf8_lossy(&content), "").is_empty(),
+            Err(error) => error.kind() != ErrorKind::NotFound,
+        };
+        self.by_any_name(path, |name| {
+            names::is_secret(name, is_folder)
+                || (!is_folder && names::may_hold_credentials(name) && has_credentials())
+        })
+    }
+
+    /// Whether `holds` is true of a path within its mount, or of a link that leads to it.
+    fn by_any_name(&self, path: &Path, holds: impl Fn(&Path) -> bool) -> bool {
+        let holds =
+            |path: &Path| holds(self.paths.mounts.find(path).map_or(path, |it| it.inner(path)));
+        holds(path) || self.paths.special_links.any_alias(path, holds)
+    }
+
+    /// Whether this conversation made a file, and nobody else has changed it since.
+    pub(crate) fn is_own_secret(&self, path: &Path) -> bool {
+        self.paths.claims.has_any()
+            && self
+                .content(path)
+                .is_ok_and(|it| self.paths.claims.makers(path, &it).contains(&self.maker()))
+    }
+
+    /// Notes that this conversation has made a file what it is now.
+    pub(crate) fn claim_secret(&self, path: &Path) {
+        if let Ok(content) = self.content(path) {
+            self.paths.claims.add(path, &content, &self.maker());
+        }
+    }
+
+    fn maker(&self) -> String {
+        blake3::hash(format!("{:?}", (&self.saved, &self.conversation)).as_bytes()).to_string()
+    }
+
+    fn content(&self, path: &Path) -> Result<Vec<u8>> {
+        self.paths.mounts.open(path)?.read_all(names::MAX_SETTINGS)
+    }
+
+    /// Whether a file that looks secret is known to be part of the project, as a test's key is. A
+    /// token in a file of settings is a slip even so.
+    pub(crate) fn is_committed(&self, path: &Path) -> bool {
+        let Some(mount) = self.paths.mounts.find(path) else { return false };
+        !names::may_hold_credentials(path)
+            && matches!(self.facts.git_says(mount, path, GitFact::Tracked), Ok(true))
+            && !self.paths.sticky_secrets.contains(path)
+    }
+
     /// Where the call's relative paths start.
     pub(crate) fn cwd(&self) -> &Path {
         self.confined.last().unwrap_or(&self.paths.cwd)
@@ -96,15 +166,17 @@ impl Evaluator {
 
     /// Whether a real path may be read, whatever is approved and whatever happens on the disk.
     pub(crate) fn is_plainly_readable(&self, path: &Path, is_folder: bool) -> bool {
-        let mount = self.paths.mounts.find(path);
-        mount.is_some_and(|mount| !names::is_secret(mount.inner(path), is_folder))
+        !self.may_be_secret(path, is_folder)
             && self.real_path(path, is_folder, Access::Read).0 == Verdict::Allow
     }
 
     /// A digest of all that [`is_plainly_readable`](Evaluator::is_plainly_readable) depends on.
     pub(crate) fn reading_terms(&self) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::new()
-            .hash_one((self.rules.fingerprint, &self.confined))
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((
+            self.rules.fingerprint,
+            &self.confined,
+            self.paths.special_links.version(),
+        ))
     }
 
     /// `escaped` is whether a link in the workspace led out of it to `path`.
@@ -218,32 +290,36 @@ impl Evaluator {
         is_folder: bool,
         access: Access,
     ) -> Option<Ruling> {
-        if names::is_secret(mount.inner(path), is_folder) && !self.is_committed_key(mount, path) {
-            return Some((Verdict::Deny, Cause::Secret));
+        if self.looks_secret(path, is_folder)
+            && !self.is_committed(path)
+            && !self.is_own_secret(path)
+        {
+            let verdict = if self.is_for_commands { Verdict::Ask } else { Verdict::Deny };
+            return Some((verdict, Cause::Secret));
         }
         if access == Access::Read {
             return None;
         }
-        match self.starts_programs(mount, path, is_folder && access == Access::Command) {
+        match self.starts_programs(mount, path, is_folder, access) {
             Ok(false) => None,
             Ok(true) => Some((Verdict::Ask, Cause::StartsPrograms)),
             Err(error) => Some((Verdict::Ask, Cause::GitUnreadable(error.message().to_owned()))),
         }
     }
 
-    /// Whether a file that looks secret is known to be part of the project, as a test's key is.
-    fn is_committed_key(&self, mount: &Mount, path: &Path) -> bool {
-        matches!(self.facts.git_says(mount, path, GitFact::Tracked), Ok(true))
-            && !self.paths.sticky_secrets.contains(path)
-    }
-
-    /// `is_tree` is whether a command could make any file in `path`.
-    fn starts_programs(&self, mount: &Mount, path: &Path, is_tree: bool) -> Result<bool> {
-        if is_tree {
+    fn starts_programs(
+        &self,
+        mount: &Mount,
+        path: &Path,
+        is_folder: bool,
+        access: Access,
+    ) -> Result<bool> {
+        // A command could make any file in it.
+        if is_folder && access == Access::Command {
             // It fails if a repository starts here, and which of its files are hooks is not known.
             self.facts.git_says(mount, &path.join(".git"), GitFact::Runnable)?;
         }
-        Ok(names::starts_programs(mount.inner(path))
+        Ok(self.by_any_name(path, |name| names::starts_programs(name, is_folder))
             || self.is_in_git(mount, path)?
             || self.facts.git_says(mount, path, GitFact::Runnable)?)
     }

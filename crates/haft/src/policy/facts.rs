@@ -33,12 +33,12 @@ pub(crate) enum GitFact {
 
 /// The facts about this machine's folders.
 pub(crate) struct LocalFacts {
-    checkouts: Checkouts,
+    pub(crate) checkouts: Arc<Checkouts>,
 }
 
 impl LocalFacts {
     pub(crate) fn new(repositories: Arc<Repositories>) -> LocalFacts {
-        LocalFacts { checkouts: Checkouts::new(repositories) }
+        LocalFacts { checkouts: Arc::new(Checkouts::new(repositories)) }
     }
 }
 

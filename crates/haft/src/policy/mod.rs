@@ -14,6 +14,7 @@ mod paths;
 mod requests;
 pub(crate) mod rules;
 mod ruling;
+mod secret_files;
 mod sticky;
 mod terminal;
 

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use super::sticky::StickySecrets;
+use super::{
+    secret_files::{Claims, SpecialLinks},
+    sticky::StickySecrets,
+};
 use crate::{call::path, store::Mounts};
 
 /// Where a workspace is, and where haft's own files are.
@@ -20,6 +23,8 @@ pub(crate) struct WorkspacePaths {
     /// Files that configure haft, which no call may change.
     sealed: Vec<PathBuf>,
     pub(crate) sticky_secrets: StickySecrets,
+    pub(crate) special_links: SpecialLinks,
+    pub(crate) claims: Claims,
 }
 
 impl WorkspacePaths {
@@ -40,7 +45,18 @@ impl WorkspacePaths {
             sealed.push(path::real(&file));
         }
         let sticky_secrets = StickySecrets::new(state_dir.as_deref());
-        Ok(WorkspacePaths { mounts, cwd, is_strict, state_dir, sealed, sticky_secrets })
+        let claims = Claims::new(state_dir.as_deref());
+        let special_links = SpecialLinks::default();
+        Ok(WorkspacePaths {
+            mounts,
+            cwd,
+            is_strict,
+            state_dir,
+            sealed,
+            sticky_secrets,
+            special_links,
+            claims,
+        })
     }
 
     pub(crate) fn is_sealed(&self, path: &Path) -> bool {

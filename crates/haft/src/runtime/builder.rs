@@ -355,6 +355,8 @@ impl Builder {
                 rules: rules.clone(),
                 facts: backend.facts(),
                 confined: Vec::new(),
+                conversation: None,
+                is_for_commands: false,
                 // No caller has saved any output yet, so any one's folder will do.
                 saved: saved.folder(&mounts.identity(&paths.cwd), DEFAULT_CALLER),
             };
@@ -391,6 +393,7 @@ impl Builder {
             backend,
             launcher,
             dir_cache,
+            survey: Default::default(),
             #[cfg(test)]
             index,
             saved,

@@ -186,6 +186,8 @@ impl CallState {
             facts: shared.backend.facts(),
             confined,
             saved: self.caller.files.saved.clone(),
+            conversation: self.conversation.clone(),
+            is_for_commands: false,
         }
     }
 

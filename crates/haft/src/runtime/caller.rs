@@ -7,7 +7,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{TaskPlan, exec::Jobs, journal::Loss, policy::Question, workspace::Caller};
+use super::need::Need;
+use crate::{TaskPlan, exec::Jobs, policy::Question, workspace::Caller};
 
 const MAX_DEFERRED: usize = 32;
 
@@ -17,8 +18,8 @@ pub(crate) struct CallerState {
     /// The questions that a reviewer has answered for good.
     pub(super) remembered: Mutex<Vec<Question>>,
     pub(crate) jobs: Jobs,
-    /// Commands that were stopped as jobs, each with what it would have lost. Oldest first.
-    deferred_questions: Mutex<Vec<(String, Loss)>>,
+    /// Commands that were stopped as jobs, each with what it needed. Oldest first.
+    deferred_questions: Mutex<Vec<(String, Need)>>,
     /// How many of its helper agents are at work.
     #[allow(dead_code, reason = "for the agent loop")]
     pub(crate) helpers: AtomicUsize,
@@ -46,18 +47,18 @@ impl CallerState {
         &self.files.name
     }
 
-    pub(super) fn defer_question(&self, line: String, loss: Loss) {
+    pub(super) fn defer_question(&self, line: String, need: Need) {
         let mut deferred = self.deferred_questions.lock();
         if deferred.len() == MAX_DEFERRED {
             deferred.remove(0);
         }
-        deferred.push((line, loss));
+        deferred.push((line, need));
     }
 
     /// What has to be asked before `line` runs again. They stay, since it may run any number of times.
-    pub(super) fn deferred_questions(&self, line: &str) -> Vec<Loss> {
+    pub(super) fn deferred_questions(&self, line: &str) -> Vec<Need> {
         let deferred = self.deferred_questions.lock();
-        deferred.iter().filter(|(own, _)| own == line).map(|(_, loss)| loss.clone()).collect()
+        deferred.iter().filter(|(own, _)| own == line).map(|(_, need)| need.clone()).collect()
     }
 
     pub(super) fn plan(&self) -> Option<TaskPlan> {

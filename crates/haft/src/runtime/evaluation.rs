@@ -35,6 +35,14 @@ pub(super) fn needs_io(effects: &Effects) -> bool {
 pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
     let backend = &call.shared().backend;
     let evaluator = Arc::new(call.evaluator());
+    let shared = call.shared();
+    if needs_io(effects) {
+        let is_command = effects.iter().any(|effect| matches!(effect, Effect::Run { .. }));
+        shared.survey.take_in(is_command, || backend.secrets_elsewhere())?;
+    }
+    if needs_io(effects) || !shared.survey.has_begun() {
+        shared.survey.refresh(&evaluator, &shared.dir_cache, &shared.mask);
+    }
     let mut resolved = Vec::new();
     let mut sandbox_gap = None;
     for effect in effects.iter() {

@@ -19,7 +19,7 @@ mod history;
 mod hooks;
 mod import_filter;
 mod inquiry;
-mod loss;
+mod need;
 mod notify;
 mod output_limits;
 mod pipeline_resolver;
@@ -89,6 +89,7 @@ use crate::{
     policy::{AnyApprover, Policy, Rules, WorkspacePaths, rules::CompiledRules},
     store::{DirCache, SavedOutput, Scratch},
     workspace::Caller,
+    workspace::Survey,
 };
 
 /// How long a shutdown waits for the processes of a command that it has killed.
@@ -128,6 +129,7 @@ struct Shared {
     parks_asks: bool,
     listeners: Vec<Box<dyn Listener>>,
     mask: Arc<Mask>,
+    survey: Survey,
 
     callers: Mutex<HashMap<Arc<str>, Arc<CallerState>>>,
     queue: Arc<Queue>,
@@ -358,6 +360,12 @@ impl Runtime {
     pub(crate) fn files_without_grant(&self, caller: &str) -> Files {
         let call = Call::new("", ()).with_caller(caller);
         CallState::new(self, call, Origin::Alone(Hooks::default())).files()
+    }
+
+    /// Looks for this machine's secret files again, and says what it knows of them. It blocks.
+    pub(crate) fn survey(&self, files: &Files) -> &Survey {
+        self.0.survey.refresh(&files.evaluator, &self.0.dir_cache, &self.0.mask);
+        &self.0.survey
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

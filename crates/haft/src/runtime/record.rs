@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{call_state::CallState, loss};
+use super::{
+    call_state::CallState,
+    need::{self, Need},
+};
 use crate::{
     Files, Outcome, Result,
     backend::unbroken,
@@ -83,7 +86,7 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
         return Ok(());
     }
     let own = call.clone();
-    let asker = loss::asker(call, None);
+    let asker = need::asker(call, None, Need::Loss);
     let begin = move || {
         unbroken(&*own.shared().backend, || watch(&own, &own.files(), Oversight::Tool, asker))
     };

@@ -34,6 +34,8 @@ pub(super) enum PreviewSource<'a> {
     /// What a running call would destroy for good. It may differ if the call is made again, and an
     /// approval holds all the same.
     Loss(Preview),
+    /// A command has stopped at a path that needs approval. The reviewer sees its arguments.
+    Waiting,
 }
 
 pub(super) enum Reviewed {
@@ -74,12 +76,17 @@ pub(super) async fn review(
     let mut unanswered = evaluation.refusal();
     let answer = match approver {
         Some(approver) => consult(call, approver, &ask).await,
-        None => park(call, &ask, ask.repeatable || is_a_loss, unanswered.clone())
-            .await
-            .unwrap_or_else(|error| {
-                unanswered = error;
-                Answer::Unanswered
-            }),
+        None => park(
+            call,
+            &ask,
+            ask.repeatable || is_a_loss || matches!(source, PreviewSource::Waiting),
+            unanswered.clone(),
+        )
+        .await
+        .unwrap_or_else(|error| {
+            unanswered = error;
+            Answer::Unanswered
+        }),
     };
     call.state.lock().approval = Some(answer.as_str());
     notify::answered(call, &ask, &answer);
@@ -162,6 +169,7 @@ pub(super) async fn preview(
     let given = |preview| Previewed { preview, wanted: None };
     let mut previewed = match source {
         PreviewSource::Given(preview) | PreviewSource::Loss(preview) => given(preview.clone()),
+        PreviewSource::Waiting => given(Preview::text(String::new())),
         PreviewSource::Tool(tool) => {
             let files = call.files_under(evaluation.evaluator.clone(), grant.clone());
             match guarded_async("The tool", tool.preview(call.clone(), files)).await {

@@ -136,7 +136,8 @@ pub(super) async fn admit(
             schedule::follow_links(call, &own);
             decide(call, declare(call, &own)?)
         };
-        let mut evaluation = call.inspect(needs_io(effects), evaluate).await?;
+        let may_block = needs_io(effects) || !call.shared().survey.has_begun();
+        let mut evaluation = call.inspect(may_block, evaluate).await?;
         call.note_verdict(evaluation.verdict());
         if evaluation.verdict() == Verdict::Deny {
             return Err(evaluation.refusal());

@@ -16,6 +16,8 @@ mod s3;
 mod saved_output;
 pub(crate) mod scratch;
 pub(crate) mod stamp;
+#[cfg(feature = "commands")]
+pub(crate) mod tree;
 mod version;
 
 use std::{io::Read, path::Path};

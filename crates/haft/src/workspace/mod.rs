@@ -17,6 +17,7 @@ pub(crate) mod preview;
 #[cfg(feature = "journal")]
 mod revert;
 mod step;
+mod survey;
 mod transaction;
 mod tree;
 #[cfg_attr(not(feature = "journal"), path = "unwatched.rs")]
@@ -28,6 +29,7 @@ pub(crate) use self::{
     grant::{ExpectedVersions, Grant},
     oversight::{Aftermath, Oversight},
     preview::Preview,
+    survey::{Secrets, Survey},
     transaction::{Attempt, CommitLock, Committed, Transaction},
     watching::Watching,
     write_ahead::Recorder,

@@ -160,8 +160,17 @@ impl Transaction<'_> {
         }
 
         let knowledge = Knowledge::before(plan);
+        // A secret file that the conversation made stays its own when it edits it.
+        let evaluator = &self.files.evaluator;
+        let written = steps.iter().filter_map(|step| step.written_file()).map(|(path, _)| path);
+        let own = Vec::from_iter(
+            written.filter(|it| evaluator.may_be_secret(it, false) && evaluator.is_own_secret(it)),
+        );
         let mut commit = Commit::new(self.files, self.recorder.as_ref());
         commit.run(phases::split(steps, journal), &plan.undoes)?;
+        for path in own {
+            evaluator.claim_secret(path);
+        }
         knowledge.update(plan);
         let unsaved = commit.unsaved.iter().map(|it| (self.files.show(&it.path), it.why.phrase()));
         let unsaved = summary::omissions(unsaved);

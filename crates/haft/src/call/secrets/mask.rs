@@ -1,8 +1,9 @@
 //! Keeping the host's secret values out of what the model and the logs see.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use aho_corasick::AhoCorasick;
+use parking_lot::RwLock;
 use serde_json::Value;
 
 use crate::{Error, Result};
@@ -20,6 +21,8 @@ pub(crate) struct Mask {
     pub(super) spellings: Vec<Spelling>,
     /// Its patterns are the spellings, in order. It is `None` if there are none.
     pub(super) searcher: Option<AhoCorasick>,
+    /// The credentials that are in files just now. They come and go, so stored content keeps them.
+    found: RwLock<Option<Arc<Mask>>>,
 }
 
 /// One way in which a secret can appear: as it is, escaped for JSON, or a line of it.
@@ -54,14 +57,30 @@ impl Mask {
         }
         let searcher = AhoCorasick::new(spellings.iter().map(|spelling| &spelling.text))
             .map_err(|error| Error::limit(format!("Too many secrets to mask: {error}.")))?;
-        Ok(Mask { spellings, searcher: Some(searcher) })
+        Ok(Mask { spellings, searcher: Some(searcher), found: RwLock::default() })
+    }
+
+    /// Masks these too, each a name and a value, in place of those that were found before.
+    pub(crate) fn set_found<'a>(&self, found: impl Iterator<Item = &'a (String, String)>) {
+        let found = Vec::from_iter(found.filter(|(_, it)| it.trim().len() >= MIN_SECRET).cloned());
+        if let Ok(mask) = Mask::new(&found) {
+            *self.found.write() = Some(Arc::new(mask)).filter(|mask| !mask.is_empty());
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.searcher.is_none()
+        self.searcher.is_none() && self.found.read().is_none()
     }
 
     pub(crate) fn text(&self, text: &mut String) {
+        self.named_text(text);
+        let found = self.found.read().clone();
+        if let Some(found) = found {
+            found.named_text(text);
+        }
+    }
+
+    fn named_text(&self, text: &mut String) {
         let Some(searcher) = &self.searcher else { return };
         let whole = searcher.find_overlapping_iter(text.as_str());
         let mut found: Vec<_> = whole.map(|at| (at.range(), at.pattern().as_usize())).collect();
@@ -126,11 +145,14 @@ impl Mask {
     }
 
     /// The first mask that stands anywhere in `value`.
-    pub(crate) fn found_in(&self, value: &Value) -> Option<&str> {
+    pub(crate) fn found_in(&self, value: &Value) -> Option<String> {
         match value {
             _ if self.is_empty() => None,
             Value::String(text) if text.contains("[secret:") => {
-                self.spellings.iter().map(|it| it.mask.as_str()).find(|mask| text.contains(mask))
+                let found = self.found.read();
+                let mut all =
+                    self.spellings.iter().chain(found.iter().flat_map(|it| &it.spellings));
+                all.find(|it| text.contains(&it.mask)).map(|it| it.mask.clone())
             }
             Value::Array(items) => items.iter().find_map(|item| self.found_in(item)),
             Value::Object(map) => map.values().find_map(|item| self.found_in(item)),

@@ -6,6 +6,7 @@
 //! | File | Hides |
 //! |---|---|
 //! | `mask` | The values that the host has named, in text and in JSON |
+//! | `found` | The credentials in the workspace's secret files and the user's, likewise |
 //! | `credentials` | The keys that haft sends to a server, in what that server says |
 //! | `rotating` | The same, where the keys change from one request to the next |
 //! | `holes` | Named values in a file that the journal saves, so that undo can put them back |
@@ -13,6 +14,7 @@
 
 #[cfg(any(feature = "mcp-client", feature = "web"))]
 mod credentials;
+mod found;
 #[cfg(feature = "journal")]
 mod holes;
 mod mask;
@@ -23,6 +25,7 @@ pub(crate) mod rotating;
 #[cfg(feature = "journal")]
 pub(crate) use self::holes::Hole;
 pub(crate) use self::{
+    found::{credentials_in, url_credentials_in},
     mask::Mask,
     redact::{HIDDEN, redact},
 };

@@ -1,7 +1,8 @@
 //! The helper process, from the moment that it takes over from the host's executable.
 
 use std::{
-    ffi::{OsStr, OsString},
+    collections::HashMap,
+    ffi::{CString, OsStr, OsString},
     fs, io,
     os::{
         fd::{AsFd, AsRawFd, OwnedFd},
@@ -12,16 +13,29 @@ use std::{
 
 use rustix::{
     fs::{Mode, OFlags},
-    mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change},
+    mount::{
+        MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind, mount_change, unmount,
+    },
     net::{AddressFamily, SocketFlags, SocketType, socket_with},
+    process::WaitOptions,
     thread::UnshareFlags,
 };
 
 use super::{
+    belongings::Identity,
     supervisor,
     wire::{self, Reply, Request, STAGE},
 };
-use crate::exec::role::{Role, role};
+use crate::{
+    exec::role::{Role, role},
+    store::tree::remove_tree,
+};
+
+/// Each file in memory takes some of the kernel's too, so `/tmp` has one for every so many bytes.
+const BYTES_PER_FILE: u64 = 4096;
+
+/// With this many files to remove later, we forget those that have gone already.
+const TIDY_AT: usize = 1024;
 
 // Its argument is `isolated` or `plain`.
 role!(pub(super) static HELPER = ("haft-sandbox", "HAFT_SANDBOX_HELPER", serve));
@@ -50,27 +64,52 @@ fn serve(argument: &OsStr) -> io::Result<()> {
     let flags = UnshareFlags::NEWUSER | UnshareFlags::NEWNET | UnshareFlags::NEWNS;
     // SAFETY: there is one thread, and the descriptor table stays shared.
     let entered = if isolated { unsafe { rustix::thread::unshare_unsafe(flags) } } else { Ok(()) };
-    answer(&control, entered.map(|()| None).map_err(io::Error::from))?;
+    wire::send(&control, &entered.map(|()| 0).map_err(|errno| errno.to_string()), &[])?;
 
-    loop {
-        let (request, fds) = wire::receive(&control)?;
+    let mut files = HashMap::new();
+    let mut objects = Vec::new();
+    while let Ok((request, fds)) = wire::receive(&control) {
+        let mut socket = None;
         let result = match request {
-            Request::Prepare => prepare().map(|()| None),
-            Request::Spawn => fork(isolated, &control, fds).map(|()| None),
-            Request::Socket { ipv6 } => tcp_socket(ipv6).map(Some),
+            Request::Prepare { bytes } => prepare(bytes).map(|()| 0),
+            Request::Spawn => fork(isolated, &control, fds),
+            Request::Socket { ipv6 } => {
+                tcp_socket(ipv6).map(|made| socket = Some(made)).map(|()| 0)
+            }
             Request::Cache { name, lower, upper, work } => {
-                cache(&name, lower, upper, work).map(|()| None)
+                cache(&name, lower, upper, work).map(|()| 0)
+            }
+            Request::DropCache { name } => {
+                let target = Path::new(STAGE).join("cache").join(name);
+                unmount(target, UnmountFlags::DETACH).map(|()| 0).map_err(io::Error::from)
+            }
+            Request::RemoveLater(path, identity) => {
+                if files.len() >= TIDY_AT && files.len() == files.capacity() {
+                    files.retain(|path: &OsString, _| Path::new(path).symlink_metadata().is_ok());
+                }
+                files.insert(path, identity);
+                Ok(0)
+            }
+            Request::DestroyLater(object) => {
+                objects.push(object);
+                Ok(0)
             }
         };
-        answer(&control, result)?;
+        let reply: Reply = result.map_err(|error| error.to_string());
+        _ = wire::send(&control, &reply, socket.as_ref().map(AsFd::as_fd).as_slice());
     }
-}
 
-fn answer(control: &UnixStream, result: io::Result<Option<OwnedFd>>) -> io::Result<()> {
-    match result {
-        Ok(fd) => wire::send(control, &Reply::Ok(()), fd.as_ref().map(AsFd::as_fd).as_slice()),
-        Err(error) => wire::send(control, &Reply::Err(error.to_string()), &[]),
+    // Since `SIGCHLD` is ignored, this returns only once every supervisor has ended.
+    _ = rustix::process::wait(WaitOptions::empty());
+    for (path, identity) in files {
+        if Identity::of(path.as_ref()) == Some(identity) {
+            remove_tree(path.as_ref());
+        }
     }
+    for object in objects {
+        object.remove();
+    }
+    Ok(())
 }
 
 fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
@@ -79,9 +118,11 @@ fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
 }
 
 /// Brings up the loopback, and makes the folders that this caller's commands share.
-fn prepare() -> io::Result<()> {
+fn prepare(bytes: u64) -> io::Result<()> {
     mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
-    mount("tmpfs", STAGE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
+    let files = (bytes / BYTES_PER_FILE).max(BYTES_PER_FILE);
+    let options = CString::new(format!("mode=755,size={},nr_inodes={files}", bytes.max(1)))?;
+    mount("tmpfs", STAGE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, &*options)?;
     for (name, mode) in
         [("root", 0o755), ("cache", 0o755), ("empty", 0), ("tmp", 0o1777), ("shm", 0o1777)]
     {
@@ -115,16 +156,15 @@ fn cache(name: &str, lower: Option<OsString>, upper: OsString, work: OsString) -
     let folders = [open(lower)?, open(upper)?, open(work)?];
     let [lower, upper, work] =
         folders.each_ref().map(|fd| format!("/proc/self/fd/{}", fd.as_raw_fd()));
-    let options = std::ffi::CString::new(format!(
-        "lowerdir={lower},upperdir={upper},workdir={work},userxattr"
-    ))?;
+    let options =
+        CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr"))?;
     mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, &*options)?;
     // The kernel makes this with no permissions, which stops its owner's backups and clean-ups.
     _ = rustix::fs::chmod(format!("{work}/work"), Mode::RWXU);
     Ok(())
 }
 
-fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<()> {
+fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<i32> {
     let [socket] =
         <[OwnedFd; 1]>::try_from(fds).map_err(|_| io::Error::other("too many open files"))?;
     let namespaces =
@@ -144,6 +184,6 @@ fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<(
             _ = std::panic::catch_unwind(|| supervisor::run(&socket.into(), isolated));
             exit()
         }
-        _ => Ok(()),
+        pid => Ok(pid as i32),
     }
 }

@@ -4,13 +4,21 @@
 //! namespaces. For each command the helper forks a *supervisor*, which is PID 1 of new PID, mount
 //! and IPC namespaces. That builds the command's view of the disk, starts it under Landlock and
 //! seccomp, and kills all that it started when its socket to us closes, as it does if we die.
-//! Meanwhile the `listener` tells the journal of each change to a file, before it is made.
+//! Meanwhile the `guard` decides each use of a file by its name, and tells the journal of each
+//! change before it is made. Where there are no namespaces, it and Landlock are the whole sandbox.
 
 #![allow(unsafe_code, reason = "processes and namespaces; each block says why it is sound")]
 
+mod belongings;
+mod caches;
+mod capacity;
+mod control;
+mod family;
+mod guard;
 mod helper;
-mod listener;
 mod mounts;
+mod network;
+mod probe;
 pub(crate) mod proxied;
 mod proxy;
 mod restrict;
@@ -19,16 +27,18 @@ mod service;
 mod session;
 mod supervised;
 mod supervisor;
+mod usage;
 mod wire;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use self::session::Session;
+pub(crate) use self::usage::Allowance;
+use self::{
+    probe::FOUND,
+    session::{Means, Session},
+};
 use super::{Executor, Guarantees, Launch, Local, Process};
 use crate::Result;
 
@@ -44,8 +54,8 @@ pub struct Sandbox {
 
 opaque!(Sandbox);
 
-/// A caller, and whether the session has namespaces.
-type Key = (Arc<str>, bool);
+/// A caller, and what its session is made with.
+type Key = (Arc<str>, Means);
 
 impl Sandbox {
     /// A sandbox. Nothing starts before the first command.
@@ -53,57 +63,32 @@ impl Sandbox {
         Sandbox::default()
     }
 
-    fn session(&self, caller: &Arc<str>, isolated: bool) -> Result<Arc<Session>> {
+    fn session(&self, launch: &Launch, means: Means) -> Result<Arc<Session>> {
         let mut sessions = self.sessions.lock();
-        let key = (caller.clone(), isolated);
+        let key = (launch.caller.clone(), means);
         if let Some(session) = sessions.get(&key).filter(|session| session.is_alive()) {
             return Ok(session.clone());
         }
-        let session = Arc::new(Session::start(isolated)?);
+        let session = Session::start(means, Allowance::of(&launch.limits))?;
         sessions.insert(key, session.clone());
         Ok(session)
     }
 }
 
 impl Executor for Sandbox {
-    /// Found out by trying, once: a kernel can grant a namespace and then refuse to mount in it.
     fn guarantees(&self) -> Guarantees {
-        static FOUND: OnceLock<Guarantees> = OnceLock::new();
-        let works = |isolated| Session::start(isolated)?.probe();
-        let found = FOUND.get_or_init(|| match works(true) {
-            Ok(listens) => Guarantees {
-                confines: true,
-                hides: true,
-                routes: true,
-                reaps: true,
-                listens,
-                reason: None,
-            },
-            Err(error) => {
-                let mut reason = format!("namespaces cannot be used ({error})");
-                let fallback = works(false);
-                if let Err(error) = &fallback {
-                    reason += &format!(", and neither can Landlock ({error})");
-                }
-                Guarantees {
-                    confines: fallback.is_ok(),
-                    listens: fallback.unwrap_or(false),
-                    reason: Some(reason),
-                    ..Guarantees::default()
-                }
-            }
-        });
-        found.clone()
+        FOUND.guarantees.clone()
     }
 
     fn spawn(&self, mut launch: Launch) -> Result<Process> {
-        let guarantees = launch.confinement.as_ref().map(|_| self.guarantees()).unwrap_or_default();
+        let means = launch.confinement.as_ref().and_then(|_| FOUND.means);
         // The runtime has had this approved as an unsandboxed run.
-        launch.confinement.take_if(|_| !guarantees.confines);
-        if launch.confinement.is_none() && !helper::HELPER.can_start() {
+        launch.confinement.take_if(|_| means.is_none());
+        if means.is_none() && !helper::HELPER.can_start() {
             return Local.spawn(launch);
         }
-        self.session(&launch.caller, guarantees.hides)?.spawn(launch)
+        let means = means.unwrap_or(Means { namespaces: false, guard: false });
+        self.session(&launch, means)?.spawn(launch)
     }
 
     fn forget(&self, caller: &str) {

@@ -5,9 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::wire::{AccessRules, STAGE, Sockets, Step};
+use super::{
+    belongings::SHARED_FOLDERS,
+    guard::places::{Place, Places},
+    network::CONNECT_SCRIPT,
+    wire::{AccessRules, STAGE, Sockets, Step},
+};
 use crate::{
-    call::path::within,
+    call::path::{real, within},
     exec::{Confinement, Reach},
 };
 
@@ -29,25 +34,15 @@ const MERGED: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/home"]
 pub(super) const EXCLUDES: &str = "/run/haft/git-excludes";
 pub(super) const CONNECT: &str = "/run/haft/connect";
 
-/// ssh knows nothing of proxies, but takes a command that does.
-const CONNECT_SCRIPT: &str = r#"#!/usr/bin/env bash
-exec 3<>"/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}" || exit
-printf 'CONNECT %s:%s HTTP/1.1\r\n\r\n' "$1" "$2" >&3
-read -r status <&3
-[[ $status == *' 200 '* ]] || { echo "haft: $1:$2: $status" >&2; exit 1; }
-while read -r line <&3 && [[ ${#line} -gt 1 ]]; do :; done
-cat <&3 &
-cat >&3
-kill $!
-"#;
-
 /// The steps that can be taken before the command is known, the rest, and the fence.
 ///
-/// A mount follows a file and not its name, so whatever hides or protects has to come late.
+/// If the command `is_guarded`, they show whole folders and the guard does the rest. If not, mounts
+/// hide and protect too. Those follow a file and not its name, so they have to come late.
 /// `caches` are the ones that the helper has mounted: where each is, and where it goes.
 pub(super) fn isolated(
     confinement: &Confinement,
     caches: Vec<(PathBuf, PathBuf, Reach)>,
+    is_guarded: bool,
 ) -> (Vec<Step>, Vec<Step>, AccessRules) {
     let stage = Path::new(STAGE);
     let mut binds: Vec<(PathBuf, PathBuf, Reach)> =
@@ -57,8 +52,8 @@ pub(super) fn isolated(
             .map(|(own, at)| (stage.join(own), at.into(), Reach::Write)),
     );
     binds.extend(caches);
-    binds
-        .extend(confinement.paths().map(|(path, reach)| (path.to_owned(), path.to_owned(), reach)));
+    let paths = if is_guarded { &confinement.grants } else { &confinement.paths };
+    binds.extend(paths.iter().map(|(path, reach)| (path.clone(), path.clone(), *reach)));
     binds.sort_by(|a, b| a.1.cmp(&b.1));
     let writable =
         binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());
@@ -108,40 +103,56 @@ pub(super) fn isolated(
     );
     if is_free(CONNECT) {
         early.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
-        steps.extend(
-            confinement
-                .git_excludes
-                .clone()
-                .map(|content| Step::File { path: EXCLUDES.into(), content }),
-        );
     }
-    steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
+    if !is_guarded {
+        let excludes = confinement.git_excludes.clone().filter(|_| is_free(EXCLUDES));
+        steps.extend(excludes.map(|content| Step::File { path: EXCLUDES.into(), content }));
+        steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
+    }
     let readable = vec!["/".into()];
-    let obeys_modes = confinement.hides_folders;
+    let obeys_modes = confinement.hides_folders && !is_guarded;
     (early, steps, AccessRules { readable, writable, sockets: Sockets::Contained, obeys_modes })
 }
 
-/// Landlock by itself, which can grant folders but take nothing back within one.
-pub(super) fn fenced(confinement: &Confinement, scratch: &[PathBuf]) -> AccessRules {
+/// What the guard goes by, beside mounts that come to `paths`.
+pub(super) fn mounted_places(paths: impl Iterator<Item = (PathBuf, Reach)>) -> Places {
+    let own = DEVICES.into_iter().chain(["/tmp", "/dev/shm", "/dev/pts"]);
+    let own = own.map(|path| (path, Place::Private));
+    let own = own.chain([("/proc", Place::Processes), (CONNECT, Place::Granted(Reach::Read))]);
+    let own = own.map(|(path, place)| (path.into(), place));
+    Places::new(own.chain(paths.map(|(path, reach)| (path, Place::Granted(reach)))))
+}
+
+/// The same with no mounts. `private` are the caller's own folders.
+pub(super) fn bare_places(paths: &[(PathBuf, Reach)], private: &[PathBuf]) -> Places {
+    let devices = DEVICES.into_iter().chain(["/dev/ptmx"]).map(|path| (path, Place::Device));
+    let shared = SHARED_FOLDERS.into_iter().chain(["/dev/pts"]).map(|path| (path, Place::Shared));
+    let own = devices.chain(shared).chain([("/proc", Place::Processes)]);
+    let own = own.map(|(path, place)| (real(path.as_ref()), place));
+    let granted = paths.iter().map(|(path, reach)| (path.clone(), Place::Granted(*reach)));
+    Places::new(own.chain(granted).chain(private.iter().map(|it| (it.clone(), Place::Private))))
+}
+
+/// Landlock with no mounts. It can grant folders, but take nothing back within one.
+pub(super) fn fenced(
+    paths: &[(PathBuf, Reach)],
+    private: &[PathBuf],
+    sockets: Sockets,
+) -> AccessRules {
     let with = |wanted| {
-        confinement
-            .paths()
-            .filter(move |(_, reach)| *reach == wanted)
-            .map(|(path, _)| OsString::from(path))
+        paths.iter().filter(move |(_, reach)| *reach == wanted).map(|(path, _)| path.into())
     };
-    let layered = confinement
-        .caches
-        .iter()
-        .filter(|cache| cache.layered)
-        .map(|cache| cache.path.clone().into());
-    let shared = DEVICES.into_iter().chain(["/dev/shm"]).map(OsString::from);
+    // In these, only the guard can tell the caller's files from those of other programs.
+    let shared =
+        SHARED_FOLDERS.into_iter().chain(["/dev/pts"]).filter(|_| sockets == Sockets::Guarded);
+    let shared = DEVICES.into_iter().chain(shared).map(OsString::from);
     AccessRules {
-        readable: with(Reach::Read).chain(layered).chain(["/proc".into()]).collect(),
+        readable: with(Reach::Read).chain(["/proc".into()]).collect(),
         writable: with(Reach::Write)
             .chain(shared)
-            .chain(scratch.iter().map(OsString::from))
+            .chain(private.iter().map(OsString::from))
             .collect(),
         obeys_modes: false,
-        sockets: if confinement.needs_network { Sockets::Internet } else { Sockets::None },
+        sockets,
     }
 }

@@ -50,8 +50,43 @@ const FORBIDDEN: [libc::c_long; 29] = [
     libc::SYS_userfaultfd,
 ];
 
+/// Ways to a file that the guard does not hear, and that programs can do without. One that sets up
+/// Landlock for itself would be deceived, since it is the guard that opens its files.
+const UNGUARDED: &[libc::c_long] = &[
+    libc::SYS_landlock_create_ruleset,
+    libc::SYS_openat2,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_uselib,
+];
+
+/// What only namespaces would keep from other programs, and few need.
+const SHARED: [libc::c_long; 2] = [libc::SYS_mq_open, libc::SYS_mq_unlink];
+
+/// The first call that is newer than this code. That and later ones have older forms.
+const FIRST_UNKNOWN_CALL: u32 = 463;
+
+/// Requests that change a file through a descriptor for reading, or have signals sent to a process:
+/// `FS_IOC_SETFLAGS`, `FS_IOC_FSSETXATTR`, `FS_IOC_ENABLE_VERITY`, `FIOSETOWN` and `SIOCSPGRP`.
+const UNGUARDED_IOCTLS: [u64; 5] = [0x4008_6602, 0x401c_5820, 0x4080_6685, 0x8901, 0x8902];
+
+const F_SETOWN_EX: u64 = 15;
+const IOPRIO_WHO_USER: u64 = 3;
+
+/// Root keeps only what it takes to work in files of any owner.
+pub(super) const KEPT_CAPABILITIES: CapabilitySet =
+    CapabilitySet::CHOWN.union(CapabilitySet::FOWNER).union(CapabilitySet::DAC_OVERRIDE);
+
+/// The version of this kernel's Landlock, or 0 if it has none.
+pub(super) fn landlock_version() -> i64 {
+    const ASK_FOR_VERSION: u32 = 1;
+    // SAFETY: with this flag, the call takes no attributes and makes nothing.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) }
+        .max(0) as i64
+}
+
 pub(super) struct Lockdown {
-    ruleset: RulesetCreated,
+    /// `None` if namespaces do the work, and Landlock would be in the way.
+    ruleset: Option<RulesetCreated>,
     filter: BpfProgram,
     /// Whether there are namespaces, and so Landlock is only a second line.
     contained: bool,
@@ -59,7 +94,7 @@ pub(super) struct Lockdown {
 }
 
 impl Lockdown {
-    pub(super) fn prepare(access: &AccessRules) -> io::Result<Lockdown> {
+    pub(super) fn prepare(access: &AccessRules, is_guarded: bool) -> io::Result<Lockdown> {
         let contained = access.sockets == Sockets::Contained;
         let ruleset = || {
             let ruleset = Ruleset::default().handle_access(AccessFs::from_all(LANDLOCK))?;
@@ -71,24 +106,28 @@ impl Lockdown {
                 .add_rules(path_beneath_rules(&access.readable, AccessFs::from_read(LANDLOCK)))?;
             ruleset.add_rules(path_beneath_rules(&access.writable, AccessFs::from_all(LANDLOCK)))
         };
-        let ruleset = ruleset().map_err(io::Error::other)?;
-        let filter = filter(access.sockets).map_err(io::Error::other)?;
+        // The first version refuses every rename between folders, unless it is the guard that renames.
+        let is_in_the_way = contained && !is_guarded && landlock_version() == 1;
+        let ruleset = (!is_in_the_way).then(ruleset).transpose().map_err(io::Error::other)?;
+        let filter = filter(access.sockets, is_guarded).map_err(io::Error::other)?;
         Ok(Lockdown { ruleset, filter, contained, obeys_modes: access.obeys_modes })
     }
 
     pub(super) fn apply(self) -> io::Result<()> {
         drop_capabilities(self.obeys_modes)?;
-        let status = self.ruleset.restrict_self().map_err(|_| io::ErrorKind::PermissionDenied)?;
-        if status.ruleset == RulesetStatus::NotEnforced && !self.contained {
-            return Err(io::Error::from_raw_os_error(libc::ENOSYS));
+        if let Some(ruleset) = self.ruleset {
+            let status = ruleset.restrict_self().map_err(|_| io::ErrorKind::PermissionDenied)?;
+            if status.ruleset == RulesetStatus::NotEnforced && !self.contained {
+                return Err(io::Error::from_raw_os_error(libc::ENOSYS));
+            }
         }
         seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
     }
 }
 
-/// Root keeps only what it takes to work in files of any owner. Others lose all at `exec` anyway.
+/// Users other than root lose all at `exec` anyway.
 fn drop_capabilities(obeys_modes: bool) -> io::Result<()> {
-    let mut wanted = CapabilitySet::CHOWN | CapabilitySet::FOWNER;
+    let mut wanted = KEPT_CAPABILITIES;
     wanted.set(CapabilitySet::DAC_OVERRIDE, !obeys_modes);
     let kept = rustix::thread::capabilities(None)?.permitted & wanted;
     // With no new privileges, `exec` cannot give back what is dropped here.
@@ -98,7 +137,7 @@ fn drop_capabilities(obeys_modes: bool) -> io::Result<()> {
     Ok(rustix::thread::set_capabilities(None, sets)?)
 }
 
-fn filter(sockets: Sockets) -> Result<BpfProgram, seccompiler::BackendError> {
+fn filter(sockets: Sockets, is_guarded: bool) -> Result<BpfProgram, seccompiler::BackendError> {
     let argument =
         |index, test, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value);
     let only = |condition| SeccompRule::new(vec![condition?]);
@@ -106,15 +145,24 @@ fn filter(sockets: Sockets) -> Result<BpfProgram, seccompiler::BackendError> {
     let families: &[i32] = match sockets {
         Sockets::None => &[],
         Sockets::Internet => &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK],
-        Sockets::Contained => &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK, libc::AF_UNIX],
+        Sockets::Guarded | Sockets::Contained => {
+            &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK, libc::AF_UNIX]
+        }
     };
     let other_family: Vec<_> = families
         .iter()
         .map(|&family| argument(0, SeccompCmpOp::Ne, family as u64))
         .collect::<Result<_, _>>()?;
 
+    let mut forbidden = FORBIDDEN.to_vec();
+    if is_guarded {
+        forbidden.extend(UNGUARDED);
+    }
+    if sockets != Sockets::Contained {
+        forbidden.extend(SHARED);
+    }
     let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
-        FORBIDDEN.into_iter().map(|call| (call as _, Vec::new())).collect();
+        forbidden.into_iter().map(|call| (call as _, Vec::new())).collect();
     rules.insert(
         libc::SYS_socket as _,
         if families.is_empty() { vec![] } else { vec![SeccompRule::new(other_family)?] },
@@ -129,6 +177,24 @@ fn filter(sockets: Sockets) -> Result<BpfProgram, seccompiler::BackendError> {
         // A datagram socket can be sent to any name, even if it was made as one of a pair.
         let datagram = argument(1, SeccompCmpOp::MaskedEq(0xE), libc::SOCK_DGRAM as u64);
         rules.insert(libc::SYS_socketpair as _, vec![only(datagram)?]);
+        // With this flag, sending connects a socket.
+        let connects = libc::MSG_FASTOPEN as u64;
+        for (call, index) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            rules.insert(
+                call as _,
+                vec![only(argument(index, SeccompCmpOp::MaskedEq(connects), connects))?],
+            );
+        }
+        let is = |index, value| only(argument(index, SeccompCmpOp::Eq, value));
+        rules.insert(
+            libc::SYS_ioctl as _,
+            UNGUARDED_IOCTLS.into_iter().map(|it| is(1, it)).collect::<Result<_, _>>()?,
+        );
+        rules.insert(libc::SYS_fcntl as _, vec![is(1, F_SETOWN_EX)?]);
+        rules.insert(libc::SYS_setpriority as _, vec![is(0, libc::PRIO_USER as u64)?]);
+        rules.insert(libc::SYS_ioprio_set as _, vec![is(0, IOPRIO_WHO_USER)?]);
     }
     // `ENOSYS` makes programs fall back, as from `clone3`, whose flags a filter cannot see.
     let arch = std::env::consts::ARCH.try_into()?;
@@ -136,14 +202,14 @@ fn filter(sockets: Sockets) -> Result<BpfProgram, seccompiler::BackendError> {
     let mut program: BpfProgram =
         SeccompFilter::new(rules, SeccompAction::Allow, missing, arch)?.try_into()?;
 
-    // x32 has the same calls under numbers from 2^30, and seccompiler does not tell it from x86-64.
+    // This takes in x32 too, which has the same calls under numbers from 2^30.
     let instruction =
         |code: u32, jf, k| seccompiler::sock_filter { code: code as u16, jt: 0, jf, k };
-    let no_x32 = [
+    let no_later_calls = [
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, 1 << 30),
+        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 1, FIRST_UNKNOWN_CALL),
         instruction(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
     ];
-    program.splice(..0, no_x32);
+    program.splice(..0, no_later_calls);
     Ok(program)
 }

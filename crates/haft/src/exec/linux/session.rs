@@ -1,352 +1,309 @@
 //! Our side of one helper.
 
 use std::{
-    collections::HashMap,
     ffi::OsString,
-    fs::{self, File},
-    io, iter,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream},
+    fs, io,
+    net::{Ipv4Addr, TcpListener},
     os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::{fs::DirBuilderExt, net::UnixStream},
+        fd::{AsFd, BorrowedFd},
+        unix::{fs::PermissionsExt, net::UnixStream},
     },
     path::{Path, PathBuf},
     process::Child,
-    sync::{Arc, OnceLock, Weak, mpsc},
-    time::Duration,
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
 
 use super::{
-    helper,
-    listener::Audience,
-    mounts,
-    proxy::proxy,
-    service::{Service, connect_to_loopback, forward},
-    supervised::{Hearing, Supervised},
-    wire::{self, Request, STAGE, SpawnSpec, Step},
+    belongings::Belongings,
+    caches::Caches,
+    control::{Control, Waiting},
+    family::Family,
+    guard::{self, Orders},
+    helper, mounts,
+    network::{CONNECT_SCRIPT, Forwards, Network},
+    supervised::{Stopper, Supervised},
+    usage::{Allowance, Temporary, Usage},
+    wire::{self, AccessRules, Guarding, Request, STAGE, Sockets, SpawnSpec, Step},
 };
 use crate::{
     Error, Result,
-    exec::{Cache, Confinement, HostFilter, Launch, Process, Reach, local::pipes},
-    journal::Operation,
+    call::path::real,
+    exec::{Confinement, Launch, Process, Reach, local::pipes},
 };
 
-/// How long the least of commands may take, on a busy machine.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+/// With no mounts, these variables lead programs to caches that they can write.
+const CACHE_VARIABLES: [&str; 2] = ["XDG_CACHE_HOME", "npm_config_cache"];
 
-pub(super) struct Session {
-    isolated: bool,
-    helper: Mutex<Child>,
-    control: Arc<Control>,
-    /// The folder for our caches, and the lock that keeps other processes out of it.
-    slot: OnceLock<Option<(PathBuf, File)>>,
-    /// Whether each cache could be mounted.
-    caches: Mutex<HashMap<&'static str, bool>>,
-    /// Ports that are let in, for as long as any command that was granted them runs.
-    forwards: Mutex<HashMap<u16, Weak<Service>>>,
-    /// A supervisor that has taken these steps already, and waits for the next command.
-    spare: Mutex<Option<(Vec<Step>, UnixStream)>>,
-    /// Stands in for a private `/tmp` where there are no namespaces.
-    scratch: OnceLock<Option<tempfile::TempDir>>,
+/// What the kernel lets us use.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Means {
+    pub(super) namespaces: bool,
+    pub(super) guard: bool,
 }
 
-struct Control(Mutex<UnixStream>);
+pub(super) struct Session {
+    means: Means,
+    helper: Mutex<Child>,
+    control: Arc<Control>,
+    forwards: Forwards,
+    /// Each is made when it is first needed, and the last two only where there are no namespaces.
+    caches: Mutex<Option<Caches>>,
+    belongings: Mutex<Option<(Arc<Belongings>, PathBuf)>>,
+    /// A supervisor that has taken these steps already, and waits for the next command.
+    spare: Mutex<Option<(Vec<Step>, Waiting)>>,
+    /// How many commands have the caches. It is locked before them.
+    running: Mutex<usize>,
+}
 
-impl Control {
-    fn ask(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Vec<OwnedFd>> {
-        let socket = self.0.lock();
-        wire::send(&socket, request, fds)?;
-        wire::reply(&socket)
-    }
+/// All that is set up for one confined command.
+#[derive(Default)]
+struct Setting {
+    early: Vec<Step>,
+    steps: Vec<Step>,
+    access: Option<AccessRules>,
+    network: Network,
+    temporary: Option<Temporary>,
+    orders: Option<Orders>,
+}
 
-    fn socket(&self, ipv6: bool) -> io::Result<OwnedFd> {
-        self.ask(&Request::Socket { ipv6 }, &[])?
-            .pop()
-            .ok_or_else(|| io::Error::other("too many open files"))
-    }
-
-    /// Listens on the sandbox's loopback.
-    fn listen(&self, port: u16) -> io::Result<TcpListener> {
-        let socket = self.socket(false)?;
-        rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
-        rustix::net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
-        rustix::net::listen(&socket, 128)?;
-        Ok(socket.into())
-    }
-
-    /// Connects to the sandbox's loopback.
-    fn connect(&self, port: u16) -> io::Result<TcpStream> {
-        let to = |address: SocketAddr| {
-            let socket = self.socket(address.is_ipv6())?;
-            rustix::net::connect(&socket, &address)?;
-            io::Result::Ok(socket.into())
-        };
-        to((Ipv4Addr::LOCALHOST, port).into()).or_else(|_| to((Ipv6Addr::LOCALHOST, port).into()))
-    }
+/// Counts a command among those that are running, until it is dropped.
+pub(super) struct Presence {
+    session: Arc<Session>,
+    /// How many bytes all package caches may hold.
+    quota: u64,
 }
 
 impl Session {
-    pub(super) fn start(isolated: bool) -> io::Result<Session> {
+    /// Its `/tmp` is sized by the first `allowance`.
+    pub(super) fn start(means: Means, allowance: Allowance) -> io::Result<Arc<Session>> {
         let (ours, theirs) = UnixStream::pair()?;
-        let helper =
-            helper::HELPER.start(if isolated { "isolated" } else { "plain" }, theirs.into())?;
+        let role = if means.namespaces { "isolated" } else { "plain" };
+        let mut helper = helper::HELPER.start(role, theirs.into())?;
+        let control = Control::greet(ours).inspect_err(|_| _ = helper.kill().and(helper.wait()))?;
 
         let process = PathBuf::from(format!("/proc/{}", helper.id()));
+        // If memory runs out after all, the kernel is to take a command first. They inherit this.
+        _ = fs::write(process.join("oom_score_adj"), "500");
         let session = Session {
-            isolated,
+            means,
             helper: Mutex::new(helper),
-            control: Arc::new(Control(Mutex::new(ours))),
-            slot: OnceLock::new(),
+            control: Arc::new(control),
+            forwards: Forwards::default(),
             caches: Mutex::default(),
-            forwards: Mutex::default(),
+            belongings: Mutex::default(),
             spare: Mutex::default(),
-            scratch: OnceLock::new(),
+            running: Mutex::default(),
         };
-        wire::reply(&session.control.0.lock())?;
-        if isolated {
+        if means.namespaces {
             map_ids(&process)?;
-            session.control.ask(&Request::Prepare, &[])?;
+            session.control.ask(&Request::Prepare { bytes: allowance.temporary() }, &[])?;
         }
-        Ok(session)
+        Ok(Arc::new(session))
     }
 
     pub(super) fn is_alive(&self) -> bool {
         matches!(self.helper.lock().try_wait(), Ok(None))
     }
 
-    /// Runs the least of commands, and says whether the listener could tell what it does.
-    pub(super) fn probe(&self) -> io::Result<bool> {
-        let (heard, hearing) = mpsc::channel();
-        let audience = move |_, operation| {
-            _ = heard.send(matches!(operation, Some(Operation::Write { path, .. }) if path == Path::new("/dev/zero")));
-            Ok(())
-        };
-        if let Ok(_running) = self.start_probe(Some(Box::new(audience))) {
-            return Ok(
-                iter::from_fn(|| hearing.recv_timeout(PROBE_TIMEOUT).ok()).any(|is_it| is_it)
-            );
-        }
-        // It has been confined and has started, and dropping it ends it.
-        self.start_probe(None).map(|_| false)
-    }
-
-    fn start_probe(&self, audience: Option<Audience>) -> io::Result<Process> {
-        let system = ["/usr", "/bin", "/lib", "/lib64", "/etc", "/nix"]
-            .map(|path| (crate::call::path::real(path.as_ref()), Reach::Read));
-        let confinement = Confinement {
-            paths: system.into(),
-            pinned: Vec::new(),
-            caches: Vec::new(),
-            cache_dir: PathBuf::new(),
-            git_excludes: None,
-            host_filter: Arc::new(HostFilter::closed()),
-            forward: Vec::new(),
-            expose: Vec::new(),
-            needs_network: false,
-            hides_folders: false,
-        };
-        let launch = Launch {
-            caller: "".into(),
-            arguments: ["/bin/sh", "-c", ": > /dev/../dev/zero"].map(OsString::from).into(),
-            cwd: "/".into(),
-            env: Vec::new(),
-            has_input: false,
-            merges_output: true,
-            confinement: Some(confinement),
-            recording: None,
-        };
-        self.start_process(launch, audience.map(Hearing::new))
-            .map_err(|error| io::Error::other(error.message().trim_end_matches('.')))
-    }
-
-    pub(super) fn spawn(&self, launch: Launch) -> Result<Process> {
-        let heard = launch.recording.clone().zip(launch.confinement.as_ref());
-        let hearing = heard.map(|(recording, confinement)| {
-            Hearing::for_recording(recording, self.isolated.then_some(confinement))
-        });
-        self.start_process(launch, hearing)
-    }
-
-    fn start_process(&self, mut launch: Launch, hearing: Option<Hearing>) -> Result<Process> {
+    pub(super) fn spawn(self: &Arc<Session>, mut launch: Launch) -> Result<Process> {
+        *self.running.lock() += 1;
+        let presence =
+            Presence { session: self.clone(), quota: launch.limits.journal_bytes as u64 };
         let (streams, ends) = pipes(&launch)?;
-        let mut early = Vec::new();
-        let mut steps = Vec::new();
-        let mut access = None;
-        let mut services = Vec::new();
-        match &launch.confinement {
-            Some(confinement) if self.isolated => {
-                services = self.connect(confinement, &mut launch.env)?;
-                let caches = confinement
-                    .caches
-                    .iter()
-                    .filter_map(|cache| self.cache(cache, &confinement.cache_dir));
-                let own;
-                (early, steps, own) = mounts::isolated(confinement, caches.collect());
-                access = Some(own);
-                launch.env.push(("TMPDIR".into(), "/tmp".into()));
-                if confinement.git_excludes.is_some() {
-                    let git = [
-                        ("COUNT", "1"),
-                        ("KEY_0", "core.excludesFile"),
-                        ("VALUE_0", mounts::EXCLUDES),
-                    ];
-                    launch.env.extend(
-                        git.map(|(name, value)| {
-                            (format!("GIT_CONFIG_{name}").into(), value.into())
-                        }),
-                    );
-                }
-            }
-            Some(confinement) => {
-                let scratch = self
-                    .scratch
-                    .get_or_init(|| tempfile::Builder::new().prefix("haft-").tempdir().ok());
-                let scratch: Vec<PathBuf> =
-                    scratch.iter().map(|folder| folder.path().to_owned()).collect();
-                for name in ["TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"] {
-                    launch.env.extend(scratch.iter().map(|folder| (name.into(), folder.into())));
-                }
-                access = Some(mounts::fenced(confinement, &scratch));
-            }
-            None => {}
-        }
+        let allowance = Allowance::of(&launch.limits);
+        let Setting { early, steps, access, network, temporary, orders } = match &launch.confinement
+        {
+            Some(it) if self.means.namespaces => self.set_up_mounted(it, &mut launch.env)?,
+            Some(it) => self.set_up_bare(it, &mut launch.env)?,
+            None => Setting::default(),
+        };
+        let orders = orders.map(|it| Orders { recording: launch.recording.clone(), ..it });
+        let gate = orders.as_ref().and_then(|orders| orders.gate.clone());
+        let is_alone = !self.means.namespaces;
+        let filters_listings = is_alone || gate.as_ref().is_some_and(|gate| gate.hides_anything());
 
         let spec = SpawnSpec {
             arguments: launch.arguments,
-            cwd: launch.cwd.into(),
+            cwd: launch.cwd.clone().into(),
             env: launch.env,
             steps,
             access,
-            is_heard: hearing.is_some(),
+            guarding: orders.as_ref().map(|_| Guarding { is_alone, filters_listings }),
         };
-        let keep_open = hearing.iter().flat_map(|hearing| &hearing.keep_open);
-        let fds: Vec<BorrowedFd<'_>> = streams.iter().chain(keep_open).map(AsFd::as_fd).collect();
-        let send = |socket: UnixStream| wire::send(&socket, &spec, &fds).map(|()| socket);
+        let mut folders = vec![launch.cwd, "/tmp".into()];
+        if let Some(confinement) = launch.confinement {
+            let writable = confinement.grants.into_iter().filter(|(_, it)| *it == Reach::Write);
+            folders.extend(writable.map(|(path, _)| path).chain([confinement.cache_dir]));
+        }
+        let mut usage = Usage::new(allowance, folders, temporary);
+        // Its supervisor holds this until every process has gone.
+        let keep_open = orders.as_ref().and_then(|orders| orders.recording.as_ref()?.attach());
+        let fds: Vec<BorrowedFd<'_>> = streams.iter().chain(&keep_open).map(AsFd::as_fd).collect();
+        let send = |it: Waiting| wire::send(&it.socket, &spec, &fds).map(|()| it);
         let spare = self.spare.lock().take().filter(|(taken, _)| *taken == early);
-        let socket = match spare.and_then(|(_, socket)| send(socket).ok()) {
-            Some(socket) => socket,
-            None => send(self.supervisor(&early)?)?,
+        let Waiting { socket, pid } = match spare.and_then(|(_, waiting)| send(waiting).ok()) {
+            Some(waiting) => waiting,
+            None => send(self.control.supervisor(&early)?)?,
         };
         drop(streams);
+
+        let stopper = Arc::new(Stopper::new(socket.try_clone()?));
         let reply = || wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")));
-        if let Some(hearing) = hearing {
-            let listener = reply()?.pop().ok_or_else(|| Error::failed("too many open files."))?;
-            hearing.begin(listener, &socket)?;
+        if let Some(orders) = orders {
+            let listener = reply()?.1.pop().ok_or_else(|| Error::failed("too many open files."))?;
+            guard::start(listener, orders, pid, stopper.clone())?;
         }
-        reply()?;
+        reply().map_err(|error| stopper.reason().unwrap_or(error))?;
         // Most of the mounts are the same each time, so the next command need not wait for them.
-        if self.isolated && !launch.caller.is_empty() {
-            *self.spare.lock() = self.supervisor(&early).ok().map(|socket| (early, socket));
+        if self.means.namespaces && !launch.caller.is_empty() {
+            *self.spare.lock() = self.control.supervisor(&early).ok().map(|it| (early, it));
         }
-        Ok(ends.into_process(Supervised { socket, services: Mutex::new(services) }))
+        usage.family = Family::of(pid);
+        Ok(ends.into_process(Supervised::new(socket, stopper, usage, gate, network, presence)))
     }
 
-    fn supervisor(&self, early: &[Step]) -> io::Result<UnixStream> {
-        let (socket, theirs) = UnixStream::pair()?;
-        self.control.ask(&Request::Spawn, &[theirs.as_fd()])?;
-        drop(theirs);
-        wire::send(&socket, &early, &[]).map(|()| socket)
-    }
-
-    /// Starts the proxy and the port forwarding for one command.
-    fn connect(
+    fn set_up_mounted(
         &self,
         confinement: &Confinement,
         env: &mut Vec<(OsString, OsString)>,
-    ) -> Result<Vec<Arc<Service>>> {
-        let listener = self.control.listen(0)?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let mut services = vec![Arc::new(proxy(listener, confinement.host_filter.clone())?)];
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, url.as_str()));
-        for (name, value) in
-            proxies.into_iter().chain([("NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0")])
-        {
+    ) -> Result<Setting> {
+        let mut network = Network::with_proxy(
+            self.control.listen(0)?,
+            confinement,
+            mounts::CONNECT.as_ref(),
+            env,
+        )?;
+        network.bridge(confinement, &self.control, &self.forwards)?;
+        env.push(("TMPDIR".into(), "/tmp".into()));
+        let caches = Vec::from_iter(confinement.caches.iter().filter_map(|cache| {
+            let layered = self.with_caches(confinement, |it| it.mount(cache, &self.control));
+            layered.or_else(|| cache.users_own().map(|own| (own.into(), own.into(), Reach::Read)))
+        }));
+
+        let mut orders = None;
+        if self.means.guard {
+            let cached = caches.iter().map(|(_, path, reach)| (path.clone(), *reach));
+            let places = mounts::mounted_places(cached.chain(confinement.grants.clone()));
+            let gate = confinement.gate.clone();
+            orders = Some(Orders {
+                places,
+                gate,
+                recording: None,
+                belongings: None,
+                open_ports: Vec::new(),
+            });
+        } else if confinement.git_excludes.is_some() {
+            let git =
+                [("COUNT", "1"), ("KEY_0", "core.excludesFile"), ("VALUE_0", mounts::EXCLUDES)];
             env.extend(
-                [name.to_owned(), name.to_lowercase()].map(|name| (name.into(), value.into())),
+                git.map(|(name, value)| (format!("GIT_CONFIG_{name}").into(), value.into())),
             );
         }
-        let ssh = format!("ssh -o BatchMode=yes -o 'ProxyCommand={} %h %p'", mounts::CONNECT);
-        env.extend([
-            ("GIT_SSH_COMMAND".into(), ssh.into()),
-            ("NODE_USE_ENV_PROXY".into(), "1".into()),
-        ]);
-
-        let in_use = |port, place| {
-            move |error| Error::conflict(format!("Port {port} of {place} cannot be used: {error}."))
-        };
-        let mut forwards = self.forwards.lock();
-        for &port in &confinement.forward {
-            let service = match forwards.get(&port).and_then(Weak::upgrade) {
-                Some(shared) => shared,
-                None => match self.control.listen(port) {
-                    Ok(listener) => Arc::new(forward(listener, move || connect_to_loopback(port))?),
-                    // One of the caller's own servers has it, and `localhost` is the sandbox's.
-                    Err(_) => continue,
-                },
-            };
-            forwards.insert(port, Arc::downgrade(&service));
-            services.push(service);
-        }
-        for &port in &confinement.expose {
-            if confinement.forward.contains(&port) {
-                return Err(Error::conflict(format!(
-                    "Port {port} is forwarded in, so it cannot be exposed too."
-                )));
-            }
-            let listener =
-                TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(in_use(port, "the host"))?;
-            let control = self.control.clone();
-            services.push(Arc::new(forward(listener, move || control.connect(port))?));
-        }
-        Ok(services)
+        let (early, steps, access) = mounts::isolated(confinement, caches, self.means.guard);
+        let stage = format!("/proc/{}/root{STAGE}", self.helper.lock().id());
+        let temporary = Some(Temporary::Mounted(stage.into()));
+        Ok(Setting { early, steps, access: Some(access), network, temporary, orders })
     }
 
-    /// Where the writable copy of a cache is and where it goes, or failing that, the cache itself.
-    fn cache(&self, cache: &Cache, folder: &Path) -> Option<(PathBuf, PathBuf, Reach)> {
-        let lower = (cache.layered && cache.path.is_dir()).then(|| cache.path.clone());
-        let mounted = *self.caches.lock().entry(cache.name).or_insert_with(|| {
-            let on_disk =
-                self.slot.get_or_init(|| take_slot(folder)).as_ref().map(|(slot, _)| slot);
-            on_disk.is_some_and(|slot| {
-                let [upper, work] = ["files", "work"].map(|part| slot.join(cache.name).join(part));
-                let made = fs::create_dir_all(&upper).and(fs::create_dir_all(&work));
-                let name = cache.name.to_owned();
-                let lower = lower.clone().map(OsString::from);
-                let request =
-                    Request::Cache { name, lower, upper: upper.into(), work: work.into() };
-                made.is_ok() && self.control.ask(&request, &[]).is_ok()
-            })
-        });
-        if mounted {
-            Some((
-                Path::new(STAGE).join("cache").join(cache.name),
-                cache.path.clone(),
-                Reach::Write,
-            ))
-        } else {
-            lower.map(|own| (own.clone(), own, Reach::Read))
+    fn set_up_bare(
+        &self,
+        confinement: &Confinement,
+        env: &mut Vec<(OsString, OsString)>,
+    ) -> Result<Setting> {
+        let (belongings, own) = self.belongings()?;
+        let mut private = vec![own.join("tmp")];
+        env.push(("TMPDIR".into(), private[0].clone().into()));
+        for name in CACHE_VARIABLES {
+            let kept = (!confinement.caches.is_empty())
+                .then(|| self.with_caches(confinement, |it| it.folder(name)));
+            private.extend(kept.clone().flatten());
+            env.push((name.into(), kept.flatten().unwrap_or_else(|| private[0].clone()).into()));
+        }
+        let script = own.join("connect");
+        let readable = confinement.caches.iter().filter_map(|cache| cache.users_own());
+        let mut paths =
+            Vec::from_iter(readable.chain([&*script]).map(|it| (it.to_owned(), Reach::Read)));
+        paths.extend(confinement.grants.clone());
+        let temporary = Some(Temporary::Among(belongings.clone()));
+
+        if !self.means.guard {
+            let sockets = if confinement.needs_network { Sockets::Internet } else { Sockets::None };
+            let access = Some(mounts::fenced(&paths, &private, sockets));
+            return Ok(Setting { access, temporary, ..Setting::default() });
+        }
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let network = Network::with_proxy(listener, confinement, &script, env)?;
+        let orders = Orders {
+            places: mounts::bare_places(&paths, &private),
+            gate: confinement.gate.clone(),
+            recording: None,
+            belongings: Some(belongings),
+            open_ports: [&network.ports[..], &confinement.forward].concat(),
+        };
+        let access = Some(mounts::fenced(&paths, &private, Sockets::Guarded));
+        Ok(Setting { access, network, temporary, orders: Some(orders), ..Setting::default() })
+    }
+
+    fn with_caches<T>(
+        &self,
+        confinement: &Confinement,
+        work: impl FnOnce(&mut Caches) -> Option<T>,
+    ) -> Option<T> {
+        let mut caches = self.caches.lock();
+        if caches.is_none() {
+            *caches = Caches::take(&confinement.cache_dir);
+        }
+        work(caches.as_mut()?)
+    }
+
+    /// With them comes a folder that has the caller's `TMPDIR`, and the script for ssh.
+    fn belongings(&self) -> io::Result<(Arc<Belongings>, PathBuf)> {
+        let mut kept = self.belongings.lock();
+        if let Some(made) = kept.clone().filter(|(_, own)| own.join("tmp").is_dir()) {
+            return Ok(made);
+        }
+        let belongings = Arc::new(Belongings::new(self.control.clone())?);
+        let own = real(
+            &tempfile::Builder::new()
+                .prefix("haft-")
+                .permissions(PermissionsExt::from_mode(0o700))
+                .tempdir()?
+                .keep(),
+        );
+        belongings.add_file(&own);
+        fs::create_dir(own.join("tmp"))?;
+        fs::write(own.join("connect"), CONNECT_SCRIPT)?;
+        fs::set_permissions(own.join("connect"), PermissionsExt::from_mode(0o700))?;
+        Ok(kept.insert((belongings, own)).clone())
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        let session = &self.session;
+        let mut running = session.running.lock();
+        *running -= 1;
+        if let Some(caches) = &mut *session.caches.lock()
+            && caches.trim(self.quota)
+            && *running == 0
+        {
+            *session.spare.lock() = None;
+            caches.clear(&session.control);
         }
     }
 }
 
 impl Drop for Session {
+    /// No command is left by now. With namespaces, all that the caller had goes with the helper.
     fn drop(&mut self) {
-        // Commands that are still running have supervisors of their own.
-        _ = self.helper.get_mut().kill();
+        self.control.close();
+        if self.means.namespaces {
+            _ = self.helper.get_mut().kill();
+        }
         _ = self.helper.get_mut().wait();
     }
-}
-
-/// An overlay's writable layer serves one mount at a time, so each process takes its own.
-fn take_slot(folder: &Path) -> Option<(PathBuf, File)> {
-    (0..64).find_map(|number| {
-        let slot = folder.join(number.to_string());
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&slot).ok()?;
-        let lock = File::open(&slot).ok()?;
-        lock.try_lock().ok().map(|()| (slot, lock))
-    })
 }
 
 /// Everyone is themselves in the sandbox. Root can map all users, and others only their own id.

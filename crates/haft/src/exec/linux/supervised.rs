@@ -1,99 +1,122 @@
 //! Our side of one running command.
 
 use std::{
-    collections::HashSet,
     io,
     net::Shutdown,
-    os::{fd::OwnedFd, unix::net::UnixStream},
-    path::{Path, PathBuf},
-    sync::Arc,
+    os::unix::net::UnixStream,
+    sync::{Arc, OnceLock},
 };
 
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{
-    listener::{Audience, MindsOpenFiles, listen},
-    service::Service,
-    wire,
-};
+use super::{network::Network, session::Presence, usage::Usage, wire};
 use crate::{
-    exec::{Confinement, Exit, Handle, Reach},
-    journal::{Operation, Recording, Veto},
+    Error,
+    exec::{Exit, Gate, Handle},
 };
 
 /// A command, through the socket to its supervisor.
 pub(super) struct Supervised {
-    pub(super) socket: UnixStream,
-    pub(super) services: Mutex<Vec<Arc<Service>>>,
+    socket: UnixStream,
+    stopper: Arc<Stopper>,
+    usage: Mutex<Usage>,
+    gate: Option<Arc<Gate>>,
+    /// What it has for as long as any process of it lives.
+    held: Mutex<Option<(Network, Presence)>>,
+}
+
+/// Has the supervisor end a command.
+pub(super) struct Stopper {
+    socket: UnixStream,
+    reason: OnceLock<Error>,
+}
+
+impl Stopper {
+    pub(super) fn new(socket: UnixStream) -> Stopper {
+        Stopper { socket, reason: OnceLock::new() }
+    }
+
+    pub(super) fn end(&self) {
+        _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    /// The first reason is the one that the call fails with.
+    pub(super) fn stop(&self, reason: Error) {
+        _ = self.reason.set(reason);
+        self.end();
+    }
+
+    pub(super) fn reason(&self) -> Option<Error> {
+        self.reason.get().cloned()
+    }
+}
+
+impl Supervised {
+    pub(super) fn new(
+        socket: UnixStream,
+        stopper: Arc<Stopper>,
+        usage: Usage,
+        gate: Option<Arc<Gate>>,
+        network: Network,
+        presence: Presence,
+    ) -> Supervised {
+        let held = Mutex::new(Some((network, presence)));
+        Supervised { socket, stopper, usage: Mutex::new(usage), gate, held }
+    }
+
+    /// Keeps the command within its limits, until its supervisor has something to say.
+    fn watch(&self) {
+        let mut usage = self.usage.lock();
+        loop {
+            let mut fds = [PollFd::new(&self.socket, PollFlags::IN)];
+            if poll(&mut fds, Timespec::try_from(usage.pause).ok().as_ref())
+                .is_ok_and(|ready| ready > 0)
+            {
+                return;
+            }
+            if let Err(overrun) = usage.check() {
+                self.stopper.stop(overrun);
+                // It could do much harm in the time that it would get to clean up.
+                usage.kill();
+            }
+            if let Some(gate) = &self.gate {
+                gate.settle(false);
+            }
+        }
+    }
 }
 
 impl Handle for Supervised {
     fn wait(&self) -> Exit {
-        wire::receive(&self.socket).map_or(wire::LOST, |(exit, _)| exit)
+        self.watch();
+        let exit = wire::receive(&self.socket).map_or(wire::LOST, |(exit, _)| exit);
+        let mut usage = self.usage.lock();
+        let within = if exit.lingering { usage.check() } else { usage.check_temporary() };
+        if let Err(overrun) = within {
+            self.stopper.stop(overrun);
+        }
+        exit
     }
 
     fn wait_all(&self) {
+        self.watch();
         _ = io::copy(&mut &self.socket, &mut io::sink());
-        self.services.lock().clear();
+        *self.held.lock() = None;
     }
 
     fn kill(&self) {
-        _ = self.socket.shutdown(Shutdown::Write);
+        self.stopper.end();
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.stopper.reason()
     }
 }
 
 impl Drop for Supervised {
-    /// Closing the socket would not do, since the listener has a copy.
+    /// Closing the socket would not do, since the guard has a copy.
     fn drop(&mut self) {
         self.kill();
-    }
-}
-
-/// How a command is listened to.
-pub(super) struct Hearing {
-    audience: Audience,
-    minds_open_files: MindsOpenFiles,
-    /// Its supervisor holds this until every process has gone.
-    pub(super) keep_open: Option<OwnedFd>,
-}
-
-impl Hearing {
-    pub(super) fn new(audience: Audience) -> Hearing {
-        Hearing { audience, minds_open_files: Box::new(|| false), keep_open: None }
-    }
-
-    /// `mounted` is the command's confinement, if mounts enforce that. It then cannot touch what is
-    /// hidden, and the journal is not to have a copy.
-    pub(super) fn for_recording(
-        recording: Arc<Recording>,
-        mounted: Option<&Confinement>,
-    ) -> Hearing {
-        let paths = mounted.into_iter().flat_map(Confinement::paths);
-        let hidden: HashSet<PathBuf> = paths
-            .filter(|(_, reach)| *reach == Reach::Hidden)
-            .map(|(path, _)| path.into())
-            .collect();
-        let is_hidden =
-            move |path: &Path| !hidden.is_empty() && path.ancestors().any(|it| hidden.contains(it));
-        let keep_open = recording.attach();
-        let own = recording.clone();
-        let minds_open_files = Box::new(move || own.minds_open_files());
-        let audience = move |thread, operation: Option<Operation>| {
-            recording.hear(thread, operation.filter(|it| !it.paths().into_iter().any(&is_hidden)))
-        };
-        Hearing { audience: Box::new(audience), minds_open_files, keep_open }
-    }
-
-    /// Begins to listen. A loss that is refused stops the command, through its supervisor's `socket`.
-    pub(super) fn begin(self, listener: OwnedFd, socket: &UnixStream) -> io::Result<()> {
-        let socket = socket.try_clone()?;
-        let audience = move |thread, operation| {
-            let heard = (self.audience)(thread, operation);
-            if heard == Err(Veto::Loss) {
-                _ = socket.shutdown(Shutdown::Write);
-            }
-            heard
-        };
-        listen(listener, Box::new(audience), self.minds_open_files)
     }
 }

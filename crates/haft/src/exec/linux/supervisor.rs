@@ -19,7 +19,8 @@ use rustix::{
 };
 
 use super::{
-    listener::filter::Filter,
+    family::Family,
+    guard::filter::Filter,
     restrict::Lockdown,
     root::Root,
     wire::{self, Reply, SpawnSpec, Step},
@@ -45,7 +46,7 @@ pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     let streams = streams.try_into().map_err(|_| io::Error::other("too many open files"))?;
     let built = root.and_then(|root| root.map_or(Ok(()), |root| root.finish(&spec.steps)));
     let started = built.and_then(|()| start(spec, streams, socket));
-    let reply: Reply = started.as_ref().map(drop).map_err(ToString::to_string);
+    let reply: Reply = started.as_ref().map(|_| 0).map_err(ToString::to_string);
     // If haft has gone, the loop below finds that out and cleans up.
     _ = wire::send(socket, &reply, &[]);
     let (first, children) = started?;
@@ -79,8 +80,9 @@ fn start(
     };
     // Without a PID namespace, this is what brings orphans back to us.
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
-    let mut restraints = spec.access.as_ref().map(Lockdown::prepare).transpose()?;
-    let heard = spec.is_heard.then(|| Ok::<_, io::Error>((Filter::new()?, socket.try_clone()?)));
+    let lockdown = spec.access.as_ref().map(|it| Lockdown::prepare(it, spec.guarding.is_some()));
+    let mut restraints = lockdown.transpose()?;
+    let heard = spec.guarding.map(|it| Ok::<_, io::Error>((Filter::new(it)?, socket.try_clone()?)));
     let heard = heard.transpose()?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
@@ -101,7 +103,9 @@ fn start(
             restraints.take().map_or(Ok(()), Lockdown::apply)?;
             match &heard {
                 Some((filter, socket)) => {
-                    wire::send(socket, &Reply::Ok(()), &[filter.apply()?.as_fd()])
+                    // The guard has to read the very first path, which is the program's.
+                    rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
+                    wire::send(socket, &Reply::Ok(0), &[filter.apply()?.as_fd()])
                 }
                 None => Ok(()),
             }
@@ -163,23 +167,6 @@ impl Supervisor<'_> {
             unsafe { libc::kill(-1, signal.as_raw()) };
             return;
         }
-        let parents: Vec<(Pid, Pid)> = std::fs::read_dir("/proc")
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| {
-                let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-                let stat = std::fs::read(entry.path().join("stat")).ok()?;
-                let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-                Some((pid, Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)?))
-            })
-            .collect();
-        let mut family = vec![rustix::process::getpid()];
-        while let Some(parent) = family.pop() {
-            for &(child, _) in parents.iter().filter(|(_, own)| *own == parent) {
-                _ = rustix::process::kill_process(child, signal);
-                family.push(child);
-            }
-        }
+        Family::of(rustix::process::getpid().as_raw_pid()).signal(signal);
     }
 }

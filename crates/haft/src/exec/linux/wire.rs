@@ -16,6 +16,7 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::belongings::{Identity, Ipc};
 use crate::exec::{Exit, Reach};
 
 /// Where a helper keeps its own mounts. Every system has it, and no command needs the real one.
@@ -24,20 +25,36 @@ pub(super) const STAGE: &str = "/dev/pts";
 /// To a helper. It replies with a [`Reply`].
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
-    /// Sets up the namespaces, now that their user ids are mapped.
-    Prepare,
-    /// Forks a supervisor. With it comes its socket.
+    /// Sets up the namespaces, now that their user ids are mapped. `/tmp` is to hold `bytes`.
+    Prepare {
+        bytes: u64,
+    },
+    /// Forks a supervisor, and gives its number. With it comes its socket.
     Spawn,
     /// Asks for a TCP socket in the helper's network.
-    Socket { ipv6: bool },
+    Socket {
+        ipv6: bool,
+    },
     /// Mounts a cache in the stage: `upper`, with `lower` showing through.
-    Cache { name: String, lower: Option<OsString>, upper: OsString, work: OsString },
+    Cache {
+        name: String,
+        lower: Option<OsString>,
+        upper: OsString,
+        work: OsString,
+    },
+    DropCache {
+        name: String,
+    },
+    /// Removes a file or a folder once haft and its commands have gone, if it is still the same.
+    RemoveLater(OsString, Identity),
+    DestroyLater(Ipc),
 }
 
-pub(super) type Reply = Result<(), String>;
+/// The number is 0 unless the request gives one.
+pub(super) type Reply = Result<i32, String>;
 
 /// A supervisor is first sent the steps that it can take ahead of time, and then this, with the
-/// command's three streams and any descriptor that it is only to keep open. If it `is_heard`, the
+/// command's three streams and any descriptor that it is only to keep open. If it is guarded, the
 /// command sends a [`Reply`] with its listener. Then the supervisor sends one, and an [`Exit`].
 /// Closing the socket kills.
 #[derive(Serialize, Deserialize)]
@@ -48,7 +65,15 @@ pub(super) struct SpawnSpec {
     /// The rest of the steps that build a new root.
     pub(super) steps: Vec<Step>,
     pub(super) access: Option<AccessRules>,
-    pub(super) is_heard: bool,
+    pub(super) guarding: Option<Guarding>,
+}
+
+/// Which calls the guard hears, beyond those that reach a file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Guarding {
+    /// Whether it has to do the work of namespaces too.
+    pub(super) is_alone: bool,
+    pub(super) filters_listings: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -92,6 +117,8 @@ pub(super) struct AccessRules {
 pub(super) enum Sockets {
     None,
     Internet,
+    /// Those that the guard makes.
+    Guarded,
     /// Those that the namespaces contain.
     Contained,
 }
@@ -145,11 +172,11 @@ pub(super) fn receive<T: DeserializeOwned>(
     Ok((serde_json::from_slice(&body)?, fds))
 }
 
-/// Takes a [`Reply`], and gives the descriptors that came with a success.
-pub(super) fn reply(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+/// Takes a [`Reply`], and gives the number and the descriptors that came with a success.
+pub(super) fn reply(socket: &UnixStream) -> io::Result<(i32, Vec<OwnedFd>)> {
     let (reply, fds) =
         receive::<Reply>(socket).map_err(|_| io::Error::other("the sandbox's helper has gone"))?;
-    reply.map(|()| fds).map_err(io::Error::other)
+    reply.map(|number| (number, fds)).map_err(io::Error::other)
 }
 
 /// The exit of a command whose supervisor was killed.

@@ -7,16 +7,16 @@ use crate::{
     Effect, Files, Find, Found, Output, Result,
     backend::{Backend, LocalBackend, Outage},
     call::GitNeed,
-    exec::{Guarantees, Invocation, Launching},
+    exec::{Consent, Guarantees, Invocation, Launching},
     guest::{
         connection::WirePath,
         delegated_policy::{DelegatedPolicy, Granted},
-        wire::{FoundLines, FoundPaths, Request},
+        wire::{FoundLines, FoundPaths, FoundSecrets, Request},
     },
     journal::{Asker, Collector},
     policy::Facts,
     search::Grep,
-    workspace::{Oversight, Recorder, Watching},
+    workspace::{Oversight, Recorder, Secrets, Watching},
 };
 
 pub(in crate::guest) struct GuestBackend {
@@ -87,8 +87,15 @@ impl Backend for GuestBackend {
         files: &Files,
         invocation: &Invocation,
         watching: &Watching,
+        consent: Consent,
     ) -> Result<Launching> {
-        process::launch(&self.remote, files, invocation, watching.serial())
+        process::launch(&self.remote, files, invocation, watching.serial(), consent)
+    }
+
+    fn secrets_elsewhere(&self) -> Result<Secrets> {
+        let FoundSecrets { links, credentials } = self.remote.ask(&Request::Secrets)?;
+        let links = links.into_iter().map(|(link, to)| (link.into_path(), to.into_path()));
+        Ok(Secrets { links: links.collect(), credentials })
     }
 
     fn forget(&self, caller: &str) {

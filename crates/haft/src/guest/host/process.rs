@@ -2,18 +2,21 @@
 
 use std::{
     io::{self, Cursor, Read, Write},
-    sync::Arc,
+    sync::{Arc, OnceLock},
+    thread,
 };
 
 use serde::de::DeserializeOwned;
 
 use super::Remote;
 use crate::{
-    Error, Files, Result,
-    exec::{Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport},
+    Error, ErrorKind, Files, Result,
+    exec::{
+        Consent, Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport,
+    },
     guest::{
         connection::{Channel, WirePath},
-        delegated_policy::DelegatedPolicy,
+        delegated_policy::{DelegatedPolicy, SentQuestion},
         wire::{CHUNK, Launch, ProcessWork, Request, Started},
     },
     policy::WorkspacePaths,
@@ -31,6 +34,7 @@ pub(super) fn launch(
     files: &Files,
     invocation: &Invocation,
     watch: Option<i64>,
+    consent: Consent,
 ) -> Result<Launching> {
     let cwd = invocation.command.cwd.as_deref().map(|cwd| files.readable(cwd)).transpose()?;
     let folder = cwd.as_deref().unwrap_or(files.evaluator.cwd());
@@ -43,7 +47,18 @@ pub(super) fn launch(
         return Ok(Launching::NeedsMoreSandbox);
     }
 
-    let running = Running { launch: Arc::new(channel), paths: files.evaluator.paths.clone() };
+    let running = Running {
+        launch: Arc::new(channel),
+        paths: files.evaluator.paths.clone(),
+        failure: Arc::default(),
+    };
+    let questions = running.tell(ProcessWork::Questions, Vec::new())?;
+    let rules = files.evaluator.rules.clone();
+    thread::Builder::new().spawn(move || {
+        while let Ok(question) = questions.outcome::<SentQuestion>() {
+            questions.answer(consent(&question.into_question(&rules.source)));
+        }
+    })?;
     let stream = |work| Stream { running: running.clone(), work, chunk: Cursor::default() };
     let mut process = Process::new(running.clone(), stream(ProcessWork::ReadOutput));
     if invocation.has_input {
@@ -60,6 +75,7 @@ pub(super) fn launch(
 struct Running {
     launch: Arc<Channel>,
     paths: Arc<WorkspacePaths>,
+    failure: Arc<OnceLock<Error>>,
 }
 
 impl Running {
@@ -78,7 +94,15 @@ impl Handle for Running {
     }
 
     fn wait_all(&self) {
-        _ = self.ask::<()>(ProcessWork::WaitAll);
+        if let Ok(Some((kind, message))) =
+            self.ask::<Option<(ErrorKind, String)>>(ProcessWork::WaitAll)
+        {
+            _ = self.failure.set(Error::new(kind, message));
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure.get().cloned()
     }
 
     fn kill(&self) {
@@ -87,8 +111,8 @@ impl Handle for Running {
 }
 
 impl SandboxReport for Running {
-    fn hints(&self, output: &str) -> Vec<String> {
-        self.ask(ProcessWork::Hints(output.to_owned())).unwrap_or_default()
+    fn hints(&self, output: &str, has_failed: bool) -> Vec<String> {
+        self.ask(ProcessWork::Hints(output.to_owned(), has_failed)).unwrap_or_default()
     }
 
     fn close(&self) -> Vec<String> {

@@ -24,7 +24,8 @@ use self::{
 use super::{
     delegated_policy::{DelegatedPolicy, Granted},
     wire::{
-        Enforced, FileWork, FoundLines, FoundPaths, GREETING, GitFacts, Hello, Request, edition,
+        Enforced, FileWork, FoundLines, FoundPaths, FoundSecrets, GREETING, GitFacts, Hello,
+        Request, edition,
     },
 };
 use crate::{
@@ -34,6 +35,7 @@ use crate::{
     guest::connection::{Channel, Connection, ConnectionOptions, WirePath, protocol_error},
     policy::{Evaluator, GitFact, Rules, WorkspacePaths, names, rules::CompiledRules},
     store::errors::being_written,
+    workspace::Secrets,
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
@@ -174,6 +176,13 @@ impl Server {
             }
             Request::CheckGit(folder) => channel.answer(backend.check_git(&folder.into_path())),
             Request::Guarantees => channel.answer(backend.guarantees().map(Enforced)),
+            Request::Secrets => {
+                let files = self.runtime.files_without_grant("");
+                let Secrets { links, credentials } =
+                    self.runtime.survey(&files).secrets(&files.evaluator);
+                let links = links.iter().map(|(link, to)| (WirePath::of(link), WirePath::of(to)));
+                channel.answer(Ok(FoundSecrets { links: links.collect(), credentials }));
+            }
             Request::Launch(policy, launch, watch) => {
                 let watching = self.watches.get(watch)?;
                 self.processes.launch(
@@ -221,12 +230,15 @@ impl Server {
         let rules = self.compile(policy.rules()?)?;
         let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
         let ungranted = self.runtime.files_without_grant(&policy.caller);
+        self.runtime.survey(&ungranted);
+        let conversation = policy.conversation.take().map(Arc::from);
         Ok(Files {
             limits: Arc::new(policy.bounds.limits()),
             grant: Arc::new(policy.grant(&rules.source)),
             evaluator: Arc::new(Evaluator {
                 rules,
                 confined,
+                conversation,
                 ..Evaluator::clone(&ungranted.evaluator)
             }),
             cancel,

@@ -6,7 +6,9 @@ use std::{
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
     },
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -17,11 +19,15 @@ use crate::{
     exec::{Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport},
     guest::{
         connection::{Channel, WirePath},
+        delegated_policy::SentQuestion,
         wire::{ProcessWork, Started},
     },
-    policy::WorkspacePaths,
+    policy::{Question, WorkspacePaths},
     workspace::Watching,
 };
+
+/// How long a command may take to start.
+const START_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What a pipe holds.
 const PIPE: usize = 64 << 10;
@@ -30,7 +36,12 @@ const PIPE: usize = 64 << 10;
 #[derive(Default)]
 pub(super) struct Processes(Mutex<HashMap<u64, Arc<Running>>>);
 
+/// What a command waits for, and where the answer goes.
+type Asked = (SentQuestion, mpsc::Sender<Result<()>>);
+
 struct Running {
+    /// Whoever passes its questions on to the host takes this.
+    questions: Mutex<Option<mpsc::Receiver<Asked>>>,
     input: Mutex<Option<Box<dyn Write + Send>>>,
     output: Mutex<Box<dyn Read + Send>>,
     errors: Mutex<Box<dyn Read + Send>>,
@@ -55,14 +66,27 @@ impl Processes {
         watching: &Watching,
         host: &Channel,
     ) -> Result<()> {
+        let (ask, questions) = mpsc::channel();
+        let has_started = Arc::new(AtomicBool::new(false));
+        let may_ask = has_started.clone();
+        let consent = Arc::new(move |question: &Question| {
+            let (answer, answered) = mpsc::channel();
+            _ = SentQuestion::of(question).map(|sent| ask.send((sent, answer)));
+            // The host listens only once the command has started, which may be what is waiting.
+            let early = answered.recv_timeout(START_TIMEOUT).ok();
+            let answer = early.or_else(|| may_ask.load(Relaxed).then(|| answered.recv().ok())?);
+            answer.unwrap_or_else(|| Err(Error::denied("nobody can be asked.")))
+        });
         let Launching::Started(Launched { process, sandbox }) =
-            backend.launch(files, invocation, watching)?
+            backend.launch(files, invocation, watching, consent)?
         else {
             host.answer(Ok(Started::NeedsMoreSandbox));
             return Ok(());
         };
         let Process { input, output, errors, handle, .. } = process;
+        has_started.store(true, Relaxed);
         let running = Arc::new(Running {
+            questions: Mutex::new(Some(questions)),
             input: Mutex::new(input),
             output: Mutex::new(output),
             errors: Mutex::new(errors.unwrap_or_else(|| Box::new(io::empty()))),
@@ -79,7 +103,8 @@ impl Processes {
         _ = host.receive::<()>();
 
         self.0.lock().remove(&host.id);
-        // Even with the host gone, a hook that the command planted must be set aside.
+        *running.questions.lock() = None;
+        // Even with the host gone, what the command has left has to be seen to.
         running.kill();
         running.close();
         Ok(())
@@ -109,13 +134,28 @@ impl Processes {
             }
             ProcessWork::CloseInput => *running.input.lock() = None,
             ProcessWork::Wait => host.answer(Ok(running.wait())),
-            ProcessWork::WaitAll => host.answer(Ok(running.wait_all())),
+            ProcessWork::WaitAll => {
+                running.wait_all();
+                host.answer(Ok(running
+                    .handle
+                    .failure()
+                    .map(|it| (it.kind(), it.message().to_owned()))));
+            }
+            ProcessWork::Questions => {
+                let questions = running.questions.lock().take();
+                // They end when the command is dropped.
+                drop(running);
+                for (question, answer) in questions.into_iter().flatten() {
+                    host.answer(Ok(question));
+                    _ = answer.send(host.outcome());
+                }
+            }
             ProcessWork::Kill => running.kill(),
-            ProcessWork::Hints(output) => {
+            ProcessWork::Hints(output, has_failed) => {
                 host.answer(Ok(running
                     .sandbox
                     .as_ref()
-                    .map(|it| it.hints(&output))
+                    .map(|it| it.hints(&output, has_failed))
                     .unwrap_or_default()));
             }
             ProcessWork::Close => {

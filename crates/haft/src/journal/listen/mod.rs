@@ -134,10 +134,9 @@ impl Recording {
         self.has_spared.load(Ordering::Relaxed)
     }
 
-    /// Deals with a system call that `thread` is waiting in, which may have no `operation` of
-    /// interest. It returns once the call can safely go ahead.
+    /// Deals with a system call that `thread` is waiting in. It returns once that can safely be made.
     #[allow(dead_code, reason = "for the Linux sandbox")]
-    pub(crate) fn hear(&self, thread: Thread, operation: Option<Operation>) -> Result<(), Veto> {
+    pub(crate) fn hear(&self, thread: Thread, operation: Operation) -> Result<(), Veto> {
         let context = &mut *self.context.lock();
         // Its caller was killed while it waited.
         if self.ledger.lock().has_ended {
@@ -147,7 +146,7 @@ impl Recording {
         if is_moving {
             self.await_move();
         }
-        let result = operation.map_or(Ok(()), |it| self.prepare_for(context, thread, it));
+        let result = self.prepare_for(context, thread, operation);
         self.ledger.lock().forget_some();
         if self.ledger.lock().is_behind() {
             // If it fails, the log still has everything, and the end of the command says so.
@@ -171,11 +170,10 @@ impl Recording {
             return Ok(());
         }
         match operation {
-            Operation::Write { path, may_create, only_appends } => {
+            Operation::Write { path, only_appends } => {
                 let risk =
                     if only_appends { Risk::Growth } else { Risk::Content(Fate::Overwritten) };
                 match self.find(context, &path)? {
-                    Some(None) if may_create => self.create(context, by, &path, false),
                     Some(Some(found)) if found.kind() == Kind::File => {
                         self.touch_all_names(context, by, &path, &found, risk)
                     }

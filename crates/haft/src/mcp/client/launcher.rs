@@ -56,6 +56,7 @@ impl Launcher {
             merges_output: false,
             confinement: None,
             recording: None,
+            limits: Arc::default(),
         })?;
         Ok(Launched { process, sandbox: None })
     }
@@ -98,7 +99,7 @@ impl Launcher {
         let invocation = Invocation::with_streams_apart(command, true);
         match guarantees
             .confines
-            .then(|| launcher.launch(files, &invocation, &Default::default()))
+            .then(|| launcher.launch(files, &invocation, &Default::default(), None))
             .transpose()?
         {
             Some(Launching::Started(launched)) => Ok(launched),

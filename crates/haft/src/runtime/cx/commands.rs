@@ -4,9 +4,13 @@ use super::Cx;
 use crate::{
     Command, Effect, Effects, Error, Files, Output, Result,
     backend::Backend,
-    exec::{Finished, Invocation, Launching, Prepared, Started},
+    exec::{Consent, Finished, Invocation, Launching, Prepared, Started},
     journal::Asker,
-    runtime::{call_state::CallState, loss, record},
+    runtime::{
+        call_state::CallState,
+        need::{self, Need},
+        record,
+    },
     workspace::Watching,
 };
 
@@ -48,22 +52,19 @@ impl Cx {
             }
             self.request_showing(command.effects()?, command.line.clone()).await?;
         }
-        for loss in self.call.caller.deferred_questions(&command.line) {
-            // It is out of date if the files have gone since.
-            let files = loss.files.clone();
-            let is_there = self.files(move |it| {
-                Ok(files.iter().any(|file| !matches!(it.mounts().stat(&file.path), Ok(None))))
-            });
-            if is_there.await? {
-                Box::pin(loss::approve(&self.call, &loss)).await?;
+        for deferred in self.call.caller.deferred_questions(&command.line) {
+            let own = deferred.clone();
+            if self.files(move |files| Ok(own.still_stands(files))).await? {
+                Box::pin(need::approve(&self.call, &deferred)).await?;
             }
         }
         loop {
-            let asker = loss::asker(&self.call, Some(command.line.clone()));
+            let asker = need::asker(&self.call, Some(command.line.clone()), Need::Loss);
+            let consent = need::asker(&self.call, Some(command.line.clone()), Need::Access);
             let call = self.call.clone();
             let invocation = invocation.clone();
             let attempt = self.with_backend(move |backend, files| {
-                try_launch(&call, backend, files, &invocation, asker)
+                try_launch(&call, backend, files, &invocation, asker, consent)
             });
             if let Some(started) = attempt.await? {
                 self.call.mark_committed();
@@ -82,6 +83,7 @@ fn try_launch(
     files: &Files,
     invocation: &Invocation,
     asker: Asker,
+    consent: Consent,
 ) -> Result<Option<Started>> {
     let command = &invocation.command;
     let watching = if command.is_read_only(files) && backend.guarantees()?.confines {
@@ -89,7 +91,7 @@ fn try_launch(
     } else {
         record::watch(call, files, command.oversight(files, || backend.guarantees())?, asker)?
     };
-    let launching = backend.launch(files, invocation, &watching);
+    let launching = backend.launch(files, invocation, &watching, consent);
     if let Ok(Launching::Started(launched)) = launching {
         return Ok(Some(Started::new(launched, watching)));
     }

@@ -6,7 +6,10 @@ use super::Cx;
 use crate::{
     Effect, Effects, Error, Files, Find, Found, Output, Plan, Result,
     backend::{Backend, unbroken},
-    runtime::{loss, record::recorder},
+    runtime::{
+        need::{self, Need},
+        record::recorder,
+    },
     search::Grep,
     workspace::{Attempt, Committed, Preview, Transaction},
 };
@@ -104,7 +107,9 @@ impl Cx {
                     return Ok(value);
                 }
                 Attempt::Wants(effects, preview) => self.request_with(effects, preview).await?,
-                Attempt::Loses(lost) => Box::pin(loss::approve(&self.call, &lost)).await?,
+                Attempt::Loses(lost) => {
+                    Box::pin(need::approve(&self.call, &Need::Loss(lost))).await?
+                }
             }
         }
         Err(Error::conflict("The change keeps reaching new paths. Call again."))

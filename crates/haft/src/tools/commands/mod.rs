@@ -47,6 +47,8 @@ pub fn test() -> SharedTool {
 /// The arguments with which a call asks for a wider sandbox.
 #[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 struct Wider {
+    /// Ask to read these secret or outside paths.
+    allow_read: Option<Vec<String>>,
     /// Ask to write these paths too.
     allow_write: Option<Vec<String>>,
     /// Ask to reach each HOST or HOST:PORT.
@@ -55,6 +57,7 @@ struct Wider {
 
 impl Wider {
     fn apply(&self, command: Command) -> Command {
+        let command = self.allow_read.iter().flatten().fold(command, Command::allow_read);
         let command = self.allow_write.iter().flatten().fold(command, Command::allow_write);
         self.allow_hosts.iter().flatten().fold(command, Command::allow_host)
     }

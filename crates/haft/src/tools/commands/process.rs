@@ -135,7 +135,9 @@ impl Tool for ProcessTool {
         let Started { launched, watching, kill_on_drop: _kill_on_drop } =
             cx.launch(&invocation).await?;
         let conversation = cx.files(move |_| {
+            let handle = launched.process.handle.clone();
             let ended = converse(launched.process, format!("{arguments}\n").as_bytes());
+            let ended = handle.failure().map_or(ended, Err);
             Ok((ended, see_out(launched.sandbox.as_deref(), &watching, false)))
         });
         let (ended, aftermath) = conversation.await?;

@@ -1,4 +1,4 @@
-//! The seccomp filter that stops a command at each call which could change a file.
+//! The seccomp filter that stops a command at each call which the guard has to hear.
 
 use std::{
     collections::BTreeMap,
@@ -11,7 +11,12 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::calls::{ALWAYS_HEARD, OPENS, WRITING_FLAGS};
+use super::{
+    calls::{ON_FILES, ON_METADATA, OPENS},
+    neighbours::{ON_IPC, ON_PROCESSES},
+    sockets::ON_SOCKETS,
+};
+use crate::exec::linux::wire::Guarding;
 
 /// Once we have taken a call up, only a fatal signal interrupts it. Linux 5.19 has this.
 const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
@@ -19,8 +24,8 @@ const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
 pub(in crate::exec::linux) struct Filter(BpfProgram);
 
 impl Filter {
-    pub(in crate::exec::linux) fn new() -> io::Result<Filter> {
-        program().map(Filter).map_err(io::Error::other)
+    pub(in crate::exec::linux) fn new(guarding: Guarding) -> io::Result<Filter> {
+        program(guarding).map(Filter).map_err(io::Error::other)
     }
 
     /// Puts this process under it, and gives the descriptor to listen on. It fails with `EBUSY`
@@ -47,17 +52,24 @@ impl Filter {
     }
 }
 
-fn program() -> Result<BpfProgram, seccompiler::BackendError> {
+fn program(guarding: Guarding) -> Result<BpfProgram, seccompiler::BackendError> {
     let argument =
         |index, test, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value);
-    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
-        ALWAYS_HEARD.iter().map(|&call| (call as _, Vec::new())).collect();
     let has_flag = |index, flag: i32| {
         SeccompRule::new(vec![argument(index, SeccompCmpOp::MaskedEq(flag as u64), flag as u64)?])
     };
+    let mut always = [ON_FILES, &[libc::SYS_connect]].concat();
+    if guarding.filters_listings {
+        always.push(libc::SYS_getdents64);
+    }
+    if guarding.is_alone {
+        always.extend([ON_METADATA, &ON_SOCKETS, &ON_IPC].concat());
+    }
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
+        always.into_iter().map(|call| (call as _, Vec::new())).collect();
     for &(call, index) in OPENS {
-        let writes = WRITING_FLAGS.into_iter().map(|flag| has_flag(index, flag));
-        rules.insert(call as _, writes.collect::<Result<_, _>>()?);
+        let opens = argument(index, SeccompCmpOp::MaskedEq(libc::O_PATH as u64), 0)?;
+        rules.insert(call as _, vec![SeccompRule::new(vec![opens])?]);
     }
     let stops_appending = vec![
         argument(1, SeccompCmpOp::Eq, libc::F_SETFL as u64)?,
@@ -70,6 +82,16 @@ fn program() -> Result<BpfProgram, seccompiler::BackendError> {
         argument(1, SeccompCmpOp::Eq, 0)?,
     ];
     rules.insert(libc::SYS_prctl as _, vec![SeccompRule::new(hides_its_memory)?]);
+    if guarding.is_alone {
+        // To each of these, 0 is the caller itself.
+        for (call, index) in ON_PROCESSES {
+            let is_another = argument(index, SeccompCmpOp::Ne, 0)?;
+            rules.insert(call as _, vec![SeccompRule::new(vec![is_another])?]);
+        }
+        let names_who_is_signalled = argument(1, SeccompCmpOp::Eq, libc::F_SETOWN as u64)?;
+        let rule = SeccompRule::new(vec![names_who_is_signalled])?;
+        rules.entry(libc::SYS_fcntl as _).or_default().push(rule);
+    }
 
     // seccompiler has no action for a listener, so another stands in for it.
     let arch = std::env::consts::ARCH.try_into()?;

@@ -1,0 +1,368 @@
+//! What a running command may do with each path, decided by name at the moment that it asks.
+//!
+//! So a rule holds for a file that does not exist yet, and for one that the user replaces meanwhile.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::{Reach, Refusals, made::Made, path_scan::PathScan};
+use crate::{
+    Error, Files, Result,
+    call::path::{self, within},
+    git::Checkouts,
+    policy::{Access, Cause, Finding, Question, Subject, Verdict, names},
+    store::Kind,
+};
+
+/// Gets approval for what a command waits for, or gives the error that it is to end with. It blocks.
+pub(crate) type Consent = Arc<dyn Fn(&Question) -> Result<()> + Send + Sync>;
+
+/// What a command wants to do with a path.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Use {
+    Read,
+    Write,
+    /// Change its mode, owner, times or attributes.
+    Alter,
+    /// Put something at a name that is free.
+    Create,
+    /// Take the name away from what has it.
+    Remove,
+}
+
+pub(crate) enum Refusal {
+    /// The operation fails, and the command goes on.
+    Closed,
+    /// It would have been allowed with approval, and the command must not go on without it.
+    Unapproved(Error),
+}
+
+pub(crate) struct Gate {
+    files: Files,
+    checkouts: Arc<Checkouts>,
+    /// The whole policy holds in these. Elsewhere, as in a toolchain, only the user's rules do.
+    roots: Vec<PathBuf>,
+    /// How things were when the command started.
+    scan: Arc<PathScan>,
+    /// The folders in which the scan found something to hide.
+    hiding: HashSet<PathBuf>,
+    /// The user's credentials that it was granted.
+    credentials: Vec<PathBuf>,
+    /// `None` if there is no call to ask for it, as for a server.
+    consent: Option<Consent>,
+    approved: Mutex<Vec<Question>>,
+    made: Mutex<Made>,
+    pub(crate) refusals: Arc<Refusals>,
+}
+
+#[allow(dead_code, reason = "for the Linux sandbox")]
+impl Gate {
+    pub(super) fn new(
+        files: Files,
+        checkouts: Arc<Checkouts>,
+        roots: Vec<PathBuf>,
+        scan: Arc<PathScan>,
+        credentials: Vec<PathBuf>,
+        consent: Option<Consent>,
+        refusals: Arc<Refusals>,
+    ) -> Gate {
+        let hiding =
+            scan.hidden().filter_map(|(path, _)| Some(path.parent()?.to_owned())).collect();
+        let approved = Mutex::new(files.grant.approved.clone());
+        let made = Mutex::default();
+        Gate {
+            files,
+            checkouts,
+            roots,
+            scan,
+            hiding,
+            credentials,
+            consent,
+            approved,
+            made,
+            refusals,
+        }
+    }
+
+    /// Decides a real path in a granted folder, and asks if that is called for. `is_in_passing` says
+    /// whether the program is only going through the folder, and can do without this file.
+    pub(crate) fn admit(
+        &self,
+        path: &Path,
+        is_folder: bool,
+        wanted: Use,
+        is_in_passing: &dyn Fn() -> bool,
+    ) -> Result<(), Refusal> {
+        for finding in self.open_findings(path, is_folder, wanted) {
+            // Git carries on without its config, and a folder's files are each worth a question.
+            let is_worth_asking = finding.verdict == Verdict::Ask
+                && !(is_folder && wanted == Use::Read)
+                && !self.is_gits(path, &finding.question.cause);
+            match &self.consent {
+                _ if is_in_passing() => self.refusals.note_passed_over(path),
+                Some(consent) if is_worth_asking => {
+                    consent(&finding.question)
+                        .map_err(|error| Refusal::Unapproved(error.about("It was stopped")))?;
+                    self.approved.lock().push(finding.question);
+                    continue;
+                }
+                _ => self.refusals.note_barred(path, wanted, finding),
+            }
+            return Err(Refusal::Closed);
+        }
+        Ok(())
+    }
+
+    /// Notes a use that the granted folder itself does not allow.
+    pub(crate) fn note_closed(&self, path: &Path, is_folder: bool, wanted: Use) {
+        let mut findings = self.open_findings(path, is_folder, wanted).into_iter();
+        match findings.next() {
+            Some(finding) => self.refusals.note_barred(path, wanted, finding),
+            None => self.refusals.note_outside(path, wanted),
+        }
+    }
+
+    /// Whether the policy has nothing at all to say about a file.
+    pub(crate) fn is_ordinary(&self, path: &Path) -> bool {
+        !self.files.evaluator.looks_secret(path, false)
+            && self.open_findings(path, false, Use::Write).is_empty()
+    }
+
+    pub(crate) fn hides_anything(&self) -> bool {
+        !self.hiding.is_empty()
+    }
+
+    pub(crate) fn has_hidden_in(&self, folder: &Path) -> bool {
+        self.hiding.contains(folder)
+    }
+
+    /// Whether a listing is to leave `path` out. The model is told, unless that `is_routine`.
+    pub(crate) fn pass_over(&self, path: &Path, is_folder: bool, is_routine: bool) -> bool {
+        let is_hidden = !self.open_findings(path, is_folder, Use::Read).is_empty();
+        if is_hidden && !is_routine {
+            self.refusals.note_passed_over(path);
+        }
+        is_hidden
+    }
+
+    /// Decides the move of a folder, by what it would mean for each thing in it.
+    pub(crate) fn admit_move(&self, from: &Path, to: &Path) -> Result<(), Refusal> {
+        for (old, is_folder) in self.changed_by_moving(from, to) {
+            self.admit(&old, is_folder, Use::Remove, &|| false)?;
+            self.admit(&path::rebase(&old, from, to), is_folder, Use::Create, &|| false)?;
+        }
+        Ok(())
+    }
+
+    /// The same, with nobody asked.
+    pub(crate) fn may_move(&self, from: &Path, to: &Path) -> bool {
+        self.changed_by_moving(from, to).into_iter().all(|(old, is_folder)| {
+            self.open_findings(&old, is_folder, Use::Remove).is_empty()
+                && self
+                    .open_findings(&path::rebase(&old, from, to), is_folder, Use::Create)
+                    .is_empty()
+        })
+    }
+
+    /// What is in `from` that the policy would treat differently in `to`, and whether it is a folder.
+    fn changed_by_moving(&self, from: &Path, to: &Path) -> Vec<(PathBuf, bool)> {
+        let has_rules = self.files.evaluator.rules.has_path_rules();
+        let is_plain =
+            |it: &Path| !has_rules && (names::is_in_dependency(it) || !self.is_in_root(it));
+        let causes = |path: &Path, is_folder| {
+            Vec::from_iter(
+                self.findings(path, is_folder, Use::Write).into_iter().map(|it| it.question.cause),
+            )
+        };
+        let mut changed = Vec::new();
+        let mut pending = vec![from.to_owned()];
+        while let Some(folder) = pending.pop() {
+            if is_plain(&folder) && is_plain(&path::rebase(&folder, from, to)) {
+                continue;
+            }
+            let Ok(entries) = self.files.mounts().list(&folder) else {
+                // It could hold anything.
+                changed.push((folder.join(".git/config"), false));
+                continue;
+            };
+            for entry in entries {
+                let old = folder.join(entry.name());
+                let is_folder = entry.kind() == Kind::Folder;
+                if causes(&old, is_folder) != causes(&path::rebase(&old, from, to), is_folder) {
+                    changed.push((old.clone(), is_folder));
+                }
+                pending.extend(is_folder.then_some(old));
+            }
+        }
+        changed
+    }
+
+    /// To be called once the command has put something at a name that was free.
+    pub(crate) fn note_made(&self, path: &Path, is_folder: bool) {
+        if names::is_in_git(path) && (is_folder || path.ends_with(".git")) {
+            self.made.lock().add_git_dir(path);
+        } else if self.is_in_root(path) && self.files.evaluator.may_be_secret(path, is_folder) {
+            self.made.lock().add_secret(path);
+        }
+    }
+
+    /// To be called before the command writes to a file that exists.
+    pub(crate) fn note_writing(&self, path: &Path) {
+        if self.files.evaluator.may_be_secret(path, false)
+            && self.files.evaluator.is_own_secret(path)
+        {
+            self.made.lock().add_secret(path);
+        }
+    }
+
+    /// To be called once the command has renamed something. What it has put there is its own work,
+    /// unless it is a secret from it.
+    pub(crate) fn note_moved(&self, from: &Path, to: &Path, was_secret: bool) {
+        self.made.lock().move_all(from, to);
+        if !was_secret && self.is_in_root(to) && self.files.evaluator.may_be_secret(to, false) {
+            self.made.lock().add_secret(to);
+        }
+    }
+
+    /// Whether `path` is a secret file that somebody else made.
+    pub(crate) fn is_others_secret(&self, path: &Path) -> bool {
+        let evaluator = &self.files.evaluator;
+        evaluator.looks_secret(path, false)
+            && !evaluator.is_own_secret(path)
+            && !self.made.lock().has_secret(path)
+    }
+
+    /// Notes for good the secret files that the command has finished writing.
+    pub(crate) fn settle(&self, has_ended: bool) {
+        self.made.lock().settle(&self.files, has_ended);
+    }
+
+    /// What stands in the way of a use, less what has been approved and what is the command's own.
+    fn open_findings(&self, path: &Path, is_folder: bool, wanted: Use) -> Vec<Finding> {
+        let mut findings = self.findings(path, is_folder, wanted);
+        findings.retain(|Finding { verdict, question }| {
+            let is_its_own = match question.cause {
+                // There is nothing to give away in a new file, or in a new folder for keys.
+                Cause::Secret => {
+                    self.made.lock().has_secret(path)
+                        || (wanted == Use::Create
+                            && !self
+                                .files
+                                .evaluator
+                                .looks_secret(path::parent(path).unwrap_or(path), true))
+                }
+                Cause::StartsPrograms | Cause::GitUnreadable(_) => {
+                    (wanted == Use::Create && path.ends_with(".git"))
+                        || self.made.lock().may_set_up(path, is_folder)
+                }
+                _ => false,
+            };
+            let is_approved = || self.approved.lock().iter().any(|it| it.settles(question));
+            !is_its_own && (*verdict == Verdict::Deny || !is_approved())
+        });
+        findings
+    }
+
+    fn findings(&self, path: &Path, is_folder: bool, wanted: Use) -> Vec<Finding> {
+        let mut findings = Vec::from_iter(self.finding(path, is_folder, Access::Read));
+        if wanted != Use::Read {
+            // What cannot be read cannot be changed, but one question for one cause is enough.
+            let writing = self.finding(path, is_folder, Access::Command);
+            findings.retain(|it| {
+                writing.as_ref().is_none_or(|own| own.question.cause != it.question.cause)
+            });
+            findings.extend(writing);
+        }
+        if wanted != Use::Read && !is_folder && findings.is_empty() && self.leads_to_protected(path)
+        {
+            let subject = Subject::Path(Access::Command, path.to_owned());
+            findings.push(Finding::new(subject, (Verdict::Ask, Cause::StartsPrograms)));
+        }
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
+        findings
+    }
+
+    fn finding(&self, path: &Path, is_folder: bool, access: Access) -> Option<Finding> {
+        let evaluator = &self.files.evaluator;
+        let is_in_root = self.is_in_root(path);
+        let reads = access == Access::Read;
+        if (reads && !is_in_root && !evaluator.rules.has_path_rules())
+            || (reads && self.credentials.iter().any(|granted| within(granted, path)))
+        {
+            return None;
+        }
+        let (verdict, cause) = evaluator.real_path(path, is_folder, access);
+        let counts = match &cause {
+            _ if verdict == Verdict::Allow => false,
+            Cause::Rule(..) => true,
+            // A command can change a repository, but not what git would run.
+            Cause::StartsPrograms => match self.within_git_dir(path) {
+                Some(inner) => names::is_git_control(inner) || self.is_run_by_git(path),
+                None => is_in_root,
+            },
+            Cause::GitUnreadable(_) => {
+                self.scan.reach(path) < Some(Reach::Write)
+                    || names::starts_programs(path, is_folder)
+                    || self.within_git_dir(path).is_some_and(names::is_git_control)
+            }
+            // A branch can have any name.
+            Cause::Secret => is_in_root && !names::is_in_git(path),
+            Cause::Outside(_) => is_in_root && !reads,
+            _ => is_in_root,
+        };
+        counts.then(|| Finding::new(Subject::Path(access, path.to_owned()), (verdict, cause)))
+    }
+
+    fn is_in_root(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| within(root, path))
+    }
+
+    /// Whether a link at `path` would give a protected path a second name.
+    fn leads_to_protected(&self, path: &Path) -> bool {
+        let evaluator = &self.files.evaluator;
+        let named = evaluator.rules.write.closings().chain(evaluator.paths.own_paths());
+        let mut all = named.chain(self.scan.absent.iter().map(PathBuf::as_path));
+        all.any(|protected| protected != path && within(path, protected))
+    }
+
+    /// The part of `path` that is below a git directory in the roots, or that of a checkout there.
+    fn within_git_dir<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let mut known =
+            self.scan.checkouts.values().flat_map(|it| [&it.git_dir.common, &it.git_dir.own]);
+        let by_name =
+            || path.ancestors().filter(|it| names::is_dot_git(it) && self.is_in_root(it)).last();
+        let by_layout = || {
+            let holding = self.checkouts.holding(path::parent(path)?, "/".as_ref()).ok()?;
+            let checkout =
+                holding.into_iter().find(|it| it.is_internal(path) && self.is_in_root(path))?;
+            path.ancestors()
+                .find(|above| *above == checkout.git_dir.common || *above == checkout.git_dir.own)
+        };
+        let git_dir = known
+            .find(|it| within(it, path))
+            .map(PathBuf::as_path)
+            .or_else(by_name)
+            .or_else(by_layout)?;
+        path.strip_prefix(git_dir).ok()
+    }
+
+    fn is_run_by_git(&self, path: &Path) -> bool {
+        self.scan.checkouts.values().any(|checkout| matches!(checkout.runs(path), Ok(true)))
+    }
+
+    /// Whether it is on git's account that `path` is protected.
+    fn is_gits(&self, path: &Path, cause: &Cause) -> bool {
+        match cause {
+            Cause::StartsPrograms => {
+                self.within_git_dir(path).is_some() || self.is_run_by_git(path)
+            }
+            Cause::GitUnreadable(_) => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Our end of the socket to a helper.
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+};
+
+use parking_lot::Mutex;
+
+use super::wire::{self, Request, Step};
+
+pub(super) struct Control(Mutex<UnixStream>);
+
+/// A supervisor that waits for its command.
+pub(super) struct Waiting {
+    pub(super) socket: UnixStream,
+    pub(super) pid: i32,
+}
+
+impl Control {
+    /// Waits for the helper to say that it has started.
+    pub(super) fn greet(socket: UnixStream) -> io::Result<Control> {
+        wire::reply(&socket).map(|_| Control(Mutex::new(socket)))
+    }
+
+    pub(super) fn ask(
+        &self,
+        request: &Request,
+        fds: &[BorrowedFd<'_>],
+    ) -> io::Result<(i32, Vec<OwnedFd>)> {
+        let socket = self.0.lock();
+        wire::send(&socket, request, fds)?;
+        wire::reply(&socket)
+    }
+
+    /// Tells the helper to clear up and end.
+    pub(super) fn close(&self) {
+        _ = self.0.lock().shutdown(Shutdown::Both);
+    }
+
+    /// Starts a supervisor, which takes the `early` steps at once.
+    pub(super) fn supervisor(&self, early: &[Step]) -> io::Result<Waiting> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let (pid, _) = self.ask(&Request::Spawn, &[theirs.as_fd()])?;
+        drop(theirs);
+        wire::send(&socket, &early, &[]).map(|()| Waiting { socket, pid })
+    }
+
+    fn socket(&self, ipv6: bool) -> io::Result<OwnedFd> {
+        let (_, mut fds) = self.ask(&Request::Socket { ipv6 }, &[])?;
+        fds.pop().ok_or_else(|| io::Error::other("too many open files"))
+    }
+
+    /// Listens on the sandbox's loopback.
+    pub(super) fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        let socket = self.socket(false)?;
+        rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
+        rustix::net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
+        rustix::net::listen(&socket, 128)?;
+        Ok(socket.into())
+    }
+
+    /// Connects to the sandbox's loopback.
+    pub(super) fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        let to = |address: SocketAddr| {
+            let socket = self.socket(address.is_ipv6())?;
+            rustix::net::connect(&socket, &address)?;
+            io::Result::Ok(socket.into())
+        };
+        to((Ipv4Addr::LOCALHOST, port).into()).or_else(|_| to((Ipv6Addr::LOCALHOST, port).into()))
+    }
+}

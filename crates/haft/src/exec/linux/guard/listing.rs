@@ -1,0 +1,124 @@
+//! Leaving names out of a folder's listing, so that `cp -r` and `tar` pass over what they could not
+//! open, and so that a folder on the way to the workspace shows nothing else.
+//!
+//! This is a courtesy and guards nothing: whatever is left out is also refused when it is opened.
+
+use std::{
+    ffi::OsStr,
+    os::{
+        fd::{AsFd, AsRawFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::Path,
+};
+
+use rustix::{
+    fs::{self, OFlags, SeekFrom},
+    io,
+};
+
+use super::{
+    Guard,
+    notices::{Reply, check},
+    open::reopen,
+    places::Place,
+    resolve::{At, Last, path_of},
+};
+use crate::exec::Use;
+
+/// Programs that go through whole folders, and take no settings from what they find there.
+const SWEEPERS: &str = "ack ag bsdtar cp cpio diff du egrep fd fdfind fgrep find git grep gtar rg rsync \
+    tar ugrep zip 7z";
+
+/// More than any program asks for at once.
+const MAX_LISTING: u64 = 1 << 20;
+
+/// Where the length, the kind and the name are in a `linux_dirent64`.
+const LENGTH: usize = 16;
+const KIND: usize = 18;
+const NAME: usize = 19;
+
+impl Guard {
+    /// Whether the waiting program has come across `path`, and was not asked for it.
+    pub(super) fn is_sweeping_past(&self, path: &Path) -> bool {
+        let names_it = |word: &String| Path::new(word).file_name() == path.file_name();
+        self.sweeper().is_some_and(|words| !words.iter().any(names_it))
+    }
+
+    /// The waiting program's words, if it is one of the [`SWEEPERS`].
+    fn sweeper(&self) -> Option<Vec<String>> {
+        let words = self.task().process().ok()?.cmdline().ok()?;
+        let program = Path::new(words.first()?).file_name()?;
+        SWEEPERS.split(' ').any(|name| program == name).then_some(words)
+    }
+
+    pub(super) fn list(&self) -> io::Result<Reply> {
+        let Ok(folder) = path_of(&self.task().link_to(self.notice.call.arguments[0] as i32)) else {
+            return Ok(Reply::GoOn);
+        };
+        let places = &self.orders.places;
+        match (places.find(&folder), &self.orders.gate) {
+            (Some((_, Place::Granted(_))), Some(gate)) if gate.has_hidden_in(&folder) => {
+                let Some(words) = self.sweeper() else { return Ok(Reply::GoOn) };
+                // It looks through the whole work tree at each turn, and a note would be noise.
+                let is_routine = Path::new(&words[0]).ends_with("git");
+                self.list_only(&folder, |path, is_folder| {
+                    !gate.pass_over(path, is_folder, is_routine)
+                })
+            }
+            _ if self.orders.belongings.is_none() => Ok(Reply::GoOn),
+            (Some((root, Place::Processes)), _) if root == folder => {
+                self.list_only(&folder, |path, _| !self.resolver.is_of_a_stranger(path))
+            }
+            (None | Some((_, Place::Shared)), _) if places.is_fixed(&folder) => {
+                self.list_only(&folder, |path, _| places.is_fixed(path) || self.is_own(path))
+            }
+            _ => Ok(Reply::GoOn),
+        }
+    }
+
+    /// Reads on in the folder ourselves, and then gives the command our descriptor in place of its
+    /// own, since there is no other way to move its position.
+    fn list_only(&self, folder: &Path, shows: impl Fn(&Path, bool) -> bool) -> io::Result<Reply> {
+        let [fd, address, room, ..] = self.notice.call.arguments;
+        let fd = fd as i32;
+        let opening = self.task().opening(fd)?;
+        let found = self.object(&At { folder: fd, path: "".into() }, Last::Keep, Use::Read)?;
+        let ours = reopen(&found, OFlags::DIRECTORY)?;
+        fs::seek(&ours, SeekFrom::Start(opening.position))?;
+
+        let mut buffer = vec![0; u64::from(room as u32).min(MAX_LISTING) as usize];
+        let mut shown = Vec::new();
+        while shown.is_empty() {
+            let mut rest = read_entries(&ours, &mut buffer)?;
+            if rest.is_empty() {
+                break;
+            }
+            while !rest.is_empty() {
+                let entry;
+                (entry, rest) =
+                    rest.split_at(u16::from_ne_bytes([rest[LENGTH], rest[LENGTH + 1]]).into());
+                let name = OsStr::from_bytes(
+                    entry[NAME..].split(|&byte| byte == 0).next().unwrap_or_default(),
+                );
+                if name == "."
+                    || name == ".."
+                    || shows(&folder.join(name), entry[KIND] == libc::DT_DIR)
+                {
+                    shown.extend_from_slice(entry);
+                }
+            }
+        }
+        self.notice.replace(fd, ours.as_fd(), opening.flags & libc::O_CLOEXEC != 0)?;
+        self.task().write(address, &shown)?;
+        Ok(Reply::Value(shown.len() as i64))
+    }
+}
+
+fn read_entries<'a>(folder: &OwnedFd, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
+    // SAFETY: the kernel writes no more than the length of `buffer` there.
+    let length = check(unsafe {
+        libc::syscall(libc::SYS_getdents64, folder.as_raw_fd(), buffer.as_mut_ptr(), buffer.len())
+    })?;
+    Ok(&buffer[..length as usize])
+}

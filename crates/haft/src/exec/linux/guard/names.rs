@@ -1,0 +1,272 @@
+//! Making, linking, renaming and removing files for a command.
+
+use std::{
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use parking_lot::RwLock;
+use rustix::{
+    fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Stat},
+    io::{self, Errno},
+};
+
+use super::{
+    Guard,
+    calls::New,
+    notices::Reply,
+    open::restore_mode,
+    places::Place,
+    resolve::{At, Entry, Last},
+};
+use crate::{
+    exec::{Reach, Use},
+    journal::Operation,
+};
+
+/// Held for writing while a name moves, and for reading while one is made. Without it, one command
+/// could rename a folder to `.vscode` just as another makes `tasks.json` in it.
+static NAMES: RwLock<()> = RwLock::new(());
+
+/// Counts the names that all guards have made or moved.
+static CHANGES: AtomicU64 = AtomicU64::new(0);
+
+/// The time from looking a name up to changing it. No lock is held meanwhile, since a person may
+/// have to be asked. If another command has changed any name by then, we look again.
+#[derive(Clone, Copy)]
+pub(super) struct Turn(u64);
+
+impl Turn {
+    pub(super) fn begin() -> Turn {
+        Turn(CHANGES.load(Ordering::Acquire))
+    }
+
+    pub(super) fn make<T>(
+        self,
+        entry: &Entry,
+        make: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        let _names = NAMES.read();
+        self.finish(|| entry.is_in_place(), make)
+    }
+
+    fn rename(
+        self,
+        still_holds: impl FnOnce() -> bool,
+        rename: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let _names = NAMES.write();
+        self.finish(still_holds, rename)
+    }
+
+    fn finish<T>(
+        self,
+        still_holds: impl FnOnce() -> bool,
+        change: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        if CHANGES.load(Ordering::Acquire) != self.0 && !still_holds() {
+            return Err(Errno::NOENT);
+        }
+        let changed = change();
+        CHANGES.fetch_add(1, Ordering::Release);
+        changed
+    }
+}
+
+impl Guard {
+    /// Checks that a name is free and may be taken, and tells the journal.
+    pub(super) fn prepare_to_make(&self, entry: &Entry, is_folder: bool) -> io::Result<()> {
+        // `mkdir -p` goes by this error, even where it could not have made the folder.
+        if is_dots(entry) || entry.stat().is_ok() {
+            return Err(Errno::EXIST);
+        }
+        self.admit(&entry.path, is_folder, Use::Create)?;
+        self.record(Operation::Create { path: entry.path.clone(), is_folder })
+    }
+
+    pub(super) fn make(&mut self, at: &At, new: &New) -> io::Result<Reply> {
+        let turn = Turn::begin();
+        let entry = self.entry(at)?;
+        let Entry { folder, name, .. } = &entry;
+        let is_folder = matches!(new, New::Folder { .. });
+        let mode = match new {
+            New::Folder { mode } | New::Node { mode } => self.less_umask(*mode)?,
+            New::Link { .. } => Mode::empty(),
+        };
+        self.prepare_to_make(&entry, is_folder)?;
+        turn.make(&entry, || {
+            match new {
+                New::Folder { .. } => fs::mkdirat(folder, name, mode)?,
+                New::Link { target } => return fs::symlinkat(target, folder, name),
+                New::Node { mode: given } => {
+                    let kind = match FileType::from_raw_mode(*given) {
+                        FileType::Unknown => FileType::RegularFile,
+                        FileType::CharacterDevice | FileType::BlockDevice => {
+                            return Err(Errno::PERM);
+                        }
+                        kind => kind,
+                    };
+                    fs::mknodat(folder, name, kind, mode, 0)?;
+                }
+            }
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            restore_mode(&fs::openat(folder, name, flags, Mode::empty())?, mode);
+            Ok(())
+        })?;
+        self.note_made(&entry.path, is_folder);
+        Ok(Reply::DONE)
+    }
+
+    pub(super) fn link(&self, from: &At, last: Last, to: &At) -> io::Result<Reply> {
+        let turn = Turn::begin();
+        let source = self.resolver.object(self.task(), from, last)?;
+        let entry = self.entry(to)?;
+        if is_dots(&entry) || entry.stat().is_ok() {
+            return Err(Errno::EXIST);
+        }
+        // No rule about the old name would hold for the new. On this error, programs copy.
+        let from = source.path.clone().ok_or(Errno::XDEV)?;
+        let may_link = match self.orders.places.find(&from) {
+            Some((_, Place::Granted(reach))) => {
+                reach == Reach::Write
+                    && self.orders.gate.as_ref().is_none_or(|gate| gate.is_ordinary(&from))
+            }
+            _ => self.admit_object(&source, Use::Alter).is_ok(),
+        };
+        if !may_link {
+            return Err(Errno::XDEV);
+        }
+        self.admit(&entry.path, false, Use::Create)?;
+        self.record(Operation::Link { from, to: entry.path.clone() })?;
+        let follows = AtFlags::SYMLINK_FOLLOW;
+        turn.make(&entry, || fs::linkat(CWD, source.link(), &entry.folder, &entry.name, follows))?;
+        self.note_made(&entry.path, false);
+        Ok(Reply::DONE)
+    }
+
+    pub(super) fn remove(&self, at: &At, flags: u32) -> io::Result<Reply> {
+        let entry = self.entry(at)?;
+        // The kernel refuses these two itself, each in its own words.
+        if !is_dots(&entry) {
+            self.admit(&entry.path, is_folder(&entry.stat()?), Use::Remove)?;
+            self.record(Operation::Remove { path: entry.path.clone() })?;
+        }
+        fs::unlinkat(&entry.folder, &entry.name, AtFlags::from_bits_retain(flags))?;
+        self.note_gone(&entry.path);
+        Ok(Reply::DONE)
+    }
+
+    pub(super) fn rename(&self, from: &At, to: &At, flags: u32) -> io::Result<Reply> {
+        let turn = Turn::begin();
+        let flags = RenameFlags::from_bits_retain(flags);
+        let from = self.entry(from)?;
+        let to = self.entry(to)?;
+        if is_dots(&from) || is_dots(&to) {
+            return Err(Errno::BUSY);
+        }
+        let moved = from.stat()?;
+        let replaced = to.stat().ok();
+        let swaps = flags.contains(RenameFlags::EXCHANGE);
+        match replaced {
+            _ if flags.contains(RenameFlags::WHITEOUT) => return Err(Errno::PERM),
+            Some(_) if flags.contains(RenameFlags::NOREPLACE) => return Err(Errno::EXIST),
+            None if swaps => return Err(Errno::NOENT),
+            Some(other) if swaps && (is_folder(&moved) || is_folder(&other)) => {
+                return Err(Errno::INVAL);
+            }
+            _ => {}
+        }
+
+        let is_folder = is_folder(&moved);
+        self.admit(&from.path, is_folder, Use::Remove)?;
+        self.admit(
+            &to.path,
+            is_folder,
+            if replaced.is_some() { Use::Remove } else { Use::Create },
+        )?;
+        if is_folder {
+            self.admit_move(&from.path, &to.path)?;
+        }
+        let is_secret = |entry: &Entry| {
+            self.orders.gate.as_ref().is_some_and(|it| it.is_others_secret(&entry.path))
+        };
+        let has_secrets = is_secret(&from) || (replaced.is_some() && is_secret(&to));
+        let old = from.path.clone();
+        let new = to.path.clone();
+        self.record(if swaps {
+            Operation::Exchange { one: old, other: new }
+        } else {
+            let may_replace = !flags.contains(RenameFlags::NOREPLACE);
+            Operation::Rename { from: old, to: new, may_replace }
+        })?;
+
+        let is_as_it_was = |entry: &Entry, then: Option<Stat>| {
+            let kind = |stat: Stat| FileType::from_raw_mode(stat.st_mode);
+            entry.is_in_place()
+                && entry.stat().ok().is_none_or(|now| then.is_none_or(|it| kind(it) == kind(now)))
+        };
+        let still_holds = || {
+            is_as_it_was(&from, Some(moved))
+                && is_as_it_was(&to, replaced)
+                && (!is_folder
+                    || self
+                        .orders
+                        .gate
+                        .as_ref()
+                        .is_none_or(|gate| gate.may_move(&from.path, &to.path)))
+        };
+        // Had someone put a file there meanwhile, it might be one that the command may not replace.
+        let is_ours_to_replace = replaced.is_some() || !self.is_in_shared_folder(&to.path);
+        let flags = if is_ours_to_replace { flags } else { flags | RenameFlags::NOREPLACE };
+        turn.rename(still_holds, || {
+            fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)
+        })?;
+
+        if let Some(gate) = &self.orders.gate {
+            gate.note_moved(&from.path, &to.path, has_secrets);
+        }
+        self.note_gone(&from.path);
+        for entry in [&to, &from].into_iter().filter(|it| self.is_in_shared_folder(&it.path)) {
+            self.note_made(&entry.path, is_folder);
+        }
+        Ok(Reply::DONE)
+    }
+
+    /// Rules go by path, so a folder may move only if that changes nothing for what is in it.
+    fn admit_move(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let places = &self.orders.places;
+        if places.is_fixed(from) || places.is_fixed(to) {
+            return Err(Errno::BUSY);
+        }
+        match (places.find(from), places.find(to), &self.orders.gate) {
+            (Some((old, Place::Granted(_))), Some((new, _)), Some(gate)) if old == new => {
+                gate.admit_move(from, to).map_err(|refusal| self.refuse(refusal))
+            }
+            (Some((_, Place::Granted(_))), ..) | (_, Some((_, Place::Granted(_))), _) => {
+                Err(Errno::XDEV)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn is_in_shared_folder(&self, path: &Path) -> bool {
+        matches!(self.orders.places.find(path), Some((root, Place::Shared)) if path.parent() == Some(root))
+    }
+
+    fn note_gone(&self, path: &Path) {
+        if let Some(belongings) =
+            self.orders.belongings.as_ref().filter(|_| self.is_in_shared_folder(path))
+        {
+            belongings.note_removed(path);
+        }
+    }
+}
+
+fn is_folder(stat: &Stat) -> bool {
+    FileType::from_raw_mode(stat.st_mode).is_dir()
+}
+
+/// Whether the name is `.` or `..`.
+fn is_dots(entry: &Entry) -> bool {
+    Path::new(&entry.name).file_name().is_none()
+}

@@ -1,0 +1,261 @@
+//! Opening files for a command, and letting it run programs.
+
+use std::{
+    ffi::OsStr,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::{Path, PathBuf},
+    sync::{LazyLock, mpsc},
+    thread,
+    time::Duration,
+};
+
+use rustix::{
+    fs::{self, FileType, Mode, OFlags},
+    io::{self, Errno},
+};
+
+use super::{
+    Guard,
+    names::Turn,
+    notices::{Call, Notice, Reply},
+    places::Place,
+    resolve::{At, Entry, Last, MAX_LINKS, Object, Resolver, own_link, path_of},
+    task::Task,
+};
+use crate::{
+    exec::{Use, linux::usage::check_room},
+    journal::Operation,
+};
+
+/// How often an `open` that waits for the other end of a pipe checks that it is still wanted.
+const PIPE_POLL: Duration = Duration::from_millis(20);
+
+/// The major and minor numbers of `/dev/tty` and `/dev/ptmx`.
+const OWN_TERMINAL: (u32, u32) = (5, 0);
+const NEW_TERMINAL: (u32, u32) = (5, 2);
+
+/// The kernel applies ours as well to what we make.
+static OUR_UMASK: LazyLock<u32> = LazyLock::new(|| {
+    Task(std::process::id()).status().ok().and_then(|it| it.umask).unwrap_or(0o777)
+});
+
+impl Guard {
+    pub(super) fn open(&mut self, at: &At, flags: i32, mode: u32) -> io::Result<Reply> {
+        let flags = OFlags::from_bits_retain(flags as u32);
+        if flags.contains(OFlags::TMPFILE) {
+            return self.open_nameless(at, flags, mode);
+        }
+        let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
+        let last = Last::follow_if(!is_exclusive && !flags.contains(OFlags::NOFOLLOW));
+        let mut at = At { path: Resolver::spelling(self.task(), at)?, ..*at };
+        for _ in 0..MAX_LINKS {
+            if !is_exclusive {
+                match self.resolver.object(self.task(), &at, last) {
+                    Ok(found) => return self.open_existing(found, flags),
+                    Err(Errno::NOENT) if flags.contains(OFlags::CREATE) => {}
+                    Err(errno) => {
+                        self.note_missing(&at, errno, use_of(flags));
+                        return Err(errno);
+                    }
+                }
+            }
+            let turn = Turn::begin();
+            let entry = self.entry(&at)?;
+            match self.create(turn, &entry, flags, mode) {
+                Err(Errno::EXIST) if !is_exclusive => {}
+                created => return created,
+            }
+            // It is a link to nothing, or else someone has just made the file.
+            if let Ok(target) = fs::readlinkat(&entry.folder, &entry.name, Vec::new()) {
+                let target = OsStr::from_bytes(target.as_bytes());
+                at.path = entry.path.with_file_name("").join(target);
+            }
+        }
+        Err(Errno::LOOP)
+    }
+
+    fn open_existing(&mut self, found: Object, flags: OFlags) -> io::Result<Reply> {
+        let kind = found.kind();
+        if kind == FileType::Symlink {
+            return Err(Errno::LOOP);
+        }
+        if flags.contains(OFlags::DIRECTORY) && !kind.is_dir() {
+            return Err(Errno::NOTDIR);
+        }
+        let wanted = use_of(flags);
+        if kind.is_dir() && (wanted == Use::Write || flags.contains(OFlags::CREATE)) {
+            return Err(Errno::ISDIR);
+        }
+        self.admit_object(&found, wanted)?;
+        let device = (fs::major(found.stat.st_rdev), fs::minor(found.stat.st_rdev));
+        let written =
+            found.path.as_ref().filter(|_| wanted == Use::Write && found.stat.st_nlink > 0);
+        match kind {
+            FileType::Fifo if found.path.is_some() && !flags.contains(OFlags::NONBLOCK) => {
+                self.notice.answer_later(move |notice| open_pipe(&found, flags, notice))
+            }
+            FileType::CharacterDevice => self.open_device(&found, device, flags),
+            FileType::BlockDevice => Err(Errno::ACCESS),
+            FileType::RegularFile if let Some(path) = written => {
+                // A descriptor that can read as well can be mapped, and written anywhere.
+                let only_appends = flags.contains(OFlags::APPEND)
+                    && !flags.intersects(OFlags::TRUNC | OFlags::RDWR);
+                self.record(Operation::Write { path: path.clone(), only_appends })?;
+                if let Some(gate) = &self.orders.gate {
+                    gate.note_writing(path);
+                }
+                Ok(reply(reopen(&found, flags)?, flags))
+            }
+            _ => Ok(reply(reopen(&found, flags)?, flags)),
+        }
+    }
+
+    fn open_device(
+        &mut self,
+        found: &Object,
+        device: (u32, u32),
+        flags: OFlags,
+    ) -> io::Result<Reply> {
+        let place = found.path.as_deref().and_then(|path| self.orders.places.find(path));
+        if matches!(place, Some((_, Place::Granted(_)))) {
+            return Err(Errno::ACCESS);
+        }
+        // To us, that device is our own terminal.
+        if device == OWN_TERMINAL {
+            let stat = self.task().process()?.stat().map_err(|_| Errno::SRCH)?;
+            if stat.tty_nr == 0 {
+                return Err(Errno::NXIO);
+            }
+            let at = At { folder: libc::AT_FDCWD, path: terminal(stat.tty_nr().1) };
+            return Ok(reply(reopen(&self.object(&at, Last::Keep, Use::Write)?, flags)?, flags));
+        }
+        let file = reopen(found, flags)?;
+        if device == NEW_TERMINAL && self.orders.belongings.is_some() {
+            let name = rustix::pty::ptsname(&file, Vec::new())?;
+            self.note_made(Path::new(&*name.to_string_lossy()), false);
+        }
+        Ok(reply(file, flags))
+    }
+
+    fn create(&mut self, turn: Turn, entry: &Entry, flags: OFlags, mode: u32) -> io::Result<Reply> {
+        let mode = self.less_umask(mode)?;
+        self.prepare_to_make(entry, false)?;
+        let strictly = flags | OFlags::EXCL | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let file = turn.make(entry, || fs::openat(&entry.folder, &entry.name, strictly, mode))?;
+        self.note_made(&entry.path, false);
+        restore_mode(&file, mode);
+        Ok(reply(file, flags))
+    }
+
+    fn open_nameless(&mut self, at: &At, flags: OFlags, mode: u32) -> io::Result<Reply> {
+        let folder = self.object(at, Last::Follow, Use::Read)?;
+        let path = folder.path.as_deref().ok_or(Errno::NOTDIR)?;
+        self.admit(&path.join("#"), false, Use::Create)?;
+        let mode = self.less_umask(mode)?;
+        let file = fs::openat(&folder.handle, ".", flags | OFlags::CLOEXEC, mode)?;
+        restore_mode(&file, mode);
+        if let Some(belongings) = &self.orders.belongings
+            && self.orders.places.find(path) == Some((path, Place::Shared))
+        {
+            let inode = fs::fstat(&file)?.st_ino;
+            belongings.add_removed(path.join(format!("#{inode}")), inode);
+        }
+        Ok(reply(file, flags))
+    }
+
+    /// The mode that the waiting thread would give a new file.
+    pub(super) fn less_umask(&mut self, mode: u32) -> io::Result<Mode> {
+        let task = self.task();
+        let umask = match self.umasks.get(&task.0) {
+            Some(&known) => known,
+            None => task.status()?.umask.ok_or(Errno::SRCH)?,
+        };
+        self.umasks.insert(task.0, umask);
+        Ok(Mode::from_raw_mode(mode & !umask))
+    }
+
+    /// Only the kernel can run a program, and it reads the path afresh. So all that stands behind
+    /// this check is the mounts or Landlock, which know of whole folders.
+    pub(super) fn run(&self, at: &At, last: Last) -> io::Result<Reply> {
+        self.object(at, last, Use::Read).map(|_| Reply::GoOn)
+    }
+
+    /// Deals with the calls that can destroy what is in a file which was opened only to add to it.
+    pub(super) fn rewrite_open_file(&self) -> io::Result<Reply> {
+        let Call { number, arguments: [fd, _, offset, length, ..], .. } = self.notice.call;
+        let task = self.task();
+        if number == libc::SYS_fallocate {
+            let wanted =
+                offset.saturating_add(length).saturating_sub(task.stat(fd as i32)?.st_size as u64);
+            if let Err(error) = check_room(&task.link_to(fd as i32), wanted) {
+                self.stopper.stop(error);
+                return Err(Errno::NOSPC);
+            }
+        }
+        // Test runners cut back a temporary file several times for each test.
+        if !self.orders.recording.as_ref().is_some_and(|it| it.minds_open_files()) {
+            return Ok(Reply::GoOn);
+        }
+        let only_ends_appending = number == libc::SYS_fcntl || number == libc::SYS_pwritev2;
+        if only_ends_appending && task.opening(fd as i32)?.flags & libc::O_APPEND == 0 {
+            return Ok(Reply::GoOn);
+        }
+        if let Ok(path) = path_of(&task.link_to(fd as i32)) {
+            self.record(Operation::Write { path, only_appends: false })?;
+        }
+        Ok(Reply::GoOn)
+    }
+}
+
+fn use_of(flags: OFlags) -> Use {
+    if flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC) {
+        Use::Write
+    } else {
+        Use::Read
+    }
+}
+
+fn terminal(number: i32) -> PathBuf {
+    format!("/dev/pts/{number}").into()
+}
+
+fn reply(file: OwnedFd, flags: OFlags) -> Reply {
+    Reply::File { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) }
+}
+
+pub(super) fn reopen(found: &Object, flags: OFlags) -> io::Result<OwnedFd> {
+    let flags = flags - OFlags::CREATE - OFlags::NOFOLLOW;
+    fs::open(found.link(), flags | OFlags::CLOEXEC | OFlags::NOCTTY, Mode::empty())
+}
+
+/// Gives a new file the permissions that our own `umask` has taken from it.
+pub(super) fn restore_mode(file: &OwnedFd, mode: Mode) {
+    let taken = mode.bits() & *OUR_UMASK;
+    if taken != 0
+        && let Ok(stat) = fs::fstat(file.as_fd())
+    {
+        _ = fs::chmod(own_link(file), Mode::from_raw_mode(stat.st_mode | taken));
+    }
+}
+
+/// Waits for the other end of a named pipe, for as long as the call does.
+fn open_pipe(pipe: &Object, flags: OFlags, notice: &Notice) -> io::Result<Reply> {
+    let (opening, opened) = mpsc::channel::<()>();
+    let release_if_given_up = move || {
+        while opened.recv_timeout(PIPE_POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
+            if !notice.is_waiting() {
+                _ = reopen(pipe, OFlags::RDWR | OFlags::NONBLOCK);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        let _opening = opening;
+        thread::Builder::new()
+            .spawn_scoped(scope, release_if_given_up)
+            .map_err(|_| Errno::AGAIN)?;
+        Ok(reply(reopen(pipe, flags)?, flags))
+    })
+}

@@ -1,0 +1,289 @@
+//! Finding which file a waiting thread means, as it sees the disk.
+//!
+//! The answer is a handle together with the real path that led to it. Rules are applied to the path
+//! and the operation to the handle, so nothing that the command does in between can part the two.
+//! The workspace has the same path inside the sandbox as outside.
+
+use std::{
+    ffi::{OsStr, OsString},
+    os::{
+        fd::{AsFd, AsRawFd, OwnedFd},
+        unix::ffi::{OsStrExt, OsStringExt},
+    },
+    path::{Component, Path, PathBuf},
+};
+
+use rustix::{
+    fs::{self, AtFlags, FileType, Mode, OFlags, ResolveFlags, Stat},
+    io::{self, Errno},
+};
+
+use super::task::{Task, closed};
+use crate::{call::path::normalize, exec::linux::family::is_descendant};
+
+/// How many links one path may lead through.
+pub(super) const MAX_LINKS: usize = 40;
+
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+
+/// What the kernel adds to the path of a file that no longer has that name.
+const DELETED: &[u8] = b" (deleted)";
+
+/// A path as a call takes it. If it is empty, the call is about the descriptor itself.
+#[derive(Clone)]
+pub(super) struct At {
+    pub(super) folder: i32,
+    pub(super) path: PathBuf,
+}
+
+/// What to do if the last name in a path is a link.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Last {
+    Follow,
+    Keep,
+}
+
+impl Last {
+    pub(super) fn follow_if(yes: bool) -> Last {
+        if yes { Last::Follow } else { Last::Keep }
+    }
+}
+
+/// Something that exists.
+pub(super) struct Object {
+    /// It is `None` for a pipe, a socket or a file in memory, which only their holders can reach.
+    pub(super) path: Option<PathBuf>,
+    pub(super) handle: OwnedFd,
+    pub(super) stat: Stat,
+}
+
+impl Object {
+    fn new(path: Option<PathBuf>, handle: OwnedFd) -> io::Result<Object> {
+        Ok(Object { path, stat: fs::fstat(&handle)?, handle })
+    }
+
+    pub(super) fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.stat.st_mode)
+    }
+
+    /// A path by which we can name this very file.
+    pub(super) fn link(&self) -> String {
+        own_link(&self.handle)
+    }
+}
+
+/// A name in a folder, which need not be taken.
+pub(super) struct Entry {
+    pub(super) path: PathBuf,
+    pub(super) folder: OwnedFd,
+    /// As it was given, so with any slash after it.
+    pub(super) name: OsString,
+}
+
+impl Entry {
+    pub(super) fn stat(&self) -> io::Result<Stat> {
+        let name = self.path.file_name().unwrap_or(".".as_ref());
+        fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW)
+    }
+
+    /// Whether its folder is still where it was found.
+    pub(super) fn is_in_place(&self) -> bool {
+        path_of(&own_link(&self.folder)).is_ok_and(|now| Some(&*now) == self.path.parent())
+    }
+}
+
+/// Resolves paths for one command, all of whose processes have the same root.
+pub(super) struct Resolver {
+    root: OwnedFd,
+    /// The supervisor, if `/proc` shows processes other than its descendants.
+    supervisor: Option<i32>,
+}
+
+impl Resolver {
+    pub(super) fn new(task: Task, supervisor: Option<i32>) -> io::Result<Resolver> {
+        let root = fs::open(format!("/proc/{}/root", task.0), HANDLE, Mode::empty())?;
+        Ok(Resolver { root, supervisor })
+    }
+
+    /// The absolute path that `at` spells, links and all.
+    pub(super) fn spelling(task: Task, at: &At) -> io::Result<PathBuf> {
+        if at.path.is_absolute() {
+            return Ok(at.path.clone());
+        }
+        let folder = path_of(&task.link_to(at.folder)).map_err(closed)?;
+        if folder.is_absolute() { Ok(folder.join(&at.path)) } else { Err(Errno::NOTDIR) }
+    }
+
+    pub(super) fn object(&self, task: Task, at: &At, last: Last) -> io::Result<Object> {
+        if at.path.as_os_str().is_empty() {
+            return self.held(task.handle(at.folder)?);
+        }
+        self.find(task, &Resolver::spelling(task, at)?, last)
+    }
+
+    /// What an absolute path leads to.
+    pub(super) fn find(&self, task: Task, whole: &Path, last: Last) -> io::Result<Object> {
+        let flags = if last == Last::Keep { HANDLE | OFlags::NOFOLLOW } else { HANDLE };
+        let open = |resolve| {
+            fs::openat2(&self.root, whole, flags, Mode::empty(), ResolveFlags::IN_ROOT | resolve)
+        };
+        // Most paths hold no link, and one call shows that.
+        match open(ResolveFlags::NO_SYMLINKS) {
+            Ok(handle) => return Object::new(Some(normalize(whole)), handle),
+            Err(errno @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS)) => return Err(errno),
+            Err(_) => {}
+        }
+        // The kernel can follow any link but those in `/proc`, where `self` would be us.
+        let followed = open(ResolveFlags::NO_MAGICLINKS).and_then(|handle| self.held(handle));
+        match followed {
+            Ok(found) if found.path.as_ref().is_some_and(|it| !it.starts_with("/proc")) => {
+                Ok(found)
+            }
+            _ => self.walk(task, whole, last),
+        }
+    }
+
+    /// The last name of an absolute path, and the folder that the rest leads to.
+    pub(super) fn entry(&self, task: Task, whole: &Path) -> io::Result<Entry> {
+        let bytes = whole.as_os_str().as_bytes();
+        let end = bytes.iter().rposition(|&byte| byte != b'/').map_or(0, |at| at + 1);
+        let start = bytes[..end].iter().rposition(|&byte| byte == b'/').map_or(0, |at| at + 1);
+        let (folder, name) = if end == 0 { (bytes, &b"."[..]) } else { bytes.split_at(start) };
+        let name = OsStr::from_bytes(name).to_owned();
+        let folder = self.find(task, OsStr::from_bytes(folder).as_ref(), Last::Follow)?;
+        let path = normalize(&folder.path.ok_or(Errno::NOTDIR)?.join(&name));
+        Ok(Entry { path, folder: folder.handle, name })
+    }
+
+    /// Finds out where a handle is.
+    fn held(&self, handle: OwnedFd) -> io::Result<Object> {
+        let path = path_of(&own_link(&handle))?;
+        let bytes = path.as_os_str().as_bytes();
+        if !path.is_absolute() || bytes.starts_with(b"/memfd:") {
+            return Object::new(None, handle);
+        }
+        let is_really_so_named = || {
+            let strictly = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
+            let found = fs::openat2(&self.root, &path, HANDLE, Mode::empty(), strictly);
+            let inode = |file: &OwnedFd| fs::fstat(file).map(|stat| (stat.st_dev, stat.st_ino));
+            found.is_ok_and(|found| inode(&found) == inode(&handle))
+        };
+        let former = bytes.strip_suffix(DELETED).filter(|_| !is_really_so_named());
+        let path = former.map_or_else(|| path.clone(), |former| OsStr::from_bytes(former).into());
+        Object::new(Some(path), handle)
+    }
+
+    /// Whether a real path is about a process that is none of the command's business.
+    pub(super) fn is_of_a_stranger(&self, path: &Path) -> bool {
+        let process = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next());
+        let process = process.and_then(|name| name.to_str()?.parse().ok());
+        self.supervisor.zip(process).is_some_and(|(top, process)| !is_descendant(process, top))
+    }
+
+    /// Follows the links in an absolute path, one name at a time.
+    fn walk(&self, task: Task, whole: &Path, last: Last) -> io::Result<Object> {
+        let bytes = whole.as_os_str().as_bytes();
+        let is_folder = bytes.ends_with(b"/") || bytes.ends_with(b"/.");
+        let mut waiting = names(whole);
+        let mut path = PathBuf::from("/");
+        // One for each name in `path`. The kernel's `..` could lead elsewhere after a rename.
+        let mut handles: Vec<OwnedFd> = Vec::new();
+        let mut links = 0;
+        while let Some(name) = waiting.pop() {
+            if name == ".." {
+                path.pop();
+                handles.pop();
+                continue;
+            }
+            let folder = handles.last().unwrap_or(&self.root);
+            let follows = !waiting.is_empty() || last == Last::Follow || is_folder;
+            let is_self = path == Path::new("/proc") && (name == "self" || name == "thread-self");
+            let target = match fs::readlinkat(folder, &name, Vec::new()) {
+                _ if is_self && follows => self.own_folder(task, name == "thread-self")?,
+                Ok(target) if follows => OsString::from_vec(target.into_bytes()).into(),
+                _ => {
+                    let flags = HANDLE | OFlags::NOFOLLOW;
+                    let handle = fs::openat(folder, &name, flags, Mode::empty())?;
+                    handles.push(handle);
+                    path.push(name);
+                    if self.is_of_a_stranger(&path) {
+                        return Err(Errno::NOENT);
+                    }
+                    continue;
+                }
+            };
+            // A process's links lead to what it holds, whatever they say.
+            if waiting.is_empty() && path.parent().is_some_and(|it| it.starts_with("/proc")) {
+                return self.held(fs::openat(folder, &name, HANDLE, Mode::empty())?);
+            }
+            links += 1;
+            if links > MAX_LINKS {
+                return Err(Errno::LOOP);
+            }
+            if target.is_absolute() {
+                path = "/".into();
+                handles.clear();
+            }
+            waiting.extend(names(&target));
+        }
+        let handle = handles.pop().map_or_else(|| io::fcntl_dupfd_cloexec(&self.root, 0), Ok)?;
+        let found = Object::new(Some(path), handle)?;
+        if is_folder && !found.kind().is_dir() { Err(Errno::NOTDIR) } else { Ok(found) }
+    }
+
+    /// What `/proc/self` or `/proc/thread-self` says to a thread.
+    fn own_folder(&self, task: Task, is_threads: bool) -> io::Result<PathBuf> {
+        let status = task.status()?;
+        let seen = |ours: i32, nested: Option<Vec<i32>>| match self.supervisor {
+            Some(_) => ours,
+            None => nested.and_then(|numbers| numbers.last().copied()).unwrap_or(ours),
+        };
+        let process = seen(status.tgid, status.nstgid);
+        let thread = seen(status.pid, status.nspid);
+        Ok(if is_threads { format!("{process}/task/{thread}") } else { process.to_string() }.into())
+    }
+}
+
+/// The names in `path`, last first.
+fn names(path: &Path) -> Vec<OsString> {
+    let counts = |part: &Component<'_>| matches!(part, Component::Normal(_) | Component::ParentDir);
+    path.components().rev().filter(counts).map(|part| part.as_os_str().to_owned()).collect()
+}
+
+pub(super) fn own_link(handle: &OwnedFd) -> String {
+    format!("/proc/self/fd/{}", handle.as_raw_fd())
+}
+
+/// Where a link in `/proc` says that it leads.
+pub(super) fn path_of(link: &str) -> io::Result<PathBuf> {
+    match read_link(link) {
+        Err(Errno::NAMETOOLONG) => {
+            let folder = fs::open(link, HANDLE | OFlags::DIRECTORY, Mode::empty());
+            long_path_of(folder.map_err(|_| Errno::NAMETOOLONG)?)
+        }
+        path => path,
+    }
+}
+
+fn read_link(link: &str) -> io::Result<PathBuf> {
+    Ok(OsString::from_vec(fs::readlink(link, Vec::new())?.into_bytes()).into())
+}
+
+/// The kernel gives no path of over 4,096 bytes, so this climbs until it will.
+fn long_path_of(mut folder: OwnedFd) -> io::Result<PathBuf> {
+    let mut below = Vec::new();
+    loop {
+        match read_link(&own_link(&folder)) {
+            Err(Errno::NAMETOOLONG) => {}
+            top => return Ok(top?.join(PathBuf::from_iter(below.iter().rev()))),
+        }
+        let inode = fs::fstat(&folder)?.st_ino;
+        folder = fs::openat(folder, "..", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+        let is_it = |entry: &fs::DirEntry| {
+            let found = fs::statat(folder.as_fd(), entry.file_name(), AtFlags::SYMLINK_NOFOLLOW);
+            found.is_ok_and(|found| found.st_ino == inode)
+        };
+        let entry = fs::Dir::read_from(&folder)?.flatten().find(is_it).ok_or(Errno::NOENT)?;
+        below.push(OsStr::from_bytes(entry.file_name().to_bytes()).to_owned());
+    }
+}

@@ -1,0 +1,82 @@
+//! What the sandbox has refused one command, until the model is told.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use parking_lot::Mutex;
+
+use super::Use;
+use crate::policy::Finding;
+
+/// Programs try many paths that they can do without. The latest are the likeliest to matter.
+const MAX_KEPT: usize = 200;
+
+#[derive(Default)]
+pub(crate) struct Refusals(Mutex<Vec<Refused>>);
+
+#[derive(PartialEq)]
+pub(super) enum Refused {
+    /// The proxy refused a host, in these words.
+    Host(String),
+    /// A connection that did not go through the proxy.
+    Direct(SocketAddr),
+    /// The policy closes or protects a path.
+    Barred { path: PathBuf, writes: bool, finding: Finding },
+    /// The command was not granted a path, or not for writing.
+    Outside { path: PathBuf, wanted: Use },
+    /// Another program has this name in `/tmp`.
+    Taken(PathBuf),
+    /// A program that went through a folder was not shown this.
+    PassedOver(PathBuf),
+}
+
+#[allow(dead_code, reason = "for the Linux sandbox")]
+impl Refusals {
+    pub(crate) fn note_host(&self, words: String) {
+        self.note(Refused::Host(words));
+    }
+
+    pub(crate) fn note_direct(&self, address: SocketAddr) {
+        self.note(Refused::Direct(address));
+    }
+
+    pub(super) fn note_barred(&self, path: &Path, wanted: Use, finding: Finding) {
+        self.note(Refused::Barred { path: path.to_owned(), writes: wanted != Use::Read, finding });
+    }
+
+    pub(crate) fn note_outside(&self, path: &Path, wanted: Use) {
+        // Runtimes look at these to size themselves, and Python saves bytecode wherever it can.
+        let is_routine = ["/sys", "/dev"].iter().any(|folder| path.starts_with(folder))
+            || path.iter().any(|name| name == "__pycache__");
+        if !is_routine {
+            self.note(Refused::Outside { path: path.to_owned(), wanted });
+        }
+    }
+
+    pub(crate) fn note_taken(&self, path: &Path) {
+        self.note(Refused::Taken(path.to_owned()));
+    }
+
+    pub(super) fn note_passed_over(&self, path: &Path) {
+        self.note(Refused::PassedOver(path.to_owned()));
+    }
+
+    fn note(&self, refused: Refused) {
+        let mut all = self.0.lock();
+        if all.contains(&refused) {
+            return;
+        }
+        if all.len() == MAX_KEPT {
+            let least = all.iter().position(|it| matches!(it, Refused::Outside { .. }));
+            all.remove(least.unwrap_or(0));
+        }
+        all.push(refused);
+    }
+
+    /// Oldest first.
+    pub(super) fn take(&self) -> Vec<Refused> {
+        std::mem::take(&mut self.0.lock())
+    }
+}

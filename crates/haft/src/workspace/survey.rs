@@ -1,0 +1,279 @@
+//! Finding the workspace's secret files, so that what is in them can be masked wherever it turns up,
+//! and so that the target of a link such as `.env` is as closed as the link.
+
+use std::{
+    collections::{BTreeMap, HashSet, VecDeque},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant, SystemTime},
+};
+
+use parking_lot::Mutex;
+
+use crate::{
+    Result,
+    call::{
+        path::{self, within},
+        secrets::{Mask, credentials_in, url_credentials_in},
+    },
+    git::GitDir,
+    policy::{Evaluator, names},
+    store::{DirCache, Entry, Kind, dir_cache::Tick},
+};
+
+/// The files in the home folder that usually hold credentials.
+const AT_HOME: &str = ".aws/credentials .cargo/credentials.toml .config/gh/hosts.yml \
+    .config/git/credentials .docker/config.json .git-credentials .gitconfig .netrc .npmrc .pypirc";
+
+/// They seldom change, so they are looked at no more often than this.
+const HOME_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A folder that has one of these is a cache or a Python environment.
+const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+/// A walk goes no further than this, nearest first.
+const MAX_ENTRIES: usize = 250_000;
+
+/// Where the kernel does not tell of changes, each walk is a whole one. A slow one is followed by a
+/// rest of so many times its length.
+const SLOW: Duration = Duration::from_millis(20);
+const REST: u32 = 20;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    state: Mutex<State>,
+    has_begun: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    /// That of the latest walk.
+    tick: Option<Tick>,
+    rests_until: Option<Instant>,
+    home_seen: Option<Instant>,
+    /// The paths that are special by name. A `.git` stands for its config.
+    special: BTreeMap<PathBuf, Kind>,
+    /// What has been read, by real path.
+    sources: BTreeMap<PathBuf, Source>,
+    /// What a guest has found, and when it was last asked.
+    elsewhere: Secrets,
+    asked: Option<Instant>,
+    /// Whether that has changed since the mask was made.
+    has_news: bool,
+}
+
+/// What a survey has found on one machine.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Secrets {
+    /// Each link that has a special name, and the real path that it leads to.
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
+    /// Each as its name and its value.
+    pub(crate) credentials: Vec<(String, String)>,
+}
+
+struct Source {
+    stamp: (u64, Option<SystemTime>),
+    credentials: Vec<(String, String)>,
+}
+
+impl Survey {
+    pub(crate) fn has_begun(&self) -> bool {
+        self.has_begun.load(Ordering::Acquire)
+    }
+
+    /// Asks the machine that holds the workspace, if it `is_due` or has not been asked just now.
+    pub(crate) fn take_in(
+        &self,
+        is_due: bool,
+        ask: impl FnOnce() -> Result<Secrets>,
+    ) -> Result<()> {
+        if !is_due && self.state.lock().asked.is_some_and(|then| then.elapsed() < HOME_INTERVAL) {
+            return Ok(());
+        }
+        let found = ask()?;
+        let state = &mut *self.state.lock();
+        state.asked = Some(Instant::now());
+        state.has_news |= state.elsewhere != found;
+        state.elsewhere = found;
+        Ok(())
+    }
+
+    #[allow(dead_code, reason = "for a guest")]
+    pub(crate) fn secrets(&self, evaluator: &Evaluator) -> Secrets {
+        let state = self.state.lock();
+        Secrets {
+            links: state.links(evaluator),
+            credentials: state.credentials().cloned().collect(),
+        }
+    }
+
+    /// Brings the policy's links and the mask up to date. It blocks.
+    pub(crate) fn refresh(&self, evaluator: &Evaluator, dir_cache: &DirCache, mask: &Mask) {
+        let state = &mut *self.state.lock();
+        let now = Instant::now();
+        let has_walked =
+            state.rests_until.is_none_or(|end| now >= end) && state.walk(evaluator, dir_cache);
+        let has_news = std::mem::take(&mut state.has_news);
+        if !has_walked
+            && !has_news
+            && state.home_seen.is_some_and(|seen| now - seen < HOME_INTERVAL)
+        {
+            return;
+        }
+        state.home_seen = Some(now);
+        evaluator.paths.special_links.set(state.links(evaluator));
+        if state.read(evaluator) || has_news {
+            mask.set_found(state.credentials());
+        }
+        self.has_begun.store(true, Ordering::Release);
+    }
+}
+
+impl State {
+    /// Goes through the folders that may have changed, and says whether there were any.
+    fn walk(&mut self, evaluator: &Evaluator, dir_cache: &DirCache) -> bool {
+        let mounts = &evaluator.paths.mounts;
+        let local = mounts.workspace().filter(|mount| mount.is_a_disk());
+        let mut pending = VecDeque::from_iter(local.map(|it| it.path.clone()));
+        if pending.is_empty() {
+            return false;
+        }
+        // A long search is not waited for, once there is something to go by.
+        let look = if self.tick.is_some() { dir_cache.try_look() } else { Some(dir_cache.look()) };
+        let Some(look) = look else { return true };
+        let began = Instant::now();
+        let earlier = self.tick.replace(look.tick);
+        let is_quiet = |folder: &Path| earlier.is_some_and(|tick| look.is_quiet(folder, tick));
+        if pending.iter().all(|root| is_quiet(root)) {
+            return false;
+        }
+
+        let mut quiet = HashSet::new();
+        let mut found = BTreeMap::new();
+        let mut entries = 0;
+        while let Some(folder) = pending.pop_front().filter(|_| entries < MAX_ENTRIES) {
+            if is_quiet(&folder) {
+                quiet.insert(folder);
+                continue;
+            }
+            let Ok(items) = look.list(&folder) else { continue };
+            entries += items.len();
+            let is_a_cache =
+                items.iter().any(|it| CACHE_MARKS.iter().any(|mark| it.entry.name() == *mark));
+            for entry in items.iter().map(|item| &item.entry) {
+                let path = folder.join(entry.name());
+                let is_git = entry.name() == ".git";
+                if is_git || is_special(evaluator, &path, entry) {
+                    found.insert(path.clone(), entry.kind());
+                }
+                if entry.kind() == Kind::Folder
+                    && !is_git
+                    && !is_a_cache
+                    && !names::is_dependency(&path)
+                {
+                    pending.push_back(path);
+                }
+            }
+        }
+        self.special.retain(|path, _| path.ancestors().skip(1).any(|above| quiet.contains(above)));
+        self.special.append(&mut found);
+        let took = began.elapsed();
+        self.rests_until =
+            (earlier.is_some() && quiet.is_empty() && took > SLOW).then(|| began + took * REST);
+        true
+    }
+
+    fn links(&self, evaluator: &Evaluator) -> Vec<(PathBuf, PathBuf)> {
+        let links = self
+            .special
+            .iter()
+            .filter(|(path, kind)| **kind == Kind::Link && !names::is_dot_git(path));
+        let targets = links.filter_map(|(link, _)| {
+            let target = evaluator.paths.mounts.resolve(link, true).ok()?.path;
+            (!within(&target, link)).then(|| (link.clone(), target))
+        });
+        targets.chain(self.elsewhere.links.iter().cloned()).collect()
+    }
+
+    fn credentials(&self) -> impl Iterator<Item = &(String, String)> {
+        self.sources.values().flat_map(|it| &it.credentials).chain(&self.elsewhere.credentials)
+    }
+
+    /// Reads the files that have changed, and says whether the credentials may have.
+    fn read(&mut self, evaluator: &Evaluator) -> bool {
+        let mounts = &evaluator.paths.mounts;
+        let home = std::env::home_dir();
+        let mut files = Vec::from_iter(
+            home.iter().flat_map(|home| AT_HOME.split(' ').map(|name| home.join(name))),
+        );
+        for (path, kind) in &self.special {
+            if names::is_dot_git(path) {
+                let git_dir = GitDir::of(mounts, path::parent(path).unwrap_or(path));
+                files.extend(git_dir.map(|it| it.common.join("config")));
+            } else if *kind != Kind::Folder
+                && evaluator.may_be_secret(path, false)
+                && !evaluator.is_committed(path)
+            {
+                files.push(path.clone());
+            }
+        }
+
+        let mut before = std::mem::take(&mut self.sources);
+        let mut has_changed = false;
+        for path in files {
+            let Some(found) = path
+                .metadata()
+                .ok()
+                .filter(|it| it.is_file() && it.len() <= names::MAX_SETTINGS as u64)
+            else {
+                continue;
+            };
+            let stamp = (found.len(), found.modified().ok());
+            // A change within the clock's grain would not show in the stamp.
+            let is_settled =
+                stamp.1.and_then(|it| it.elapsed().ok()).is_none_or(|age| age > HOME_INTERVAL);
+            let source = match before.remove(&path) {
+                Some(known) if known.stamp == stamp && is_settled => known,
+                known => {
+                    let credentials = credentials(evaluator, &path);
+                    has_changed |=
+                        known.map(|it| it.credentials).unwrap_or_default() != credentials;
+                    Source { stamp, credentials }
+                }
+            };
+            self.sources.insert(path, source);
+        }
+        // A file that has been moved or removed may well have been copied first.
+        self.sources.extend(before.into_iter().filter(|(_, it)| !it.credentials.is_empty()));
+        has_changed
+    }
+}
+
+fn is_special(evaluator: &Evaluator, path: &Path, entry: &Entry) -> bool {
+    match entry.kind() {
+        Kind::Link => evaluator.may_be_secret(path, false) || names::starts_programs(path, false),
+        Kind::File => evaluator.may_be_secret(path, false),
+        _ => false,
+    }
+}
+
+fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
+    let Ok(content) = std::fs::read(path) else { return Vec::new() };
+    let text = String::from_utf8_lossy(&content);
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if name == "config" && !names::is_secret(path, false) || name == ".gitconfig" {
+        let headers = text.lines().filter(|line| line.to_ascii_lowercase().contains("extraheader"));
+        let keys = headers.filter_map(|line| line.trim_end_matches(['"', '\r']).rsplit(' ').next());
+        let keys = keys.filter(|key| key.len() >= 16).map(|key| ("git".to_owned(), key.to_owned()));
+        return url_credentials_in(&text, "git").into_iter().chain(keys).collect();
+    }
+    if !evaluator.paths.claims.makers(path, &content).is_empty() {
+        return Vec::new();
+    }
+    // What the project's own example shows is no secret.
+    let example = std::fs::read_to_string(path.with_file_name(".env.example")).unwrap_or_default();
+    let examples = credentials_in(&example, "");
+    let mut found = credentials_in(&text, &name);
+    found.retain(|(_, value)| !examples.iter().any(|(_, shown)| shown == value));
+    found
+}
