@@ -41,6 +41,7 @@ pub(crate) fn run(setup: &Setup) -> Result {
         ("telemetry", if setup.telemetry.is_some() { "OTLP over HTTP" } else { "off" }.to_owned()),
         ("files", "path rules are enforced, through directory handles".to_owned()),
         ("sandbox", sandbox(&runtime)),
+        ("commands", allowance(&runtime)),
         ("index", index(&runtime)),
         ("web search", search(&runtime)),
         (
@@ -87,10 +88,20 @@ fn sandbox(runtime: &Runtime) -> String {
     let rows = [
         (found.confines, "commands reach only the folders that they are granted"),
         (found.hides, "secret and protected files are closed to commands"),
-        (found.routes, "commands have their own localhost, and a proxy for allowed hosts"),
+        (found.routes, "commands reach only their caller's servers, and allowed hosts by a proxy"),
         (found.reaps, "no process can outlive its command"),
     ];
     rows.map(|(holds, what)| format!("{} {what}", if holds { "yes:" } else { "NO: " })).join("\n")
+}
+
+fn allowance(runtime: &Runtime) -> String {
+    match haft::exec::allowance(runtime.limits()) {
+        _ if matches!(runtime.reach_guest(), Ok(true)) => "limited by the guest".to_owned(),
+        Some((bytes, processes)) => {
+            format!("up to {} MiB of memory and {processes} processes each", bytes >> 20)
+        }
+        None => "no limit on memory or processes".to_owned(),
+    }
 }
 
 fn index(runtime: &Runtime) -> String {
@@ -137,6 +148,7 @@ fn warnings(setup: &Setup, runtime: &Runtime, has_git: bool) -> Vec<String> {
             "The sandbox is incomplete: {reason}. A command that needs what is missing will ask."
         ));
     }
+    warnings.extend(runtime.guarantees().gaps);
     for spec in runtime.tools().filter(|spec| spec.category() == "process") {
         warnings.push(format!(
             "Path and host rules cannot see inside the tool `{}`, unless it has `sandbox = true`.",

@@ -73,6 +73,10 @@ impl Home {
         run(self.command(HAFT).args(arguments), "")
     }
 
+    pub fn has_namespaces(&self) -> bool {
+        !self.haft(&["doctor"]).out.contains("no user namespaces")
+    }
+
     /// Skips the test if the sandbox that this project's commands get is incomplete.
     #[track_caller]
     pub fn require_sandbox(&self) {

@@ -194,12 +194,23 @@ fn a_command_is_confined_there_by_the_hosts_rules() {
     let files = [(".env", "hunter2"), ("private/a", "hunter2"), ("fixed", "old")];
     let guest = Guest::with(&files, "policy.deny = ['read(private/)', 'write(fixed)']");
     guest.home.require_sandbox();
-    let script = "cat .env private/a; echo new > fixed; echo x > ../w/stray; echo ok > made; pwd";
+    let script = "cat private/a; echo new > fixed; echo x > ../w/stray; echo ok > made; pwd";
     let said = guest.output("bash", json!({"command": script}));
     assert!(!said.contains("hunter2") && said.contains(&guest.root), "{said}");
     assert_has(&said, "write(fixed)");
     assert_eq!((guest.text("fixed").unwrap(), guest.home.text("stray")), ("old".into(), None));
     assert_eq!(guest.text("made").unwrap(), "ok\n");
+}
+
+#[test]
+fn a_command_there_asks_for_a_secret_whose_value_is_masked_here() {
+    let guest = Guest::with(&[(".env", "TOKEN=hunter2\n"), ("copy", "hunter2")], "");
+    guest.home.require_sandbox();
+    assert_has(guest.output("read", json!({"path": "copy"})), "[secret:TOKEN]");
+    let refusal = guest.refusal("bash", json!({"command": "cat .env"}));
+    let (_, id) = refusal.split_once("haft approve ").unwrap();
+    assert_eq!(guest.home.haft(&["approve", &id[..12]]).code, 0);
+    assert_has(guest.output("bash", json!({"command": "cat .env"})), "TOKEN=[secret:TOKEN]");
 }
 
 #[test]
@@ -369,7 +380,7 @@ fn a_secret_that_a_command_had_git_claim_stays_closed_over_later_connections() {
     assert_has(guest.refusal("read", json!({"path": ".env"})), "denied: it is a secret file");
     assert_has(guest.output("grep", json!({"pattern": "hunter"})), "No matches");
     let refusal = guest.refusal("bash", json!({"command": "cat .env"}));
-    assert!(refusal.contains("Permission denied") && !refusal.contains("hunter2"), "{refusal}");
+    assert!(refusal.contains("a secret file") && !refusal.contains("hunter2"), "{refusal}");
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod backpressure;
 mod command_line;
 mod conversations;
 mod elicitation;
+#[cfg(target_os = "linux")]
+mod everyday;
 mod fixture;
 mod gateway;
 mod guest;
@@ -15,9 +17,13 @@ mod guest;
 #[expect(dead_code, reason = "no test of the binary is async")]
 mod harness;
 mod history;
+#[cfg(target_os = "linux")]
+mod hosts;
 #[path = "../../../haft/tests/suite/http_server.rs"]
 mod http_server;
 mod kills;
+#[cfg(target_os = "linux")]
+mod leaks;
 #[cfg(target_os = "linux")]
 mod lost_work;
 mod manual;
@@ -31,6 +37,8 @@ mod project;
 #[cfg(target_os = "linux")]
 mod room;
 mod run;
+#[cfg(target_os = "linux")]
+mod runaways;
 mod sandbox;
 mod server;
 mod service;

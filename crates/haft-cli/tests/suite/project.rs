@@ -14,7 +14,11 @@ pub enum Way {
     Ordinary,
     /// As under another listener, where haft can only compare.
     Unheard,
+    /// With namespaces refused, as in Docker.
+    Bare,
 }
+
+pub const GUARDED: [Way; 2] = [Way::Plain, Way::Bare];
 
 pub const HEARD: [Way; 2] = [Way::Plain, Way::Ordinary];
 pub const ALL: [Way; 3] = [Way::Plain, Way::Ordinary, Way::Unheard];
@@ -30,12 +34,16 @@ pub struct Project {
 ///
 /// On Linux, a user id and a filter belong to a thread, and pass to the programs that it starts.
 pub fn each(ways: &[Way], script: &str, test: impl Fn(&Project) + Sync) {
-    Home::with(&[]).require_sandbox();
+    let home = Home::with(&[]);
+    home.require_sandbox();
     for &way in ways {
         let body = || {
             match way {
                 Way::Ordinary if !become_nobody() => return,
+                // With neither namespaces nor a listener, every command in a repository asks.
+                Way::Unheard | Way::Bare if !home.has_namespaces() => return,
                 Way::Unheard => refuse_listeners(),
+                Way::Bare => fail_call(libc::SYS_unshare, Vec::new(), libc::EPERM),
                 _ => {}
             }
             let project = Project { home: Home::with(&[]), way };
@@ -53,7 +61,7 @@ pub fn each(ways: &[Way], script: &str, test: impl Fn(&Project) + Sync) {
 
 /// Says `false` if there is no need, or `nobody` could not run haft from where it was built.
 #[cfg(target_os = "linux")]
-fn become_nobody() -> bool {
+pub fn become_nobody() -> bool {
     use rustix::thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid};
 
     const NOBODY: u32 = 65534;
@@ -64,7 +72,7 @@ fn become_nobody() -> bool {
 }
 
 #[cfg(target_os = "linux")]
-fn refuse_listeners() {
+pub fn refuse_listeners() {
     use seccompiler::{SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 
     let flag = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
@@ -97,8 +105,12 @@ impl Project {
         ran.out
     }
 
+    pub fn configure(&self, config: &str) {
+        self.home.put("../.config/haft/haft.toml", config);
+    }
+
     pub fn set_quota(&self, bytes: usize) {
-        self.home.put("../.config/haft/haft.toml", &format!("limits.journal_bytes = {bytes}"));
+        self.configure(&format!("limits.journal_bytes = {bytes}"));
     }
 
     pub fn call(&self, tool: &str, arguments: Value) -> Ran {
@@ -116,6 +128,15 @@ impl Project {
     #[track_caller]
     pub fn bash(&self, command: &str) -> String {
         self.ok("bash", json!({"command": command}))
+    }
+
+    /// Runs a command that must fail, with this kind of error and for this reason.
+    #[track_caller]
+    pub fn refused(&self, command: &str, kind: &str, reason: &str) -> Ran {
+        let ran = self.call("bash", json!({"command": command}));
+        ran.assert_failed(1, &format!("haft: {kind}: "));
+        ran.assert_failed(1, reason);
+        ran
     }
 
     /// Approves what a call that has failed was waiting for.

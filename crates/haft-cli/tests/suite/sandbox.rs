@@ -30,7 +30,7 @@ fn our_environment_and_home_folder_are_not_there() {
     ];
     let home = sandboxed(&files);
     let command = "printenv; cat /proc/*/environ ~/notes ~/.cargo/credentials.toml; git config user.name; \
-                   echo 2 >> ~/.cargo/own; cat ~/.cargo/own; echo cached > ~/.cache/f";
+                   echo 2 >> ~/.cargo/own; cat ~/.cargo/own; echo cached > ${XDG_CACHE_HOME:-~/.cache}/f";
     let ran = run(
         home.command(HAFT).env("X_TOKEN", "PRIVATE").args([
             "call",
@@ -40,9 +40,11 @@ fn our_environment_and_home_folder_are_not_there() {
         "",
     );
     assert!(!ran.out.contains("PRIVATE") && !ran.out.contains("X_TOKEN"), "{ran:?}");
-    assert_has(ran.out, "Me\n12\n");
+    assert_has(&ran.out, "Me\n1");
+    // With no mounts, the user's caches are read-only.
+    assert_eq!(ran.out.contains("Me\n12\n"), home.has_namespaces(), "{ran:?}");
     assert_eq!((home.text("../.cargo/own").unwrap(), home.text("../.cache/f")), ("1".into(), None));
-    assert_eq!(home.haft(&["call", "bash", "cat ~/.cache/f"]).out, "cached\n");
+    assert_eq!(home.haft(&["call", "bash", "cat ${XDG_CACHE_HOME:-~/.cache}/f"]).out, "cached\n");
     // What it keeps, its owner can read and remove.
     let closed = run(home.command("find").args(["../.local", "!", "-perm", "-u=r"]), "");
     assert_eq!((closed.code, closed.out), (0, String::new()));
@@ -67,39 +69,6 @@ fn no_process_outlives_haft_even_if_it_is_killed() {
         client.server.kill().unwrap();
         eventually(|| count() == 0);
     }
-}
-
-#[test]
-fn without_namespaces_what_is_left_is_used_and_reported() {
-    let home = sandboxed(&[("../notes", "PRIVATE")]);
-    require_program("unshare");
-    let haft = |arguments: &[&str]| {
-        let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$@""#;
-        run(
-            home.command("unshare").args(["-Ur", "sh", "-c", script, "sh", HAFT]).args(arguments),
-            "",
-        )
-    };
-    let report = haft(&["doctor"]).out;
-    assert_has(&report, "yes: commands reach only");
-    assert_has(&report, "NO:  secret and protected files");
-    assert_eq!(haft(&["call", "bash", "echo a > f; cat f"]).out, "a\n[Files: created f.]\n");
-    for (command, reason) in [
-        ("cat ~/notes", "Permission denied"),
-        ("touch ~/new", "Permission denied"),
-        ("cat /proc/$PPID/environ", "Permission denied"),
-        ("kill -0 $PPID", "Operation not permitted"),
-    ] {
-        haft(&["call", "bash", command]).assert_failed(1, reason);
-    }
-
-    home.put(".env", "x");
-    haft(&["call", "bash", "ls"])
-        .assert_failed(1, "needs approval: it would not be wholly in a sandbox");
-    assert_has(
-        haft(&["call", "bash", "cat ~/notes", "--allow", "unsandboxed(*)"]).err,
-        "Permission denied",
-    );
 }
 
 #[test]
@@ -183,7 +152,7 @@ fn links_on_the_path_are_followed_unless_a_command_could_have_made_them() {
         )
     };
     assert_eq!(bash("cat ~/.local/bin/tool && ln -s ~/papers .venv").code, 0);
-    assert_has(bash("cat ~/papers/bin/p").err, "the allow rule `read(");
+    assert_has(bash("cat ~/papers/bin/p").err, "allow_read: [");
 }
 
 #[test]

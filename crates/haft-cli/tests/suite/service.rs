@@ -266,6 +266,44 @@ fn approvals_and_sessions_are_a_callers_own() {
 }
 
 #[test]
+fn a_tokens_caller_cannot_approve_itself_out_of_its_root() {
+    let home = Home::with(&[("../other/f", "")]);
+    let service = Service::start(&home, &callers("", "", "approver = 'client'"));
+    for (tool, arguments) in [
+        ("bash", json!({"command": "true", "unsandboxed": true})),
+        ("bash", json!({"command": "true", "allow_write": ["../other"]})),
+        ("bash", json!({"command": "true", "allow_hosts": ["localhost:9"]})),
+        ("read", json!({"path": "../other/f"})),
+    ] {
+        assert_error(
+            &service.call(RED, tool, arguments.clone()),
+            "approval_required",
+            "haft approve",
+        );
+        assert!(service.call(BLUE, tool, arguments)["requestState"].is_string());
+    }
+    let inside = service.call(RED, "write", json!({"path": ".envrc", "content": ""}));
+    assert!(inside["requestState"].is_string(), "{inside}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn with_no_tokens_only_our_own_user_is_served() {
+    let home = Home::with(&[]);
+    let service = Service::start(&home, "");
+    assert_eq!(error_of(&service.call("", "ls", json!({}))), None);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            // A socket is the user's whose thread made it.
+            if rustix::thread::set_thread_uid(rustix::thread::Uid::from_raw(65533)).is_ok() {
+                let response = service.post("", json!({"name": "ls", "arguments": {}}));
+                response.assert_refused(403, "only the user who started this server");
+            }
+        });
+    });
+}
+
+#[test]
 fn the_operator_can_keep_approvals_from_the_client() {
     let home = Home::with(&[]);
     let service = Service::start(

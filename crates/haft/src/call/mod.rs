@@ -1,5 +1,6 @@
 //! The plain data that goes into and comes out of the runtime.
 
+pub(crate) mod budget;
 mod cancel;
 mod effect;
 mod error;
@@ -39,6 +40,8 @@ pub struct Call {
     pub(crate) caller: Option<String>,
     pub(crate) conversation: Option<String>,
     pub(crate) turn: Option<String>,
+    /// Whether the client that makes it may approve only what stays within the workspace.
+    pub(crate) client_stays_inside: bool,
     pub(crate) cancel: Option<Cancel>,
     pub(crate) timeout: Option<std::time::Duration>,
     /// Which step it is of the pipeline that makes it.
@@ -60,6 +63,7 @@ impl Call {
             caller: None,
             conversation: None,
             turn: None,
+            client_stays_inside: false,
             cancel: None,
             timeout: None,
             step: None,

@@ -41,14 +41,12 @@ struct Caller {
     exclude_tools: Vec<Spanned<String>>,
     #[serde(default)]
     policy: Policy,
-    #[serde(default)]
-    approver: Approver,
+    approver: Option<Approver>,
 }
 
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Approver {
-    #[default]
     Client,
     Operator,
 }
@@ -175,7 +173,10 @@ impl Caller {
         let Caller { name, token, mode, tools, exclude_tools, policy, approver, .. } = self;
         let access = Access { mode, tools, exclude_tools, policy };
         let runtime = access.apply(builder).build().map_err(|error| error.about(title))?;
-        let server = Server::new(runtime).ask_client(approver == Approver::Client);
+        let mut server = Server::new(runtime);
+        if let Some(approver) = approver {
+            server = server.ask_client(approver == Approver::Client);
+        }
         Ok(service.caller(name.0, token.0, server))
     }
 }

@@ -129,8 +129,10 @@ fn keep_secrets_closed(view: &SandboxView, scanner: &Scanner<'_>, now: &PathScan
 }
 
 fn is_closed_but_tracked(scanner: &Scanner<'_>, path: &Path) -> bool {
-    let (_, cause) = scanner.files.evaluator.real_path(path, path.is_dir(), Access::Read);
-    cause == Cause::Secret && matches!(scanner.checkouts.tracks(path), Ok(true))
+    let evaluator = &scanner.files.evaluator;
+    let (_, cause) = evaluator.real_path(path, path.is_dir(), Access::Read);
+    (cause == Cause::Secret || evaluator.is_own_secret(path))
+        && matches!(scanner.checkouts.tracks(path), Ok(true))
 }
 
 fn newly_protected(before: &PathScan, now: &PathScan) -> Vec<PathBuf> {

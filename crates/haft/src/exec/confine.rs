@@ -8,7 +8,8 @@ use std::{
 };
 
 use super::{
-    Cache, Command, Confinement, Consent, Gate, HostFilter, Launcher, Reach, Refusals, Settings,
+    Cache, Command, Confinement, Consent, Gate, HostFilter, Reach, Refusals, Settings,
+    clean_trees::CleanTrees,
     environment::value,
     path_scan::{PathScan, Scanner},
     toolchains::{self, Toolchains},
@@ -18,7 +19,7 @@ use super::{
 use crate::{
     Effect, Files, Result,
     call::path::{self, below, within},
-    git::Checkouts,
+    git::{Checkouts, Repositories},
     net::Endpoint,
     policy::{
         Access, Cause, Evaluator, LocalFacts, Mode, Subject, Verdict, decide_connection, rules,
@@ -32,16 +33,24 @@ const CLOSED_AT_HOME: [&str; 4] = [".ssh", ".aws", ".netrc", ".gitconfig"];
 /// The user's file of excludes is left out if it is larger than this.
 const MAX_EXCLUDES: usize = 1 << 20;
 
+/// What is the same for each of a runtime's commands.
+pub(super) struct Groundwork {
+    pub(super) settings: Settings,
+    pub(super) repositories: Arc<Repositories>,
+    pub(super) clean_trees: Arc<CleanTrees>,
+}
+
 /// Works out what a command in `cwd` may reach, and adds to `env` what it needs for that.
 pub(super) fn confine(
     files: &Files,
     command: &Command,
     cwd: &Path,
     env: &mut Vec<(OsString, OsString)>,
-    launcher: &Launcher,
+    groundwork: &Groundwork,
+    is_guarded: bool,
     consent: Option<Consent>,
 ) -> Result<(Confinement, SandboxView)> {
-    let Launcher { settings, repositories, clean_trees, .. } = launcher;
+    let Groundwork { settings, repositories, clean_trees } = groundwork;
     // What git says is taken once, before the command can have it say anything else.
     let checkouts = Arc::new(Checkouts::new(repositories.clone()));
     let facts = Arc::new(LocalFacts { checkouts: checkouts.clone() });
@@ -133,7 +142,7 @@ pub(super) fn confine(
         scan,
         tracked_secrets,
         gate,
-        is_guarded: launcher.executor.guarantees().listens(),
+        is_guarded,
         checkouts,
         repositories: repositories.clone(),
         clean_trees: clean_trees.clone(),

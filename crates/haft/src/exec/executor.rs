@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, HostFilter};
+use super::{Gate, HostFilter, Reach};
 use crate::{Error, Limits, Result, journal::Recording};
 
 /// Something that starts programs.
@@ -150,18 +150,6 @@ impl Launch {
     pub fn confinement(&self) -> Option<&Confinement> {
         self.confinement.as_ref()
     }
-}
-
-/// What a command may do with a path and all that is below it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Reach {
-    /// Nothing: it fails to open.
-    Hidden,
-    /// Read it, and run programs in it.
-    Read,
-    /// Change it too.
-    Write,
 }
 
 /// All that a command may reach.

@@ -10,30 +10,17 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Reach, Refusals, made::Made, path_scan::PathScan};
+use super::{Reach, Refusals, Use, made::Made, path_scan::PathScan};
 use crate::{
-    Error, Files, Result,
+    Error, ErrorKind, Files, Result,
     call::path::{self, within},
-    git::Checkouts,
+    git::{Checkouts, harmless},
     policy::{Access, Cause, Finding, Question, Subject, Verdict, names},
     store::Kind,
 };
 
 /// Gets approval for what a command waits for, or gives the error that it is to end with. It blocks.
 pub(crate) type Consent = Arc<dyn Fn(&Question) -> Result<()> + Send + Sync>;
-
-/// What a command wants to do with a path.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Use {
-    Read,
-    Write,
-    /// Change its mode, owner, times or attributes.
-    Alter,
-    /// Put something at a name that is free.
-    Create,
-    /// Take the name away from what has it.
-    Remove,
-}
 
 pub(crate) enum Refusal {
     /// The operation fails, and the command goes on.
@@ -104,7 +91,7 @@ impl Gate {
                 && !(is_folder && wanted == Use::Read)
                 && !self.is_gits(path, &finding.question.cause);
             match &self.consent {
-                _ if is_in_passing() => self.refusals.note_passed_over(path),
+                _ if is_in_passing() => self.refusals.note_barred(path, wanted, finding),
                 Some(consent) if is_worth_asking => {
                     consent(&finding.question)
                         .map_err(|error| Refusal::Unapproved(error.about("It was stopped")))?;
@@ -125,6 +112,45 @@ impl Gate {
             Some(finding) => self.refusals.note_barred(path, wanted, finding),
             None => self.refusals.note_outside(path, wanted),
         }
+    }
+
+    /// Whether the command may write `path` only with content that we have [vetted](Gate::vet). So it
+    /// is for what tells git where a repository is and what to run, in one that the command is making.
+    pub(crate) fn must_vet(&self, path: &Path) -> bool {
+        if !is_read_by_git(path) {
+            return false;
+        }
+        let is_new = path.ends_with(".git") && path.symlink_metadata().is_err();
+        let findings = self.open_findings(path, false, Use::Write);
+        let is_gits =
+            |it: &Finding| it.verdict == Verdict::Ask && self.is_gits(path, &it.question.cause);
+        (is_new || self.made.lock().may_set_up(path, false))
+            && !findings.is_empty()
+            && findings.iter().all(is_gits)
+    }
+
+    pub(crate) fn vet(&self, path: &Path, content: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(content);
+        // What it leads to has to be a git directory whose config the command cannot write.
+        let leads_to_a_git_dir = |named: &str| {
+            let target =
+                path::real(&path.with_file_name("").join(named.trim_end_matches(['\r', '\n'])));
+            self.within_git_dir(&target.join("config")).is_some_and(names::is_git_control)
+        };
+        let is_harmless = match path.file_name().and_then(|name| name.to_str()) {
+            Some(".git") => text.strip_prefix("gitdir: ").is_some_and(leads_to_a_git_dir),
+            Some("commondir") => leads_to_a_git_dir(&text),
+            _ => harmless::is_harmless(content),
+        };
+        if !is_harmless {
+            let subject = Subject::Path(Access::Command, path.to_owned());
+            self.refusals.note_barred(
+                path,
+                Use::Write,
+                Finding::new(subject, (Verdict::Ask, Cause::StartsPrograms)),
+            );
+        }
+        is_harmless
     }
 
     /// Whether the policy has nothing at all to say about a file.
@@ -150,16 +176,20 @@ impl Gate {
         is_hidden
     }
 
-    /// Decides the move of a folder, by what it would mean for each thing in it.
-    pub(crate) fn admit_move(&self, from: &Path, to: &Path) -> Result<(), Refusal> {
+    /// Decides the move of a folder, by what it would mean for each thing in it. Gives the new paths
+    /// of the files that are no secret from the command, and would then look like one.
+    pub(crate) fn admit_move(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>, Refusal> {
+        let mut known = Vec::new();
         for (old, is_folder) in self.changed_by_moving(from, to) {
+            let new = path::rebase(&old, from, to);
             self.admit(&old, is_folder, Use::Remove, &|| false)?;
-            self.admit(&path::rebase(&old, from, to), is_folder, Use::Create, &|| false)?;
+            self.admit(&new, is_folder, Use::Create, &|| false)?;
+            known.extend((!self.is_others_secret(&old)).then_some(new));
         }
-        Ok(())
+        Ok(known)
     }
 
-    /// The same, with nobody asked.
+    /// Whether it may move, with nobody asked.
     pub(crate) fn may_move(&self, from: &Path, to: &Path) -> bool {
         self.changed_by_moving(from, to).into_iter().all(|(old, is_folder)| {
             self.open_findings(&old, is_folder, Use::Remove).is_empty()
@@ -185,10 +215,14 @@ impl Gate {
             if is_plain(&folder) && is_plain(&path::rebase(&folder, from, to)) {
                 continue;
             }
-            let Ok(entries) = self.files.mounts().list(&folder) else {
-                // It could hold anything.
-                changed.push((folder.join(".git/config"), false));
-                continue;
+            let entries = match self.files.mounts().list(&folder) {
+                Ok(entries) => entries,
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                // It could hold anything, so it is taken to hold a repository.
+                Err(_) => {
+                    changed.push((folder.join(".git"), true));
+                    continue;
+                }
             };
             for entry in entries {
                 let old = folder.join(entry.name());
@@ -220,12 +254,15 @@ impl Gate {
         }
     }
 
-    /// To be called once the command has renamed something. What it has put there is its own work,
-    /// unless it is a secret from it.
-    pub(crate) fn note_moved(&self, from: &Path, to: &Path, was_secret: bool) {
-        self.made.lock().move_all(from, to);
-        if !was_secret && self.is_in_root(to) && self.files.evaluator.may_be_secret(to, false) {
-            self.made.lock().add_secret(to);
+    /// To be called once the command has renamed something. The files at `known` are no secret from it.
+    pub(crate) fn note_moved(&self, from: &Path, to: &Path, known: &[PathBuf]) {
+        let mut made = self.made.lock();
+        made.move_all(from, to);
+        for path in known
+            .iter()
+            .filter(|it| self.is_in_root(it) && self.files.evaluator.may_be_secret(it, false))
+        {
+            made.add_secret(path);
         }
     }
 
@@ -233,6 +270,7 @@ impl Gate {
     pub(crate) fn is_others_secret(&self, path: &Path) -> bool {
         let evaluator = &self.files.evaluator;
         evaluator.looks_secret(path, false)
+            && !evaluator.is_committed(path)
             && !evaluator.is_own_secret(path)
             && !self.made.lock().has_secret(path)
     }
@@ -257,8 +295,10 @@ impl Gate {
                                 .looks_secret(path::parent(path).unwrap_or(path), true))
                 }
                 Cause::StartsPrograms | Cause::GitUnreadable(_) => {
-                    (wanted == Use::Create && path.ends_with(".git"))
-                        || self.made.lock().may_set_up(path, is_folder)
+                    let is_new = wanted == Use::Create && path.ends_with(".git");
+                    let puts_content = !is_folder && matches!(wanted, Use::Create | Use::Write);
+                    (is_new || self.made.lock().may_set_up(path, is_folder))
+                        && !(puts_content && is_read_by_git(path))
                 }
                 _ => false,
             };
@@ -365,4 +405,9 @@ impl Gate {
             _ => false,
         }
     }
+}
+
+/// Whether a file of this name can tell git what to run, or where to look for that.
+fn is_read_by_git(path: &Path) -> bool {
+    [".git", "commondir", "config", "config.worktree"].iter().any(|name| path.ends_with(name))
 }

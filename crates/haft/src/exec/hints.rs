@@ -40,8 +40,8 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
                     "The sandbox blocked {what}. It reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`."
                 ));
             }
-            Refused::Barred { path, writes, finding } => {
-                hints.push(barred(view, &path, writes, &finding))
+            Refused::Barred { path, wanted, finding } => {
+                hints.extend(barred(view, &path, wanted, &finding))
             }
             Refused::Taken(path) => hints.push(format!(
                 "`{}` is another program's. Use another name, or `$TMPDIR`.",
@@ -70,10 +70,9 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
             told.push(hint);
         }
     }
-    passed_over.retain(|path| view.files.may_name(path, false));
     if !passed_over.is_empty() {
         let names = wording::list(passed_over.iter().map(|path| view.files.show(path)), MAX_NAMED);
-        told.push(format!("Passed over as secret: {names}."));
+        told.push(format!("Passed over, as secret or closed by a rule: {names}."));
     }
     told
 }
@@ -83,17 +82,25 @@ fn is_named(path: &Path, output: &str) -> bool {
     output.contains(&format!("/{name}"))
 }
 
-fn barred(view: &SandboxView, path: &Path, writes: bool, finding: &Finding) -> String {
+fn barred(view: &SandboxView, path: &Path, wanted: Use, finding: &Finding) -> Vec<String> {
     let files = &view.files;
     let cwd = files.evaluator.cwd();
+    let name = files.show(path);
+    let mut hints = Vec::new();
     if finding.verdict == Verdict::Deny || matches!(finding.question.cause, Cause::GitUnreadable(_))
     {
-        return format!("The sandbox blocked `{}`. {}", files.show(path), finding.sentence(cwd));
+        hints.push(format!("The sandbox blocked `{name}`. {}", finding.sentence(cwd)));
+    } else {
+        // A repository other than the workspace's own is wanted whole, to be removed.
+        let nested = git_dir(path).filter(|it| wanted == Use::Remove && it.parent() != Some(cwd));
+        let grant = nested.unwrap_or(path);
+        let remedy = to_ask(view, grant, wanted != Use::Read);
+        hints.push(format!("The sandbox protects `{}`. {remedy}", files.show(grant)));
     }
-    // A repository other than the workspace's own is wanted whole, to be removed.
-    let nested = git_dir(path).filter(|it| writes && it.parent() != Some(cwd));
-    let grant = nested.unwrap_or(path);
-    format!("The sandbox protects `{}`. {}", files.show(grant), to_ask(view, grant, writes))
+    if wanted == Use::Read && matches!(view.checkouts.tracks(path), Ok(true)) {
+        hints.push(format!("Git tracks `{name}`. To leave it out, use `':!{name}'`, as in `git add -A -- . ':!{name}'`."));
+    }
+    hints
 }
 
 fn outside(view: &SandboxView, path: &Path, wanted: Use) -> String {

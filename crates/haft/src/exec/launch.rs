@@ -8,8 +8,12 @@ use std::{
 
 use super::{
     Command, Consent, Executor, Guarantees, Invocation, Launch, Process, Settings,
-    clean_trees::CleanTrees, cleanup::clean_up, confine::confine, environment::environment,
-    git_effects::git_effects, hints::hints, view::SandboxView,
+    cleanup::clean_up,
+    confine::{Groundwork, confine},
+    environment::environment,
+    git_effects::git_effects,
+    hints::hints,
+    view::SandboxView,
 };
 use crate::{
     Effect, Error, Files, Result,
@@ -23,9 +27,7 @@ use crate::{
 /// Starts commands on this machine. Its methods block.
 pub(crate) struct Launcher {
     pub(crate) executor: Arc<dyn Executor>,
-    pub(super) settings: Settings,
-    pub(super) repositories: Arc<Repositories>,
-    pub(super) clean_trees: Arc<CleanTrees>,
+    groundwork: Groundwork,
 }
 
 pub(crate) enum Launching {
@@ -65,17 +67,20 @@ impl Launcher {
         settings: Settings,
         repositories: Arc<Repositories>,
     ) -> Launcher {
-        Launcher { executor, settings, repositories, clean_trees: Arc::default() }
+        Launcher {
+            executor,
+            groundwork: Groundwork { settings, repositories, clean_trees: Arc::default() },
+        }
     }
 
     /// Whether a line for the shell is read by bash.
     pub(crate) fn uses_bash(&self) -> bool {
-        self.settings.shell.as_ref().is_none_or(|shell| shell.ends_with("bash"))
+        self.groundwork.settings.shell.as_ref().is_none_or(|shell| shell.ends_with("bash"))
     }
 
     /// The effects that `need` comes to, for a git command that runs in the real folder `cwd`.
     pub(crate) fn git_effects(&self, cwd: &Path, need: &GitNeed) -> Result<Vec<Effect>> {
-        match Checkouts::new(self.repositories.clone()).at(cwd)? {
+        match Checkouts::new(self.groundwork.repositories.clone()).at(cwd)? {
             Some(checkout) => git_effects(&checkout, cwd, need),
             None => Ok(Vec::new()),
         }
@@ -92,7 +97,8 @@ impl Launcher {
         let is_confined = command.is_confined(files.evaluator.rules.mode());
         let cwd = working_directory(files, command)?;
         // A command that a person has let out of the sandbox gets all that their own would.
-        let mut env = environment(&self.settings, !is_confined && command.configured == 0);
+        let mut env =
+            environment(&self.groundwork.settings, !is_confined && command.configured == 0);
         env.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
 
         let mut confinement = None;
@@ -100,7 +106,15 @@ impl Launcher {
         let guarantees =
             if is_confined { self.executor.guarantees() } else { Guarantees::default() };
         if guarantees.confines {
-            let (wanted, view) = confine(files, command, &cwd, &mut env, self, consent)?;
+            let (wanted, view) = confine(
+                files,
+                command,
+                &cwd,
+                &mut env,
+                &self.groundwork,
+                guarantees.listens(),
+                consent,
+            )?;
             let needs_routes = wanted.needs_network || !wanted.expose.is_empty();
             let is_enforced = (guarantees.hides || view.scan.exceptions.is_empty())
                 && (guarantees.routes || !needs_routes);
@@ -133,7 +147,7 @@ impl Launcher {
         if let Some(words) = &invocation.command.words {
             return words.iter().map(OsString::from).collect();
         }
-        let shell = self.settings.shell.as_deref().map_or("bash".into(), OsString::from);
+        let shell = self.groundwork.settings.shell.as_deref().map_or("bash".into(), OsString::from);
         vec![shell, "-c".into(), invocation.script().into()]
     }
 }

@@ -28,6 +28,7 @@ mod local;
 mod log;
 mod made;
 mod path_scan;
+mod reach;
 mod refusals;
 pub(crate) mod report;
 #[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
@@ -44,23 +45,40 @@ use std::sync::Arc;
 pub use self::linux::Sandbox;
 pub use self::{
     command::Command,
-    executor::{Confinement, Executor, Exit, Guarantees, Handle, Launch, Process, Reach},
+    executor::{Confinement, Executor, Exit, Guarantees, Handle, Launch, Process},
     local::Local,
+    reach::Reach,
     settings::Settings,
 };
 pub(crate) use self::{
     command::Invocation,
     executor::Cache,
-    gate::{Consent, Gate, Refusal, Use},
+    gate::{Consent, Gate, Refusal},
     host_filter::HostFilter,
     job::{Job, Status},
     jobs::{JobSlot, Jobs},
     launch::{Launched, Launcher, Launching},
     log::Log,
+    reach::Use,
     refusals::Refusals,
     report::Finished,
     running::{Prepared, Started},
 };
+
+/// The bytes of memory and the number of processes that a command may have under `limits`, on this
+/// machine. Only the Linux sandbox enforces them, so elsewhere it is `None`.
+pub fn allowance(limits: &crate::Limits) -> Option<(u64, u64)> {
+    cfg_select! {
+        all(target_os = "linux", feature = "commands") => {
+            let linux::Allowance { memory, processes } = linux::Allowance::of(limits);
+            Some((memory, processes))
+        }
+        _ => {
+            let _ = limits;
+            None
+        }
+    }
+}
 
 /// The best executor for this system.
 pub(crate) fn default() -> Arc<dyn Executor> {

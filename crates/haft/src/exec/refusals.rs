@@ -23,7 +23,7 @@ pub(super) enum Refused {
     /// A connection that did not go through the proxy.
     Direct(SocketAddr),
     /// The policy closes or protects a path.
-    Barred { path: PathBuf, writes: bool, finding: Finding },
+    Barred { path: PathBuf, wanted: Use, finding: Finding },
     /// The command was not granted a path, or not for writing.
     Outside { path: PathBuf, wanted: Use },
     /// Another program has this name in `/tmp`.
@@ -43,7 +43,7 @@ impl Refusals {
     }
 
     pub(super) fn note_barred(&self, path: &Path, wanted: Use, finding: Finding) {
-        self.note(Refused::Barred { path: path.to_owned(), writes: wanted != Use::Read, finding });
+        self.note(Refused::Barred { path: path.to_owned(), wanted, finding });
     }
 
     pub(crate) fn note_outside(&self, path: &Path, wanted: Use) {

@@ -12,6 +12,7 @@ mod checkout;
 mod config;
 mod dir;
 mod file;
+pub(crate) mod harmless;
 pub(crate) mod history;
 mod ignores;
 pub(crate) mod index;

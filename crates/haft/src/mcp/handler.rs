@@ -172,7 +172,7 @@ impl ServerHandler for Handler {
             ));
         };
         let forms = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
-        let can_ask = self.server.asks_client
+        let can_ask = self.server.asks_client != Some(false)
             && forms.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let in_rounds = context
             .protocol_version()
@@ -191,6 +191,7 @@ impl ServerHandler for Handler {
             .with_cancel(&cancel);
         call.conversation =
             label(&context, "haft/conversation")?.or_else(|| self.conversation_of(&context));
+        call.client_stays_inside = self.server.has_token && self.server.asks_client.is_none();
         call.turn = label(&context, "haft/turn")?;
         let round = async {
             let _permit = match self.admit(&cancel).await {

@@ -40,7 +40,10 @@ pub struct Server {
     caller: String,
     /// That of the calls which name none. Over HTTP, each session is one if this is `None`.
     conversation: Option<String>,
-    asks_client: bool,
+    /// `None` unless the host has said. A client is then asked, but if it is a token's caller, only
+    /// about what stays within its workspace.
+    asks_client: Option<bool>,
+    has_token: bool,
 }
 
 impl Server {
@@ -52,7 +55,8 @@ impl Server {
             version: env!("CARGO_PKG_VERSION").into(),
             caller: DEFAULT_CALLER.into(),
             conversation: None,
-            asks_client: true,
+            asks_client: None,
+            has_token: false,
         }
     }
 
@@ -70,12 +74,13 @@ impl Server {
         self
     }
 
-    /// Sets whether approvals and questions go to a client that can show forms. On by default.
+    /// Sets whether approvals and questions go to a client that can show forms, which can then
+    /// approve whatever it likes. If not, give the runtime an approver or have it park its asks.
     ///
-    /// Such a client can approve whatever it likes. Turn this off for one that you do not trust
-    /// with that, and give the runtime an approver or have it park its asks.
+    /// By default they do. But a caller with a token is asked only about what stays within its
+    /// workspace, and the rest is parked for the operator.
     pub fn ask_client(mut self, yes: bool) -> Server {
-        self.asks_client = yes;
+        self.asks_client = Some(yes);
         self
     }
 

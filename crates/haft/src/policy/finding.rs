@@ -5,8 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use super::{Mode, Rule, Topic, Verdict, rules};
-use crate::{Error, ErrorKind, call::path, net::Endpoint, wording};
+use super::{Mode, Rule, Topic, Verdict, WorkspacePaths, rules};
+use crate::{
+    Error, ErrorKind,
+    call::path,
+    net::{Endpoint, Range},
+    store::Zone,
+    wording,
+};
 
 /// A refusal gives no more causes than this.
 const MAX_CAUSES: usize = 5;
@@ -111,6 +117,24 @@ impl Question {
                 }
                 (subject, other_subject) => subject == other_subject,
             }
+    }
+
+    /// Whether a yes would open more of this machine, or of its network, than the workspace.
+    pub(crate) fn reaches_out(&self, paths: &WorkspacePaths) -> bool {
+        match &self.subject {
+            Subject::Path(_, path) => {
+                self.cause == Cause::Credentials
+                    || paths.mounts.find(path).is_none_or(|mount| mount.zone != Zone::Workspace)
+            }
+            Subject::Command { topic, .. } => *topic == Topic::Unsandboxed,
+            // A command's host may turn out to be on the private network.
+            Subject::Host(_) | Subject::Port(_) => true,
+            Subject::Request { endpoint, .. } => {
+                matches!(self.cause, Cause::NotPublic(_))
+                    || endpoint.address().is_some_and(|it| Range::of(it) != Range::Public)
+            }
+            Subject::Tool(_) => false,
+        }
     }
 }
 

@@ -57,6 +57,8 @@ pub(super) struct CallState {
     /// The batch that it is itself a member of.
     pub(super) batch: Option<Arc<Batch>>,
     pub(super) hooks: Hooks,
+    /// Whether the approver among those may approve only what stays within the workspace.
+    pub(super) client_stays_inside: bool,
     is_the_hosts: bool,
     /// Cancelled once the call has ended, however it did, and with its parent's.
     pub(super) cancel: Cancel,
@@ -134,6 +136,8 @@ impl CallState {
             conversation: above
                 .map_or_else(|| label(call.conversation), |it| it.conversation.clone()),
             turn: above.map_or_else(|| label(call.turn), |parent| parent.turn.clone()),
+            client_stays_inside: above
+                .map_or(call.client_stays_inside, |it| it.client_stays_inside),
             runtime: runtime.clone(),
             id: call.id,
             key: CallKey::next(),
@@ -250,7 +254,7 @@ impl CallState {
         };
         on_a_thread("The tool", move || {
             let _places = places;
-            work()
+            crate::call::budget::scope(work)
         })
         .await
     }

@@ -1,10 +1,11 @@
 //! Steps 2 and 3: what a call's effects really are, and what the policy says to them.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use super::{call_state::CallState, guarded};
 use crate::{
     Effect, Effects, Error, Result,
+    call::path::normalize,
     policy::{
         Cause, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject, Verdict,
         decide_call,
@@ -36,12 +37,19 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
     let backend = &call.shared().backend;
     let evaluator = Arc::new(call.evaluator());
     let shared = call.shared();
-    if needs_io(effects) {
-        let is_command = effects.iter().any(|effect| matches!(effect, Effect::Run { .. }));
+    let is_command = effects.iter().any(|effect| matches!(effect, Effect::Run { .. }));
+    let is_remote = |path: &Path| {
+        let mount = evaluator.paths.mounts.find(&normalize(&evaluator.cwd().join(path)));
+        mount.is_some_and(|mount| mount.is_remote)
+    };
+    if is_command || effects.iter().filter_map(Effect::path).any(is_remote) {
         shared.survey.take_in(is_command, || backend.secrets_elsewhere())?;
     }
     if needs_io(effects) || !shared.survey.has_begun() {
-        shared.survey.refresh(&evaluator, &shared.dir_cache, &shared.mask);
+        // A process that makes one call has no use for watches, unless its command will have them.
+        let dir_cache =
+            Some(&*shared.dir_cache).filter(|_| is_command || shared.survey.has_begun());
+        shared.survey.refresh(&evaluator, dir_cache, &shared.mask);
     }
     let mut resolved = Vec::new();
     let mut sandbox_gap = None;

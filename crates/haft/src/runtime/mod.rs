@@ -364,7 +364,7 @@ impl Runtime {
 
     /// Looks for this machine's secret files again, and says what it knows of them. It blocks.
     pub(crate) fn survey(&self, files: &Files) -> &Survey {
-        self.0.survey.refresh(&files.evaluator, &self.0.dir_cache, &self.0.mask);
+        self.0.survey.refresh(&files.evaluator, Some(&self.0.dir_cache), &self.0.mask);
         &self.0.survey
     }
 

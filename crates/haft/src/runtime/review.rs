@@ -56,7 +56,12 @@ pub(super) async fn review(
     source: &PreviewSource<'_>,
     approved_key: Option<&str>,
 ) -> Result<Reviewed> {
-    let approver = approver(call);
+    let reaches_out = || {
+        evaluation.findings.iter().any(|it| it.question.reaches_out(&evaluation.evaluator.paths))
+    };
+    let is_the_operators = call.client_stays_inside && reaches_out();
+    let approver =
+        if is_the_operators { call.shared().approver.as_deref() } else { approver(call) };
     if approver.is_none() && !call.shared().parks_asks {
         return Err(evaluation.refusal());
     }

@@ -9,8 +9,8 @@ use std::{
 use super::{Caller, Grant, Seen};
 use crate::{
     Cancel, Effect, Error, ErrorKind, Extent, Limits, Result,
-    call::path,
     call::secrets::Mask,
+    call::{budget, path},
     journal::Loss,
     policy::{Access, Cause, Evaluator, Finding, Mode, Question, Subject, Verdict},
     store::{self, Entry, Kind, Metadata, Mounts, Reader, ResolvedPath},
@@ -20,6 +20,9 @@ use crate::{
 
 /// A folder with more names than this is not searched for one like a name that is missing.
 const MAX_SIMILAR: usize = 10_000;
+
+/// An edit holds about this many times its file's size.
+const COPIES_IN_MEMORY: usize = 4;
 
 /// Blocking access to the files that a call may read. Get it from [`Cx::files`](crate::Cx::files).
 ///
@@ -67,9 +70,17 @@ impl Files {
     /// Reads a whole file of up to [`Limits::file_bytes`].
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.readable(path.as_ref())?;
-        let bytes =
-            self.mounts().open(&path).and_then(|file| file.read_all(self.limits.file_bytes));
+        let bytes = self.mounts().open(&path).and_then(|file| {
+            self.make_room_for(Some(file.metadata()))?;
+            file.read_all(self.limits.file_bytes)
+        });
         bytes.map_err(|error| self.with_path(&path, error))
+    }
+
+    /// Waits for the memory that it takes to load a file and to work on it.
+    pub(super) fn make_room_for(&self, file: Option<&Metadata>) -> Result<()> {
+        let size = file.map(|it| it.size() as usize).filter(|it| *it <= self.limits.file_bytes);
+        budget::take(size.unwrap_or(0).saturating_mul(COPIES_IN_MEMORY), &self.cancel)
     }
 
     pub(crate) fn mounts(&self) -> &Mounts {

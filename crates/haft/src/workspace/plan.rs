@@ -251,6 +251,7 @@ impl<'a> Plan<'a> {
     fn load(&self, path: &Path) -> Result<Draft> {
         let (store, inner) = self.files.mounts().store(path)?;
         let found = store.stat(inner)?;
+        self.files.make_room_for(found.as_ref())?;
         let before = match found.as_ref().map(Metadata::kind) {
             None => None,
             Some(Kind::File) => Some(store.load(inner, self.files.limits.file_bytes)?),

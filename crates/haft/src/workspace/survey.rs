@@ -18,7 +18,10 @@ use crate::{
     },
     git::GitDir,
     policy::{Evaluator, names},
-    store::{DirCache, Entry, Kind, dir_cache::Tick},
+    store::{
+        DirCache, Entry, Kind,
+        dir_cache::{Item, Tick},
+    },
 };
 
 /// The files in the home folder that usually hold credentials.
@@ -107,8 +110,9 @@ impl Survey {
         }
     }
 
-    /// Brings the policy's links and the mask up to date. It blocks.
-    pub(crate) fn refresh(&self, evaluator: &Evaluator, dir_cache: &DirCache, mask: &Mask) {
+    /// Brings the policy's links and the mask up to date. With a `dir_cache`, the next time costs
+    /// only as much as has changed. It blocks.
+    pub(crate) fn refresh(&self, evaluator: &Evaluator, dir_cache: Option<&DirCache>, mask: &Mask) {
         let state = &mut *self.state.lock();
         let now = Instant::now();
         let has_walked =
@@ -131,7 +135,7 @@ impl Survey {
 
 impl State {
     /// Goes through the folders that may have changed, and says whether there were any.
-    fn walk(&mut self, evaluator: &Evaluator, dir_cache: &DirCache) -> bool {
+    fn walk(&mut self, evaluator: &Evaluator, dir_cache: Option<&DirCache>) -> bool {
         let mounts = &evaluator.paths.mounts;
         let local = mounts.workspace().filter(|mount| mount.is_a_disk());
         let mut pending = VecDeque::from_iter(local.map(|it| it.path.clone()));
@@ -139,11 +143,16 @@ impl State {
             return false;
         }
         // A long search is not waited for, once there is something to go by.
-        let look = if self.tick.is_some() { dir_cache.try_look() } else { Some(dir_cache.look()) };
-        let Some(look) = look else { return true };
+        let look = dir_cache
+            .and_then(|it| if self.tick.is_some() { it.try_look() } else { Some(it.look()) });
+        if look.is_none() && self.tick.is_some() {
+            return true;
+        }
         let began = Instant::now();
-        let earlier = self.tick.replace(look.tick);
-        let is_quiet = |folder: &Path| earlier.is_some_and(|tick| look.is_quiet(folder, tick));
+        let earlier = std::mem::replace(&mut self.tick, look.as_ref().map(|look| look.tick));
+        let is_quiet = |folder: &Path| {
+            look.as_ref().zip(earlier).is_some_and(|(look, tick)| look.is_quiet(folder, tick))
+        };
         if pending.iter().all(|root| is_quiet(root)) {
             return false;
         }
@@ -151,17 +160,25 @@ impl State {
         let mut quiet = HashSet::new();
         let mut found = BTreeMap::new();
         let mut entries = 0;
+        let mut path = PathBuf::new();
         while let Some(folder) = pending.pop_front().filter(|_| entries < MAX_ENTRIES) {
             if is_quiet(&folder) {
                 quiet.insert(folder);
                 continue;
             }
-            let Ok(items) = look.list(&folder) else { continue };
+            let listed = match &look {
+                Some(look) => look.list(&folder),
+                None => mounts
+                    .list(&folder)
+                    .map(|all| all.into_iter().map(|entry| Item { entry, touched: 0 }).collect()),
+            };
+            let Ok(items) = listed else { continue };
             entries += items.len();
             let is_a_cache =
                 items.iter().any(|it| CACHE_MARKS.iter().any(|mark| it.entry.name() == *mark));
             for entry in items.iter().map(|item| &item.entry) {
-                let path = folder.join(entry.name());
+                path.clone_from(&folder);
+                path.push(entry.name());
                 let is_git = entry.name() == ".git";
                 if is_git || is_special(evaluator, &path, entry) {
                     found.insert(path.clone(), entry.kind());
@@ -171,7 +188,7 @@ impl State {
                     && !is_a_cache
                     && !names::is_dependency(&path)
                 {
-                    pending.push_back(path);
+                    pending.push_back(path.clone());
                 }
             }
         }

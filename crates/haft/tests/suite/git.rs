@@ -59,18 +59,18 @@ async fn a_linked_worktree_can_commit_but_not_configure() {
     let runtime = sandboxed(main.builder().workspace(main.beside("linked")));
     runtime.ok("bash", json!("echo 2 > f && git commit -qam second")).await;
     assert_eq!(main.git("show linked:f"), "2\n");
-    for path in [
-        "../w/.git/config",
-        "../w/.git/hooks/x",
-        "../w/.git/worktrees/linked/commondir",
-        ".git",
-        "../w/f",
-    ] {
+    for path in
+        ["../w/.git/config", "../w/.git/hooks/x", "../w/.git/worktrees/linked/commondir", ".git"]
+    {
         runtime
             .fails(Failed, "bash", json!(format!("echo x >> {path}")))
             .await
-            .because("Read-only file system");
+            .because("The sandbox protects");
     }
+    runtime
+        .fails(Failed, "bash", json!("echo x >> ../w/f"))
+        .await
+        .because("outside what the sandbox");
 }
 
 #[test]
@@ -167,9 +167,14 @@ async fn a_remote_works_once_approved() {
 #[test]
 async fn a_hidden_path_that_is_tracked_is_never_committed_as_changed() {
     let folder = repository(&[("private/t", "1"), ("k.txt", "1"), ("f", "1")]);
+    // Git reads a file again if it was changed in the moment that the index was written.
+    let old = std::fs::File::options().write(true).open(folder.path("private/t")).unwrap();
+    old.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1)).unwrap();
+    folder.git("status");
     let runtime = sandboxed(folder.builder().deny("read(private/**)"));
     runtime.ok("bash", json!("echo 2 > f; git add -A; git commit -qm second")).await;
 
+    folder.put("k.txt", "changed");
     let runtime = sandboxed(folder.builder().deny("read(k.txt)"));
     assert_has(runtime.fails(Failed, "bash", json!("echo 3 > f; git add -A")).await, "':!k.txt'");
     runtime.ok("bash", json!("git add -A -- . ':!k.txt' && git commit -qm third")).await;

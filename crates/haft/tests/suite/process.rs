@@ -72,7 +72,7 @@ async fn the_config_can_define_one_and_confine_it() {
     let config = Config::load(folder.beside("haft.toml"), &folder.root).unwrap();
     let runtime = sandboxed(config.apply(folder.builder()));
     assert_eq!(runtime.ok("shell", json!("echo $LEVEL $CARGO_PKG_NAME")).await, "3\n");
-    runtime.fails(Failed, "shell", json!("cat .env")).await.because(".env: Permission denied");
+    runtime.fails(ApprovalRequired, "shell", json!("cat .env")).await.because("a secret file");
     runtime.fails(Denied, "shell", json!("rm f")).await.because("the deny rule `run(rm *)`");
     assert_eq!(runtime.ok("typed", json!({"n": "4"})).await, "{\"n\":4}\n");
 }

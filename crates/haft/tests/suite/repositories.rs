@@ -179,11 +179,14 @@ async fn a_syntax_error_is_given_with_its_line() {
 }
 
 #[test]
-async fn a_folder_of_hooks_that_a_command_makes_is_set_aside() {
+async fn a_folder_of_hooks_that_is_missing_cannot_be_made() {
     let folder = repository("");
     let runtime = sandboxed(folder.builder());
-    let said = runtime.ok("bash", json!(format!("mkdir .githooks && echo x > {HOOK}"))).await;
-    assert!(said.contains("Set aside"), "{said}");
+    for line in
+        ["mkdir .githooks", "mkdir d; touch d/pre-commit; mv d .githooks", "ln -s d .githooks"]
+    {
+        runtime.fails(Failed, "bash", json!(line)).await.because("protects `.githooks`");
+    }
     assert!(!folder.path(".githooks").exists());
 }
 
@@ -207,7 +210,7 @@ async fn a_bare_repository_is_guarded_and_can_be_pushed_to() {
         runtime.fails(ApprovalRequired, "write", write(&path)).await.because("run code");
     }
     let plant = json!("echo x > remote.git/hooks/post-receive");
-    runtime.fails(Failed, "bash", plant).await.because("Read-only file system");
+    runtime.fails(Failed, "bash", plant).await.because("The sandbox protects");
     runtime.ok("bash", json!(push)).await;
     runtime.ok("write", write("remote.git/description")).await;
 
@@ -226,7 +229,7 @@ async fn the_workspace_may_be_a_bare_repository() {
     for path in ["config", "hooks/update", "own-hooks/update"] {
         runtime.fails(ApprovalRequired, "write", write(path)).await.because("run code");
     }
-    runtime.fails(Failed, "bash", json!("echo >> config")).await.because("Read-only file system");
+    runtime.fails(Failed, "bash", json!("echo >> config")).await.because("The sandbox protects");
 }
 
 #[test]
@@ -249,8 +252,7 @@ async fn a_repository_within_another_does_not_hide_its_hooks() {
     folder.git("-C tools config core.hooksPath own-hooks");
     let runtime = sandboxed(folder.builder());
     runtime.fails(ApprovalRequired, "delete", json!("tools/check.sh")).await.because("run code");
-    let said = runtime.ok("bash", json!("mkdir tools/own-hooks")).await;
-    assert!(said.contains("Set aside"), "{said}");
+    runtime.fails(Failed, "bash", json!("mkdir tools/own-hooks")).await.because("sandbox protects");
 }
 
 #[test]

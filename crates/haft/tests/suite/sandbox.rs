@@ -5,7 +5,7 @@ use haft::{
     ErrorKind::*,
     Runtime,
     exec::{Local, Settings},
-    policy::{Answer, Mode},
+    policy::{Answer, Ask, Mode},
 };
 use serde_json::json;
 
@@ -15,7 +15,6 @@ use crate::{
 };
 
 // What a program says of each way in which the sandbox stops it.
-const BUSY: &str = "busy";
 const DENIED: &str = "Permission denied";
 const MISSING: &str = "No such file or directory";
 const READ_ONLY: &str = "Read-only file system";
@@ -33,15 +32,13 @@ async fn a_command_sees_the_workspace_as_it_is() {
     let folder = Folder::new();
     let runtime = sandboxed(folder.builder());
     assert_eq!(runtime.call(Call::new("bash", "ls -A")).await.data().unwrap()["output"], "");
-    assert_eq!(
-        runtime.ok("bash", json!("pwd; echo 1 > $TMPDIR/own; echo 2 > /dev/shm/own")).await.trim(),
-        folder.root.to_str().unwrap()
-    );
-    assert_eq!(
-        runtime.ok("bash", json!("cat /tmp/own /dev/shm/own <(echo 3) > /dev/stdout")).await,
-        "1\n2\n3\n"
-    );
-    let stranger = runtime.call(Call::new("bash", "cat /tmp/own").with_caller("other")).await;
+    let own = format!("own-{}", std::process::id());
+    let write = format!("pwd; echo 0 > $TMPDIR/a; echo 1 > /tmp/{own}; echo 2 > /dev/shm/{own}");
+    assert_eq!(runtime.ok("bash", json!(write)).await.trim(), folder.root.to_str().unwrap());
+    let read = format!("cat $TMPDIR/a /tmp/{own} /dev/shm/{own} <(echo 3) > /dev/stdout");
+    assert_eq!(runtime.ok("bash", json!(read)).await, "0\n1\n2\n3\n");
+    let stranger = Call::new("bash", format!("cat /tmp/{own}")).with_caller("other");
+    let stranger = runtime.call(stranger).await;
     failed(Failed, &stranger).because(MISSING);
     assert_eq!(folder.snapshot().len(), 1);
 }
@@ -107,24 +104,26 @@ async fn what_the_policy_hides_no_program_can_open() {
     let attempts = [
         ("cat k.txt", DENIED),
         ("cat link", DENIED),
-        ("sh -c 'exec 3< app/.env'", DENIED),
-        ("cat vault/a", DENIED),
         ("cat /proc/self/root$PWD/k.txt", DENIED),
-        ("cat /proc/1/root$PWD/k.txt", DENIED),
-        ("grep -r HIDDEN .", DENIED),
+        ("cat /proc/$PPID/root$PWD/k.txt", "k.txt"),
+        ("grep -r HIDDEN .", "Passed over"),
         ("echo x > k.txt", DENIED),
-        ("rm k.txt", BUSY),
-        ("mv k.txt x", BUSY),
+        ("rm k.txt", DENIED),
+        ("mv k.txt x", DENIED),
         ("ln k.txt x && cat x", "cross-device link"),
         ("chmod 777 k.txt; cat k.txt", DENIED),
-        ("mv conf other", BUSY),
-        ("mv conf/deep other", BUSY),
-        ("mv app node_modules", BUSY),
+        ("mv conf other", DENIED),
+        ("mv conf/deep other", DENIED),
     ];
     all_fail(&runtime, &attempts).await;
+    for command in ["sh -c 'exec 3< app/.env'", "mv app node_modules", "rm app/.env", "cat vault/a"]
+    {
+        runtime.fails(ApprovalRequired, "bash", json!(command)).await.because("needs approval");
+    }
     assert_eq!(folder.snapshot(), before);
-    // The folders that are held in place are no boundary to other files.
-    runtime.ok("bash", json!("ln app/f g && rm g")).await;
+    // A secret file stays one in any folder, so that can move.
+    runtime.ok("bash", json!("ln app/f g && rm g && mv app web")).await;
+    runtime.fails(ApprovalRequired, "bash", json!("cat web/.env")).await.because("a secret file");
     assert_has(runtime.fails(Failed, "bash", json!("cat k.txt")).await, "`read(k.txt)`");
 }
 
@@ -143,25 +142,28 @@ async fn what_the_policy_protects_no_program_can_change() {
         .seal(folder.path("alias.toml"))
         .state_dir(folder.path("state"))
         .ask("write(*.lock)");
-    let runtime = sandboxed(builder.approver(|_| async { Answer::Approve }));
-    // The kernel's error for the state folder depends on whether we are root.
-    let state = "haft's own state folder";
-    for (path, on_append, on_replace) in [
-        ("conf/haft.toml", READ_ONLY, BUSY),
-        ("alias.toml", READ_ONLY, BUSY),
-        (".envrc", READ_ONLY, BUSY),
-        ("Cargo.lock", READ_ONLY, BUSY),
-        (".git/config", READ_ONLY, BUSY),
-        (".git/hooks/pre-commit", READ_ONLY, READ_ONLY),
-        ("state/x", state, state),
+    // It approves what a call asks for beforehand, and nothing that a command then waits for.
+    let runtime = sandboxed(builder.approver(|ask: Ask| async move {
+        if ask.effects().iter().next().is_some() { Answer::Approve } else { Answer::Unanswered }
+    }));
+    for (path, kind, reason) in [
+        ("conf/haft.toml", Failed, "haft's own configuration"),
+        ("alias.toml", Failed, "haft's own configuration"),
+        (".envrc", ApprovalRequired, "run code"),
+        ("Cargo.lock", ApprovalRequired, "write(*.lock)"),
+        (".git/config", Failed, "The sandbox protects"),
+        (".git/hooks/pre-commit", Failed, "The sandbox protects"),
+        ("state/x", Failed, "haft's own state folder"),
     ] {
-        let append = format!("echo x >> {path}");
-        let replace = format!("echo x > new; mv -f new {path}");
-        all_fail(&runtime, &[(&append, on_append), (&replace, on_replace)]).await;
+        for command in [format!("echo x >> {path}"), format!("echo x > new; mv -f new {path}")] {
+            runtime.fails(kind, "bash", json!(command)).await.because(reason);
+        }
     }
-    let hidden = if rustix::process::geteuid().is_root() { MISSING } else { DENIED };
-    all_fail(&runtime, &[("mv .git old", BUSY), ("mv conf old", BUSY), ("cat state/x", hidden)])
-        .await;
+    all_fail(
+        &runtime,
+        &[("mv .git old", DENIED), ("mv conf old", DENIED), ("cat state/x", DENIED)],
+    )
+    .await;
     runtime
         .fails(Denied, "bash", json!({"command": "true", "allow_write": ["conf/haft.toml"]}))
         .await
@@ -180,22 +182,33 @@ async fn what_the_policy_protects_no_program_can_change() {
 }
 
 #[test]
-async fn what_a_command_plants_is_reported_or_set_aside() {
+async fn a_command_can_plant_nothing_by_any_route() {
     let folder = Folder::with(&[(".env", "HIDDEN")]);
     folder.git("init -q --template=");
     let builder = || folder.builder().state_dir(folder.beside("state"));
     let runtime = sandboxed(builder());
-    assert_has(
-        runtime.ok("bash", json!("echo x > .mcp.json; ln -s x .envrc")).await,
-        "created .envrc and .mcp.json",
-    );
-    let text = runtime
-        .ok(
-            "bash",
-            json!("mkdir .git/hooks; echo x > .git/hooks/pre-commit; echo /x > .git/commondir"),
-        )
-        .await;
-    assert_has(text, "Set aside");
+    for command in [
+        "echo x > .mcp.json",
+        "ln -s x .envrc",
+        "touch x; ln x .envrc",
+        "mkdir -p .vscode; touch .vscode/tasks.json",
+        "mkdir -p d; touch d/settings.json; mv d .claude",
+        "ln -s d .claude",
+        "mkdir -p node_modules/a; touch node_modules/a/.envrc; mv node_modules/a a",
+    ] {
+        runtime.fails(ApprovalRequired, "bash", json!(command)).await.because("run code");
+    }
+    for command in [
+        "mkdir .git/hooks",
+        "echo /x > .git/commondir",
+        "git init -q new; echo x > new/.git/hooks/pre-commit",
+        "mkdir -p g/hooks other; touch g/hooks/pre-commit; mv g other/.git",
+    ] {
+        runtime.fails(Failed, "bash", json!(command)).await.because("The sandbox protects");
+    }
+    for path in [".mcp.json", ".envrc", ".vscode/tasks.json", ".claude", "a", "other/.git"] {
+        assert!(!folder.has(path), "{path}");
+    }
     assert!(!folder.has(".git/hooks") && !folder.has(".git/commondir"));
 
     let forge =
@@ -210,9 +223,10 @@ async fn a_forged_git_file_opens_no_other_repository() {
     let other = Folder::new();
     other.git("init -q");
     let runtime = sandboxed(folder.builder());
-    runtime
-        .ok("bash", json!(format!("echo gitdir: {} > .git", other.path(".git").display())))
-        .await;
+    let forged = format!("gitdir: {}", other.path(".git").display());
+    assert_has(runtime.ok("bash", json!(format!("echo {forged} > .git"))).await, "protects `.git`");
+    assert_eq!(folder.text(".git"), "");
+    folder.put(".git", forged);
     all_fail(&runtime, &[("git status", "not a git repository")]).await;
 }
 
@@ -232,21 +246,17 @@ async fn modes_rules_and_settings_shape_the_sandbox() {
     let builder =
         folder.builder().mode(Mode::ReadOnly).allow("write(out/**)").allow("read(../notes/**)");
     let runtime = sandboxed(builder.sandbox(settings));
-    let command = "cat ../notes/n ../sdk/s; echo $0 $LEVEL $CARGO_PKG_NAME $CARGO_PKG_VERSION; touch out/g /tmp/x";
+    let command = "cat ../notes/n ../sdk/s; echo $0 $LEVEL $CARGO_PKG_NAME $CARGO_PKG_VERSION; touch out/g $TMPDIR/x";
     assert_eq!(
         runtime.ok("bash", json!(command)).await,
         "notesdksh 3 haft\n[Files: created out/g.]"
     );
     all_fail(
         &runtime,
-        &[
-            ("touch f", READ_ONLY),
-            ("touch ../notes/n", READ_ONLY),
-            ("touch ../sdk/s", READ_ONLY),
-            ("cat ../notes/.env", DENIED),
-        ],
+        &[("touch f", READ_ONLY), ("touch ../notes/n", READ_ONLY), ("touch ../sdk/s", READ_ONLY)],
     )
     .await;
+    runtime.fails(ApprovalRequired, "bash", json!("cat ../notes/.env")).await.because("a secret");
 }
 
 #[test]
@@ -270,11 +280,9 @@ async fn one_command_cannot_unlock_anything_for_the_next() {
     folder.git("init -q");
     let runtime = sandboxed(folder.builder());
     runtime.ok("bash", json!("rm .git/HEAD; chmod 300 app")).await;
-    all_fail(
-        &runtime,
-        &[("echo x >> .git/config", READ_ONLY), ("chmod 700 app; cat app/.env", DENIED)],
-    )
-    .await;
+    all_fail(&runtime, &[("echo x >> .git/config", DENIED)]).await;
+    let unlock = json!("chmod 700 app; cat app/.env");
+    runtime.fails(ApprovalRequired, "bash", unlock).await.because("a secret file");
     folder.set_mode("app", 0o700);
 }
 
@@ -283,7 +291,7 @@ async fn a_secret_that_is_replaced_between_commands_is_hidden_again() {
     let folder = Folder::with(&[(".env", "HIDDEN")]);
     let runtime = sandboxed(folder.builder());
     for _ in 0..3 {
-        all_fail(&runtime, &[("cat .env", DENIED)]).await;
+        runtime.fails(ApprovalRequired, "bash", json!("cat .env")).await.because("a secret file");
         folder.put("new", "HIDDEN");
         std::fs::rename(folder.path("new"), folder.path(".env")).unwrap();
     }

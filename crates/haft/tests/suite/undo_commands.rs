@@ -205,12 +205,12 @@ async fn a_secret_that_appears_in_a_quiet_tree_is_hidden_from_the_next_command()
     folder.put("a/b/c/.env", "SECRET");
     std::fs::rename(folder.beside("parked"), folder.path("a/moved")).unwrap();
     folder.git("config core.hooksPath hooks");
-    for (command, reason) in [
-        ("cat a/b/c/.env", "Permission denied"),
-        ("cat a/moved/d/.env", "Permission denied"),
-        ("echo >> hooks/pre-commit", "Read-only file system"),
+    for (command, kind, reason) in [
+        ("cat a/b/c/.env", ErrorKind::ApprovalRequired, "a secret file"),
+        ("cat a/moved/d/.env", ErrorKind::ApprovalRequired, "a secret file"),
+        ("echo >> hooks/pre-commit", ErrorKind::Failed, "The sandbox protects"),
     ] {
-        let refusal = runtime.fails(ErrorKind::Failed, "bash", json!(command)).await;
+        let refusal = runtime.fails(kind, "bash", json!(command)).await;
         refusal.because(reason);
         assert!(!refusal.contains("SECRET"));
     }

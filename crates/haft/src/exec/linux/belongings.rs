@@ -8,13 +8,9 @@ use std::{
     fs,
     mem::MaybeUninit,
     net::{IpAddr, SocketAddr},
-    os::{
-        fd::{AsRawFd, OwnedFd},
-        unix::fs::MetadataExt,
-    },
+    os::fd::{AsRawFd, OwnedFd},
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
 };
 
 use parking_lot::Mutex;
@@ -23,9 +19,13 @@ use rustix::{
     event::{Timespec, epoll},
     io::{self, Errno},
 };
-use serde::{Deserialize, Serialize};
 
-use super::{control::Control, usage::used_bytes, wire::Request};
+use super::{
+    capacity::used_bytes,
+    control::Control,
+    leftovers::{Identity, Ipc},
+    wire::Request,
+};
 use crate::store::tree::disk_usage;
 
 /// The folders in which anyone can make a file.
@@ -48,51 +48,9 @@ pub(super) struct Belongings {
     ipc: Mutex<HashSet<Ipc>>,
 }
 
-/// Tells a file from a later one with its name, which may well get its inode too.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Identity {
-    inode: u64,
-    born: Option<SystemTime>,
-}
-
-impl Identity {
-    pub(super) fn of(path: &Path) -> Option<Identity> {
-        let found = path.symlink_metadata().ok()?;
-        // A terminal has no time of birth, and its status does not change.
-        let changed = || {
-            SystemTime::UNIX_EPOCH
-                + std::time::Duration::new(found.ctime() as u64, found.ctime_nsec() as u32)
-        };
-        let born =
-            if path.starts_with("/dev/pts") { Some(changed()) } else { found.created().ok() };
-        Some(Identity { inode: found.ino(), born })
-    }
-}
-
 pub(super) enum Server {
     Internet { address: SocketAddr, is_v6_only: bool },
     Abstract(Vec<u8>),
-}
-
-/// One of System V's objects, by its number.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) enum Ipc {
-    Memory(i32),
-    Semaphores(i32),
-    Queue(i32),
-}
-
-impl Ipc {
-    pub(super) fn remove(self) {
-        // SAFETY: with this command, none of the three uses its last argument.
-        unsafe {
-            match self {
-                Ipc::Memory(id) => libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut()),
-                Ipc::Semaphores(id) => libc::semctl(id, 0, libc::IPC_RMID),
-                Ipc::Queue(id) => libc::msgctl(id, libc::IPC_RMID, std::ptr::null_mut()),
-            }
-        };
-    }
 }
 
 impl Belongings {

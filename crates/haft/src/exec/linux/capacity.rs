@@ -81,3 +81,7 @@ fn cached(stat: &Path) -> u64 {
 fn number(file: impl AsRef<Path>) -> Option<u64> {
     fs::read_to_string(file).ok()?.trim().parse().ok()
 }
+
+pub(super) fn used_bytes(disk: &rustix::fs::StatVfs) -> u64 {
+    (disk.f_blocks - disk.f_bfree) * disk.f_frsize
+}

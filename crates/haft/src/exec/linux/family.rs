@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use procfs::process::{Process, Stat};
+use procfs::process::{FDTarget, Process, Stat};
 use rustix::process::{Pid, Signal, kill_process};
 
 pub(super) struct Family {
@@ -43,6 +43,17 @@ impl Family {
             }
         }
         members
+    }
+
+    /// The inodes of the sockets that the members have open.
+    pub(super) fn sockets(&mut self) -> HashSet<u64> {
+        let members = self.members();
+        let files = members.iter().filter_map(|it| Process::new(it.pid).ok()?.fd().ok()).flatten();
+        let sockets = files.filter_map(|file| match file.ok()?.target {
+            FDTarget::Socket(inode) => Some(inode),
+            _ => None,
+        });
+        sockets.collect()
     }
 
     /// Signals each member's whole group, which also reaches those that are being forked.

@@ -1,7 +1,6 @@
 //! The helper process, from the moment that it takes over from the host's executable.
 
 use std::{
-    collections::HashMap,
     ffi::{CString, OsStr, OsString},
     fs, io,
     os::{
@@ -22,20 +21,14 @@ use rustix::{
 };
 
 use super::{
-    belongings::Identity,
+    leftovers::Leftovers,
     supervisor,
     wire::{self, Reply, Request, STAGE},
 };
-use crate::{
-    exec::role::{Role, role},
-    store::tree::remove_tree,
-};
+use crate::exec::role::{Role, role};
 
 /// Each file in memory takes some of the kernel's too, so `/tmp` has one for every so many bytes.
 const BYTES_PER_FILE: u64 = 4096;
-
-/// With this many files to remove later, we forget those that have gone already.
-const TIDY_AT: usize = 1024;
 
 // Its argument is `isolated` or `plain`.
 role!(pub(super) static HELPER = ("haft-sandbox", "HAFT_SANDBOX_HELPER", serve));
@@ -66,8 +59,7 @@ fn serve(argument: &OsStr) -> io::Result<()> {
     let entered = if isolated { unsafe { rustix::thread::unshare_unsafe(flags) } } else { Ok(()) };
     wire::send(&control, &entered.map(|()| 0).map_err(|errno| errno.to_string()), &[])?;
 
-    let mut files = HashMap::new();
-    let mut objects = Vec::new();
+    let mut leftovers = Leftovers::default();
     while let Ok((request, fds)) = wire::receive(&control) {
         let mut socket = None;
         let result = match request {
@@ -84,14 +76,11 @@ fn serve(argument: &OsStr) -> io::Result<()> {
                 unmount(target, UnmountFlags::DETACH).map(|()| 0).map_err(io::Error::from)
             }
             Request::RemoveLater(path, identity) => {
-                if files.len() >= TIDY_AT && files.len() == files.capacity() {
-                    files.retain(|path: &OsString, _| Path::new(path).symlink_metadata().is_ok());
-                }
-                files.insert(path, identity);
+                leftovers.add_file(path.into(), identity);
                 Ok(0)
             }
             Request::DestroyLater(object) => {
-                objects.push(object);
+                leftovers.add_object(object);
                 Ok(0)
             }
         };
@@ -101,14 +90,7 @@ fn serve(argument: &OsStr) -> io::Result<()> {
 
     // Since `SIGCHLD` is ignored, this returns only once every supervisor has ended.
     _ = rustix::process::wait(WaitOptions::empty());
-    for (path, identity) in files {
-        if Identity::of(path.as_ref()) == Some(identity) {
-            remove_tree(path.as_ref());
-        }
-    }
-    for object in objects {
-        object.remove();
-    }
+    leftovers.remove();
     Ok(())
 }
 

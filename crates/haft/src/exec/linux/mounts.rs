@@ -9,6 +9,7 @@ use super::{
     belongings::SHARED_FOLDERS,
     guard::places::{Place, Places},
     network::CONNECT_SCRIPT,
+    restrict::landlock_version,
     wire::{AccessRules, STAGE, Sockets, Step},
 };
 use crate::{
@@ -111,7 +112,17 @@ pub(super) fn isolated(
     }
     let readable = vec!["/".into()];
     let obeys_modes = confinement.hides_folders && !is_guarded;
-    (early, steps, AccessRules { readable, writable, sockets: Sockets::Contained, obeys_modes })
+    (
+        early,
+        steps,
+        AccessRules {
+            readable,
+            writable,
+            sockets: Sockets::Contained,
+            obeys_modes,
+            landlock_version: landlock_version(),
+        },
+    )
 }
 
 /// What the guard goes by, beside mounts that come to `paths`.
@@ -153,6 +164,7 @@ pub(super) fn fenced(
             .chain(private.iter().map(OsString::from))
             .collect(),
         obeys_modes: false,
+        landlock_version: landlock_version(),
         sockets,
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::OsString,
+    io,
     net::{Ipv4Addr, TcpListener},
     path::Path,
     sync::{Arc, Weak},
@@ -11,6 +12,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
+    clients::Clients,
     control::Control,
     proxy::proxy,
     service::{Service, connect_to_loopback, forward},
@@ -33,13 +35,41 @@ kill $!
 #[derive(Default)]
 pub(super) struct Network {
     services: Vec<Arc<Service>>,
-    /// The ports of its loopback at which we listen for it.
-    pub(super) ports: Vec<u16>,
+    pub(super) ports: Ports,
 }
+
+/// The ports of the loopback that lead out of the sandbox.
+#[derive(Clone, Default)]
+pub(super) struct Ports {
+    /// The command's proxy, and those that it was granted.
+    own: Vec<u16>,
+    forwards: Arc<Forwards>,
+    pub(super) clients: Arc<Clients>,
+}
+
+impl Ports {
+    /// To be called as the command connects to `port`. Says whether that is one of its own.
+    pub(super) fn dial(&self, port: u16) -> bool {
+        let is_own = self.own.contains(&port);
+        if is_own {
+            self.clients.note_dialled(port);
+        }
+        is_own
+    }
+
+    /// Whether `port` is let in, but only for other commands.
+    pub(super) fn is_anothers(&self, port: u16) -> bool {
+        !self.own.contains(&port)
+            && self.forwards.0.lock().get(&port).is_some_and(|(it, _)| it.strong_count() > 0)
+    }
+}
+
+/// The commands for which a port is let in.
+type Grantees = Arc<Mutex<Vec<Weak<Clients>>>>;
 
 /// The ports that are let in to one caller's loopback, for as long as a command has them.
 #[derive(Default)]
-pub(super) struct Forwards(Mutex<HashMap<u16, Weak<Service>>>);
+pub(super) struct Forwards(Mutex<HashMap<u16, (Weak<Service>, Grantees)>>);
 
 impl Network {
     /// Starts a proxy on `listener`, and tells programs of it. `script` has the [`CONNECT_SCRIPT`].
@@ -64,8 +94,10 @@ impl Network {
             ("GIT_SSH_COMMAND".into(), ssh.into()),
             ("NODE_USE_ENV_PROXY".into(), "1".into()),
         ]);
-        let service = Arc::new(proxy(listener, confinement.host_filter.clone())?);
-        Ok(Network { services: vec![service], ports: vec![address.port()] })
+        let own = [&[address.port()], &confinement.forward[..]].concat();
+        let ports = Ports { own, ..Ports::default() };
+        let service = proxy(listener, confinement.host_filter.clone(), ports.clients.clone())?;
+        Ok(Network { services: vec![Arc::new(service)], ports })
     }
 
     /// Joins ports of the helper's loopback to those of the machine's.
@@ -73,19 +105,25 @@ impl Network {
         &mut self,
         confinement: &Confinement,
         helper: &Arc<Control>,
-        forwards: &Forwards,
+        forwards: &Arc<Forwards>,
     ) -> Result<()> {
+        self.ports.forwards = forwards.clone();
         let mut forwards = forwards.0.lock();
         for &port in &confinement.forward {
-            let service = match forwards.get(&port).and_then(Weak::upgrade) {
+            let (service, grantees) = forwards.entry(port).or_default();
+            let service = match service.upgrade() {
                 Some(shared) => shared,
-                None => match helper.listen(port) {
-                    Ok(listener) => Arc::new(forward(listener, move || connect_to_loopback(port))?),
-                    // One of the caller's own servers has it, and `localhost` is the sandbox's.
-                    Err(_) => continue,
-                },
+                None => {
+                    // If one of the caller's own servers has it, `localhost` is the sandbox's.
+                    let Ok(listener) = helper.listen(port) else { continue };
+                    let started = Arc::new(let_in(listener, port, grantees.clone())?);
+                    *service = Arc::downgrade(&started);
+                    started
+                }
             };
-            forwards.insert(port, Arc::downgrade(&service));
+            let mut grantees = grantees.lock();
+            grantees.retain(|it| it.strong_count() > 0);
+            grantees.push(Arc::downgrade(&self.ports.clients));
             self.services.push(service);
         }
         for &port in &confinement.expose {
@@ -98,8 +136,18 @@ impl Network {
                 Error::conflict(format!("Port {port} of the host cannot be used: {error}."))
             })?;
             let helper = helper.clone();
-            self.services.push(Arc::new(forward(listener, move || helper.connect(port))?));
+            self.services.push(Arc::new(forward(listener, move |_| helper.connect(port))?));
         }
         Ok(())
     }
+}
+
+fn let_in(listener: TcpListener, port: u16, grantees: Grantees) -> io::Result<Service> {
+    forward(listener, move |client| {
+        let commands = Vec::from_iter(grantees.lock().iter().filter_map(Weak::upgrade));
+        if !commands.iter().any(|command| command.has(client)) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        connect_to_loopback(port)
+    })
 }

@@ -10,6 +10,7 @@ use std::{
 use hyper_util::client::proxy::matcher::Intercept;
 
 use super::{
+    clients::Clients,
     proxied::Proxied,
     service::{Service, relay},
 };
@@ -17,9 +18,13 @@ use crate::{exec::HostFilter, net::upstream::upstream};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(super) fn proxy(listener: TcpListener, host_filter: Arc<HostFilter>) -> io::Result<Service> {
+pub(super) fn proxy(
+    listener: TcpListener,
+    host_filter: Arc<HostFilter>,
+    clients: Arc<Clients>,
+) -> io::Result<Service> {
     Service::start(listener, move |mut client| {
-        let Err((status, message)) = serve(client, &host_filter) else { return Ok(()) };
+        let Err((status, message)) = serve(client, &host_filter, &clients) else { return Ok(()) };
         let length = message.len() + 1;
         write!(
             client,
@@ -40,11 +45,22 @@ fn unreachable(error: io::Error) -> Refusal {
 }
 
 /// Serves one request. Each has a connection to itself, so each is decided.
-fn serve(mut client: &TcpStream, host_filter: &HostFilter) -> Result<(), Refusal> {
+fn serve(
+    mut client: &TcpStream,
+    host_filter: &HostFilter,
+    clients: &Clients,
+) -> Result<(), Refusal> {
+    let is_own = clients.has(client);
     _ = client.set_read_timeout(Some(Duration::from_secs(60)));
     let mut incoming = BufReader::new(client);
     let request = Proxied::read(&mut incoming).map_err(malformed)?;
     _ = client.set_read_timeout(None);
+    if !is_own {
+        return Err((
+            "403 Forbidden",
+            "This proxy is another command's. Use `$HTTPS_PROXY`.".into(),
+        ));
+    }
     let admitted = host_filter.admit(&request.endpoint, request.method.as_deref());
     let addresses = admitted.map_err(|why| ("403 Forbidden", why))?;
 

@@ -1,6 +1,6 @@
 //! What a command gives up just before it starts: capabilities, paths and system calls.
 
-use std::{collections::BTreeMap, io};
+use std::{collections::BTreeMap, io, sync::LazyLock};
 
 use landlock::{
     ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus,
@@ -79,9 +79,11 @@ pub(super) const KEPT_CAPABILITIES: CapabilitySet =
 /// The version of this kernel's Landlock, or 0 if it has none.
 pub(super) fn landlock_version() -> i64 {
     const ASK_FOR_VERSION: u32 = 1;
-    // SAFETY: with this flag, the call takes no attributes and makes nothing.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) }
-        .max(0) as i64
+    static VERSION: LazyLock<i64> = LazyLock::new(|| {
+        // SAFETY: with this flag, the call takes no attributes and makes nothing.
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) }
+    });
+    (*VERSION).max(0)
 }
 
 pub(super) struct Lockdown {
@@ -107,7 +109,7 @@ impl Lockdown {
             ruleset.add_rules(path_beneath_rules(&access.writable, AccessFs::from_all(LANDLOCK)))
         };
         // The first version refuses every rename between folders, unless it is the guard that renames.
-        let is_in_the_way = contained && !is_guarded && landlock_version() == 1;
+        let is_in_the_way = contained && !is_guarded && access.landlock_version == 1;
         let ruleset = (!is_in_the_way).then(ruleset).transpose().map_err(io::Error::other)?;
         let filter = filter(access.sockets, is_guarded).map_err(io::Error::other)?;
         Ok(Lockdown { ruleset, filter, contained, obeys_modes: access.obeys_modes })

@@ -61,12 +61,12 @@ impl Drop for Service {
     }
 }
 
-/// Joins each connection to one that `connect` makes.
+/// Joins each connection to the one that `connect` makes for it.
 pub(crate) fn forward(
     listener: TcpListener,
-    connect: impl Fn() -> io::Result<TcpStream> + Send + Sync + 'static,
+    connect: impl Fn(&TcpStream) -> io::Result<TcpStream> + Send + Sync + 'static,
 ) -> io::Result<Service> {
-    Service::start(listener, move |client| relay(client, client, &connect()?, true))
+    Service::start(listener, move |client| relay(client, client, &connect(client)?, true))
 }
 
 pub(crate) fn connect_to_loopback(port: u16) -> io::Result<TcpStream> {

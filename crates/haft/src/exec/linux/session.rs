@@ -23,7 +23,8 @@ use super::{
     guard::{self, Orders},
     helper, mounts,
     network::{CONNECT_SCRIPT, Forwards, Network},
-    supervised::{Stopper, Supervised},
+    stopper::Stopper,
+    supervised::Supervised,
     usage::{Allowance, Temporary, Usage},
     wire::{self, AccessRules, Guarding, Request, STAGE, Sockets, SpawnSpec, Step},
 };
@@ -47,7 +48,7 @@ pub(super) struct Session {
     means: Means,
     helper: Mutex<Child>,
     control: Arc<Control>,
-    forwards: Forwards,
+    forwards: Arc<Forwards>,
     /// Each is made when it is first needed, and the last two only where there are no namespaces.
     caches: Mutex<Option<Caches>>,
     belongings: Mutex<Option<(Arc<Belongings>, PathBuf)>>,
@@ -69,7 +70,7 @@ struct Setting {
 }
 
 /// Counts a command among those that are running, until it is dropped.
-pub(super) struct Presence {
+struct Presence {
     session: Arc<Session>,
     /// How many bytes all package caches may hold.
     quota: u64,
@@ -90,7 +91,7 @@ impl Session {
             means,
             helper: Mutex::new(helper),
             control: Arc::new(control),
-            forwards: Forwards::default(),
+            forwards: Arc::default(),
             caches: Mutex::default(),
             belongings: Mutex::default(),
             spare: Mutex::default(),
@@ -148,12 +149,14 @@ impl Session {
             None => send(self.control.supervisor(&early)?)?,
         };
         drop(streams);
+        _ = network.ports.clients.supervisor.set(pid);
 
         let stopper = Arc::new(Stopper::new(socket.try_clone()?));
         let reply = || wire::reply(&socket).map_err(|error| Error::failed(format!("{error}.")));
+        let mut guard = None;
         if let Some(orders) = orders {
             let listener = reply()?.1.pop().ok_or_else(|| Error::failed("too many open files."))?;
-            guard::start(listener, orders, pid, stopper.clone())?;
+            guard = Some(guard::start(listener, orders, pid, stopper.clone())?);
         }
         reply().map_err(|error| stopper.reason().unwrap_or(error))?;
         // Most of the mounts are the same each time, so the next command need not wait for them.
@@ -161,7 +164,14 @@ impl Session {
             *self.spare.lock() = self.control.supervisor(&early).ok().map(|it| (early, it));
         }
         usage.family = Family::of(pid);
-        Ok(ends.into_process(Supervised::new(socket, stopper, usage, gate, network, presence)))
+        Ok(ends.into_process(Supervised::new(
+            socket,
+            stopper,
+            usage,
+            gate,
+            guard,
+            Box::new((network, presence)),
+        )))
     }
 
     fn set_up_mounted(
@@ -192,7 +202,7 @@ impl Session {
                 gate,
                 recording: None,
                 belongings: None,
-                open_ports: Vec::new(),
+                ports: network.ports.clone(),
             });
         } else if confinement.git_excludes.is_some() {
             let git =
@@ -240,7 +250,7 @@ impl Session {
             gate: confinement.gate.clone(),
             recording: None,
             belongings: Some(belongings),
-            open_ports: [&network.ports[..], &confinement.forward].concat(),
+            ports: network.ports.clone(),
         };
         let access = Some(mounts::fenced(&paths, &private, Sockets::Guarded));
         Ok(Setting { access, network, temporary, orders: Some(orders), ..Setting::default() })

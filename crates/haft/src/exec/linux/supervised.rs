@@ -2,19 +2,22 @@
 
 use std::{
     io,
-    net::Shutdown,
     os::unix::net::UnixStream,
-    sync::{Arc, OnceLock},
+    sync::{Arc, mpsc},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{network::Network, session::Presence, usage::Usage, wire};
+use super::{stopper::Stopper, usage::Usage, wire};
 use crate::{
     Error,
     exec::{Exit, Gate, Handle},
 };
+
+/// The guard ends just after the last process, unless it is waiting for a person.
+const GUARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A command, through the socket to its supervisor.
 pub(super) struct Supervised {
@@ -22,34 +25,10 @@ pub(super) struct Supervised {
     stopper: Arc<Stopper>,
     usage: Mutex<Usage>,
     gate: Option<Arc<Gate>>,
+    /// It is disconnected once the guard has ended.
+    guard: Mutex<Option<mpsc::Receiver<()>>>,
     /// What it has for as long as any process of it lives.
-    held: Mutex<Option<(Network, Presence)>>,
-}
-
-/// Has the supervisor end a command.
-pub(super) struct Stopper {
-    socket: UnixStream,
-    reason: OnceLock<Error>,
-}
-
-impl Stopper {
-    pub(super) fn new(socket: UnixStream) -> Stopper {
-        Stopper { socket, reason: OnceLock::new() }
-    }
-
-    pub(super) fn end(&self) {
-        _ = self.socket.shutdown(Shutdown::Write);
-    }
-
-    /// The first reason is the one that the call fails with.
-    pub(super) fn stop(&self, reason: Error) {
-        _ = self.reason.set(reason);
-        self.end();
-    }
-
-    pub(super) fn reason(&self) -> Option<Error> {
-        self.reason.get().cloned()
-    }
+    held: Mutex<Option<Box<dyn Send>>>,
 }
 
 impl Supervised {
@@ -58,11 +37,18 @@ impl Supervised {
         stopper: Arc<Stopper>,
         usage: Usage,
         gate: Option<Arc<Gate>>,
-        network: Network,
-        presence: Presence,
+        guard: Option<mpsc::Receiver<()>>,
+        held: Box<dyn Send>,
     ) -> Supervised {
-        let held = Mutex::new(Some((network, presence)));
-        Supervised { socket, stopper, usage: Mutex::new(usage), gate, held }
+        let held = Mutex::new(Some(held));
+        Supervised {
+            socket,
+            stopper,
+            usage: Mutex::new(usage),
+            gate,
+            guard: Mutex::new(guard),
+            held,
+        }
     }
 
     /// Keeps the command within its limits, until its supervisor has something to say.
@@ -102,6 +88,9 @@ impl Handle for Supervised {
     fn wait_all(&self) {
         self.watch();
         _ = io::copy(&mut &self.socket, &mut io::sink());
+        if let Some(guard) = self.guard.lock().take() {
+            _ = guard.recv_timeout(GUARD_TIMEOUT);
+        }
         *self.held.lock() = None;
     }
 

@@ -14,7 +14,11 @@ use std::{
 use procfs::process::{FDTarget, Process, Stat};
 use rustix::fs::{StatVfs, statvfs};
 
-use super::{belongings::Belongings, capacity::CAPACITY, family::Family};
+use super::{
+    belongings::Belongings,
+    capacity::{CAPACITY, used_bytes},
+    family::Family,
+};
 use crate::{Error, Limits, Result, wording::size};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -283,8 +287,4 @@ fn reserve(total: u64) -> u64 {
 
 fn free_bytes(disk: &StatVfs) -> u64 {
     disk.f_bavail * disk.f_frsize
-}
-
-pub(super) fn used_bytes(disk: &StatVfs) -> u64 {
-    (disk.f_blocks - disk.f_bfree) * disk.f_frsize
 }

@@ -16,7 +16,7 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::belongings::{Identity, Ipc};
+use super::leftovers::{Identity, Ipc};
 use crate::exec::{Exit, Reach};
 
 /// Where a helper keeps its own mounts. Every system has it, and no command needs the real one.
@@ -111,6 +111,7 @@ pub(super) struct AccessRules {
     pub(super) sockets: Sockets,
     /// Whether root gives up ignoring file modes, which is what closes a hidden folder.
     pub(super) obeys_modes: bool,
+    pub(super) landlock_version: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{gauge::Gauge, refusal::Refusal, routes, state::State};
+use super::{gauge::Gauge, peer, refusal::Refusal, routes, state::State};
 
 /// The most that a request's line and headers can hold.
 const MAX_HEAD: usize = 64 << 10;
@@ -57,7 +57,7 @@ pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mu
         state.traffic.refused(Refusal::Connections);
         if let Some(permit) = refusing.take() {
             tasks.spawn(async move {
-                refuse(stream).await;
+                refuse(stream, Refusal::Connections).await;
                 drop(permit);
             });
         }
@@ -65,6 +65,10 @@ pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mu
 }
 
 async fn serve(mut stream: TcpStream, router: Router, state: Arc<State>) {
+    if state.tenants.iter().any(|tenant| tenant.token.is_none()) && !is_our_users(&stream).await {
+        state.traffic.refused(Refusal::User);
+        return refuse(stream, Refusal::User).await;
+    }
     _ = stream.set_nodelay(true);
     // The kernel is the one to know when a client has stopped reading, or has vanished.
     #[cfg(target_os = "linux")]
@@ -90,15 +94,22 @@ async fn serve(mut stream: TcpStream, router: Router, state: Arc<State>) {
 }
 
 /// Answers without reading the request, so that a slow client cannot draw the refusal out.
-async fn refuse(mut stream: TcpStream) {
-    let body = Refusal::Connections.body();
+async fn refuse(mut stream: TcpStream, refusal: Refusal) {
+    let body = refusal.body();
+    let (_, status) = refusal.kind();
+    let retry = if status.is_server_error() { "retry-after: 1\r\n" } else { "" };
     let response = format!(
-        "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\n\
+        "HTTP/1.1 {status}\r\nconnection: close\r\n{retry}\
          content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     );
     _ = timeout(LINGER, stream.write_all(response.as_bytes())).await;
     linger(stream).await;
+}
+
+async fn is_our_users(stream: &TcpStream) -> bool {
+    let (Ok(theirs), Ok(ours)) = (stream.peer_addr(), stream.local_addr()) else { return false };
+    tokio::task::spawn_blocking(move || peer::is_our_user(theirs, ours)).await.unwrap_or(false)
 }
 
 /// Closing with input unread resets the connection, and the client would lose our last response.

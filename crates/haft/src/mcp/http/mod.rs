@@ -16,6 +16,7 @@ mod gauge;
 mod limits;
 mod metrics;
 mod origin;
+mod peer;
 mod refusal;
 mod routes;
 mod state;

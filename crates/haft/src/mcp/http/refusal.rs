@@ -14,6 +14,7 @@ pub(super) enum Refusal {
     Host,
     Origin,
     Token,
+    User,
     Malformed,
     TooLarge(usize),
     TooSlow,
@@ -33,11 +34,12 @@ impl Refusal {
         reason
     }
 
-    fn kind(self) -> (&'static str, StatusCode) {
+    pub(super) fn kind(self) -> (&'static str, StatusCode) {
         match self {
             Refusal::Host => ("host", StatusCode::FORBIDDEN),
             Refusal::Origin => ("origin", StatusCode::FORBIDDEN),
             Refusal::Token => ("token", StatusCode::UNAUTHORIZED),
+            Refusal::User => ("user", StatusCode::FORBIDDEN),
             Refusal::Malformed => ("malformed", StatusCode::BAD_REQUEST),
             Refusal::TooLarge(_) => ("too_large", StatusCode::PAYLOAD_TOO_LARGE),
             Refusal::TooSlow => ("too_slow", StatusCode::REQUEST_TIMEOUT),
@@ -57,6 +59,7 @@ impl Refusal {
             Refusal::Host => "This host name is not served. Add it to `allowed_hosts`.",
             Refusal::Origin => "Pages of this origin are not served. Add it to `allowed_origins`.",
             Refusal::Token => "Send `Authorization: Bearer TOKEN`, with a token of this server.",
+            Refusal::User => "Without tokens, only the user who started this server is served.",
             Refusal::Malformed => "The body is not one JSON-RPC message. Send one JSON object.",
             Refusal::TooLarge(most) => {
                 &format!("The body is over {}. Split the work into several calls.", size(most))

@@ -85,7 +85,10 @@ impl Tenant {
         closed: CancellationToken,
     ) -> Result<Tenant> {
         let runtime = server.runtime.clone();
-        let handler = Arc::new(Handler::new(Server { caller: name.clone(), ..server }, None)?);
+        let handler = Arc::new(Handler::new(
+            Server { caller: name.clone(), has_token: token.is_some(), ..server },
+            None,
+        )?);
 
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(limits.session_timeout);

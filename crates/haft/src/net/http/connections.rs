@@ -14,7 +14,10 @@ use reqwest::{
     header::{self, HeaderMap, HeaderValue},
 };
 
-use super::{Method, Request, Response, Route, response::root_cause};
+use super::{
+    Method, Request, Route,
+    response::{Arriving, root_cause},
+};
 use crate::{Error, Result, net::tls};
 
 /// How many servers one caller keeps connections to, how many to each, and for how long.
@@ -45,7 +48,7 @@ impl Connections {
         request: &Request,
         route: &Route,
         limit: usize,
-    ) -> Result<Response> {
+    ) -> Result<Arriving> {
         let key = Key { origin: request.url.origin(), addresses: route.sorted() };
         let kept = self.0.lock().iter().find(|(own, _)| *own == key).map(|(_, kept)| kept.clone());
         let reply = match kept {
@@ -65,7 +68,7 @@ impl Connections {
             }
         };
         let reply = reply.map_err(|error| failure(error, request, route))?;
-        Response::read(reply, request, limit).await
+        Arriving::begin(reply, request, limit).await
     }
 
     fn keep(&self, key: Key, client: Client) {

@@ -1,4 +1,4 @@
-//! Keeping the keys of a configured request out of what comes back from it.
+//! Keeping the keys of a request out of what comes back from it.
 
 use percent_encoding::percent_decode_str;
 
@@ -8,7 +8,7 @@ use crate::{
     call::secrets::{Mask, is_credential},
 };
 
-/// The credentials in a request that the host wrote.
+/// The credentials in a request.
 pub(crate) struct Credentials(Mask);
 
 impl Credentials {
@@ -37,7 +37,11 @@ impl Credentials {
     }
 
     pub(crate) fn hide_in_error(&self, mut error: Error) -> Error {
-        self.0.text(error.parts_mut().0);
+        let (message, data) = error.parts_mut();
+        self.0.text(message);
+        if let Some(data) = data {
+            self.0.value(data);
+        }
         error
     }
 }

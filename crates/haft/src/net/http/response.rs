@@ -6,6 +6,7 @@ use url::Url;
 use super::{Method, Request};
 use crate::{
     Effects, Error, Result,
+    call::budget::{SMALL, Share},
     wording::{clip, size},
 };
 
@@ -19,6 +20,18 @@ pub struct Response {
     pub(crate) trail: Effects,
     /// Whether a redirect led to another origin, which did not get all the headers.
     pub(crate) dropped_headers: bool,
+    /// The part of the process's budget that a large body has.
+    pub(crate) share: Option<Share>,
+}
+
+/// A response of which no more than a small body has been read.
+pub(crate) struct Arriving {
+    response: Response,
+    /// `None` once all of it has come.
+    reply: Option<reqwest::Response>,
+    /// What an error about the body begins with.
+    answered: String,
+    limit: usize,
 }
 
 impl Response {
@@ -57,40 +70,82 @@ impl Response {
     pub(crate) fn location(&self) -> Option<&str> {
         self.header("location").filter(|_| matches!(self.status(), 301..=303 | 307 | 308))
     }
+}
 
-    pub(super) async fn read(
-        mut reply: reqwest::Response,
+impl Arriving {
+    pub(super) async fn begin(
+        reply: reqwest::Response,
         request: &Request,
         limit: usize,
-    ) -> Result<Response> {
+    ) -> Result<Arriving> {
         let headers = reply.headers().iter().map(|(name, value)| {
             (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
         });
-        let mut response = Response {
+        let response = Response {
             status: reply.status(),
             url: request.url.clone(),
             headers: headers.collect(),
             body: Vec::new(),
             trail: Effects::none(),
             dropped_headers: false,
+            share: None,
         };
-        if request.method == Method::Head || response.location().is_some() {
-            return Ok(response);
-        }
         let answered = format!("{} answered {}", request.endpoint, response.status_line());
-        let body = async {
-            let body = download(&mut reply, limit).await?;
-            match response.header("content-encoding").filter(|_| !body.is_empty()) {
-                Some(codings) => {
-                    let codings = codings.to_ascii_lowercase();
-                    let work = tokio::task::spawn_blocking(move || unpack(body, &codings, limit));
-                    work.await.map_err(|_| Error::cancelled())?
-                }
-                None => Ok(body),
+        let has_body = request.method != Method::Head && response.location().is_none();
+        if has_body && reply.content_length().is_some_and(|length| length > limit as u64) {
+            return Err(too_large(limit).about(answered));
+        }
+        let mut arriving = Arriving { response, reply: has_body.then_some(reply), answered, limit };
+        arriving.download(SMALL).await.map(|()| arriving)
+    }
+
+    /// How large the body could turn out to be, unless it is sure to be small.
+    pub(crate) fn room_needed(&self) -> Option<usize> {
+        // Deflate makes nothing more than about a thousand times larger.
+        let arrived = self.response.body.len();
+        let most = match (&self.reply, self.response.header("content-encoding")) {
+            (None, None) => arrived,
+            (None, Some(_)) => arrived.saturating_mul(1032),
+            (Some(reply), None) => {
+                reply.content_length().map_or(self.limit, |rest| arrived + rest as usize)
             }
+            (Some(_), Some(_)) => self.limit,
         };
-        response.body = body.await.map_err(|error| error.about(answered))?;
+        Some(most.min(self.limit)).filter(|most| *most > SMALL)
+    }
+
+    pub(crate) async fn finish(mut self, mut share: Option<Share>) -> Result<Response> {
+        self.download(usize::MAX).await?;
+        let Arriving { mut response, answered, limit, .. } = self;
+        if let Some(codings) =
+            response.header("content-encoding").filter(|_| !response.body.is_empty())
+        {
+            let codings = codings.to_ascii_lowercase();
+            let packed = std::mem::take(&mut response.body);
+            let work = tokio::task::spawn_blocking(move || unpack(packed, &codings, limit));
+            response.body =
+                work.await.map_err(|_| Error::cancelled())?.map_err(|it| it.about(answered))?;
+        }
+        let needed = response.body.len().div_ceil(1 << 10);
+        response.share = share.as_mut().and_then(|it| it.split(needed.min(it.num_permits())));
         Ok(response)
+    }
+
+    /// Reads on until the body has ended, or is over `enough` bytes.
+    async fn download(&mut self, enough: usize) -> Result<()> {
+        let body = &mut self.response.body;
+        while let Some(reply) = self.reply.as_mut().filter(|_| body.len() <= enough) {
+            let broken =
+                |error| Error::failed(format!("the body broke off ({}).", root_cause(&error)));
+            match reply.chunk().await.map_err(|error| broken(error).about(&self.answered))? {
+                Some(chunk) if body.len() + chunk.len() > self.limit => {
+                    return Err(too_large(self.limit).about(&self.answered));
+                }
+                Some(chunk) => body.extend_from_slice(&chunk),
+                None => self.reply = None,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -98,21 +153,6 @@ impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Response({}, {})", self.status_line(), size(self.body.len()))
     }
-}
-
-async fn download(reply: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>> {
-    if reply.content_length().is_some_and(|length| length > limit as u64) {
-        return Err(too_large(limit));
-    }
-    let broken = |error| Error::failed(format!("the body broke off ({}).", root_cause(&error)));
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(broken)? {
-        if body.len() + chunk.len() > limit {
-            return Err(too_large(limit));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
 }
 
 /// Undoes a `Content-Encoding`, and stops as soon as the result is over `limit`.

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use crate::{
     Cx, Effect, Effects, Error, ErrorKind, Result,
+    call::budget,
     net::{Purpose, Request, Response, Route},
     wording::{clip, one_line},
 };
@@ -28,7 +29,15 @@ impl Cx {
     ///     Ok(String::from_utf8_lossy(response.body()).into_owned())
     /// }
     /// ```
-    pub async fn send(&self, mut request: Request) -> Result<Response> {
+    pub async fn send(&self, request: Request) -> Result<Response> {
+        // A tool may keep any number of responses, and must not wait for room that it holds itself.
+        let mut response = self.send_counted(request).await?;
+        response.share = None;
+        Ok(response)
+    }
+
+    /// The same, but a large body counts against the process's budget until it is dropped.
+    pub(crate) async fn send_counted(&self, mut request: Request) -> Result<Response> {
         self.forbid_in_preview()?;
         let grant = self.current_files().grant;
         let is_declared = grant.has(&request.effect(None)) || grant.has(&Effect::Unknown);
@@ -109,7 +118,16 @@ impl RedirectChain<'_> {
         }
         let connections = &cx.caller_state().web.connections;
         let exchange = connections.exchange(request, &route, cx.limits().response_bytes);
-        self.timed(request, request.caution(), exchange).await
+        let arriving = self.timed(request, request.caution(), exchange).await?;
+        let mut share = None;
+        if let Some(bytes) = arriving.room_needed() {
+            let _paused = cx.call.clock.pause();
+            tokio::select! {
+                () = cx.cancel().cancelled() => return Err(Error::cancelled()),
+                room = budget::for_body(bytes) => share = room,
+            }
+        }
+        self.timed(request, request.caution(), arriving.finish(share)).await
     }
 
     async fn decide(&mut self, request: &Request, effects: Vec<Effect>) -> Result<()> {

@@ -423,10 +423,7 @@ async fn only_slow_searches_start_it_and_it_keeps_to_its_budget_and_the_policy()
             pair.put(&path, format!("this is the file numbered {file}."));
         }
         for searches in 1..=2 {
-            assert!(
-                pair.index.dir_cache.try_look().is_none(),
-                "something is watched after {searches}"
-            );
+            assert_eq!(pair.signed(), 0, "before search {searches}");
             pair.grep("numbered 1234").await;
             pair.settle();
         }

@@ -44,12 +44,11 @@ pub fn test() -> SharedTool {
     checks::Test.into()
 }
 
-/// The arguments with which a call asks for a wider sandbox.
+/// The arguments with which a call asks for a wider sandbox. Four tools have them, so a description
+/// costs four times its length.
 #[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 struct Wider {
-    /// Ask to read these secret or outside paths.
     allow_read: Option<Vec<String>>,
-    /// Ask to write these paths too.
     allow_write: Option<Vec<String>>,
     /// Ask to reach each HOST or HOST:PORT.
     allow_hosts: Option<Vec<String>>,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::body;
 use crate::{
     Cx, Effects, Error, Output, Result, Spec, Tool,
-    net::{Method, Request, Response},
+    net::{Credentials, Method, Request, Response},
     wording::clip,
 };
 
@@ -72,8 +72,12 @@ impl Tool for Http {
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         let request = args.request()?;
         let asked = request.url.clone();
-        let response = cx.send(request).await?;
-        cx.files(move |_| show(&response, &asked)).await
+        let credentials = Credentials::of(&request)?;
+        let shown = async {
+            let response = cx.send_counted(request).await?;
+            cx.files(move |_| show(&response, &asked)).await
+        };
+        shown.await.map_err(|error| credentials.hide_in_error(error))
     }
 }
 

@@ -6,7 +6,10 @@ use url::Url;
 
 #[cfg(target_os = "linux")]
 use super::pdf;
-use crate::{Cancel, Error, ErrorKind, Result};
+use crate::{Cancel, Error, ErrorKind, Result, call::budget};
+
+/// About how much memory the tree of a page takes, for each byte of its source.
+const MEMORY_PER_BYTE: usize = 12;
 
 /// Reads `body`, which came from `url`. This blocks until it is done or `cancel` fires.
 pub(super) fn read(
@@ -17,6 +20,7 @@ pub(super) fn read(
     full_page: bool,
     cancel: &Cancel,
 ) -> Result<Page> {
+    budget::take(body.len().saturating_mul(MEMORY_PER_BYTE), cancel)?;
     let is_cancelled = || cancel.is_cancelled();
     let read = haft_extract::read(body, content_type, url, format, full_page, &is_cancelled);
     match read.map_err(convert_error)? {

@@ -24,8 +24,14 @@ pub(super) mod places;
 mod resolve;
 mod sockets;
 mod task;
+mod vetting;
 
-use std::{collections::HashMap, os::fd::OwnedFd, sync::Arc, thread};
+use std::{
+    collections::HashMap,
+    os::fd::OwnedFd,
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use rustix::{
     io::{self, Errno},
@@ -41,7 +47,9 @@ use self::{
     sockets::{ON_SOCKETS, Sockets},
     task::Task,
 };
-use super::{belongings::Belongings, restrict::KEPT_CAPABILITIES, supervised::Stopper};
+use super::{
+    belongings::Belongings, network::Ports, restrict::KEPT_CAPABILITIES, stopper::Stopper,
+};
 use crate::{
     exec::Gate,
     journal::{Operation, Recording, Thread, Veto},
@@ -55,8 +63,7 @@ pub(super) struct Orders {
     pub(super) recording: Option<Arc<Recording>>,
     /// What the caller has made among the machine's things, if there are no namespaces.
     pub(super) belongings: Option<Arc<Belongings>>,
-    /// The ports of the machine's loopback that it may connect to, if there are no namespaces.
-    pub(super) open_ports: Vec<u16>,
+    pub(super) ports: Ports,
 }
 
 struct Guard {
@@ -67,18 +74,22 @@ struct Guard {
     sockets: Sockets,
     /// The `umask` of each thread that has made a file since any was last set.
     umasks: HashMap<u32, u32>,
+    staged: Vec<vetting::Staged>,
     /// The call in hand.
     notice: Notice,
 }
 
-/// Serves a filter's descriptor on a new thread, until no process is left under it.
+/// Serves a filter's descriptor on a new thread, until no process is left under it. What it gives
+/// is disconnected then.
 pub(super) fn start(
     listener: OwnedFd,
     orders: Orders,
     supervisor: i32,
     stopper: Arc<Stopper>,
-) -> std::io::Result<()> {
+) -> std::io::Result<mpsc::Receiver<()>> {
+    let (serving, ended) = mpsc::channel();
     let serve = move || {
+        let _serving = serving;
         let listener = Listener::new(listener);
         drop_capabilities().ok()?;
         let notice = listener.receive()?;
@@ -86,9 +97,14 @@ pub(super) fn start(
         let resolver = Resolver::new(Task(notice.call.thread), strangers).ok()?;
         let sockets = Sockets::default();
         let umasks = HashMap::new();
-        Guard { orders, supervisor, stopper, resolver, sockets, umasks, notice }.serve(&listener)
+        let staged = Vec::new();
+        let mut guard =
+            Guard { orders, supervisor, stopper, resolver, sockets, umasks, staged, notice };
+        guard.serve(&listener);
+        guard.pass_on_staged();
+        Some(())
     };
-    thread::Builder::new().name("guard".into()).spawn(serve).map(drop)
+    thread::Builder::new().name("guard".into()).spawn(serve).map(|_| ended)
 }
 
 /// Leaves this thread no more rights to a file than the command has. The journal takes leases.
@@ -99,7 +115,7 @@ fn drop_capabilities() -> io::Result<()> {
 }
 
 impl Guard {
-    fn serve(&mut self, listener: &Listener) -> Option<()> {
+    fn serve(&mut self, listener: &Listener) {
         // Before Linux 5.19, a signal can take a thread out of a call that we have carried out. It
         // then makes that call again.
         let mut undelivered = HashMap::<u32, (Call, io::Result<Reply>)>::new();
@@ -114,7 +130,9 @@ impl Guard {
             } else {
                 drop(reply);
             }
-            self.notice = listener.receive()?;
+            let Some(next) = listener.receive() else { return };
+            self.notice = next;
+            self.pass_on_staged();
         }
     }
 

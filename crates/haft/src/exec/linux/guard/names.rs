@@ -1,7 +1,7 @@
 //! Making, linking, renaming and removing files for a command.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
 };
 
@@ -178,19 +178,25 @@ impl Guard {
         }
 
         let is_folder = is_folder(&moved);
-        self.admit(&from.path, is_folder, Use::Remove)?;
-        self.admit(
-            &to.path,
-            is_folder,
-            if replaced.is_some() { Use::Remove } else { Use::Create },
-        )?;
-        if is_folder {
-            self.admit_move(&from.path, &to.path)?;
+        if !is_folder && !swaps && self.must_vet(&to.path) {
+            return self.replace_vetted(&from, &to);
         }
+        self.admit(&from.path, is_folder, Use::Remove)?;
+        if replaced.is_some() {
+            self.admit(&to.path, is_folder, Use::Remove)?;
+        }
+        self.admit(&to.path, is_folder, Use::Create)?;
+        if swaps {
+            self.admit(&from.path, false, Use::Create)?;
+        }
+        let mut known = if is_folder { self.admit_move(&from.path, &to.path)? } else { Vec::new() };
         let is_secret = |entry: &Entry| {
             self.orders.gate.as_ref().is_some_and(|it| it.is_others_secret(&entry.path))
         };
-        let has_secrets = is_secret(&from) || (replaced.is_some() && is_secret(&to));
+        // What takes the place of a secret file may well have been made from it.
+        if !is_secret(&from) && (replaced.is_none() || !is_secret(&to)) {
+            known.push(to.path.clone());
+        }
         let old = from.path.clone();
         let new = to.path.clone();
         self.record(if swaps {
@@ -223,7 +229,7 @@ impl Guard {
         })?;
 
         if let Some(gate) = &self.orders.gate {
-            gate.note_moved(&from.path, &to.path, has_secrets);
+            gate.note_moved(&from.path, &to.path, &known);
         }
         self.note_gone(&from.path);
         for entry in [&to, &from].into_iter().filter(|it| self.is_in_shared_folder(&it.path)) {
@@ -233,7 +239,7 @@ impl Guard {
     }
 
     /// Rules go by path, so a folder may move only if that changes nothing for what is in it.
-    fn admit_move(&self, from: &Path, to: &Path) -> io::Result<()> {
+    fn admit_move(&self, from: &Path, to: &Path) -> io::Result<Vec<PathBuf>> {
         let places = &self.orders.places;
         if places.is_fixed(from) || places.is_fixed(to) {
             return Err(Errno::BUSY);
@@ -245,7 +251,7 @@ impl Guard {
             (Some((_, Place::Granted(_))), ..) | (_, Some((_, Place::Granted(_))), _) => {
                 Err(Errno::XDEV)
             }
-            _ => Ok(()),
+            _ => Ok(Vec::new()),
         }
     }
 

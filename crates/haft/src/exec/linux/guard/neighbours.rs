@@ -10,8 +10,8 @@ use super::{
     notices::{Call, Reply, check},
 };
 use crate::exec::linux::{
-    belongings::Ipc,
     family::{Family, is_descendant},
+    leftovers::Ipc,
 };
 
 /// The calls that act on a process, each with the index of the argument that names it.

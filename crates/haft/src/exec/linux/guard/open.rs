@@ -89,6 +89,13 @@ impl Guard {
         if kind.is_dir() && (wanted == Use::Write || flags.contains(OFlags::CREATE)) {
             return Err(Errno::ISDIR);
         }
+        if let Some(path) =
+            found.path.as_ref().filter(|_| kind.is_file() && flags.contains(OFlags::TRUNC))
+            && self.must_vet(path)
+        {
+            self.record(Operation::Write { path: path.clone(), only_appends: false })?;
+            return Ok(reply(self.stage(path, reopen(&found, flags)?)?, flags));
+        }
         self.admit_object(&found, wanted)?;
         let device = (fs::major(found.stat.st_rdev), fs::minor(found.stat.st_rdev));
         let written =
@@ -142,12 +149,17 @@ impl Guard {
 
     fn create(&mut self, turn: Turn, entry: &Entry, flags: OFlags, mode: u32) -> io::Result<Reply> {
         let mode = self.less_umask(mode)?;
-        self.prepare_to_make(entry, false)?;
+        let is_vetted = entry.stat().is_err() && self.must_vet(&entry.path);
+        if is_vetted {
+            self.record(Operation::Create { path: entry.path.clone(), is_folder: false })?;
+        } else {
+            self.prepare_to_make(entry, false)?;
+        }
         let strictly = flags | OFlags::EXCL | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let file = turn.make(entry, || fs::openat(&entry.folder, &entry.name, strictly, mode))?;
         self.note_made(&entry.path, false);
         restore_mode(&file, mode);
-        Ok(reply(file, flags))
+        Ok(reply(if is_vetted { self.stage(&entry.path, file)? } else { file }, flags))
     }
 
     fn open_nameless(&mut self, at: &At, flags: OFlags, mode: u32) -> io::Result<Reply> {

@@ -5,7 +5,7 @@
 //! to take one. So we make each socket, and keep a copy until it is connected or listens.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     ffi::OsStr,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     os::{
@@ -16,7 +16,6 @@ use std::{
 };
 
 use libc::c_long;
-use procfs::process::{FDTarget, Process};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     fs::{self, OFlags},
@@ -74,11 +73,17 @@ impl Guard {
         }
     }
 
-    /// With a network of its own, it can reach nothing that it should not. This is for the report,
-    /// and for a socket in a folder that a rule closes.
+    /// With a network of its own, it can reach nothing that it should not: our services there check
+    /// each client. This is for a clear error, and for a socket in a folder that a rule closes.
     fn watch_connect(&self, address: Address) -> io::Result<Reply> {
         match address {
-            Address::Internet(target) => self.note_if_outward(target),
+            Address::Internet(target) if self.orders.ports.is_anothers(target.port()) => {
+                return Err(Errno::CONNREFUSED);
+            }
+            Address::Internet(target) => {
+                self.orders.ports.dial(target.port());
+                self.note_if_outward(target);
+            }
             Address::Path(path) => {
                 self.object(&At { folder: libc::AT_FDCWD, path }, Last::Follow, Use::Read)?;
             }
@@ -182,7 +187,7 @@ impl Guard {
         let address: SocketAddrAny = match address {
             Address::Internet(given) => {
                 let target = SocketAddr::new(meant_by(given.ip()), given.port());
-                let is_granted = self.orders.open_ports.contains(&target.port())
+                let is_granted = self.orders.ports.dial(target.port())
                     && [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
                         .contains(&target.ip());
                 self.note_if_outward(target);
@@ -250,14 +255,7 @@ impl Guard {
     }
 
     fn drop_closed(&mut self) {
-        let members = Family::of(self.supervisor).members();
-        let files = members.iter().filter_map(|it| Process::new(it.pid).ok()?.fd().ok()).flatten();
-        let held: HashSet<u64> = files
-            .filter_map(|file| match file.ok()?.target {
-                FDTarget::Socket(inode) => Some(inode),
-                _ => None,
-            })
-            .collect();
+        let held = Family::of(self.supervisor).sockets();
         self.sockets.0.retain(|inode, _| held.contains(inode));
     }
 }

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::page::{self, Format, Page};
 use crate::{
     Cx, Effects, Error, Files, Limits, Output, Result, Spec, Tool,
-    net::{Fetched, Method, PageKey, Request, Response, parse_url},
+    call::secrets::redact,
+    net::{Credentials, Fetched, Method, PageKey, Request, Response, parse_url},
     wording::clip,
 };
 
@@ -84,9 +85,12 @@ impl Tool for Fetch {
                 fetched
             }
             None => {
-                let response = cx.send(request.with_header("accept", ACCEPT)?).await?;
+                let credentials = Credentials::of(&request)?;
+                let hide = |error| credentials.hide_in_error(error);
+                let response =
+                    cx.send_counted(request.with_header("accept", ACCEPT)?).await.map_err(hide)?;
                 let fetched = cx.files(move |files| convert(response, format, full_page, files));
-                let fetched = Arc::new(fetched.await?);
+                let fetched = Arc::new(fetched.await.map_err(hide)?);
                 cache.put(key, fetched.clone(), cx.limits());
                 fetched
             }
@@ -115,7 +119,7 @@ fn convert(response: Response, format: Format, full_page: bool, files: &Files) -
         let body = &response.body()[..response.body().len().min(ERROR_BYTES)];
         // The status is the answer. An error page that cannot be read only goes unquoted.
         let said = read(body, Format::Text, false).map(|page| page.content).unwrap_or_default();
-        let data = json!({"url": response.url(), "status": status});
+        let data = json!({"url": redact(response.url()), "status": status});
         return Err(Error::failed(refusal(&response, &said)).with_data(data));
     }
     let mut page = read(response.body(), format, full_page)?;
@@ -132,7 +136,8 @@ fn refusal(response: &Response, said: &str) -> String {
         (401 | 403, _) => "It wants a login or turns programs away. Try another source.".to_owned(),
         _ => "Check the URL.".to_owned(),
     };
-    let url = clip(response.url(), 300);
+    let url = redact(response.url());
+    let url = clip(&url, 300);
     let said = clip(said.trim(), ERROR_CHARS);
     format!("{url} answered {}. {advice}\n{said}", response.status_line()).trim_end().to_owned()
 }

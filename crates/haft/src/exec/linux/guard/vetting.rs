@@ -1,0 +1,97 @@
+//! Letting a command set up a repository, but not one that would run code when the user enters it.
+//!
+//! It never has such a repository's config open for writing. It writes to a copy, and we pass the
+//! content on once the gate has seen it.
+
+use std::{
+    fs::File,
+    io::Read,
+    os::{fd::OwnedFd, unix::fs::FileExt},
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::{self, AtFlags, MemfdFlags, Mode, OFlags},
+    io::{self, Errno},
+};
+
+use super::{Guard, notices::Reply, places::Place, resolve::Entry};
+use crate::{
+    exec::{Reach, Use},
+    journal::Operation,
+    policy::names::MAX_SETTINGS,
+};
+
+/// A program writes such a file just after it opens it, so only the latest few are followed.
+const MAX_STAGED: usize = 8;
+
+/// A file, and the copy that the command has in its place.
+pub(super) struct Staged {
+    path: PathBuf,
+    real: File,
+    copy: File,
+    /// The length of the copy when it was last looked at.
+    length: u64,
+}
+
+impl Guard {
+    pub(super) fn must_vet(&self, path: &Path) -> bool {
+        self.orders.gate.as_ref().is_some_and(|gate| gate.must_vet(path))
+            && matches!(self.orders.places.find(path), Some((_, Place::Granted(Reach::Write))))
+    }
+
+    /// Gives what the command is to have in place of `real`, which is empty.
+    pub(super) fn stage(&mut self, path: &Path, real: OwnedFd) -> io::Result<OwnedFd> {
+        let copy = fs::memfd_create("git", MemfdFlags::CLOEXEC)?;
+        let theirs = io::fcntl_dupfd_cloexec(&copy, 0)?;
+        if self.staged.len() == MAX_STAGED {
+            self.staged.remove(0);
+        }
+        self.staged.push(Staged {
+            path: path.to_owned(),
+            real: real.into(),
+            copy: copy.into(),
+            length: 0,
+        });
+        Ok(theirs)
+    }
+
+    /// Passes on what has been written to the copies. Whoever reads it has to make a call first.
+    pub(super) fn pass_on_staged(&mut self) {
+        let Some(gate) = &self.orders.gate else { return };
+        for Staged { path, real, copy, length } in &mut self.staged {
+            let now = copy.metadata().map_or(0, |it| it.len());
+            if std::mem::replace(length, now) != now {
+                let mut content = vec![0; now.min(MAX_SETTINGS as u64) as usize];
+                if copy.read_exact_at(&mut content, 0).is_ok() && gate.vet(path, &content) {
+                    _ = real.set_len(0).and_then(|()| real.write_all_at(&content, 0));
+                }
+            }
+        }
+    }
+
+    /// Stands in for a rename. The command could go on writing to the file that it renamed.
+    pub(super) fn replace_vetted(&self, from: &Entry, to: &Entry) -> io::Result<Reply> {
+        self.admit(&from.path, false, Use::Remove)?;
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let source = File::from(fs::openat(&from.folder, &from.name, flags, Mode::empty())?);
+        let mode = Mode::from_raw_mode(fs::fstat(&source)?.st_mode);
+        let mut content = Vec::new();
+        let is_read = source.take(MAX_SETTINGS as u64).read_to_end(&mut content).is_ok();
+        if !is_read || !self.orders.gate.as_ref().is_some_and(|gate| gate.vet(&to.path, &content)) {
+            return Err(Errno::ACCESS);
+        }
+        let path = to.path.clone();
+        self.record(match to.stat() {
+            Ok(_) => Operation::Write { path, only_appends: false },
+            Err(_) => Operation::Create { path, is_folder: false },
+        })?;
+        let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC;
+        let target = File::from(fs::openat(&to.folder, &to.name, flags, mode)?);
+        target.write_all_at(&content, 0).map_err(|_| Errno::IO)?;
+        drop(target);
+        self.note_made(&to.path, false);
+        self.record(Operation::Remove { path: from.path.clone() })?;
+        fs::unlinkat(&from.folder, &from.name, AtFlags::empty()).map(|()| Reply::DONE)
+    }
+}
