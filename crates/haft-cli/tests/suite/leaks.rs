@@ -135,7 +135,9 @@ fn a_hook_is_never_made() {
 #[test]
 fn a_new_repository_can_be_set_up_but_not_to_run_code() {
     each(&GUARDED, "git init -q", |project| {
-        project.bash("git init -q a; cd a; git config user.name x; git remote add origin ../b");
+        project.bash(
+            "sh -ec 'git init -q a; cd a; $0 config user.name x; $0 remote add origin ../b' git",
+        );
         project.bash("git -C a commit -qm first --allow-empty; cp -r a b; git clone -q a c; git -C c worktree add -q ../d");
         assert_eq!(project.sh("git -C b config user.name; git -C d log --format=%s"), "x\nfirst\n");
         for (number, plant) in [

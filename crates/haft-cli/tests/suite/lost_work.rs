@@ -353,7 +353,9 @@ fn a_secret_file_comes_back_and_is_never_shown() {
             for command in
                 ["git rm -q test.key", "git mv test.key other.key", "echo A=$((6 * 7))x > .env"]
             {
-                assert_has(project.bash(command), "Files: ");
+                let arguments = json!({"command": command}).to_string();
+                let ran = project.home.haft(&["call", "bash", &arguments, "--conversation", "its"]);
+                assert_has(ran.out, "Files: ");
                 assert!(!project.home.haft(&["diff"]).out.contains("42x"));
                 project.undo();
                 project.assert_tree(&before, command);

@@ -19,6 +19,7 @@ mod history;
 mod hooks;
 mod import_filter;
 mod inquiry;
+mod midway;
 mod need;
 mod notify;
 mod output_limits;

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{
-    call_state::CallState,
-    need::{self, Need},
-};
+use super::{call_state::CallState, midway, need::Need};
 use crate::{
     Files, Outcome, Result,
     backend::unbroken,
@@ -86,7 +83,7 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
         return Ok(());
     }
     let own = call.clone();
-    let asker = need::asker(call, None, Need::Loss);
+    let asker = midway::asker(call, None, Need::Loss);
     let begin = move || {
         unbroken(&*own.shared().backend, || watch(&own, &own.files(), Oversight::Tool, asker))
     };

@@ -137,7 +137,7 @@ impl State {
     /// Goes through the folders that may have changed, and says whether there were any.
     fn walk(&mut self, evaluator: &Evaluator, dir_cache: Option<&DirCache>) -> bool {
         let mounts = &evaluator.paths.mounts;
-        let local = mounts.workspace().filter(|mount| mount.is_a_disk());
+        let local = mounts.workspace().filter(|mount| mounts.local(&mount.path).is_some());
         let mut pending = VecDeque::from_iter(local.map(|it| it.path.clone()));
         if pending.is_empty() {
             return false;

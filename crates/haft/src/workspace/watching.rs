@@ -117,7 +117,11 @@ impl Watching {
 /// The files that the policy hides, whatever this tool is confined to.
 fn denied(files: &Files) -> Box<Hides> {
     let evaluator = Evaluator { confined: Vec::new(), ..Evaluator::clone(&files.evaluator) };
-    Box::new(move |path| evaluator.real_path(path, false, Access::Read).0 == Verdict::Deny)
+    Box::new(move |path| {
+        // What one conversation has made is still a secret from the rest.
+        evaluator.real_path(path, false, Access::Read).0 == Verdict::Deny
+            || (evaluator.may_be_secret(path, false) && evaluator.is_own_secret(path))
+    })
 }
 
 impl Drop for Active {

@@ -178,5 +178,5 @@ async fn a_hidden_path_that_is_tracked_is_never_committed_as_changed() {
     let runtime = sandboxed(folder.builder().deny("read(k.txt)"));
     assert_has(runtime.fails(Failed, "bash", json!("echo 3 > f; git add -A")).await, "':!k.txt'");
     runtime.ok("bash", json!("git add -A -- . ':!k.txt' && git commit -qm third")).await;
-    assert_eq!(folder.git("diff --name-only HEAD~2"), "f\n");
+    assert_eq!(folder.git("diff --name-only HEAD~2 HEAD"), "f\n");
 }

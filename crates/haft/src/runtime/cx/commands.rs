@@ -6,11 +6,7 @@ use crate::{
     backend::Backend,
     exec::{Consent, Finished, Invocation, Launching, Prepared, Started},
     journal::Asker,
-    runtime::{
-        call_state::CallState,
-        need::{self, Need},
-        record,
-    },
+    runtime::{call_state::CallState, midway, need::Need, record},
     workspace::Watching,
 };
 
@@ -55,12 +51,12 @@ impl Cx {
         for deferred in self.call.caller.deferred_questions(&command.line) {
             let own = deferred.clone();
             if self.files(move |files| Ok(own.still_stands(files))).await? {
-                Box::pin(need::approve(&self.call, &deferred)).await?;
+                Box::pin(midway::approve(&self.call, &deferred)).await?;
             }
         }
         loop {
-            let asker = need::asker(&self.call, Some(command.line.clone()), Need::Loss);
-            let consent = need::asker(&self.call, Some(command.line.clone()), Need::Access);
+            let asker = midway::asker(&self.call, Some(command.line.clone()), Need::Loss);
+            let consent = midway::asker(&self.call, Some(command.line.clone()), Need::Access);
             let call = self.call.clone();
             let invocation = invocation.clone();
             let attempt = self.with_backend(move |backend, files| {

@@ -6,10 +6,7 @@ use super::Cx;
 use crate::{
     Effect, Effects, Error, Files, Find, Found, Output, Plan, Result,
     backend::{Backend, unbroken},
-    runtime::{
-        need::{self, Need},
-        record::recorder,
-    },
+    runtime::{midway, need::Need, record::recorder},
     search::Grep,
     workspace::{Attempt, Committed, Preview, Transaction},
 };
@@ -108,7 +105,7 @@ impl Cx {
                 }
                 Attempt::Wants(effects, preview) => self.request_with(effects, preview).await?,
                 Attempt::Loses(lost) => {
-                    Box::pin(need::approve(&self.call, &Need::Loss(lost))).await?
+                    Box::pin(midway::approve(&self.call, &Need::Loss(lost))).await?
                 }
             }
         }

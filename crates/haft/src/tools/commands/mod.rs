@@ -50,7 +50,7 @@ pub fn test() -> SharedTool {
 struct Wider {
     allow_read: Option<Vec<String>>,
     allow_write: Option<Vec<String>>,
-    /// Ask to reach each HOST or HOST:PORT.
+    /// HOST or HOST:PORT.
     allow_hosts: Option<Vec<String>>,
 }
 

@@ -24,6 +24,8 @@ pub(super) mod places;
 mod resolve;
 mod sockets;
 mod task;
+mod turn;
+mod umask;
 mod vetting;
 
 use std::{

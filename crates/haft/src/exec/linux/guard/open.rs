@@ -2,12 +2,9 @@
 
 use std::{
     ffi::OsStr,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::ffi::OsStrExt,
-    },
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
-    sync::{LazyLock, mpsc},
+    sync::mpsc,
     thread,
     time::Duration,
 };
@@ -19,11 +16,11 @@ use rustix::{
 
 use super::{
     Guard,
-    names::Turn,
     notices::{Call, Notice, Reply},
     places::Place,
-    resolve::{At, Entry, Last, MAX_LINKS, Object, Resolver, own_link, path_of},
-    task::Task,
+    resolve::{At, Entry, Last, MAX_LINKS, Object, Resolver, path_of},
+    turn::Turn,
+    umask::restore_mode,
 };
 use crate::{
     exec::{Use, linux::usage::check_room},
@@ -36,11 +33,6 @@ const PIPE_POLL: Duration = Duration::from_millis(20);
 /// The major and minor numbers of `/dev/tty` and `/dev/ptmx`.
 const OWN_TERMINAL: (u32, u32) = (5, 0);
 const NEW_TERMINAL: (u32, u32) = (5, 2);
-
-/// The kernel applies ours as well to what we make.
-static OUR_UMASK: LazyLock<u32> = LazyLock::new(|| {
-    Task(std::process::id()).status().ok().and_then(|it| it.umask).unwrap_or(0o777)
-});
 
 impl Guard {
     pub(super) fn open(&mut self, at: &At, flags: i32, mode: u32) -> io::Result<Reply> {
@@ -178,17 +170,6 @@ impl Guard {
         Ok(reply(file, flags))
     }
 
-    /// The mode that the waiting thread would give a new file.
-    pub(super) fn less_umask(&mut self, mode: u32) -> io::Result<Mode> {
-        let task = self.task();
-        let umask = match self.umasks.get(&task.0) {
-            Some(&known) => known,
-            None => task.status()?.umask.ok_or(Errno::SRCH)?,
-        };
-        self.umasks.insert(task.0, umask);
-        Ok(Mode::from_raw_mode(mode & !umask))
-    }
-
     /// Only the kernel can run a program, and it reads the path afresh. So all that stands behind
     /// this check is the mounts or Landlock, which know of whole folders.
     pub(super) fn run(&self, at: &At, last: Last) -> io::Result<Reply> {
@@ -241,16 +222,6 @@ fn reply(file: OwnedFd, flags: OFlags) -> Reply {
 pub(super) fn reopen(found: &Object, flags: OFlags) -> io::Result<OwnedFd> {
     let flags = flags - OFlags::CREATE - OFlags::NOFOLLOW;
     fs::open(found.link(), flags | OFlags::CLOEXEC | OFlags::NOCTTY, Mode::empty())
-}
-
-/// Gives a new file the permissions that our own `umask` has taken from it.
-pub(super) fn restore_mode(file: &OwnedFd, mode: Mode) {
-    let taken = mode.bits() & *OUR_UMASK;
-    if taken != 0
-        && let Ok(stat) = fs::fstat(file.as_fd())
-    {
-        _ = fs::chmod(own_link(file), Mode::from_raw_mode(stat.st_mode | taken));
-    }
 }
 
 /// Waits for the other end of a named pipe, for as long as the call does.

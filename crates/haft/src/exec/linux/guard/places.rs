@@ -41,8 +41,20 @@ impl Places {
 
     /// The place that holds a real path, and its root.
     pub(super) fn find<'a>(&self, path: &'a Path) -> Option<(&'a Path, Place)> {
-        std::iter::successors(Some(path), |path| parent(path))
-            .find_map(|root| Some((root, *self.by_root.get(root.as_os_str())?)))
+        let mut below = None::<&Path>;
+        for folder in std::iter::successors(Some(path), |path| parent(path)) {
+            match self.by_root.get(folder.as_os_str()) {
+                // The folders that lead to a workspace in `/tmp` are no part of the sandbox's.
+                Some(Place::Private | Place::Shared)
+                    if below.is_some_and(|it| self.is_on_the_way(it)) =>
+                {
+                    return None;
+                }
+                Some(place) => return Some((folder, *place)),
+                None => below = Some(folder),
+            }
+        }
+        None
     }
 
     pub(super) fn is_on_the_way(&self, folder: &Path) -> bool {
