@@ -14,7 +14,7 @@ import threading
 import time
 from pathlib import Path
 
-from ratios import faster
+from ratios import faster, report
 from server import Server
 
 LAST_WORDS = "These are the last words of the article."
@@ -46,6 +46,9 @@ def article(size: int) -> bytes:
 
 
 PAGES = {"/page": article(200_000), "/huge": article(10_000_000)}
+
+
+http.server.ThreadingHTTPServer.request_queue_size = 128
 
 
 class Site(http.server.BaseHTTPRequestHandler):
@@ -103,6 +106,13 @@ def meanwhile(haft: Server, site: str) -> None:
     print(f"in {statistics.median(waits) * 1e3:.2f} ms and at worst {max(waits) * 1e3:.1f} ms")
 
 
+def crowd(haft: Server, site: str) -> None:
+    calls = [{"url": f"{site}/huge?{n}"} for n in range(64)]
+    seconds, _ = haft.flood("fetch", calls, len(calls))
+    print(f"{len(calls)} fetches of that page at once took {seconds:.0f} s")
+    report("The server's peak with 64 fetches of 10 MB", haft.peak_mib(), "MiB", most=600)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--haft", type=Path, default=Path("target/release/haft"))
@@ -126,6 +136,7 @@ def main() -> None:
         ):
             compare(haft, peer, site, options.runs)
             meanwhile(haft, site)
+            crowd(haft, site)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ def docker_profile() -> dict[str, Any]:
     for rule in profile["syscalls"]:
         includes = rule.pop("includes", {})
         excludes = rule.pop("excludes", {})
-        is_for_us = arch in includes.get("arches", [arch]) and arch not in excludes.get("arches", [])
+        is_for_us = arch in includes.get("arches", [arch]) and arch not in excludes.get(
+            "arches", []
+        )
         if is_for_us and "caps" not in includes:
             rules.append(rule)
     return {"defaultAction": profile["defaultAction"], "syscalls": rules}
