@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ratios import report
@@ -26,7 +27,7 @@ CFLAGS = -O1 -Ic/include
 """
 GET_BROTLI = (
     f"'{sys.executable}' -m pip -q download --no-deps --no-binary brotli brotli==1.1.0;"
-    'tar -xf [Bb]rotli-*.tar.gz --strip-components=1; echo "$0" > Makefile'
+    'tar -xof [Bb]rotli-*.tar.gz --strip-components=1; echo "$0" > Makefile'
 )
 GET_HAFT = f"git -C '{CHECKOUT}' archive HEAD | tar -x"
 
@@ -61,7 +62,7 @@ def measure(haft: Path, scratch: Path, name: str) -> None:
     serve = [haft, "serve", "--root", root, "--state-dir", scratch / "state"]
     alone = ["unshare", "-Ur", "sh", "-c", NO_NAMESPACES, "sh", *serve]
     with Server(serve) as usual, Server(alone) as bare:
-        ways = {
+        ways: dict[str, Callable[[], float]] = {
             "": lambda: sh(root, command),
             "beside a secret file": lambda: usual.timed("bash", command=command, timeout=600),
             "with no namespaces": lambda: bare.timed("bash", command=command, timeout=600),

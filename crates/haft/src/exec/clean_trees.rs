@@ -50,13 +50,16 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Whether a tree had nothing in it under the same conditions, and has not changed since. If
-    /// not, it has to be scanned, and counts as clean unless it is ruled out.
-    pub(super) fn is_still_clean(&mut self, folder: &Path, conditions: Conditions) -> bool {
+    /// Whether a tree had nothing in it under the same conditions, and has not changed since.
+    pub(super) fn is_known_clean(&self, folder: &Path, conditions: Conditions) -> bool {
         let earlier = self.known.by_root.lock().get(folder).copied();
-        let is_still_clean = earlier.is_some_and(|(tick, then)| {
-            then == conditions && self.dir_cache.is_quiet(folder, tick)
-        });
+        earlier
+            .is_some_and(|(tick, then)| then == conditions && self.dir_cache.is_quiet(folder, tick))
+    }
+
+    /// The same. If not, it has to be scanned, and counts as clean unless it is ruled out.
+    pub(super) fn is_still_clean(&mut self, folder: &Path, conditions: Conditions) -> bool {
+        let is_still_clean = self.is_known_clean(folder, conditions);
         if !is_still_clean {
             self.visited.push((folder.to_owned(), conditions));
         }

@@ -6,7 +6,7 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 use super::{
@@ -29,6 +29,9 @@ const MAX_NAMED: usize = 10;
 
 /// Gives notes for the model.
 pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
+    if view.is_guarded && !view.gate.has_written.load(Ordering::Relaxed) {
+        return Vec::new();
+    }
     // The call may be over, and what it knew about repositories is out of date.
     let facts = Arc::new(LocalFacts::new(view.repositories.clone()));
     let evaluator = Arc::new(Evaluator { facts, ..Evaluator::clone(&view.files.evaluator) });

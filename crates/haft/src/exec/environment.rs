@@ -39,7 +39,7 @@ pub(crate) fn environment(settings: &Settings, inherit_all: bool) -> Vec<(OsStri
     env
 }
 
-pub(super) fn value<'a>(env: &'a [(OsString, OsString)], name: &str) -> Option<&'a OsString> {
+pub(crate) fn value<'a>(env: &'a [(OsString, OsString)], name: &str) -> Option<&'a OsString> {
     env.iter()
         .rev()
         .find(|(own, _)| own == name)

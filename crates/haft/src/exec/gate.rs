@@ -5,7 +5,10 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
@@ -44,6 +47,8 @@ pub(crate) struct Gate {
     consent: Option<Consent>,
     approved: Mutex<Vec<Question>>,
     made: Mutex<Made>,
+    /// Whether the command has so much as tried to change a file.
+    pub(super) has_written: AtomicBool,
     pub(crate) refusals: Arc<Refusals>,
 }
 
@@ -72,6 +77,7 @@ impl Gate {
             consent,
             approved,
             made,
+            has_written: AtomicBool::new(false),
             refusals,
         }
     }
@@ -85,6 +91,7 @@ impl Gate {
         wanted: Use,
         is_in_passing: &dyn Fn() -> bool,
     ) -> Result<(), Refusal> {
+        self.has_written.fetch_or(wanted != Use::Read, Ordering::Relaxed);
         for finding in self.open_findings(path, is_folder, wanted) {
             // Git carries on without its config, and a folder's files are each worth a question.
             let is_worth_asking = finding.verdict == Verdict::Ask

@@ -155,6 +155,13 @@ impl PathScan {
                 if is_top && OWN_FOLDERS.iter().any(|own| entry.name() == *own) {
                     continue;
                 }
+                if is_folder
+                    && !is_top
+                    && !is_outside
+                    && pass.is_known_clean(&path, Conditions { reach: around, policy })
+                {
+                    continue;
+                }
                 let (reach, cause) = allowed(files, &path, is_folder);
                 if entry.kind() == Kind::Link && (is_top || reach > around) {
                     continue;

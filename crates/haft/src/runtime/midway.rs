@@ -15,6 +15,8 @@ use crate::{
     workspace::Preview,
 };
 
+type Asker<T> = Arc<dyn Fn(&T) -> Result<()> + Send + Sync>;
+
 /// Gets a reviewer's approval, and adds it to what the call has been granted.
 pub(super) async fn approve(call: &Arc<CallState>, need: &Need) -> Result<()> {
     let files = call.files();
@@ -59,7 +61,7 @@ pub(super) fn asker<T>(
     call: &Arc<CallState>,
     line: Option<String>,
     to_need: fn(T) -> Need,
-) -> Arc<dyn Fn(&T) -> Result<()> + Send + Sync>
+) -> Asker<T>
 where
     T: Clone + 'static,
 {

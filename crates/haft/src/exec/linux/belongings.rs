@@ -102,7 +102,7 @@ impl Belongings {
     /// are under `least`, which spares a walk.
     pub(super) fn bytes_in_memory(&self, least: u64) -> u64 {
         let is_in_memory = |folder: &&str| {
-            rustix::fs::statfs(*folder).is_ok_and(|it| it.f_type as i64 == libc::TMPFS_MAGIC as i64)
+            rustix::fs::statfs(*folder).is_ok_and(|it| it.f_type as u32 == libc::TMPFS_MAGIC as u32)
         };
         let folders: Vec<&str> = SHARED_FOLDERS.into_iter().filter(is_in_memory).collect();
         let disks = folders.iter().filter_map(|folder| rustix::fs::statvfs(*folder).ok());

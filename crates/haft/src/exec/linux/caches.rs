@@ -72,6 +72,10 @@ impl Caches {
         is_mounted.then(|| (staged, cache.path.clone(), Reach::Write))
     }
 
+    pub(super) fn have_been_mounted(&self) -> bool {
+        !self.mounted.is_empty()
+    }
+
     /// Removes idle slots, oldest first, until all are within `quota`. Says whether this one is over
     /// it by itself.
     pub(super) fn trim(&mut self, quota: u64) -> bool {

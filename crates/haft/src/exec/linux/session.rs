@@ -11,6 +11,7 @@ use std::{
     path::{Path, PathBuf},
     process::Child,
     sync::Arc,
+    thread,
 };
 
 use parking_lot::Mutex;
@@ -74,6 +75,8 @@ struct Presence {
     session: Arc<Session>,
     /// How many bytes all package caches may hold.
     quota: u64,
+    /// The steps that the next command is likely to share with this one.
+    early: Option<Vec<Step>>,
 }
 
 impl Session {
@@ -110,8 +113,11 @@ impl Session {
 
     pub(super) fn spawn(self: &Arc<Session>, mut launch: Launch) -> Result<Process> {
         *self.running.lock() += 1;
-        let presence =
-            Presence { session: self.clone(), quota: launch.limits.journal_bytes as u64 };
+        let mut presence = Presence {
+            session: self.clone(),
+            quota: launch.limits.journal_bytes as u64,
+            early: None,
+        };
         let (streams, ends) = pipes(&launch)?;
         let allowance = Allowance::of(&launch.limits);
         let Setting { early, steps, access, network, temporary, orders } = match &launch.confinement
@@ -159,10 +165,7 @@ impl Session {
             guard = Some(guard::start(listener, orders, pid, stopper.clone())?);
         }
         reply().map_err(|error| stopper.reason().unwrap_or(error))?;
-        // Most of the mounts are the same each time, so the next command need not wait for them.
-        if self.means.namespaces && !launch.caller.is_empty() {
-            *self.spare.lock() = self.control.supervisor(&early).ok().map(|it| (early, it));
-        }
+        presence.early = (self.means.namespaces && !launch.caller.is_empty()).then_some(early);
         usage.family = Family::of(pid);
         Ok(ends.into_process(Supervised::new(
             socket,
@@ -301,6 +304,18 @@ impl Drop for Presence {
         {
             *session.spare.lock() = None;
             caches.clear(&session.control);
+        }
+        // Most of the mounts are the same each time, so the next command need not wait for them.
+        if let Some(early) = self.early.take() {
+            let session = session.clone();
+            _ = thread::Builder::new().spawn(move || {
+                let _none_starts = session.running.lock();
+                // A supervisor does not see what is mounted after it has started.
+                if session.caches.lock().as_ref().is_some_and(Caches::have_been_mounted) {
+                    let waiting = session.control.supervisor(&early);
+                    *session.spare.lock() = waiting.ok().map(|it| (early, it));
+                }
+            });
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The process that starts one command, and sees to it that nothing of the command is left.
 
 use std::{
+    ffi::{OsStr, OsString},
     io,
     os::{
         fd::{AsFd, FromRawFd, OwnedFd},
@@ -9,12 +10,14 @@ use std::{
             process::{CommandExt, ExitStatusExt},
         },
     },
+    path::PathBuf,
     process::{Command, ExitStatus},
     time::{Duration, Instant},
 };
 
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
+    fs::Access,
     process::{DumpableBehavior, Pid, Signal, WaitOptions},
 };
 
@@ -23,9 +26,9 @@ use super::{
     guard::filter::Filter,
     restrict::Lockdown,
     root::Root,
-    wire::{self, Reply, SpawnSpec, Step},
+    wire::{self, Reply, Sockets, SpawnSpec, Step},
 };
-use crate::exec::Exit;
+use crate::exec::{Exit, environment::value};
 
 /// How long processes have to clean up after `SIGTERM`.
 const GRACE: Duration = Duration::from_millis(500);
@@ -89,7 +92,11 @@ fn start(
     let [program, arguments @ ..] = &spec.arguments[..] else {
         return Err(io::Error::other("the command is empty"));
     };
-    let mut command = Command::new(program);
+    // With no mounts, the first that we can see may be one that it cannot.
+    let is_mounted = spec.access.as_ref().is_some_and(|it| it.sockets == Sockets::Contained);
+    let mut command =
+        Command::new(if is_mounted { locate(program, &spec.env) } else { program.into() });
+    command.arg0(program);
     command.args(arguments).current_dir(&spec.cwd).env_clear().envs(spec.env);
     command.stdin(input).stdout(output).stderr(errors);
     // SAFETY: this process has one thread, so its child may do anything before `exec`. The set is
@@ -115,6 +122,17 @@ fn start(
         .spawn()
         .map_err(|error| io::Error::other(format!("{}: {error}", program.display())))?;
     Ok((Pid::from_child(&child), children))
+}
+
+/// Where `PATH` has a program. Left to the child, each folder that it tried would wait for the guard.
+fn locate(program: &OsStr, env: &[(OsString, OsString)]) -> PathBuf {
+    let folders = value(env, "PATH").filter(|_| !program.as_encoded_bytes().contains(&b'/'));
+    let folders = folders.into_iter().flat_map(std::env::split_paths);
+    let mut files =
+        folders.take_while(|folder| folder.is_absolute()).map(|folder| folder.join(program));
+    let can_run =
+        |file: &PathBuf| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file();
+    files.find(can_run).unwrap_or_else(|| program.into())
 }
 
 impl Supervisor<'_> {

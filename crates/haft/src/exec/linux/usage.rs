@@ -21,6 +21,8 @@ use super::{
 };
 use crate::{Error, Limits, Result, wording::size};
 
+/// Most commands have ended before the first look, and so cost none.
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -101,7 +103,7 @@ impl Usage {
             start: None,
             written: None,
             temporary_before: 0,
-            pause: SHORTEST_PAUSE,
+            pause: FIRST_PAUSE,
         };
         Usage { temporary_before: usage.temporary_bytes(), ..usage }
     }

@@ -71,7 +71,10 @@ impl Processes {
         let may_ask = has_started.clone();
         let consent = Arc::new(move |question: &Question| {
             let (answer, answered) = mpsc::channel();
-            _ = SentQuestion::of(question).map(|sent| ask.send((sent, answer)));
+            match SentQuestion::of(question) {
+                Some(sent) => _ = ask.send((sent, answer)),
+                None => drop(answer),
+            }
             // The host listens only once the command has started, which may be what is waiting.
             let early = answered.recv_timeout(START_TIMEOUT).ok();
             let answer = early.or_else(|| may_ask.load(Relaxed).then(|| answered.recv().ok())?);

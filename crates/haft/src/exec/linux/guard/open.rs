@@ -12,6 +12,7 @@ use std::{
 use rustix::{
     fs::{self, FileType, Mode, OFlags},
     io::{self, Errno},
+    path::DecInt,
 };
 
 use super::{
@@ -221,7 +222,13 @@ fn reply(file: OwnedFd, flags: OFlags) -> Reply {
 
 pub(super) fn reopen(found: &Object, flags: OFlags) -> io::Result<OwnedFd> {
     let flags = flags - OFlags::CREATE - OFlags::NOFOLLOW;
-    fs::open(found.link(), flags | OFlags::CLOEXEC | OFlags::NOCTTY, Mode::empty())
+    // This spares the kernel three names in `/proc`, each time that a command opens anything.
+    thread_local! {
+        static OURS: io::Result<OwnedFd> = fs::open("/proc/self/fd", OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+    }
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY;
+    let name = DecInt::from_fd(&found.handle);
+    OURS.with(|ours| fs::openat(ours.as_ref().map_err(|errno| *errno)?, name, flags, Mode::empty()))
 }
 
 /// Waits for the other end of a named pipe, for as long as the call does.

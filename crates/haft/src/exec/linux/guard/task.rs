@@ -16,8 +16,9 @@ use super::notices::check;
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 
-/// Memory is read in pieces that end at multiples of this, so that none runs into a missing page.
-const PIECE: usize = 512;
+/// A string is read in pieces of this size, none of which runs on into a page that may be missing.
+const PIECE: usize = 256;
+const PAGE: usize = 4096;
 
 /// A thread, by its number as we see it.
 #[derive(Clone, Copy)]
@@ -56,7 +57,7 @@ impl Task {
         let mut path = Vec::new();
         while path.len() < PATH_MAX {
             let mut piece = [0; PIECE];
-            let piece = &mut piece[address as usize % PIECE..];
+            let piece = &mut piece[..PIECE.min(PAGE - address as usize % PAGE)];
             self.read(address, piece)?;
             if let Some(end) = memchr::memchr(0, piece) {
                 path.extend_from_slice(&piece[..end]);
