@@ -105,6 +105,14 @@ impl Simple {
         self.args_of("git").is_some_and(git::writes_config)
     }
 
+    /// Whether git, in this command or a later one, may be at work in another repository.
+    pub fn leaves_the_repository(&self) -> bool {
+        let is_elsewhere =
+            |args: &[Word]| args.first().is_some_and(|it| it.is("-C") || it.is("clone"));
+        let is_out = |args: &[Word]| args.first().is_some_and(|it| !it.is("."));
+        self.args_of("git").is_some_and(is_elsewhere) || self.args_of("cd").is_some_and(is_out)
+    }
+
     pub(crate) fn removed_repository(&self) -> Option<&Word> {
         self.args_of("rm")?.iter().find(|word| {
             let name = without_contents(&word.text).rsplit('/').next().unwrap_or_default();

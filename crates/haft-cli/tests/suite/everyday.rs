@@ -78,7 +78,11 @@ fn programs_that_go_through_a_folder_pass_over_env() {
                 "[Passed over, as secret or closed by a rule: .env.]",
             );
         }
-        assert_eq!(project.bash("git add -A; git status --short"), "A  src/a\n");
+        assert_has(project.bash("git add -A; git status --short"), "A  src/a\n[Passed over");
+        project.sh("echo .env > .git/info/exclude");
+        assert_eq!(project.bash("git status --short; chmod -R u+w ."), "A  src/a\n");
+        assert_eq!(project.bash("grep -r PORT . --exclude=.env || find . -name .env"), "./.env\n");
+        project.refused("grep -r PORT --include=.env .", "approval_required", "secret file");
         assert_has(project.bash("ls -A"), ".env");
     });
 }
@@ -100,6 +104,50 @@ fn what_a_conversation_made_is_no_secret_from_it_until_someone_else_changes_it()
         project.sh("echo TOKEN=the-real-1 >> .env");
         project.call("read", json!({"path": ".env"})).assert_failed(1, "secret file");
         project.refused("cat .env", "approval_required", "secret file");
+    });
+}
+
+#[test]
+fn a_password_that_is_the_projects_own_name_hides_none_of_its_code() {
+    let script =
+        r"mkdir shopfront; printf 'DB_PASSWORD=shopfront\nSMTP_PASSWORD=opensesame\n' > .env";
+    each(&[Way::Plain], script, |project| {
+        assert_eq!(project.bash("ls; echo opensesame"), "shopfront\n[secret:SMTP_PASSWORD]\n");
+    });
+}
+
+#[test]
+fn everyday_git_gets_no_note_from_the_sandbox() {
+    each(
+        &GUARDED,
+        &format!("{PROJECT}; echo .env > .gitignore; git add .; git commit -qm first"),
+        |project| {
+            for command in [
+                "echo more >> src/a; git stash",
+                "git clone -q . copy && git -C copy config user.name x",
+                "rm -rf copy",
+                "git worktree add -q other",
+                "git worktree remove other",
+                "cd $TMPDIR && git init -q new && cd new && git config user.name x",
+            ] {
+                let said = project.bash(command);
+                assert!(!said.contains("sandbox") && !said.contains("denied"), "{command}: {said}");
+            }
+        },
+    );
+}
+
+#[test]
+fn a_checkout_that_is_stopped_at_an_editors_settings_can_be_undone_and_run_again() {
+    let script = "git init -qb main; git commit -qm first --allow-empty; git switch -qc other
+        mkdir .vscode; touch .a .vscode/settings.json .vscode/tasks.json
+        git add .; git commit -qm second; git switch -q main";
+    each(&GUARDED, script, |project| {
+        let asked = project.refused("git switch -q other", "approval_required", "use undo");
+        project.undo();
+        project.approve(&asked);
+        project.bash("git switch -q other");
+        assert_eq!(project.sh("git status --short --branch"), "## other\n");
     });
 }
 

@@ -72,11 +72,14 @@ fn kib(bytes: usize, most: usize) -> u32 {
 }
 
 /// glibc keeps what a thread has freed for that thread, and the next piece of work is on another.
-#[allow(unsafe_code, reason = "a call with no preconditions")]
+/// Left to itself, it keeps more each time that a large buffer is freed.
+#[allow(unsafe_code, reason = "calls with no preconditions")]
 fn release_free_memory() {
-    // SAFETY: `malloc_trim` only gives free pages back to the kernel.
+    // SAFETY: these only decide when free pages go back to the kernel.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
-        libc::malloc_trim(0)
-    };
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+        libc::malloc_trim(0);
+    }
 }

@@ -175,8 +175,9 @@ impl Command {
         }
         effects =
             effects.with_all(self.reads.iter().cloned().map(|path| Effect::SandboxRead { path }));
-        let config =
-            commands.iter().any(haft_shell::Simple::writes_git_config).then_some(GitNeed::Config);
+        // Which config a later command means is not known. The sandbox will name it, if need be.
+        let mut here = commands.iter().take_while(|it| !it.leaves_the_repository());
+        let config = here.any(haft_shell::Simple::writes_git_config).then_some(GitNeed::Config);
         for need in self.remote.iter().cloned().chain(config) {
             effects = effects.with(Effect::Git { cwd: cwd.clone(), need });
         }

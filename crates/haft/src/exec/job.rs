@@ -27,6 +27,9 @@ const MAX_QUEUED_INPUT: usize = 16;
 /// However many notes there are, this much of the output is shown.
 const MIN_SHOWN: usize = 200;
 
+/// Git, for one, will not do a checkout or a clone over what is left of one.
+const UNDO_FIRST: &str = "It was left part-way, so use undo before you do.";
+
 #[derive(Clone, Default)]
 pub(crate) struct Status {
     /// How the first process ended, once it has.
@@ -50,7 +53,7 @@ pub(crate) struct Status {
 }
 
 impl Status {
-    pub(super) fn take_in(&mut self, Aftermath { notes, failure }: Aftermath) {
+    pub(super) fn take_in(&mut self, Aftermath { notes, failure, .. }: Aftermath) {
         self.notes = notes;
         self.notes.extend(failure.as_ref().map(|error| error.message().to_owned()));
         self.failure = failure.as_ref().map(Error::kind);
@@ -164,6 +167,10 @@ impl Job {
         let errors = String::from_utf8_lossy(&bytes).into_owned();
         let failure = self.handle.failure();
         let mut aftermath = afterwards(killed || failure.is_some());
+        let is_part_way =
+            |it: &Error| aftermath.has_changed && it.kind() == ErrorKind::ApprovalRequired;
+        let failure =
+            failure.map(|it| if is_part_way(&it) { it.with_hint(UNDO_FIRST) } else { it });
         aftermath.failure = failure.or(aftermath.failure);
         self.status.send_modify(|status| {
             status.exit = Some(exit);

@@ -26,7 +26,6 @@ pub(crate) mod launch;
 pub(crate) mod linux;
 mod local;
 mod log;
-mod made;
 mod path_scan;
 mod reach;
 mod refusals;

@@ -191,6 +191,13 @@ pub(crate) fn starts_programs(path: &Path, is_folder: bool) -> bool {
         && !is_in_dependency(path)
 }
 
+/// The folder of an agent's or an editor's settings that `path` is in.
+pub(crate) fn settings_folder(path: &Path) -> Option<&Path> {
+    path.ancestors()
+        .skip(1)
+        .find(|above| SETTINGS.iter().any(|(own, _)| is_any(last(above), &[own])))
+}
+
 pub(crate) fn is_dependency(path: &Path) -> bool {
     is_any(last(path), &DEPENDENCIES)
 }

@@ -96,7 +96,7 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
 pub(super) async fn finish_watching(call: &CallState) {
     let Some(watching) = call.state.lock().watching.take() else { return };
     match call.work(move || Ok(watching.finish(false))).await {
-        Ok(Aftermath { notes, failure }) => {
+        Ok(Aftermath { notes, failure, .. }) => {
             let failure = failure.map(|error| error.message().to_owned());
             call.state.lock().notes.extend(notes.into_iter().chain(failure));
         }

@@ -18,6 +18,8 @@ pub(crate) enum Oversight {
 pub(crate) struct Aftermath {
     /// For the model.
     pub(crate) notes: Vec<String>,
+    /// Whether a note lists files that it has changed.
+    pub(crate) has_changed: bool,
     /// Why the call has failed, whatever its command says.
     pub(crate) failure: Option<Error>,
 }

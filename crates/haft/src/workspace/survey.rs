@@ -14,7 +14,7 @@ use crate::{
     Result,
     call::{
         path::{self, within},
-        secrets::{Mask, credentials_in, url_credentials_in},
+        secrets::{Mask, credentials_in, is_a_name, url_credentials_in},
     },
     git::GitDir,
     policy::{Evaluator, names},
@@ -27,6 +27,10 @@ use crate::{
 /// The files in the home folder that usually hold credentials.
 const AT_HOME: &str = ".aws/credentials .cargo/credentials.toml .config/gh/hosts.yml \
     .config/git/credentials .docker/config.json .git-credentials .gitconfig .netrc .npmrc .pypirc";
+
+/// Files that give the names of a project and its services.
+const MANIFESTS: &str =
+    "Cargo.toml compose.yaml compose.yml docker-compose.yml go.mod package.json pyproject.toml";
 
 /// They seldom change, so they are looked at no more often than this.
 const HOME_INTERVAL: Duration = Duration::from_secs(1);
@@ -292,5 +296,27 @@ fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
     let examples = credentials_in(&example, "");
     let mut found = credentials_in(&text, &name);
     found.retain(|(_, value)| !examples.iter().any(|(_, shown)| shown == value));
+    found.retain(|(_, value)| {
+        !is_a_name(value) || !is_the_projects_word(evaluator, path, &text, value)
+    });
     found
+}
+
+/// Whether a password in the file at `path` is only what the project or its database is called.
+/// To mask that would hide the project's own paths and code.
+fn is_the_projects_word(evaluator: &Evaluator, path: &Path, text: &str, word: &str) -> bool {
+    let is_given_as_a_name =
+        text.lines().filter_map(|line| line.split_once('=')).any(|(name, value)| {
+            ["DB", "NAME", "USER"].iter().any(|end| name.trim().ends_with(end))
+                && value.trim().trim_matches(['"', '\'']) == word
+        });
+    let folders = [&*evaluator.paths.cwd, path::parent(path).unwrap_or(path)];
+    is_given_as_a_name
+        || folders.iter().filter(|folder| within(&evaluator.paths.cwd, folder)).any(|folder| {
+            let says_it =
+                |name| std::fs::read_to_string(folder.join(name)).is_ok_and(|it| it.contains(word));
+            folder.ends_with(word)
+                || [folder.join(word), folder.join("src").join(word)].iter().any(|it| it.is_dir())
+                || MANIFESTS.split(' ').any(says_it)
+        })
 }

@@ -24,6 +24,9 @@ use crate::{
 /// How many paths a note names.
 const MAX_NAMED: usize = 10;
 
+/// How the note on changed files begins.
+const FILES: &str = "Files: ";
+
 /// Credits a call with the changes to the workspace, until it is finished or every clone is dropped.
 /// Its methods block. The default watches nothing.
 #[derive(Clone, Default)]
@@ -153,6 +156,7 @@ impl Active {
         match found {
             Ok(found) => {
                 aftermath.notes = self.notes(found.phases, found.is_unsure);
+                aftermath.has_changed = aftermath.notes.iter().any(|note| note.starts_with(FILES));
                 if !found.overwritten.is_empty() {
                     let names = found.overwritten.iter().map(|path| self.files.show(path));
                     aftermath.failure = Some(Error::conflict(format!(
@@ -196,7 +200,7 @@ impl Active {
         let mut notes = Vec::new();
         let files = summary::files(&phases, self.files.evaluator.cwd());
         if !files.is_empty() {
-            let mut note = format!("Files: {}.", summary::sentence(&files));
+            let mut note = format!("{FILES}{}.", summary::sentence(&files));
             let lost = summary::omissions(files.iter().filter_map(lost));
             if !lost.is_empty() {
                 note += &format!(" Undo cannot restore {lost}.");

@@ -23,6 +23,9 @@ const PLACEHOLDERS: &str = "admin123 change_me change-me changeme database defau
     disabled enabled example localhost mariadb minioadmin mongodb optional password postgres production \
     rabbitmq required secret staging testing undefined x-oauth-basic";
 
+/// The kinds of key that are always secret.
+const KEYS: &str = "access api app auth crypt license master private secret signing";
+
 /// `NAME=value`, `name: value`, `"name": "value"`, and the `password value` of a `.netrc`.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     let name = r#"(?:([A-Za-z_][A-Za-z0-9_.\-]*)["']?[ \t]*[=:][ \t]*|(?-u:\b)(password|_authToken"?)[ \t]+)"#;
@@ -53,13 +56,20 @@ pub(crate) fn credentials_in(text: &str, file: &str) -> Vec<(String, String)> {
         }
         found.extend(secret_parts(name, value).map(|part| (name.to_owned(), part.to_owned())));
     }
-    if let Some((_, key)) = text.split_once("PRIVATE KEY-----") {
-        let body = key.split("-----END").next().unwrap_or(key);
-        let lines =
-            body.split(['\n', '\\']).map(str::trim).filter(|line| line.len() >= 2 * RANDOM_RUN);
-        found.extend(lines.take(MAX_FOUND).map(|line| (file.to_owned(), line.to_owned())));
+    // A program that loads a key from one line turns each `\n` into a line break.
+    for key in text.split("-----BEGIN").skip(1).filter_map(|it| it.split_once("PRIVATE KEY")) {
+        let body = key.1.split("-----END").next().unwrap_or_default().replace("\\r", "");
+        let lines = body.split("\\n").flat_map(str::split_whitespace);
+        let lines = lines.filter(|line| line.len() >= RANDOM_RUN).take(MAX_FOUND);
+        found.extend(lines.map(|line| (file.to_owned(), line.to_owned())));
     }
     found
+}
+
+/// Whether a value could as well be a name in somebody's code.
+pub(crate) fn is_a_name(value: &str) -> bool {
+    value.len() < RANDOM_RUN
+        && value.bytes().all(|it| it.is_ascii_alphabetic() || b"_-.".contains(&it))
 }
 
 /// The passwords and tokens that stand before the host in a URL.
@@ -82,7 +92,14 @@ pub(crate) fn url_credentials_in(text: &str, file: &str) -> Vec<(String, String)
 
 fn secret_parts<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> {
     let name = name.to_ascii_lowercase();
-    let says_so = is_credential(&name)
+    let ends = |endings: &[&str]| endings.iter().any(|end| name.ends_with(end));
+    // Many things that are no secret have keys, such as caches and partitions.
+    let is_a_label = ends(&["key"])
+        && is_a_name(value)
+        && !KEYS.split(' ').any(|it| name.contains(it))
+        && name != "key";
+    let is_a_digest = ends(&["commit", "digest", "hash", "rev", "revision", "sha", "version"]);
+    let says_so = (is_credential(&name) && !is_a_label)
         || ["pass", "passwd", "passphrase", "pwd", "salt"].iter().any(|end| name.ends_with(end));
     let hints_so = ["secret", "password", "token", "key"].iter().any(|word| name.contains(word))
         && value.contains(|c: char| c.is_ascii_digit())
@@ -96,7 +113,9 @@ fn secret_parts<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str>
         } else {
             says_so
                 || hints_so
-                || (is_one_word && value.split(['-', '_', '.', '/', '+', '=']).any(is_random))
+                || (is_one_word
+                    && !is_a_digest
+                    && value.split(['-', '_', '.', '/', '+', '=']).any(is_random))
         };
     // Of an address, as of a webhook, only the part that nobody could guess.
     let parts = value
@@ -156,11 +175,27 @@ mod tests {
     }
 
     #[test]
+    fn each_line_of_a_private_key_is_found_however_the_lines_are_broken() {
+        let lines = ["MIIEvQIBADANBgkqhkiG9w0BAQEF", "n7GkcXl0aQk2c2FtcGxlbGluZTI="];
+        for between in ["\n", "\r\n", "\\n", "\\r\\n"] {
+            let parts = [
+                "K=\"-----BEGIN PRIVATE KEY-----",
+                lines[0],
+                lines[1],
+                "-----END PRIVATE KEY-----\"",
+            ];
+            let found = values(&parts.join(between));
+            assert!(lines.iter().all(|line| found.contains(&line.to_string())), "{found:?}");
+        }
+    }
+
+    #[test]
     fn ordinary_values_are_left() {
         let text = "DEBUG=true\nUSE_AUTH=false\nPORT=5432\nNODE_ENV=production\nDB_PASSWORD=postgres\n\
             VITE_API=https://api.example.com/v1\nAUTH_URL=https://login.example.com\nTOKEN_TTL=864000\n\
             MODEL=model-4-5-large-20250929\nSSL_KEY=./certs/dev.key\n_authToken=${NPM_TOKEN}\n\
-            REMOTE=ssh://git@h.example/r.git\nalways-auth=true\nAPP_NAME=\"My shop\"\nKEYBOARD=dvorak";
+            REMOTE=ssh://git@h.example/r.git\nalways-auth=true\nAPP_NAME=\"My shop\"\nKEYBOARD=dvorak\n\
+            PARTITION_KEY=customerId\nGIT_SHA=9fceb02d0ae598e95dc970b74767f19372d61af8";
         assert_eq!(values(text), [""; 0]);
     }
 }

@@ -78,8 +78,8 @@ impl Handle for Supervised {
         self.watch();
         let exit = wire::receive(&self.socket).map_or(wire::LOST, |(exit, _)| exit);
         let mut usage = self.usage.lock();
-        let within = if exit.lingering { usage.check() } else { usage.check_temporary() };
-        if let Err(overrun) = within {
+        let within = if exit.lingering { usage.check() } else { Ok(()) };
+        if let Err(overrun) = within.and_then(|()| usage.check_temporary()) {
             self.stopper.stop(overrun);
         }
         exit

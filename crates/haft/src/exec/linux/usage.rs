@@ -29,6 +29,9 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How many bytes of memory or disk a command could take in a second.
 const FASTEST_GROWTH: f64 = 4e9;
 
+/// A command that writes no more than this between two looks is only keeping a log.
+const IDLE_WRITING: u64 = 4 << 10;
+
 /// The default for `command_processes`, where the machine has room for it.
 const USUAL_PROCESSES: u64 = 2048;
 
@@ -75,7 +78,7 @@ pub(super) struct Usage {
     folders: Vec<PathBuf>,
     /// As things were at the first look.
     start: Option<Start>,
-    /// How many bytes each process had written at the last look, if a disk was low then.
+    /// How many bytes its processes had written at the last look, if room was short then.
     written: Option<u64>,
     /// How many bytes of temporary files the caller had when the command began.
     temporary_before: u64,
@@ -112,8 +115,16 @@ impl Usage {
     pub(super) fn check(&mut self) -> Result<()> {
         let members = self.family.members();
         self.check_processes(&members)?;
-        let room = self.check_memory(&members)?.min(self.check_disks(&members)?);
-        self.check_temporary()?;
+        let memory_room = self.check_memory(&members)?;
+        let (disk_room, on_disks) = self.check_disks();
+        let in_storage = on_disks.and(self.check_temporary());
+        // Another program may be what takes the room.
+        let written = in_storage.is_err().then(|| bytes_written(&members));
+        let before = std::mem::replace(&mut self.written, written);
+        if before.zip(written).is_some_and(|(before, now)| now.abs_diff(before) > IDLE_WRITING) {
+            return in_storage;
+        }
+        let room = memory_room.min(disk_room);
         self.pause = Duration::from_secs_f64(room as f64 / FASTEST_GROWTH)
             .clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
             .min(self.pause * 2);
@@ -174,25 +185,16 @@ impl Usage {
         Ok(spare.min(most - held))
     }
 
-    /// Gives how many more bytes it could write.
-    fn check_disks(&mut self, members: &[Stat]) -> Result<u64> {
+    /// Gives how many more bytes it could write, and fails if a disk is below its floor.
+    fn check_disks(&self) -> (u64, Result<()>) {
         let floors = self.start.iter().flat_map(|start| &start.floors);
         let rooms = floors.filter_map(|(folder, floor)| {
             let free = free_bytes(&statvfs(folder).ok()?);
-            Some((free.saturating_sub(*floor), free < *floor, free, folder))
+            Some((i128::from(free) - i128::from(*floor), free, folder))
         });
-        let Some((room, is_low, free, folder)) = rooms.min() else { return Ok(u64::MAX) };
-        // Another program may be what fills the disk.
-        let written = is_low.then(|| {
-            let counts = members.iter().filter_map(|it| Process::new(it.pid).ok()?.io().ok());
-            counts.map(|io| io.wchar + io.write_bytes).sum::<u64>()
-        });
-        let before = std::mem::replace(&mut self.written, written);
-        match before.zip(written) {
-            Some((before, now)) if now.abs_diff(before) > free / 1000 => {
-                Err(nearly_full(folder, free))
-            }
-            _ => Ok(room),
+        match rooms.min() {
+            Some((..0, free, folder)) => (0, Err(nearly_full(folder, free))),
+            lowest => (lowest.map_or(u64::MAX, |(room, ..)| room as u64), Ok(())),
         }
     }
 
@@ -241,6 +243,12 @@ fn nearly_full(folder: &Path, free: u64) -> Error {
         folder.display(),
         size(free)
     ))
+}
+
+/// A process's count takes in those of the children that it has waited for.
+fn bytes_written(members: &[Stat]) -> u64 {
+    let counts = members.iter().filter_map(|it| Process::new(it.pid).ok()?.io().ok());
+    counts.map(|io| io.wchar + io.write_bytes).sum()
 }
 
 /// The memory that would be freed if these processes ended.

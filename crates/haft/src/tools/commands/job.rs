@@ -177,6 +177,9 @@ async fn wait(
 fn state(status: &Status) -> String {
     match status.exit {
         _ if status.ended && status.stopped_at_quota => "was stopped at the log quota".into(),
+        _ if status.ended && status.failure.is_some_and(|it| it != ErrorKind::Conflict) => {
+            "was stopped".into()
+        }
         _ if status.ended && status.killed => "was killed".into(),
         Some(exit) if status.ended => format!("exited with code {}", exit.code),
         _ => "is running".into(),

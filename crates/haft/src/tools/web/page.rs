@@ -9,7 +9,7 @@ use super::pdf;
 use crate::{Cancel, Error, ErrorKind, Result, call::budget};
 
 /// About how much memory the tree of a page takes, for each byte of its source.
-const MEMORY_PER_BYTE: usize = 16;
+const MEMORY_PER_BYTE: usize = 12;
 
 /// Reads `body`, which came from `url`. This blocks until it is done or `cancel` fires.
 pub(super) fn read(

@@ -11,9 +11,13 @@ use super::{
     Guard,
     calls::Alteration,
     notices::{Reply, check},
+    places::Place,
     resolve::{At, Last, Object},
 };
-use crate::{exec::Use, journal::Operation};
+use crate::{
+    exec::{Reach, Use},
+    journal::Operation,
+};
 
 /// Setting this attribute sets the mode, which is how `cp -a` does it.
 const ACCESS_LIST: &str = "system.posix_acl_access";
@@ -23,7 +27,17 @@ const PERMISSIONS: u32 = 0o7777;
 impl Guard {
     pub(super) fn alter(&self, at: &At, last: Last, change: &Alteration) -> io::Result<Reply> {
         let wanted = if matches!(change, Alteration::Length(_)) { Use::Write } else { Use::Alter };
-        let found = self.object(at, last, wanted)?;
+        let found = self.resolver.object(self.task(), at, last);
+        let found = found.inspect_err(|&errno| self.note_missing(at, errno, wanted))?;
+        // `chmod -R` sets every mode, and most are as it wants them.
+        if matches!(change, Alteration::Mode(mode) if (mode ^ found.stat.st_mode) & PERMISSIONS == 0)
+            && found.path.as_ref().is_some_and(|it| {
+                matches!(self.orders.places.find(it), Some((_, Place::Granted(Reach::Write))))
+            })
+        {
+            return Ok(Reply::DONE);
+        }
+        self.admit_object(&found, wanted)?;
         if let Some(path) = found.path.clone().filter(|_| found.stat.st_nlink > 0) {
             match change {
                 Alteration::Length(_) => {

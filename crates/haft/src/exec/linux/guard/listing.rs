@@ -41,8 +41,8 @@ const NAME: usize = 19;
 impl Guard {
     /// Whether the waiting program has come across `path`, and was not asked for it.
     pub(super) fn is_sweeping_past(&self, path: &Path) -> bool {
-        let names_it = |word: &String| Path::new(word).file_name() == path.file_name();
-        self.sweeper().is_some_and(|words| !words.iter().any(names_it))
+        let is_asked_for = |word: &String| names(word, path) && !word.starts_with("--exclude");
+        self.sweeper().is_some_and(|words| !words.iter().any(is_asked_for))
     }
 
     /// The waiting program's words, if it is one of the [`SWEEPERS`].
@@ -60,10 +60,10 @@ impl Guard {
         match (places.find(&folder), &self.orders.gate) {
             (Some((_, Place::Granted(_))), Some(gate)) if gate.has_hidden_in(&folder) => {
                 let Some(words) = self.sweeper() else { return Ok(Reply::GoOn) };
-                // It looks through the whole work tree at each turn, and a note would be noise.
-                let is_routine = Path::new(&words[0]).ends_with("git");
+                let is_git = Path::new(&words[0]).ends_with("git");
                 self.list_only(&folder, |path, is_folder| {
-                    !gate.pass_over(path, is_folder, is_routine)
+                    words.iter().any(|word| names(word, path))
+                        || !gate.pass_over(path, is_folder, is_git)
                 })
             }
             _ if self.orders.belongings.is_none() => Ok(Reply::GoOn),
@@ -113,6 +113,11 @@ impl Guard {
         self.task().write(address, &shown)?;
         Ok(Reply::Value(shown.len() as i64))
     }
+}
+
+/// Whether an argument has the file's own name, as `./.env` and `--include=.env` do.
+fn names(word: &str, path: &Path) -> bool {
+    word.rsplit(['/', '=']).next().is_some_and(|name| path.file_name() == Some(name.as_ref()))
 }
 
 fn read_entries<'a>(folder: &OwnedFd, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {

@@ -163,6 +163,9 @@ impl Guard {
         }
         match Request::read(self.notice.call)? {
             Request::Remove { at, flags } => self.remove(&at, flags),
+            Request::Open { at, flags, mode } if at.path.as_os_str() == "/dev/null" => {
+                self.open(&at, flags, mode)
+            }
             // Once it has been stopped, it may only clear up.
             _ if self.stopper.reason().is_some() => Err(Errno::ACCESS),
             Request::Open { at, flags, mode } => self.open(&at, flags, mode),

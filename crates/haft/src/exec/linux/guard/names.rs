@@ -85,6 +85,10 @@ impl Guard {
             return Err(Errno::XDEV);
         }
         self.admit(&entry.path, false, Use::Create)?;
+        // What the user later put in that file could be read by the old name.
+        if self.orders.gate.as_ref().is_some_and(|gate| gate.would_be_secret(&entry.path)) {
+            return Err(Errno::XDEV);
+        }
         self.record(Operation::Link { from, to: entry.path.clone() })?;
         let follows = AtFlags::SYMLINK_FOLLOW;
         turn.make(&entry, || fs::linkat(CWD, source.link(), &entry.folder, &entry.name, follows))?;
@@ -96,7 +100,12 @@ impl Guard {
         let entry = self.entry(at)?;
         // The kernel refuses these two itself, each in its own words.
         if !is_dots(&entry) {
-            self.admit(&entry.path, is_folder(&entry.stat()?), Use::Remove)?;
+            let is_folder = is_folder(&entry.stat()?);
+            // Git tries to remove each folder above a file that it has removed. That is no refusal.
+            if is_folder && flags & libc::AT_REMOVEDIR as u32 != 0 && has_entries(&entry) {
+                return Err(Errno::NOTEMPTY);
+            }
+            self.admit(&entry.path, is_folder, Use::Remove)?;
             self.record(Operation::Remove { path: entry.path.clone() })?;
         }
         fs::unlinkat(&entry.folder, &entry.name, AtFlags::from_bits_retain(flags))?;
@@ -218,6 +227,13 @@ impl Guard {
 
 fn is_folder(stat: &Stat) -> bool {
     FileType::from_raw_mode(stat.st_mode).is_dir()
+}
+
+fn has_entries(entry: &Entry) -> bool {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let listing =
+        fs::openat(&entry.folder, &entry.name, flags, Mode::empty()).and_then(fs::Dir::new);
+    listing.is_ok_and(|all| all.flatten().any(|it| ![c".", c".."].contains(&it.file_name())))
 }
 
 /// Whether the name is `.` or `..`.

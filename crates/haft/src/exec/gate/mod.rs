@@ -2,6 +2,10 @@
 //!
 //! So a rule holds for a file that does not exist yet, and for one that the user replaces meanwhile.
 
+mod made;
+mod moves;
+mod repositories;
+
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -13,13 +17,13 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Reach, Refusals, Use, made::Made, path_scan::PathScan};
+use self::{made::Made, repositories::is_read_by_git};
+use super::{Reach, Refusals, Use, path_scan::PathScan};
 use crate::{
-    Error, ErrorKind, Files, Result,
+    Error, Files, Result,
     call::path::{self, within},
-    git::{Checkouts, harmless},
+    git::{Checkouts, Ignores},
     policy::{Access, Cause, Finding, Question, Subject, Verdict, names},
-    store::Kind,
 };
 
 /// Gets approval for what a command waits for, or gives the error that it is to end with. It blocks.
@@ -100,9 +104,17 @@ impl Gate {
             match &self.consent {
                 _ if is_in_passing() => self.refusals.note_barred(path, wanted, finding),
                 Some(consent) if is_worth_asking => {
-                    consent(&finding.question)
+                    // A checkout writes several such files, and one question will do.
+                    let mut question = finding.question;
+                    if question.cause == Cause::StartsPrograms
+                        && let Some(folder) =
+                            names::settings_folder(path).filter(|it| self.is_in_root(it))
+                    {
+                        question.subject = Subject::Path(Access::Command, folder.to_owned());
+                    }
+                    consent(&question)
                         .map_err(|error| Refusal::Unapproved(error.about("It was stopped")))?;
-                    self.approved.lock().push(finding.question);
+                    self.approved.lock().push(question);
                     continue;
                 }
                 _ => self.refusals.note_barred(path, wanted, finding),
@@ -121,49 +133,14 @@ impl Gate {
         }
     }
 
-    /// Whether the command may write `path` only with content that we have [vetted](Gate::vet). So it
-    /// is for what tells git where a repository is and what to run, in one that the command is making.
-    pub(crate) fn must_vet(&self, path: &Path) -> bool {
-        if !is_read_by_git(path) {
-            return false;
-        }
-        let is_new = path.ends_with(".git") && path.symlink_metadata().is_err();
-        let findings = self.open_findings(path, false, Use::Write);
-        let is_gits =
-            |it: &Finding| it.verdict == Verdict::Ask && self.is_gits(path, &it.question.cause);
-        (is_new || self.made.lock().may_set_up(path, false))
-            && !findings.is_empty()
-            && findings.iter().all(is_gits)
-    }
-
-    pub(crate) fn vet(&self, path: &Path, content: &[u8]) -> bool {
-        let text = String::from_utf8_lossy(content);
-        // What it leads to has to be a git directory whose config the command cannot write.
-        let leads_to_a_git_dir = |named: &str| {
-            let target =
-                path::real(&path.with_file_name("").join(named.trim_end_matches(['\r', '\n'])));
-            self.within_git_dir(&target.join("config")).is_some_and(names::is_git_control)
-        };
-        let is_harmless = match path.file_name().and_then(|name| name.to_str()) {
-            Some(".git") => text.strip_prefix("gitdir: ").is_some_and(leads_to_a_git_dir),
-            Some("commondir") => leads_to_a_git_dir(&text),
-            _ => harmless::is_harmless(content),
-        };
-        if !is_harmless {
-            let subject = Subject::Path(Access::Command, path.to_owned());
-            self.refusals.note_barred(
-                path,
-                Use::Write,
-                Finding::new(subject, (Verdict::Ask, Cause::StartsPrograms)),
-            );
-        }
-        is_harmless
-    }
-
     /// Whether the policy has nothing at all to say about a file.
     pub(crate) fn is_ordinary(&self, path: &Path) -> bool {
-        !self.files.evaluator.looks_secret(path, false)
-            && self.open_findings(path, false, Use::Write).is_empty()
+        !self.would_be_secret(path) && self.open_findings(path, false, Use::Write).is_empty()
+    }
+
+    /// Whether a file at `path` would be a secret from others.
+    pub(crate) fn would_be_secret(&self, path: &Path) -> bool {
+        self.is_in_root(path) && self.files.evaluator.may_be_secret(path, false)
     }
 
     pub(crate) fn hides_anything(&self) -> bool {
@@ -174,73 +151,19 @@ impl Gate {
         self.hiding.contains(folder)
     }
 
-    /// Whether a listing is to leave `path` out. The model is told, unless that `is_routine`.
-    pub(crate) fn pass_over(&self, path: &Path, is_folder: bool, is_routine: bool) -> bool {
+    /// Whether a listing is to leave `path` out. The model is told, but if it `is_for_git`, only of
+    /// a file that git would otherwise have shown.
+    pub(crate) fn pass_over(&self, path: &Path, is_folder: bool, is_for_git: bool) -> bool {
         let is_hidden = !self.open_findings(path, is_folder, Use::Read).is_empty();
-        if is_hidden && !is_routine {
+        let is_routine = || {
+            is_for_git
+                && (Ignores::above(self.files.mounts(), path).hide(path, is_folder)
+                    || !matches!(self.checkouts.tracks(path), Ok(false)))
+        };
+        if is_hidden && !is_routine() {
             self.refusals.note_passed_over(path);
         }
         is_hidden
-    }
-
-    /// Decides the move of a folder, by what it would mean for each thing in it. Gives the new paths
-    /// of the files that are no secret from the command, and would then look like one.
-    pub(crate) fn admit_move(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>, Refusal> {
-        let mut known = Vec::new();
-        for (old, is_folder) in self.changed_by_moving(from, to) {
-            let new = path::rebase(&old, from, to);
-            self.admit(&old, is_folder, Use::Remove, &|| false)?;
-            self.admit(&new, is_folder, Use::Create, &|| false)?;
-            known.extend((!self.is_others_secret(&old)).then_some(new));
-        }
-        Ok(known)
-    }
-
-    /// Whether it may move, with nobody asked.
-    pub(crate) fn may_move(&self, from: &Path, to: &Path) -> bool {
-        self.changed_by_moving(from, to).into_iter().all(|(old, is_folder)| {
-            self.open_findings(&old, is_folder, Use::Remove).is_empty()
-                && self
-                    .open_findings(&path::rebase(&old, from, to), is_folder, Use::Create)
-                    .is_empty()
-        })
-    }
-
-    /// What is in `from` that the policy would treat differently in `to`, and whether it is a folder.
-    fn changed_by_moving(&self, from: &Path, to: &Path) -> Vec<(PathBuf, bool)> {
-        let has_rules = self.files.evaluator.rules.has_path_rules();
-        let is_plain =
-            |it: &Path| !has_rules && (names::is_in_dependency(it) || !self.is_in_root(it));
-        let causes = |path: &Path, is_folder| {
-            Vec::from_iter(
-                self.findings(path, is_folder, Use::Write).into_iter().map(|it| it.question.cause),
-            )
-        };
-        let mut changed = Vec::new();
-        let mut pending = vec![from.to_owned()];
-        while let Some(folder) = pending.pop() {
-            if is_plain(&folder) && is_plain(&path::rebase(&folder, from, to)) {
-                continue;
-            }
-            let entries = match self.files.mounts().list(&folder) {
-                Ok(entries) => entries,
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                // It could hold anything, so it is taken to hold a repository.
-                Err(_) => {
-                    changed.push((folder.join(".git"), true));
-                    continue;
-                }
-            };
-            for entry in entries {
-                let old = folder.join(entry.name());
-                let is_folder = entry.kind() == Kind::Folder;
-                if causes(&old, is_folder) != causes(&path::rebase(&old, from, to), is_folder) {
-                    changed.push((old.clone(), is_folder));
-                }
-                pending.extend(is_folder.then_some(old));
-            }
-        }
-        changed
     }
 
     /// To be called once the command has put something at a name that was free.
@@ -258,18 +181,6 @@ impl Gate {
             && self.files.evaluator.is_own_secret(path)
         {
             self.made.lock().add_secret(path);
-        }
-    }
-
-    /// To be called once the command has renamed something. The files at `known` are no secret from it.
-    pub(crate) fn note_moved(&self, from: &Path, to: &Path, known: &[PathBuf]) {
-        let mut made = self.made.lock();
-        made.move_all(from, to);
-        for path in known
-            .iter()
-            .filter(|it| self.is_in_root(it) && self.files.evaluator.may_be_secret(it, false))
-        {
-            made.add_secret(path);
         }
     }
 
@@ -304,7 +215,8 @@ impl Gate {
                 Cause::StartsPrograms | Cause::GitUnreadable(_) => {
                     let is_new = wanted == Use::Create && path.ends_with(".git");
                     let puts_content = !is_folder && matches!(wanted, Use::Create | Use::Write);
-                    (is_new || self.made.lock().may_set_up(path, is_folder))
+                    let may_go = wanted == Use::Remove && self.is_of_another_repository(path);
+                    (is_new || may_go || self.made.lock().may_set_up(path, is_folder))
                         && !(puts_content && is_read_by_git(path))
                 }
                 _ => false,
@@ -376,45 +288,4 @@ impl Gate {
         let mut all = named.chain(self.scan.absent.iter().map(PathBuf::as_path));
         all.any(|protected| protected != path && within(path, protected))
     }
-
-    /// The part of `path` that is below a git directory in the roots, or that of a checkout there.
-    fn within_git_dir<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        let mut known =
-            self.scan.checkouts.values().flat_map(|it| [&it.git_dir.common, &it.git_dir.own]);
-        let by_name =
-            || path.ancestors().filter(|it| names::is_dot_git(it) && self.is_in_root(it)).last();
-        let by_layout = || {
-            let holding = self.checkouts.holding(path::parent(path)?, "/".as_ref()).ok()?;
-            let checkout =
-                holding.into_iter().find(|it| it.is_internal(path) && self.is_in_root(path))?;
-            path.ancestors()
-                .find(|above| *above == checkout.git_dir.common || *above == checkout.git_dir.own)
-        };
-        let git_dir = known
-            .find(|it| within(it, path))
-            .map(PathBuf::as_path)
-            .or_else(by_name)
-            .or_else(by_layout)?;
-        path.strip_prefix(git_dir).ok()
-    }
-
-    fn is_run_by_git(&self, path: &Path) -> bool {
-        self.scan.checkouts.values().any(|checkout| matches!(checkout.runs(path), Ok(true)))
-    }
-
-    /// Whether it is on git's account that `path` is protected.
-    fn is_gits(&self, path: &Path, cause: &Cause) -> bool {
-        match cause {
-            Cause::StartsPrograms => {
-                self.within_git_dir(path).is_some() || self.is_run_by_git(path)
-            }
-            Cause::GitUnreadable(_) => true,
-            _ => false,
-        }
-    }
-}
-
-/// Whether a file of this name can tell git what to run, or where to look for that.
-fn is_read_by_git(path: &Path) -> bool {
-    [".git", "commondir", "config", "config.worktree"].iter().any(|name| path.ends_with(name))
 }
