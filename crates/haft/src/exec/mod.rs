@@ -52,7 +52,7 @@ pub use self::{
 pub(crate) use self::{
     command::Invocation,
     executor::Cache,
-    gate::{Consent, Gate, Refusal},
+    gate::{Consent, Gate},
     host_filter::HostFilter,
     job::{Job, Status},
     jobs::{JobSlot, Jobs},

@@ -29,6 +29,7 @@ use crate::{
 /// Gets approval for what a command waits for, or gives the error that it is to end with. It blocks.
 pub(crate) type Consent = Arc<dyn Fn(&Question) -> Result<()> + Send + Sync>;
 
+#[allow(dead_code, reason = "for the Linux sandbox")]
 pub(crate) enum Refusal {
     /// The operation fails, and the command goes on.
     Closed,

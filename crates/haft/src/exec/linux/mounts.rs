@@ -54,7 +54,11 @@ pub(super) fn isolated(
     );
     binds.extend(caches);
     let paths = if is_guarded { &confinement.grants } else { &confinement.paths };
-    binds.extend(paths.iter().map(|(path, reach)| (path.clone(), path.clone(), *reach)));
+    // The guard closes a file by itself. A mount over a folder also hides what is in it from `stat`.
+    let paths = paths
+        .iter()
+        .filter(|(path, reach)| !is_guarded || *reach != Reach::Hidden || path.is_dir());
+    binds.extend(paths.map(|(path, reach)| (path.clone(), path.clone(), *reach)));
     binds.sort_by(|a, b| a.1.cmp(&b.1));
     let writable =
         binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());

@@ -89,7 +89,8 @@ pub(super) fn landlock_version() -> i64 {
 pub(super) struct Lockdown {
     /// `None` if namespaces do the work, and Landlock would be in the way.
     ruleset: Option<RulesetCreated>,
-    filter: BpfProgram,
+    /// `None` once the guard's filter has taken it in.
+    pub(super) filter: Option<BpfProgram>,
     /// Whether there are namespaces, and so Landlock is only a second line.
     contained: bool,
     obeys_modes: bool,
@@ -111,7 +112,7 @@ impl Lockdown {
         // The first version refuses every rename between folders, unless it is the guard that renames.
         let is_in_the_way = contained && !is_guarded && access.landlock_version == 1;
         let ruleset = (!is_in_the_way).then(ruleset).transpose().map_err(io::Error::other)?;
-        let filter = filter(access.sockets, is_guarded).map_err(io::Error::other)?;
+        let filter = Some(filter(access.sockets, is_guarded).map_err(io::Error::other)?);
         Ok(Lockdown { ruleset, filter, contained, obeys_modes: access.obeys_modes })
     }
 
@@ -123,7 +124,8 @@ impl Lockdown {
                 return Err(io::Error::from_raw_os_error(libc::ENOSYS));
             }
         }
-        seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
+        let Some(filter) = &self.filter else { return Ok(()) };
+        seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())
     }
 }
 

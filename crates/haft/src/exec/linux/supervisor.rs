@@ -85,8 +85,11 @@ fn start(
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
     let lockdown = spec.access.as_ref().map(|it| Lockdown::prepare(it, spec.guarding.is_some()));
     let mut restraints = lockdown.transpose()?;
-    let heard = spec.guarding.map(|it| Ok::<_, io::Error>((Filter::new(it)?, socket.try_clone()?)));
-    let heard = heard.transpose()?;
+    let mut heard = None;
+    if let Some(guarding) = spec.guarding {
+        let first = restraints.as_mut().and_then(|it| it.filter.take()).unwrap_or_default();
+        heard = Some((Filter::after(first, guarding)?, socket.try_clone()?));
+    }
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
     let [program, arguments @ ..] = &spec.arguments[..] else {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     call::path::normalize,
-    exec::{Reach, Refusal, Use, linux::family::Family},
+    exec::{Reach, Use, gate::Refusal, linux::family::Family},
 };
 
 impl Guard {

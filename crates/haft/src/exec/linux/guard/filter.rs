@@ -24,8 +24,20 @@ const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
 pub(in crate::exec::linux) struct Filter(BpfProgram);
 
 impl Filter {
-    pub(in crate::exec::linux) fn new(guarding: Guarding) -> io::Result<Filter> {
-        program(guarding).map(Filter).map_err(io::Error::other)
+    /// It hears only the calls that `first` allows. One filter costs less to set up than two.
+    pub(in crate::exec::linux) fn after(
+        mut first: BpfProgram,
+        guarding: Guarding,
+    ) -> io::Result<Filter> {
+        let length = first.len();
+        for (index, instruction) in first.iter_mut().enumerate() {
+            if returns(instruction, libc::SECCOMP_RET_ALLOW) {
+                instruction.code = (libc::BPF_JMP | libc::BPF_JA) as u16;
+                instruction.k = (length - index - 1) as u32;
+            }
+        }
+        first.extend(program(guarding).map_err(io::Error::other)?);
+        Ok(Filter(first))
     }
 
     /// Puts this process under it, and gives the descriptor to listen on. It fails with `EBUSY`
@@ -99,10 +111,13 @@ fn program(guarding: Guarding) -> Result<BpfProgram, seccompiler::BackendError> 
         SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), arch)?
             .try_into()?;
     for instruction in &mut program {
-        let returns = u32::from(instruction.code) == libc::BPF_RET | libc::BPF_K;
-        if returns && instruction.k == libc::SECCOMP_RET_TRACE {
+        if returns(instruction, libc::SECCOMP_RET_TRACE) {
             instruction.k = libc::SECCOMP_RET_USER_NOTIF;
         }
     }
     Ok(program)
+}
+
+fn returns(instruction: &seccompiler::sock_filter, action: u32) -> bool {
+    u32::from(instruction.code) == libc::BPF_RET | libc::BPF_K && instruction.k == action
 }
