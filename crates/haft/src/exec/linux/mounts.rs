@@ -8,6 +8,7 @@ use std::{
 use super::{
     belongings::SHARED_FOLDERS,
     guard::places::{Place, Places},
+    leftovers::Identity,
     network::CONNECT_SCRIPT,
     restrict::landlock_version,
     wire::{AccessRules, STAGE, Sockets, Step},
@@ -109,7 +110,15 @@ pub(super) fn isolated(
     if is_free(CONNECT) {
         early.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
     }
-    if !is_guarded {
+    if is_guarded {
+        let sources = steps.iter().map(|step| match step {
+            Step::Bind { source, .. } => Identity::of(source.as_ref()),
+            _ => None,
+        });
+        let enter = Step::Enter { sources: sources.collect() };
+        early.append(&mut steps);
+        early.push(enter);
+    } else {
         let excludes = confinement.git_excludes.clone().filter(|_| is_free(EXCLUDES));
         steps.extend(excludes.map(|content| Step::File { path: EXCLUDES.into(), content }));
         steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));

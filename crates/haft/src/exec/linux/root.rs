@@ -30,7 +30,8 @@ pub(super) struct Root {
 }
 
 impl Root {
-    pub(super) fn begin(steps: &[Step]) -> io::Result<Root> {
+    /// Gives `None` if these are all the steps, and we have moved in.
+    pub(super) fn begin(steps: &[Step]) -> io::Result<Option<Root>> {
         let path = Path::new(STAGE).join("root");
         mount("tmpfs", &path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
         let mut root = Root { fd: open(CWD, &path)?, scaffolds: Vec::new(), pins: 0 };
@@ -45,7 +46,10 @@ impl Root {
             MountFlags::NOSUID | MountFlags::NOEXEC,
             terminals,
         )?;
-        steps.iter().try_for_each(|step| root.apply(step)).map(|()| root)
+        if matches!(steps.last(), Some(Step::Enter { .. })) {
+            return root.finish(steps).map(|()| None);
+        }
+        steps.iter().try_for_each(|step| root.apply(step)).map(|()| Some(root))
     }
 
     pub(super) fn finish(mut self, steps: &[Step]) -> io::Result<()> {
@@ -101,6 +105,7 @@ impl Root {
                 )?;
                 std::fs::File::from(file).write_all(content)
             }
+            Step::Enter { .. } => Ok(()),
             Step::Pin { path } => match self.pin(path.as_ref()) {
                 Err(Errno::NOENT) => Ok(()),
                 result => Ok(result?),

@@ -43,7 +43,7 @@ struct Supervisor<'a> {
 
 pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     let (early, _): (Vec<Step>, _) = wire::receive(socket)?;
-    let root = isolated.then(|| Root::begin(&early)).transpose();
+    let root = if isolated { Root::begin(&early) } else { Ok(None) };
     let (spec, mut streams): (SpawnSpec, _) = wire::receive(socket)?;
     let _kept_open = streams.split_off(streams.len().min(3));
     let streams = streams.try_into().map_err(|_| io::Error::other("too many open files"))?;

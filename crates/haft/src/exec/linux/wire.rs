@@ -97,6 +97,11 @@ pub(super) enum Step {
         path: OsString,
         content: Vec<u8>,
     },
+    /// The last of the early steps, if there are to be no more. It has what each late source was, so
+    /// that a supervisor which has bound an earlier file of that name is not used.
+    Enter {
+        sources: Vec<Option<Identity>>,
+    },
     /// Keeps a folder from being renamed.
     Pin {
         path: OsString,
