@@ -6,7 +6,7 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
 };
 
 use super::{
@@ -29,7 +29,7 @@ const MAX_NAMED: usize = 10;
 
 /// Gives notes for the model.
 pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
-    if view.is_guarded && !view.gate.has_written.load(Ordering::Relaxed) {
+    if view.is_guarded && !view.gate.has_written() {
         return Vec::new();
     }
     // The call may be over, and what it knew about repositories is out of date.

@@ -52,8 +52,7 @@ pub(crate) struct Gate {
     consent: Option<Consent>,
     approved: Mutex<Vec<Question>>,
     made: Mutex<Made>,
-    /// Whether the command has so much as tried to change a file.
-    pub(super) has_written: AtomicBool,
+    has_written: AtomicBool,
     pub(crate) refusals: Arc<Refusals>,
 }
 
@@ -96,7 +95,6 @@ impl Gate {
         wanted: Use,
         is_in_passing: &dyn Fn() -> bool,
     ) -> Result<(), Refusal> {
-        self.has_written.fetch_or(wanted != Use::Read, Ordering::Relaxed);
         for finding in self.open_findings(path, is_folder, wanted) {
             // Git carries on without its config, and a folder's files are each worth a question.
             let is_worth_asking = finding.verdict == Verdict::Ask
@@ -123,6 +121,15 @@ impl Gate {
             return Err(Refusal::Closed);
         }
         Ok(())
+    }
+
+    pub(crate) fn note_use(&self, wanted: Use) {
+        self.has_written.fetch_or(wanted != Use::Read, Ordering::Relaxed);
+    }
+
+    /// Whether the command has so much as tried to change a file.
+    pub(crate) fn has_written(&self) -> bool {
+        self.has_written.load(Ordering::Relaxed)
     }
 
     /// Notes a use that the granted folder itself does not allow.

@@ -23,7 +23,9 @@ use crate::{
 /// How many processes can have caches for one caller at a time.
 const MAX_SLOTS: usize = 64;
 
-/// A slot is measured each time that its disk has changed by this share of the quota.
+/// A slot that is larger than this takes a while to measure. So that waits until its disk has changed
+/// by a share of the quota.
+const SMALL: u64 = 64 << 20;
 const MEASURE_SHARE: u64 = 64;
 
 /// The file in a slot that says how many bytes it held when it was last measured.
@@ -80,7 +82,8 @@ impl Caches {
     /// it by itself.
     pub(super) fn trim(&mut self, quota: u64) -> bool {
         let free = free_bytes(&self.slot);
-        if free.abs_diff(self.free) < quota / MEASURE_SHARE {
+        let is_large = noted_size(&self.slot).is_some_and(|bytes| bytes > SMALL);
+        if is_large && free.abs_diff(self.free) < quota / MEASURE_SHARE {
             return false;
         }
         self.free = free;
@@ -90,9 +93,8 @@ impl Caches {
         let callers = self.slot.ancestors().nth(2).into_iter().flat_map(paths_in);
         let slots = callers.flat_map(|caller| paths_in(&caller)).filter(|slot| *slot != self.slot);
         let mut others = Vec::from_iter(slots.map(|slot| {
-            let noted = fs::read_to_string(slot.join(SIZE)).ok().and_then(|it| it.parse().ok());
             let used = slot.join(SIZE).metadata().and_then(|it| it.modified()).ok();
-            (used, noted.unwrap_or_else(|| disk_usage(&slot)), slot)
+            (used, noted_size(&slot).unwrap_or_else(|| disk_usage(&slot)), slot)
         }));
         others.sort();
         let mut total = others.iter().map(|(_, bytes, _)| bytes).sum::<u64>();
@@ -120,6 +122,10 @@ impl Caches {
         }
         self.free = free_bytes(&self.slot);
     }
+}
+
+fn noted_size(slot: &Path) -> Option<u64> {
+    fs::read_to_string(slot.join(SIZE)).ok()?.parse().ok()
 }
 
 fn lock(slot: &Path) -> Option<File> {

@@ -32,7 +32,7 @@ use super::{
 use crate::{
     Error, Result,
     call::path::real,
-    exec::{Confinement, Launch, Process, Reach, local::pipes},
+    exec::{Confinement, Gate, Launch, Process, Reach, local::pipes},
 };
 
 /// With no mounts, these variables lead programs to caches that they can write.
@@ -75,6 +75,8 @@ struct Presence {
     session: Arc<Session>,
     /// How many bytes all package caches may hold.
     quota: u64,
+    /// The command's, if it is guarded.
+    gate: Option<Arc<Gate>>,
     /// The steps that the next command is likely to share with this one.
     early: Option<Vec<Step>>,
 }
@@ -117,6 +119,7 @@ impl Session {
             session: self.clone(),
             quota: launch.limits.journal_bytes as u64,
             early: None,
+            gate: None,
         };
         let (streams, ends) = pipes(&launch)?;
         let allowance = Allowance::of(&launch.limits);
@@ -128,6 +131,7 @@ impl Session {
         };
         let orders = orders.map(|it| Orders { recording: launch.recording.clone(), ..it });
         let gate = orders.as_ref().and_then(|orders| orders.gate.clone());
+        presence.gate = gate.clone();
         let is_alone = !self.means.namespaces;
         let filters_listings = is_alone || gate.as_ref().is_some_and(|gate| gate.hides_anything());
 
@@ -299,6 +303,7 @@ impl Drop for Presence {
         let mut running = session.running.lock();
         *running -= 1;
         if let Some(caches) = &mut *session.caches.lock()
+            && self.gate.as_ref().is_none_or(|gate| gate.has_written())
             && caches.trim(self.quota)
             && *running == 0
         {

@@ -62,6 +62,11 @@ impl Guard {
 
     pub(super) fn admit(&self, path: &Path, is_folder: bool, wanted: Use) -> io::Result<()> {
         let reads = wanted == Use::Read;
+        if let Some(gate) =
+            self.orders.gate.as_ref().filter(|_| path.parent() != Some("/dev".as_ref()))
+        {
+            gate.note_use(wanted);
+        }
         let places = &self.orders.places;
         match places.find(path) {
             Some((_, Place::Private)) => return Ok(()),

@@ -42,6 +42,9 @@ impl Guard {
 
     /// Gives what the command is to have in place of `real`, which is empty.
     pub(super) fn stage(&mut self, path: &Path, real: OwnedFd) -> io::Result<OwnedFd> {
+        if let Some(gate) = &self.orders.gate {
+            gate.note_use(Use::Write);
+        }
         let copy = fs::memfd_create("git", MemfdFlags::CLOEXEC)?;
         let theirs = io::fcntl_dupfd_cloexec(&copy, 0)?;
         if self.staged.len() == MAX_STAGED {
