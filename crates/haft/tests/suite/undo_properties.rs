@@ -33,7 +33,7 @@ const COMMANDS: [&str; 13] = [
     "cp -aT P Q",
     "mkdir -p P",
     "chmod 750 P",
-    "chmod 444 P/a",
+    "test -f P/a && chmod 444 P/a",
     "ln -sfT Q P",
     "mv -T P swap; mv -T Q P; mv -T swap Q",
     "rm -rf P; mkdir -p P; echo TEXT > P/a",
