@@ -87,7 +87,7 @@ fn a_command_is_stopped_before_the_disk_is_full() {
         let fill = "for i in {1..400}; do head -c 100K /dev/zero >> f; sleep 0.01; done";
         for command in [fill, "fallocate -l 7900K f"] {
             let script = format!(
-                "mount -t tmpfs -o size=8M none small; cd small; {haft} call bash \"command=$0\" 2>&1; df --output=avail ."
+                "mount -t tmpfs -o size=64M none small; cd small; head -c 56M /dev/zero > mine; {haft} call bash \"command=$0\" 2>&1; df --output=avail ."
             );
             let said = project.sh(&format!("unshare -Urm bash -c '{script}' '{command}'"));
             assert_has(&said, "haft: limit: ");
