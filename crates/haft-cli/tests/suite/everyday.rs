@@ -117,6 +117,14 @@ fn a_password_that_is_the_projects_own_name_hides_none_of_its_code() {
 }
 
 #[test]
+fn a_pipe_in_place_of_the_example_or_a_manifest_holds_up_nothing() {
+    let script = "mkfifo .env.example package.json; echo PASSWORD=opensesame > .env";
+    each(&[Way::Plain], script, |project| {
+        assert_eq!(project.bash("echo opensesame"), "[secret:PASSWORD]\n");
+    });
+}
+
+#[test]
 fn everyday_git_gets_no_note_from_the_sandbox() {
     each(
         &GUARDED,

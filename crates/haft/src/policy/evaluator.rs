@@ -89,7 +89,8 @@ impl Evaluator {
         blake3::hash(format!("{:?}", (&self.saved, &self.conversation)).as_bytes()).to_string()
     }
 
-    fn content(&self, path: &Path) -> Result<Vec<u8>> {
+    /// The bytes of a file of settings, at a real path.
+    pub(crate) fn content(&self, path: &Path) -> Result<Vec<u8>> {
         self.paths.mounts.open(path)?.read_all(names::MAX_SETTINGS)
     }
 

@@ -292,7 +292,7 @@ fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
         return Vec::new();
     }
     // What the project's own example shows is no secret.
-    let example = std::fs::read_to_string(path.with_file_name(".env.example")).unwrap_or_default();
+    let example = text_of(evaluator, &path.with_file_name(".env.example"));
     let examples = credentials_in(&example, "");
     let mut found = credentials_in(&text, &name);
     found.retain(|(_, value)| !examples.iter().any(|(_, shown)| shown == value));
@@ -300,6 +300,11 @@ fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
         !is_a_name(value) || !is_the_projects_word(evaluator, path, &text, value)
     });
     found
+}
+
+/// It is empty unless `path` is a plain file of a modest size. A command could have left a pipe there.
+fn text_of(evaluator: &Evaluator, path: &Path) -> String {
+    String::from_utf8_lossy(&evaluator.content(path).unwrap_or_default()).into_owned()
 }
 
 /// Whether a password in the file at `path` is only what the project or its database is called.
@@ -313,8 +318,7 @@ fn is_the_projects_word(evaluator: &Evaluator, path: &Path, text: &str, word: &s
     let folders = [&*evaluator.paths.cwd, path::parent(path).unwrap_or(path)];
     is_given_as_a_name
         || folders.iter().filter(|folder| within(&evaluator.paths.cwd, folder)).any(|folder| {
-            let says_it =
-                |name| std::fs::read_to_string(folder.join(name)).is_ok_and(|it| it.contains(word));
+            let says_it = |name| text_of(evaluator, &folder.join(name)).contains(word);
             folder.ends_with(word)
                 || [folder.join(word), folder.join("src").join(word)].iter().any(|it| it.is_dir())
                 || MANIFESTS.split(' ').any(says_it)

@@ -281,6 +281,9 @@ async fn one_command_cannot_unlock_anything_for_the_next() {
     let runtime = sandboxed(folder.builder());
     runtime.ok("bash", json!("rm .git/HEAD; chmod 300 app")).await;
     all_fail(&runtime, &[("echo x >> .git/config", DENIED)]).await;
+    // Root can list it all the same, and so is asked about the file.
+    let moved = runtime.call(Call::new("bash", "mv app node_modules; cat node_modules/.env")).await;
+    assert!(!moved.text().contains("HIDDEN") && folder.has("app"), "{}", moved.text());
     let unlock = json!("chmod 700 app; cat app/.env");
     runtime.fails(ApprovalRequired, "bash", unlock).await.because("a secret file");
     folder.set_mode("app", 0o700);

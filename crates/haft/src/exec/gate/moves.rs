@@ -11,7 +11,8 @@ impl Gate {
     /// of the files that are no secret from the command, and would then look like one.
     pub(crate) fn admit_move(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>, Refusal> {
         let mut known = Vec::new();
-        for (old, is_folder) in self.changed_by_moving(from, to) {
+        let changed = self.changed_by_moving(from, to).ok_or(Refusal::Closed)?;
+        for (old, is_folder) in changed {
             let new = path::rebase(&old, from, to);
             self.admit(&old, is_folder, Use::Remove, &|| false)?;
             self.admit(&new, is_folder, Use::Create, &|| false)?;
@@ -22,7 +23,8 @@ impl Gate {
 
     /// Whether it may move, with nobody asked.
     pub(crate) fn may_move(&self, from: &Path, to: &Path) -> bool {
-        self.changed_by_moving(from, to).into_iter().all(|(old, is_folder)| {
+        let Some(changed) = self.changed_by_moving(from, to) else { return false };
+        changed.into_iter().all(|(old, is_folder)| {
             self.open_findings(&old, is_folder, Use::Remove).is_empty()
                 && self
                     .open_findings(&path::rebase(&old, from, to), is_folder, Use::Create)
@@ -31,7 +33,8 @@ impl Gate {
     }
 
     /// What is in `from` that the policy would treat differently in `to`, and whether it is a folder.
-    fn changed_by_moving(&self, from: &Path, to: &Path) -> Vec<(PathBuf, bool)> {
+    /// It is `None` if some folder there cannot be listed, since that could hold anything.
+    fn changed_by_moving(&self, from: &Path, to: &Path) -> Option<Vec<(PathBuf, bool)>> {
         let has_rules = self.files.evaluator.rules.has_path_rules();
         let is_plain =
             |it: &Path| !has_rules && (names::is_in_dependency(it) || !self.is_in_root(it));
@@ -49,11 +52,7 @@ impl Gate {
             let entries = match self.files.mounts().list(&folder) {
                 Ok(entries) => entries,
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                // It could hold anything, so it is taken to hold a repository.
-                Err(_) => {
-                    changed.push((folder.join(".git"), true));
-                    continue;
-                }
+                Err(_) => return None,
             };
             for entry in entries {
                 let old = folder.join(entry.name());
@@ -64,7 +63,7 @@ impl Gate {
                 pending.extend(is_folder.then_some(old));
             }
         }
-        changed
+        Some(changed)
     }
 
     /// To be called once the command has renamed something. The files at `known` are no secret from it.
