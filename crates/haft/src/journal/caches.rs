@@ -6,8 +6,8 @@ use std::{ffi::OsStr, io::Read, path::Path};
 
 use crate::{git::Checkouts, store::Mounts};
 
-pub(super) const TAG: &str = "CACHEDIR.TAG";
-pub(super) const VENV_CONFIG: &str = "pyvenv.cfg";
+pub(crate) const TAG: &str = "CACHEDIR.TAG";
+pub(crate) const VENV_CONFIG: &str = "pyvenv.cfg";
 pub(super) const NODE_MODULES: &str = "node_modules";
 pub(super) const NODE_MANIFEST: &str = "package.json";
 pub(crate) const BYTECODE: &str = "__pycache__";

@@ -23,7 +23,10 @@ use super::{
     session::is_in_use,
     trash::{self, Label},
 };
-use crate::{Result, store::SavedOutput};
+use crate::{
+    Result,
+    store::{SavedOutput, tree::paths_in},
+};
 
 /// A clean-up goes down to this share of the quota, so that the next is not due at once.
 const TARGET_PERCENT: u64 = 75;
@@ -237,10 +240,6 @@ fn other_workspaces(db: &Db) -> Vec<(u64, PathBuf)> {
     all.filter(|folder| Some(folder) != db.folder.as_ref())
         .map(|it| (size(&it, db::FILE.into()) + size(&it, format!("{}-wal", db::FILE)), it))
         .collect()
-}
-
-fn paths_in(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// What has been of use since this time belongs to the latest change, or to a running command.

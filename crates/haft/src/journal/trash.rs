@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{Journal, db::make_private, number};
-use crate::store::scratch::remove_all;
+use crate::store::tree::remove_all;
 
 /// The folder for them, in that of a workspace.
 pub(super) const FOLDER: &str = "trash";

@@ -6,6 +6,8 @@ mod endpoint;
 #[cfg(feature = "web")]
 mod http;
 
+#[cfg(all(target_os = "linux", any(feature = "commands", feature = "mcp-http")))]
+pub(crate) mod sockets;
 #[cfg(any(feature = "mcp-client", feature = "s3", feature = "web"))]
 pub(crate) mod tls;
 #[cfg(any(feature = "commands", feature = "web"))]

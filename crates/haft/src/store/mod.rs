@@ -14,9 +14,8 @@ mod need;
 #[cfg(feature = "s3")]
 mod s3;
 mod saved_output;
-pub(crate) mod scratch;
+mod scratch;
 pub(crate) mod stamp;
-#[cfg(feature = "commands")]
 pub(crate) mod tree;
 mod version;
 

@@ -1,30 +1,39 @@
-//! Measuring and removing the local folders that commands have filled.
+//! Listing, measuring and removing local folders of haft's own, as far as that can be done.
 
 use std::{
     fs,
-    os::unix::fs::{MetadataExt, PermissionsExt},
-    path::Path,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
 };
 
+pub(crate) fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
 /// The bytes that a file, or a folder with all that is in it, takes on its disk.
+#[cfg(feature = "commands")]
 pub(crate) fn disk_usage(path: &Path) -> u64 {
+    use std::os::unix::fs::MetadataExt;
+
     if let Some(file) = path.symlink_metadata().ok().filter(|found| !found.is_dir()) {
         return file.blocks() * 512;
     }
-    everything_in(path).filter_map(|entry| entry.metadata().ok()).map(|it| it.blocks() * 512).sum()
+    let entries = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|it| it.blocks() * 512).sum()
 }
 
-/// Removes as much as it can. Some programs, such as Go, make their folders read-only.
-pub(crate) fn remove_tree(path: &Path) {
+/// Removes a file, or a folder with all that is in it. Package caches, and folders that a call has
+/// deleted, can hold some that not even their owner can empty.
+pub(crate) fn remove_all(path: &Path) {
     if fs::remove_file(path).is_ok() || fs::remove_dir_all(path).is_ok() {
         return;
     }
-    for entry in everything_in(path).filter(|it| it.file_type().is_some_and(|it| it.is_dir())) {
-        _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
+    let mut waiting = vec![path.to_owned()];
+    while let Some(folder) = waiting.pop() {
+        if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+            waiting.extend(paths_in(&folder));
+        }
     }
     _ = fs::remove_dir_all(path);
-}
-
-fn everything_in(folder: &Path) -> impl Iterator<Item = ignore::DirEntry> {
-    ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten()
 }

@@ -17,6 +17,7 @@ use crate::{
         secrets::{Mask, credentials_in, is_a_name, url_credentials_in},
     },
     git::GitDir,
+    journal::caches,
     policy::{Evaluator, names},
     store::{
         DirCache, Entry, Kind,
@@ -36,7 +37,7 @@ const MANIFESTS: &str =
 const HOME_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A folder that has one of these is a cache or a Python environment.
-const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const CACHE_MARKS: [&str; 2] = [caches::TAG, caches::VENV_CONFIG];
 
 /// A walk goes no further than this, nearest first.
 const MAX_ENTRIES: usize = 250_000;

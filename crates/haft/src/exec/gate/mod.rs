@@ -100,25 +100,21 @@ impl Gate {
             let is_worth_asking = finding.verdict == Verdict::Ask
                 && !(is_folder && wanted == Use::Read)
                 && !self.is_gits(path, &finding.question.cause);
-            match &self.consent {
-                _ if is_in_passing() => self.refusals.note_barred(path, wanted, finding),
-                Some(consent) if is_worth_asking => {
-                    // A checkout writes several such files, and one question will do.
-                    let mut question = finding.question;
-                    if question.cause == Cause::StartsPrograms
-                        && let Some(folder) =
-                            names::settings_folder(path).filter(|it| self.is_in_root(it))
-                    {
-                        question.subject = Subject::Path(Access::Command, folder.to_owned());
-                    }
-                    consent(&question)
-                        .map_err(|error| Refusal::Unapproved(error.about("It was stopped")))?;
-                    self.approved.lock().push(question);
-                    continue;
-                }
-                _ => self.refusals.note_barred(path, wanted, finding),
+            let consent = self.consent.as_ref().filter(|_| is_worth_asking && !is_in_passing());
+            let Some(consent) = consent else {
+                self.refusals.note_barred(path, wanted, finding);
+                return Err(Refusal::Closed);
+            };
+            // A checkout writes several such files, and one question will do.
+            let mut question = finding.question;
+            if question.cause == Cause::StartsPrograms
+                && let Some(folder) = names::settings_folder(path).filter(|it| self.is_in_root(it))
+            {
+                question.subject = Subject::Path(Access::Command, folder.to_owned());
             }
-            return Err(Refusal::Closed);
+            consent(&question)
+                .map_err(|error| Refusal::Unapproved(error.about("It was stopped")))?;
+            self.approved.lock().push(question);
         }
         Ok(())
     }

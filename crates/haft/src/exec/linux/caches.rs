@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     exec::{Cache, Reach},
-    store::tree::{disk_usage, remove_tree},
+    store::tree::{disk_usage, paths_in, remove_all},
 };
 
 /// How many processes can have caches for one caller at a time.
@@ -104,7 +104,7 @@ impl Caches {
                 && let Some(_idle) = lock(&slot)
             {
                 for part in paths_in(&slot) {
-                    remove_tree(&part);
+                    remove_all(&part);
                 }
                 total -= bytes;
             }
@@ -118,7 +118,7 @@ impl Caches {
             _ = helper.ask(&Request::DropCache { name: name.to_owned() }, &[]);
         }
         for part in paths_in(&self.slot) {
-            remove_tree(&part);
+            remove_all(&part);
         }
         self.free = free_bytes(&self.slot);
     }
@@ -134,8 +134,4 @@ fn lock(slot: &Path) -> Option<File> {
 
 fn free_bytes(folder: &Path) -> u64 {
     rustix::fs::statvfs(folder).map_or(0, |disk| disk.f_bavail * disk.f_frsize)
-}
-
-fn paths_in(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::tree::remove_tree;
+use crate::store::tree::remove_all;
 
 /// With this many files, we forget those that have gone already.
 const TIDY_AT: usize = 1024;
@@ -35,7 +35,7 @@ impl Leftovers {
     pub(super) fn remove(self) {
         for (path, identity) in self.files {
             if Identity::of(&path) == Some(identity) {
-                remove_tree(&path);
+                remove_all(&path);
             }
         }
         for object in self.objects {

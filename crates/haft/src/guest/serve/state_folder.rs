@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::store::scratch::remove_all;
+use crate::store::tree::remove_all;
 
 pub(super) struct StateFolder {
     pub(super) path: PathBuf,
