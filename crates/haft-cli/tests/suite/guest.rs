@@ -214,6 +214,23 @@ fn a_command_there_asks_for_a_secret_whose_value_is_masked_here() {
 }
 
 #[test]
+fn a_secret_file_that_a_conversation_made_there_is_open_to_all_its_tools() {
+    let guest = Guest::with(&[(".env.example", "API_KEY=fill-me-in\n")], "");
+    guest.home.require_sandbox();
+    let mut client = guest.client();
+    client.call("bash", json!({"command": "cp .env.example .env"}));
+    assert_has(text_of(&client.call("read", json!({"path": ".env"}))), "fill-me-in");
+    client.call("edit", json!({"path": ".env", "old": "fill-me-in", "new": "first-1234"}));
+    assert_has(text_of(&client.call("bash", json!({"command": "cat .env"}))), "first-1234");
+
+    let mut read = json!({"name": "read", "arguments": {"path": ".env"}});
+    read["_meta"] = json!({"haft/conversation": "other"});
+    assert_error(&client.request("tools/call", read)["result"], "denied", "secret file");
+    guest.put(".env", "API_KEY=the-real-1\n");
+    assert_error(&client.call("read", json!({"path": ".env"})), "denied", "secret file");
+}
+
+#[test]
 fn a_confined_command_is_heard_there_and_asks_about_what_does_not_fit() {
     let large = "0123456789abcde\n".repeat(200_000);
     let huge = large.repeat(3);

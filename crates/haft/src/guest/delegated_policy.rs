@@ -9,7 +9,8 @@ use crate::{
     guest::connection::{WirePath, protocol_error},
     net::Endpoint,
     policy::{
-        Access, Cause, Evaluator, Question, ResolvedEffect, Rule, Rules, Subject, Topic, Verdict,
+        Access, Cause, Evaluator, Maker, Question, ResolvedEffect, Rule, Rules, Subject, Topic,
+        Verdict,
     },
     workspace::Grant,
 };
@@ -17,10 +18,9 @@ use crate::{
 /// A call's [`Files`], as they cross the wire.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct DelegatedPolicy {
-    pub(super) caller: String,
+    pub(super) maker: Maker,
     pub(super) bounds: Bounds,
     pub(super) confined: Vec<WirePath>,
-    pub(super) conversation: Option<String>,
     /// Secrets that a command once had git claim. The guest forgets them with the connection.
     pub(super) sticky_secrets: Vec<WirePath>,
     mode: String,
@@ -33,17 +33,16 @@ pub(super) struct DelegatedPolicy {
 
 impl DelegatedPolicy {
     pub(super) fn of(files: &Files) -> Result<DelegatedPolicy> {
-        let Evaluator { paths, rules, confined, conversation, .. } = &*files.evaluator;
+        let Evaluator { paths, rules, confined, maker, .. } = &*files.evaluator;
         let Rules { mode, list, defaults, .. } = &rules.source;
         // Without this list, the guest would open secrets that have to stay closed.
         let sticky_secrets = paths.sticky_secrets.persisted();
         let sticky_secrets =
             sticky_secrets.map_err(|error| Error::from(error).about("haft's state folder"))?;
         Ok(DelegatedPolicy {
-            caller: files.caller.name.to_string(),
+            maker: maker.clone(),
             bounds: Bounds::of(&files.limits),
             confined: confined.iter().map(WirePath::of).collect(),
-            conversation: conversation.as_deref().map(str::to_owned),
             sticky_secrets: sticky_secrets.iter().map(WirePath::of).collect(),
             mode: mode.as_str().to_owned(),
             rules: list.iter().map(|(verdict, rule)| (*verdict, SentRule::of(rule))).collect(),

@@ -14,12 +14,13 @@ use crate::{
     call::GitNeed,
     exec::{Guarantees, Invocation},
     guest::connection::WirePath,
+    policy::Maker,
     search::Grep,
     store::{Expect, Stamp, Version},
     workspace::Oversight,
 };
 
-const PROTOCOL: u32 = 4;
+const PROTOCOL: u32 = 5;
 
 /// The guest's first line starts with this, and ends with its [`edition`].
 pub(super) const GREETING: &str = "haft guest ";
@@ -55,6 +56,10 @@ pub(super) enum Request {
     Grep(DelegatedPolicy, Grep),
     /// Answered with [`GitFacts`].
     GitFacts(WirePath),
+    /// Whether a conversation made a secret file what it is now.
+    HasClaim(Maker, WirePath),
+    /// Notes that it has.
+    AddClaim(Maker, WirePath),
     /// What a git command in a folder needs beyond the ordinary sandbox.
     GitEffects(WirePath, SentGitNeed),
     /// Whether the repository around a folder can be read.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Access, Cause, Facts, Finding, GitFact, Mode, Subject, Verdict, WorkspacePaths,
+    Access, Cause, Facts, Finding, GitFact, Maker, Mode, Subject, Verdict, WorkspacePaths,
     finding::refusal,
     names,
     rules::{CompiledRules, Matched},
@@ -32,7 +32,8 @@ pub(crate) struct Evaluator {
     pub(crate) confined: Vec<PathBuf>,
     /// The folder of this caller's saved output.
     pub(crate) saved: Arc<Path>,
-    pub(crate) conversation: Option<Arc<str>>,
+    /// The call's conversation, from which the secret files that it made are not kept.
+    pub(crate) maker: Maker,
     /// Whether it decides for a command. A person can let one of those use a secret file, where a
     /// file tool would show it to the model.
     pub(crate) is_for_commands: bool,
@@ -72,21 +73,15 @@ impl Evaluator {
 
     /// Whether this conversation made a file, and nobody else has changed it since.
     pub(crate) fn is_own_secret(&self, path: &Path) -> bool {
-        self.paths.claims.has_any()
-            && self
-                .content(path)
-                .is_ok_and(|it| self.paths.claims.makers(path, &it).contains(&self.maker()))
+        let mount = self.paths.mounts.find(path);
+        mount.is_some_and(|it| self.facts.has_claim(it, &self.paths.claims, &self.maker, path))
     }
 
     /// Notes that this conversation has made a file what it is now.
     pub(crate) fn claim_secret(&self, path: &Path) {
-        if let Ok(content) = self.content(path) {
-            self.paths.claims.add(path, &content, &self.maker());
+        if let Some(mount) = self.paths.mounts.find(path) {
+            self.facts.add_claim(mount, &self.paths.claims, &self.maker, path);
         }
-    }
-
-    fn maker(&self) -> String {
-        blake3::hash(format!("{:?}", (&self.saved, &self.conversation)).as_bytes()).to_string()
     }
 
     /// The bytes of a file of settings, at a real path.

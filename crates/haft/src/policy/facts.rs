@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::rules::CompiledRules;
+use super::{Claims, Maker, rules::CompiledRules};
 use crate::{
     Result,
     call::path,
@@ -18,6 +18,12 @@ pub(crate) trait Facts: Send + Sync {
 
     /// Whether something is true of a real path on `mount`.
     fn git_says(&self, mount: &Mount, path: &Path, fact: GitFact) -> Result<bool>;
+
+    /// [`Claims::has`], on the machine that holds `mount`. The `claims` are this machine's.
+    fn has_claim(&self, mount: &Mount, claims: &Claims, maker: &Maker, path: &Path) -> bool;
+
+    /// The same for [`Claims::add`].
+    fn add_claim(&self, mount: &Mount, claims: &Claims, maker: &Maker, path: &Path);
 }
 
 /// What only git knows about a path.
@@ -67,5 +73,13 @@ impl Facts for LocalFacts {
                 Ok(false)
             }
         }
+    }
+
+    fn has_claim(&self, _: &Mount, claims: &Claims, maker: &Maker, path: &Path) -> bool {
+        claims.has(maker, path)
+    }
+
+    fn add_claim(&self, _: &Mount, claims: &Claims, maker: &Maker, path: &Path) {
+        claims.add(maker, path);
     }
 }

@@ -45,7 +45,7 @@ impl WorkspacePaths {
             sealed.push(path::real(&file));
         }
         let sticky_secrets = StickySecrets::new(state_dir.as_deref());
-        let claims = Claims::new(state_dir.as_deref());
+        let claims = Claims::new(state_dir.as_deref(), mounts.clone());
         let special_links = SpecialLinks::default();
         Ok(WorkspacePaths {
             mounts,

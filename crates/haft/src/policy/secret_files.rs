@@ -4,13 +4,21 @@ use std::{
     fs,
     io::Write,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 
-use crate::call::path::{rebase, within};
+use super::names::MAX_SETTINGS;
+use crate::{
+    call::path::{rebase, within},
+    store::Mounts,
+};
 
 /// A conversation's claim to a secret file is dropped after this long.
 const CLAIM_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -47,43 +55,63 @@ impl SpecialLinks {
     }
 }
 
+/// A conversation, as the one that has made a file.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Maker {
+    pub(crate) caller: Arc<str>,
+    /// `None` for the one that a caller's unnamed calls share.
+    pub(crate) conversation: Option<Arc<str>>,
+}
+
+impl Maker {
+    fn line(&self) -> String {
+        serde_json::json!([self.caller, self.conversation]).to_string()
+    }
+}
+
 /// Which conversations made which secret files. They know what is in those already.
 ///
 /// A claim is a file that is named by the hash of a path and its content, so it lapses when anyone
 /// else changes that. It has a line for each conversation.
 pub(crate) struct Claims {
     folder: Option<PathBuf>,
+    mounts: Arc<Mounts>,
 }
 
 impl Claims {
-    pub(super) fn new(state_dir: Option<&Path>) -> Claims {
-        Claims { folder: state_dir.map(|dir| dir.join("made")) }
+    pub(super) fn new(state_dir: Option<&Path>, mounts: Arc<Mounts>) -> Claims {
+        Claims { folder: state_dir.map(|dir| dir.join("made")), mounts }
     }
 
-    pub(super) fn has_any(&self) -> bool {
+    /// Whether `maker` made the file at a real path, and nobody else has changed it since.
+    pub(crate) fn has(&self, maker: &Maker, path: &Path) -> bool {
         self.folder.as_deref().is_some_and(Path::exists)
+            && self.current_file(path).is_some_and(|file| lists(&file, maker))
     }
 
-    /// The conversations that have put `content` at `path`.
-    pub(crate) fn makers(&self, path: &Path, content: &[u8]) -> Vec<String> {
-        let text = self.file(path, content).and_then(|file| fs::read_to_string(file).ok());
-        text.iter().flat_map(|text| text.lines()).map(str::to_owned).collect()
+    /// Whether any conversation has put `content` at `path`.
+    pub(crate) fn has_any(&self, path: &Path, content: &[u8]) -> bool {
+        self.file(path, content).is_some_and(|file| file.exists())
     }
 
-    /// If it cannot be noted, the file is simply closed.
-    pub(super) fn add(&self, path: &Path, content: &[u8], maker: &str) {
-        let Some((folder, file)) = self.folder.as_ref().zip(self.file(path, content)) else {
+    /// Notes that `maker` has made a file what it is now. If that fails, the file is simply closed.
+    pub(crate) fn add(&self, maker: &Maker, path: &Path) {
+        let Some((folder, file)) = self.folder.as_ref().zip(self.current_file(path)) else {
             return;
         };
-        if self.makers(path, content).iter().any(|known| known == maker) {
+        if lists(&file, maker) {
             return;
         }
         _ = fs::create_dir_all(folder);
         let opened = fs::File::options().create(true).append(true).open(file);
-        _ = opened.and_then(|mut file| file.write_all(format!("{maker}\n").as_bytes()));
+        _ = opened.and_then(|mut file| file.write_all((maker.line() + "\n").as_bytes()));
         if fastrand::u8(..) == 0 {
             drop_old(folder);
         }
+    }
+
+    fn current_file(&self, path: &Path) -> Option<PathBuf> {
+        self.file(path, &self.mounts.open(path).ok()?.read_all(MAX_SETTINGS).ok()?)
     }
 
     fn file(&self, path: &Path, content: &[u8]) -> Option<PathBuf> {
@@ -91,6 +119,11 @@ impl Claims {
         hasher.update(path.as_os_str().as_encoded_bytes()).update(b"\0").update(content);
         Some(self.folder.as_ref()?.join(hasher.finalize().to_hex().as_str()))
     }
+}
+
+fn lists(claim: &Path, maker: &Maker) -> bool {
+    let wanted = maker.line();
+    fs::read_to_string(claim).is_ok_and(|text| text.lines().any(|line| line == wanted))
 }
 
 fn drop_old(folder: &Path) {

@@ -26,7 +26,7 @@ use crate::{
     git::Repositories,
     journal::{Journal, Setup, Storage},
     policy::{
-        AnyApprover, Approver, Evaluator, Mode, Policy, Rule, Rules, WorkspacePaths,
+        AnyApprover, Approver, Evaluator, Maker, Mode, Policy, Rule, Rules, WorkspacePaths,
         rules::CompiledRules,
     },
     search::Index,
@@ -355,7 +355,7 @@ impl Builder {
                 rules: rules.clone(),
                 facts: backend.facts(),
                 confined: Vec::new(),
-                conversation: None,
+                maker: Maker { caller: DEFAULT_CALLER.into(), conversation: None },
                 is_for_commands: false,
                 // No caller has saved any output yet, so any one's folder will do.
                 saved: saved.folder(&mounts.identity(&paths.cwd), DEFAULT_CALLER),

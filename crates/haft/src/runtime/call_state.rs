@@ -16,7 +16,7 @@ use crate::{
     backend::unbroken,
     call::DEFAULT_CALLER,
     journal::CallKey,
-    policy::{Ask, Evaluator, Verdict},
+    policy::{Ask, Evaluator, Maker, Verdict},
     wording,
     workspace::{CommitLock, Grant, Watching},
 };
@@ -190,7 +190,10 @@ impl CallState {
             facts: shared.backend.facts(),
             confined,
             saved: self.caller.files.saved.clone(),
-            conversation: self.conversation.clone(),
+            maker: Maker {
+                caller: self.caller.files.name.clone(),
+                conversation: self.conversation.clone(),
+            },
             is_for_commands: false,
         }
     }

@@ -289,7 +289,7 @@ fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
         let keys = keys.filter(|key| key.len() >= 16).map(|key| ("git".to_owned(), key.to_owned()));
         return url_credentials_in(&text, "git").into_iter().chain(keys).collect();
     }
-    if !evaluator.paths.claims.makers(path, &content).is_empty() {
+    if evaluator.paths.claims.has_any(path, &content) {
         return Vec::new();
     }
     // What the project's own example shows is no secret.

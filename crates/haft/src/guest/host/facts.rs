@@ -15,7 +15,7 @@ use crate::{
         connection::WirePath,
         wire::{GitFacts, Request},
     },
-    policy::{Facts, GitFact, rules::CompiledRules},
+    policy::{Claims, Facts, GitFact, Maker, rules::CompiledRules},
     store::Mount,
 };
 
@@ -63,5 +63,20 @@ impl Facts for GuestFacts {
             GitFact::Internal => &known[path].is_internal,
         };
         answer.clone().map_err(Error::failed)
+    }
+
+    fn has_claim(&self, mount: &Mount, claims: &Claims, maker: &Maker, path: &Path) -> bool {
+        if !mount.is_remote {
+            return self.local.has_claim(mount, claims, maker, path);
+        }
+        // If the guest cannot say, the file stays closed.
+        self.remote.ask(&Request::HasClaim(maker.clone(), WirePath::of(path))).unwrap_or(false)
+    }
+
+    fn add_claim(&self, mount: &Mount, claims: &Claims, maker: &Maker, path: &Path) {
+        if !mount.is_remote {
+            return self.local.add_claim(mount, claims, maker, path);
+        }
+        _ = self.remote.ask::<()>(&Request::AddClaim(maker.clone(), WirePath::of(path)));
     }
 }

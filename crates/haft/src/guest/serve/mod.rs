@@ -170,6 +170,13 @@ impl Server {
                 channel.answer(Ok(FoundLines { text, notes, data }));
             }
             Request::GitFacts(path) => channel.answer(self.git_facts(&path.into_path())),
+            Request::HasClaim(maker, path) => {
+                channel.answer(Ok(self.paths.claims.has(&maker, &path.into_path())));
+            }
+            Request::AddClaim(maker, path) => {
+                self.paths.claims.add(&maker, &path.into_path());
+                channel.answer(Ok(()));
+            }
             Request::GitEffects(cwd, need) => {
                 let effects = backend.git_effects(&cwd.into_path(), &need.into())?;
                 channel.answer(Ok(Vec::from_iter(effects.iter().filter_map(Granted::of))));
@@ -229,16 +236,16 @@ impl Server {
         }
         let rules = self.compile(policy.rules()?)?;
         let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
-        let ungranted = self.runtime.files_without_grant(&policy.caller);
+        let ungranted = self.runtime.files_without_grant(&policy.maker.caller);
         self.runtime.survey(&ungranted);
-        let conversation = policy.conversation.take().map(Arc::from);
+        let maker = policy.maker.clone();
         Ok(Files {
             limits: Arc::new(policy.bounds.limits()),
             grant: Arc::new(policy.grant(&rules.source)),
             evaluator: Arc::new(Evaluator {
                 rules,
                 confined,
-                conversation,
+                maker,
                 ..Evaluator::clone(&ungranted.evaluator)
             }),
             cancel,
