@@ -11,6 +11,8 @@ use std::{
 
 use serde_json::{Value, json};
 
+#[cfg(target_os = "linux")]
+use crate::fixture::peak_memory;
 use crate::fixture::{Client, HAFT, Home, assert_has, error_of, text_of};
 
 /// How long a test waits for something that should come at once.
@@ -51,14 +53,6 @@ impl Server {
         let mut socket = BufReader::new(ours);
         assert_has(read_line(&mut socket), "serverInfo");
         (server, socket)
-    }
-
-    /// The most memory that it has had, in MiB.
-    #[cfg(target_os = "linux")]
-    fn peak_memory(&self) -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10
     }
 }
 
@@ -109,10 +103,10 @@ fn results_that_are_not_read_do_not_pile_up() {
     let read = |id| request(id, "tools/call", params.clone());
     socket.get_mut().write_all(read(0).as_bytes()).unwrap();
     assert!(read_line(&mut socket).len() > 25_000);
-    let before = server.peak_memory();
+    let before = peak_memory(&server.0);
 
     let sent = flood(socket.get_mut(), read);
-    let grown = server.peak_memory() - before;
+    let grown = peak_memory(&server.0) - before;
     assert!(grown < 64, "it grew by {grown} MiB for {sent} requests");
 }
 
@@ -204,8 +198,8 @@ fn responses_that_an_imported_server_does_not_read_do_not_pile_up() {
     let command = [["bash", "-c", noisy, "noisy"].map(String::from).to_vec(), script.command("")];
     let servers = json!({"mcpServers": {"s": {"command": command.concat(), "legacy": true}}});
     let home = Home::with(&[("../mcp.json", &servers.to_string())]);
-    let idle = Server::on_stdio(&home, &[]).0.peak_memory();
+    let idle = peak_memory(&Server::on_stdio(&home, &[]).0.0);
     let (server, _socket) = Server::on_stdio(&home, &["--mcp-config", "../mcp.json"]);
-    let grown = server.peak_memory().saturating_sub(idle);
+    let grown = peak_memory(&server.0).saturating_sub(idle);
     assert!(grown < 48, "it grew by {grown} MiB");
 }

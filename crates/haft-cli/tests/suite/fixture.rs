@@ -130,6 +130,14 @@ pub fn exit_status(child: &mut Child) -> ExitStatus {
     child.wait().unwrap()
 }
 
+/// The most memory that a process has had, in MiB.
+#[cfg(target_os = "linux")]
+pub fn peak_memory(child: &Child) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    line.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10
+}
+
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "no {part:?} in {:.3000}", text.as_ref());

@@ -1,9 +1,16 @@
-//! A command that takes too much is stopped. Each here would also end by itself, and soon.
+//! What takes too much is stopped, or waits its turn. Each here would also end by itself, and soon.
+
+use std::{
+    io::{Read, Write},
+    net::TcpListener,
+    thread,
+    time::Duration,
+};
 
 use serde_json::json;
 
 use crate::{
-    fixture::{assert_error, assert_has, error_of, text_of},
+    fixture::{Client, Home, assert_error, assert_has, error_of, peak_memory, text_of},
     project::{GUARDED, MIB, Way, each},
 };
 
@@ -119,4 +126,37 @@ fn package_caches_come_under_the_quota() {
             "1K\n"
         );
     });
+}
+
+#[test]
+fn large_pages_that_are_fetched_at_once_share_one_budget() {
+    const FETCHES: usize = 32;
+    let page: &str = format!("{}\n", "x".repeat(999)).repeat(10_000).leak();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            thread::spawn(move || {
+                _ = stream.read(&mut [0; 4096]);
+                let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: text/plain";
+                _ = write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{page}", page.len() + 1);
+                // The last byte is late, so that the bodies have time to pile up.
+                thread::sleep(Duration::from_secs(1));
+                _ = writeln!(stream);
+            });
+        }
+    });
+    let home = Home::with(&[]);
+    let mut client =
+        Client::start(&home, "2025-11-25", json!({}), &["--allow", &format!("net({address})")]);
+    let before = peak_memory(&client.server);
+    for n in 0..FETCHES {
+        let url = format!("http://{address}/{n}");
+        client.begin("tools/call", json!({"name": "fetch", "arguments": {"url": url}}));
+    }
+    for _ in 0..FETCHES {
+        assert_has(text_of(&client.receive()["result"]), "xxxx");
+    }
+    let grown = peak_memory(&client.server) - before;
+    assert!(grown < 250, "it grew by {grown} MiB, for pages that come to 305");
 }
