@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ratios import report, slower
@@ -25,6 +26,12 @@ def bubblewrap() -> float:
     return time.perf_counter() - began
 
 
+def rested(run: Callable[[], float]) -> float:
+    """Both leave work for later, which is not to slow the other."""
+    time.sleep(0.02)
+    return run()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tree", type=Path, help="the Linux source tree, committed to git")
@@ -33,7 +40,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with Server.haft(options.haft, options.tree, Path(scratch, "state")) as server:
             server.index()
-            pairs = [(server.timed("bash", command="true"), bubblewrap()) for _ in range(RUNS)]
+            ways = [lambda: server.timed("bash", command="true"), bubblewrap]
+            pairs = [[rested(run) for run in ways] for _ in range(RUNS)]
         ours, theirs = (statistics.median(times) * 1e3 for times in zip(*pairs, strict=True))
         print(f"true: {ours:.2f} ms, bubblewrap {theirs:.2f} ms")
         slower("A sandboxed command, against bubblewrap", ours, theirs, 1)

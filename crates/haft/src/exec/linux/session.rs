@@ -26,6 +26,7 @@ use super::{
     network::{CONNECT_SCRIPT, Forwards, Network},
     stopper::Stopper,
     supervised::Supervised,
+    supervisor::TIME_TO_REPLY,
     usage::{Allowance, Temporary, Usage},
     wire::{self, AccessRules, Guarding, Request, STAGE, Sockets, SpawnSpec, Step},
 };
@@ -312,8 +313,10 @@ impl Drop for Presence {
         }
         // Most of the mounts are the same each time, so the next command need not wait for them.
         if let Some(early) = self.early.take() {
-            let session = session.clone();
+            let session = Arc::downgrade(session);
             _ = thread::Builder::new().spawn(move || {
+                thread::sleep(TIME_TO_REPLY);
+                let Some(session) = session.upgrade() else { return };
                 let _none_starts = session.running.lock();
                 // A supervisor does not see what is mounted after it has started.
                 if session.caches.lock().as_ref().is_some_and(Caches::have_been_mounted) {

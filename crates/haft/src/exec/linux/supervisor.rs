@@ -33,6 +33,9 @@ use crate::exec::{Exit, environment::value};
 /// How long processes have to clean up after `SIGTERM`.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// After a command, work on mounts waits this long. It would take a core from the call's reply.
+pub(super) const TIME_TO_REPLY: Duration = Duration::from_millis(3);
+
 struct Supervisor<'a> {
     socket: &'a UnixStream,
     isolated: bool,
@@ -45,7 +48,7 @@ pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     let (early, _): (Vec<Step>, _) = wire::receive(socket)?;
     let root = if isolated { Root::begin(&early) } else { Ok(None) };
     let (spec, mut streams): (SpawnSpec, _) = wire::receive(socket)?;
-    let _kept_open = streams.split_off(streams.len().min(3));
+    let kept_open = streams.split_off(streams.len().min(3));
     let streams = streams.try_into().map_err(|_| io::Error::other("too many open files"))?;
     let built = root.and_then(|root| root.map_or(Ok(()), |root| root.finish(&spec.steps)));
     let started = built.and_then(|()| start(spec, streams, socket));
@@ -60,8 +63,13 @@ pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
             break;
         }
     }
-    // Taking the namespaces down takes a while, and nobody need wait for that.
-    socket.shutdown(std::net::Shutdown::Both)
+    drop(kept_open);
+    socket.shutdown(std::net::Shutdown::Both)?;
+    // Our exit takes the namespaces down.
+    if isolated {
+        std::thread::sleep(TIME_TO_REPLY);
+    }
+    Ok(())
 }
 
 fn start(
