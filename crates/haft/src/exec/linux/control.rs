@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::wire::{self, Request, Step};
+use super::wire::{self, Enclosure, Request};
 
 pub(super) struct Control(Mutex<UnixStream>);
 
@@ -42,12 +42,11 @@ impl Control {
         _ = self.0.lock().shutdown(Shutdown::Both);
     }
 
-    /// Starts a supervisor, which takes the `early` steps at once.
-    pub(super) fn supervisor(&self, early: &[Step]) -> io::Result<Waiting> {
+    pub(super) fn supervisor(&self, enclosure: &Enclosure) -> io::Result<Waiting> {
         let (socket, theirs) = UnixStream::pair()?;
         let (pid, _) = self.ask(&Request::Spawn, &[theirs.as_fd()])?;
         drop(theirs);
-        wire::send(&socket, &early, &[]).map(|()| Waiting { socket, pid })
+        wire::send(&socket, enclosure, &[]).map(|()| Waiting { socket, pid })
     }
 
     fn socket(&self, ipv6: bool) -> io::Result<OwnedFd> {

@@ -27,6 +27,8 @@ mod restrict;
 mod root;
 mod service;
 mod session;
+mod spare;
+mod starter;
 mod stopper;
 mod supervised;
 mod supervisor;

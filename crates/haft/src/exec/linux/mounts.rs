@@ -8,7 +8,6 @@ use std::{
 use super::{
     belongings::SHARED_FOLDERS,
     guard::places::{Place, Places},
-    leftovers::Identity,
     network::CONNECT_SCRIPT,
     restrict::landlock_version,
     wire::{AccessRules, STAGE, Sockets, Step},
@@ -36,16 +35,16 @@ const MERGED: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/home"]
 pub(super) const EXCLUDES: &str = "/run/haft/git-excludes";
 pub(super) const CONNECT: &str = "/run/haft/connect";
 
-/// The steps that can be taken before the command is known, the rest, and the fence.
+/// The steps that build a command's root, and the fence.
 ///
 /// If the command `is_guarded`, they show whole folders and the guard does the rest. If not, mounts
-/// hide and protect too. Those follow a file and not its name, so they have to come late.
+/// hide and protect too.
 /// `caches` are the ones that the helper has mounted: where each is, and where it goes.
 pub(super) fn isolated(
     confinement: &Confinement,
     caches: Vec<(PathBuf, PathBuf, Reach)>,
     is_guarded: bool,
-) -> (Vec<Step>, Vec<Step>, AccessRules) {
+) -> (Vec<Step>, AccessRules) {
     let stage = Path::new(STAGE);
     let mut binds: Vec<(PathBuf, PathBuf, Reach)> =
         DEVICES.map(|path| (path.into(), path.into(), Reach::Write)).into();
@@ -65,9 +64,7 @@ pub(super) fn isolated(
         binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());
     let writable = writable.chain(["/dev/pts".into()]).collect();
 
-    let mut early = Vec::new();
     let mut steps = Vec::new();
-    let mut late = None::<&Path>;
     // The binds that hold the one in hand, each with whether it is the host's own folder.
     let mut above = Vec::<(&Path, bool)>::new();
     let mut scaffold = None;
@@ -85,14 +82,15 @@ pub(super) fn isolated(
             && top != *target
             && scaffold.as_ref() != Some(&top)
         {
-            early.push(Step::Scaffold { path: scaffold.insert(top).clone().into() });
+            steps.push(Step::Scaffold { path: scaffold.insert(top).clone().into() });
         }
         above.push((target, source == target));
-        let lasting = source.starts_with("/dev") || (*reach == Reach::Read && source.is_dir());
-        late =
-            late.filter(|folder| within(folder, target)).or((!(make && lasting)).then_some(target));
-        let list = if late.is_some() { &mut steps } else { &mut early };
-        list.push(Step::Bind { source: source.into(), target: target.into(), reach: *reach, make });
+        steps.push(Step::Bind {
+            source: source.into(),
+            target: target.into(),
+            reach: *reach,
+            make,
+        });
     }
 
     let is_free = |path: &str| {
@@ -104,21 +102,13 @@ pub(super) fn isolated(
     let links = merged
         .chain(LINKS.map(|(path, target)| (path, target.into())))
         .filter(|(path, _)| is_free(path));
-    early.extend(
+    steps.extend(
         links.map(|(path, target)| Step::Link { path: path.into(), target: target.into() }),
     );
     if is_free(CONNECT) {
-        early.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
+        steps.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
     }
-    if is_guarded {
-        let sources = steps.iter().map(|step| match step {
-            Step::Bind { source, .. } => Identity::of(source.as_ref()),
-            _ => None,
-        });
-        let enter = Step::Enter { sources: sources.collect() };
-        early.append(&mut steps);
-        early.push(enter);
-    } else {
+    if !is_guarded {
         let excludes = confinement.git_excludes.clone().filter(|_| is_free(EXCLUDES));
         steps.extend(excludes.map(|content| Step::File { path: EXCLUDES.into(), content }));
         steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
@@ -126,7 +116,6 @@ pub(super) fn isolated(
     let readable = vec!["/".into()];
     let obeys_modes = confinement.hides_folders && !is_guarded;
     (
-        early,
         steps,
         AccessRules {
             readable,

@@ -23,50 +23,37 @@ use crate::exec::Reach;
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
 const NO_DEVICES: u64 = libc::MOUNT_ATTR_NODEV;
 
-pub(super) struct Root {
+struct Root {
     fd: OwnedFd,
     scaffolds: Vec<OwnedFd>,
     pins: usize,
 }
 
+/// Builds a new root, and moves in.
+pub(super) fn enter(steps: &[Step]) -> io::Result<()> {
+    let path = Path::new(STAGE).join("root");
+    mount("tmpfs", &path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
+    let mut root = Root { fd: open(CWD, &path)?, scaffolds: Vec::new(), pins: 0 };
+    for folder in ["proc", "dev/pts"] {
+        root.make(folder.as_ref(), true)?;
+    }
+    let no_programs = MountFlags::NOSUID | MountFlags::NOEXEC;
+    let terminals = c"newinstance,ptmxmode=0666,mode=620";
+    mount("devpts", path.join("dev/pts"), "devpts", no_programs, terminals)?;
+    steps.iter().try_for_each(|step| root.apply(step))?;
+    // Read-only, since to `/proc/sys` the real root user is root in any namespace.
+    let flags = no_programs | MountFlags::NODEV | MountFlags::RDONLY;
+    mount("proc", path.join("proc"), "proc", flags, None)?;
+    for folder in root.scaffolds.iter().chain([&root.fd]) {
+        restrict(folder.as_fd(), READ_ONLY, false)?;
+    }
+    rustix::process::fchdir(&root.fd)?;
+    rustix::process::pivot_root(".", ".")?;
+    unmount(".", UnmountFlags::DETACH)?;
+    Ok(rustix::process::chdir("/")?)
+}
+
 impl Root {
-    /// Gives `None` if these are all the steps, and we have moved in.
-    pub(super) fn begin(steps: &[Step]) -> io::Result<Option<Root>> {
-        let path = Path::new(STAGE).join("root");
-        mount("tmpfs", &path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
-        let mut root = Root { fd: open(CWD, &path)?, scaffolds: Vec::new(), pins: 0 };
-        for folder in ["proc", "dev/pts"] {
-            root.make(folder.as_ref(), true)?;
-        }
-        let terminals = c"newinstance,ptmxmode=0666,mode=620";
-        mount(
-            "devpts",
-            path.join("dev/pts"),
-            "devpts",
-            MountFlags::NOSUID | MountFlags::NOEXEC,
-            terminals,
-        )?;
-        if matches!(steps.last(), Some(Step::Enter { .. })) {
-            return root.finish(steps).map(|()| None);
-        }
-        steps.iter().try_for_each(|step| root.apply(step)).map(|()| Some(root))
-    }
-
-    pub(super) fn finish(mut self, steps: &[Step]) -> io::Result<()> {
-        steps.iter().try_for_each(|step| self.apply(step))?;
-        // Read-only, since to `/proc/sys` the real root user is root in any namespace.
-        let flags =
-            MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC | MountFlags::RDONLY;
-        mount("proc", Path::new(STAGE).join("root/proc"), "proc", flags, None)?;
-        for folder in self.scaffolds.iter().chain([&self.fd]) {
-            restrict(folder.as_fd(), READ_ONLY, false)?;
-        }
-        rustix::process::fchdir(&self.fd)?;
-        rustix::process::pivot_root(".", ".")?;
-        unmount(".", UnmountFlags::DETACH)?;
-        Ok(rustix::process::chdir("/")?)
-    }
-
     fn apply(&mut self, step: &Step) -> io::Result<()> {
         match step {
             Step::Bind { source, target, reach, make } => {
@@ -105,7 +92,6 @@ impl Root {
                 )?;
                 std::fs::File::from(file).write_all(content)
             }
-            Step::Enter { .. } => Ok(()),
             Step::Pin { path } => match self.pin(path.as_ref()) {
                 Err(Errno::NOENT) => Ok(()),
                 result => Ok(result?),

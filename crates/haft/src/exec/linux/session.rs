@@ -24,11 +24,12 @@ use super::{
     guard::{self, Orders},
     helper, mounts,
     network::{CONNECT_SCRIPT, Forwards, Network},
+    spare::Spare,
     stopper::Stopper,
     supervised::Supervised,
     supervisor::TIME_TO_REPLY,
     usage::{Allowance, Temporary, Usage},
-    wire::{self, AccessRules, Guarding, Request, STAGE, Sockets, SpawnSpec, Step},
+    wire::{self, AccessRules, Enclosure, Guarding, Program, Request, STAGE, Sockets, Step},
 };
 use crate::{
     Error, Result,
@@ -54,8 +55,7 @@ pub(super) struct Session {
     /// Each is made when it is first needed, and the last two only where there are no namespaces.
     caches: Mutex<Option<Caches>>,
     belongings: Mutex<Option<(Arc<Belongings>, PathBuf)>>,
-    /// A supervisor that has taken these steps already, and waits for the next command.
-    spare: Mutex<Option<(Vec<Step>, Waiting)>>,
+    spare: Mutex<Option<Spare>>,
     /// How many commands have the caches. It is locked before them.
     running: Mutex<usize>,
 }
@@ -63,7 +63,6 @@ pub(super) struct Session {
 /// All that is set up for one confined command.
 #[derive(Default)]
 struct Setting {
-    early: Vec<Step>,
     steps: Vec<Step>,
     access: Option<AccessRules>,
     network: Network,
@@ -78,8 +77,8 @@ struct Presence {
     quota: u64,
     /// The command's, if it is guarded.
     gate: Option<Arc<Gate>>,
-    /// The steps that the next command is likely to share with this one.
-    early: Option<Vec<Step>>,
+    /// What the next command is likely to share with this one.
+    enclosure: Option<Enclosure>,
 }
 
 impl Session {
@@ -119,13 +118,12 @@ impl Session {
         let mut presence = Presence {
             session: self.clone(),
             quota: launch.limits.journal_bytes as u64,
-            early: None,
+            enclosure: None,
             gate: None,
         };
         let (streams, ends) = pipes(&launch)?;
         let allowance = Allowance::of(&launch.limits);
-        let Setting { early, steps, access, network, temporary, orders } = match &launch.confinement
-        {
+        let Setting { steps, access, network, temporary, orders } = match &launch.confinement {
             Some(it) if self.means.namespaces => self.set_up_mounted(it, &mut launch.env)?,
             Some(it) => self.set_up_bare(it, &mut launch.env)?,
             None => Setting::default(),
@@ -136,13 +134,12 @@ impl Session {
         let is_alone = !self.means.namespaces;
         let filters_listings = is_alone || gate.as_ref().is_some_and(|gate| gate.hides_anything());
 
-        let spec = SpawnSpec {
+        let guarding = orders.as_ref().map(|_| Guarding { is_alone, filters_listings });
+        let enclosure = Enclosure { steps, access, guarding };
+        let program = Program {
             arguments: launch.arguments,
             cwd: launch.cwd.clone().into(),
             env: launch.env,
-            steps,
-            access,
-            guarding: orders.as_ref().map(|_| Guarding { is_alone, filters_listings }),
         };
         let mut folders = vec![launch.cwd, "/tmp".into()];
         if let Some(confinement) = launch.confinement {
@@ -153,11 +150,12 @@ impl Session {
         // Its supervisor holds this until every process has gone.
         let keep_open = orders.as_ref().and_then(|orders| orders.recording.as_ref()?.attach());
         let fds: Vec<BorrowedFd<'_>> = streams.iter().chain(&keep_open).map(AsFd::as_fd).collect();
-        let send = |it: Waiting| wire::send(&it.socket, &spec, &fds).map(|()| it);
-        let spare = self.spare.lock().take().filter(|(taken, _)| *taken == early);
-        let Waiting { socket, pid } = match spare.and_then(|(_, waiting)| send(waiting).ok()) {
+        let send = |it: Waiting| wire::send(&it.socket, &program, &fds).map(|()| it);
+        let spare = self.spare.lock().take();
+        let Waiting { socket, pid } = match spare.and_then(|it| send(it.take_for(&enclosure)?).ok())
+        {
             Some(waiting) => waiting,
-            None => send(self.control.supervisor(&early)?)?,
+            None => send(self.control.supervisor(&enclosure)?)?,
         };
         drop(streams);
         _ = network.ports.clients.supervisor.set(pid);
@@ -170,7 +168,9 @@ impl Session {
             guard = Some(guard::start(listener, orders, pid, stopper.clone())?);
         }
         reply().map_err(|error| stopper.reason().unwrap_or(error))?;
-        presence.early = (self.means.namespaces && !launch.caller.is_empty()).then_some(early);
+        // With no guard, mounts hide files, and have to be made at the last moment.
+        let can_be_early = self.means.namespaces && guarding.is_some();
+        presence.enclosure = (can_be_early && !launch.caller.is_empty()).then_some(enclosure);
         usage.family = Family::of(pid);
         Ok(ends.into_process(Supervised::new(
             socket,
@@ -219,10 +219,10 @@ impl Session {
                 git.map(|(name, value)| (format!("GIT_CONFIG_{name}").into(), value.into())),
             );
         }
-        let (early, steps, access) = mounts::isolated(confinement, caches, self.means.guard);
+        let (steps, access) = mounts::isolated(confinement, caches, self.means.guard);
         let stage = format!("/proc/{}/root{STAGE}", self.helper.lock().id());
         let temporary = Some(Temporary::Mounted(stage.into()));
-        Ok(Setting { early, steps, access: Some(access), network, temporary, orders })
+        Ok(Setting { steps, access: Some(access), network, temporary, orders })
     }
 
     fn set_up_bare(
@@ -311,8 +311,7 @@ impl Drop for Presence {
             *session.spare.lock() = None;
             caches.clear(&session.control);
         }
-        // Most of the mounts are the same each time, so the next command need not wait for them.
-        if let Some(early) = self.early.take() {
+        if let Some(enclosure) = self.enclosure.take() {
             let session = Arc::downgrade(session);
             _ = thread::Builder::new().spawn(move || {
                 thread::sleep(TIME_TO_REPLY);
@@ -320,8 +319,7 @@ impl Drop for Presence {
                 let _none_starts = session.running.lock();
                 // A supervisor does not see what is mounted after it has started.
                 if session.caches.lock().as_ref().is_some_and(Caches::have_been_mounted) {
-                    let waiting = session.control.supervisor(&early);
-                    *session.spare.lock() = waiting.ok().map(|it| (early, it));
+                    *session.spare.lock() = Spare::start(&session.control, enclosure).ok();
                 }
             });
         }

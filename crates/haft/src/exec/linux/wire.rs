@@ -53,23 +53,27 @@ pub(super) enum Request {
 /// The number is 0 unless the request gives one.
 pub(super) type Reply = Result<i32, String>;
 
-/// A supervisor is first sent the steps that it can take ahead of time, and then this, with the
-/// command's three streams and any descriptor that it is only to keep open. If it is guarded, the
-/// command sends a [`Reply`] with its listener. Then the supervisor sends one, and an [`Exit`].
-/// Closing the socket kills.
-#[derive(Serialize, Deserialize)]
-pub(super) struct SpawnSpec {
-    pub(super) arguments: Vec<OsString>,
-    pub(super) cwd: OsString,
-    pub(super) env: Vec<(OsString, OsString)>,
-    /// The rest of the steps that build a new root.
+/// How a command is confined. A supervisor is sent this first, and sets it up at once. If it is
+/// guarded, a [`Reply`] then comes with the listener.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Enclosure {
+    /// They build its root, if there are namespaces.
     pub(super) steps: Vec<Step>,
     pub(super) access: Option<AccessRules>,
     pub(super) guarding: Option<Guarding>,
 }
 
+/// A supervisor is sent this next, with the command's three streams and any descriptor that it is
+/// only to keep open. It sends a [`Reply`], and later an [`Exit`]. Closing the socket kills.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Program {
+    pub(super) arguments: Vec<OsString>,
+    pub(super) cwd: OsString,
+    pub(super) env: Vec<(OsString, OsString)>,
+}
+
 /// Which calls the guard hears, beyond those that reach a file.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Guarding {
     /// Whether it has to do the work of namespaces too.
     pub(super) is_alone: bool,
@@ -97,11 +101,6 @@ pub(super) enum Step {
         path: OsString,
         content: Vec<u8>,
     },
-    /// The last of the early steps, if there are to be no more. It has what each late source was, so
-    /// that a supervisor which has bound an earlier file of that name is not used.
-    Enter {
-        sources: Vec<Option<Identity>>,
-    },
     /// Keeps a folder from being renamed.
     Pin {
         path: OsString,
@@ -109,7 +108,7 @@ pub(super) enum Step {
 }
 
 /// What Landlock and seccomp allow.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct AccessRules {
     pub(super) readable: Vec<OsString>,
     pub(super) writable: Vec<OsString>,
