@@ -45,6 +45,9 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
     if is_command || effects.iter().filter_map(Effect::path).any(is_remote) {
         shared.survey.take_in(is_command, || backend.secrets_elsewhere())?;
     }
+    if needs_io(effects) {
+        evaluator.paths.mounts.check_roots()?;
+    }
     if needs_io(effects) || !shared.survey.has_begun() {
         // A process that makes one call has no use for watches, unless its command will have them.
         let dir_cache =

@@ -208,7 +208,6 @@ impl Mounts {
     }
 
     /// Fails if a folder of the workspace is no longer the one that was opened.
-    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn check_roots(&self) -> Result<()> {
         self.workspace()
             .filter_map(|mount| mount.local.as_deref())

@@ -113,7 +113,8 @@ async fn a_rule_that_can_match_no_tool_is_an_error() {
         build(&format!("tool({name})")).unwrap();
     }
 
-    let runtime = Folder::new().builder().deny("tool(Files)").build().unwrap();
+    let folder = Folder::new();
+    let runtime = folder.builder().deny("tool(Files)").build().unwrap();
     runtime.fails(Denied, "ls", json!({})).await.because("the deny rule `tool(Files)`");
 }
 

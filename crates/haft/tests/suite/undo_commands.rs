@@ -263,15 +263,17 @@ async fn a_running_job_is_not_the_last_change() {
 }
 
 #[test]
-async fn nothing_runs_in_a_workspace_that_has_been_replaced() {
+async fn nothing_is_run_or_read_in_a_workspace_that_has_been_replaced() {
     let folder = Folder::with(&[("a", "a")]);
     let runtime = sandboxed(folder.journaled());
     std::fs::rename(&folder.root, folder.beside("old")).unwrap();
     folder.put("a", "new");
-    assert_has(
-        runtime.fails(ErrorKind::Conflict, "bash", json!("rm a")).await,
-        "moved or replaced",
-    );
+    for (tool, argument) in [("bash", "rm a"), ("read", "a"), ("grep", "a"), ("ls", ".")] {
+        runtime
+            .fails(ErrorKind::Conflict, tool, json!(argument))
+            .await
+            .because("moved or replaced");
+    }
     assert!(folder.has("a"));
 }
 

@@ -389,6 +389,7 @@ async fn a_workspace_that_was_replaced_is_not_taken_for_the_new_one() {
     pair.sh("cd ..; mv project moved; mkdir -p project/d");
     pair.index().await;
     pair.put("../moved/d/file", "needle");
+    pair.sh("cd ..; rm -r project; mv moved project");
     assert_eq!(pair.grep("needle").await, "d/file");
 }
 
