@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    fixture::{Client, assert_has, error_of, text_of},
+    fixture::{Client, HAFT, assert_has, error_of, run, text_of},
     harness::require_program,
     project::{GUARDED, Way, each},
 };
@@ -234,5 +234,34 @@ fn npm_test_works_unasked() {
         project.home.put("package.json", r#"{"scripts": {"test": "node --test it.js"}}"#);
         project.home.put("it.js", NODE_TESTS);
         assert_has(project.bash("npm test"), "pass 1");
+    });
+}
+
+#[test]
+fn a_key_that_a_command_has_just_made_is_not_masked_from_it() {
+    each(&GUARDED, "", |project| {
+        let command = "exec 3> .env; echo API_KEY=sk-made-31c7 >&3; cat .env; sleep 0.2; cat .env";
+        assert_has(project.bash(command), &"API_KEY=sk-made-31c7\n".repeat(2));
+    });
+}
+
+#[test]
+fn what_is_granted_can_be_reached_through_the_users_links() {
+    let script = "cd; mkdir -p dotfiles v1/bin; mv .gitconfig dotfiles/git; ln -s dotfiles/git .gitconfig
+        printf '#!/bin/sh\necho ran' > v1/bin/tool; chmod +x v1/bin/tool; ln -s v1 latest; ln -s latest tc
+        for name in configured ruled asked; do
+            mkdir $name-2; echo $name > $name-2/f; ln -s ~/$name-2 $name
+        done";
+    each(&GUARDED, script, |project| {
+        project.configure("sandbox.read = ['~/configured']");
+        let path = format!("{}:/usr/bin:/bin", project.sh("echo -n ~/tc/bin"));
+        let command = "tool; git config user.name; cat ~/configured/f ~/ruled/f ~/asked/f";
+        let arguments = json!({"command": command, "allow_read": ["~/asked/f"]}).to_string();
+        let call = || {
+            let flags = ["call", "--allow", "read(~/ruled/**)", "bash", &arguments];
+            run(project.home.command(HAFT).env("PATH", &path).args(flags), "")
+        };
+        project.approve(&call());
+        assert_eq!(call().out.trim_end(), "ran\ntest\nconfigured\nruled\nasked");
     });
 }

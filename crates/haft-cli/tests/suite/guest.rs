@@ -214,6 +214,18 @@ fn a_command_there_asks_for_a_secret_whose_value_is_masked_here() {
 }
 
 #[test]
+fn a_credential_that_is_saved_there_while_a_job_runs_is_masked_here() {
+    let guest = Guest::with(&[], "");
+    guest.home.require_sandbox();
+    let mut client = guest.client();
+    let command = "until [ -s log ]; do sleep 0.01; done; cat log";
+    client.call("bash", json!({"command": command, "background": true}));
+    guest.put(".env", "API_KEY=sk-live-77aa01\n");
+    guest.put("log", "Key: sk-live-77aa01\n");
+    assert_has(text_of(&client.call("job", json!({"action": "wait"}))), "Key: [secret:API_KEY]");
+}
+
+#[test]
 fn a_secret_file_that_a_conversation_made_there_is_open_to_all_its_tools() {
     let guest = Guest::with(&[(".env.example", "API_KEY=fill-me-in\n")], "");
     guest.home.require_sandbox();

@@ -82,6 +82,33 @@ fn a_token_in_a_tools_settings_or_a_remotes_url_is_in_no_result() {
 }
 
 #[test]
+fn a_credential_that_is_saved_while_a_command_runs_is_masked_and_so_is_the_last_one() {
+    each(&GUARDED, &format!("echo API_KEY={KEY} | tee .env > old"), |project| {
+        let meanwhile = "echo API_KEY=sk-live-77aa01 | tee .env > new
+            mkdir -p app; echo TOKEN=tk-live-88bb02 | tee app/.env.local >> new";
+        let said = after(project, meanwhile, "cat old new");
+        assert_has(&said, &"API_KEY=[secret:API_KEY]\n".repeat(2));
+        assert_has(&said, "TOKEN=[secret:TOKEN]");
+        let logs = project.sh("cat ~/.local/state/haft/output/*/*");
+        assert_has(&logs, "TOKEN=[secret:TOKEN]");
+        assert!(!logs.contains("-live-"), "{logs}");
+    });
+}
+
+#[test]
+fn a_credential_that_is_saved_between_calls_is_masked_in_a_page() {
+    each(&[Way::Plain], "", |project| {
+        let (port, _) = server("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nKey: sk-live-77aa01");
+        let rule = format!("net(127.0.0.1:{port})");
+        let mut client = Client::start(&project.home, "2025-11-25", json!({}), &["--allow", &rule]);
+        client.call("bash", json!({"command": "true"}));
+        project.sh("echo API_KEY=sk-live-77aa01 > .env; sleep 0.01");
+        let page = client.call("fetch", json!({"url": format!("http://127.0.0.1:{port}/")}));
+        assert_has(text_of(&page), "Key: [secret:API_KEY]");
+    });
+}
+
+#[test]
 fn a_secret_that_the_user_saves_or_makes_during_a_job_stays_closed() {
     each(&GUARDED, "", |project| {
         for saving in ["echo OWNER=ada > .env", "echo OWNER=ada > new; mv new .env"] {

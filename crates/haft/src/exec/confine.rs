@@ -11,6 +11,7 @@ use super::{
     Cache, Command, Confinement, Consent, Gate, HostFilter, Reach, Refusals, Settings,
     clean_trees::CleanTrees,
     environment::value,
+    links::Links,
     path_scan::{PathScan, Scanner},
     toolchains::{self, Toolchains},
     tracked_secrets::TrackedSecrets,
@@ -72,11 +73,13 @@ pub(super) fn confine(
     if !credentials.is_empty() {
         prepare_for_credentials(env, &roots);
     }
-    let Toolchains { readable, mut caches, secrets } = toolchains::find(env, files.mounts());
+    let Toolchains { readable, mut links, mut caches, secrets } =
+        toolchains::find(env, files.mounts());
     let home = value(env, "HOME").map(|home| path::real(home.as_ref()));
 
     let scanner = Scanner { files, checkouts: &checkouts, clean_trees };
-    let mut scan = beyond_roots(&scanner, command, cwd, settings, readable, &roots);
+    let mut scan = beyond_roots(&scanner, command, cwd, settings, readable, &roots, &mut links);
+    follow_grants(files, &mut links);
     for root in &roots {
         scan.add_root(&scanner, root)?;
     }
@@ -113,6 +116,7 @@ pub(super) fn confine(
         consent,
         refusals.clone(),
     ));
+    files.evaluator.paths.claims.expect_from(Arc::<Gate>::downgrade(&gate));
 
     let rules = files.evaluator.rules.clone();
     let approved = files.grant.approved.clone();
@@ -122,6 +126,7 @@ pub(super) fn confine(
     let confinement = Confinement {
         paths,
         grants,
+        links,
         gate: Some(gate.clone()),
         pinned: scan.pinned(),
         caches,
@@ -189,10 +194,11 @@ fn beyond_roots(
     settings: &Settings,
     toolchains: Vec<PathBuf>,
     roots: &[PathBuf],
+    links: &mut Links,
 ) -> PathScan {
     let files = scanner.files;
     let evaluator = &files.evaluator;
-    let trusted = |path: PathBuf| toolchains::trusted(files.mounts(), &path);
+    let mut trusted = |path: PathBuf| toolchains::trusted(files.mounts(), &path, links);
     let configured = |paths: &[PathBuf]| {
         Vec::from_iter(
             paths.iter().filter_map(|own| path::absolute(&evaluator.paths.cwd, own).ok()),
@@ -204,7 +210,7 @@ fn beyond_roots(
         .chain(configured(&settings.read))
         .chain(users_git_files(scanner.checkouts, cwd))
         .chain([files.caller.saved.to_path_buf()]);
-    let readable = toolchains.into_iter().chain(extra.filter_map(trusted));
+    let readable = toolchains.into_iter().chain(Vec::from_iter(extra.filter_map(&mut trusted)));
     let writes = if evaluator.rules.mode() == Mode::ReadOnly { Reach::Read } else { Reach::Write };
     let writable = configured(&settings.write).into_iter().filter_map(trusted);
 
@@ -216,6 +222,17 @@ fn beyond_roots(
         }
     }
     scan
+}
+
+/// Adds the links that lead to what rules open, and to what the call has asked for.
+fn follow_grants(files: &Files, links: &mut Links) {
+    let rules = &files.evaluator.rules;
+    for base in rules.read.openings().chain(rules.write.openings()) {
+        links.follow(base);
+    }
+    for given in files.grant.given_paths() {
+        _ = path::absolute(files.evaluator.cwd(), given).map(|given| links.follow(&given));
+    }
 }
 
 /// The user's own files that git reads when it runs in `cwd`. If that cannot be told, none is opened.
@@ -313,6 +330,8 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
             _ => {}
         }
     }
+    // A rule has its path both as it was spelled and as it really is.
+    roots.retain(|root| !is_outside(root) || path::real(root) == *root);
     roots.sort_by_cached_key(|root| (is_outside(root), root.clone()));
     roots.dedup();
     Ok(roots)

@@ -158,6 +158,7 @@ pub struct Confinement {
     pub(crate) paths: Vec<(PathBuf, Reach)>,
     /// The same less the exceptions within the workspace, which the `gate` decides by name.
     pub(crate) grants: Vec<(PathBuf, Reach)>,
+    pub(crate) links: super::links::Links,
     pub(crate) gate: Option<Arc<Gate>>,
     /// Folders that must not be renamed, since rules about what is in them go by path.
     pub(crate) pinned: Vec<PathBuf>,

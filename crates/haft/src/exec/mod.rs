@@ -22,6 +22,7 @@ mod host_filter;
 mod job;
 mod jobs;
 pub(crate) mod launch;
+mod links;
 #[cfg(all(target_os = "linux", feature = "commands"))]
 pub(crate) mod linux;
 mod local;

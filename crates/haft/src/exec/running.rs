@@ -1,6 +1,10 @@
 //! Seeing a command through: from its log being set up to its end, or to its becoming a job.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    io::{self, Read},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     Command, Finished, Handle, Invocation, Job, JobSlot, Jobs, Launched, Log, launch::SandboxReport,
@@ -21,6 +25,9 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A longer line is not parsed just to see whether it has a pipeline.
 const MAX_STAGED_LINE: usize = 8 << 10;
+
+/// Looking for new secrets is followed by a rest of so many times its length.
+const REST: u32 = 20;
 
 /// A command that has all that it needs, but for a process.
 pub(crate) struct Prepared {
@@ -131,6 +138,25 @@ impl Prepared {
     }
 }
 
+/// A command's output, which may show a credential that has only just been saved.
+struct Surveyed {
+    output: Box<dyn Read + Send>,
+    files: Files,
+    rests_until: Instant,
+}
+
+impl Read for Surveyed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.output.read(buffer)?;
+        let began = Instant::now();
+        if length > 0 && began >= self.rests_until {
+            self.files.look_for_secrets();
+            self.rests_until = began + began.elapsed() * REST;
+        }
+        Ok(length)
+    }
+}
+
 /// Starts the threads that log the output, and that clean up once every process has gone.
 fn follow(
     files: Files,
@@ -139,7 +165,12 @@ fn follow(
     log: Log,
     watching: Watching,
 ) -> Result<Arc<Job>> {
-    let Launched { process, sandbox } = launched;
+    let Launched { mut process, sandbox } = launched;
+    process.output = Box::new(Surveyed {
+        output: process.output,
+        files: files.clone(),
+        rests_until: Instant::now(),
+    });
     let explainer = sandbox.clone();
     let hints = move |text: &str, has_failed| {
         explainer.as_ref().map_or_else(Vec::new, |it| it.hints(text, has_failed))

@@ -10,7 +10,7 @@ use std::{
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 
-use super::{Cache, environment::value};
+use super::{Cache, environment::value, links::Links};
 use crate::{call::path::within, store::Mounts};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /home/linuxbrew \
@@ -41,15 +41,20 @@ const CACHE_SECRETS: [(&str, &str); 4] = [
 pub(super) struct Toolchains {
     /// Real paths that exist, in order, and none within another.
     pub(super) readable: Vec<PathBuf>,
+    pub(super) links: Links,
     pub(super) caches: Vec<Cache>,
     pub(super) secrets: Vec<PathBuf>,
 }
 
 /// The real path of something that exists, unless a link in the workspace leads to it. A command
-/// can turn `.venv` into a link to anywhere.
-pub(super) fn trusted(mounts: &Mounts, path: &Path) -> Option<PathBuf> {
+/// can turn `.venv` into a link to anywhere. Other links on the way are added to `links`.
+pub(super) fn trusted(mounts: &Mounts, path: &Path, links: &mut Links) -> Option<PathBuf> {
     let real = path.exists().then(|| path.canonicalize().ok())??;
-    (real == path || !mounts.resolve(path, true).ok()?.escaped).then_some(real)
+    if real != path {
+        mounts.resolve(path, true).ok().filter(|place| !place.escaped)?;
+        links.follow(path);
+    }
+    Some(real)
 }
 
 pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains {
@@ -67,12 +72,14 @@ pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains 
         ("gradle", in_home(".gradle"), true),
         ("go", variable("GOPATH").or(in_home("go")).map(|go| go.join("pkg")), true),
     ];
+    let Installed { mut readable, mut links } = remembered(env, home.as_deref(), mounts);
     let caches = caches.into_iter().filter_map(|(name, path, layered)| {
-        Some(Cache {
-            name,
-            path: mounts.resolve(&path?, true).ok().filter(|place| !place.escaped)?.path,
-            layered,
-        })
+        let given = path?;
+        let path = mounts.resolve(&given, true).ok().filter(|place| !place.escaped)?.path;
+        if path != given {
+            links.follow(&given);
+        }
+        Some(Cache { name, path, layered })
     });
     let caches: Vec<Cache> = caches.collect();
     let in_cache = |name: &str, file: &str| {
@@ -85,7 +92,6 @@ pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains 
         |file: &PathBuf| std::fs::read(file).map_or(true, |text| text.contains_str("<password>"));
     secrets.extend(in_cache("maven", "settings.xml").filter(has_password));
 
-    let mut readable = remembered(env, home.as_deref(), mounts);
     readable.retain(|path| {
         let layered = caches.iter().any(|cache| cache.layered && within(&cache.path, path));
         !layered
@@ -95,13 +101,19 @@ pub(super) fn find(env: &[(OsString, OsString)], mounts: &Mounts) -> Toolchains 
     });
     readable.sort();
     readable.dedup_by(|later, earlier| within(earlier, later));
-    Toolchains { readable, caches, secrets }
+    Toolchains { readable, links, caches, secrets }
+}
+
+#[derive(Clone, Default)]
+struct Installed {
+    readable: Vec<PathBuf>,
+    links: Links,
 }
 
 /// [`search`] looks at hundreds of paths, so it runs again only when a folder that it depends on
 /// has changed.
-fn remembered(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) -> Vec<PathBuf> {
-    static LAST: Mutex<Option<(u64, Vec<PathBuf>)>> = Mutex::new(None);
+fn remembered(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) -> Installed {
+    static LAST: Mutex<Option<(u64, Installed)>> = Mutex::new(None);
 
     let in_home = ["", ".config", ".config/git", ".conda", ".local", ".local/share"];
     let in_home = in_home.into_iter().filter_map(|name| Some(home?.join(name)));
@@ -123,7 +135,12 @@ fn remembered(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts
     last.get_or_insert_with(|| (key, search(env, home, mounts))).1.clone()
 }
 
-fn search(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) -> Vec<PathBuf> {
+fn search(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) -> Installed {
+    let mut links = Links::default();
+    if let Some(home) = path_in(env, "HOME") {
+        links.follow(&home);
+    }
+    let mut trusted = |path: &Path| trusted(mounts, path, &mut links);
     let variable = |name: &str| path_in(env, name);
     let in_home = |name: &str| home.map(|home| home.join(name));
     let mut found: Vec<PathBuf> = SYSTEM.split(' ').map(PathBuf::from).collect();
@@ -137,8 +154,8 @@ fn search(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) ->
     for folder in value(env, "PATH").into_iter().flat_map(std::env::split_paths) {
         if folder.is_absolute() && !SYSTEM.split(' ').any(|system| folder.starts_with(system)) {
             found.extend(installation(&folder));
-            let links = links_in(&folder).filter_map(|link| trusted(mounts, &link));
-            found.extend(links.flat_map(|program| {
+            let programs = links_in(&folder).filter_map(|link| trusted(&link));
+            found.extend(programs.flat_map(|program| {
                 program
                     .parent()
                     .filter(|folder| folder.ends_with("bin"))
@@ -147,7 +164,8 @@ fn search(env: &[(OsString, OsString)], home: Option<&Path>, mounts: &Mounts) ->
         }
     }
 
-    found.iter().filter_map(|path| trusted(mounts, path)).collect()
+    let readable = found.iter().filter_map(|path| trusted(path)).collect();
+    Installed { readable, links }
 }
 
 fn path_in(env: &[(OsString, OsString)], name: &str) -> Option<PathBuf> {

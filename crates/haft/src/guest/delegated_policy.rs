@@ -27,6 +27,7 @@ pub(super) struct DelegatedPolicy {
     rules: Vec<(Verdict, SentRule)>,
     defaults: Vec<(String, Verdict)>,
     granted: Vec<Granted>,
+    spellings: Vec<WirePath>,
     settled: Vec<SentQuestion>,
     is_the_hosts: bool,
 }
@@ -48,6 +49,7 @@ impl DelegatedPolicy {
             rules: list.iter().map(|(verdict, rule)| (*verdict, SentRule::of(rule))).collect(),
             defaults: defaults.iter().map(|(topic, it)| (topic.as_str().into(), *it)).collect(),
             granted: files.grant.iter().filter_map(Granted::of).collect(),
+            spellings: files.grant.given_paths().map(WirePath::of).collect(),
             settled: files.grant.approved.iter().filter_map(SentQuestion::of).collect(),
             is_the_hosts: files.grant.is_the_hosts,
         })
@@ -73,6 +75,7 @@ impl DelegatedPolicy {
             self.granted.into_iter().map(|granted| ResolvedEffect::as_it_is(granted.into()));
         Grant {
             effects: effects.collect(),
+            spellings: self.spellings.into_iter().map(WirePath::into_path).collect(),
             approved: self.settled.into_iter().map(|it| it.into_question(rules)).collect(),
             is_the_hosts: self.is_the_hosts,
             ..Grant::default()

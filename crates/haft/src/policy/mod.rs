@@ -33,5 +33,5 @@ pub(crate) use self::{
     finding::{Access, Cause, Finding, Question, Subject, remedy},
     network::decide_connection,
     paths::WorkspacePaths,
-    secret_files::{Claims, Maker},
+    secret_files::{Claims, Maker, Making},
 };

@@ -5,13 +5,13 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use super::names::MAX_SETTINGS;
@@ -69,6 +69,11 @@ impl Maker {
     }
 }
 
+/// A running command, whose secret files are claimed only once it has closed them.
+pub(crate) trait Making: Send + Sync {
+    fn is_making(&self, path: &Path) -> bool;
+}
+
 /// Which conversations made which secret files. They know what is in those already.
 ///
 /// A claim is a file that is named by the hash of a path and its content, so it lapses when anyone
@@ -76,11 +81,24 @@ impl Maker {
 pub(crate) struct Claims {
     folder: Option<PathBuf>,
     mounts: Arc<Mounts>,
+    commands: Mutex<Vec<Weak<dyn Making>>>,
 }
 
 impl Claims {
     pub(super) fn new(state_dir: Option<&Path>, mounts: Arc<Mounts>) -> Claims {
-        Claims { folder: state_dir.map(|dir| dir.join("made")), mounts }
+        Claims { folder: state_dir.map(|dir| dir.join("made")), mounts, commands: Mutex::default() }
+    }
+
+    pub(crate) fn expect_from(&self, command: Weak<dyn Making>) {
+        let mut commands = self.commands.lock();
+        commands.retain(|it| it.strong_count() > 0);
+        commands.push(command);
+    }
+
+    /// Whether a running command has made the file at `path`, and is yet to claim it.
+    pub(crate) fn is_expected(&self, path: &Path) -> bool {
+        let commands = self.commands.lock().clone();
+        commands.iter().filter_map(Weak::upgrade).any(|it| it.is_making(path))
     }
 
     /// Whether `maker` made the file at a real path, and nobody else has changed it since.

@@ -221,6 +221,7 @@ impl CallState {
             limits: self.limits().clone(),
             cancel: self.cancel.clone(),
             mask: shared.mask.clone(),
+            survey: shared.survey.clone(),
             saved: shared.saved.clone(),
             dir_cache: shared.dir_cache.clone(),
             arrived: self.arrived,

@@ -130,7 +130,7 @@ struct Shared {
     parks_asks: bool,
     listeners: Vec<Box<dyn Listener>>,
     mask: Arc<Mask>,
-    survey: Survey,
+    survey: Arc<Survey>,
 
     callers: Mutex<HashMap<Arc<str>, Arc<CallerState>>>,
     queue: Arc<Queue>,
@@ -361,12 +361,6 @@ impl Runtime {
     pub(crate) fn files_without_grant(&self, caller: &str) -> Files {
         let call = Call::new("", ()).with_caller(caller);
         CallState::new(self, call, Origin::Alone(Hooks::default())).files()
-    }
-
-    /// Looks for this machine's secret files again, and says what it knows of them. It blocks.
-    pub(crate) fn survey(&self, files: &Files) -> &Survey {
-        self.0.survey.refresh(&files.evaluator, Some(&self.0.dir_cache), &self.0.mask);
-        &self.0.survey
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

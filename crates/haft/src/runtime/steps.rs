@@ -193,6 +193,12 @@ async fn finish(guard: &CallGuard, result: Result<Output>) -> Outcome {
         Ok(output) => Ok(output.with_notes(notes)),
         Err(error) => Err(notes.iter().fold(error, |error, note| error.with_note(note))),
     };
+    // The result may show a credential that was saved while the call ran.
+    let survey = &call.shared().survey;
+    if survey.has_begun() && !survey.is_current() {
+        let files = call.files();
+        _ = tokio::task::spawn_blocking(move || files.look_for_secrets()).await;
+    }
     let result = output_limits::bound(call, result).await;
     record::keep_up(call).await;
     guard.conclude(result)

@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use super::{Caller, Grant, Seen};
+use super::{Caller, Grant, Seen, Survey};
 use crate::{
     Cancel, Effect, Error, ErrorKind, Extent, Limits, Result,
     call::secrets::Mask,
@@ -37,6 +37,7 @@ pub struct Files {
     /// Cancelled once the call has ended, however it did.
     pub(crate) cancel: Cancel,
     pub(crate) mask: Arc<Mask>,
+    pub(crate) survey: Arc<Survey>,
     pub(crate) saved: Arc<SavedOutput>,
     pub(crate) dir_cache: Arc<DirCache>,
     /// When the call was made.
@@ -46,6 +47,11 @@ pub struct Files {
 opaque!(Files);
 
 impl Files {
+    /// Brings the mask up to date with this machine's secret files. It blocks.
+    pub(crate) fn look_for_secrets(&self) {
+        self.survey.refresh(&self.evaluator, Some(&self.dir_cache), &self.mask);
+    }
+
     /// Describes what is at `path`, following links, or gives `None` if nothing is.
     pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Metadata>> {
         let path = self.readable(path.as_ref())?;

@@ -18,6 +18,8 @@ pub(crate) type ExpectedVersions = BTreeMap<PathBuf, Option<Version>>;
 #[derive(Clone, Default)]
 pub(crate) struct Grant {
     pub(crate) effects: Vec<ResolvedEffect>,
+    /// In a guest, whose effects come with no routes, their paths as the tool gave them.
+    pub(crate) spellings: Vec<PathBuf>,
     /// The questions to which a reviewer has said yes.
     pub(crate) approved: Vec<Question>,
     /// The files as the reviewer saw them. The call's first change is refused if they differ.
@@ -29,6 +31,11 @@ pub(crate) struct Grant {
 impl Grant {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Effect> {
         self.effects.iter().map(|resolved| &resolved.effect)
+    }
+
+    /// The effects' paths as the tool gave them, with any links.
+    pub(crate) fn given_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.effects.iter().filter_map(|it| Some(&it.route.as_ref()?.0)).chain(&self.spellings)
     }
 
     pub(crate) fn has(&self, effect: &Effect) -> bool {

@@ -47,9 +47,17 @@ const MAX_ENTRIES: usize = 250_000;
 const SLOW: Duration = Duration::from_millis(20);
 const REST: u32 = 20;
 
+/// What a survey found counts as current for this long.
+const CURRENT: Duration = Duration::from_millis(2);
+
+/// How many of a file's earlier credentials are still masked.
+const MAX_EARLIER: usize = 100;
+
 #[derive(Default)]
 pub(crate) struct Survey {
     state: Mutex<State>,
+    /// It is kept apart from the state, so that asking does not block.
+    current_until: Mutex<Option<Instant>>,
     has_begun: AtomicBool,
 }
 
@@ -89,6 +97,10 @@ impl Survey {
         self.has_begun.load(Ordering::Acquire)
     }
 
+    pub(crate) fn is_current(&self) -> bool {
+        self.current_until.lock().is_some_and(|end| Instant::now() < end)
+    }
+
     /// Asks the machine that holds the workspace, if it `is_due` or has not been asked just now.
     pub(crate) fn take_in(
         &self,
@@ -101,8 +113,11 @@ impl Survey {
         let found = ask()?;
         let state = &mut *self.state.lock();
         state.asked = Some(Instant::now());
-        state.has_news |= state.elsewhere != found;
-        state.elsewhere = found;
+        if state.elsewhere != found {
+            state.elsewhere = found;
+            state.has_news = true;
+            *self.current_until.lock() = None;
+        }
         Ok(())
     }
 
@@ -120,20 +135,23 @@ impl Survey {
     pub(crate) fn refresh(&self, evaluator: &Evaluator, dir_cache: Option<&DirCache>, mask: &Mask) {
         let state = &mut *self.state.lock();
         let now = Instant::now();
-        let has_walked =
-            state.rests_until.is_none_or(|end| now >= end) && state.walk(evaluator, dir_cache);
+        let may_have_changed =
+            state.rests_until.is_some_and(|end| now < end) || state.walk(evaluator, dir_cache);
+        // A process that has set no watches makes one call, and is spared a second whole walk.
+        let lasts = if dir_cache.is_some() { CURRENT } else { HOME_INTERVAL };
+        let current_until = Some(now + lasts);
         let has_news = std::mem::take(&mut state.has_news);
-        if !has_walked
-            && !has_news
-            && state.home_seen.is_some_and(|seen| now - seen < HOME_INTERVAL)
+        if may_have_changed
+            || has_news
+            || state.home_seen.is_none_or(|seen| now - seen >= HOME_INTERVAL)
         {
-            return;
+            state.home_seen = Some(now);
+            evaluator.paths.special_links.set(state.links(evaluator));
+            if state.read(evaluator) || has_news {
+                mask.set_found(state.credentials());
+            }
         }
-        state.home_seen = Some(now);
-        evaluator.paths.special_links.set(state.links(evaluator));
-        if state.read(evaluator) || has_news {
-            mask.set_found(state.credentials());
-        }
+        *self.current_until.lock() = current_until;
         self.has_begun.store(true, Ordering::Release);
     }
 }
@@ -234,6 +252,7 @@ impl State {
                 files.extend(git_dir.map(|it| it.common.join("config")));
             } else if *kind != Kind::Folder
                 && evaluator.may_be_secret(path, false)
+                && !evaluator.paths.claims.is_expected(path)
                 && !evaluator.is_committed(path)
             {
                 files.push(path.clone());
@@ -257,9 +276,12 @@ impl State {
             let source = match before.remove(&path) {
                 Some(known) if known.stamp == stamp && is_settled => known,
                 known => {
-                    let credentials = credentials(evaluator, &path);
-                    has_changed |=
-                        known.map(|it| it.credentials).unwrap_or_default() != credentials;
+                    let earlier = known.map(|it| it.credentials).unwrap_or_default();
+                    let mut credentials = credentials(evaluator, &path);
+                    // A key that has been replaced may still work, and still be in a log.
+                    let replaced = earlier.iter().filter(|it| !credentials.contains(it));
+                    credentials.extend(Vec::from_iter(replaced.take(MAX_EARLIER).cloned()));
+                    has_changed |= earlier != credentials;
                     Source { stamp, credentials }
                 }
             };

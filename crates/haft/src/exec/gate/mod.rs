@@ -23,7 +23,7 @@ use crate::{
     Error, Files, Result,
     call::path::{self, within},
     git::{Checkouts, Ignores},
-    policy::{Access, Cause, Finding, Question, Subject, Verdict, names},
+    policy::{Access, Cause, Finding, Making, Question, Subject, Verdict, names},
 };
 
 /// Gets approval for what a command waits for, or gives the error that it is to end with. It blocks.
@@ -57,6 +57,12 @@ pub(crate) struct Gate {
 }
 
 #[allow(dead_code, reason = "for the Linux sandbox")]
+impl Making for Gate {
+    fn is_making(&self, path: &Path) -> bool {
+        self.made.lock().has_secret(path)
+    }
+}
+
 impl Gate {
     pub(super) fn new(
         files: Files,

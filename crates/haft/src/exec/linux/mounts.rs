@@ -67,7 +67,7 @@ pub(super) fn isolated(
     let mut steps = Vec::new();
     // The binds that hold the one in hand, each with whether it is the host's own folder.
     let mut above = Vec::<(&Path, bool)>::new();
-    let mut scaffold = None;
+    let mut scaffolds = Vec::new();
     for (source, target, reach) in &binds {
         above.retain(|(folder, _)| within(folder, target));
         let around = above.last().map(|(folder, _)| *folder);
@@ -77,12 +77,9 @@ pub(super) fn isolated(
         let make = *reach != Reach::Hidden && above.last().is_none_or(|(_, real)| !real);
         // The folders that lead to a workspace in `/tmp` must not pass for writable ones.
         let top: PathBuf = target.components().take(3).collect();
-        if make
-            && around == Some("/tmp".as_ref())
-            && top != *target
-            && scaffold.as_ref() != Some(&top)
-        {
-            steps.push(Step::Scaffold { path: scaffold.insert(top).clone().into() });
+        if make && around == Some("/tmp".as_ref()) && top != *target && !scaffolds.contains(&top) {
+            steps.push(Step::Scaffold { path: top.clone().into() });
+            scaffolds.push(top);
         }
         above.push((target, source == target));
         steps.push(Step::Bind {
@@ -93,23 +90,28 @@ pub(super) fn isolated(
         });
     }
 
-    let is_free = |path: &str| {
-        !binds
-            .iter()
-            .any(|(_, target, _)| within(target, path.as_ref()) || target.starts_with(path))
+    // The caller's `/tmp` is shared, so nothing is put there but in a scaffold.
+    let is_free = |path: &Path| {
+        let is_scaffolded = scaffolds.iter().any(|folder| path.starts_with(folder));
+        !binds.iter().any(|(_, target, _)| {
+            (within(target, path) && !(is_scaffolded && target == "/tmp"))
+                || target.starts_with(path)
+        })
     };
     let merged = MERGED.into_iter().filter_map(|path| Some((path, std::fs::read_link(path).ok()?)));
-    let links = merged
-        .chain(LINKS.map(|(path, target)| (path, target.into())))
-        .filter(|(path, _)| is_free(path));
+    let own = merged.chain(LINKS.map(|(path, target)| (path, target.into())));
+    let mut links = confinement.links.0.clone();
+    links.retain(|path, _| !path.starts_with("/proc") && !path.starts_with("/var/tmp"));
+    links.extend(own.map(|(path, target)| (path.into(), target)));
+    links.retain(|path, _| is_free(path));
     steps.extend(
-        links.map(|(path, target)| Step::Link { path: path.into(), target: target.into() }),
+        links.into_iter().map(|(path, to)| Step::Link { path: path.into(), target: to.into() }),
     );
-    if is_free(CONNECT) {
+    if is_free(CONNECT.as_ref()) {
         steps.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
     }
     if !is_guarded {
-        let excludes = confinement.git_excludes.clone().filter(|_| is_free(EXCLUDES));
+        let excludes = confinement.git_excludes.clone().filter(|_| is_free(EXCLUDES.as_ref()));
         steps.extend(excludes.map(|content| Step::File { path: EXCLUDES.into(), content }));
         steps.extend(confinement.pinned.iter().map(|path| Step::Pin { path: path.into() }));
     }

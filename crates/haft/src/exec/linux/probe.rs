@@ -126,6 +126,7 @@ fn try_out(means: Means) -> io::Result<()> {
     let confinement = Confinement {
         grants: paths.clone(),
         paths,
+        links: Default::default(),
         gate: None,
         pinned: Vec::new(),
         caches: Vec::new(),

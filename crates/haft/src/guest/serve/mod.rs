@@ -185,8 +185,8 @@ impl Server {
             Request::Guarantees => channel.answer(backend.guarantees().map(Enforced)),
             Request::Secrets => {
                 let files = self.runtime.files_without_grant("");
-                let Secrets { links, credentials } =
-                    self.runtime.survey(&files).secrets(&files.evaluator);
+                files.look_for_secrets();
+                let Secrets { links, credentials } = files.survey.secrets(&files.evaluator);
                 let links = links.iter().map(|(link, to)| (WirePath::of(link), WirePath::of(to)));
                 channel.answer(Ok(FoundSecrets { links: links.collect(), credentials }));
             }
@@ -237,7 +237,7 @@ impl Server {
         let rules = self.compile(policy.rules()?)?;
         let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
         let ungranted = self.runtime.files_without_grant(&policy.maker.caller);
-        self.runtime.survey(&ungranted);
+        ungranted.look_for_secrets();
         let maker = policy.maker.clone();
         Ok(Files {
             limits: Arc::new(policy.bounds.limits()),

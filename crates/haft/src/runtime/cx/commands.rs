@@ -31,7 +31,22 @@ impl Cx {
             self.files(move |files| Prepared::new(files, command, jobs, uses_bash)).await?;
         let started = self.launch(&prepared.invocation).await?;
         let clock = || self.call.clock.used();
-        prepared.run(self.current_files(), started, |line| self.progress(line), clock).await
+        let run = prepared.run(self.current_files(), started, |line| self.progress(line), clock);
+        self.with_guests_secrets(run).await
+    }
+
+    /// After `work`, which takes a command's output, learns what a guest's secret files hold by now.
+    pub(crate) async fn with_guests_secrets<T>(&self, work: impl Future<Output = T>) -> T {
+        let outage = || self.call.shared().backend.last_outage().map(|it| it.number);
+        let before = outage();
+        let done = work.await;
+        if outage() == before && self.current_files().mounts().workspace().any(|it| it.is_remote) {
+            let ask = |call: &CallState| {
+                call.shared().survey.take_in(true, || call.shared().backend.secrets_elsewhere())
+            };
+            _ = self.call.inspect(true, ask).await;
+        }
+        done
     }
 
     /// Starts a process, once the call has been granted all that it takes.

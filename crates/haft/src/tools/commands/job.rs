@@ -125,7 +125,7 @@ let log = job.log_path();
             let output = Output::text(text).with_notes(notes).with_notes(more).with_data(data);
             Ok(Report { output, failure: missed.filter(|_| !status.ended).map(|_| ErrorKind::Timeout) })
         });
-        report.await?.into_result()
+        cx.with_guests_secrets(report).await?.into_result()
     }
 }
 
