@@ -56,13 +56,13 @@ pub(crate) struct Gate {
     pub(crate) refusals: Arc<Refusals>,
 }
 
-#[allow(dead_code, reason = "for the Linux sandbox")]
 impl Making for Gate {
     fn is_making(&self, path: &Path) -> bool {
         self.made.lock().has_secret(path)
     }
 }
 
+#[allow(dead_code, reason = "for the Linux sandbox")]
 impl Gate {
     pub(super) fn new(
         files: Files,
