@@ -15,6 +15,6 @@ pub mod report;
 
 pub use crate::{
     beginning::{Beginning, beginning},
-    clean::Cleaner,
+    clean::{Cleaner, TERMINAL_COLUMNS, TERMINAL_ROWS},
     excerpt::excerpt,
 };

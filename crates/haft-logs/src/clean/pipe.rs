@@ -1,25 +1,29 @@
-//! Turns what a program wrote for a terminal into plain lines.
+//! Cleans what a program wrote to a pipe, where only the last line can be redrawn.
 
-use bstr::ByteSlice;
 use memchr::{memchr, memrchr};
 
-/// The most of an unfinished line that is held back in case it is redrawn.
-const MAX_PENDING: usize = 64 * 1024;
+use super::{
+    MAX_PENDING,
+    redraw::Redraws,
+    utf8::{decode, whole_len},
+};
+
+/// The most CRs in a row that count as line endings.
+const MAX_RETURNS: usize = 1000;
 
 const BELL: u8 = 0x07;
 const BACKSPACE: u8 = 0x08;
 const ESCAPE: u8 = 0x1b;
 
 /// Strips a stream of escape sequences, control characters and redrawn progress lines.
-///
-/// The stream may be split anywhere, even inside a sequence or a character.
 #[derive(Default)]
-pub struct Cleaner {
+pub(super) struct Pipe {
     /// The latest drawing of the unfinished line. Bytes, since it may stop in mid-character.
     line: Vec<u8>,
-    /// The cursor is back at the margin. The line stands until text replaces it, which is all
-    /// that tells a redraw from a CRLF.
-    returned: bool,
+    /// How many times the cursor has gone back to the margin since the last text. The line
+    /// stands until more text comes, which is all that tells a lone CR from a CRLF.
+    returns: usize,
+    redraws: Redraws,
     /// The escape sequence that the stream is in the middle of.
     sequence: Option<Sequence>,
 }
@@ -36,9 +40,9 @@ enum Sequence {
     String,
 }
 
-impl Cleaner {
+impl Pipe {
     /// Appends to `out` the lines that `bytes` completes, and any overlong unfinished one.
-    pub fn push(&mut self, mut bytes: &[u8], out: &mut String) {
+    pub(super) fn push(&mut self, mut bytes: &[u8], out: &mut String) {
         while let Some((&byte, rest)) = bytes.split_first() {
             if let Some(sequence) = self.sequence.take()
                 && self.advance(sequence, byte)
@@ -51,8 +55,8 @@ impl Cleaner {
             let Some((&control, rest)) = rest.split_first() else { break };
             match control {
                 ESCAPE => self.sequence = Some(Sequence::Begun),
-                b'\r' => self.returned = true,
-                BACKSPACE if !self.returned => {
+                b'\r' => self.returns = (self.returns + 1).min(MAX_RETURNS),
+                BACKSPACE if self.returns == 0 => {
                     let (_, len) = bstr::decode_last_utf8(&self.line);
                     self.line.truncate(self.line.len() - len);
                 }
@@ -63,14 +67,14 @@ impl Cleaner {
     }
 
     /// The unfinished last line as it stands. Later output may still redraw it.
-    pub fn pending(&self) -> String {
+    pub(super) fn pending(&self) -> String {
         let mut text = String::new();
         decode(&self.line[..whole_len(&self.line)], &mut text);
         text
     }
 
     /// Ends the stream, appending the unfinished last line with no newline.
-    pub fn finish(&mut self, out: &mut String) {
+    pub(super) fn finish(&mut self, out: &mut String) {
         decode(&std::mem::take(self).line, out);
     }
 
@@ -92,7 +96,13 @@ impl Cleaner {
             (Control(_), b' '..=b'?') => Some(sequence),
             // "Go to the first column", which Node's tools send in place of a CR.
             (Control(0 | 1), b'G') => {
-                self.returned = true;
+                self.returns = 1;
+                self.redraws.confirm();
+                None
+            }
+            // "Erase the line", or the screen below.
+            (Control(_), b'K' | b'J') => {
+                self.redraws.confirm();
                 None
             }
             (_, b'0'..=b'~') => None,
@@ -104,7 +114,12 @@ impl Cleaner {
     /// Takes text with no control characters but tabs and newlines.
     fn write(&mut self, mut text: &[u8], out: &mut String) {
         let Some(&next) = text.first() else { return };
-        if std::mem::take(&mut self.returned) && next != b'\n' {
+        let returns = std::mem::take(&mut self.returns);
+        if returns > 0 && next != b'\n' {
+            if !self.redraws.replaces(&self.line) {
+                decode(&self.line, out);
+                out.extend(std::iter::repeat_n('\n', returns));
+            }
             self.line.clear();
         }
         if let Some(last) = memrchr(b'\n', text) {
@@ -113,6 +128,7 @@ impl Cleaner {
             self.line.extend_from_slice(&text[..first]);
             decode(&self.line, out);
             self.line.clear();
+            self.redraws = Redraws::default();
             decode(&text[first..=last], out);
             text = &text[last + 1..];
         }
@@ -153,31 +169,12 @@ fn plain_len(bytes: &[u8]) -> usize {
     len + rest.iter().take_while(|b| !b.is_ascii_control() || matches!(b, b'\t' | b'\n')).count()
 }
 
-/// The length of `bytes` without a last character that more bytes could complete.
-fn whole_len(bytes: &[u8]) -> usize {
-    let end = &bytes[bytes.len().saturating_sub(3)..];
-    let last = ByteSlice::utf8_chunks(end).last().filter(|chunk| chunk.incomplete());
-    bytes.len() - last.map_or(0, |chunk| chunk.invalid().len())
-}
-
-/// Appends `bytes` as text, without the control characters U+0080 to U+009F.
-fn decode(bytes: &[u8], out: &mut String) {
-    // `from_utf8` is several times faster on valid text than the lossy decoder.
-    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-    // In UTF-8 they all begin with this byte.
-    if memchr(0xc2, bytes).is_some() {
-        out.extend(text.chars().filter(|c| !matches!(c, '\u{80}'..='\u{9f}')));
-    } else {
-        out.push_str(&text);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn clean<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
-        let mut cleaner = Cleaner::default();
+        let mut cleaner = Pipe::default();
         let mut out = String::new();
         for piece in pieces {
             cleaner.push(piece, &mut out);
@@ -192,7 +189,7 @@ mod tests {
             (b"one\n\n\ttwo\nthree", "one\n\n\ttwo\nthree"),
             (b"\x1b[1;38;5;196merror\x1b[0m: no\x1b(B\x1b[?25h\x1b7\n", "error: no\n"),
             (b"\x1b]0;title\x07a \x1b]8;;file:///b\x1b\\b\x1b]8;;\x1b\\\n", "a b\n"),
-            (b"a\x1b]0;endless\nb\x1b[1;\nc\x1b\nd\x1bPq\re\n", "a\nb\nc\ne\n"),
+            (b"a\x1b]0;endless\nb\x1b[1;\nc\x1b\nd\x1bPq\re\n", "a\nb\nc\nd\ne\n"),
             (b"a\r\nb\r\r\n\r\nc\r", "a\nb\n\nc"),
             (b"10% of it\r50%\rdone\r\x1b[K\nnext\n", "done\nnext\n"),
             (b"1/2\x1b[2K\x1b[1G2/2\x1b[11G!\n", "2/2!\n"),
@@ -210,6 +207,39 @@ mod tests {
     }
 
     #[test]
+    fn a_lone_cr_ends_a_line_of_text() {
+        for (input, expected) in [
+            ("result\r", "result"),
+            ("result\rnext\n", "result\nnext\n"),
+            ("line 1\rline 2\r\rline 3\r", "line 1\nline 2\n\nline 3"),
+            ("on 1/2/2020\r- a\r| b |\rup 5%\rend\n", "on 1/2/2020\n- a\n| b |\nup 5%\nend\n"),
+            ("\r1\r2\none\rtwo\n", "2\none\ntwo\n"),
+            ("Fetching\r1%\r2%\rdone\n", "Fetching\ndone\n"),
+        ] {
+            assert_eq!(clean([input.as_bytes()]), expected);
+            assert_eq!(clean(input.as_bytes().chunks(1)), expected);
+        }
+    }
+
+    #[test]
+    fn progress_leaves_its_last_state() {
+        for input in [
+            "\ritem a\ritem b\rdone\n",
+            "item a\r\x1b[Kitem b\r\x1b[Kdone\n",
+            "Receiving objects:  50% (1/2)\rdone\n",
+            "file 1/3\rfile 2 of 3\rdone\n",
+            "[#  ]\r[## ]\rdone\n",
+            "1.2 MB 3 MB/s\r      \rdone\n",
+            "| wait\r/ wait\r- wait\r\\ wait\rdone\n",
+            "⠋ wait\rdone\n",
+            "Loading...\rdone\n",
+        ] {
+            assert_eq!(clean([input.as_bytes()]), "done\n", "{input:?}");
+            assert_eq!(clean(input.as_bytes().chunks(1)), "done\n", "{input:?}");
+        }
+    }
+
+    #[test]
     fn finds_every_control_character_at_every_offset() {
         for byte in 0..=u8::MAX {
             let plain = !byte.is_ascii_control() || b"\t\n".contains(&byte);
@@ -223,7 +253,7 @@ mod tests {
 
     #[test]
     fn shows_the_unfinished_line_without_consuming_it() {
-        let mut cleaner = Cleaner::default();
+        let mut cleaner = Pipe::default();
         let mut out = String::new();
         cleaner.push(b"done\n1%\r\x1b[1m2% \xc3", &mut out);
         assert_eq!((out.as_str(), cleaner.pending().as_str()), ("done\n", "2% "));
@@ -234,7 +264,7 @@ mod tests {
     #[test]
     fn flushes_an_endless_line_between_characters() {
         let line = "日".repeat(100_000);
-        let mut cleaner = Cleaner::default();
+        let mut cleaner = Pipe::default();
         let mut out = String::new();
         for piece in line.as_bytes().chunks(1000) {
             cleaner.push(piece, &mut out);
