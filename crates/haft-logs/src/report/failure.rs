@@ -17,10 +17,13 @@ pub struct Failure {
     pub line: Option<u32>,
     /// The start of all that the runner printed about it.
     pub trace: String,
+    /// The end of what the test printed. Jest and Node do not say which test printed what, so with
+    /// them it can include what other tests did.
+    pub output: String,
 }
 
 impl Failure {
-    /// Traces are left out, as they hold times and thread ids.
+    /// Traces and output are left out, as they hold times and thread ids.
     pub(crate) fn is_same_as(&self, other: &Failure) -> bool {
         (&self.name, &self.file, self.line, &self.message)
             == (&other.name, &other.file, other.line, &other.message)
@@ -36,5 +39,21 @@ impl Failure {
             entry.push_str(&format!("\n{}", self.message));
         }
         entry
+    }
+
+    /// What follows its entry: as much of the output as takes `room` bytes of a summary.
+    pub(crate) fn output_entry(&self, room: usize) -> String {
+        let mut output = self.output.clone();
+        while !output.is_empty() {
+            let entry = format!("\nOutput:{}", text::indent(&format!("\n{output}")));
+            let size = text::indent(&entry).len();
+            if size <= room {
+                return entry;
+            }
+            // Dropping a line saves its indent too, so the cut is made in steps.
+            output =
+                text::tail(&output, output.len() - (size - room).min(output.len().div_ceil(4)));
+        }
+        String::new()
     }
 }

@@ -2,15 +2,17 @@
 
 use super::{
     invocation::{Invocation, Runner},
-    maven, project,
-    tally::Selector,
+    maven, node, paths,
+    project::{self, Read},
+    shell,
 };
 
 /// Programs that hand their arguments to a shell, which would undo the quoting.
 const REPARSING: &[&str] = &["eval", "ssh", "watch", "su", "trap", "parallel", "-c"];
 
-/// Adds a filter on test names to `command`, in the way that its runner takes one.
+/// Adds a filter to `command`, in the way that its runner takes one.
 ///
+/// The path of a file or a folder runs the tests in it, and other text those whose names match.
 /// A filter that starts with `-` is taken as the runner's own options. Either way it is quoted,
 /// so the shell sees only text. `read` gives the text of a file of the project.
 pub fn with_filter(
@@ -31,14 +33,34 @@ pub fn with_filter(
     let mut runner = invocation.runner;
     if runner == Some(Runner::Script) {
         let script = invocation.script().and_then(|name| project::script(read, name));
-        runner = script.and_then(|script| Invocation::find(&script)?.runner);
+        let inner = script.as_deref().and_then(Invocation::find);
+        runner = inner.as_ref().and_then(|inner| inner.runner);
+        // A script's own paths would widen the run, and Node takes no option after them.
+        if let (Some(script), Some(inner)) = (&script, &inner)
+            && let Some(runner @ (Runner::Node | Runner::Jest | Runner::Vitest | Runner::Mocha)) =
+                runner
+            && (runner == Runner::Node || paths::is_path(runner, filter, read))
+            && inner.has_paths(read)
+        {
+            return with_filter_in_script(&invocation, script, filter, read);
+        }
         enter_script(&mut invocation);
     }
     if filter.starts_with('-') {
         let words = shlex::split(filter).ok_or("`filter` has an unclosed quote.")?;
         for word in words.iter() {
-            invocation.add(word);
+            if invocation.runner == Some(Runner::Node) {
+                invocation.insert(word);
+            } else {
+                invocation.add(word);
+            }
         }
+        return Ok(invocation.render());
+    }
+    if let Some(runner) = runner
+        && paths::is_path(runner, filter, read)
+    {
+        paths::select(&mut invocation, runner, filter, read);
         return Ok(invocation.render());
     }
     let option = match runner {
@@ -48,8 +70,17 @@ pub fn with_filter(
             None
         }
         Some(Runner::Nextest) => None,
-        Some(Runner::Pytest) if filter.contains(".py::") || filter.ends_with(".py") => None,
-        Some(Runner::Pytest) => Some("-k"),
+        Some(Runner::Pytest | Runner::Unittest) => Some("-k"),
+        Some(Runner::Node) => {
+            let option = format!("{}={filter}", node::NAME_OPTION);
+            invocation.remove_option(node::NAME_OPTION);
+            if invocation.runner == Some(Runner::Node) {
+                invocation.insert(&option);
+            } else {
+                invocation.add(&option);
+            }
+            return Ok(invocation.render());
+        }
         Some(Runner::Jest | Runner::Vitest) => Some("-t"),
         Some(Runner::Mocha) => Some("--grep"),
         Some(Runner::Go) => Some("-run"),
@@ -77,74 +108,29 @@ pub fn with_filter(
     Ok(invocation.render())
 }
 
+/// Puts the text of `script`, with the filter, in place of the command that runs it.
+fn with_filter_in_script(
+    invocation: &Invocation,
+    script: &str,
+    filter: &str,
+    read: Read,
+) -> Result<String, String> {
+    let mut command = with_filter(script, filter, read)?;
+    let alone = shell::commands(script).is_some_and(|commands| commands.len() == 1);
+    if !(alone && script.starts_with("node ")) {
+        // It may need the programs that the project has installed.
+        command = format!("npm exec -c {}", shell::quote(&command));
+    }
+    invocation.replace_script(&command).ok_or_else(|| {
+        "This script names its own files. Put the runner's command in `command` instead.".to_owned()
+    })
+}
+
 /// npm keeps options for itself up to `--`. pnpm and Yarn would pass the `--` on.
-fn enter_script(invocation: &mut Invocation) {
+pub(crate) fn enter_script(invocation: &mut Invocation) {
     if invocation.has("npm") {
         invocation.pass_on();
     }
-}
-
-/// A command that runs one test: `command` narrowed if possible, or else the runner's usual one.
-pub(crate) fn rerun(command: &str, selector: &Selector) -> Option<String> {
-    let (usual, program) = match selector.runner {
-        Runner::Cargo | Runner::Doctest => ("cargo test", Runner::Cargo),
-        Runner::Nextest => ("cargo nextest run", Runner::Nextest),
-        Runner::Pytest => ("pytest", Runner::Pytest),
-        Runner::Jest => ("npx jest", Runner::Jest),
-        Runner::Vitest => ("npx vitest run", Runner::Vitest),
-        Runner::Go => ("go test ./...", Runner::Go),
-        Runner::Maven => ("mvn test", Runner::Maven),
-        Runner::Gradle => ("gradle test", Runner::Gradle),
-        Runner::Mocha | Runner::Ctest | Runner::Script => return None,
-    };
-    let scripted = matches!(program, Runner::Jest | Runner::Vitest);
-    let fits = |runner| runner == program || (scripted && runner == Runner::Script);
-    let given = Invocation::find(command).filter(|it| it.runner.is_some_and(fits));
-    let mut invocation = given.or_else(|| Invocation::find(usual))?;
-
-    // An earlier filter would add its tests to the one, or clash with it.
-    match program {
-        Runner::Cargo => {
-            // Without these, an ignored test would not run again.
-            let ignored = invocation.has("--ignored") || invocation.has("--include-ignored");
-            invocation.remove_passed_on();
-            if selector.runner == Runner::Doctest && !invocation.has("--doc") {
-                invocation.add("--doc");
-            }
-            invocation.pass_on();
-            if ignored {
-                invocation.add("--include-ignored");
-            }
-        }
-        Runner::Nextest => {
-            invocation.remove_passed_on();
-            invocation.remove_option("-E");
-        }
-        // A path cannot be told from an option's value, and any path would widen the run.
-        Runner::Pytest => invocation.remove_if(|_| true),
-        Runner::Go => invocation.remove_option("-run"),
-        Runner::Maven => {
-            invocation.remove_option("-Dtest");
-            invocation.remove_if(|word| word == maven::ALLOW_EMPTY_MODULES);
-        }
-        Runner::Gradle => {
-            invocation.remove_option("--tests");
-            // `--tests` belongs to the task before it, and these two do not take it.
-            if invocation.has("build") || invocation.has("check") {
-                invocation.remove_if(|word| matches!(word, "build" | "check" | "test"));
-                invocation.add("test");
-            }
-        }
-        _ => {
-            invocation.remove_option("-t");
-            invocation.remove_option("--testNamePattern");
-            enter_script(&mut invocation);
-        }
-    }
-    for argument in selector.arguments.iter() {
-        invocation.add(argument);
-    }
-    Some(invocation.render())
 }
 
 /// Makes a name match itself in a JavaScript or Go pattern. `regex::escape` would also escape
@@ -165,7 +151,9 @@ mod tests {
     use super::*;
 
     fn read(name: &str) -> Option<String> {
-        let package = r#"{"scripts": {"test": "tsc && jest", "odd": "./check"}}"#;
+        let package = r#"{"scripts": {"test": "tsc && jest", "odd": "./check",
+            "node": "node --test", "glob": "node --test test/*.js",
+            "built": "tsc && node --test out"}}"#;
         (name == "package.json").then(|| package.to_owned())
     }
 
@@ -179,6 +167,13 @@ mod tests {
             ("python3 -m pytest", "a.py::b[1]", "python3 -m pytest 'a.py::b[1]'"),
             ("npm test", "adds", "npm test -- -t adds"),
             ("npm run odd", "--only x", "npm run odd -- --only x"),
+            ("python3 -m unittest -b", "adds", "python3 -m unittest -b -k adds"),
+            ("node --test a.js", "a b", "node --test '--test-name-pattern=a b' a.js"),
+            ("node --test --test-name-pattern a", "b", "node --test --test-name-pattern=b"),
+            ("node --test a.js", "--test-only", "node --test --test-only a.js"),
+            ("npm run node", "adds", "npm run node -- --test-name-pattern=adds"),
+            ("npm run glob | tail", "a", "node --test --test-name-pattern=a test/*.js | tail"),
+            ("yarn built", "a", "npm exec -c 'tsc && node --test --test-name-pattern=a out'"),
             ("yarn test", "adds", "yarn test -t adds"),
             ("pnpm exec vitest run", "adds", "pnpm exec vitest run -t adds"),
             ("go test -run=Old ./...", "TestA", "go test ./... -run TestA"),
@@ -212,6 +207,7 @@ mod tests {
         for (command, filter, reason) in [
             ("make test", "adds", how),
             ("npm run odd", "adds", how),
+            ("npm run glob -w a", "adds", "This script names its own files"),
             ("pytest", "-k 'open", "an unclosed quote"),
             ("pytest", "a\0b", "a NUL character"),
             ("pytest 'open", "adds", place),

@@ -9,7 +9,7 @@ use super::{
     filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Reader, Tally},
-    text::MAX_ENTRIES,
+    text::{MAX_ENTRIES, MAX_MESSAGE},
 };
 
 /// Subtests get their verdicts only when their parent ends, so many logs can be waiting.
@@ -22,6 +22,8 @@ pub(crate) struct Go {
     logs: HashMap<String, Case>,
     /// Whose log the next line belongs to.
     current_log: Option<String>,
+    /// Whether that test is still running, so that a line with no place is one that it printed.
+    running: bool,
     /// The tests of this package that failed.
     failed: Vec<String>,
     /// The last test and those of its parents that still count.
@@ -42,6 +44,7 @@ impl Reader for Go {
         let package = pattern!(r"^(ok  |FAIL|\?   )\t(\S+)\s(.*)");
         if let Some([name]) = pattern!(r"^=== (?:RUN|CONT|NAME) +(\S+)$").groups(line) {
             self.verbose = true;
+            self.running = true;
             self.current_log = Some(name.to_owned());
         } else if let Some([verdict, name]) = verdict.groups(line) {
             self.record_verdict(name, verdict);
@@ -65,6 +68,7 @@ impl Go {
         let panics = line.starts_with("panic: ") || line.starts_with("fatal error: ");
         if panics {
             self.current_log.get_or_insert_default();
+            self.running = false;
         }
         let Some(name) = &self.current_log else { return };
         if self.logs.len() >= MAX_LOGS && !self.logs.contains_key(name) {
@@ -76,6 +80,10 @@ impl Go {
             pattern!(r"^ *(\S+\.go):(\d+)(?::\d+)?: ?(.*)").groups(line)
         {
             case.locate(file, row);
+            // `t.Log` and `t.Error` look alike, so the error may come after the message is full.
+            if case.failure.message.len() >= MAX_MESSAGE {
+                case.add_to_output(line.trim_start());
+            }
             case.add_to_message(message);
             case.in_message = true;
         } else if panics {
@@ -85,10 +93,14 @@ impl Go {
             case.locate(file, row);
         } else if case.in_message && line.starts_with([' ', '\t']) {
             case.add_to_message(line);
+        } else if self.running {
+            case.add_to_output(line);
+            case.in_message = false;
         }
     }
 
     fn record_verdict(&mut self, name: &str, verdict: &str) {
+        self.running = false;
         self.ancestors.retain(|parent| {
             name.strip_prefix(parent.name.as_str()).is_some_and(|rest| rest.starts_with('/'))
         });
@@ -133,6 +145,7 @@ impl Go {
         // What the compiler said of other packages is still waiting for their turn.
         self.logs.retain(|name, _| !pattern!("^(?:Test|Example|Fuzz|Benchmark|$)").matches(name));
         self.ancestors.clear();
+        self.running = false;
         self.current_log = None;
     }
 
@@ -180,5 +193,11 @@ mod tests {
     #[test]
     fn nothing_matched() {
         check(fixture!("go-none"), "go test ./...", &["No tests ran"]);
+    }
+
+    #[test]
+    fn a_failure_keeps_what_it_printed() {
+        let failure = &Tests::parse(fixture!("go-print")).failures[0];
+        assert_eq!((failure.message.as_str(), failure.output.as_str()), ("got 4", "adding"));
     }
 }

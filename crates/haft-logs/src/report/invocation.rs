@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::shell::{self, Word};
+use super::{
+    project::Read,
+    shell::{self, Word},
+};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Runner {
@@ -11,6 +14,9 @@ pub(crate) enum Runner {
     Doctest,
     Nextest,
     Pytest,
+    Unittest,
+    /// `node --test`.
+    Node,
     Jest,
     Vitest,
     Mocha,
@@ -48,11 +54,13 @@ const WRAPPERS: &[&str] = &[
 pub(crate) struct Invocation<'a> {
     line: &'a str,
     words: Vec<Word>,
-    /// The index of the word that names the runner.
+    /// The index of the word that names the runner. For Node that is `--test`.
     program: usize,
     /// Spans of `line`, each a word with the blanks before it. No two overlap.
     removed: Vec<Range<usize>>,
-    /// Arguments to put at the end, not yet quoted.
+    /// Arguments to put right after the word at `program`, quoted.
+    inserted: Vec<String>,
+    /// Arguments to put at the end, quoted.
     added: Vec<String>,
     pub runner: Option<Runner>,
 }
@@ -65,7 +73,15 @@ impl<'a> Invocation<'a> {
                 Some((program, runner)) => (program, Some(runner)),
                 None => (0, None),
             };
-            Invocation { line, words, program, removed: Vec::new(), added: Vec::new(), runner }
+            Invocation {
+                line,
+                words,
+                program,
+                removed: Vec::new(),
+                inserted: Vec::new(),
+                added: Vec::new(),
+                runner,
+            }
         });
         invocations.max_by_key(|invocation| invocation.runner.is_some())
     }
@@ -109,6 +125,61 @@ impl<'a> Invocation<'a> {
         }
     }
 
+    /// Whether the runner is told which files or folders to run.
+    pub(crate) fn has_paths(&self, read: Read) -> bool {
+        !self.paths(read).is_empty()
+    }
+
+    pub(crate) fn remove_paths(&mut self, read: Read) {
+        for index in self.paths(read) {
+            self.remove(index);
+        }
+    }
+
+    /// The indices of the arguments that name what to run, and are surely no option's value.
+    fn paths(&self, read: Read) -> Vec<usize> {
+        let is_path = |&index: &usize| {
+            let word = &self.words[index].text;
+            let before = &self.words[index - 1].text;
+            if word.starts_with('-') || self.may_take_value(before) {
+                return false;
+            }
+            matches!(self.runner, Some(Runner::Node | Runner::Unittest | Runner::Pytest))
+                || word.contains(['/', '*', '.'])
+                || (word != "run" && read(word).is_some())
+        };
+        (self.program + 1..self.words.len()).filter(is_path).collect()
+    }
+
+    /// Node has few options with values. Of other runners', only the usual flags are known.
+    fn may_take_value(&self, word: &str) -> bool {
+        let node_options = pattern!(concat!(
+            r"^(?:-[rC]|--(?:import|require|conditions|env-file|(?:experimental-)?loader",
+            r"|test-(?:reporter.*|.*-pattern|concurrency|timeout|shard|isolation|coverage-.*)))$"
+        ));
+        let flags = pattern!(concat!(
+            r"^(?:--|-[vqxsbf]+|-(?:race|short|cover|failfast)|--(?:run|verbose|quiet|buffer",
+            r"|failfast|ci|coverage|runInBand|silent|globals|recursive|passWithNoTests))$"
+        ));
+        match self.runner {
+            _ if !word.starts_with('-') || word.contains('=') => false,
+            Some(Runner::Node) => node_options.matches(word),
+            Some(Runner::Unittest) if word == "-s" => true,
+            _ => !flags.matches(word),
+        }
+    }
+
+    /// The line with `command` in place of one such as `npm test`. `None` if that has more words,
+    /// which would be lost.
+    pub(crate) fn replace_script(&self, command: &str) -> Option<String> {
+        let words = &self.words[self.program..];
+        let verbs = words.iter().filter(|word| word.text == "run").count();
+        let [first, .., last] = words else { return None };
+        let mut line = self.line.to_owned();
+        line.replace_range(first.span.start..last.span.end, command);
+        (words.len() - verbs == 2).then_some(line)
+    }
+
     /// Removes `--` and all after it.
     pub(crate) fn remove_passed_on(&mut self) {
         let start = self.words.iter().rposition(|word| word.text == "--");
@@ -127,7 +198,23 @@ impl<'a> Invocation<'a> {
     }
 
     pub(crate) fn add(&mut self, argument: &str) {
-        self.added.push(argument.to_owned());
+        self.added.push(shell::quote(argument));
+    }
+
+    /// Adds text that the shell is meant to expand.
+    pub(crate) fn add_unquoted(&mut self, text: String) {
+        self.added.push(text);
+    }
+
+    /// Adds an argument before those that the runner has.
+    pub(crate) fn insert(&mut self, argument: &str) {
+        self.inserted.push(shell::quote(argument));
+    }
+
+    /// Makes the runner's arguments start after `verb`, if it is among them.
+    pub(crate) fn skip_past(&mut self, verb: &str) {
+        let found = self.words[self.program..].iter().position(|word| word.text == verb);
+        self.program += found.unwrap_or(0);
     }
 
     /// Adds `--`, unless it is there.
@@ -138,14 +225,18 @@ impl<'a> Invocation<'a> {
     }
 
     /// The whole line, changed. All else stays as it was written.
-    pub(crate) fn render(mut self) -> String {
-        let end = self.words.last().map_or(0, |word| word.span.end);
-        let added = self.added.iter().map(|argument| format!(" {}", shell::quote(argument)));
+    pub(crate) fn render(self) -> String {
+        let spaced = |arguments: &[String]| arguments.iter().map(|it| format!(" {it}")).collect();
+        let after = |word: Option<&Word>| word.map_or(0..0, |word| word.span.end..word.span.end);
+        let mut edits: Vec<(Range<usize>, String)> = vec![
+            (after(self.words.get(self.program)), spaced(&self.inserted)),
+            (after(self.words.last()), spaced(&self.added)),
+        ];
+        edits.extend(self.removed.iter().map(|span| (span.clone(), String::new())));
+        edits.sort_by_key(|(span, _)| span.start);
         let mut line = self.line.to_owned();
-        line.insert_str(end, &added.collect::<String>());
-        self.removed.sort_by_key(|span| span.start);
-        for span in self.removed.into_iter().rev() {
-            line.replace_range(span, "");
+        for (span, text) in edits.into_iter().rev() {
+            line.replace_range(span, &text);
         }
         line
     }
@@ -160,6 +251,10 @@ fn identify(words: &[Word]) -> Option<(usize, Runner)> {
             "cargo" if follows("nextest") => Runner::Nextest,
             "cargo" if follows("test") || follows("t") => Runner::Cargo,
             "pytest" | "py.test" => Runner::Pytest,
+            "unittest" => Runner::Unittest,
+            "node" | "tsx" if follows("--test") => {
+                return Some((words.iter().rposition(|it| it.text == "--test")?, Runner::Node));
+            }
             "jest" | "jest.js" | "react-scripts" => Runner::Jest,
             "vitest" => Runner::Vitest,
             "mocha" => Runner::Mocha,

@@ -3,6 +3,7 @@
 use super::{
     filter::escape,
     invocation::Runner,
+    jest_console::Console,
     tally::{Case, Counts, Reader, Tally},
 };
 
@@ -11,28 +12,36 @@ pub(crate) struct Jest {
     tally: Tally,
     /// The file being reported, if it failed.
     file: Option<String>,
+    console: Console,
 }
 
 impl Reader for Jest {
     fn read(&mut self, line: &str) {
+        if self.tally.current.is_none() || Console::starts_early_entry(line) {
+            self.close();
+            self.console.read(line);
+        }
         // A project's display name can come before the file, and the time and heap size after.
         let suite = pattern!(r"^ ?(PASS|FAIL) +(?:\S+ +)??(\S+\.\w+)(?: \(.*\))?$");
         if let Some([verdict, file]) = suite.groups(line) {
-            self.tally.close();
+            self.close();
+            self.console.start_file();
             self.file = (verdict == "FAIL").then(|| file.trim_start_matches("./").to_owned());
         } else if let Some([list]) = pattern!(r"^Tests: +(.*\d+ total)$").groups(line) {
-            self.tally.close();
+            self.close();
             self.file = None;
             self.tally.count(Counts::from_list(list));
         } else if line.starts_with("No tests found, exiting with code") {
             self.tally.count(Counts::default());
-        } else if let (Some(title), Some(file)) = (line.strip_prefix("  ● "), &self.file) {
-            self.tally.close();
+        } else if let Some(title) = line.strip_prefix("  ● ")
+            && let Some(file) = self.file.clone()
+        {
+            self.close();
             if title != "Console" {
-                self.tally.open(start(file, title));
+                self.tally.open(start(&file, title));
             }
         } else if !line.is_empty() && !line.starts_with(' ') {
-            self.tally.close();
+            self.close();
         } else if let Some(case) = &mut self.tally.current {
             case.add_to_trace(line.strip_prefix("    ").unwrap_or(line));
             let frame = pattern!(r"^ +at (?:.*? \()?(.+?):(\d+):\d+\)?$");
@@ -48,8 +57,23 @@ impl Reader for Jest {
     }
 
     fn finish(&mut self) -> Tally {
+        self.close();
         self.tally.take()
     }
+}
+
+impl Jest {
+    fn close(&mut self) {
+        if let Some(case) = &mut self.tally.current {
+            self.console.add_output(case);
+        }
+        self.tally.close();
+    }
+}
+
+/// Jest takes a path as a pattern too. Its dots match themselves, and read better bare.
+pub(crate) fn path_pattern(path: &str) -> String {
+    escape(path).replace(r"\.", ".")
 }
 
 fn start(file: &str, title: &str) -> Case {
@@ -57,8 +81,7 @@ fn start(file: &str, title: &str) -> Case {
     let mut case = Case::new(file, if whole_file { file } else { title });
     case.failure.file = Some(file.to_owned());
     case.in_message = true;
-    // Jest takes the path as a pattern too. Its dots match themselves, and read better bare.
-    let path = escape(file).replace(r"\.", ".");
+    let path = path_pattern(file);
     if whole_file {
         case.select(Runner::Jest, &[&path]);
     } else {
@@ -70,7 +93,7 @@ fn start(file: &str, title: &str) -> Case {
 
 #[cfg(test)]
 mod tests {
-    use super::super::outcome::check;
+    use super::super::{Tests, outcome::check};
 
     #[test]
     fn failed_comes_first_and_failures_are_repeated() {
@@ -93,5 +116,18 @@ mod tests {
     #[test]
     fn nothing_matched() {
         check(fixture!("jest-none"), "npx jest", &["No tests ran"]);
+    }
+
+    #[test]
+    fn a_failure_has_what_its_file_printed_above_it() {
+        let printed =
+            "talk.test.js:2: fine\ntalk.test.js:4: adding\n\ntwo\ntalk.test.js:5: careful";
+        for log in
+            [Vec::from_iter(fixture!("jest-console")), Vec::from_iter(fixture!("jest-verbose"))]
+        {
+            let tests = Tests::parse(log.into_iter());
+            assert_eq!(tests.failures[0].output, printed);
+            assert_eq!(tests.failures[1].output, format!("{printed}\ntalk.test.js:9: halving"));
+        }
     }
 }

@@ -62,7 +62,7 @@ impl Reader for Libtest {
                 self.read_running(line);
             }
             if let Some(case) = &mut self.output.current {
-                rust_output::read_line(case, line);
+                rust_output::read_line(case, line, self.state == State::Captured);
             }
         }
     }
@@ -142,6 +142,8 @@ mod tests {
             "  assertion `left == right` failed",
             "  left: 4",
             "  right: 5",
+            "  Output:",
+            "    adding",
             "FAILED tests::panics (src/lib.rs:11)",
             "  test did not panic as expected",
             "FAILED tests::returns",

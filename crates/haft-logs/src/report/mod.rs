@@ -23,6 +23,7 @@ macro_rules! fixture {
 
 mod build;
 mod compilers;
+mod ctest;
 mod diagnostic;
 mod failure;
 mod filter;
@@ -30,16 +31,24 @@ mod go;
 mod gradle;
 mod invocation;
 mod jest;
+mod jest_console;
 mod libtest;
 mod maven;
 mod nextest;
+mod node;
+mod node_spec;
+mod node_tap;
 mod outcome;
+mod paths;
 mod project;
 mod pytest;
+mod python;
+mod rerun;
 mod rust_output;
 mod shell;
 mod tally;
 mod text;
+mod unittest;
 mod vitest;
 
 pub use self::{

@@ -41,7 +41,13 @@ impl Reader for Nextest {
         {
             self.tally.close();
         } else if let Some(case) = &mut self.tally.current {
-            rust_output::read_line(case, line.strip_prefix("    ").unwrap_or(line));
+            let line = line.strip_prefix("    ").unwrap_or(line);
+            let framing = pattern!(concat!(
+                r"^(?: *std(?:out|err) ─+|--- STD(?:OUT|ERR): .*|---- .* stdout ----",
+                r"|running 1 test|failures:|test result: .*|test \S+ .*\.\.\. FAILED)$"
+            ));
+            let own = !framing.matches(line) && line.trim() != case.failure.name;
+            rust_output::read_line(case, line, own);
         }
     }
 
@@ -62,6 +68,8 @@ mod tests {
             "  assertion `left == right` failed",
             "  left: 4",
             "  right: 5",
+            "  Output:",
+            "    adding",
             "FAILED tests::panics (src/lib.rs:11)",
             "  test did not panic as expected",
             "FAILED tests::returns",

@@ -3,8 +3,11 @@
 //! A language's own manifest comes before a Makefile, which in such a project mostly wraps it,
 //! and `package.json` comes last of the manifests, since many projects have one only for assets.
 
-/// Gives the text of a file, an empty string for a folder or a binary, or `None`.
-type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
+use super::python;
+
+/// Gives the text of a file, an empty string for a binary, or `None`. For a folder it gives the
+/// names in it, one to a line, or an empty string if it does not list folders.
+pub(crate) type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 const CMAKE_BUILD: &str = "cmake -S . -B build && cmake --build build";
 
@@ -30,7 +33,7 @@ pub fn build_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     } else if has("CMakeLists.txt") {
         CMAKE_BUILD.to_owned()
     } else {
-        return None;
+        return python::build_command(read);
     })
 }
 
@@ -47,18 +50,18 @@ pub fn test_command(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
         format!("{maven} test")
     } else if let Some(gradle) = gradle(read) {
         format!("{gradle} test")
-    } else if configures_pytest(read) {
-        pytest(read)
+    } else if python::configures_pytest(read) {
+        python::pytest(read)
     } else if script(read, "test").is_some_and(|script| !script.contains("no test specified")) {
         format!("{} test", package_manager(read))
     } else if let Some(target) = make_target(read) {
         format!("make {target}")
     } else if has("CMakeLists.txt") {
         format!("{CMAKE_BUILD} && ctest --test-dir build --output-on-failure")
-    } else if ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"].into_iter().any(has)
-        || venv(read).is_some()
-    {
-        pytest(read)
+    } else if let Some(command) = python::test_command(read) {
+        command
+    } else if has_only_node_tests(read) {
+        "node --test".to_owned()
     } else {
         return None;
     })
@@ -73,8 +76,23 @@ pub(crate) fn script(read: Read, name: &str) -> Option<String> {
 }
 
 fn package_manager(read: Read) -> &'static str {
-    let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")];
-    locks.into_iter().find(|(lock, _)| read(lock).is_some()).map_or("npm", |(_, name)| name)
+    let package = read("package.json").unwrap_or_default();
+    let declared = pattern!(r#""packageManager"\s*:\s*"(\w+)@"#).groups(&package);
+    let signs = [
+        ("pnpm", ["pnpm-lock.yaml", "pnpm-workspace.yaml"]),
+        ("yarn", ["yarn.lock", ".yarnrc.yml"]),
+    ];
+    let found = signs.into_iter().find(|(name, files)| match declared {
+        Some([declared]) => declared == *name,
+        None => files.iter().any(|file| read(file).is_some()),
+    });
+    found.map_or("npm", |(name, _)| name)
+}
+
+/// Whether there is a folder in which Node looks for tests, and no other runner to claim it.
+fn has_only_node_tests(read: Read) -> bool {
+    let others = pattern!(r#""(?:jest|vitest|mocha|ava|tap|jasmine)""#);
+    read("test").is_some() && read("package.json").is_some_and(|package| !others.matches(&package))
 }
 
 fn maven(read: Read) -> Option<&'static str> {
@@ -98,25 +116,6 @@ fn make_target(read: Read) -> Option<&'static str> {
     let rules = || makefile.lines().filter_map(|line| rule.groups(line));
     let defined = |target: &&str| rules().any(|[names]| names.split(' ').any(|it| it == *target));
     ["test", "check"].into_iter().find(defined)
-}
-
-fn configures_pytest(read: Read) -> bool {
-    let mentions = |name| read(name).is_some_and(|text| text.contains("pytest"));
-    ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(|it| read(it).is_some())
-        || ["pyproject.toml", "setup.cfg", "tox.ini"].into_iter().any(mentions)
-}
-
-/// The interpreter is a link out of the project, which `read` may not be allowed to follow.
-fn venv(read: Read) -> Option<&'static str> {
-    let has = |folder: &str, name: &str| read(&format!("{folder}/{name}")).is_some();
-    [".venv", "venv"].into_iter().find(|it| has(it, "pyvenv.cfg") || has(it, "bin/python"))
-}
-
-fn pytest(read: Read) -> String {
-    match venv(read) {
-        Some(folder) => format!("{folder}/bin/python -m pytest"),
-        None => "python3 -m pytest".to_owned(),
-    }
 }
 
 #[cfg(test)]
@@ -146,6 +145,9 @@ mod tests {
         check(&[package], "npm run build", "npm test");
         check(&[package, ("pnpm-lock.yaml", "")], "pnpm run build", "pnpm test");
         check(&[package, ("yarn.lock", "")], "yarn run build", "yarn test");
+        let declared = r#"{"packageManager": "pnpm@9.1.0", "scripts": {"test": "node --test"}}"#;
+        check(&[("package.json", declared), ("yarn.lock", "")], "", "pnpm test");
+        check(&[("package.json", "{}"), ("test", "")], "", "node --test");
         let fresh = ("package.json", r#"{"scripts": {"test": "echo no test specified"}}"#);
         check(&[fresh, ("tsconfig.json", "")], "npx --no-install tsc", "");
         check(&[("package.json", "[1")], "", "");
@@ -158,5 +160,27 @@ mod tests {
         check(&[("Makefile", "test := 1\nlint check: all\n")], "make", "make check");
         let ctest = format!("{CMAKE_BUILD} && ctest --test-dir build --output-on-failure");
         check(&[("CMakeLists.txt", "")], CMAKE_BUILD, &ctest);
+    }
+
+    #[test]
+    fn python_runs_through_its_manager() {
+        let pytest = ("pyproject.toml", "[build-system]\n[tool.pytest.ini_options]");
+        check(&[pytest, ("uv.lock", "")], "uv build", "uv run python -m pytest");
+        check(&[pytest, ("poetry.lock", "")], "poetry build", "poetry run python -m pytest");
+        check(&[("pyproject.toml", "[tool.poetry]")], "", "poetry run python -m pytest");
+    }
+
+    #[test]
+    fn unittest_is_for_projects_that_have_nothing_else() {
+        let case = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass";
+        let folder = ("tests", "data\ntest_a.py");
+        let test = ("tests/test_a.py", case);
+        check(&[(".", "a.py\ntest_a.py"), ("test_a.py", case)], "", "python3 -m unittest -b");
+        check(&[folder, test, ("tests/__init__.py", "")], "", "python3 -m unittest -b");
+        check(&[folder, test], "", "python3 -m unittest discover -b -s tests");
+        check(&[folder, test, ("requirements-dev.txt", "pytest")], "", "python3 -m pytest");
+        check(&[folder, ("tests/test_a.py", "def test_a(): pass")], "", "python3 -m pytest");
+        let readme = ("README.md", "Run `python -m unittest`.");
+        check(&[("setup.py", ""), readme], "", "python3 -m unittest -b");
     }
 }

@@ -48,7 +48,9 @@ impl Reader for Pytest {
             (_, Some(["FAILURES" | "ERRORS"])) => self.enter(State::Traceback),
             (_, Some(["short test summary info"])) => self.enter(State::Summary),
             // A test can print a banner of its own.
-            (State::Captured, Some([title])) if !pattern!("summary|PASSES|^XF").matches(title) => {}
+            (State::Captured, Some([title])) if !pattern!("summary|PASSES|^XF").matches(title) => {
+                self.read_report(line)
+            }
             (_, Some(_)) => self.enter(State::Elsewhere),
             (State::Summary, None) => self.read_summary(line),
             (State::Traceback | State::Captured, None) => self.read_report(line),
@@ -78,8 +80,10 @@ impl Pytest {
         case.add_to_trace(line);
         if pattern!(r"^-+ Captured .* -+$").matches(line) {
             self.state = State::Captured;
+            return;
         }
         if self.state == State::Captured {
+            case.add_to_output(line);
             return;
         }
         let explanation = line.strip_prefix('E').filter(|it| it.is_empty() || it.starts_with(' '));
@@ -133,6 +137,8 @@ mod tests {
             "  RuntimeError: no database",
             "FAILED tests/test_math.py::test_adds[a - b] (tests/test_math.py:18)",
             "  assert (2 + 2) == 5",
+            "  Output:",
+            "    other.py:1: noise",
             "FAILED tests/test_math.py::TestHalf::test_odd (tests/test_math.py:22)",
             "  ValueError: odd number",
             "Rerun one: .venv/bin/python -m pytest tests/test_math.py::test_query",

@@ -5,8 +5,8 @@ use super::tally::Case;
 /// The most bytes of a test's own output that stay in its trace once it panics.
 const MAX_BEFORE_PANIC: usize = 1000;
 
-/// Reads a line that a Rust test printed.
-pub(crate) fn read_line(case: &mut Case, line: &str) {
+/// Reads a line that a Rust test printed. Only if it was `captured` is it sure to be this test's.
+pub(crate) fn read_line(case: &mut Case, line: &str, captured: bool) {
     let text = line.trim();
     let panic = pattern!(r"^thread '.*'(?: \(\d+\))? panicked at (.+):(\d+):\d+:$");
     if let Some([file, row]) = panic.groups(text) {
@@ -34,6 +34,17 @@ pub(crate) fn read_line(case: &mut Case, line: &str) {
         && pattern!(r"^(?:Error|error(?:\[\w+\])?): |^thread .* has overflowed").matches(text)
     {
         case.add_to_message(text);
+    } else if captured && !is_boilerplate(line) {
+        case.add_to_output(line);
     }
     case.add_to_trace(line);
+}
+
+/// Whether a line is a backtrace's, or what rustdoc puts around a test's output.
+fn is_boilerplate(line: &str) -> bool {
+    pattern!(concat!(
+        r"^(?: {2,3}\d+: \S| {13}at |note: Some details are omitted",
+        r"|Test executable failed |std(?:out|err):$)"
+    ))
+    .matches(line)
 }

@@ -96,6 +96,10 @@ impl Case {
         text::append(&mut self.failure.trace, line, MAX_TRACE);
     }
 
+    pub(crate) fn add_to_output(&mut self, line: &str) {
+        text::append_output(&mut self.failure.output, line);
+    }
+
     /// Sets the place, unless it is known already or lies in code that is not the project's.
     pub(crate) fn locate(&mut self, file: &str, line: &str) {
         let foreign = pattern!(r"node_modules/|^node:|-packages/|/lib/python\d|^/rustc/|^<");

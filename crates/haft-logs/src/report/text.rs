@@ -12,6 +12,8 @@ pub(crate) const MAX_NAME: usize = 300;
 pub(crate) const MAX_MESSAGE: usize = 600;
 /// The most bytes of a trace.
 pub(crate) const MAX_TRACE: usize = 3000;
+/// The most bytes of what one test printed.
+pub(crate) const MAX_OUTPUT: usize = 2000;
 /// The most bytes of a summary's list of entries.
 pub(crate) const MAX_SUMMARY: usize = 1900;
 
@@ -63,6 +65,29 @@ pub(crate) fn append(text: &mut String, line: &str, limit: usize) {
     text.push_str(&clip(line.trim_end(), limit - text.len()));
 }
 
+/// Adds a line to what a test printed. The end is what stays, as it is nearest to the failure.
+pub(crate) fn append_output(output: &mut String, line: &str) {
+    if !output.is_empty() {
+        output.push('\n');
+    }
+    output.push_str(line.trim_end());
+    // Cutting at every line would copy it all each time.
+    if output.len() > 2 * MAX_OUTPUT {
+        *output = tail(output, MAX_OUTPUT);
+    }
+}
+
+/// The end of `text` in at most `limit` bytes, from the start of a line if there is one. An
+/// ellipsis marks a cut.
+pub(crate) fn tail(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let Some(room) = limit.checked_sub(ELLIPSIS.len()) else { return String::new() };
+    let end = &text[text.ceil_char_boundary(text.len() - room)..];
+    format!("{ELLIPSIS}{}", &end[end.find('\n').unwrap_or(0)..])
+}
+
 /// As much of `file:line:column` as is known.
 pub(crate) fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) -> Option<String> {
     let file = clip(file?, MAX_NAME);
@@ -73,6 +98,11 @@ pub(crate) fn place(file: Option<&str>, line: Option<u32>, column: Option<u32>) 
     })
 }
 
+/// An entry as a summary has it, with all lines but the first indented.
+pub(crate) fn indent(entry: &str) -> String {
+    entry.replace('\n', "\n  ")
+}
+
 /// Adds entries to a summary, each on a new line, until one does not fit. Returns how many did.
 pub(crate) fn fill(
     summary: &mut String,
@@ -81,7 +111,7 @@ pub(crate) fn fill(
 ) -> usize {
     let mut shown = 0;
     for entry in entries {
-        let entry = entry.replace('\n', "\n  ");
+        let entry = indent(&entry);
         if summary.len() + entry.len() >= limit && shown > 0 {
             break;
         }

@@ -1,12 +1,17 @@
 //! The output of Vitest.
 
+use std::collections::HashMap;
+
 use super::{
     failure::Failure,
     filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Reader, Tally},
-    text::MAX_ENTRIES,
+    text::{self, MAX_ENTRIES},
 };
+
+/// Output comes before any verdict, so that of many tests can be waiting.
+const MAX_OUTPUTS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Vitest {
@@ -14,6 +19,10 @@ pub(crate) struct Vitest {
     /// Tests that failed in the same way are listed together, above one report.
     sharing: Vec<Case>,
     in_failures: bool,
+    /// What each test printed, by `file > name`, or by `file` for what was printed as it loaded.
+    outputs: HashMap<String, String>,
+    /// Whose output the next line belongs to.
+    printing: Option<String>,
 }
 
 impl Reader for Vitest {
@@ -21,14 +30,18 @@ impl Reader for Vitest {
         if let Some([list]) = pattern!(r"^ +Tests  (no tests|\d+ \w+.* \(\d+\))$").groups(line) {
             self.close();
             self.in_failures = false;
+            self.printing = None;
             self.tally.count(Counts::from_list(list));
         } else if line.starts_with("No test files found, exiting with code") {
             self.tally.count(Counts::default());
         } else if line.starts_with('⎯') {
             self.close();
+            self.printing = None;
             self.in_failures |= line.contains(" Failed ");
         } else if self.in_failures {
             self.read_failure(line);
+        } else {
+            self.read_output(line);
         }
     }
 
@@ -39,11 +52,34 @@ impl Reader for Vitest {
 }
 
 impl Vitest {
+    fn read_output(&mut self, line: &str) {
+        if let Some([test]) = pattern!(r"^std(?:out|err) \| (.+)").groups(line) {
+            if self.outputs.len() < MAX_OUTPUTS || self.outputs.contains_key(test) {
+                let output = self.outputs.entry(test.to_owned()).or_default();
+                // A blank line ends each block.
+                output.truncate(output.trim_end().len());
+            }
+            self.printing = Some(test.to_owned());
+        } else if pattern!(r"^ +[✓❯×↓] ").matches(line) {
+            self.printing = None;
+            if let Some([file]) = pattern!(r"^ ✓ (\S+) +\(\d+ tests?").groups(line) {
+                self.outputs.retain(|test, _| test.split(" > ").next() != Some(file));
+            }
+        } else if let Some(output) = self.printing.as_ref().and_then(|it| self.outputs.get_mut(it))
+        {
+            text::append_output(output, line);
+        }
+    }
+
     fn read_failure(&mut self, line: &str) {
         let title = pattern!(r"^ FAIL +(?:\|.*?\| +)?(.+?)(?: > (.+)| \[ .* \])?$");
         if let Some([file, name]) = title.groups(line) {
             if self.sharing.len() < MAX_ENTRIES {
-                self.sharing.push(start(file, name));
+                let mut case = start(file, name);
+                let test =
+                    if name.is_empty() { file.to_owned() } else { format!("{file} > {name}") };
+                case.failure.output = self.outputs.get(&test).cloned().unwrap_or_default();
+                self.sharing.push(case);
             }
         } else if let Some(case) = self.sharing.first_mut() {
             case.add_to_trace(line);
@@ -59,7 +95,8 @@ impl Vitest {
     fn close(&mut self) {
         let Some(report) = self.sharing.first().map(|case| case.failure.clone()) else { return };
         for mut case in self.sharing.drain(..) {
-            case.failure = Failure { name: case.failure.name, ..report.clone() };
+            let Failure { name, output, .. } = case.failure;
+            case.failure = Failure { name, output, ..report.clone() };
             self.tally.keep(case);
         }
     }
@@ -106,5 +143,12 @@ mod tests {
         let tests = Tests::parse(fixture!("vitest").skip_while(|it| !it.contains("Failed Tests")));
         let summary = tests.summary("npx vitest run");
         assert!(summary.ends_with(r"npx vitest run math.test.js -t 'adds \(small\)$'"));
+    }
+
+    #[test]
+    fn each_failure_has_its_own_output() {
+        let tests = Tests::parse(fixture!("vitest-console"));
+        let outputs: Vec<_> = tests.failures.iter().map(|it| it.output.as_str()).collect();
+        assert_eq!(outputs, ["adding\n\ntwo\ncareful", "halving"]);
     }
 }
