@@ -84,6 +84,9 @@ pub(crate) fn rerun(command: &str, selector: &Selector) -> Option<String> {
         _ => {
             invocation.remove_option("-t");
             invocation.remove_option("--testNamePattern");
+            if invocation.runner != Some(Runner::Script) {
+                invocation.remove_paths(&|_| None);
+            }
             enter_script(&mut invocation);
         }
     }

@@ -141,7 +141,7 @@ mod tests {
     #[test]
     fn a_test_is_rerun_by_file_and_name() {
         let tests = Tests::parse(fixture!("vitest").skip_while(|it| !it.contains("Failed Tests")));
-        let summary = tests.summary("npx vitest run");
+        let summary = tests.summary("npx vitest run src/");
         assert!(summary.ends_with(r"npx vitest run math.test.js -t 'adds \(small\)$'"));
     }
 
