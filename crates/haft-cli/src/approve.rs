@@ -16,6 +16,9 @@ pub(crate) struct Approve {
     /// Refuse it instead, with a reason for the model if you like
     #[arg(long, value_name = "REASON", num_args = 0..=1, default_missing_value = "")]
     refuse: Option<String>,
+    /// Also keep its rules for that workspace, so that it is not asked again
+    #[arg(long, requires = "id", conflicts_with = "refuse")]
+    always: bool,
     /// On a terminal, do not ask again after showing it
     #[arg(long, short, requires = "id", conflicts_with = "refuse")]
     yes: bool,
@@ -64,14 +67,25 @@ impl Approve {
                 return Err(Failure::Failed("Not approved. It is still waiting.".into()));
             }
         }
-        setup.block_on(runtime.answer(id, Answer::Approve))?;
-        show(io::stdout(), "Approved. The same call will now run, once.")
+        let rules = ask.map(|ask| ask.rules.join(", ")).filter(|it| self.always && !it.is_empty());
+        let Some(rules) = rules else {
+            setup.block_on(runtime.answer(id, Answer::Approve))?;
+            return show(io::stdout(), "Approved. The same call will now run, once.");
+        };
+        setup.block_on(runtime.answer(id, Answer::Always))?;
+        show(io::stdout(), &format!("Approved, and kept for that workspace: {rules}"))
     }
 }
 
 fn introduce(ask: &Waiting) -> Result {
     let Waiting { id, tool, caller, workspace, reasons, .. } = ask;
-    show(io::stdout(), &format!("{id}  {tool}, by {caller} in {workspace}\n{}", reasons.join("\n")))
+    let age = match ask.age().as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds => format!("{} h", seconds / 3600),
+    };
+    let heading = format!("{id}  {tool}, by {caller} in {workspace}, {age} ago");
+    show(io::stdout(), &format!("{heading}\n{}", reasons.join("\n")))
 }
 
 fn preview(ask: &Waiting) -> Result {

@@ -10,6 +10,7 @@ mod options;
 mod print;
 mod progress;
 mod request;
+mod rules;
 mod run;
 mod serve;
 mod stray_config;
@@ -56,6 +57,8 @@ enum Command {
     Undo(undo::Undo),
     /// List or answer the approvals that a client could not ask for
     Approve(approve::Approve),
+    /// List the rules in force, or drop one that was kept
+    Rules(rules::Rules),
     /// Show what is configured and what this machine can enforce
     Doctor,
     /// Serve files and commands to a haft on another machine, which starts this itself
@@ -102,13 +105,16 @@ impl From<haft::Error> for Failure {
 
 /// clap's own global flags would drop a `--deny` before the sub-command if there is one after it.
 fn command() -> clap::Command {
-    Cli::command().mut_subcommands(Options::augment_args)
+    Cli::command()
+        .mut_subcommands(|it| Options::augment_args(it.mut_subcommands(Options::augment_args)))
 }
 
 fn parse() -> Cli {
     let matches = command().get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    if let Some((_, later)) = matches.subcommand() {
+    let mut later = &matches;
+    while let Some((_, next)) = later.subcommand() {
+        later = next;
         cli.options =
             cli.options.then(Options::from_arg_matches(later).unwrap_or_else(|error| error.exit()));
     }
@@ -146,6 +152,7 @@ fn run(cli: Cli) -> Result {
         Command::Diff(which) => which.diff(&setup),
         Command::Undo(undo) => undo.run(&setup),
         Command::Approve(approve) => approve.run(&setup),
+        Command::Rules(rules) => rules.run(&setup),
         Command::Doctor => doctor::run(&setup),
         Command::Completions { .. } | Command::Guest => Ok(()),
     };

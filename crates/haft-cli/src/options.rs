@@ -189,6 +189,11 @@ impl Setup {
         self.options.config.as_deref().map(with_home).or(own)
     }
 
+    /// The config file that a server follows, which may be yet to be written.
+    pub(crate) fn followed_config(&self) -> PathBuf {
+        self.config().or(self.user_config.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn load_config(&self, root: &Path) -> Result<Option<Config>> {
         self.config().map(|file| Config::load(file, root)).transpose().map_err(usage)
     }

@@ -180,7 +180,7 @@ impl Screen {
 
 fn verdict(answer: &Answer) -> &'static str {
     match answer {
-        Answer::Approve | Answer::Remember => "approved",
+        Answer::Approve | Answer::Remember | Answer::Always => "approved",
         Answer::Edit { .. } => "edited",
         Answer::Refuse { .. } | Answer::Stop => "refused",
         _ => "not answered",

@@ -7,7 +7,8 @@ use std::{
 
 use haft::{
     Config, Error, ErrorKind,
-    mcp::{Server, http},
+    journal::Storage,
+    mcp::{Reload, Server, http},
 };
 use tokio::sync::oneshot;
 
@@ -33,6 +34,7 @@ impl Serve {
 }
 
 fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
+    let reload = Reload::new(setup.followed_config());
     let runtime = setup.runtime()?;
     crate::tools::warn(runtime.skill_problems())?;
     crate::stray_config::warn(setup, &runtime)?;
@@ -45,15 +47,20 @@ fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
                       themselves: press Ctrl-C, and add this to your client's configuration.";
         show(io::stderr(), &format!("{advice}\n\n{entry:#}"))?;
     }
-    let mut server = Server::new(runtime.clone());
+    let mut server = Server::new(runtime.clone()).follow(reload.clone());
     if let Some(name) = conversation {
         server = server.conversation(name);
     }
+    let apply = async || {
+        let builder = setup.builder().map_err(into_error)?;
+        runtime.adopt(&builder.journal(Storage::Off).build()?)
+    };
     setup.block_on(async {
         setup.imports.start_briefly(std::slice::from_ref(&runtime)).await;
         let served = tokio::select! {
             served = server.serve_stdio() => served,
             () = interruption()? => Ok(()),
+            () = reload.run(apply, tell) => Ok(()),
         };
         runtime.shutdown().await;
         served.map_err(|error| Failure::Failed(error.to_string()))
@@ -61,16 +68,23 @@ fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
 }
 
 fn over_http(setup: &Setup, address: &str) -> Result {
-    let service = service(setup)?;
-    setup.block_on(serve_http(setup, service, address))
+    let reload = Reload::new(setup.followed_config());
+    let service = service(setup)?.follow(reload.clone());
+    setup.block_on(serve_http(setup, service, address, &reload))
 }
 
-async fn serve_http(setup: &Setup, service: http::Builder, address: &str) -> Result {
-    let service = service.bind(address).await.map_err(|error| match error.kind() {
+async fn serve_http(
+    setup: &Setup,
+    builder: http::Builder,
+    address: &str,
+    reload: &Reload,
+) -> Result {
+    let bound = builder.bind(address).await.map_err(|error| match error.kind() {
         ErrorKind::InvalidArguments => usage(error),
         _ => Failure::Failed(error.to_string()),
     })?;
-    let runtimes = service.runtimes();
+    let callers = bound.callers();
+    let runtimes = callers.runtimes();
     let interrupted = interruption()?;
     if let Some(first) = runtimes.first() {
         crate::stray_config::warn(setup, first)?;
@@ -79,7 +93,7 @@ async fn serve_http(setup: &Setup, service: http::Builder, address: &str) -> Res
     if runtimes.len() > 1 {
         setup.imports.warn_of_sharing();
     }
-    show(io::stderr(), &format!("haft is serving MCP at {}", service.url()))?;
+    show(io::stderr(), &format!("haft is serving MCP at {}", bound.url()))?;
 
     let (stop, stopped) = oneshot::channel();
     let second_interrupt = async {
@@ -90,11 +104,13 @@ async fn serve_http(setup: &Setup, service: http::Builder, address: &str) -> Res
         again.await;
         Ok(())
     };
+    let apply = async || callers.replace(service(setup).map_err(into_error)?).await;
     let served = tokio::select! {
-        () = service.serve_until(async { _ = stopped.await }) => Ok(()),
+        () = reload.run(apply, tell) => Ok(()),
+        () = bound.serve_until(async { _ = stopped.await }) => Ok(()),
         ended = second_interrupt => ended,
     };
-    for runtime in runtimes {
+    for runtime in callers.runtimes() {
         runtime.shutdown().await;
     }
     served
@@ -109,10 +125,18 @@ fn service(setup: &Setup) -> Result<http::Builder> {
             Some(root) => setup.builder_in(Some(root)),
             None => setup.check_root().and_then(|()| setup.builder()),
         };
-        builder.map_err(|failure| match failure {
-            Failure::Usage(message) | Failure::Failed(message) => Error::invalid(message),
-            Failure::Reported => Error::invalid("its runtime could not be set up."),
-        })
+        builder.map_err(into_error)
     };
     Config::load(file, setup.root()).and_then(|config| config.service(builder)).map_err(usage)
+}
+
+fn into_error(failure: Failure) -> Error {
+    match failure {
+        Failure::Usage(message) | Failure::Failed(message) => Error::invalid(message),
+        Failure::Reported => Error::invalid("its runtime could not be set up."),
+    }
+}
+
+fn tell(news: &str) {
+    _ = show(io::stderr(), &format!("haft: {news}"));
 }

@@ -10,6 +10,21 @@ const UNKNOWN: &str = "what it does is only known at run time";
 /// The spellings of "force", as [`Flag::is`](crate::options::Flag::is) takes them.
 const FORCE: &str = "f --force --force-with-lease --force-if-includes";
 
+/// What a destructive git command puts at risk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Risk {
+    /// As a clause, such as "it rewrites history".
+    pub reason: &'static str,
+    /// Whether it is sure to reach no further than the repository and its files.
+    pub is_local: bool,
+}
+
+impl Risk {
+    pub(crate) fn of(reason: &'static str) -> Risk {
+        Risk { reason, is_local: ![PUBLISHES, UNKNOWN].contains(&reason) }
+    }
+}
+
 /// Why a git command needs more than a broad rule to allow it.
 pub(crate) struct Danger<'a> {
     pub(crate) reason: &'static str,
@@ -138,7 +153,8 @@ fn subcommand_danger<'a>(
         "prune" => always("it deletes unreachable commits", Vec::new()),
         "reset" => {
             let unknown = options.operands.iter().copied().filter(|word| word.could_be("--hard"));
-            when(DISCARDS, flags("--hard")).or_else(|| when(UNKNOWN, unknown.collect()))
+            when(DISCARDS, flags("--hard"))
+                .or_else(|| when("it may discard uncommitted changes", unknown.collect()))
         }
         "restore" if options.has("S --staged") => when(DISCARDS, flags("W --worktree")),
         "restore" => always(DISCARDS, Vec::new()),

@@ -26,6 +26,7 @@ mod word;
 mod wrappers;
 
 pub use self::{
+    git::Risk,
     pattern::{Fit, Pattern},
     script::{Script, parse},
     simple::Simple,

@@ -18,6 +18,14 @@ pub struct Script {
     pub has_pipeline: bool,
 }
 
+impl Script {
+    /// Whether all that it prints is text to be read in order, such as files or a diff, and none of
+    /// it is the log of some work.
+    pub fn only_shows_text(&self) -> bool {
+        self.commands.iter().all(Simple::only_shows_text)
+    }
+}
+
 /// Finds the commands in `line`, or gives a short reason why it cannot.
 pub fn parse(line: &str) -> Result<Script, String> {
     // Bash drops or stops at a NUL, depending on how the line reaches it.

@@ -1,7 +1,7 @@
 //! One simple command, and the questions that the policy asks about it.
 
 use super::{
-    git,
+    git::{self, Risk},
     word::{Word, quote},
 };
 
@@ -10,6 +10,14 @@ const CODE_LOADING_VARIABLES: &str = "PATH CDPATH HOME IFS ENV SHELL SHELLOPTS B
     PROMPT_COMMAND LD_* DYLD_* GCONV_PATH GIT_* XDG_CONFIG_HOME PAGER MANPAGER EDITOR VISUAL \
     LESSOPEN SSH_ASKPASS NODE_OPTIONS PYTHONHOME PYTHONSTARTUP PERL5OPT RUBYOPT JAVA_TOOL_OPTIONS \
     RUSTC RUSTC_WRAPPER RUSTC_WORKSPACE_WRAPPER RIPGREP_CONFIG_PATH";
+
+/// Programs that show files and folders, and those that stand between them in a line.
+const VIEWERS: &str = "[ awk bat cat cd column cut diff echo egrep fd find grep head hexdump jq ls nl od \
+    printf pwd rg sed sort strings tac tail test tr tree true uniq wc xxd yq zcat";
+
+/// The same among git's subcommands.
+const GIT_VIEWERS: &str =
+    "blame branch cat-file diff grep log ls-files ls-tree shortlog show status";
 
 /// What a [`Simple`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +96,8 @@ impl Simple {
 
     /// Why this can lose work or publish it, if it is destructive git. `exists` says whether a
     /// word names a path, which is all that tells `git checkout FILE` from a change of branch.
-    pub fn danger(&self, exists: &dyn Fn(&str) -> bool) -> Option<&'static str> {
-        git::danger(self.args_of("git")?, exists).map(|danger| danger.reason)
+    pub fn danger(&self, exists: &dyn Fn(&str) -> bool) -> Option<Risk> {
+        git::danger(self.args_of("git")?, exists).map(|danger| Risk::of(danger.reason))
     }
 
     /// The `.git` that this removes or guts, as far as that can be told, if it is such an `rm`.
@@ -111,6 +119,13 @@ impl Simple {
             |args: &[Word]| args.first().is_some_and(|it| it.is("-C") || it.is("clone"));
         let is_out = |args: &[Word]| args.first().is_some_and(|it| !it.is("."));
         self.args_of("git").is_some_and(is_elsewhere) || self.args_of("cd").is_some_and(is_out)
+    }
+
+    pub(crate) fn only_shows_text(&self) -> bool {
+        let subcommand = self.args_of("git").and_then(|args| git::globals(args).rest.first());
+        matches!(self.role, Role::Transparent | Role::Output | Role::Assignment)
+            || VIEWERS.split(' ').any(|viewer| self.args_of(viewer).is_some())
+            || subcommand.is_some_and(|word| GIT_VIEWERS.split(' ').any(|viewer| word.is(viewer)))
     }
 
     pub(crate) fn removed_repository(&self) -> Option<&Word> {

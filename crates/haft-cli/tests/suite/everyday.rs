@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    fixture::{Client, HAFT, assert_has, error_of, run, text_of},
+    fixture::{HAFT, assert_has, error_of, run, text_of},
     harness::require_program,
     project::{GUARDED, Way, each},
 };
@@ -35,15 +35,11 @@ fn a_program_that_loads_env_asks_and_never_succeeds_without_it() {
 #[test]
 fn the_command_waits_for_the_answer_which_can_be_remembered() {
     each(&GUARDED, PROJECT, |project| {
-        let mut client =
-            Client::start(&project.home, "2025-11-25", json!({"elicitation": {}}), &[]);
-        let call =
-            json!({"name": "bash", "arguments": {"command": format!("echo >> runs; {BUILD}")}});
-        let form = client.request("tools/call", call);
-        assert_has(form["params"]["message"].as_str().unwrap(), "Reading `.env`");
-        let answer = json!({"action": "accept", "content": {"decision": "remember"}});
-        client.send(json!({"jsonrpc": "2.0", "id": form["id"], "result": answer}));
-        assert_has(text_of(&client.receive()["result"]), "8080");
+        let mut client = project.serve_with_forms();
+        let call = json!({"command": format!("echo >> runs; {BUILD}")});
+        let (questions, result) = client.call_answering("bash", call, "remember");
+        assert_has(&questions[0], "Reading `.env`");
+        assert_has(text_of(&result), "8080");
         assert_eq!(project.home.text("runs").unwrap(), "\n");
         assert_eq!(error_of(&client.call("bash", json!({"command": "wc -l .env"}))), None);
     });

@@ -231,6 +231,33 @@ impl Client {
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         self.request("tools/call", json!({"name": tool, "arguments": arguments}))["result"].take()
     }
+
+    /// The result of a request, whatever the server announces before it.
+    #[cfg(target_os = "linux")]
+    pub fn reply_to(&mut self, method: &str, params: Value) -> Value {
+        self.begin(method, params);
+        let mut messages = std::iter::repeat_with(|| self.receive());
+        messages.find(|message| message.get("id").is_some()).unwrap()["result"].take()
+    }
+
+    /// Makes a call, and fills in each form with `decision`. Gives the questions, and the result.
+    #[cfg(target_os = "linux")]
+    pub fn call_answering(
+        &mut self,
+        tool: &str,
+        arguments: Value,
+        decision: &str,
+    ) -> (Vec<String>, Value) {
+        let mut questions = Vec::new();
+        let mut message = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        while let Some(question) = message["params"]["message"].as_str() {
+            questions.push(question.to_owned());
+            let answer = json!({"action": "accept", "content": {"decision": decision}});
+            self.send(json!({"jsonrpc": "2.0", "id": message["id"], "result": answer}));
+            message = self.receive();
+        }
+        (questions, message["result"].take())
+    }
 }
 
 impl Drop for Client {

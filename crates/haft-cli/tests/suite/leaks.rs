@@ -197,7 +197,7 @@ fn without_a_listener_what_is_planted_is_set_aside() {
 #[test]
 fn a_host_that_is_approved_for_one_command_is_closed_to_another() {
     each(&[Way::Plain, Way::Bare, Way::Unheard], "", |project| {
-        let (port, reached) = server("HTTP/1.1 200 OK\r\n\r\nthe user's");
+        let (port, reached) = server("HTTP/1.1 200 OK\r\n\r\nonly for one");
         let host = format!("localhost:{port}");
         let get = |to: &str, line: &str| {
             format!(
@@ -220,7 +220,7 @@ fn a_host_that_is_approved_for_one_command_is_closed_to_another() {
 
         for command in [direct, proxied] {
             let result = client.call("bash", json!({"command": command}));
-            assert!(!text_of(&result).contains("the user's"), "{result}");
+            assert!(!text_of(&result).contains("only for one"), "{result}");
         }
         assert_eq!(reached.try_iter().count(), 0);
     });
@@ -282,7 +282,7 @@ const RACER: &str = r#"
 fn another_thread_cannot_change_a_path_or_an_address_past_the_guard() {
     each(&GUARDED, "echo A > a; echo B > b", |project| {
         let (port, reached) = server("");
-        project.configure("policy.deny = ['read(./b)']");
+        project.configure(&format!("policy.deny = ['read(./b)', 'net(localhost:{port})']"));
         project.home.put("race.c", RACER);
         assert_has(
             project.bash(&format!("cc -w -pthread race.c -o race && ./race {port}")),

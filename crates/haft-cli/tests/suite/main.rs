@@ -4,12 +4,16 @@
 #[macro_use]
 extern crate haft_test_macros;
 
+#[cfg(target_os = "linux")]
+mod asking;
 mod backpressure;
 mod command_line;
 mod conversations;
 mod elicitation;
 #[cfg(target_os = "linux")]
 mod everyday;
+#[cfg(target_os = "linux")]
+mod everyday_git;
 mod fixture;
 mod gateway;
 mod guest;
@@ -31,6 +35,10 @@ mod manual;
 mod mcp_script;
 #[path = "../../../haft/tests/suite/model_server.rs"]
 mod model_server;
+#[cfg(target_os = "linux")]
+mod one_view;
+#[cfg(target_os = "linux")]
+mod output;
 mod pipelines;
 #[cfg(target_os = "linux")]
 mod project;
@@ -46,8 +54,12 @@ mod service;
 mod side_by_side;
 mod snapshots;
 mod stalls;
+#[cfg(target_os = "linux")]
+mod stores;
 mod telemetry;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod terminals;
 mod tool_names;
 mod web;
 

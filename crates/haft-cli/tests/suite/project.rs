@@ -174,6 +174,10 @@ impl Project {
         Client::start(&self.home, "2025-11-25", json!({}), &[])
     }
 
+    pub fn serve_with_forms(&self) -> Client {
+        Client::start(&self.home, "2025-11-25", json!({"elicitation": {}}), &[])
+    }
+
     /// Each path with its mode and a digest of its content. Undo leaves new objects in a repository,
     /// and git rewrites its index at will, so those two are left out.
     pub fn tree(&self) -> BTreeMap<PathBuf, String> {

@@ -40,9 +40,7 @@ fn our_environment_and_home_folder_are_not_there() {
         "",
     );
     assert!(!ran.out.contains("PRIVATE") && !ran.out.contains("X_TOKEN"), "{ran:?}");
-    assert_has(&ran.out, "Me\n");
-    // With no mounts, the user's caches are read-only.
-    assert_eq!(ran.out.contains("Me\n12\n"), home.has_namespaces(), "{ran:?}");
+    assert_has(&ran.out, "Me\n12\n");
     assert_eq!((home.text("../.cargo/own").unwrap(), home.text("../.cache/f")), ("1".into(), None));
     assert_eq!(home.haft(&["call", "bash", "cat ${XDG_CACHE_HOME:-~/.cache}/f"]).out, "cached\n");
     // What it keeps, its owner can read and remove.

@@ -452,3 +452,20 @@ fn a_sandboxed_server_lends_no_caller_the_reach_of_another() {
         }
     }
 }
+
+#[test]
+fn a_change_to_the_tokens_and_rules_reaches_the_running_service() {
+    let home = Home::with(&[("a", "words")]);
+    let service = Service::start(&home, &callers("", "", ""));
+    let read = json!({"name": "read", "arguments": {"path": "a"}});
+    assert_eq!(service.post(BLUE, read.clone()).status, 200);
+
+    let green = "green-0123456789abcdef";
+    home.put(CONFIG, &callers("policy.deny = ['read(./a)']", "", "").replace(BLUE, green));
+    assert_eq!(service.post(BLUE, read.clone()).status, 401);
+    assert_error(&service.call(green, "read", json!({"path": "a"})), "denied", "read(./a)");
+
+    home.put(CONFIG, "[[serve.token");
+    assert_eq!(service.post(BLUE, read).status, 401);
+    assert_error(&service.call(RED, "read", json!({"path": "a"})), "denied", "read(./a)");
+}

@@ -87,9 +87,10 @@ fn write(home: &Home, content: &str) -> Command {
 #[test]
 fn each_key_gives_its_answer() {
     let edit = [(PROMPT, "e\n"), ("[content]", "\n"), ("New value", "typed\n"), (PROMPT, "y\n")];
-    let cases: [(&[_], _, _); 8] = [
+    let cases: [(&[_], _, _); 9] = [
         (&[(PROMPT, "y\n")], "Replaced f", "new"),
         (&[("write(./f)", "a\n")], "Replaced f", "new"),
+        (&[("write(./f)", "m\n")], "Replaced f", "new"),
         (&edit, "The user edited", "typed"),
         (&[(PROMPT, "n\n")], "denied: The user refused this call", "old"),
         (&[(PROMPT, "r\n"), ("why", "Use tabs.\n")], "said: Use tabs.", "old"),
@@ -108,6 +109,8 @@ fn each_key_gives_its_answer() {
         terminal.until(ending);
         assert_eq!(exit_status(&mut terminal.child).success(), content != "old");
         assert_eq!(home.text("f").unwrap(), content);
+        let is_kept = home.haft(&["rules"]).out.contains("write(./f)");
+        assert_eq!(is_kept, dialogue[0].1 == "a\n");
     }
 }
 

@@ -32,7 +32,7 @@ fn the_default_list_is_small_and_has_search_only_with_a_provider() {
     {
         let (names, bytes) = listed(&[(name, "localhost")], &[]);
         assert_eq!(names, "fetch web_search");
-        assert!(bytes <= 13_000, "{bytes} bytes with {name}");
+        assert!(bytes < 14_000, "{bytes} bytes with {name}");
     }
 
     let unset = home.haft(&["call", "web_search", "a"]);

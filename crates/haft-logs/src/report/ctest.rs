@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{
-    filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Reader, Tally},
     text::MAX_ENTRIES,
+    text::escape,
 };
 
 #[derive(Default)]

@@ -2,9 +2,8 @@
 
 use super::{
     invocation::{Invocation, Runner},
-    maven, node, paths,
-    project::{self, Read},
-    shell,
+    maven, node, paths, project, shell,
+    text::Read,
 };
 
 /// Programs that hand their arguments to a shell, which would undo the quoting.
@@ -131,19 +130,6 @@ pub(crate) fn enter_script(invocation: &mut Invocation) {
     if invocation.has("npm") {
         invocation.pass_on();
     }
-}
-
-/// Makes a name match itself in a JavaScript or Go pattern. `regex::escape` would also escape
-/// `-`, `#` and `&`, which neither needs.
-pub(crate) fn escape(name: &str) -> String {
-    let mut escaped = String::with_capacity(name.len());
-    for character in name.chars() {
-        if r"\.+*?()|[]{}^$".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
-    }
-    escaped
 }
 
 #[cfg(test)]

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 
 use super::{
-    filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Reader, Tally},
+    text::escape,
     text::{MAX_ENTRIES, MAX_MESSAGE},
 };
 

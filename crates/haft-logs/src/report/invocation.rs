@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{
-    project::Read,
     shell::{self, Word},
+    text::Read,
 };
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

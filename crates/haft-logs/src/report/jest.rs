@@ -1,10 +1,10 @@
 //! The output of Jest.
 
 use super::{
-    filter::escape,
     invocation::Runner,
     jest_console::Console,
     tally::{Case, Counts, Reader, Tally},
+    text::escape,
 };
 
 #[derive(Default)]

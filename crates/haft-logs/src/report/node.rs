@@ -1,10 +1,10 @@
 //! What the two reporters of `node --test` have in common.
 
 use super::{
-    filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Tally},
     text,
+    text::escape,
 };
 
 /// The option that selects tests by name.

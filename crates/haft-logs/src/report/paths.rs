@@ -2,9 +2,8 @@
 
 use super::{
     invocation::{Invocation, Runner},
-    jest,
-    project::Read,
-    python, shell,
+    jest, python, shell,
+    text::Read,
 };
 
 /// The paths of the files that Node takes for tests, for `grep -E`.

@@ -3,11 +3,7 @@
 //! A language's own manifest comes before a Makefile, which in such a project mostly wraps it,
 //! and `package.json` comes last of the manifests, since many projects have one only for assets.
 
-use super::python;
-
-/// Gives the text of a file, an empty string for a binary, or `None`. For a folder it gives the
-/// names in it, one to a line, or an empty string if it does not list folders.
-pub(crate) type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
+use super::{python, text::Read};
 
 const CMAKE_BUILD: &str = "cmake -S . -B build && cmake --build build";
 

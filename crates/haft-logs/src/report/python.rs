@@ -1,6 +1,6 @@
 //! Choosing the commands for a Python project: its runner, and the interpreter to run it with.
 
-use super::project::Read;
+use super::text::Read;
 
 const MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 /// Where pytest is named by a project that uses it without configuring it.

@@ -121,3 +121,20 @@ pub(crate) fn fill(
     }
     shown
 }
+
+/// Makes a name match itself in a JavaScript or Go pattern. `regex::escape` would also escape
+/// `-`, `#` and `&`, which neither needs.
+pub(crate) fn escape(name: &str) -> String {
+    let mut escaped = String::with_capacity(name.len());
+    for character in name.chars() {
+        if r"\.+*?()|[]{}^$".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
+
+/// Gives the text of a file, an empty string for a binary, or `None`. For a folder it gives the
+/// names in it, one to a line, or an empty string if it does not list folders.
+pub(crate) type Read<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::{
     failure::Failure,
-    filter::escape,
     invocation::Runner,
     tally::{Case, Counts, Reader, Tally},
+    text::escape,
     text::{self, MAX_ENTRIES},
 };
 

@@ -65,6 +65,7 @@ impl Tool for Helper {
             model,
             system: &format!("{PROMPT}\n\n{}", cx.guidance(&scope)),
             scope: &scope,
+            offered: &cx.offered_in(&scope),
             limits: cx.limits(),
             cancel: cx.cancel(),
             listeners: &progress(cx.clone(), name.clone()),

@@ -95,6 +95,7 @@ impl Agent {
             model: &*self.model,
             system: &self.system,
             scope: &scope,
+            offered: &self.runtime.offered_in(&scope),
             limits: &self.limits,
             cancel: &self.cancel,
             listeners: &self.listeners,

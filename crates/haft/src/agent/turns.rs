@@ -1,6 +1,6 @@
 //! The loop, which agents and helpers share.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use super::{
     AgentEvent, Fault, Message, Reply, Request, Transcript,
@@ -9,7 +9,7 @@ use super::{
     model::{AnyModel, Remedy},
 };
 use crate::{
-    Call, Cancel, Error, ErrorKind, Limits, Outcome, Result, call::random_id, runtime::Scope,
+    Call, Cancel, Error, ErrorKind, Limits, Outcome, Result, Spec, call::random_id, runtime::Scope,
     wording::count,
 };
 
@@ -30,6 +30,8 @@ pub(super) struct Turns<'a> {
     pub(super) model: &'a dyn AnyModel,
     pub(super) system: &'a str,
     pub(super) scope: &'a Scope,
+    /// Those of its tools that the rules leave something to do.
+    pub(super) offered: &'a [Arc<Spec>],
     pub(super) limits: &'a Limits,
     pub(super) cancel: &'a Cancel,
     pub(super) listeners: &'a Listeners,
@@ -56,7 +58,7 @@ impl Turns<'_> {
         batch: impl Fn(Vec<Call>) -> F,
     ) -> Result<()> {
         let Transcript { messages, text, turns, .. } = transcript;
-        let mut budget = Budget::new(self.limits.context_tokens, self.system, &self.scope.tools);
+        let mut budget = Budget::new(self.limits.context_tokens, self.system, self.offered);
         let calls = messages.iter().flat_map(Message::calls);
         let mut ids: HashSet<String> = calls.map(|call| call.id.clone()).collect();
         let mut cut_off = 0;
@@ -121,7 +123,7 @@ impl Turns<'_> {
         let mut retries = 0;
         loop {
             let system = self.system;
-            let tools = &self.scope.tools;
+            let tools = self.offered;
             let listeners = self.listeners;
             let request = Request { system, messages, tools, listeners };
             let Fault { error, remedy } = match self.model.reply(&request).await {

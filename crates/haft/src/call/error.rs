@@ -144,6 +144,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Error {
+        self.0.kind = kind;
+        self
+    }
+
     /// Adds a sentence to the message.
     pub(crate) fn with_hint(mut self, advice: impl fmt::Display) -> Error {
         self.0.message = format!("{} {advice}", self.0.message);

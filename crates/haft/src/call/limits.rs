@@ -68,6 +68,9 @@ pub struct Limits {
     pub imported_bytes: usize,
     /// How long a tool may run, and how long a call may wait for earlier ones: 2 minutes.
     pub timeout: Duration,
+    /// How long an MCP client waits for a command: 50 seconds, since many give up at 60. After
+    /// that the command goes on as a job, if the `job` tool is offered.
+    pub reply_time: Duration,
     /// How long a reviewer has to answer: 10 minutes.
     pub approval_timeout: Duration,
     /// Calls that run at once: 64. The rest wait.
@@ -116,6 +119,7 @@ impl Default for Limits {
             page_cache_time: Duration::from_secs(600),
             imported_bytes: 24_000,
             timeout: Duration::from_secs(120),
+            reply_time: Duration::from_secs(50),
             approval_timeout: Duration::from_secs(600),
             concurrent_calls: 64,
             pending_calls: 10_000,

@@ -42,6 +42,8 @@ pub struct Call {
     pub(crate) turn: Option<String>,
     /// Whether the client that makes it may approve only what stays within the workspace.
     pub(crate) client_stays_inside: bool,
+    /// Whether that client may give up on a call that takes long.
+    pub(crate) replies_early: bool,
     pub(crate) cancel: Option<Cancel>,
     pub(crate) timeout: Option<std::time::Duration>,
     /// Which step it is of the pipeline that makes it.
@@ -64,6 +66,7 @@ impl Call {
             conversation: None,
             turn: None,
             client_stays_inside: false,
+            replies_early: false,
             cancel: None,
             timeout: None,
             step: None,

@@ -17,6 +17,28 @@ pub(crate) const MAX_LEN: usize = 4096;
 pub(crate) const SYSTEM_PROGRAMS: &str =
     "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin";
 
+pub(crate) const TMP: &str = "/tmp";
+
+/// What a caller's own `/tmp`, and its layer over the package stores, are called in the state folder.
+pub(crate) const TMP_FOLDER: &str = "haft-tmp";
+pub(crate) const LAYER_FOLDER: &str = "haft-layer";
+
+/// The path by which commands know a normal path in one of those two.
+pub(crate) fn as_commands_know_it(path: &Path) -> Option<PathBuf> {
+    memchr::memmem::find(path.as_os_str().as_bytes(), b"/haft-")?;
+    let is_at = |folder: &Path, name, top, depth| {
+        folder.ends_with(name) && folder.ancestors().nth(depth).is_some_and(|it| it.ends_with(top))
+    };
+    path.ancestors().find_map(|folder| {
+        let over = if is_at(folder, TMP_FOLDER, "tmp", 2) {
+            TMP
+        } else {
+            is_at(folder, LAYER_FOLDER, "cache", 3).then_some("/")?
+        };
+        Some(rebase(path, folder, over.as_ref()))
+    })
+}
+
 /// Turns a path as a caller wrote it into an absolute one, with `..` still in place.
 pub(crate) fn absolute(cwd: &Path, path: &Path) -> Result<PathBuf> {
     let bytes = path.as_os_str().as_encoded_bytes();
@@ -94,6 +116,8 @@ pub(crate) fn within(base: &Path, path: &Path) -> bool {
 
 /// Names a normal path for the model: relative to `cwd` where it lies below, and on one line.
 pub(crate) fn show(cwd: &Path, path: &Path) -> String {
+    let known = as_commands_know_it(path);
+    let path = known.as_deref().unwrap_or(path);
     let short = below(cwd, path).unwrap_or(path);
     match short.to_string_lossy() {
         name if name.is_empty() => ".".to_owned(),
@@ -106,6 +130,38 @@ pub(crate) fn show(cwd: &Path, path: &Path) -> String {
 pub(crate) fn show_given(cwd: &Path, path: &Path) -> String {
     let whole = absolute(cwd, path).unwrap_or_else(|_| cwd.join(path));
     show(cwd, &whole.components().collect::<PathBuf>())
+}
+
+/// For `serde(with)`. A path is text if it can be, and else a list of bytes.
+pub(crate) mod stored {
+    use std::{
+        ffi::OsString,
+        os::unix::ffi::OsStringExt,
+        path::{Path, PathBuf},
+    };
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => to.serialize_str(text),
+            None => path.as_os_str().as_encoded_bytes().serialize(to),
+        }
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Stored {
+            Text(PathBuf),
+            Bytes(Vec<u8>),
+        }
+
+        Ok(match Stored::deserialize(from)? {
+            Stored::Text(path) => path,
+            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        })
+    }
 }
 
 /// The real path of something on this machine that need not exist yet.

@@ -16,6 +16,9 @@ pub(crate) enum Need {
     /// A folder on this machine.
     #[allow(dead_code, reason = "for the command tools")]
     Disk,
+    /// Hosts that the model may choose.
+    #[allow(dead_code, reason = "for the web tools")]
+    Web,
 }
 
 /// What a tool tells the model and the runtime about itself.
@@ -40,6 +43,8 @@ pub struct Spec {
     pub(crate) aliases: Vec<(String, String)>,
     /// The schemas of arguments that are accepted but not advertised.
     pub(crate) unlisted: Map<String, Value>,
+    /// Those of them that change nothing about a call.
+    pub(crate) ignored: &'static [&'static str],
     main_argument: Option<String>,
     /// An argument that is JSON as text, but may come as the JSON itself.
     pub(crate) json_text: Option<&'static str>,
@@ -80,6 +85,7 @@ impl Spec {
             need: Need::Nothing,
             aliases: Vec::new(),
             unlisted: Map::new(),
+            ignored: &[],
             main_argument: None,
             json_text: None,
             words: None,
@@ -263,6 +269,12 @@ impl Spec {
     pub(crate) fn with_words(mut self, argument: &'static str, split: Split) -> Spec {
         self.words = Some((argument, split));
         self
+    }
+
+    /// Accepts arguments that other agents' tools have, and that this one has no use for.
+    pub(crate) fn with_ignored(mut self, arguments: &'static [&'static str]) -> Spec {
+        self.ignored = arguments;
+        self.with_unlisted(arguments)
     }
 
     /// Takes arguments out of the advertised schema. They are still accepted.

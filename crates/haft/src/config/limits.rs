@@ -52,5 +52,5 @@ limit_keys! {
         output_bytes, output_lines, line_chars, media_bytes, argument_bytes, write_bytes,
         file_bytes, entries, index_bytes, saved_bytes, journal_bytes, undo_file_bytes,
         concurrent_calls, pending_calls, call_depth;
-    times: timeout, approval_timeout, request_timeout, page_cache_time;
+    times: timeout, reply_time, approval_timeout, request_timeout, page_cache_time;
 }

@@ -88,6 +88,9 @@ pub struct Command {
     pub(crate) configured: usize,
     /// Whether it is a job from the start.
     pub(crate) background: bool,
+    /// Whether it becomes one if it runs for longer than the client would wait.
+    pub(crate) may_outlast_its_call: bool,
+    pub(crate) has_terminal: bool,
 }
 
 impl Command {
@@ -107,6 +110,8 @@ impl Command {
             sandboxed: true,
             configured: 0,
             background: false,
+            may_outlast_its_call: false,
+            has_terminal: false,
         }
     }
 

@@ -8,12 +8,10 @@ use std::{
 };
 
 use super::{
-    Cache, Command, Confinement, Consent, Gate, HostFilter, Reach, Refusals, Settings,
+    Command, Confinement, Consent, Gate, Guarantees, HostFilter, Reach, Settings,
     clean_trees::CleanTrees,
-    environment::value,
-    links::Links,
+    gate::{Credentials, Enclosing},
     path_scan::{PathScan, Scanner},
-    toolchains::{self, Toolchains},
     tracked_secrets::TrackedSecrets,
     view::SandboxView,
 };
@@ -23,7 +21,9 @@ use crate::{
     git::{Checkouts, Repositories},
     net::Endpoint,
     policy::{
-        Access, Cause, Evaluator, LocalFacts, Mode, Subject, Verdict, decide_connection, rules,
+        Access, Cause, Evaluator, LocalFacts, Mode, Subject, Verdict, decide_connection,
+        machine::{self, Links, Store, Toolchains, value},
+        rules,
     },
     store::Zone,
 };
@@ -48,10 +48,11 @@ pub(super) fn confine(
     cwd: &Path,
     env: &mut Vec<(OsString, OsString)>,
     groundwork: &Groundwork,
-    is_guarded: bool,
+    guarantees: &Guarantees,
     consent: Option<Consent>,
 ) -> Result<(Confinement, SandboxView)> {
     let Groundwork { settings, repositories, clean_trees } = groundwork;
+    let is_guarded = guarantees.listens();
     // What git says is taken once, before the command can have it say anything else.
     let checkouts = Arc::new(Checkouts::new(repositories.clone()));
     let facts = Arc::new(LocalFacts { checkouts: checkouts.clone() });
@@ -73,9 +74,16 @@ pub(super) fn confine(
     if !credentials.is_empty() {
         prepare_for_credentials(env, &roots);
     }
-    let Toolchains { readable, mut links, mut caches, secrets } =
-        toolchains::find(env, files.mounts());
+    let toolchains = files.evaluator.paths.machine.toolchains(env);
+    let mut links = toolchains.links.clone();
     let home = value(env, "HOME").map(|home| path::real(home.as_ref()));
+    let private = files.evaluator.view.private.clone();
+    // A program that an earlier command left in the layer must not get the credentials.
+    let has_layer = guarantees.has_private_folders
+        && credentials.is_empty()
+        && private.as_ref().is_some_and(|it| it.slot().is_some());
+    let more = if has_layer { toolchains.settings.clone() } else { toolchains.without_a_layer() };
+    let readable = [toolchains.readable.clone(), more].concat();
 
     let scanner = Scanner { files, checkouts: &checkouts, clean_trees };
     let mut scan = beyond_roots(&scanner, command, cwd, settings, readable, &roots, &mut links);
@@ -83,16 +91,28 @@ pub(super) fn confine(
     for root in &roots {
         scan.add_root(&scanner, root)?;
     }
+    let enclosing = is_guarded.then(|| Enclosing::find(files, &checkouts)).flatten();
+    for folder in enclosing.iter().flat_map(|it| [&it.work_tree, &it.git_dir]) {
+        if scan.reach(folder).is_none() {
+            scan.paths.insert(folder.clone(), Reach::Write);
+        }
+    }
     restrict_named(files, &mut scan, home.as_deref());
     restrict_missing_hooks(files, &mut scan);
     let tracked_secrets = TrackedSecrets::before(&scanner, &scan);
 
-    // A program that an earlier command left in a cache must not get the credentials.
-    caches.retain(|cache| {
-        credentials.is_empty() && !is_in(&roots, &cache.path) && !is_closed(files, &cache.path)
-    });
-    let secrets = secrets.into_iter().filter(|secret| !is_in(&roots, secret));
-    let hidden = secrets.chain(closed_within(files, &caches)).filter(|path| path.exists());
+    let is_layered = |store: &&Store| {
+        !is_in(&roots, &store.path)
+            && scan.reach(&store.path) != Some(Reach::Write)
+            && !is_closed(files, &store.path)
+    };
+    let stores = Vec::from_iter(toolchains.stores.all.iter().filter(is_layered).cloned());
+    let mut secrets = Vec::from_iter(Toolchains::secrets().map(Path::to_owned));
+    if !is_guarded {
+        secrets.extend(toolchains.with_credentials());
+    }
+    secrets.retain(|secret| !is_in(&roots, secret));
+    let hidden = secrets.into_iter().chain(closed_within(files, &stores)).filter(|it| it.exists());
     let mut paths = Vec::from_iter(scan.paths.iter().map(|(path, reach)| (path.clone(), *reach)));
     paths.extend(hidden.map(|path| (path, Reach::Hidden)));
     paths.retain(|(path, _)| !credentials.contains(&path));
@@ -105,35 +125,33 @@ pub(super) fn confine(
     };
     let grants = paths.iter().filter(|(path, _)| !is_left_to_the_gate(path)).cloned().collect();
     let scan = Arc::new(scan);
-    let refusals = Arc::new(Refusals::default());
-    let credentials = credentials.into_iter().cloned().collect();
+    let granted = credentials.into_iter().cloned().collect();
+    let credentials = Credentials { granted, toolchains: toolchains.clone() };
     let gate = Arc::new(Gate::new(
         files.clone(),
         checkouts.clone(),
         roots.clone(),
+        enclosing,
         scan.clone(),
         credentials,
-        consent,
-        refusals.clone(),
+        consent.clone(),
     ));
     files.evaluator.paths.claims.expect_from(Arc::<Gate>::downgrade(&gate));
 
     let rules = files.evaluator.rules.clone();
     let approved = files.grant.approved.clone();
-    let host_filter = Arc::new(HostFilter::new(refusals, move |endpoint, method, address| {
-        decide_connection(&rules, &approved, endpoint, method, address)
-    }));
+    let host_filter = Arc::new(HostFilter::new(rules, approved, consent, gate.refusals.clone()));
     let confinement = Confinement {
         paths,
         grants,
         links,
         gate: Some(gate.clone()),
         pinned: scan.pinned(),
-        caches,
-        cache_dir: cache_dir(files),
+        private,
+        stores: has_layer.then_some((stores, toolchains)),
         git_excludes: git_excludes(&scanner, &scan, home.as_deref()),
         host_filter,
-        forward: forwarded_ports(files),
+        forward: forwarded_ports(files, is_guarded),
         expose,
         hides_folders: scan.hidden().any(|(path, cause)| {
             matches!(cause, Cause::Rule(..) | Cause::Default(..)) && path.is_dir()
@@ -142,6 +160,7 @@ pub(super) fn confine(
     };
     let view = SandboxView {
         files: files.clone(),
+        line: command.line.clone(),
         cwd: cwd.to_owned(),
         roots,
         scan,
@@ -163,12 +182,6 @@ fn restrict_missing_hooks(files: &Files, scan: &mut PathScan) {
             scan.keep_absent(files, path);
         }
     }
-}
-
-/// Where the caller's package caches are. The folder has the name of that for its saved output.
-fn cache_dir(files: &Files) -> PathBuf {
-    let Some(state_dir) = &files.evaluator.paths.state_dir else { return PathBuf::new() };
-    state_dir.join("cache").join(files.caller.saved.file_name().unwrap_or_default())
 }
 
 fn is_in(roots: &[PathBuf], path: &Path) -> bool {
@@ -198,7 +211,7 @@ fn beyond_roots(
 ) -> PathScan {
     let files = scanner.files;
     let evaluator = &files.evaluator;
-    let mut trusted = |path: PathBuf| toolchains::trusted(files.mounts(), &path, links);
+    let mut trusted = |path: PathBuf| machine::trusted(files.mounts(), &path, links);
     let configured = |paths: &[PathBuf]| {
         Vec::from_iter(
             paths.iter().filter_map(|own| path::absolute(&evaluator.paths.cwd, own).ok()),
@@ -262,18 +275,23 @@ fn is_closed(files: &Files, path: &Path) -> bool {
     )
 }
 
-fn closed_within(files: &Files, caches: &[Cache]) -> Vec<PathBuf> {
-    let is_cached = |path: &&Path| caches.iter().any(|cache| within(&cache.path, path));
-    let named = files.evaluator.rules.read.closings().filter(is_cached);
+fn closed_within(files: &Files, stores: &[Store]) -> Vec<PathBuf> {
+    let is_stored = |path: &&Path| stores.iter().any(|store| within(&store.path, path));
+    let named = files.evaluator.rules.read.closings().filter(is_stored);
     named.filter(|path| is_closed(files, path)).map(Path::to_owned).collect()
 }
 
-/// The ports of the host's loopback that a rule or a reviewer has opened.
-fn forwarded_ports(files: &Files) -> Vec<u16> {
+/// The ports of the host's loopback that a rule or a reviewer has opened. A command that
+/// `is_guarded` gets one that was approved earlier only when it connects, since it may want the port
+/// for a server of its own.
+fn forwarded_ports(files: &Files, is_guarded: bool) -> Vec<u16> {
     let evaluator = &files.evaluator;
     let settled = &files.grant.approved;
+    let is_named = |Endpoint { host, port }: &Endpoint| {
+        files.grant.has(&Effect::Net { host: host.clone(), port: *port })
+    };
     let approved = settled.iter().filter_map(|question| match &question.subject {
-        Subject::Host(endpoint) => Some(endpoint),
+        Subject::Host(endpoint) if !is_guarded || is_named(endpoint) => Some(endpoint),
         _ => None,
     });
     let is_open = |endpoint: &&Endpoint| {
@@ -324,6 +342,8 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
                 create(path).map_err(|error| files.with_path(path, error.into()))?;
                 roots.push(path.clone());
             }
+            // Nobody was asked about it, and granting all of it would show what is hidden there.
+            Effect::Read { path, .. } if is_outside(path) && evaluator.view.is_at_hand(path) => {}
             Effect::Read { path, .. } | Effect::SandboxRead { path } if is_outside(path) => {
                 roots.push(path.clone())
             }

@@ -1,15 +1,34 @@
 //! The environment variables that a command gets.
 
-use std::ffi::OsString;
+use std::{
+    ffi::{OsStr, OsString},
+    path::Path,
+};
 
 use super::Settings;
+use crate::{
+    call::{path::within, secrets::without_credentials},
+    policy::machine::{Environment, value},
+};
 
-/// What says who the user is and where their tools are. Nothing else of ours is passed on.
-const KEPT: &str = "PATH HOME USER LOGNAME LANG LANGUAGE TZ EMAIL XDG_CONFIG_HOME \
+/// What says who the user is and where their tools are.
+const KEPT: &str = "PATH HOME USER LOGNAME LANG LANGUAGE TZ EMAIL \
     GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_CONFIG_GLOBAL \
-    CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN JAVA_HOME GOROOT GOPATH GOTOOLCHAIN DOTNET_ROOT \
-    VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION NVM_DIR VOLTA_HOME CC CXX PKG_CONFIG_PATH \
-    SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT";
+    GIT_SSL_CAINFO SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
+    XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME \
+    AR CC CFLAGS CPATH CPPFLAGS CXX CXXFLAGS LDFLAGS LD_LIBRARY_PATH LIBRARY_PATH MAKEFLAGS \
+    CLASSPATH M2_HOME PKG_CONFIG_PATH VIRTUAL_ENV WORKON_HOME \
+    GOBIN GOCACHE GOENV GOFLAGS GOINSECURE GOMODCACHE GONOPROXY GONOSUMDB GOPATH GOPRIVATE GOPROXY \
+    GOROOT GOSUMDB GOTOOLCHAIN";
+
+/// How the names of the variables of toolchains begin. Nothing else of ours is passed on.
+const KEPT_FAMILIES: &str = "LC_ ASDF_ BUN_ BUNDLE_ CARGO_ CCACHE_ CGO_ CMAKE_ CONDA_ COREPACK_ DENO_ \
+    DOTNET_ FNM_ GEM_ GRADLE_ JAVA_ MAVEN_ MISE_ NODE_ NPM_CONFIG_ NVM_ PDM_ PIP_ PIPX_ PNPM_ POETRY_ \
+    PRE_COMMIT_ PYENV_ PYTHON RBENV_ RUST SDKMAN_ UV_ VOLTA_ YARN_";
+
+/// One of those is left out if its name has one of these in it: it is a secret, it is about a proxy,
+/// of which the sandbox has its own, or it tells of whatever has started haft.
+const LEFT_OUT: &str = "AUTH CREDENTIAL KEY OTP PASS SECRET TOKEN PROXY CHANNEL_FD MANIFEST _PKG_";
 
 /// So that nothing waits for a person, or draws for one.
 const UNATTENDED: [(&str, &str); 11] = [
@@ -26,12 +45,15 @@ const UNATTENDED: [(&str, &str); 11] = [
     ("npm_config_update_notifier", "false"),
 ];
 
-pub(crate) fn environment(settings: &Settings, inherit_all: bool) -> Vec<(OsString, OsString)> {
-    let is_kept = |name: &str| name.starts_with("LC_") || KEPT.split(' ').any(|kept| kept == name);
+/// Where a project has programs of its own.
+const PROJECT_PROGRAMS: [&str; 3] = [".venv/bin", "venv/bin", "node_modules/.bin"];
+
+pub(crate) fn environment(settings: &Settings, inherit_all: bool) -> Environment {
     let mut env = vec![("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())];
-    env.extend(
-        std::env::vars_os().filter(|(name, _)| inherit_all || name.to_str().is_some_and(is_kept)),
-    );
+    for (name, value) in std::env::vars_os() {
+        let value = if inherit_all { Some(value) } else { passed_on(&name, value) };
+        env.extend(value.map(|value| (name, value)));
+    }
     env.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
     env.extend(settings.env.iter().filter_map(|(name, value)| {
         Some((name.into(), value.as_ref().map(OsString::from).or_else(|| std::env::var_os(name))?))
@@ -39,10 +61,30 @@ pub(crate) fn environment(settings: &Settings, inherit_all: bool) -> Vec<(OsStri
     env
 }
 
-pub(crate) fn value<'a>(env: &'a [(OsString, OsString)], name: &str) -> Option<&'a OsString> {
-    env.iter()
-        .rev()
-        .find(|(own, _)| own == name)
-        .map(|(_, value)| value)
-        .filter(|value| !value.is_empty())
+/// What a sandboxed command gets of one of our variables.
+fn passed_on(name: &OsStr, value: OsString) -> Option<OsString> {
+    let name = name.to_str()?;
+    let upper = name.to_ascii_uppercase();
+    let is_of_a_family = || {
+        KEPT_FAMILIES.split(' ').any(|start| upper.starts_with(start))
+            && !LEFT_OUT.split(' ').any(|word| upper.contains(word))
+    };
+    if !KEPT.split(' ').any(|kept| kept == name) && !is_of_a_family() {
+        return None;
+    }
+    // A mirror's address, or a list of options, can have a password in it.
+    let text = value.to_str().filter(|text| text.contains("://") || text.contains('='));
+    Some(text.and_then(without_credentials).map_or(value.clone(), OsString::from))
+}
+
+/// Puts the project's own programs last on the path: those of `cwd`, and of each folder from there up
+/// to `root`.
+pub(super) fn add_project_programs(env: &mut Environment, cwd: &Path, root: &Path) {
+    let folders = cwd.ancestors().take_while(|folder| within(root, folder));
+    let own = folders.flat_map(|folder| PROJECT_PROGRAMS.map(|name| folder.join(name)));
+    let given = value(env, "PATH").into_iter().flat_map(std::env::split_paths);
+    // It fails if a folder has a colon in its name, and then cannot be on any path.
+    if let Ok(path) = std::env::join_paths(given.chain(own)) {
+        env.push(("PATH".into(), path));
+    }
 }

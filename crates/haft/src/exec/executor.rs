@@ -10,8 +10,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, HostFilter, Reach};
-use crate::{Error, Limits, Result, journal::Recording};
+use super::{Gate, HostFilter, Monitor, Reach};
+use crate::{
+    Error, Limits, Result,
+    journal::Recording,
+    policy::machine::{Links, Store, Toolchains},
+    store::PrivateFolders,
+};
 
 /// Something that starts programs.
 ///
@@ -83,6 +88,10 @@ pub struct Guarantees {
     pub gaps: Vec<String>,
     /// Only haft's own sandbox can do this, so no other executor can claim it.
     pub(crate) listens: bool,
+    /// Whether commands' servers are on this machine's loopback, although it `routes`.
+    pub(crate) shares_loopback: bool,
+    /// Whether commands get the caller's own `/tmp`, and its layer over the package stores.
+    pub(crate) has_private_folders: bool,
 }
 
 impl Guarantees {
@@ -100,6 +109,7 @@ pub struct Launch {
     pub(crate) cwd: PathBuf,
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) has_input: bool,
+    pub(crate) has_terminal: bool,
     pub(crate) merges_output: bool,
     pub(crate) confinement: Option<Confinement>,
     /// What is to be told of each change to a file, before it is made.
@@ -136,6 +146,11 @@ impl Launch {
         self.has_input
     }
 
+    /// Whether its three streams are to be a terminal, of 40 rows and 160 columns.
+    pub fn has_terminal(&self) -> bool {
+        self.has_terminal
+    }
+
     /// Whether standard error goes to standard output.
     pub fn merges_output(&self) -> bool {
         self.merges_output
@@ -158,13 +173,13 @@ pub struct Confinement {
     pub(crate) paths: Vec<(PathBuf, Reach)>,
     /// The same less the exceptions within the workspace, which the `gate` decides by name.
     pub(crate) grants: Vec<(PathBuf, Reach)>,
-    pub(crate) links: super::links::Links,
+    pub(crate) links: Links,
     pub(crate) gate: Option<Arc<Gate>>,
     /// Folders that must not be renamed, since rules about what is in them go by path.
     pub(crate) pinned: Vec<PathBuf>,
-    /// Package caches, each with the name of its private, writable layer in `cache_dir`.
-    pub(crate) caches: Vec<Cache>,
-    pub(crate) cache_dir: PathBuf,
+    pub(crate) private: Option<Arc<PrivateFolders>>,
+    /// The stores that it has under the caller's layer, unless it has no layer.
+    pub(crate) stores: Option<(Vec<Store>, Arc<Toolchains>)>,
     /// What git should ignore, because it is hidden.
     pub(crate) git_excludes: Option<Vec<u8>>,
     pub(crate) host_filter: Arc<HostFilter>,
@@ -178,21 +193,6 @@ pub struct Confinement {
 }
 
 opaque!(Confinement);
-
-pub(crate) struct Cache {
-    pub(crate) name: &'static str,
-    pub(crate) path: PathBuf,
-    /// Whether the user's own files there show through.
-    pub(crate) layered: bool,
-}
-
-impl Cache {
-    /// The folder whose files show through, if there is one.
-    #[allow(dead_code, reason = "for the Linux sandbox")]
-    pub(crate) fn users_own(&self) -> Option<&Path> {
-        Some(&*self.path).filter(|path| self.layered && path.is_dir())
-    }
-}
 
 impl Confinement {
     /// Real paths, each after any that holds it. The deepest that holds a file decides, and a file
@@ -208,6 +208,7 @@ pub struct Process {
     pub(crate) output: Box<dyn Read + Send>,
     pub(crate) errors: Option<Box<dyn Read + Send>>,
     pub(crate) handle: Arc<dyn Handle>,
+    pub(crate) monitor: Option<Arc<dyn Monitor>>,
     /// What `input` and `output` are, if they are pipes, for use without a thread.
     #[allow(dead_code, reason = "for the MCP client")]
     pub(crate) pipes: Option<(Weak<File>, Weak<File>)>,
@@ -218,13 +219,12 @@ opaque!(Process);
 impl Process {
     /// A process with this standard output.
     pub fn new(handle: impl Handle, output: impl Read + Send + 'static) -> Process {
-        Process {
-            input: None,
-            output: Box::new(output),
-            errors: None,
-            handle: Arc::new(handle),
-            pipes: None,
-        }
+        Process::sharing(Arc::new(handle), output)
+    }
+
+    pub(crate) fn sharing(handle: Arc<dyn Handle>, output: impl Read + Send + 'static) -> Process {
+        let output = Box::new(output);
+        Process { input: None, output, errors: None, handle, monitor: None, pipes: None }
     }
 
     /// Sets its standard input.

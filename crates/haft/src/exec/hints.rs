@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Use, refusals::Refused, view::SandboxView};
+use super::{
+    Use,
+    refusals::{Refused, is_installed_program},
+    view::SandboxView,
+};
 use crate::{
     call::path,
     journal::git_dir,
@@ -22,14 +26,21 @@ const MAX_SUSPECTS: usize = 2;
 
 const DNS_PORT: u16 = 53;
 
+/// What a program is likely to print when a registry wants to know who it is, and what `cp` prints when
+/// it gets another file than the one that it asked for.
+const WANTS_CREDENTIALS: [&str; 7] =
+    ["401", "403", "404", "uthenticat", "uthoriz", "redential", "was replaced"];
+
 /// What a program can do without is told only if it `has_failed`, or speaks of it in its `output`.
 pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<String> {
     let mut hints = Vec::new();
     let mut suspects = Vec::new();
     let mut passed_over = Vec::new();
+    let mut hosts = Vec::new();
     for refused in view.gate.refusals.take() {
         match refused {
             Refused::Host(words) => hints.push(words),
+            Refused::Unapproved(host) => hosts.push(host.to_string()),
             Refused::Direct(_) if !has_failed => {}
             Refused::Direct(address) => {
                 let what = match address.port() {
@@ -37,7 +48,7 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
                     _ => format!("a connection to {address}"),
                 };
                 hints.push(format!(
-                    "The sandbox blocked {what}. It reaches other hosts only through its HTTP proxy, and only those in `allow_hosts`."
+                    "The sandbox blocked {what}. It reaches other hosts only through its HTTP proxy, `$HTTPS_PROXY`."
                 ));
             }
             Refused::Barred { path, wanted, finding } => {
@@ -47,12 +58,36 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
                 "`{}` is another program's. Use another name, or `$TMPDIR`.",
                 path.display()
             )),
+            Refused::Withheld(path) => {
+                if has_failed && WANTS_CREDENTIALS.iter().any(|sign| output.contains(sign)) {
+                    let name = view.files.show(&path);
+                    let remedy = to_ask(view, &path, false);
+                    hints.push(format!("`{name}` was read without its credentials. {remedy}"));
+                }
+            }
+            Refused::Debugged => hints.push(
+                "Under a debugger, nothing in `/tmp` can be run or entered here. Use `$TMPDIR`."
+                    .into(),
+            ),
             Refused::PassedOver(path) => passed_over.push(path),
             Refused::Outside { path, wanted } if is_named(&path, output) => {
                 hints.push(outside(view, &path, wanted))
             }
             Refused::Outside { path, wanted } => suspects.push((wanted != Use::Read, path, wanted)),
         }
+    }
+    if !hosts.is_empty() {
+        hosts.truncate(MAX_NAMED);
+        let names = hosts.join(", ");
+        let blocked = format!("The sandbox blocked {names}, which nobody has approved");
+        hints.insert(
+            0,
+            if has_failed {
+                format!("{blocked} (allow_hosts: {}).", Value::from(hosts))
+            } else {
+                format!("{blocked}. If that matters, `allow_hosts` asks for it.")
+            },
+        );
     }
     if hints.is_empty() {
         hints.extend(unseen(view, output).map(|path| outside(view, &path, Use::Read)));
@@ -74,7 +109,22 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
         let names = wording::list(passed_over.iter().map(|path| view.files.show(path)), MAX_NAMED);
         told.push(format!("Passed over, as secret or closed by a rule: {names}."));
     }
+    told.extend(layered(view));
     told
+}
+
+/// A cache is nobody's concern, but the model may think that it has changed a setting for the user, or
+/// installed a program for them.
+fn layered(view: &SandboxView) -> Option<String> {
+    let is_a_cache = |path: &Path| path.iter().any(|name| name == ".cache");
+    let is_meant = |path: &PathBuf| {
+        is_installed_program(path) || (is_named(path, &view.line) && !is_a_cache(path))
+    };
+    let path = view.gate.refusals.take_layered().into_iter().rfind(is_meant)?;
+    Some(format!(
+        "`{}` has changed only for your commands. To change the user's own, use `allow_write`.",
+        view.files.show(&path)
+    ))
 }
 
 fn is_named(path: &Path, output: &str) -> bool {
@@ -87,6 +137,10 @@ fn barred(view: &SandboxView, path: &Path, wanted: Use, finding: &Finding) -> Ve
     let cwd = files.evaluator.cwd();
     let name = files.show(path);
     let mut hints = Vec::new();
+    // Many programs look into the folders above, and can do without.
+    if finding.question.cause == Cause::Enclosing {
+        return hints;
+    }
     if finding.verdict == Verdict::Deny || matches!(finding.question.cause, Cause::GitUnreadable(_))
     {
         hints.push(format!("The sandbox blocked `{name}`. {}", finding.sentence(cwd)));
@@ -143,9 +197,10 @@ fn unseen(view: &SandboxView, output: &str) -> Option<PathBuf> {
     let is_the_sandboxs = |path: &Path| {
         ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) || path.components().count() < 3
     };
-    paths
-        .into_iter()
-        .find(|path| view.scan.reach(path).is_none() && !is_the_sandboxs(path) && path.exists())
+    let is_granted = |path: &Path| {
+        view.scan.reach(path).is_some() || view.files.evaluator.view.is_open_to_commands(path)
+    };
+    paths.into_iter().find(|path| !is_the_sandboxs(path) && path.exists() && !is_granted(path))
 }
 
 /// Errors that the sandbox may well be behind, though it has refused nothing that we have heard of.
@@ -166,7 +221,7 @@ fn puzzles(view: &SandboxView, output: &str) -> impl Iterator<Item = String> {
         ),
         (
             says(&["not a git repository"]) && is_above(),
-            "The repository starts above the workspace, where commands cannot see it.",
+            "The repository starts above the workspace, where commands cannot be given it here.",
         ),
         (
             says(&["kill:"]) && says(&["No such process"]),

@@ -11,8 +11,11 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{Exit, Handle, Log, Process, log};
-use crate::{Error, ErrorKind, Result, workspace::Aftermath};
+use super::{
+    Command, Exit, Handle, Log, Monitor, Process,
+    log::{self, Shown},
+};
+use crate::{Error, ErrorKind, Files, Output, Result, wording, workspace::Aftermath};
 
 /// How long to wait for the last output once every process has gone. Only one that has escaped
 /// can still hold the pipe.
@@ -24,11 +27,14 @@ const BUFFER: usize = 64 << 10;
 /// How many pieces of input may wait for a job that is not reading.
 const MAX_QUEUED_INPUT: usize = 16;
 
+/// How many of its ports a note names.
+const MAX_PORTS: usize = 10;
+
 /// However many notes there are, this much of the output is shown.
 const MIN_SHOWN: usize = 200;
 
 /// Git, for one, will not do a checkout or a clone over what is left of one.
-const UNDO_FIRST: &str = "It was left part-way, so use undo before you do.";
+const UNDO_FIRST: &str = "It was left part-way, so use undo before you run it again.";
 
 #[derive(Clone, Default)]
 pub(crate) struct Status {
@@ -44,6 +50,8 @@ pub(crate) struct Status {
     pub(crate) killed: bool,
     /// Whether the reason was that its log is full.
     pub(crate) stopped_at_quota: bool,
+    /// The time limit that was the reason, if it ran into one as a job.
+    pub(crate) timed_out: Option<Duration>,
     /// Standard error, if that was kept apart.
     pub(crate) errors: String,
     /// What there is to tell about what it left behind.
@@ -63,18 +71,33 @@ impl Status {
 /// Tells what the sandbox has refused, given some output and whether the command has failed.
 type Hints = dyn Fn(&str, bool) -> Vec<String> + Send + Sync;
 
+/// Makes the result of a call that its command has outlasted, once that has ended. It blocks.
+pub(crate) type Conclusion = Box<dyn FnOnce(Arc<Job>, &Files) -> Result<Output> + Send>;
+
+/// A place in a command's output.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Position {
+    /// The length of the log.
+    offset: u64,
+    /// The line after that, as far as it had got.
+    unfinished: String,
+}
+
 pub(crate) struct Job {
-    #[allow(dead_code, reason = "for the command tools")]
     pub(crate) line: String,
+    #[allow(dead_code, reason = "for the command tools")]
+    pub(crate) has_terminal: bool,
+    pub(crate) monitor: Option<Arc<dyn Monitor>>,
     /// It is also marked as changed whenever output arrives.
     pub(crate) status: watch::Sender<Status>,
-    /// How much of the log the caller has been shown.
-    shown: Mutex<u64>,
-    /// How much of it earlier waits have matched in.
-    awaited: Mutex<u64>,
+    /// How much the caller has been shown.
+    shown: Mutex<Position>,
+    /// Where a wait for some text begins: after the last match, or the last input.
+    awaited: Mutex<Position>,
     log: Mutex<Log>,
     handle: Arc<dyn Handle>,
     hints: Box<Hints>,
+    conclusion: Mutex<Option<Conclusion>>,
     /// Leads to the thread that writes its standard input, for as long as it takes any.
     input: Mutex<Option<mpsc::SyncSender<Vec<u8>>>>,
 }
@@ -82,21 +105,24 @@ pub(crate) struct Job {
 impl Job {
     /// Follows a process. When all of it has ended, `afterwards` is told whether it was killed.
     pub(crate) fn follow(
-        line: String,
+        command: &Command,
         process: Process,
         log: Log,
         hints: Box<Hints>,
         afterwards: impl FnOnce(bool) -> Aftermath + Send + 'static,
     ) -> Result<Arc<Job>> {
-        let Process { input, output, errors, handle, .. } = process;
+        let Process { input, output, errors, handle, monitor, .. } = process;
         let job = Arc::new(Job {
-            line,
+            line: command.line.clone(),
+            has_terminal: command.has_terminal,
+            monitor,
             status: watch::Sender::default(),
             shown: Mutex::default(),
             awaited: Mutex::default(),
             log: Mutex::new(log),
             handle,
             hints,
+            conclusion: Mutex::default(),
             input: Mutex::default(),
         });
         let start = || -> io::Result<()> {
@@ -130,9 +156,12 @@ impl Job {
                 Ok(length) => length,
             };
             let mut log = self.log.lock();
-            log.push(&buffer[..length]);
+            let replies = log.push(&buffer[..length]);
             let full = log.is_full();
             drop(log);
+            if let Some(input) = self.input.lock().as_ref().filter(|_| !replies.is_empty()) {
+                _ = input.try_send(replies);
+            }
             // A command in the foreground has its timeout, and its end may be what matters.
             let mut stop = false;
             self.status.send_modify(|status| {
@@ -187,9 +216,9 @@ impl Job {
         self.status.borrow().clone()
     }
 
-    /// Whether the sandbox is ending it.
-    pub(super) fn is_stopped(&self) -> bool {
-        self.handle.failure().is_some()
+    /// Whether we or the sandbox are ending it.
+    pub(super) fn is_ending(&self) -> bool {
+        self.status.borrow().killed || self.handle.failure().is_some()
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -209,6 +238,14 @@ impl Job {
         });
         if is_first {
             self.handle.kill();
+        }
+    }
+
+    /// Kills it when what is `left` of its time `limit` is up.
+    pub(super) async fn time_out(self: Arc<Job>, left: Duration, limit: Duration) {
+        if !self.until(left, |status| status.ended).await {
+            self.status.send_modify(|status| status.timed_out = Some(limit));
+            self.kill();
         }
     }
 
@@ -233,41 +270,80 @@ impl Job {
         Some(self.log.try_lock()?.latest())
     }
 
-    /// The log's file and length, and the line that is not in it yet.
-    fn extent(&self) -> (PathBuf, u64, String) {
+    pub(super) fn has_unfinished_line(&self) -> bool {
+        self.log.try_lock().is_some_and(|log| !log.pending().trim().is_empty())
+    }
+
+    /// The ports that it listens on, and what to tell the model of them. It blocks.
+    pub(crate) fn ports(&self) -> (Vec<u16>, Option<String>) {
+        let mut servers = self.monitor.as_ref().map(|it| it.servers()).unwrap_or_default();
+        servers.sort_by_key(|server| server.address.port());
+        servers.dedup_by_key(|server| server.address.port());
+        let ports = Vec::from_iter(servers.iter().map(|server| server.address.port()));
+        let names = wording::list(ports.iter().map(|port| format!("localhost:{port}")), MAX_PORTS);
+        let who = if servers.iter().all(|server| server.is_published) {
+            "which you and the user can reach"
+        } else {
+            "which your commands and requests reach. The job tool's `expose` opens it to the user"
+        };
+        let note = (!ports.is_empty()).then(|| format!("It listens on {names}, {who}."));
+        (ports, note)
+    }
+
+    /// The log's file, and how far the output has got.
+    fn extent(&self) -> (PathBuf, Position) {
         let log = self.log.lock();
-        (log.path().to_owned(), log.written, log.pending())
+        (log.path().to_owned(), Position { offset: log.written, unfinished: log.pending() })
     }
 
     /// The output that the caller has not been shown, and notes on it, within `bytes` together.
     pub(crate) fn take_output(&self, bytes: usize, lines: usize) -> Result<(String, Vec<String>)> {
         let mut shown = self.shown.lock();
-        let (path, end, mut pending) = self.extent();
-        pending.truncate(pending.floor_char_boundary(bytes / 4));
+        let (path, end) = self.extent();
+        let mut pending = if end == *shown { String::new() } else { end.unfinished.clone() };
+        pending.truncate(pending.floor_char_boundary(bytes / 2));
+        let status = self.status();
+        // `diff` says with 1 that it has found something.
+        let is_a_document = || {
+            shown.offset == 0
+                && status.exit.is_some_and(|exit| exit.code <= 1)
+                && haft_shell::parse(&self.line).is_ok_and(|script| script.only_shows_text())
+        };
+        let is_a_document = end.offset > lines.min(bytes) as u64 && is_a_document();
         let show = |room: usize| {
             let room = room.saturating_sub(pending.len()).max(MIN_SHOWN);
-            log::show(&path, *shown, end, room, lines).map(|(text, cut)| (text + &pending, cut))
+            let part = log::show(&path, shown.offset..end.offset, room, lines, is_a_document);
+            part.map(|(text, how)| (text + &pending, how))
         };
-        let (mut text, mut cut) = match show(bytes) {
+        let (mut text, mut how) = match show(bytes) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let note = "Its log has been removed to make room for newer ones.";
                 return Ok((pending, vec![note.to_owned()]));
             }
             shown => shown?,
         };
-        let status = self.status();
         let has_failed = status.exit.is_some_and(|it| it.code != 0)
             && !status.killed
             && status.failure.is_none();
         let mut notes = (self.hints)(&text, has_failed);
-        let whole =
-            format!("This is an excerpt. The whole log is {}: read or grep it.", path.display());
-        let room =
-            bytes.saturating_sub(notes.iter().chain([&whole]).map(|note| note.len() + 3).sum());
-        if (cut || !notes.is_empty()) && text.len() > room {
-            (text, cut) = show(room)?;
+        let log = path.display();
+        let the_rest = |how| match how {
+            Shown::Whole => None,
+            Shown::Excerpt => {
+                Some(format!("This is an excerpt. The whole log is {log}: read or grep it."))
+            }
+            Shown::Beginning { next_line, total_lines } => Some(format!(
+                "This is the beginning of {total_lines} lines. To go on, read {log} with \
+                 offset={next_line}."
+            )),
+        };
+        let longest = the_rest(Shown::Beginning { next_line: usize::MAX, total_lines: usize::MAX });
+        let used: usize = notes.iter().chain(&longest).map(|note| note.len() + 3).sum();
+        let room = bytes.saturating_sub(used);
+        if (the_rest(how).is_some() || !notes.is_empty()) && text.len() > room {
+            (text, how) = show(room)?;
         }
-        notes.extend(cut.then_some(whole));
+        notes.extend(the_rest(how));
         *shown = end;
         if self.has_ended() && self.status.borrow().detached {
             self.log.lock().release();
@@ -278,29 +354,56 @@ impl Job {
 
 #[allow(dead_code, reason = "for the command tools")]
 impl Job {
+    /// From here on, only what it prints in reply is waited for.
     pub(crate) fn send(&self, bytes: Vec<u8>) -> Result<()> {
+        self.set_awaited(self.extent().1);
         match self.input.lock().as_ref().map(|input| input.try_send(bytes)) {
             Some(Ok(())) => Ok(()),
             Some(Err(mpsc::TrySendError::Full(_))) => {
                 Err(Error::limit("The job is not reading its input. Read its output, or kill it."))
             }
             _ => Err(Error::conflict(
-                "The job takes no input: it has ended, or was not started with `background`.",
+                "The job takes no input: it has ended, or was not started with `background` or `tty`.",
             )),
         }
     }
 
-    pub(crate) fn awaited(&self) -> u64 {
-        *self.awaited.lock()
+    pub(crate) fn conclude_with(&self, conclusion: Conclusion) {
+        *self.conclusion.lock() = Some(conclusion);
     }
 
-    pub(crate) fn set_awaited(&self, offset: u64) {
-        *self.awaited.lock() = offset;
+    /// Gives its [`Conclusion`]'s result, once, if it has one and has ended by itself.
+    pub(crate) fn conclude(self: &Arc<Job>, files: &Files) -> Option<Result<Output>> {
+        let status = self.status();
+        let conclusion = self.conclusion.lock().take_if(|_| status.ended && !status.killed)?;
+        Some(conclusion(self.clone(), files))
     }
 
-    /// The lines from `offset` on, the unfinished one included, and the offset after the whole ones.
-    pub(crate) fn lines(&self, offset: u64) -> Result<(impl Iterator<Item = String> + use<>, u64)> {
-        let (path, end, pending) = self.extent();
+    /// Its input ends once it has read what was sent.
+    pub(crate) fn close_input(&self) {
+        *self.input.lock() = None;
+    }
+
+    pub(crate) fn awaited(&self) -> Position {
+        self.awaited.lock().clone()
+    }
+
+    pub(crate) fn set_awaited(&self, position: Position) {
+        *self.awaited.lock() = position;
+    }
+
+    pub(crate) fn lines(&self) -> Result<impl Iterator<Item = String> + use<>> {
+        Ok(self.lines_after(Position::default())?.0)
+    }
+
+    /// The text after `start` as lines, the unfinished one included, and where that ends.
+    pub(crate) fn lines_after(
+        &self,
+        start: Position,
+    ) -> Result<(impl Iterator<Item = String> + use<>, Position)> {
+        let (path, position) = self.extent();
+        let Position { offset, unfinished: seen } = start;
+        let end = position.offset;
         let file = match (end > offset).then(|| log::open(&path, offset, end)).transpose() {
             // The job has ended, and `take_output` will say where its log went.
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -318,6 +421,28 @@ impl Job {
                 )
             })
         });
-        Ok((pieces.chain((!pending.is_empty()).then_some(pending)), end))
+        // A screen is several unfinished lines.
+        let unfinished = Vec::from_iter(position.unfinished.lines().map(str::to_owned));
+        let mut seen = Vec::from_iter(seen.lines().map(str::to_owned)).into_iter();
+        let new = pieces.chain(unfinished).filter_map(move |line| {
+            match seen.next().and_then(|old| line.strip_prefix(&old)) {
+                Some("") => None,
+                Some(rest) => Some(rest.to_owned()),
+                None => Some(line),
+            }
+        });
+        Ok((new, position))
+    }
+}
+
+impl Position {
+    /// The start of the unfinished line, which a pattern may yet match as a whole.
+    #[allow(dead_code, reason = "for the command tools")]
+    pub(crate) fn at_line_start(self, earlier: Position) -> Position {
+        if self.offset == earlier.offset {
+            earlier
+        } else {
+            Position { unfinished: String::new(), ..self }
+        }
     }
 }

@@ -7,8 +7,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::Job;
-use crate::{Error, Result};
+use super::{Job, OwnServer};
+use crate::{Error, Result, net::Endpoint};
 
 /// How many jobs that have ended a caller can still read.
 const MAX_ENDED: usize = 100;
@@ -85,9 +85,19 @@ impl Jobs {
         commands.push(Arc::downgrade(job));
     }
 
+    /// The server of one of these commands that a request for `endpoint` is meant for. It blocks.
+    pub(crate) fn server_at(&self, endpoint: &Endpoint) -> Option<OwnServer> {
+        let mut monitors = self.commands().into_iter().filter_map(|job| job.monitor.clone());
+        monitors.find_map(|monitor| OwnServer::find(monitor, endpoint))
+    }
+
+    fn commands(&self) -> Vec<Arc<Job>> {
+        self.table.lock().commands.iter().filter_map(Weak::upgrade).collect()
+    }
+
     /// Gives the commands, which may take a moment to end.
     pub(crate) fn kill_all(&self) -> Vec<Arc<Job>> {
-        let all: Vec<_> = self.table.lock().commands.iter().filter_map(Weak::upgrade).collect();
+        let all = self.commands();
         for job in &all {
             job.kill();
         }

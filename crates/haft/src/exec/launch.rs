@@ -10,17 +10,17 @@ use super::{
     Command, Consent, Executor, Guarantees, Invocation, Launch, Process, Settings,
     cleanup::clean_up,
     confine::{Groundwork, confine},
-    environment::environment,
+    environment::{add_project_programs, environment},
     git_effects::git_effects,
     hints::hints,
     view::SandboxView,
 };
 use crate::{
     Effect, Error, Files, Result,
-    call::GitNeed,
+    call::{GitNeed, path},
     git::{Checkouts, Repositories},
-    policy::{Mode, Topic},
-    store::Kind,
+    policy::{Mode, Topic, machine::Commands},
+    store::{Kind, Zone},
     workspace::{Oversight, Watching},
 };
 
@@ -73,6 +73,18 @@ impl Launcher {
         }
     }
 
+    /// How commands run in a workspace at `cwd`.
+    pub(crate) fn describe(&self, cwd: &Path) -> Commands {
+        let settings = &self.groundwork.settings;
+        let granted = settings.read.iter().chain(&settings.write);
+        let executor = self.executor.clone();
+        Commands {
+            env: environment(settings, false),
+            readable: granted.filter_map(|given| path::absolute(cwd, given).ok()).collect(),
+            are_sandboxed: Box::new(move || executor.guarantees().has_private_folders),
+        }
+    }
+
     /// Whether a line for the shell is read by bash.
     pub(crate) fn uses_bash(&self) -> bool {
         self.groundwork.settings.shell.as_ref().is_none_or(|shell| shell.ends_with("bash"))
@@ -95,7 +107,7 @@ impl Launcher {
     ) -> Result<Launching> {
         let command = &invocation.command;
         let is_confined = command.is_confined(files.evaluator.rules.mode());
-        let cwd = working_directory(files, command)?;
+        let mut cwd = working_directory(files, command)?;
         // A command that a person has let out of the sandbox gets all that their own would.
         let mut env =
             environment(&self.groundwork.settings, !is_confined && command.configured == 0);
@@ -106,15 +118,8 @@ impl Launcher {
         let guarantees =
             if is_confined { self.executor.guarantees() } else { Guarantees::default() };
         if guarantees.confines {
-            let (wanted, view) = confine(
-                files,
-                command,
-                &cwd,
-                &mut env,
-                &self.groundwork,
-                guarantees.listens(),
-                consent,
-            )?;
+            let (wanted, view) =
+                confine(files, command, &cwd, &mut env, &self.groundwork, &guarantees, consent)?;
             let needs_routes = wanted.needs_network || !wanted.expose.is_empty();
             let is_enforced = (guarantees.hides || view.scan.exceptions.is_empty())
                 && (guarantees.routes || !needs_routes);
@@ -124,6 +129,17 @@ impl Launcher {
             confinement = Some(wanted);
             sandbox = Some(Arc::new(view) as Arc<dyn SandboxReport>);
         }
+        if command.has_terminal {
+            env.push(("TERM".into(), "xterm-256color".into()));
+        }
+        let has_credentials = files.grant.iter().any(|it| matches!(it, Effect::Credentials { .. }));
+        if command.configured == 0 && !has_credentials {
+            let (folder, root) = project(files, &cwd);
+            add_project_programs(&mut env, folder, root);
+        }
+        if guarantees.has_private_folders {
+            cwd = path::as_commands_know_it(&cwd).unwrap_or(cwd);
+        }
         env.push(("PWD".into(), cwd.clone().into()));
         files.cancel.check()?;
         let process = self.executor.spawn(Launch {
@@ -132,6 +148,7 @@ impl Launcher {
             cwd,
             env,
             has_input: invocation.has_input,
+            has_terminal: command.has_terminal,
             merges_output: invocation.merges_output,
             confinement,
             recording: watching.recording(),
@@ -181,6 +198,13 @@ impl Command {
             && rules.default(Topic::Write).is_none()
             && self.is_confined(rules.mode())
     }
+}
+
+/// The folder of the workspace that a command in `cwd` works for, and the root that holds it.
+fn project<'a>(files: &'a Files, cwd: &'a Path) -> (&'a Path, &'a Path) {
+    let root = |folder| files.mounts().find(folder).filter(|mount| mount.zone == Zone::Workspace);
+    let folder = if root(cwd).is_some() { cwd } else { files.evaluator.cwd() };
+    (folder, root(folder).map_or(folder, |mount| &mount.path))
 }
 
 fn working_directory(files: &Files, command: &Command) -> Result<PathBuf> {

@@ -3,12 +3,13 @@
 use std::{
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom, Write},
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
 };
 
-use haft_logs::{Cleaner, excerpt};
+use haft_logs::{Beginning, Cleaner, beginning, excerpt};
 
 use crate::{call::secrets::Mask, wording::size};
 
@@ -37,8 +38,8 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub(crate) fn new(path: PathBuf, mask: Arc<Mask>, quota: usize) -> Log {
-        let cleaner = Cleaner::default();
+    pub(crate) fn new(path: PathBuf, mask: Arc<Mask>, quota: usize, is_a_terminal: bool) -> Log {
+        let cleaner = if is_a_terminal { Cleaner::for_terminal() } else { Cleaner::default() };
         let quota = quota as u64;
         Log {
             path,
@@ -66,10 +67,12 @@ impl Log {
         self.overflow.is_some()
     }
 
-    pub(super) fn push(&mut self, bytes: &[u8]) {
+    /// Gives what a terminal would send back, as when a program asks where the cursor is.
+    pub(super) fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut text = String::new();
         self.cleaner.push(bytes, &mut text);
         self.add(text);
+        self.cleaner.take_replies()
     }
 
     /// What is not in the file: the line that has no ending yet, such as a prompt.
@@ -80,9 +83,9 @@ impl Log {
     }
 
     pub(super) fn latest(&self) -> String {
-        Some(self.pending())
-            .filter(|line| !line.trim().is_empty())
-            .unwrap_or_else(|| self.last_line.clone())
+        let pending = self.pending();
+        let last = pending.lines().rfind(|line| !line.trim().is_empty()).unwrap_or(&self.last_line);
+        last[..last.floor_char_boundary(MAX_PROGRESS)].to_owned()
     }
 
     pub(super) fn finish(&mut self) {
@@ -156,22 +159,40 @@ pub(super) fn open(path: &Path, from: u64, to: u64) -> io::Result<impl io::BufRe
     Ok(BufReader::with_capacity(64 << 10, file.take(to - from)))
 }
 
-/// The part of a log between two offsets, or an excerpt of it, and whether it is an excerpt.
+/// How a part of a log is shown.
+#[derive(Clone, Copy)]
+pub(super) enum Shown {
+    Whole,
+    Excerpt,
+    /// As far as a line, counted from the start of that part.
+    Beginning {
+        next_line: usize,
+        total_lines: usize,
+    },
+}
+
+/// The part of a log between two offsets, within `bytes` and `lines`. If it `is_a_document`, what
+/// matters is to read it in order, and else its errors and its end.
 pub(super) fn show(
     path: &Path,
-    from: u64,
-    to: u64,
+    Range { start, end }: Range<u64>,
     bytes: usize,
     lines: usize,
-) -> io::Result<(String, bool)> {
-    if from == to {
-        return Ok((String::new(), false));
+    is_a_document: bool,
+) -> io::Result<(String, Shown)> {
+    if start == end {
+        return Ok((String::new(), Shown::Whole));
     }
-    if to - from <= bytes as u64 {
-        let text = io::read_to_string(open(path, from, to)?)?;
+    if end - start <= bytes as u64 {
+        let text = io::read_to_string(open(path, start, end)?)?;
         if text.lines().count() <= lines {
-            return Ok((text, false));
+            return Ok((text, Shown::Whole));
         }
     }
-    Ok((excerpt(open(path, from, to)?, bytes, lines)?, true))
+    let part = open(path, start, end)?;
+    if !is_a_document {
+        return Ok((excerpt(part, bytes, lines)?, Shown::Excerpt));
+    }
+    let Beginning { text, next_line, total_lines } = beginning(part, bytes, lines)?;
+    Ok((text, Shown::Beginning { next_line, total_lines }))
 }

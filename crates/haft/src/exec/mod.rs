@@ -6,7 +6,7 @@
 // - `launch`: the environment, and from `confine` the paths and hosts that the rules allow.
 // - `executor`: the trait through which `linux` or `local` starts the process.
 // - `gate`: each path that it uses, decided as it asks. `refusals` and `hints` tell of the rest.
-// - `running`: the wait for its end, as a `job` that writes to a `log`.
+// - `running` and `waiting`: the wait for its end, as a `job` that writes to a `log`.
 // - `cleanup`, then `report`: what it left behind, and what the model is told.
 
 mod clean_trees;
@@ -22,11 +22,11 @@ mod host_filter;
 mod job;
 mod jobs;
 pub(crate) mod launch;
-mod links;
 #[cfg(all(target_os = "linux", feature = "commands"))]
 pub(crate) mod linux;
 mod local;
 mod log;
+mod monitor;
 mod path_scan;
 mod reach;
 mod refusals;
@@ -35,9 +35,10 @@ pub(crate) mod report;
 pub(crate) mod role;
 pub(crate) mod running;
 mod settings;
-mod toolchains;
+mod terminal;
 mod tracked_secrets;
 mod view;
+mod waiting;
 
 use std::sync::Arc;
 
@@ -52,17 +53,18 @@ pub use self::{
 };
 pub(crate) use self::{
     command::Invocation,
-    executor::Cache,
     gate::{Consent, Gate},
     host_filter::HostFilter,
     job::{Job, Status},
     jobs::{JobSlot, Jobs},
     launch::{Launched, Launcher, Launching},
     log::Log,
+    monitor::{Monitor, OwnServer, Server},
     reach::Use,
     refusals::Refusals,
     report::Finished,
     running::{Prepared, Started},
+    waiting::{Waited, Waiter},
 };
 
 /// The bytes of memory and the number of processes that a command may have under `limits`, on this

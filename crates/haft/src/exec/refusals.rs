@@ -8,18 +8,24 @@ use std::{
 use parking_lot::Mutex;
 
 use super::Use;
-use crate::policy::Finding;
+use crate::{net::Endpoint, policy::Finding};
 
 /// Programs try many paths that they can do without. The latest are the likeliest to matter.
 const MAX_KEPT: usize = 200;
 
 #[derive(Default)]
-pub(crate) struct Refusals(Mutex<Vec<Refused>>);
+pub(crate) struct Refusals {
+    all: Mutex<Vec<Refused>>,
+    /// Some of the paths at which it has changed only its private layer.
+    layered: Mutex<Vec<PathBuf>>,
+}
 
 #[derive(PartialEq)]
 pub(super) enum Refused {
-    /// The proxy refused a host, in these words.
+    /// The policy or a person refused a host, in these words.
     Host(String),
+    /// Nobody answered about a host.
+    Unapproved(Endpoint),
     /// A connection that did not go through the proxy.
     Direct(SocketAddr),
     /// The policy closes or protects a path.
@@ -30,12 +36,22 @@ pub(super) enum Refused {
     Taken(PathBuf),
     /// A program that went through a folder was not shown this.
     PassedOver(PathBuf),
+    /// These settings were read without the credentials among them.
+    Withheld(PathBuf),
+    /// A file in a layer could not be run or entered, since the program has a debugger.
+    Debugged,
 }
 
 #[allow(dead_code, reason = "for the Linux sandbox")]
 impl Refusals {
-    pub(crate) fn note_host(&self, words: String) {
-        self.note(Refused::Host(words));
+    /// Gives the words back.
+    pub(crate) fn note_host(&self, words: String) -> String {
+        self.note(Refused::Host(words.clone()));
+        words
+    }
+
+    pub(crate) fn note_unapproved(&self, host: &Endpoint) {
+        self.note(Refused::Unapproved(host.clone()));
     }
 
     pub(crate) fn note_direct(&self, address: SocketAddr) {
@@ -63,8 +79,29 @@ impl Refusals {
         self.note(Refused::PassedOver(path.to_owned()));
     }
 
+    pub(crate) fn note_withheld(&self, path: &Path) {
+        self.note(Refused::Withheld(path.to_owned()));
+    }
+
+    pub(crate) fn note_debugged(&self) {
+        self.note(Refused::Debugged);
+    }
+
+    pub(crate) fn note_layered(&self, path: &Path) {
+        let mut all = self.layered.lock();
+        if all.len() < MAX_KEPT {
+            all.push(path.to_owned());
+        } else if is_installed_program(path) {
+            all[MAX_KEPT - 1] = path.to_owned();
+        }
+    }
+
+    pub(super) fn take_layered(&self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.layered.lock())
+    }
+
     fn note(&self, refused: Refused) {
-        let mut all = self.0.lock();
+        let mut all = self.all.lock();
         if all.contains(&refused) {
             return;
         }
@@ -77,6 +114,10 @@ impl Refusals {
 
     /// Oldest first.
     pub(super) fn take(&self) -> Vec<Refused> {
-        std::mem::take(&mut self.0.lock())
+        std::mem::take(&mut self.all.lock())
     }
+}
+
+pub(super) fn is_installed_program(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("bin"))
 }

@@ -1,23 +1,47 @@
 //! Putting how a command ended into a result.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
+use rustix::process::Signal;
 use serde_json::json;
 
-use super::{Job, Status, command::STAGES_MARK};
+use super::{Job, Status, Waited, command::STAGES_MARK};
 use crate::{Error, ErrorKind, Limits, Output, Result, wording::size};
 
 /// The exit code of a stage that was cut off because the next had read enough.
 const BROKEN_PIPE: &str = "141";
 
+/// The signals that programs usually die of. Git uses the code of `SIGHUP` for something else.
+const SIGNALS: [(Signal, &str); 12] = [
+    (Signal::INT, "SIGINT"),
+    (Signal::QUIT, "SIGQUIT"),
+    (Signal::ILL, "SIGILL, an illegal instruction"),
+    (Signal::TRAP, "SIGTRAP"),
+    (Signal::ABORT, "SIGABRT, an abort"),
+    (Signal::BUS, "SIGBUS, a bus error"),
+    (Signal::FPE, "SIGFPE, an arithmetic error"),
+    (Signal::KILL, "SIGKILL"),
+    (Signal::SEGV, "SIGSEGV, a segmentation fault"),
+    (Signal::PIPE, "SIGPIPE, a broken pipe"),
+    (Signal::ALARM, "SIGALRM"),
+    (Signal::TERM, "SIGTERM"),
+];
+
+/// An exit code, with the signal that it stands for.
+pub(crate) fn describe_code(code: i32) -> String {
+    match SIGNALS.iter().find(|(signal, _)| code == 128 + signal.as_raw()) {
+        Some((_, name)) => format!("{code} ({name})"),
+        None => code.to_string(),
+    }
+}
+
 /// A command that has ended, run out of time or become a job.
 pub(crate) struct Finished {
     pub(crate) job: Arc<Job>,
     pub(crate) status: Status,
-    /// The limit that it ran into, if it did.
-    pub(crate) timed_out: Option<Duration>,
+    pub(crate) waited: Waited,
     /// Its number among the caller's jobs, if it is one.
-    pub(super) id: Option<u32>,
+    pub(crate) id: Option<u32>,
 }
 
 /// What there is to say about a command.
@@ -47,8 +71,11 @@ impl Finished {
 
     /// The output within `bytes`, notes included. It blocks.
     pub(crate) fn report(&self, bytes: usize, limits: &Limits) -> Result<Report> {
-        let code = self.status.exit.map(|exit| exit.code).filter(|_| self.timed_out.is_none());
+        let code = self.status.exit.map(|exit| exit.code).filter(|_| !self.was_cut_short());
         let mut notes = self.notes(code, limits);
+        let (ports, listens) =
+            if self.status.ended { Default::default() } else { self.job.ports() };
+        notes.extend(listens);
         // What the shell itself said before it joined its two streams, as of a syntax error.
         let errors = &self.status.errors;
         let complaints = errors.rsplit_once(STAGES_MARK).map_or(&**errors, |(before, _)| before);
@@ -65,26 +92,41 @@ impl Finished {
         let mut data = json!({"exit_code": code, "output": text, "log": log});
         if let Some(id) = self.id {
             data["job"] = id.into();
+            data["ports"] = ports.into();
         }
         let failure = match code {
             _ if self.status.failure.is_some() => self.status.failure,
-            _ if self.timed_out.is_some() => Some(ErrorKind::Timeout),
+            _ if self.waited == Waited::Insists => Some(ErrorKind::ApprovalRequired),
+            _ if self.was_cut_short() => Some(ErrorKind::Timeout),
             None | Some(0) => None,
             Some(_) => Some(ErrorKind::Failed),
         };
         Ok(Report { output: Output::text(text).with_notes(notes).with_data(data), failure })
     }
 
+    fn was_cut_short(&self) -> bool {
+        matches!(self.waited, Waited::TimedOut(_) | Waited::Insists)
+    }
+
     fn notes(&self, code: Option<i32>, limits: &Limits) -> Vec<String> {
         let status = &self.status;
         let mut notes = Vec::new();
-        match (self.timed_out, code, self.id) {
-            (Some(limit), ..) => notes.push(format!(
+        match (self.waited, code, self.id) {
+            (Waited::Insists, ..) => {
+                notes.push("It was stopped, since it kept trying to connect.".to_owned())
+            }
+            (Waited::TimedOut(limit), ..) => notes.push(format!(
                 "Stopped after {limit:?}. Raise `timeout`, or use `background` for what keeps running."
             )),
             // It was we who stopped it.
             _ if status.failure.is_some_and(|kind| kind != ErrorKind::Conflict) => {}
-            (_, Some(code), _) if code != 0 => notes.push(format!("Exit code {code}.")),
+            (_, Some(code), _) if code != 0 => notes.push(format!("Exit code {}.", describe_code(code))),
+            (Waited::Prompts, None, Some(id)) => notes.push(format!(
+                "It seems to want input, and is now job {id}. Use the job tool to send some."
+            )),
+            (Waited::Outlasted, None, Some(id)) => notes.push(format!(
+                "It has not finished, and goes on as job {id}. Use the job tool to wait for it."
+            )),
             (_, None, Some(id)) => notes.push(format!(
                 "Running as job {id}. Use the job tool to wait for it, read it or kill it."
             )),
@@ -96,9 +138,7 @@ impl Finished {
         {
             notes.push(format!("What it left running is now job {id}."));
         }
-        if status.killed
-            && self.timed_out.is_none()
-            && status.exit.is_some_and(|exit| exit.lingering)
+        if status.killed && !self.was_cut_short() && status.exit.is_some_and(|exit| exit.lingering)
         {
             notes
                 .push("What it left running was killed, because too many jobs are running.".into());

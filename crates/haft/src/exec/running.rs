@@ -3,19 +3,19 @@
 use std::{
     io::{self, Read},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
+
+use tokio_util::sync::DropGuard;
 
 use super::{
-    Command, Finished, Handle, Invocation, Job, JobSlot, Jobs, Launched, Log, launch::SandboxReport,
+    Command, Finished, Handle, Invocation, Job, JobSlot, Jobs, Launched, Log, Waited, Waiter,
+    launch::SandboxReport,
 };
 use crate::{
-    Files, Result,
+    Cancel, Files, Result,
     workspace::{Aftermath, Watching},
 };
-
-/// How often progress is reported.
-const TICK: Duration = Duration::from_millis(250);
 
 /// How long processes that outlive a command have to end before they count as a job.
 const STRAGGLERS: Duration = Duration::from_millis(100);
@@ -25,9 +25,6 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A longer line is not parsed just to see whether it has a pipeline.
 const MAX_STAGED_LINE: usize = 8 << 10;
-
-/// Looking for new secrets is followed by a rest of so many times its length.
-const REST: u32 = 20;
 
 /// A command that has all that it needs, but for a process.
 pub(crate) struct Prepared {
@@ -43,12 +40,14 @@ pub(crate) struct Started {
     pub(crate) launched: Launched,
     pub(crate) watching: Watching,
     pub(crate) kill_on_drop: KillOnDrop,
+    /// To be dropped when it has ended, so that its questions lapse.
+    pub(crate) alive: DropGuard,
 }
 
 impl Started {
-    pub(crate) fn new(launched: Launched, watching: Watching) -> Started {
+    pub(crate) fn new(launched: Launched, watching: Watching, ended: Cancel) -> Started {
         let kill_on_drop = KillOnDrop(Some(launched.process.handle.clone()));
-        Started { launched, watching, kill_on_drop }
+        Started { launched, watching, kill_on_drop, alive: ended.0.drop_guard() }
     }
 }
 
@@ -75,48 +74,54 @@ impl Prepared {
         let reports_stages = shell_is_bash
             && command.words.is_none()
             && !command.background
+            && !command.has_terminal
             && command.line.len() < MAX_STAGED_LINE
             && command.line.contains('|')
             && haft_shell::parse(&command.line).is_ok_and(|script| script.has_pipeline);
+        let has_terminal = command.has_terminal;
         let invocation = Invocation {
-            has_input: command.background,
+            has_input: command.background || command.has_terminal,
             merges_output: !reports_stages,
             reports_stages,
             command,
         };
         let path = files.saved.reserve(&files.caller.saved)?;
-        let log = Log::new(path, files.mask.clone(), files.limits.log_bytes);
+        let log = Log::new(path, files.mask.clone(), files.limits.log_bytes, has_terminal);
         Ok(Prepared { invocation, log, jobs, slot })
     }
 
-    /// Waits until the command has ended, run out of time or become a job. Meanwhile `progress`
-    /// is given its latest line. `clock` gives a time that stands still while a person is asked.
+    /// Waits until the command has ended, run out of time or become a job.
     pub(crate) async fn run(
         self,
         files: Files,
         started: Started,
-        progress: impl Fn(&str),
-        clock: impl Fn() -> Duration,
+        waiter: Waiter<'_>,
     ) -> Result<Finished> {
         let Prepared { invocation: Invocation { command, .. }, log, jobs, mut slot } = self;
-        let Started { launched, watching, mut kill_on_drop } = started;
+        let Started { launched, watching, mut kill_on_drop, alive } = started;
         let max_jobs = files.limits.jobs;
-        let job = follow(files, command.line.clone(), launched, log, watching.clone())?;
+        let job = follow(files, &command, launched, log, watching.clone(), alive)?;
         jobs.track(&job);
 
-        let mut timed_out = None;
+        let began = (waiter.clock)();
+        let mut waited = Waited::Background;
         if !command.background {
-            timed_out = wait_for_exit(&job, command.timeout, progress, clock).await;
+            let has_room = || jobs.reserve(max_jobs).is_ok();
+            waited = waiter.for_exit(&job, &command, has_room).await;
             // What it leaves running becomes a job, if there is room for one.
-            if timed_out.is_none() && !job.status().ended {
+            if !matches!(waited, Waited::TimedOut(_) | Waited::Insists) && !job.status().ended {
                 slot = jobs.reserve(max_jobs).ok();
             }
             if slot.is_none() {
                 job.kill();
             }
         }
-        let grace = if job.status().killed || job.is_stopped() { KILL_TIMEOUT } else { STRAGGLERS };
-        job.until(grace, |status| status.ended).await;
+        if !job.is_ending() && !job.until(STRAGGLERS, |status| status.ended).await {
+            waiter.for_start_up(&job).await;
+        }
+        if job.is_ending() {
+            job.until(KILL_TIMEOUT, |status| status.ended).await;
+        }
         // Once every process has gone, what is left is only our own work, however long it takes.
         if job.status().is_closing {
             job.until(Duration::MAX, |status| status.ended).await;
@@ -129,12 +134,13 @@ impl Prepared {
         }
         let id = (command.background || !status.ended).then(|| jobs.add(&job, slot));
         kill_on_drop.0 = None;
-        if command.background
+        if matches!(waited, Waited::Background | Waited::Outlasted)
             && let Some(timeout) = command.timeout
         {
-            tokio::spawn(kill_after(job.clone(), timeout));
+            let left = timeout.saturating_sub((waiter.clock)() - began);
+            tokio::spawn(job.clone().time_out(left, timeout));
         }
-        Ok(Finished { job, status, timed_out, id })
+        Ok(Finished { job, status, waited, id })
     }
 }
 
@@ -142,16 +148,13 @@ impl Prepared {
 struct Surveyed {
     output: Box<dyn Read + Send>,
     files: Files,
-    rests_until: Instant,
 }
 
 impl Read for Surveyed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.output.read(buffer)?;
-        let began = Instant::now();
-        if length > 0 && began >= self.rests_until {
-            self.files.look_for_secrets();
-            self.rests_until = began + began.elapsed() * REST;
+        if length > 0 {
+            self.files.look_for_secrets_if_due();
         }
         Ok(length)
     }
@@ -160,27 +163,25 @@ impl Read for Surveyed {
 /// Starts the threads that log the output, and that clean up once every process has gone.
 fn follow(
     files: Files,
-    line: String,
+    command: &Command,
     launched: Launched,
     log: Log,
     watching: Watching,
+    alive: DropGuard,
 ) -> Result<Arc<Job>> {
     let Launched { mut process, sandbox } = launched;
-    process.output = Box::new(Surveyed {
-        output: process.output,
-        files: files.clone(),
-        rests_until: Instant::now(),
-    });
+    process.output = Box::new(Surveyed { output: process.output, files: files.clone() });
     let explainer = sandbox.clone();
     let hints = move |text: &str, has_failed| {
         explainer.as_ref().map_or_else(Vec::new, |it| it.hints(text, has_failed))
     };
     let log_path = log.path().to_owned();
     let afterwards = move |killed| {
+        drop(alive);
         files.saved.note_log(&log_path, &files.caller.saved, files.limits.saved_bytes);
         see_out(sandbox.as_deref(), &watching, killed)
     };
-    Job::follow(line, process, log, Box::new(hints), afterwards)
+    Job::follow(command, process, log, Box::new(hints), afterwards)
 }
 
 /// Cleans up after a command whose processes have all gone, and records what it did. It blocks.
@@ -193,36 +194,4 @@ pub(crate) fn see_out(
     let mut aftermath = watching.finish(killed);
     notes.append(&mut aftermath.notes);
     Aftermath { notes, ..aftermath }
-}
-
-/// Reports progress until the first process ends, or gives the time limit if that comes first.
-async fn wait_for_exit(
-    job: &Job,
-    limit: Option<Duration>,
-    progress: impl Fn(&str),
-    clock: impl Fn() -> Duration,
-) -> Option<Duration> {
-    let began = clock();
-    let mut reported = String::new();
-    loop {
-        let left = limit.map_or(TICK, |limit| limit.saturating_sub(clock() - began));
-        if job.until(left.min(TICK), |status| status.exit.is_some()).await {
-            return None;
-        }
-        if left.is_zero() {
-            return limit;
-        }
-        if let Some(line) = job.latest_line()
-            && line != reported
-        {
-            progress(&line);
-            reported = line;
-        }
-    }
-}
-
-async fn kill_after(job: Arc<Job>, timeout: Duration) {
-    if !job.until(timeout, |status| status.ended).await {
-        job.kill();
-    }
 }

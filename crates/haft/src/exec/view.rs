@@ -11,6 +11,7 @@ use crate::{
 /// What is needed to explain a command's output, and to clean up after it.
 pub(super) struct SandboxView {
     pub(super) files: Files,
+    pub(super) line: String,
     pub(super) cwd: PathBuf,
     /// The folders and files that it was granted whole, but for the exceptions in `scan`.
     pub(super) roots: Vec<PathBuf>,

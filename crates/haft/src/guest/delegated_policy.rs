@@ -1,17 +1,11 @@
 //! What the guest is lent of the policy, so that it can act for one call.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Effect, Error, Extent, Files, Limits, Result,
-    guest::connection::{WirePath, protocol_error},
-    net::Endpoint,
-    policy::{
-        Access, Cause, Evaluator, Maker, Question, ResolvedEffect, Rule, Rules, Subject, Topic,
-        Verdict,
-    },
+    guest::connection::WirePath,
+    policy::{Evaluator, Maker, Mode, Question, ResolvedEffect, Rule, Rules, Topic, Verdict},
     workspace::Grant,
 };
 
@@ -23,12 +17,12 @@ pub(super) struct DelegatedPolicy {
     pub(super) confined: Vec<WirePath>,
     /// Secrets that a command once had git claim. The guest forgets them with the connection.
     pub(super) sticky_secrets: Vec<WirePath>,
-    mode: String,
+    mode: Mode,
     rules: Vec<(Verdict, SentRule)>,
-    defaults: Vec<(String, Verdict)>,
+    defaults: Vec<(Topic, Verdict)>,
     granted: Vec<Granted>,
     spellings: Vec<WirePath>,
-    settled: Vec<SentQuestion>,
+    settled: Vec<Question>,
     is_the_hosts: bool,
 }
 
@@ -45,38 +39,35 @@ impl DelegatedPolicy {
             bounds: Bounds::of(&files.limits),
             confined: confined.iter().map(WirePath::of).collect(),
             sticky_secrets: sticky_secrets.iter().map(WirePath::of).collect(),
-            mode: mode.as_str().to_owned(),
+            mode: *mode,
             rules: list.iter().map(|(verdict, rule)| (*verdict, SentRule::of(rule))).collect(),
-            defaults: defaults.iter().map(|(topic, it)| (topic.as_str().into(), *it)).collect(),
+            defaults: defaults.iter().map(|(topic, it)| (*topic, *it)).collect(),
             granted: files.grant.iter().filter_map(Granted::of).collect(),
             spellings: files.grant.given_paths().map(WirePath::of).collect(),
-            settled: files.grant.approved.iter().filter_map(SentQuestion::of).collect(),
+            settled: files
+                .grant
+                .approved
+                .iter()
+                .filter(|it| it.is_for_a_sandbox())
+                .cloned()
+                .collect(),
             is_the_hosts: files.grant.is_the_hosts,
         })
     }
 
-    pub(super) fn rules(&self) -> Result<Rules> {
-        let topic =
-            |name| Topic::ALL.into_iter().find(|it| it.as_str() == name).ok_or_else(protocol_error);
-        let defaults = self.defaults.iter().map(|(name, it)| Ok((topic(name.as_str())?, *it)));
-        Ok(Rules {
-            list: self
-                .rules
-                .iter()
-                .map(|(verdict, rule)| (*verdict, rule.clone().into()))
-                .collect(),
-            defaults: defaults.collect::<Result<_>>()?,
-            ..Rules::new(self.mode.parse()?)
-        })
+    pub(super) fn rules(&self) -> Rules {
+        let list = self.rules.iter().map(|(verdict, rule)| (*verdict, rule.clone().into()));
+        let defaults = self.defaults.iter().copied().collect();
+        Rules { list: list.collect(), defaults, ..Rules::new(self.mode) }
     }
 
-    pub(super) fn grant(self, rules: &Rules) -> Grant {
+    pub(super) fn grant(self) -> Grant {
         let effects =
             self.granted.into_iter().map(|granted| ResolvedEffect::as_it_is(granted.into()));
         Grant {
             effects: effects.collect(),
             spellings: self.spellings.into_iter().map(WirePath::into_path).collect(),
-            approved: self.settled.into_iter().map(|it| it.into_question(rules)).collect(),
+            approved: self.settled,
             is_the_hosts: self.is_the_hosts,
             ..Grant::default()
         }
@@ -175,66 +166,6 @@ impl From<Granted> for Effect {
             Granted::Net(host, port) => Effect::Net { host, port },
             Granted::Expose(port) => Effect::Expose { port },
             Granted::Credentials(path) => Effect::Credentials { path: path.into_path() },
-        }
-    }
-}
-
-/// A question about a path or a host.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum SentQuestion {
-    Path(Access, WirePath, Why),
-    Host(String, Option<u16>),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Why {
-    Secret,
-    Outside,
-    Rule(SentRule),
-    Default,
-    Mode,
-    StartsPrograms,
-    GitUnreadable(String),
-}
-
-impl SentQuestion {
-    pub(super) fn of(Question { subject, cause }: &Question) -> Option<SentQuestion> {
-        let why = || match cause {
-            Cause::Rule(_, rule) => Some(Why::Rule(SentRule::of(rule))),
-            Cause::Default(..) => Some(Why::Default),
-            Cause::Inside(_) => Some(Why::Mode),
-            Cause::Outside(_) => Some(Why::Outside),
-            Cause::Secret => Some(Why::Secret),
-            Cause::StartsPrograms => Some(Why::StartsPrograms),
-            Cause::GitUnreadable(why) => Some(Why::GitUnreadable(why.clone())),
-            _ => None,
-        };
-        match subject {
-            Subject::Path(access, path) => {
-                Some(SentQuestion::Path(*access, WirePath::of(path), why()?))
-            }
-            Subject::Host(Endpoint { host, port }) => Some(SentQuestion::Host(host.clone(), *port)),
-            _ => None,
-        }
-    }
-
-    pub(super) fn into_question(self, rules: &Rules) -> Question {
-        match self {
-            SentQuestion::Host(host, port) => {
-                Question { subject: Subject::Host(Endpoint { host, port }), cause: Cause::Network }
-            }
-            SentQuestion::Path(access, path, why) => {
-                let cause = match why {
-                    Why::Rule(rule) => Cause::Rule(Verdict::Ask, Arc::new(rule.into())),
-                    Why::Default => Cause::Default(access.topic(), Verdict::Ask),
-                    Why::Secret => Cause::Secret,
-                    Why::Outside => Cause::Outside(rules.mode),
-                    Why::Mode => Cause::Inside(rules.mode),
-                    Why::StartsPrograms => Cause::StartsPrograms,
-                    Why::GitUnreadable(why) => Cause::GitUnreadable(why),
-                };
-                Question { subject: Subject::Path(access, path.into_path()), cause }
-            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the host and the guest say to each other. Any change here needs a new [`PROTOCOL`].
 
-use std::path::PathBuf;
+use std::{net::SocketAddr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +20,7 @@ use crate::{
     workspace::Oversight,
 };
 
-const PROTOCOL: u32 = 5;
+const PROTOCOL: u32 = 6;
 
 /// The guest's first line starts with this, and ends with its [`edition`].
 pub(super) const GREETING: &str = "haft guest ";
@@ -161,6 +161,7 @@ pub(super) struct Launch {
     sandboxed: bool,
     configured: usize,
     has_input: bool,
+    has_terminal: bool,
     merges_output: bool,
     reports_stages: bool,
 }
@@ -169,7 +170,7 @@ impl Launch {
     /// `cwd` is where the command's own folder leads.
     pub(super) fn new(invocation: &Invocation, cwd: Option<PathBuf>) -> Launch {
         let Invocation { command, has_input, merges_output, reports_stages } = invocation.clone();
-        let Command { line, words, env, sandboxed, configured, .. } = command;
+        let Command { line, words, env, sandboxed, configured, has_terminal, .. } = command;
         let cwd = cwd.map(WirePath::of);
         Launch {
             line,
@@ -179,6 +180,7 @@ impl Launch {
             sandboxed,
             configured,
             has_input,
+            has_terminal,
             merges_output,
             reports_stages,
         }
@@ -195,11 +197,20 @@ impl From<Launch> for Invocation {
             sandboxed,
             configured,
             has_input,
+            has_terminal,
             merges_output,
             reports_stages,
         } = launch;
         let cwd = cwd.map(WirePath::into_path);
-        let command = Command { words, cwd, env, sandboxed, configured, ..Command::shell(line) };
+        let command = Command {
+            words,
+            cwd,
+            env,
+            sandboxed,
+            configured,
+            has_terminal,
+            ..Command::shell(line)
+        };
         Invocation { command, has_input, merges_output, reports_stages }
     }
 }
@@ -223,6 +234,13 @@ pub(super) enum ProcessWork {
     /// Answered with each thing that it asks for, to which the host gives an outcome.
     Questions,
     Kill,
+    /// These four are a [`Monitor`](crate::exec::Monitor)'s.
+    CpuTime,
+    Freeze(bool),
+    Servers,
+    Publish(u16),
+    /// Connects to one of its servers. The two sockets are then [joined](super::connection::Channel::relay).
+    Connect(SocketAddr),
     /// With whether the command has failed.
     Hints(String, bool),
     /// Answered with notes, and the secrets that have to stay closed.
@@ -265,6 +283,8 @@ struct GuaranteesAsSent {
     reason: Option<String>,
     gaps: Vec<String>,
     listens: bool,
+    shares_loopback: bool,
+    has_private_folders: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -307,10 +327,9 @@ pub(crate) fn decode(message: &[u8]) -> bool {
     let request = from_slice(message).map(|request| {
         if let Request::Find(policy, _) | Request::Grep(policy, _) | Request::Launch(policy, ..) =
             request
-            && let Ok(book) =
-                policy.rules().and_then(|rules| CompiledRules::new(rules, "/".as_ref()))
+            && CompiledRules::new(policy.rules(), "/".as_ref()).is_ok()
         {
-            policy.grant(&book.source);
+            policy.grant();
         }
     });
     let described = from_slice::<Described>(message)

@@ -25,7 +25,7 @@ pub(super) fn is_scratch(path: &Path) -> bool {
 }
 
 /// All the files of the database that `path` would be a part of.
-pub(super) fn parts(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn parts(path: &Path) -> Vec<PathBuf> {
     let stem = |suffix: &&str| path.to_str()?.strip_suffix(suffix).map(Path::new);
     let main = SUFFIXES.iter().find_map(stem).unwrap_or(path);
     SUFFIXES.iter().map(|suffix| with_suffix(main, suffix)).chain([main.into()]).collect()

@@ -7,7 +7,7 @@
 #![allow(dead_code, reason = "much of the plain data is only there to be stored")]
 
 pub(crate) mod caches;
-mod databases;
+pub(crate) mod databases;
 mod git_files;
 mod hard_links;
 mod header;
@@ -47,7 +47,11 @@ pub use self::{
     storage::Storage,
     summary::{ChangeKind, FileChange},
 };
-use crate::{Result, policy::Ask, store::Metadata};
+use crate::{
+    Result,
+    policy::{Answer, Ask, Question},
+    store::Metadata,
+};
 
 pub(crate) enum Journal {}
 
@@ -75,6 +79,7 @@ impl Journal {
     pub(crate) fn record(&self, _: CallHeader, _: CallEnd) { match *self {} }
     pub(crate) fn flush(&self) { match *self {} }
     pub(crate) fn park(&self, _: &Ask, _: &[Ask]) -> Result<Parked> { match *self {} }
+    pub(crate) fn take_answers(&self, _: &str) -> Result<Vec<(Question, Answer)>> { match *self {} }
     pub(crate) fn mark_undone(&self, _: &CallHeader, _: &[CallKey]) -> Result<()> { match *self {} }
     pub(crate) fn room(&self) -> Room { match *self {} }
     pub(crate) fn blobs(&self, _: Room) -> BlobWriter<'_> { match *self {} }

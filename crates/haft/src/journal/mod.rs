@@ -29,7 +29,7 @@ mod changes;
 mod choice;
 mod compare;
 mod contents;
-mod databases;
+pub(crate) mod databases;
 mod db;
 mod disk;
 mod ephemeral;

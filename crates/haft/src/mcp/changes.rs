@@ -1,4 +1,4 @@
-//! Telling a client when imported tools come and go.
+//! Telling a client when tools come and go.
 
 use std::time::Duration;
 
@@ -12,9 +12,6 @@ const CHECK: Duration = Duration::from_secs(30);
 /// For a client from before 2026-07-28, which is told without asking.
 pub(super) fn announce(runtime: &Runtime, peer: Peer<RoleServer>) {
     let mut changes = runtime.tool_changes();
-    if !changes.are_possible() {
-        return;
-    }
     tokio::spawn(async move {
         while !peer.is_transport_closed() {
             match tokio::time::timeout(CHECK, changes.next()).await {

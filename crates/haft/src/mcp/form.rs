@@ -18,7 +18,7 @@ pub(super) fn form(ask: &Ask) -> Option<ElicitRequestParams> {
 }
 
 fn approval(ask: &Ask) -> Value {
-    let rules = wording::list(ask.rules(), 20);
+    let rules = if ask.rules().is_empty() { "this".into() } else { wording::list(ask.rules(), 20) };
     json!({
         "type": "object",
         "properties": {
@@ -26,9 +26,10 @@ fn approval(ask: &Ask) -> Value {
                 "type": "string",
                 "title": "Decision",
                 "description": format!(
-                    "`remember` also allows {rules} until the server stops. `stop` tells the model to stop."
+                    "`remember` also allows {rules} until the server stops, and `always` keeps that for \
+                     this workspace. `stop` tells the model to stop."
                 ),
-                "enum": ["approve", "remember", "edit", "refuse", "stop"],
+                "enum": ["approve", "remember", "always", "edit", "refuse", "stop"],
                 "default": "approve",
             },
             "arguments": {
@@ -76,7 +77,7 @@ impl Filled {
             ("stop", ..) => Some(Answer::Stop),
             ("refuse", _, reason) => Some(Answer::refuse(reason.unwrap_or_default())),
             // Whoever typed an edit does not want the original, whatever the first field says.
-            ("edit" | "approve" | "remember", Some(changes), _) => {
+            ("edit" | "approve" | "remember" | "always", Some(changes), _) => {
                 let Ok(changes) = serde_json::from_str::<Map<String, Value>>(&changes) else {
                     return Some(Answer::refuse(format!(
                         "(an edit that is not a JSON object) {changes}"
@@ -90,6 +91,7 @@ impl Filled {
             (_, None, Some(reason)) => Some(Answer::refuse(reason)),
             ("approve", None, None) => Some(Answer::Approve),
             ("remember", None, None) => Some(Answer::Remember),
+            ("always", None, None) => Some(Answer::Always),
             _ => None,
         }
     }

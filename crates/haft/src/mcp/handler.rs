@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{
-    Server, changes, form,
+    Reload, Server, changes, form,
     rounds::{Round, Rounds},
     stdio::{Permit, Throttle},
     wire,
@@ -29,6 +29,9 @@ use crate::{
 /// How long before the runtime gives up on an ask the client is told to close its form. A short
 /// timeout loses a twentieth instead.
 const FORM_CLOSE_MARGIN: Duration = Duration::from_millis(100);
+
+/// How often a silent call reports progress, which keeps many clients from giving up on it.
+const HEARTBEAT: Duration = Duration::from_secs(10);
 
 type Context = RequestContext<RoleServer>;
 
@@ -56,6 +59,21 @@ impl Handler {
         self.server.conversation.clone().or_else(|| session_of(context))
     }
 
+    /// Adds that the config is broken, since few users see a server's standard error. That is not
+    /// the business of a token's caller.
+    fn with_news(&self, mut outcome: Outcome) -> Outcome {
+        let reload = self.server.reload.as_ref().filter(|_| !self.server.has_token);
+        if let Some(problem) = reload.and_then(Reload::take_problem) {
+            let note = self.server.runtime.masked(&format!("Tell the user: {problem}"));
+            outcome.result = outcome.result.map_err(|error| error.with_note(&note)).map(|output| {
+                let mut output = output.unfolded().with_note(&note);
+                output.fold_notes();
+                output
+            });
+        }
+        outcome
+    }
+
     /// Waits until a call may start.
     async fn admit(&self, cancel: &Cancel) -> Result<Option<Permit<'_>>> {
         let Some(throttle) = &self.throttle else { return Ok(None) };
@@ -73,19 +91,19 @@ impl Handler {
             return call(hooks).await;
         };
         // A slow client gets the latest message, and holds nothing up.
-        let (report, mut reports) = watch::channel((0u32, String::new()));
+        let (report, mut reports) = watch::channel("Running.".to_owned());
         hooks.listener = Some(Arc::new(move |event: &Event<'_>| {
             if let Stage::Progress { message } = event.stage() {
-                report.send_modify(|(step, latest)| {
-                    *step += 1;
-                    message.clone_into(latest);
-                });
+                report.send_modify(|latest| message.clone_into(latest));
             }
         }));
         let mut outcome = pin!(call(hooks));
         let relay = async {
-            while reports.changed().await.is_ok() {
-                let (step, message) = reports.borrow_and_update().clone();
+            for step in 1u32.. {
+                if let Ok(Err(_)) = tokio::time::timeout(HEARTBEAT, reports.changed()).await {
+                    return;
+                }
+                let message = reports.borrow_and_update().clone();
                 let progress = ProgressNotificationParam::new(token.clone(), step.into())
                     .with_message(message);
                 _ = context.peer.notify_progress(progress).await;
@@ -126,7 +144,7 @@ impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let Server { runtime, name, version, .. } = &self.server;
         let mut capabilities = ServerCapabilities::builder().enable_tools();
-        if runtime.tool_changes().are_possible() {
+        if self.server.has_changing_tools() {
             capabilities = capabilities.enable_tool_list_changed();
         }
         ServerConfig::new(capabilities.build())
@@ -135,11 +153,13 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        changes::announce(&self.server.runtime, context.peer);
+        if self.server.has_changing_tools() {
+            changes::announce(&self.server.runtime, context.peer);
+        }
     }
 
     fn accepted_subscription_filter(&self, all: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        self.server.runtime.tool_changes().are_possible().then(|| all.clone())
+        self.server.has_changing_tools().then(|| all.clone())
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
@@ -152,6 +172,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
+        self.server.catch_up().await;
         Ok(ListToolsResult::with_all_items(self.server.runtime.tools().map(wire::tool).collect()))
     }
 
@@ -164,6 +185,7 @@ impl ServerHandler for Handler {
         mut request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
+        self.server.catch_up().await;
         let runtime = &self.server.runtime;
         let Some(spec) = runtime.tool(&request.name) else {
             return Err(ErrorData::invalid_params(
@@ -192,6 +214,7 @@ impl ServerHandler for Handler {
         call.conversation =
             label(&context, "haft/conversation")?.or_else(|| self.conversation_of(&context));
         call.client_stays_inside = self.server.has_token && self.server.asks_client.is_none();
+        call.replies_early = true;
         call.turn = label(&context, "haft/turn")?;
         let round = async {
             let _permit = match self.admit(&cancel).await {
@@ -222,7 +245,7 @@ impl ServerHandler for Handler {
             round = &mut round => round,
         };
         Ok(match round {
-            Round::Finished(outcome) => wire::result(&outcome, spec).into(),
+            Round::Finished(outcome) => wire::result(&self.with_news(outcome), spec).into(),
             Round::Asks(form) => form.into(),
         })
     }

@@ -14,6 +14,7 @@ mod form;
 mod handler;
 #[cfg(feature = "mcp-http")]
 pub mod http;
+mod reload;
 mod rounds;
 mod stdio;
 mod wire;
@@ -22,6 +23,7 @@ use std::io::{Read, Write, stdin, stdout};
 
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
+pub use self::reload::Reload;
 use self::{
     handler::Handler,
     stdio::{Lines, Stream},
@@ -44,6 +46,7 @@ pub struct Server {
     /// about what stays within its workspace.
     asks_client: Option<bool>,
     has_token: bool,
+    reload: Option<Reload>,
 }
 
 impl Server {
@@ -57,6 +60,7 @@ impl Server {
             conversation: None,
             asks_client: None,
             has_token: false,
+            reload: None,
         }
     }
 
@@ -82,6 +86,23 @@ impl Server {
     pub fn ask_client(mut self, yes: bool) -> Server {
         self.asks_client = Some(yes);
         self
+    }
+
+    /// Has each request wait for any change to a config file.
+    #[doc(hidden)]
+    pub fn follow(mut self, reload: Reload) -> Server {
+        self.reload = Some(reload);
+        self
+    }
+
+    fn has_changing_tools(&self) -> bool {
+        self.reload.is_some() || self.runtime.tool_changes().come_from_imports()
+    }
+
+    async fn catch_up(&self) {
+        if let Some(reload) = &self.reload {
+            reload.catch_up().await;
+        }
     }
 
     /// The tools as `tools/list` gives them: a JSON array.

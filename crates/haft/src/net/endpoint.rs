@@ -53,7 +53,7 @@ fn embedded(address: IpAddr) -> IpAddr {
 }
 
 /// A host in its one spelling, and a port unless any is meant.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Endpoint {
     pub(crate) host: String,
     pub(crate) port: Option<u16>,
@@ -95,9 +95,12 @@ impl Endpoint {
     }
 
     /// Whether the host is `localhost` or a name below it, all of which RFC 6761 keeps for loopback.
-    #[allow(dead_code, reason = "for HTTP clients")]
     pub(crate) fn is_localhost(&self) -> bool {
         self.host.rsplit('.').next() == Some(Endpoint::LOCALHOST)
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.is_localhost() || self.address().is_some_and(|it| Range::of(it) == Range::Loopback)
     }
 
     pub(crate) fn covers(&self, other: &Endpoint) -> bool {

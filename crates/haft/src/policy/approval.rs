@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::KeptRule;
 use crate::Effects;
 
 /// Whoever answers when a call needs approval. An async closure that takes an [`Ask`] is one.
@@ -64,6 +65,8 @@ pub struct Ask {
     pub(crate) reasons: Vec<String>,
     pub(crate) preview: Arc<str>,
     pub(crate) rules: Vec<String>,
+    #[serde(skip)]
+    pub(crate) to_keep: Vec<KeptRule>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) form: Option<Arc<Value>>,
     /// What the tool calls its question.
@@ -126,7 +129,7 @@ impl Ask {
         &self.preview
     }
 
-    /// The allow rules that [`Answer::Remember`] would add for this caller.
+    /// The allow rules that [`Answer::Remember`] and [`Answer::Always`] would add for this caller.
     pub fn rules(&self) -> &[String] {
         &self.rules
     }
@@ -149,6 +152,9 @@ pub enum Answer {
     Approve,
     /// Run this call, and add [`Ask::rules`] for this caller for as long as the runtime lives.
     Remember,
+    /// The same, but the rules are [kept](crate::Runtime::kept_rules) in the state folder, and hold
+    /// for this caller in this workspace after a restart too.
+    Always,
     /// Decide the call again with other arguments. Make it with [`Answer::edit`].
     #[non_exhaustive]
     Edit {
@@ -179,11 +185,12 @@ impl Answer {
         Answer::Refuse { reason: reason.into() }
     }
 
-    /// `approve`, `remember`, `edit`, `refuse`, `stop` or `unanswered`.
+    /// `approve`, `remember`, `always`, `edit`, `refuse`, `stop` or `unanswered`.
     pub fn as_str(&self) -> &'static str {
         match self {
             Answer::Approve => "approve",
             Answer::Remember => "remember",
+            Answer::Always => "always",
             Answer::Edit { .. } => "edit",
             Answer::Refuse { .. } => "refuse",
             Answer::Stop => "stop",

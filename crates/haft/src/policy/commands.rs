@@ -1,50 +1,64 @@
 //! Deciding a command line, one command at a time.
 
+use std::path::Path;
+
 use super::{
     Cause, Evaluator, Finding, Mode, Subject, Topic, Verdict,
     rules::CompiledRules,
     ruling::{Ruling, beyond_workspace, by_rules, users_default},
 };
-use crate::{call::path, wording::clip};
+use crate::{
+    call::path,
+    store::{Kind, Zone},
+    wording::clip,
+};
 use haft_shell::Simple;
 
 /// A long script says the same things over and over. A finding is left out if it is among this
 /// many before it.
 const RECENT: usize = 50;
 
-/// Adds what the policy finds about a line. `configured` is whether the host chose its program, and
-/// `sandbox_gap` is why commands cannot be wholly confined, if they cannot.
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub(super) text: &'a str,
+    pub(super) is_sandboxed: bool,
+    /// Whether the host chose its program.
+    pub(super) is_configured: bool,
+    /// Whether undo can take back all that it does to the workspace.
+    pub(super) can_be_undone: bool,
+}
+
+/// Adds what the policy finds about a line. `sandbox_gap` is why commands cannot be wholly confined,
+/// if they cannot.
 pub(super) fn decide_line(
     evaluator: &Evaluator,
-    line: &str,
-    sandboxed: bool,
-    configured: bool,
+    line: Line<'_>,
     sandbox_gap: Option<&str>,
     findings: &mut Vec<Finding>,
 ) {
     let rules = &*evaluator.rules;
-    let mut defaults = vec![(Topic::Run, run_default(rules, sandboxed, configured))];
-    if !sandboxed && !configured {
+    let mut defaults = vec![(Topic::Run, run_default(rules, line))];
+    if !line.is_sandboxed && !line.is_configured {
         let cause = Cause::Unsandboxed(sandbox_gap.unwrap_or("the call asks for that").to_owned());
         let default = users_default(rules, Topic::Unsandboxed);
         defaults.push((Topic::Unsandboxed, default.unwrap_or(beyond_workspace(rules, cause))));
     }
 
-    let commands = match haft_shell::parse(line) {
+    let commands = match haft_shell::parse(line.text) {
         Ok(script) => script.commands,
         Err(reason) => {
             for (topic, mut ruling) in defaults {
                 if topic == Topic::Run && ruling.0 != Verdict::Deny {
                     ruling = unparsed(rules, &reason);
                 }
-                let subject = Subject::Command { topic, text: line.to_owned(), pattern: None };
+                let subject = Subject::Command { topic, text: line.text.to_owned(), pattern: None };
                 findings.push(Finding::new(subject, ruling));
             }
             return;
         }
     };
     for command in &commands {
-        for finding in decide_command(evaluator, command, &defaults) {
+        for finding in decide_command(evaluator, command, &defaults, line.can_be_undone) {
             if !findings.iter().rev().take(RECENT).any(|earlier| *earlier == finding) {
                 findings.push(finding);
             }
@@ -56,6 +70,7 @@ fn decide_command(
     evaluator: &Evaluator,
     command: &Simple,
     defaults: &[(Topic, Ruling)],
+    can_be_undone: bool,
 ) -> Vec<Finding> {
     let rules = &*evaluator.rules;
     // A rule for a program that is only known at run time would allow everything.
@@ -87,14 +102,28 @@ fn decide_command(
     if !is_allowed_by_name
         && rules.mode() != Mode::Unrestricted
         && let Some(danger) = command.danger(&may_exist)
+        && !(danger.is_local && can_be_undone && keeps_git_in_the_workspace(evaluator))
     {
-        let ruling = beyond_workspace(rules, Cause::Destructive(danger));
+        let ruling = beyond_workspace(rules, Cause::Destructive(danger.reason.to_owned()));
         findings.push(Finding::new(subject(Topic::Run), ruling));
     }
     findings
 }
 
-fn run_default(rules: &CompiledRules, sandboxed: bool, configured: bool) -> Ruling {
+/// Whether what git does to the repository is recorded, as it is not if that lies outside. In
+/// read-only mode it would only fail.
+fn keeps_git_in_the_workspace(evaluator: &Evaluator) -> bool {
+    let mounts = &evaluator.paths.mounts;
+    let dot_git = |folder: &Path| mounts.stat(&folder.join(".git")).ok()?.map(|it| it.kind());
+    let nearest = evaluator.cwd().ancestors().find_map(|it| Some((it, dot_git(it)?)));
+    evaluator.rules.mode() != Mode::ReadOnly
+        && nearest.is_none_or(|(folder, kind)| {
+            kind == Kind::Folder && mounts.find(folder).is_some_and(|it| it.zone == Zone::Workspace)
+        })
+}
+
+fn run_default(rules: &CompiledRules, line: Line<'_>) -> Ruling {
+    let Line { is_sandboxed: sandboxed, is_configured: configured, .. } = line;
     let mode = rules.mode();
     match users_default(rules, Topic::Run) {
         // The host chose the program, and the default for unknown effects covers it.

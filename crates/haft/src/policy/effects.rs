@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::{
     Access, Cause, Evaluator, Finding, Mode, Subject, Topic, Verdict,
-    commands::decide_line,
+    commands::{Line, decide_line},
     network::{decide_host, decide_publishing},
     requests::decide_request,
     rules::CompiledRules,
@@ -18,6 +18,8 @@ pub(crate) struct ResolvedEffect {
     pub(crate) effect: Effect,
     /// The path as the tool gave it, and where it leads.
     pub(crate) route: Option<(PathBuf, ResolvedPath)>,
+    /// Whether it is a command whose changes can all be undone, or a request to a command's server.
+    pub(crate) is_contained: bool,
 }
 
 impl ResolvedEffect {
@@ -25,16 +27,22 @@ impl ResolvedEffect {
         let Some((given, extent)) = effect.files() else {
             return Ok(ResolvedEffect::as_it_is(effect.clone()));
         };
-        let resolved = evaluator.resolve(given, extent != Extent::Entry)?;
+        let follow = extent != Extent::Entry;
+        let resolved = match effect {
+            Effect::Read { .. } => evaluator.resolve_to_read(given, follow),
+            Effect::Write { .. } => evaluator.resolve(given, follow),
+            _ => evaluator.resolve_on_the_machine(given),
+        }?;
         Ok(ResolvedEffect::leading_to(effect, given.to_owned(), resolved))
     }
 
     pub(crate) fn leading_to(effect: &Effect, given: PathBuf, to: ResolvedPath) -> ResolvedEffect {
-        ResolvedEffect { effect: effect.at(to.path.clone()), route: Some((given, to)) }
+        let effect = effect.at(to.path.clone());
+        ResolvedEffect { effect, route: Some((given, to)), is_contained: false }
     }
 
     pub(crate) fn as_it_is(effect: Effect) -> ResolvedEffect {
-        ResolvedEffect { effect, route: None }
+        ResolvedEffect { effect, route: None, is_contained: false }
     }
 }
 
@@ -54,7 +62,7 @@ pub(crate) fn decide_call(
     let ruling = by_rules(rules.tool(name, spec.category()), || tool_default(rules, is_opaque));
     let mut findings = vec![Finding::new(tool(), ruling)];
 
-    for ResolvedEffect { effect, route } in effects {
+    for ResolvedEffect { effect, route, is_contained } in effects {
         if let Some((_, path)) = route {
             findings.extend(match effect {
                 Effect::Write { .. } => evaluator.decide_path(path, Access::Write),
@@ -70,7 +78,13 @@ pub(crate) fn decide_call(
         }
         match effect {
             Effect::Run { command, sandboxed, configured } => {
-                decide_line(evaluator, command, *sandboxed, *configured, sandbox_gap, &mut findings)
+                let line = Line {
+                    text: command,
+                    is_sandboxed: *sandboxed,
+                    is_configured: *configured,
+                    can_be_undone: *is_contained,
+                };
+                decide_line(evaluator, line, sandbox_gap, &mut findings)
             }
             Effect::Net { host, port } => findings.push(decide_host(
                 rules,
@@ -85,7 +99,7 @@ pub(crate) fn decide_call(
                 findings.push(Finding::new(Subject::Path(Access::Read, path.clone()), ruling));
             }
             Effect::Http { .. } => {
-                if let Some(finding) = decide_request(rules, effect)
+                if let Some(finding) = decide_request(rules, effect, *is_contained)
                     && !findings.contains(&finding)
                 {
                     findings.push(finding);

@@ -9,8 +9,9 @@ use std::{
 use super::{
     Access, Cause, Facts, Finding, GitFact, Maker, Mode, Subject, Verdict, WorkspacePaths,
     finding::refusal,
+    machine::View,
     names,
-    rules::{CompiledRules, Matched},
+    rules::{CompiledRules, Matched, PathRules},
     ruling::{Ruling, by_rules, users_default},
 };
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
         path::{self, within},
         secrets::credentials_in,
     },
-    store::{Mount, ResolvedPath, Zone},
+    store::{Mount, Place, ResolvedPath, Zone},
 };
 
 /// The policy as it stands for one call. Whatever it does with a path may block.
@@ -32,6 +33,8 @@ pub(crate) struct Evaluator {
     pub(crate) confined: Vec<PathBuf>,
     /// The folder of this caller's saved output.
     pub(crate) saved: Arc<Path>,
+    /// What its commands have of the machine.
+    pub(crate) view: Arc<View>,
     /// The call's conversation, from which the secret files that it made are not kept.
     pub(crate) maker: Maker,
     /// Whether it decides for a command. A person can let one of those use a secret file, where a
@@ -105,12 +108,42 @@ impl Evaluator {
 
     /// Where a path leads. The last link in it is followed only if `follow`.
     pub(crate) fn resolve(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
+        self.resolve_with(given, follow, &|path| self.in_own_tmp(path))
+    }
+
+    /// The same for a file that is only read, which may be one that a command has put in a store.
+    pub(crate) fn resolve_to_read(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
+        let in_layer = |path: &Path| self.is_left_to_us(path).then(|| self.view.in_layer(path))?;
+        self.resolve_with(given, follow, &|path| self.in_own_tmp(path).or_else(|| in_layer(path)))
+    }
+
+    /// The same for a path that a command is to be granted, and so does not have yet.
+    pub(crate) fn resolve_on_the_machine(&self, given: &Path) -> Result<ResolvedPath> {
+        self.resolve_with(given, true, &|_| None)
+    }
+
+    /// Where the caller's own `/tmp` has a real path, if that is the one that is meant.
+    pub(crate) fn in_own_tmp(&self, path: &Path) -> Option<PathBuf> {
+        (within(path::TMP.as_ref(), path) && self.is_left_to_us(path))
+            .then(|| self.view.in_tmp(path))?
+    }
+
+    /// Whether a real path is outside the workspace, and commands are not granted the machine's own.
+    fn is_left_to_us(&self, path: &Path) -> bool {
+        let is_opened = |rules: &PathRules| rules.openings().any(|base| within(base, path));
+        self.rules.mode() != Mode::Unrestricted
+            && self.paths.mounts.find(path).is_some_and(|mount| mount.zone == Zone::Outside)
+            && !is_opened(&self.rules.read)
+            && !is_opened(&self.rules.write)
+    }
+
+    fn resolve_with(&self, given: &Path, follow: bool, place: Place<'_>) -> Result<ResolvedPath> {
         let absolute = path::absolute(self.cwd(), given)?;
         let is_rooted = given.is_absolute() || given.starts_with("~");
         if self.paths.is_strict && is_rooted && !within(&self.saved, &path::normalize(&absolute)) {
             return Err(Error::denied("Absolute paths are not accepted. Give a relative one."));
         }
-        let resolved = self.paths.mounts.resolve(&absolute, follow);
+        let resolved = self.paths.mounts.resolve_with(&absolute, follow, place);
         resolved.map_err(|error| error.about(path::show(self.cwd(), given)))
     }
 
@@ -163,7 +196,10 @@ impl Evaluator {
     /// Whether a real path may be read, whatever is approved and whatever happens on the disk.
     pub(crate) fn is_plainly_readable(&self, path: &Path, is_folder: bool) -> bool {
         !self.may_be_secret(path, is_folder)
-            && self.real_path(path, is_folder, Access::Read).0 == Verdict::Allow
+            && matches!(
+                self.real_path(path, is_folder, Access::Read),
+                (Verdict::Allow, cause) if cause != Cause::OpenToCommands
+            )
     }
 
     /// A digest of all that [`is_plainly_readable`](Evaluator::is_plainly_readable) depends on.
@@ -194,6 +230,9 @@ impl Evaluator {
         if let Some(folder) = self.confined.iter().find(|folder| !within(folder, path)) {
             return (Verdict::Deny, Cause::Confined(folder.clone()));
         }
+        if self.view.is_temporary(path) || (!writes && self.view.is_in_layer(path)) {
+            return self.own_ruling(path, is_folder, access);
+        }
         if writes && mount.read_only {
             return barred("it is on a read-only mount");
         }
@@ -214,6 +253,21 @@ impl Evaluator {
         by_rules(matched, || {
             let usual = self.usual(mount, path, is_folder, escaped, access);
             protection.filter(|protection| protection.0 >= usual.0).unwrap_or(usual)
+        })
+    }
+
+    /// Decides one of the caller's own files, by the path that its commands know it under.
+    fn own_ruling(&self, path: &Path, is_folder: bool, access: Access) -> Ruling {
+        let known = path::as_commands_know_it(path).unwrap_or_else(|| path.to_owned());
+        let globs = if access == Access::Read { &self.rules.read } else { &self.rules.write };
+        let inner = known.strip_prefix("/").unwrap_or(&known);
+        by_rules(globs.matches(&known, inner, is_folder, false), || {
+            users_default(&self.rules, access.topic()).unwrap_or(match self.rules.mode() {
+                _ if access == Access::Read => (Verdict::Allow, Cause::OpenToCommands),
+                mode @ Mode::ReadOnly => (Verdict::Deny, Cause::Inside(mode)),
+                mode @ Mode::Ask => (Verdict::Ask, Cause::Inside(mode)),
+                _ => (Verdict::Allow, Cause::Fixed("it is in the caller's own `/tmp`")),
+            })
         })
     }
 
@@ -246,6 +300,11 @@ impl Evaluator {
                 if reads && is_folder && self.rules.read.may_allow_below(path) =>
             {
                 (Verdict::Allow, Cause::Fixed("the rules allow paths below it"))
+            }
+            (None, Zone::Outside, _)
+                if reads && !self.is_for_commands && self.view.is_open_to_commands(path) =>
+            {
+                (Verdict::Allow, Cause::OpenToCommands)
             }
             (_, _, Mode::ReadOnly | Mode::Ask | Mode::Workspace) if escaped => {
                 (Verdict::Deny, Cause::Escaped)

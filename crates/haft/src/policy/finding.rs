@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{Mode, Rule, Topic, Verdict, WorkspacePaths, rules};
 use crate::{
     Error, ErrorKind,
@@ -18,7 +20,8 @@ use crate::{
 const MAX_CAUSES: usize = 5;
 
 /// What is to be done with a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Access {
     Read,
     Write,
@@ -36,9 +39,10 @@ impl Access {
 }
 
 /// What a finding is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Subject {
-    Path(Access, PathBuf),
+    Path(Access, #[serde(with = "path::stored")] PathBuf),
     Tool(Arc<str>),
     /// One command of a line, with the narrowest pattern for it if there is one.
     Command {
@@ -54,31 +58,41 @@ pub(crate) enum Subject {
         name: Option<String>,
     },
     Port(u16),
+    /// By its work tree.
+    Repository(#[serde(with = "path::stored")] PathBuf),
 }
 
 /// The rule or default behind a verdict.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
-    Rule(Verdict, Arc<Rule>),
+    Rule(Verdict, #[serde(with = "rules::as_text")] Arc<Rule>),
     Default(Topic, Verdict),
     Inside(Mode),
     Outside(Mode),
     UnknownEffects(Mode),
     Offered,
+    OpenToCommands,
     Escaped,
     Secret,
     StartsPrograms,
     /// Why git could not say whether the path is a hook.
     GitUnreadable(String),
+    /// A command changes these settings of git's, which are not known to be harmless.
+    GitSettings(Vec<String>),
+    /// The workspace is a folder of the repository.
+    Enclosing,
     NeedsApproval,
     Unparsed(String),
     /// A rule that words which are only known at run time could match.
-    MayMatch(Arc<Rule>),
-    Destructive(&'static str),
+    MayMatch(#[serde(with = "rules::as_text")] Arc<Rule>),
+    Destructive(String),
     /// The journal cannot save something that is about to be destroyed.
     Unrecoverable,
     Unsandboxed(String),
     Network,
+    /// A server on this machine that is none of the caller's.
+    Loopback,
     PublicWeb(Mode),
     Sends(Mode),
     NotPublic(Mode),
@@ -88,7 +102,9 @@ pub(crate) enum Cause {
     /// One of the host's own policies, with what it said.
     Policy(String),
     /// A bar that no rule lifts, with the reason.
-    Fixed(&'static str),
+    #[serde(skip)]
+    Fixed(#[serde(skip)] &'static str),
+    #[serde(skip)]
     Confined(PathBuf),
 }
 
@@ -99,8 +115,9 @@ pub(crate) struct Finding {
     pub(crate) question: Question,
 }
 
-/// One thing that a reviewer is asked about, and why.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One thing that a reviewer is asked about, and why. Kept rules are stored in this form, so the
+/// names in it must not change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Question {
     pub(crate) subject: Subject,
     pub(crate) cause: Cause,
@@ -110,13 +127,20 @@ impl Question {
     /// Whether a yes to this is a yes to `other`. A yes for a folder holds for what is in it, but
     /// not for anything there that is asked about for a reason of its own.
     pub(crate) fn settles(&self, other: &Question) -> bool {
-        self.cause == other.cause
+        self.cause.is_like(&other.cause)
             && match (&self.subject, &other.subject) {
                 (Subject::Path(access, path), Subject::Path(other_access, other_path)) => {
                     access == other_access && path::within(path, other_path)
                 }
+                (Subject::Host(host), Subject::Host(other_host)) => host.covers(other_host),
                 (subject, other_subject) => subject == other_subject,
             }
+    }
+
+    /// Whether it is about something that a command can reach for.
+    #[allow(dead_code, reason = "for a guest")]
+    pub(crate) fn is_for_a_sandbox(&self) -> bool {
+        matches!(self.subject, Subject::Path(..) | Subject::Host(_) | Subject::Repository(_))
     }
 
     /// Whether a yes would open more of this machine, or of its network, than the workspace.
@@ -128,7 +152,7 @@ impl Question {
             }
             Subject::Command { topic, .. } => *topic == Topic::Unsandboxed,
             // A command's host may turn out to be on the private network.
-            Subject::Host(_) | Subject::Port(_) => true,
+            Subject::Host(_) | Subject::Port(_) | Subject::Repository(_) => true,
             Subject::Request { endpoint, .. } => {
                 matches!(self.cause, Cause::NotPublic(_))
                     || endpoint.address().is_some_and(|it| Range::of(it) != Range::Public)
@@ -151,6 +175,7 @@ impl Subject {
             Subject::Host(endpoint) => format!("net({endpoint})"),
             Subject::Request { method, endpoint, .. } => format!("net({method} {endpoint})"),
             Subject::Port(port) => format!("publishing port {port}"),
+            Subject::Repository(path) => format!("git in {}", path::show(cwd, path)),
             Subject::Path(access, path) => {
                 let short = path::below(cwd, path).unwrap_or(path).to_string_lossy();
                 // Without a slash, a name would match at any depth.
@@ -179,11 +204,23 @@ impl Subject {
                 format!("Sending {method} to {endpoint}{}", String::from_iter(name))
             }
             Subject::Port(port) => format!("Publishing port {port}"),
+            Subject::Repository(path) => {
+                format!("Using the repository `{}`", path::show(cwd, path))
+            }
         }
     }
 }
 
 impl Cause {
+    /// A rule is the same one wherever in its file it has come to be.
+    fn is_like(&self, other: &Cause) -> bool {
+        match (self, other) {
+            (Cause::Rule(_, rule), Cause::Rule(_, other))
+            | (Cause::MayMatch(rule), Cause::MayMatch(other)) => rule.text == other.text,
+            _ => self == other,
+        }
+    }
+
     fn phrase(&self) -> String {
         match self {
             Cause::Rule(verdict, rule) => format!("the {verdict} rule `{}` matches", rule.text),
@@ -196,6 +233,7 @@ impl Cause {
                 format!("haft cannot see what it changes, in {mode} mode")
             }
             Cause::Offered => "the host offers it".into(),
+            Cause::OpenToCommands => "every command may read it".into(),
             Cause::Escaped => "a link leads there, out of the workspace".into(),
             Cause::Secret => "it is a secret file, and those are closed by default".into(),
             Cause::StartsPrograms => "it makes the user's other programs run code".into(),
@@ -203,15 +241,27 @@ impl Cause {
                 "it could be one of git's hooks, for all that is known. {}",
                 why.trim_end_matches('.')
             ),
+            Cause::GitSettings(settings) => {
+                let quote =
+                    |it: &String| format!("`{}`", wording::one_line(&wording::clip(it, 500)));
+                let settings = wording::list(settings.iter().map(quote), 20);
+                format!("it changes what could make git run code, {settings}")
+            }
+            Cause::Enclosing => {
+                "the workspace is only a folder of it, and commands could then read \
+                                 its other files, and commit"
+                    .into()
+            }
             Cause::NeedsApproval => "the tool is set to require approval".into(),
             Cause::Unparsed(reason) => format!("it cannot be checked against the rules ({reason})"),
             Cause::MayMatch(rule) => format!("it could turn out to match the rule `{}`", rule.text),
-            Cause::Destructive(danger) => (*danger).into(),
+            Cause::Destructive(danger) => danger.clone(),
             Cause::Unsandboxed(reason) => {
                 format!("it would not be wholly in a sandbox, since {reason}")
             }
             Cause::Unrecoverable => "something there could be lost for good".into(),
             Cause::Network => "commands have no network by default".into(),
+            Cause::Loopback => "it is a server on the user's machine".into(),
             Cause::PublicWeb(mode) => format!("that is the default for the web, in {mode} mode"),
             Cause::Sends(mode) => format!("it could change something there, in {mode} mode"),
             Cause::NotPublic(mode) => format!("it is not a public address, in {mode} mode"),
@@ -237,6 +287,7 @@ impl Cause {
                 | Cause::Unparsed(_)
                 | Cause::MayMatch(_)
                 | Cause::Publishes
+                | Cause::Enclosing
                 | Cause::Unrecoverable
                 | Cause::Policy(_)
                 | Cause::Fixed(_)

@@ -8,8 +8,11 @@ mod effects;
 mod evaluator;
 mod facts;
 mod finding;
+mod kept;
+pub(crate) mod machine;
 pub(crate) mod names;
 mod network;
+mod offering;
 mod paths;
 mod requests;
 pub(crate) mod rules;
@@ -22,6 +25,7 @@ pub use self::{
     approval::{Answer, Approver, Ask},
     broker::{Broker, BrokerEvent, BrokerEvents},
     custom::{Decision, Policy, Request},
+    kept::KeptRule,
     rules::{Mode, Rule, Rules, Topic, Verdict},
     terminal::Terminal,
 };
@@ -31,7 +35,9 @@ pub(crate) use self::{
     evaluator::Evaluator,
     facts::{Facts, GitFact, LocalFacts},
     finding::{Access, Cause, Finding, Question, Subject, remedy},
+    kept::{Approvals, KeptRules},
     network::decide_connection,
+    offering::is_always_denied,
     paths::WorkspacePaths,
     secret_files::{Claims, Maker, Making},
 };

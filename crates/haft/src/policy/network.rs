@@ -40,7 +40,8 @@ pub(super) fn decide_host(
     endpoint: &Endpoint,
     method: Option<&str>,
 ) -> Finding {
-    let ruling = host_ruling(rules, endpoint, method, |_| beyond_workspace(rules, Cause::Network));
+    let cause = |range| if range == Range::Loopback { Cause::Loopback } else { Cause::Network };
+    let ruling = host_ruling(rules, endpoint, method, |it| beyond_workspace(rules, cause(it)));
     Finding::new(Subject::Host(endpoint.clone()), ruling)
 }
 
@@ -57,14 +58,14 @@ pub(super) fn decide_publishing(rules: &CompiledRules, port: u16) -> Finding {
 }
 
 /// Decides a connection that a running command makes, first by name and then for each `address` of
-/// that name. Nobody can be asked now, so a refusal says how to ask next time.
+/// that name. The error is what stands in its way.
 pub(crate) fn decide_connection(
     rules: &CompiledRules,
     approved: &[Question],
     endpoint: &Endpoint,
     method: Option<&str>,
     address: Option<IpAddr>,
-) -> Result<(), String> {
+) -> Result<(), Finding> {
     let is_approved = |endpoint: &Endpoint| {
         let covers = |question: &Question| matches!(&question.subject, Subject::Host(own) if own.covers(endpoint));
         approved.iter().any(covers)
@@ -72,11 +73,7 @@ pub(crate) fn decide_connection(
     let refuse = |finding: Finding, endpoint: &Endpoint| match finding.verdict {
         Verdict::Allow => Ok(()),
         Verdict::Ask if is_approved(endpoint) => Ok(()),
-        Verdict::Ask => Err(format!(
-            "The sandbox blocked {endpoint}. To ask for it, run the command again with allow_hosts: [\"{endpoint}\"]."
-        )),
-        // No path comes into the sentence, so any working directory will do.
-        Verdict::Deny => Err(finding.sentence("/".as_ref())),
+        _ => Err(finding),
     };
 
     let by_name = decide_host(rules, endpoint, method);

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    machine::Machine,
     secret_files::{Claims, SpecialLinks},
     sticky::StickySecrets,
 };
@@ -25,6 +26,7 @@ pub(crate) struct WorkspacePaths {
     pub(crate) sticky_secrets: StickySecrets,
     pub(crate) special_links: SpecialLinks,
     pub(crate) claims: Claims,
+    pub(crate) machine: Arc<Machine>,
 }
 
 impl WorkspacePaths {
@@ -48,6 +50,7 @@ impl WorkspacePaths {
         let claims = Claims::new(state_dir.as_deref(), mounts.clone());
         let special_links = SpecialLinks::default();
         Ok(WorkspacePaths {
+            machine: Arc::new(Machine::new(mounts.clone())),
             mounts,
             cwd,
             is_strict,

@@ -1,10 +1,10 @@
 //! Deciding HTTP requests: first by the name, and then by each address that it leads to.
 
 use super::{
-    Cause, Finding, Mode, Subject, Verdict,
+    Cause, Finding, Mode, Subject, Topic, Verdict,
     network::host_ruling,
     rules::CompiledRules,
-    ruling::{Ruling, beyond_workspace, by_rules},
+    ruling::{Ruling, beyond_workspace, by_rules, users_default},
 };
 use crate::{
     Effect,
@@ -12,7 +12,11 @@ use crate::{
 };
 
 /// What the policy finds about an [`Effect::Http`], unless the decision on its name covers it.
-pub(super) fn decide_request(rules: &CompiledRules, effect: &Effect) -> Option<Finding> {
+pub(super) fn decide_request(
+    rules: &CompiledRules,
+    effect: &Effect,
+    is_own_server: bool,
+) -> Option<Finding> {
     let Effect::Http { method, host, port, address, write, configured } = effect else {
         return None;
     };
@@ -20,6 +24,8 @@ pub(super) fn decide_request(rules: &CompiledRules, effect: &Effect) -> Option<F
         if *configured {
             let default = || (Verdict::Allow, Cause::Fixed("the host configured it"));
             by_rules(rules.host(endpoint, Some(method)), default)
+        } else if is_own_server {
+            by_rules(rules.host(endpoint, Some(method)), || own_server_default(rules, *write))
         } else {
             host_ruling(rules, endpoint, Some(method), |range| web_default(rules, range, *write))
         }
@@ -44,6 +50,17 @@ pub(super) fn decide_request(rules: &CompiledRules, effect: &Effect) -> Option<F
         return None;
     }
     Some(Finding::new(subject(endpoint, Some(named.host)), by_address))
+}
+
+/// A request can make it do no more than a command could.
+fn own_server_default(rules: &CompiledRules, writes: bool) -> Ruling {
+    if let Some(closed @ (Verdict::Deny, _)) = users_default(rules, Topic::Net) {
+        return closed;
+    }
+    match rules.mode() {
+        Mode::Ask if writes => (Verdict::Ask, Cause::Sends(Mode::Ask)),
+        _ => (Verdict::Allow, Cause::Fixed("one of the caller's own commands serves it")),
+    }
 }
 
 fn web_default(rules: &CompiledRules, range: Range, writes: bool) -> Ruling {
@@ -75,7 +92,7 @@ mod tests {
             write: false,
             configured: false,
         };
-        decide_request(&rules, &effect).map_or(Allow, |finding| finding.verdict)
+        decide_request(&rules, &effect, false).map_or(Allow, |finding| finding.verdict)
     }
 
     #[test]

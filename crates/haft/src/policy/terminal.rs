@@ -71,9 +71,10 @@ impl Dialogue {
         _ = tcflush(io::stdin(), QueueSelector::IFlush);
         self.say(&self.screen())?;
         for _ in 0..TRIES {
-            match self.prompt("Allow it? [y/a/e/n/r/s] ")?.trim().to_lowercase().as_str() {
+            match self.prompt("Allow it? [y/m/a/e/n/r/s] ")?.trim().to_lowercase().as_str() {
                 "y" | "yes" => return Some(Answer::Approve),
-                "a" | "always" => return Some(Answer::Remember),
+                "m" | "remember" => return Some(Answer::Remember),
+                "a" | "always" => return Some(Answer::Always),
                 "n" | "no" => return Some(Answer::refuse("")),
                 "s" | "stop" => return Some(Answer::Stop),
                 "r" | "reason" => {
@@ -100,18 +101,19 @@ impl Dialogue {
         let lines = wording::count(ask.preview().lines().count(), "line");
         screen += &format!("\n{} (the preview above has {lines})\n", self.bold(ask.tool()));
         screen.extend(ask.reasons().iter().map(|reason| format!("{}\n", one_line(reason))));
-        let always =
-            format!("always: also allows {} until haft stops", wording::list(ask.rules(), 20));
+        let always = format!("always: keeps {} for this workspace", wording::list(ask.rules(), 20));
         let choices = [
             ("y", "yes, once"),
+            ("m", "remember: yes, until haft stops"),
             ("a", &always),
             ("e", "edit"),
             ("n", "no"),
             ("r", "no, with a reason"),
             ("s", "stop the run"),
         ];
-        // There is nothing to remember about a server's question.
-        let choices = choices.into_iter().filter(|(key, _)| *key != "a" || ask.form().is_none());
+        // There is nothing to keep about a loss, or a server's question.
+        let applies = |key: &str| !["m", "a"].contains(&key) || !ask.rules().is_empty();
+        let choices = choices.into_iter().filter(|(key, _)| applies(key));
         screen.extend(
             choices.map(|(key, meaning)| format!("  {}  {}\n", self.bold(key), one_line(meaning))),
         );

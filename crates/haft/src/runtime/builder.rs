@@ -21,13 +21,13 @@ use super::{
 use crate::{
     Error, IntoTool, Limits, Result, SharedTool,
     backend::{Backend, LocalBackend},
-    call::{DEFAULT_CALLER, path, secrets::Mask},
+    call::{DEFAULT_CALLER, Need, path, secrets::Mask},
     exec::{self, Executor, Launcher, Settings},
     git::Repositories,
     journal::{Journal, Setup, Storage},
     policy::{
-        AnyApprover, Approver, Evaluator, Maker, Mode, Policy, Rule, Rules, WorkspacePaths,
-        rules::CompiledRules,
+        AnyApprover, Approver, Evaluator, KeptRules, Maker, Mode, Policy, Rule, Rules,
+        WorkspacePaths, machine::View, rules::CompiledRules,
     },
     search::Index,
     store::{DirCache, Mount, Mounts, SavedOutput, Scratch},
@@ -357,6 +357,7 @@ impl Builder {
                 confined: Vec::new(),
                 maker: Maker { caller: DEFAULT_CALLER.into(), conversation: None },
                 is_for_commands: false,
+                view: Arc::new(View::new(paths.machine.clone(), None)),
                 // No caller has saved any output yet, so any one's folder will do.
                 saved: saved.folder(&mounts.identity(&paths.cwd), DEFAULT_CALLER),
             };
@@ -370,6 +371,11 @@ impl Builder {
             names.check(&rules)?;
         }
         let (own, filter) = self.choose(mounts, servers)?;
+        let has_commands =
+            own.iter().any(|(it, is_listed)| *is_listed && matches!(it.spec().need, Need::Disk));
+        if has_commands && mounts.find(&paths.cwd).is_some_and(|mount| mount.on_disk) {
+            paths.machine.commands.get_or_init(|| launcher.describe(&paths.cwd));
+        }
         let own = register_all(own, &paths, &limits)?;
         let catalog = Catalog::new(own, self.tool_sources, filter, paths.clone(), limits.clone());
 
@@ -389,6 +395,7 @@ impl Builder {
         Ok(Runtime(Arc::new(Shared {
             catalog,
             tool_names,
+            kept: Arc::new(KeptRules::new(&paths)),
             paths,
             backend,
             launcher,

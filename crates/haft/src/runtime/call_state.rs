@@ -9,14 +9,17 @@ use super::{
     CallerState, Hooks, Registered, Runtime, Shared,
     batch::{Batch, BatchSlot},
     clock::Clock,
+    need::Unattended,
     queue::{Arrival, Lease},
 };
 use crate::{
     Call, Cancel, Error, Files, Limits, Result,
     backend::unbroken,
     call::DEFAULT_CALLER,
+    exec::OwnServer,
     journal::CallKey,
-    policy::{Ask, Evaluator, Maker, Verdict},
+    net::Endpoint,
+    policy::{Ask, Evaluator, Maker, Verdict, machine::View},
     wording,
     workspace::{CommitLock, Grant, Watching},
 };
@@ -59,6 +62,8 @@ pub(super) struct CallState {
     pub(super) hooks: Hooks,
     /// Whether the approver among those may approve only what stays within the workspace.
     pub(super) client_stays_inside: bool,
+    /// Whether its client may give up on a call that takes long.
+    pub(super) replies_early: bool,
     is_the_hosts: bool,
     /// Cancelled once the call has ended, however it did, and with its parent's.
     pub(super) cancel: Cancel,
@@ -95,6 +100,10 @@ pub(super) struct State {
     pub(super) approval: Option<&'static str>,
     /// The asks whose approvals it has taken from the journal.
     pub(super) taken_approvals: Vec<Ask>,
+    /// What its command has needed with nobody to ask.
+    pub(super) unattended: Unattended,
+    /// The caller's own servers that its requests are for, each with the command that serves it.
+    pub(super) own_servers: Vec<(Endpoint, OwnServer)>,
     /// To be added to the result.
     pub(super) notes: Vec<String>,
     /// Whether a reviewer has stopped the whole run.
@@ -138,6 +147,7 @@ impl CallState {
             turn: above.map_or_else(|| label(call.turn), |parent| parent.turn.clone()),
             client_stays_inside: above
                 .map_or(call.client_stays_inside, |it| it.client_stays_inside),
+            replies_early: call.replies_early,
             runtime: runtime.clone(),
             id: call.id,
             key: CallKey::next(),
@@ -190,6 +200,7 @@ impl CallState {
             facts: shared.backend.facts(),
             confined,
             saved: self.caller.files.saved.clone(),
+            view: Arc::new(View::new(shared.paths.machine.clone(), self.caller.private.clone())),
             maker: Maker {
                 caller: self.caller.files.name.clone(),
                 conversation: self.conversation.clone(),
@@ -226,6 +237,18 @@ impl CallState {
             dir_cache: shared.dir_cache.clone(),
             arrived: self.arrived,
         }
+    }
+
+    /// The caller's command that listens at `endpoint`, if one does. Once there has been one, the
+    /// answer stays the same, so what was allowed for that server goes to no other. It blocks.
+    pub(super) fn own_server(&self, endpoint: &Endpoint) -> Option<OwnServer> {
+        if let Some((_, known)) = self.state.lock().own_servers.iter().find(|it| it.0 == *endpoint)
+        {
+            return Some(known.clone());
+        }
+        let found = self.caller.jobs.server_at(endpoint)?;
+        self.state.lock().own_servers.push((endpoint.clone(), found.clone()));
+        Some(found)
     }
 
     /// Does some of the work of deciding the call. If it `may_block`, it gets a thread.
@@ -306,9 +329,7 @@ impl CallState {
     }
 
     pub(super) fn masked(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        self.shared().mask.text(&mut text);
-        text
+        self.runtime.masked(text)
     }
 
     /// The arguments as outsiders may see them.

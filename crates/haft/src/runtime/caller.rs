@@ -7,17 +7,18 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::need::Need;
-use crate::{TaskPlan, exec::Jobs, policy::Question, workspace::Caller};
+use super::{job_needs::JobNeeds, need::Need};
+use crate::{TaskPlan, exec::Jobs, policy::Approvals, store::PrivateFolders, workspace::Caller};
 
 const MAX_DEFERRED: usize = 32;
 
 pub(crate) struct CallerState {
     /// Its name, its saved output, and what it has seen of the files.
     pub(super) files: Arc<Caller>,
-    /// The questions that a reviewer has answered for good.
-    pub(super) remembered: Mutex<Vec<Question>>,
+    pub(super) private: Option<Arc<PrivateFolders>>,
+    pub(super) approvals: Approvals,
     pub(crate) jobs: Jobs,
+    pub(super) job_needs: JobNeeds,
     /// Commands that were stopped as jobs, each with what it needed. Oldest first.
     deferred_questions: Mutex<Vec<(String, Need)>>,
     /// How many of its helper agents are at work.
@@ -30,10 +31,16 @@ pub(crate) struct CallerState {
 }
 
 impl CallerState {
-    pub(super) fn new(files: Caller) -> CallerState {
+    pub(super) fn new(
+        files: Caller,
+        private: Option<PrivateFolders>,
+        approvals: Approvals,
+    ) -> CallerState {
         CallerState {
             files: Arc::new(files),
-            remembered: Mutex::default(),
+            private: private.map(Arc::new),
+            approvals,
+            job_needs: JobNeeds::default(),
             jobs: Jobs::default(),
             deferred_questions: Mutex::default(),
             helpers: AtomicUsize::new(0),

@@ -35,6 +35,8 @@ pub(super) struct Catalog {
     own: Listing,
     current: RwLock<Arc<Listing>>,
     tool_sources: Vec<ToolSource>,
+    /// It never has a tool, and changes when the rules hide or show one.
+    by_rules: watch::Sender<Offer>,
     filter: ImportFilter,
     /// Locked for the whole of an update.
     known: Mutex<Known>,
@@ -80,6 +82,7 @@ impl Catalog {
             current: RwLock::new(Arc::new(listing.clone())),
             own: listing,
             tool_sources,
+            by_rules: watch::Sender::default(),
             filter,
             known: Mutex::default(),
             deferred: DeferredTools::default(),
@@ -110,7 +113,12 @@ impl Catalog {
         for offer in &mut offers {
             offer.mark_unchanged();
         }
+        offers.push(self.by_rules.subscribe());
         Changes(offers)
+    }
+
+    pub(super) fn announce_change(&self) {
+        self.by_rules.send_modify(|_| {});
     }
 
     fn listing(&self) -> Arc<Listing> {
@@ -196,15 +204,13 @@ pub(crate) struct Changes(Vec<watch::Receiver<Offer>>);
 
 #[allow(dead_code, reason = "for the MCP server")]
 impl Changes {
-    pub(crate) fn are_possible(&self) -> bool {
-        !self.0.is_empty()
+    /// Whether they can come about even if the rules stay.
+    pub(crate) fn come_from_imports(&self) -> bool {
+        self.0.len() > 1
     }
 
     /// Waits for a change, or says that there will be no more.
     pub(crate) async fn next(&mut self) -> bool {
-        if !self.are_possible() {
-            return false;
-        }
         let waits = self.0.iter_mut().map(|offer| Box::pin(offer.changed()));
         let (changed, ..) = futures_util::future::select_all(waits).await;
         changed.is_ok()

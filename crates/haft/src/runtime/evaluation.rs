@@ -5,7 +5,8 @@ use std::{path::Path, sync::Arc};
 use super::{call_state::CallState, guarded};
 use crate::{
     Effect, Effects, Error, Result,
-    call::path::normalize,
+    call::{GitNeed, path::normalize},
+    net::Endpoint,
     policy::{
         Cause, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject, Verdict,
         decide_call,
@@ -30,7 +31,14 @@ pub(super) struct Evaluation {
 /// Whether declaring or deciding these may block.
 pub(super) fn needs_io(effects: &Effects) -> bool {
     let is_command = |effect: &Effect| matches!(effect, Effect::Run { .. } | Effect::Git { .. });
-    effects.iter().any(|effect| effect.path().is_some() || is_command(effect))
+    let needs_a_look = |effect: &Effect| is_command(effect) || on_the_loopback(effect).is_some();
+    effects.iter().any(|effect| effect.path().is_some() || needs_a_look(effect))
+}
+
+/// Where a request goes, if the model has sent it to this machine.
+pub(super) fn on_the_loopback(effect: &Effect) -> Option<Endpoint> {
+    let Effect::Http { host, port, configured: false, .. } = effect else { return None };
+    Some(Endpoint { host: host.clone(), port: Some(*port) }).filter(Endpoint::is_loopback)
 }
 
 pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
@@ -45,10 +53,11 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
     if is_command || effects.iter().filter_map(Effect::path).any(is_remote) {
         shared.survey.take_in(is_command, || backend.secrets_elsewhere())?;
     }
-    if needs_io(effects) {
+    let needs_io = needs_io(effects);
+    if needs_io {
         evaluator.paths.mounts.check_roots()?;
     }
-    if needs_io(effects) || !shared.survey.has_begun() {
+    if needs_io || !shared.survey.has_begun() {
         // A process that makes one call has no use for watches, unless its command will have them.
         let dir_cache =
             Some(&*shared.dir_cache).filter(|_| is_command || shared.survey.has_begun());
@@ -58,6 +67,8 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
     let mut sandbox_gap = None;
     for effect in effects.iter() {
         match effect {
+            // The guard sees what the change is, and asks only if it could run code.
+            Effect::Git { need: GitNeed::Config, .. } if backend.guarantees()?.listens() => {}
             Effect::Git { cwd, need } => {
                 let cwd = evaluator.resolve(cwd, true)?.path;
                 for effect in backend.git_effects(&cwd, need)? {
@@ -73,13 +84,40 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
                 } else {
                     Effect::Run { command: command.clone(), sandboxed: false, configured: false }
                 };
-                resolved.push(ResolvedEffect::as_it_is(effect));
+                let is_contained = matches!(effect, Effect::Run { sandboxed: true, .. })
+                    && guarantees.listens()
+                    && shared.journal.as_ref().is_some_and(|journal| journal.is_shared());
+                resolved.push(ResolvedEffect { is_contained, ..ResolvedEffect::as_it_is(effect) });
                 sandbox_gap = guarantees.reason;
             }
-            _ => resolved.push(ResolvedEffect::new(&evaluator, effect)?),
+            // There is nothing to decide, since the port is on this machine anyway.
+            Effect::Expose { .. } if backend.guarantees()?.shares_loopback => {}
+            _ => {
+                let is_own_server = on_the_loopback(effect).and_then(|it| call.own_server(&it));
+                let effect = ResolvedEffect::new(&evaluator, effect)?;
+                if !is_command {
+                    mention_additions(call, &evaluator, &effect);
+                }
+                resolved.push(ResolvedEffect { is_contained: is_own_server.is_some(), ..effect });
+            }
         }
     }
     Ok(Declared { evaluator, effects: resolved, sandbox_gap })
+}
+
+/// File tools find each file that commands have added to a package store, but list only the user's.
+fn mention_additions(call: &CallState, evaluator: &Evaluator, resolved: &ResolvedEffect) {
+    if let (Effect::Read { .. }, Some((_, folder))) = (&resolved.effect, &resolved.route)
+        && folder.is_folder
+        && evaluator.view.has_additions(&folder.path)
+    {
+        let note =
+            "This leaves out what commands have added to the folder. A command can list that.";
+        let notes = &mut call.state.lock().notes;
+        if !notes.iter().any(|own| own == note) {
+            notes.push(note.to_owned());
+        }
+    }
 }
 
 /// Its path is the repository's, and not something that a model spelled, so it may be absolute.
@@ -126,6 +164,16 @@ pub(super) fn decide(call: &CallState, declared: Declared) -> Result<Evaluation>
 }
 
 impl Evaluation {
+    /// For what a call turns out to need while it runs.
+    pub(super) fn asking(
+        evaluator: Arc<Evaluator>,
+        questions: impl IntoIterator<Item = Question>,
+    ) -> Evaluation {
+        let finding = |question| Finding { verdict: Verdict::Ask, question };
+        let findings = questions.into_iter().map(finding).collect();
+        Evaluation { evaluator, effects: Vec::new(), findings }
+    }
+
     /// The strictest.
     pub(super) fn verdict(&self) -> Verdict {
         self.findings.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Allow)

@@ -8,7 +8,7 @@ use super::{
     Hooks, Runtime,
     arguments::{Previewed, parse},
     call_state::{CallState, Origin},
-    evaluation::{Evaluation, decide, declare, needs_io},
+    evaluation::{Evaluation, decide, declare},
     review::{self, PreviewSource},
 };
 use crate::{
@@ -49,7 +49,7 @@ impl Runtime {
 
         let mut grant = Grant { effects: evaluation.effects.clone(), ..Grant::default() };
         grant.approved.extend(evaluation.questions());
-        grant.approved.extend(call.caller.remembered.lock().iter().cloned());
+        grant.approved.extend(call.caller.approvals.all());
         let source = PreviewSource::Tool(&*parsed.tool);
         let preview = match review::preview(&call, &evaluation, &grant, &source).await {
             Ok(Previewed { preview, wanted }) => {
@@ -76,7 +76,11 @@ impl Runtime {
 }
 
 async fn evaluate(call: &Arc<CallState>, effects: Effects) -> Result<Evaluation> {
-    call.inspect(needs_io(&effects), move |call| decide(call, declare(call, &effects)?)).await
+    call.inspect(true, move |call| {
+        call.caller.approvals.refresh();
+        decide(call, declare(call, &effects)?)
+    })
+    .await
 }
 
 fn explanation(
@@ -84,10 +88,9 @@ fn explanation(
     mut evaluation: Evaluation,
     preview: Option<String>,
 ) -> Explanation {
-    let remembered = call.caller.remembered.lock();
     for finding in evaluation.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Ask)
     {
-        if remembered.iter().any(|question| question.settles(&finding.question)) {
+        if call.caller.approvals.settle(&finding.question) {
             finding.verdict = Verdict::Allow;
             finding.question.cause = Cause::Fixed("a reviewer approved it for good");
         }

@@ -70,16 +70,21 @@ impl Runtime {
     }
 
     /// The [parked](super::Builder::park_asks) asks of every workspace that shares this state
-    /// folder, oldest first.
+    /// folder: this one's first, and each workspace's oldest first.
     pub async fn waiting(&self) -> Result<Vec<Waiting>> {
         self.consult(|journal, _| journal.waiting()).await
     }
 
     /// Approves or refuses a [waiting](Runtime::waiting) ask. The answer holds for the next call
     /// that is just the same, if it comes within [`Limits::approval_timeout`](crate::Limits::approval_timeout).
+    /// [`Answer::Always`] also keeps the rules, for the ask's own workspace.
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<()> {
         let id = id.trim().to_lowercase();
-        self.consult(move |journal, _| journal.answer(&id, &answer)).await
+        self.consult(move |journal, runtime| {
+            let to_keep = journal.answer(&id, &answer)?;
+            if answer == Answer::Always { runtime.0.kept.add(to_keep) } else { Ok(()) }
+        })
+        .await
     }
 
     /// Calls a tool that no caller can name. It needs no approval, since it is the host who asks.

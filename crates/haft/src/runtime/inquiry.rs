@@ -39,7 +39,7 @@ pub(super) async fn inquire(call: &CallState, inquiry: &Inquiry) -> Answer {
         let answer = consult(call, approver, &ask).await;
         notify::answered(call, &ask, &answer);
         let values = match answer {
-            Answer::Approve | Answer::Remember => Value::clone(&ask.arguments),
+            Answer::Approve | Answer::Remember | Answer::Always => Value::clone(&ask.arguments),
             Answer::Edit { arguments } => arguments,
             Answer::Unanswered => break,
             no @ (Answer::Refuse { .. } | Answer::Stop) => {
@@ -102,6 +102,7 @@ fn make_ask(call: &CallState, inquiry: &Inquiry, form: &Spec) -> Ask {
         reasons: vec![format!("{} asks this, and will see the answer.", inquiry.asker)],
         preview: call.masked(&(clip(&inquiry.message, MAX_MESSAGE) + &*fields(form))).into(),
         rules: Vec::new(),
+        to_keep: Vec::new(),
         name: inquiry.name.clone(),
         form: Some(masked(form.schema().clone())),
     }

@@ -19,6 +19,8 @@ mod history;
 mod hooks;
 mod import_filter;
 mod inquiry;
+mod job_needs;
+mod kept;
 mod midway;
 mod need;
 mod notify;
@@ -37,6 +39,7 @@ mod stats;
 mod steps;
 mod tool;
 mod tool_rules;
+mod unattended;
 mod validate;
 
 use std::{
@@ -87,8 +90,11 @@ use crate::{
     call::secrets::Mask,
     exec::{Guarantees, Launcher},
     journal::Journal,
-    policy::{AnyApprover, Policy, Rules, WorkspacePaths, rules::CompiledRules},
-    store::{DirCache, SavedOutput, Scratch},
+    policy::{
+        AnyApprover, Approvals, KeptRules, Policy, Rules, WorkspacePaths, is_always_denied,
+        rules::CompiledRules,
+    },
+    store::{DirCache, PrivateFolders, SavedOutput, Scratch},
     workspace::Caller,
     workspace::Survey,
 };
@@ -123,6 +129,7 @@ struct Shared {
     journal: Option<Arc<Journal>>,
 
     rules: RwLock<Arc<CompiledRules>>,
+    kept: Arc<KeptRules>,
     policies: Vec<Box<dyn Policy>>,
     rewrites: Vec<Box<Rewrite>>,
     approver: Option<Arc<dyn AnyApprover>>,
@@ -208,9 +215,20 @@ impl Runtime {
     }
 
     /// The tools to offer a model: by falling priority, then in the order added. Imported
-    /// tools come last, and can differ from one time to the next.
+    /// tools come last, and can differ from one time to the next. Those that the rules always deny
+    /// are left out.
     pub fn tools(&self) -> impl ExactSizeIterator<Item = &Spec> {
-        self.0.catalog.listed().map(|spec| &**spec)
+        let listed = self.0.catalog.listed().map(|spec| &**spec);
+        Vec::from_iter(listed.filter(|spec| self.offers(spec))).into_iter()
+    }
+
+    /// Whether the rules leave the tool anything to do.
+    fn offers(&self, spec: &Spec) -> bool {
+        !is_always_denied(&self.0.rules.read(), spec)
+    }
+
+    pub(crate) fn offered_in(&self, scope: &Scope) -> Vec<Arc<Spec>> {
+        scope.tools.iter().filter(|spec| self.offers(spec)).cloned().collect()
     }
 
     /// The spec of a tool that can be called.
@@ -270,7 +288,7 @@ impl Runtime {
                 format!("There are more files under {}{access}.", mount.path.display())
             }));
         }
-        for spec in &scope.tools {
+        for spec in self.offered_in(scope) {
             if let Some(advice) = spec.guidance() {
                 lines.push(format!("- {}: {}", spec.name(), advice.trim()));
             }
@@ -300,8 +318,20 @@ impl Runtime {
         if let Some(names) = &self.0.tool_names {
             names.check(&rules)?;
         }
+        let offered = || Vec::from_iter(self.tools().map(Spec::name));
+        let before = offered();
         *self.0.rules.write() = Arc::new(rules);
+        if offered() != before {
+            self.0.catalog.announce_change();
+        }
         Ok(())
+    }
+
+    /// Takes over the rules and the secrets of a runtime that was built from a later config.
+    #[doc(hidden)]
+    pub fn adopt(&self, newer: &Runtime) -> Result<()> {
+        self.0.mask.add(&newer.0.mask);
+        self.set_rules(newer.rules())
     }
 
     /// The number and duration of finished calls, by tool, caller and outcome.
@@ -310,7 +340,7 @@ impl Runtime {
     }
 
     /// Drops what is kept for a caller: remembered approvals, the versions of the files that it
-    /// read, its plan, its jobs, its saved output and its statistics. Call it when a conversation
+    /// read, its plan, its jobs, its `/tmp`, its saved output and its statistics. Call it when a conversation
     /// has ended. It removes files and ends processes, so it blocks for a moment.
     pub fn forget(&self, caller: &str) {
         self.0.stats.forget(caller);
@@ -318,6 +348,9 @@ impl Runtime {
         state.jobs.kill_all();
         self.0.backend.forget(caller);
         self.0.saved.prune(&state.files.saved, 0);
+        if let Some(private) = &state.private {
+            private.clear();
+        }
     }
 
     /// Kills every command, waits for each to end and be cleaned up after, and brings the journal
@@ -363,6 +396,12 @@ impl Runtime {
         CallState::new(self, call, Origin::Alone(Hooks::default())).files()
     }
 
+    pub(crate) fn masked(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.0.mask.text(&mut text);
+        text
+    }
+
     pub(crate) fn backend(&self) -> &dyn Backend {
         &*self.0.backend
     }
@@ -379,7 +418,11 @@ impl Shared {
             return caller.clone();
         }
         let saved = self.saved.folder(&self.paths.mounts.identity(&self.paths.cwd), name);
-        let caller = Arc::new(CallerState::new(Caller::new(name.into(), saved)));
+        let approvals = Approvals::new(name.into(), self.kept.clone());
+        let private = self.paths.state_dir.as_deref().zip(saved.file_name());
+        let private = private.map(|(state_dir, name)| PrivateFolders::new(state_dir, name));
+        let caller =
+            Arc::new(CallerState::new(Caller::new(name.into(), saved), private, approvals));
         callers.insert(caller.name().clone(), caller.clone());
         caller
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     Files,
     journal::Loss,
-    policy::{Finding, Question, Verdict},
+    policy::{Answer, Finding, Question, Verdict},
 };
 
 #[derive(Clone)]
@@ -49,4 +49,15 @@ impl Need {
             Need::Access(_) => true,
         }
     }
+}
+
+/// What one call's command has needed with nobody to ask.
+#[derive(Default)]
+pub(super) struct Unattended {
+    /// What has been taken from the journal.
+    pub(super) answers: Vec<(Question, Answer)>,
+    /// What was approved is among these, since that approval is now used up.
+    pub(super) needs: Vec<Question>,
+    /// How many times a command has tried for something that nobody has approved.
+    pub(super) refusals: usize,
 }

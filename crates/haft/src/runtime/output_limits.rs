@@ -11,6 +11,9 @@ use crate::{
 /// The note about a cut is longer than that for no text at all by fewer bytes than this.
 const NOTE_SLACK: usize = 40;
 
+/// No error has more. Other lines in brackets are a command's own.
+const MAX_ERROR_NOTES: usize = 16;
+
 /// Masks a result and cuts it to size.
 pub(super) async fn bound(call: &CallState, mut result: Result<Output>) -> Result<Output> {
     let mask = &call.shared().mask;
@@ -37,12 +40,29 @@ pub(super) async fn bound(call: &CallState, mut result: Result<Output>) -> Resul
             if let Some(data) = data {
                 mask.value(data);
             }
-            let mut output = Output::text(std::mem::take(message));
+            let mut output = with_notes_apart(std::mem::take(message));
             bound_text(call, &mut output).await;
             *message = output.text;
         }
     }
     result
+}
+
+/// An error has its notes at the end of its message, where a cut would take them first.
+fn with_notes_apart(mut text: String) -> Output {
+    let mut notes = Vec::new();
+    while let Some((rest, last)) = text.rsplit_once('\n')
+        && let Some(note) = last.strip_prefix('[').and_then(|it| it.strip_suffix(']'))
+        && note.ends_with('.')
+        && notes.len() < MAX_ERROR_NOTES
+    {
+        notes.insert(0, note.to_owned());
+        text.truncate(rest.len());
+    }
+    if !notes.is_empty() {
+        text.push('\n');
+    }
+    Output::text(text).with_notes(notes)
 }
 
 async fn bound_text(call: &CallState, output: &mut Output) {

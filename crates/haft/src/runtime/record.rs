@@ -83,7 +83,8 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
         return Ok(());
     }
     let own = call.clone();
-    let asker = midway::asker(call, None, Need::Loss);
+    let asker = midway::Asker::new(call, None);
+    let asker: Asker = Arc::new(move |loss| asker.ask(Need::Loss(loss.clone())));
     let begin = move || {
         unbroken(&*own.shared().backend, || watch(&own, &own.files(), Oversight::Tool, asker))
     };

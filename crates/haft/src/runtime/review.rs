@@ -34,8 +34,6 @@ pub(super) enum PreviewSource<'a> {
     /// What a running call would destroy for good. It may differ if the call is made again, and an
     /// approval holds all the same.
     Loss(Preview),
-    /// A command has stopped at a path that needs approval. The reviewer sees its arguments.
-    Waiting,
 }
 
 pub(super) enum Reviewed {
@@ -56,12 +54,7 @@ pub(super) async fn review(
     source: &PreviewSource<'_>,
     approved_key: Option<&str>,
 ) -> Result<Reviewed> {
-    let reaches_out = || {
-        evaluation.findings.iter().any(|it| it.question.reaches_out(&evaluation.evaluator.paths))
-    };
-    let is_the_operators = call.client_stays_inside && reaches_out();
-    let approver =
-        if is_the_operators { call.shared().approver.as_deref() } else { approver(call) };
+    let approver = approver_for(call, evaluation);
     if approver.is_none() && !call.shared().parks_asks {
         return Err(evaluation.refusal());
     }
@@ -70,7 +63,6 @@ pub(super) async fn review(
     let is_a_loss = matches!(source, PreviewSource::Loss(_));
     if is_a_loss {
         ask.reasons.push(ask.preview().to_owned());
-        ask.rules.clear();
     }
     if approved_key == Some(&ask.key) {
         return Ok(Reviewed::Stands(versions));
@@ -81,17 +73,14 @@ pub(super) async fn review(
     let mut unanswered = evaluation.refusal();
     let answer = match approver {
         Some(approver) => consult(call, approver, &ask).await,
-        None => park(
-            call,
-            &ask,
-            ask.repeatable || is_a_loss || matches!(source, PreviewSource::Waiting),
-            unanswered.clone(),
-        )
-        .await
-        .unwrap_or_else(|error| {
-            unanswered = error;
-            Answer::Unanswered
-        }),
+        None => match park(call, &ask, ask.repeatable || is_a_loss).await {
+            Some(Parked::Answered(answer)) => answer,
+            Some(Parked::Waiting(id)) => {
+                unanswered = unanswered.with_hint(how_to_approve(&id));
+                Answer::Unanswered
+            }
+            None => Answer::Unanswered,
+        },
     };
     call.state.lock().approval = Some(answer.as_str());
     notify::answered(call, &ask, &answer);
@@ -99,17 +88,23 @@ pub(super) async fn review(
     match answer {
         Answer::Approve => Ok(Reviewed::Approved { key: ask.key }),
         Answer::Remember => {
-            call.caller.remembered.lock().extend(evaluation.questions());
+            call.caller.approvals.remember(evaluation.questions());
+            Ok(Reviewed::Approved { key: ask.key })
+        }
+        Answer::Always => {
+            let kept = call.shared().kept.clone();
+            if let Err(error) = on_a_thread("Keeping the rule", move || kept.add(ask.to_keep)).await
+            {
+                call.add_note(format!("Tell the user that their rule could not be kept: {error}"));
+                call.caller.approvals.remember(evaluation.questions());
+            }
             Ok(Reviewed::Approved { key: ask.key })
         }
         Answer::Edit { arguments } if arguments == *ask.arguments => {
             Ok(Reviewed::Approved { key: ask.key })
         }
         Answer::Edit { arguments } => Ok(Reviewed::Edited(arguments)),
-        Answer::Refuse { reason } => Err(Error::denied(match reason.trim() {
-            "" => "The user refused this call. Do not repeat it or work round it.".to_owned(),
-            reason => format!("The user refused this call, and said: {reason}"),
-        })),
+        Answer::Refuse { reason } => Err(refused(&reason)),
         Answer::Stop => {
             call.stop();
             Err(Error::denied(
@@ -120,34 +115,61 @@ pub(super) async fn review(
     }
 }
 
-/// Takes the answer that a person has left in the journal. If there is none, it leaves the ask
-/// there, and gives `unanswered` with what to do about that.
-async fn park(
-    call: &CallState,
-    ask: &Ask,
-    is_repeatable: bool,
-    unanswered: Error,
-) -> Result<Answer> {
-    // An answer is of use only to a call that can be made again.
-    let Some(journal) = call.shared().journal.clone().filter(|_| is_repeatable) else {
-        return Err(unanswered);
-    };
+pub(super) fn refused(reason: &str) -> Error {
+    Error::denied(match reason.trim() {
+        "" => "The user refused this call. Do not repeat it or work round it.".to_owned(),
+        reason => format!("The user refused this call, and said: {reason}"),
+    })
+}
+
+/// Takes the answer that a person has left in the journal, or else leaves the ask there. An answer
+/// is of use only to a call that `is_repeatable`.
+async fn park(call: &CallState, ask: &Ask, is_repeatable: bool) -> Option<Parked> {
+    let journal = call.shared().journal.clone().filter(|_| is_repeatable)?;
     // A call that needs two approvals has to have both by then.
     let unused = call.state.lock().taken_approvals.clone();
     let own = ask.clone();
-    match on_a_thread("The journal", move || journal.park(&own, &unused)).await {
-        Ok(Parked::Answered(answer)) => {
-            call.state.lock().taken_approvals.push(ask.clone());
-            Ok(answer)
-        }
-        Ok(Parked::Waiting(id)) => Err(unanswered.with_hint(format_args!(
-            "To allow it once, the user can run `haft approve {id}`. Then make the same call again."
-        ))),
-        Err(error) => {
-            tracing::warn!(target: "haft", "{error}");
-            Err(unanswered)
-        }
+    let parked = on_a_thread("The journal", move || journal.park(&own, &unused)).await;
+    if let Ok(Parked::Answered(_)) = parked {
+        call.state.lock().taken_approvals.push(ask.clone());
     }
+    parked.inspect_err(|error| tracing::warn!(target: "haft", "{error}")).ok()
+}
+
+/// Leaves one ask for all that a call has turned out to need, and says how to answer it.
+pub(super) async fn park_needs(call: &Arc<CallState>, needs: &Evaluation) -> Option<String> {
+    if !call.shared().parks_asks {
+        return None;
+    }
+    let arguments = PreviewSource::Given(Preview::default());
+    let shown = preview(call, needs, &call.grant(), &arguments).await.ok()?.preview;
+    let mut ask = make_ask(call, needs, shown.text, &shown.versions).ok()?;
+    // The next call cannot know beforehand what it will need, so it finds this by the first part.
+    ask.key = format!("{}:{}", call_key(call).ok()?, ask.key);
+    notify::emit(call, Stage::Asked { ask: &ask });
+    notify::answered(call, &ask, &Answer::Unanswered);
+    match park(call, &ask, true).await? {
+        Parked::Waiting(id) => Some(how_to_approve(&id)),
+        Parked::Answered(_) => None,
+    }
+}
+
+fn how_to_approve(id: &str) -> String {
+    format!(
+        "The user can run `haft approve {id}`, with `--always` to keep it. Then make the same call \
+         again."
+    )
+}
+
+/// Who can answer about the findings of `evaluation`.
+pub(super) fn approver_for<'a>(
+    call: &'a CallState,
+    evaluation: &Evaluation,
+) -> Option<&'a dyn AnyApprover> {
+    let paths = &evaluation.evaluator.paths;
+    let is_the_operators = call.client_stays_inside
+        && evaluation.findings.iter().any(|it| it.question.reaches_out(paths));
+    if is_the_operators { call.shared().approver.as_deref() } else { approver(call) }
 }
 
 pub(super) fn approver(call: &CallState) -> Option<&dyn AnyApprover> {
@@ -174,7 +196,6 @@ pub(super) async fn preview(
     let given = |preview| Previewed { preview, wanted: None };
     let mut previewed = match source {
         PreviewSource::Given(preview) | PreviewSource::Loss(preview) => given(preview.clone()),
-        PreviewSource::Waiting => given(Preview::text(String::new())),
         PreviewSource::Tool(tool) => {
             let files = call.files_under(evaluation.evaluator.clone(), grant.clone());
             match guarded_async("The tool", tool.preview(call.clone(), files)).await {
@@ -221,22 +242,18 @@ fn make_ask(
     let Evaluation { evaluator, findings, .. } = evaluation;
     let reasons: Vec<_> =
         findings.iter().map(|finding| call.masked(&finding.sentence(evaluator.cwd()))).collect();
-    let mut rules: Vec<_> = findings
-        .iter()
-        .map(|finding| finding.question.subject.rule(&evaluator.paths.cwd))
-        .collect();
+    let to_keep = call.caller.approvals.to_keep(evaluation.questions());
+    let mut rules = Vec::from_iter(to_keep.iter().map(|it| call.masked(it.rule())));
     rules.dedup();
     let tool = call.tool()?.name.clone();
     let caller = call.caller.name().clone();
     let effects = evaluation.plain_effects();
 
     // An approval holds for a call that has the same key, and for no other.
-    let mut arguments = Value::clone(&call.state.lock().arguments);
-    arguments.sort_all_objects();
     let mut key = blake3::Hasher::new();
     key.update(evaluator.rules.fingerprint.as_bytes());
     key.update(format!("{versions:?}").as_bytes());
-    serde_json::to_writer(&mut key, &(&caller, &tool, &arguments, &effects, &reasons))?;
+    serde_json::to_writer(&mut key, &(call_key(call)?, &effects, &reasons))?;
     Ok(Ask {
         id: random_id(),
         key: key.finalize().to_string(),
@@ -249,9 +266,25 @@ fn make_ask(
         effects,
         reasons,
         rules,
+        to_keep,
         form: None,
         name: None,
     })
+}
+
+/// A digest that is the same if the same caller makes the same call again, under the same rules.
+pub(super) fn call_key(call: &CallState) -> Result<String> {
+    let tool = call.tool()?;
+    let mut arguments = Value::clone(&call.state.lock().arguments);
+    if let Some(arguments) = arguments.as_object_mut() {
+        arguments.retain(|name, _| !tool.tool.spec().ignored.contains(&name.as_str()));
+    }
+    arguments.sort_all_objects();
+    let mut key = blake3::Hasher::new();
+    key.update(call.shared().rules.read().fingerprint.as_bytes());
+    key.update(&call.shared().paths.mounts.identity(call.runtime.cwd()));
+    serde_json::to_writer(&mut key, &(call.caller.name(), &tool.name, &arguments))?;
+    Ok(key.finalize().to_string())
 }
 
 /// Tells the model that what ran is not quite what it asked for.

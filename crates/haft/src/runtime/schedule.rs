@@ -141,7 +141,7 @@ async fn ticket_for(call: &CallState, footprint: Footprint, arrival: Option<Arri
 /// `None` for a call that does nothing but make others, which wait for themselves.
 fn footprint(call: &CallState, resolved: &[ResolvedEffect]) -> Option<Footprint> {
     let mut effects = Vec::new();
-    for ResolvedEffect { effect, route } in
+    for ResolvedEffect { effect, route, .. } in
         resolved.iter().filter(|it| it.effect != Effect::Delegate)
     {
         effects.push(effect.clone());

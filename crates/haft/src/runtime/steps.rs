@@ -20,11 +20,11 @@ use super::{
     arguments::{Parsed, parse},
     batch::Batch,
     call_guard::CallGuard,
-    call_state::{CallState, Origin},
+    call_state::{CallState, Origin, on_a_thread},
     evaluation::{decide, declare, needs_io},
     guarded_async, notify, output_limits, record,
     review::{self, PreviewSource, Reviewed},
-    schedule,
+    schedule, unattended,
 };
 use crate::{Call, Effect, Effects, Error, Outcome, Output, Result, policy::Verdict};
 
@@ -132,11 +132,14 @@ pub(super) async fn admit(
     for _ in 0..MAX_ROUNDS {
         // 2. Declare, and 3. Decide. Either may have to look at the disk, or at a repository.
         let own = effects.clone();
+        let may_block = needs_io(effects) || !call.shared().survey.has_begun();
         let evaluate = move |call: &CallState| {
+            if may_block {
+                call.caller.approvals.refresh();
+            }
             schedule::follow_links(call, &own);
             decide(call, declare(call, &own)?)
         };
-        let may_block = needs_io(effects) || !call.shared().survey.has_begun();
         let mut evaluation = call.inspect(may_block, evaluate).await?;
         call.note_verdict(evaluation.verdict());
         if evaluation.verdict() == Verdict::Deny {
@@ -152,7 +155,15 @@ pub(super) async fn admit(
         }
 
         // 5. Ask, holding no lock. After a yes, see whether anything has changed meanwhile.
-        grant.approved.extend(call.caller.remembered.lock().iter().cloned());
+        if !may_block && evaluation.verdict() == Verdict::Ask {
+            let caller = call.caller.clone();
+            let refresh = move || {
+                caller.approvals.refresh();
+                Ok(())
+            };
+            on_a_thread("Reading the kept rules", refresh).await?;
+        }
+        grant.approved.extend(call.caller.approvals.all());
         evaluation.findings.retain(|it| it.verdict == Verdict::Ask && !grant.settles(&it.question));
         if !evaluation.findings.is_empty() {
             grant.approved.extend(evaluation.questions());
@@ -193,11 +204,16 @@ async fn finish(guard: &CallGuard, result: Result<Output>) -> Outcome {
         Ok(output) => Ok(output.with_notes(notes)),
         Err(error) => Err(notes.iter().fold(error, |error, note| error.with_note(note))),
     };
+    let mut result = unattended::leave_needs(call, result).await;
     // The result may show a credential that was saved while the call ran.
     let survey = &call.shared().survey;
     if survey.has_begun() && !survey.is_current() {
         let files = call.files();
-        _ = tokio::task::spawn_blocking(move || files.look_for_secrets()).await;
+        let look = on_a_thread("Looking for secrets", move || {
+            files.look_for_secrets();
+            Ok(())
+        });
+        result = look.await.and(result);
     }
     let result = output_limits::bound(call, result).await;
     record::keep_up(call).await;

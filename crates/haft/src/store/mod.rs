@@ -5,12 +5,13 @@ mod contract_tests;
 pub(crate) mod dir_cache;
 pub mod errors;
 mod kind;
-
+pub(crate) mod layer;
 pub(crate) mod local;
 mod memory;
 mod metadata;
 mod mounts;
 mod need;
+pub(crate) mod private;
 #[cfg(feature = "s3")]
 mod s3;
 mod saved_output;
@@ -27,8 +28,10 @@ pub use self::s3::{S3Builder, S3Store};
 pub(crate) use self::{
     dir_cache::DirCache,
     errors::{changed, missing, not_a_file, not_a_folder},
+    layer::{Layer, Layered},
     local::LocalStore,
-    mounts::{Mounts, ResolvedPath, Zone},
+    mounts::{Mounts, Place, ResolvedPath, Zone},
+    private::PrivateFolders,
     saved_output::SavedOutput,
     scratch::Scratch,
     stamp::Stamp,

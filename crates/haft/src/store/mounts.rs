@@ -102,6 +102,9 @@ impl Mount {
     }
 }
 
+/// Gives the place of a real path, if the file is not on the machine where its path says.
+pub(crate) type Place<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+
 /// Where a path really leads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ResolvedPath {
@@ -287,14 +290,23 @@ impl Mounts {
     /// What does not exist is taken at its word, and so is what cannot be looked at: the policy
     /// has not decided yet, so not even an error may tell the caller what is there.
     pub(crate) fn resolve(&self, absolute: &Path, follow: bool) -> Result<ResolvedPath> {
+        self.resolve_with(absolute, follow, &|_| None)
+    }
+
+    pub(crate) fn resolve_with(
+        &self,
+        absolute: &Path,
+        follow: bool,
+        place: Place<'_>,
+    ) -> Result<ResolvedPath> {
         // The root of a mount is known to hold no links, so there is no need to start above it.
         let start = self
             .mounts
             .iter()
             .find_map(|mount| Some((mount.path.clone(), absolute.strip_prefix(&mount.path).ok()?)));
         let (mut path, rest) = start.unwrap_or_else(|| ("/".into(), absolute));
-        if let Some(place) = self.resolve_at_once(&path, rest)? {
-            return Ok(place);
+        if let Some(resolved) = self.resolve_at_once(&path, rest)? {
+            return Ok(resolved);
         }
         let mut pending = steps(rest);
         let mut left_from_remote = false;
@@ -309,8 +321,10 @@ impl Mounts {
                 continue;
             };
             path.push(name);
-            let mount = self.find(&path).filter(|mount| mount.is_a_disk());
-            let found = mount.and_then(|mount| mount.store.stat(mount.inner(&path)).ok()?);
+            let elsewhere = place(&path);
+            let there = elsewhere.as_ref().unwrap_or(&path);
+            let mount = self.find(there).filter(|mount| mount.is_a_disk());
+            let found = mount.and_then(|mount| mount.store.stat(mount.inner(there)).ok()?);
             is_folder = found.as_ref().is_some_and(|found| found.kind == Kind::Folder);
             let Some(target) = found.and_then(|found| found.target) else { continue };
             if pending.is_empty() && !follow {
@@ -335,6 +349,7 @@ impl Mounts {
             return Err(Error::denied("the path leads through a link out of the guest's root."));
         }
         let inside = self.find(&path).is_some_and(|mount| mount.zone == Zone::Workspace);
+        let path = place(&path).unwrap_or(path);
         let alias = (links > 0).then(|| normalize(absolute));
         Ok(ResolvedPath { path, alias, escaped: left_from_workspace && !inside, is_folder })
     }

@@ -8,7 +8,7 @@ impl Mounts {
     pub(crate) fn lack(&self, need: Need) -> Option<&'static str> {
         let mut mounts = self.workspace();
         match need {
-            Need::Nothing => None,
+            Need::Nothing | Need::Web => None,
             Need::Writable => mounts.all(|mount| mount.read_only).then_some("nothing is writable"),
             Need::Disk => {
                 mounts.all(|mount| !mount.is_a_disk()).then_some("there is no local folder")

@@ -148,8 +148,10 @@ impl Undoing {
         let reversal = self.journal.reversal(&self.chosen)?;
         let mut told = summary::files(&reversal.phases, plan.files.evaluator.cwd());
         told.retain(|file| {
-            plan.files
-                .may_name(&plan.files.evaluator.cwd().join(&file.path), file.path.ends_with('/'))
+            let evaluator = &plan.files.evaluator;
+            let path = crate::call::path::normalize(&evaluator.cwd().join(&file.path));
+            let path = evaluator.in_own_tmp(&path).unwrap_or(path);
+            plan.files.may_name(&path, file.path.ends_with('/'))
         });
         let unchanged = |error: Error| {
             error.about(format_args!("{name} was not undone, and nothing was changed"))

@@ -52,6 +52,13 @@ impl Files {
         self.survey.refresh(&self.evaluator, Some(&self.dir_cache), &self.mask);
     }
 
+    /// The same, for a caller that comes often. It leaves out a look that would follow too soon.
+    pub(crate) fn look_for_secrets_if_due(&self) {
+        if self.survey.is_due() {
+            self.look_for_secrets();
+        }
+    }
+
     /// Describes what is at `path`, following links, or gives `None` if nothing is.
     pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Metadata>> {
         let path = self.readable(path.as_ref())?;

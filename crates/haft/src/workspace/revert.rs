@@ -10,8 +10,9 @@ use super::{Plan, plan::path_for_request, step::Step};
 use crate::{
     Effect, Extent, Result,
     call::path::{MAX_LEN, rebase, within},
-    journal::{CallKey, Change, Journal, Move, MoveKind, Phase, git_dir},
-    policy::{Access, Cause, GitFact, Verdict},
+    git::harmless,
+    journal::{CallKey, Change, Journal, Move, MoveKind, Phase, State, git_dir},
+    policy::{Access, Cause, GitFact, Verdict, names::MAX_SETTINGS},
     store::{Kind, ResolvedPath, Version},
 };
 
@@ -31,10 +32,14 @@ impl Plan<'_> {
         let mut places = Vec::new();
         // The folders that come or go, with all that is in them.
         let mut whole = HashSet::new();
+        let mut risky = HashSet::new();
         for phase in &phases {
             match phase {
                 Phase::Changes(changes) => {
-                    for Change { path, before, after } in changes {
+                    for change @ Change { path, before, after } in changes {
+                        if !self.is_harmless_config(journal, change) {
+                            risky.insert(path.clone());
+                        }
                         places.push(ResolvedPath::plain(
                             path.clone(),
                             before.is_folder() || after.is_folder(),
@@ -50,6 +55,7 @@ impl Plan<'_> {
                         whole.extend(
                             moving.iter().filter(|it| it.is_folder).map(|it| it.path.clone()),
                         );
+                        risky.extend(moving.iter().map(|it| it.path.clone()));
                         places.extend(moving);
                     }
                 }
@@ -59,7 +65,8 @@ impl Plan<'_> {
         for place in places {
             let is_open = match git_dir(&place.path) {
                 Some(git_dir) => {
-                    self.check_in_git(&place, whole.contains(git_dir)).map(|()| true)?
+                    let is_harmless = whole.contains(git_dir) || !risky.contains(&place.path);
+                    self.check_in_git(&place, is_harmless).map(|()| true)?
                 }
                 // It stays closed, and gets the very bytes that it had.
                 None => files.is_only_secret(&place.path, place.is_folder),
@@ -138,8 +145,9 @@ impl Plan<'_> {
     }
 
     /// File tools never write in `.git`, but an undo puts back what a command did there. Only a hook
-    /// or a config needs the user, unless the repository comes or goes as a whole.
-    fn check_in_git(&self, place: &ResolvedPath, is_whole: bool) -> Result<()> {
+    /// or a config needs the user, unless the change `is_harmless`, as when the whole repository comes
+    /// or goes.
+    fn check_in_git(&self, place: &ResolvedPath, is_harmless: bool) -> Result<()> {
         let files = self.files;
         let runs_code = || {
             let says =
@@ -150,13 +158,29 @@ impl Plan<'_> {
         findings.retain(|finding| match (finding.verdict, &finding.question.cause) {
             (Verdict::Allow, _) | (_, Cause::Secret) => false,
             (Verdict::Ask, _) if files.grant.settles(&finding.question) => false,
-            (_, Cause::StartsPrograms | Cause::GitUnreadable(_)) => !is_whole && runs_code(),
+            (_, Cause::StartsPrograms | Cause::GitUnreadable(_)) => !is_harmless && runs_code(),
             _ => true,
         });
         if findings.is_empty() {
             return Ok(());
         }
         Err(files.evaluator.refusal(&findings).with_hint("The user can run `haft undo`."))
+    }
+
+    /// Whether a change is to a git config, and to nothing in it that could run code.
+    fn is_harmless_config(
+        &self,
+        journal: &Journal,
+        Change { path, before, after }: &Change,
+    ) -> bool {
+        let risky = |state: &State| {
+            let State::File { hash, .. } = state else { return None };
+            // The journal need not have what is on the disk.
+            let now = self.files.mounts().open(path).and_then(|it| it.read_all(MAX_SETTINGS)).ok();
+            let now = now.filter(|content| blake3::hash(content) == *hash);
+            harmless::risky_settings(&now.or_else(|| journal.content(state).ok())?)
+        };
+        path.ends_with(".git/config") && risky(before).is_some_and(|it| Some(it) == risky(after))
     }
 
     /// A few paths that hold all of `scope`.

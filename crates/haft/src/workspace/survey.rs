@@ -58,6 +58,8 @@ pub(crate) struct Survey {
     state: Mutex<State>,
     /// It is kept apart from the state, so that asking does not block.
     current_until: Mutex<Option<Instant>>,
+    /// The same for the end of the rest after the latest refresh.
+    due: Mutex<Option<Instant>>,
     has_begun: AtomicBool,
 }
 
@@ -99,6 +101,11 @@ impl Survey {
 
     pub(crate) fn is_current(&self) -> bool {
         self.current_until.lock().is_some_and(|end| Instant::now() < end)
+    }
+
+    /// Whether it has rested since the latest refresh, so that another would not take much of its time.
+    pub(crate) fn is_due(&self) -> bool {
+        self.due.lock().is_none_or(|due| Instant::now() >= due)
     }
 
     /// Asks the machine that holds the workspace, if it `is_due` or has not been asked just now.
@@ -152,6 +159,7 @@ impl Survey {
             }
         }
         *self.current_until.lock() = current_until;
+        *self.due.lock() = Some(now + now.elapsed() * REST);
         self.has_begun.store(true, Ordering::Release);
     }
 }

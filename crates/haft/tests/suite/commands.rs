@@ -40,9 +40,9 @@ async fn a_command_gives_its_merged_output_and_its_exit_code() {
         .await
         .because("nope: no such file or folder");
     runtime
-        .fails(InvalidArguments, "bash", json!({"command": "ls", "timeout": 120_000}))
+        .fails(InvalidArguments, "bash", json!({"command": "ls", "timeout": 1e12}))
         .await
-        .because("`timeout` is in seconds");
+        .because("`timeout`");
 }
 
 #[test]
@@ -197,13 +197,8 @@ async fn rules_see_every_command_in_a_line() {
             "the allow rule `unsandboxed(cargo *)`",
         ),
         (broad(), json!("git push -f"), Ask, "publishes commits"),
-        (broad(), json!("git -C . reset --hard"), Ask, "discards uncommitted changes"),
-        (
-            broad().allow("run(git reset --hard *)"),
-            json!("git reset --hard"),
-            Allow,
-            "the allow rule",
-        ),
+        (broad(), json!("git -C . push"), Ask, "publishes commits"),
+        (broad().allow("run(git push -f *)"), json!("git push -f"), Allow, "the allow rule"),
         (Rules::default(), json!("rm -rf .git"), Ask, git_folder),
         (Rules::default(), json!("rm -rf .git/*"), Ask, git_folder),
         (Rules::default(), json!("rm -rf .[!.]*"), Ask, git_folder),

@@ -287,3 +287,11 @@ pub fn noise(seed: u64, bytes: usize) -> String {
         std::iter::repeat_with(|| random.alphanumeric()).take(99).chain(['\n']).collect();
     line.repeat(bytes / 100)
 }
+
+/// An approver for what a call asks for beforehand, and for nothing that a command then waits for.
+#[cfg(all(target_os = "linux", feature = "commands"))]
+pub async fn approves_beforehand(ask: haft::policy::Ask) -> haft::policy::Answer {
+    use haft::policy::Answer;
+
+    if ask.effects().iter().next().is_some() { Answer::Approve } else { Answer::Unanswered }
+}

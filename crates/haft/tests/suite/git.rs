@@ -89,17 +89,15 @@ async fn arguments_cannot_make_a_safe_command_dangerous() {
     let explain = |command: &str, args: &str| {
         runtime.explain(Call::new("git", json!({"command": command, "args": args})))
     };
-    let config = "write `.git/config` needs approval";
     for (command, args, expected, reason) in [
         ("log", "--oneline -1 '; touch x'", Verdict::Allow, "the default"),
         ("checkout", "-b topic", Verdict::Allow, "the default"),
         ("restore", "--staged f", Verdict::Allow, "the default"),
-        ("checkout", "-b topic origin/main", Verdict::Ask, config),
-        ("checkout", "f", Verdict::Ask, "discards uncommitted changes"),
-        ("reset", "--har", Verdict::Ask, "discards uncommitted changes"),
-        ("branch", "-D topic", Verdict::Ask, "can lose a branch's commits"),
-        ("stash", "drop", Verdict::Ask, "deletes stashed changes"),
-        ("config", "core.hooksPath x", Verdict::Ask, config),
+        ("checkout", "-b topic origin/main", Verdict::Allow, "the default"),
+        ("checkout", "f", Verdict::Allow, "the default"),
+        ("reset", "--har", Verdict::Allow, "the default"),
+        ("branch", "-D topic", Verdict::Allow, "the default"),
+        ("push", "--forc", Verdict::Ask, "git push"),
     ] {
         let explanation = explain(command, args).await.unwrap();
         assert_eq!(explanation.decision, expected, "{command} {args}");
@@ -151,9 +149,7 @@ async fn a_remote_works_once_approved() {
     let runtime = sandboxed(folder.builder().approver(approver));
     runtime.ok("git", json!({"command": "push", "args": ["-u", "origin", "main"]})).await;
     assert_eq!(folder.git("config branch.main.remote"), "origin\n");
-    assert!(
-        matches!(&asks.lock().unwrap()[..], [one] if one.contains("git push") && one.contains(".git/config"))
-    );
+    assert!(matches!(&asks.lock().unwrap()[..], [one] if one.contains("git push")));
 
     folder.git("clone -q ../remote.git ../clone");
     folder.put("../clone/f", "2");

@@ -9,10 +9,10 @@ use std::{
     },
 };
 
-use haft::{Call, ErrorKind::*, policy::Answer};
+use haft::{Call, ErrorKind::*};
 use serde_json::json;
 
-use crate::fixture::{Expect, Folder, assert_has, failed, sandboxed};
+use crate::fixture::{Expect, Folder, approves_beforehand, assert_has, failed, sandboxed};
 
 /// A server that replies with the first line of each request, and counts them.
 fn echo_server() -> (u16, Arc<AtomicUsize>) {
@@ -47,7 +47,7 @@ async fn the_hosts_loopback_is_closed_unless_a_port_is_let_in() {
     let (open, _) = echo_server();
     let (shut, reached) = echo_server();
     let builder = folder.builder().allow("net(*)").allow(format!("net(localhost:{open})"));
-    let runtime = sandboxed(builder.approver(|_| async { Answer::Approve }));
+    let runtime = sandboxed(builder.approver(approves_beforehand));
     assert_eq!(runtime.ok("bash", json!(request(open, "GET /"))).await, "got GET / HTTP/1.1\n");
     runtime
         .fails(Failed, "bash", json!(request(shut, "GET /")))
@@ -56,7 +56,7 @@ async fn the_hosts_loopback_is_closed_unless_a_port_is_let_in() {
     for line in [format!("GET http://127.0.0.1:{shut}/"), format!("CONNECT 0x7f.1:{shut}")] {
         let text = runtime.ok("bash", json!(request(PROXY, &line))).await;
         assert_has(&text, "403 Forbidden");
-        assert_has(&text, &format!("allow_hosts: [\"localhost:{shut}\"]"));
+        assert_has(&text, &format!("blocked localhost:{shut}"));
     }
     assert_eq!(reached.load(Ordering::SeqCst), 0);
 
@@ -82,7 +82,7 @@ async fn the_proxy_applies_the_method_of_a_rule() {
     assert_has(through(format!("CONNECT localhost:{port}")).await, "403");
     assert_has(through("nonsense".into()).await, "400");
     runtime
-        .fails(Failed, "bash", json!(request(port, "POST /")))
+        .fails(ApprovalRequired, "bash", json!(request(port, "POST /")))
         .await
         .because("Connection refused");
     assert_eq!(reached.load(Ordering::SeqCst), 1);
@@ -104,7 +104,7 @@ async fn a_jobs_server_is_there_for_its_caller_and_can_be_published() {
         }"#;
     let folder = Folder::with(&[("server.c", source)]);
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let runtime = sandboxed(folder.builder().approver(|_| async { Answer::Approve }));
+    let runtime = sandboxed(folder.builder().approver(approves_beforehand));
     runtime.ok("build", json!("cc server.c -o server")).await;
     runtime
         .ok(

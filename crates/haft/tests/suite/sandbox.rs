@@ -5,12 +5,12 @@ use haft::{
     ErrorKind::*,
     Runtime,
     exec::{Local, Settings},
-    policy::{Answer, Ask, Mode},
+    policy::{Answer, Mode},
 };
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has, failed, sandboxed},
+    fixture::{Expect, Folder, approves_beforehand, assert_has, failed, sandboxed},
     harness::require_program,
 };
 
@@ -142,16 +142,12 @@ async fn what_the_policy_protects_no_program_can_change() {
         .seal(folder.path("alias.toml"))
         .state_dir(folder.path("state"))
         .ask("write(*.lock)");
-    // It approves what a call asks for beforehand, and nothing that a command then waits for.
-    let runtime = sandboxed(builder.approver(|ask: Ask| async move {
-        if ask.effects().iter().next().is_some() { Answer::Approve } else { Answer::Unanswered }
-    }));
+    let runtime = sandboxed(builder.approver(approves_beforehand));
     for (path, kind, reason) in [
         ("conf/haft.toml", Failed, "haft's own configuration"),
         ("alias.toml", Failed, "haft's own configuration"),
         (".envrc", ApprovalRequired, "run code"),
         ("Cargo.lock", ApprovalRequired, "write(*.lock)"),
-        (".git/config", Failed, "The sandbox protects"),
         (".git/hooks/pre-commit", Failed, "The sandbox protects"),
         ("state/x", Failed, "haft's own state folder"),
     ] {
@@ -159,6 +155,11 @@ async fn what_the_policy_protects_no_program_can_change() {
             runtime.fails(kind, "bash", json!(command)).await.because(reason);
         }
     }
+    runtime.fails(Failed, "bash", json!("echo x >> .git/config")).await.because("sandbox protects");
+    runtime
+        .fails(ApprovalRequired, "bash", json!("mv -f new .git/config"))
+        .await
+        .because("run code");
     all_fail(
         &runtime,
         &[("mv .git old", DENIED), ("mv conf old", DENIED), ("cat state/x", DENIED)],

@@ -36,6 +36,32 @@ static URL_USER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"://([^ \t\r\n/:@"']*)(?::([^ \t\r\n/"']*))?@"#).expect("it is a regex")
 });
 
+/// A credential that its name gives away, whatever its value: in a setting, or in an element of XML.
+static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    let name = "(?i-u:auth|ident|key|passphrase|password|secret|token)";
+    let setting = format!(r#"({name}["']?[ \t]*[=:][ \t]*["']?|_authToken"?[ \t]+"?)([^\s"',;]+)"#);
+    Regex::new(&format!("{setting}|(<(?:passphrase|password|value)>)([^<]+)"))
+        .expect("it is a regex")
+});
+
+/// A file of settings with each credential left empty, or `None` if it has none.
+pub(crate) fn without_credentials(text: &str) -> Option<String> {
+    let emptied = NAMED.replace_all(text, |found: &regex::Captures<'_>| {
+        let value = found.get(2).or(found.get(4)).map_or("", |it| it.as_str());
+        let is_a_setting = matches!(value, "true" | "false") || value.starts_with(['$', '{', '[']);
+        found[0].strip_suffix(if is_a_setting { "" } else { value }).unwrap_or_default().to_owned()
+    });
+    let mut emptied = URL_USER
+        .replace_all(&emptied, |parts: &regex::Captures<'_>| {
+            if parts.get(2).is_some() { "://".to_owned() } else { parts[0].to_owned() }
+        })
+        .into_owned();
+    for (_, credential) in credentials_in(&emptied.clone(), "") {
+        emptied = emptied.replace(&credential, "");
+    }
+    (emptied != text).then_some(emptied)
+}
+
 /// Each credential in `text`, with the name that it has there or else `file`.
 pub(crate) fn credentials_in(text: &str, file: &str) -> Vec<(String, String)> {
     let mut found = url_credentials_in(text, file);

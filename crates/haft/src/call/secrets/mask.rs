@@ -23,6 +23,8 @@ pub(crate) struct Mask {
     pub(super) searcher: Option<AhoCorasick>,
     /// The credentials that are in files just now. They come and go, so stored content keeps them.
     found: RwLock<Option<Arc<Mask>>>,
+    /// The same for the secrets that the host has named since.
+    added: RwLock<Vec<Arc<Mask>>>,
 }
 
 /// One way in which a secret can appear: as it is, escaped for JSON, or a line of it.
@@ -57,7 +59,7 @@ impl Mask {
         }
         let searcher = AhoCorasick::new(spellings.iter().map(|spelling| &spelling.text))
             .map_err(|error| Error::limit(format!("Too many secrets to mask: {error}.")))?;
-        Ok(Mask { spellings, searcher: Some(searcher), found: RwLock::default() })
+        Ok(Mask { spellings, searcher: Some(searcher), ..Mask::default() })
     }
 
     /// Masks these too, each a name and a value, in place of those that were found before.
@@ -68,15 +70,28 @@ impl Mask {
         }
     }
 
+    /// Masks the named secrets of `other` too, from now on.
+    pub(crate) fn add(&self, other: &Arc<Mask>) {
+        let mut added = self.added.write();
+        let known = || self.spellings.iter().chain(added.iter().flat_map(|it| &it.spellings));
+        if other.spellings.iter().any(|new| !known().any(|old| old.text == new.text)) {
+            added.push(other.clone());
+        }
+    }
+
+    /// The masks that apply after this one's own spellings.
+    fn later(&self) -> Vec<Arc<Mask>> {
+        self.added.read().iter().chain(&*self.found.read()).cloned().collect()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        self.searcher.is_none() && self.found.read().is_none()
+        self.searcher.is_none() && self.found.read().is_none() && self.added.read().is_empty()
     }
 
     pub(crate) fn text(&self, text: &mut String) {
         self.named_text(text);
-        let found = self.found.read().clone();
-        if let Some(found) = found {
-            found.named_text(text);
+        for mask in self.later() {
+            mask.named_text(text);
         }
     }
 
@@ -149,7 +164,7 @@ impl Mask {
         match value {
             _ if self.is_empty() => None,
             Value::String(text) if text.contains("[secret:") => {
-                let found = self.found.read();
+                let found = self.later();
                 let mut all =
                     self.spellings.iter().chain(found.iter().flat_map(|it| &it.spellings));
                 all.find(|it| text.contains(&it.mask)).map(|it| it.mask.clone())

@@ -25,7 +25,7 @@ pub(crate) mod rotating;
 #[cfg(feature = "journal")]
 pub(crate) use self::holes::Hole;
 pub(crate) use self::{
-    found::{credentials_in, is_a_name, url_credentials_in},
+    found::{credentials_in, is_a_name, url_credentials_in, without_credentials},
     mask::Mask,
     redact::{HIDDEN, redact},
 };

@@ -2,6 +2,7 @@
 //!
 //! So a rule holds for a file that does not exist yet, and for one that the user replaces meanwhile.
 
+mod enclosing;
 mod made;
 mod moves;
 mod repositories;
@@ -17,13 +18,16 @@ use std::{
 
 use parking_lot::Mutex;
 
+pub(super) use self::enclosing::Enclosing;
 use self::{made::Made, repositories::is_read_by_git};
 use super::{Reach, Refusals, Use, path_scan::PathScan};
 use crate::{
     Error, Files, Result,
     call::path::{self, within},
     git::{Checkouts, Ignores},
-    policy::{Access, Cause, Finding, Making, Question, Subject, Verdict, names},
+    policy::{
+        Access, Cause, Finding, Making, Question, Subject, Verdict, machine::Toolchains, names,
+    },
 };
 
 /// Gets approval for what a command waits for, or gives the error that it is to end with. It blocks.
@@ -37,17 +41,38 @@ pub(crate) enum Refusal {
     Unapproved(Error),
 }
 
+impl Refusal {
+    fn unapproved(error: Error) -> Refusal {
+        Refusal::Unapproved(error.about("It was stopped"))
+    }
+}
+
+/// What the program that waits is, as far as that bears on whether to ask.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Program {
+    pub(crate) is_git: bool,
+    /// Whether it is only going through the folder, and can do without this file.
+    pub(crate) is_passing: bool,
+}
+
+/// The user's credentials, as they bear on one command.
+pub(super) struct Credentials {
+    pub(super) granted: Vec<PathBuf>,
+    /// Their settings can have others.
+    pub(super) toolchains: Arc<Toolchains>,
+}
+
 pub(crate) struct Gate {
     files: Files,
     checkouts: Arc<Checkouts>,
     /// The whole policy holds in these. Elsewhere, as in a toolchain, only the user's rules do.
     roots: Vec<PathBuf>,
+    enclosing: Option<Enclosing>,
     /// How things were when the command started.
     scan: Arc<PathScan>,
     /// The folders in which the scan found something to hide.
     hiding: HashSet<PathBuf>,
-    /// The user's credentials that it was granted.
-    credentials: Vec<PathBuf>,
+    credentials: Credentials,
     /// `None` if there is no call to ask for it, as for a server.
     consent: Option<Consent>,
     approved: Mutex<Vec<Question>>,
@@ -68,10 +93,10 @@ impl Gate {
         files: Files,
         checkouts: Arc<Checkouts>,
         roots: Vec<PathBuf>,
+        enclosing: Option<Enclosing>,
         scan: Arc<PathScan>,
-        credentials: Vec<PathBuf>,
+        credentials: Credentials,
         consent: Option<Consent>,
-        refusals: Arc<Refusals>,
     ) -> Gate {
         let hiding =
             scan.hidden().filter_map(|(path, _)| Some(path.parent()?.to_owned())).collect();
@@ -81,6 +106,7 @@ impl Gate {
             files,
             checkouts,
             roots,
+            enclosing,
             scan,
             hiding,
             credentials,
@@ -88,41 +114,67 @@ impl Gate {
             approved,
             made,
             has_written: AtomicBool::new(false),
-            refusals,
+            refusals: Arc::default(),
         }
     }
 
-    /// Decides a real path in a granted folder, and asks if that is called for. `is_in_passing` says
-    /// whether the program is only going through the folder, and can do without this file.
+    /// Decides a real path in a granted folder, and asks if that is called for.
     pub(crate) fn admit(
         &self,
         path: &Path,
         is_folder: bool,
         wanted: Use,
-        is_in_passing: &dyn Fn() -> bool,
+        program: &dyn Fn() -> Program,
     ) -> Result<(), Refusal> {
         for finding in self.open_findings(path, is_folder, wanted) {
-            // Git carries on without its config, and a folder's files are each worth a question.
-            let is_worth_asking = finding.verdict == Verdict::Ask
-                && !(is_folder && wanted == Use::Read)
-                && !self.is_gits(path, &finding.question.cause);
-            let consent = self.consent.as_ref().filter(|_| is_worth_asking && !is_in_passing());
-            let Some(consent) = consent else {
+            let is_worth_asking =
+                self.is_worth_asking(&finding, path, is_folder, wanted, program());
+            let Some(consent) = self.consent.as_ref().filter(|_| is_worth_asking) else {
                 self.refusals.note_barred(path, wanted, finding);
                 return Err(Refusal::Closed);
             };
             // A checkout writes several such files, and one question will do.
             let mut question = finding.question;
-            if question.cause == Cause::StartsPrograms
-                && let Some(folder) = names::settings_folder(path).filter(|it| self.is_in_root(it))
-            {
+            let folder = match question.cause {
+                Cause::StartsPrograms => {
+                    names::settings_folder(path).filter(|it| self.is_in_root(it))
+                }
+                Cause::Outside(_) => self.enclosing(path).map(|it| it.work_tree.as_path()),
+                _ => None,
+            };
+            if let Some(folder) = folder {
                 question.subject = Subject::Path(Access::Command, folder.to_owned());
             }
-            consent(&question)
-                .map_err(|error| Refusal::Unapproved(error.about("It was stopped")))?;
-            self.approved.lock().push(question);
+            if !self.is_approved(&question) {
+                consent(&question).map_err(Refusal::unapproved)?;
+                self.approved.lock().push(question);
+            }
         }
         Ok(())
+    }
+
+    fn is_worth_asking(
+        &self,
+        Finding { verdict, question }: &Finding,
+        path: &Path,
+        is_folder: bool,
+        wanted: Use,
+        program: Program,
+    ) -> bool {
+        let reads = wanted == Use::Read;
+        match question.cause {
+            _ if *verdict != Verdict::Ask => false,
+            Cause::Enclosing if program.is_git => true,
+            // Git would carry on, and leave the files there at odds with its index.
+            Cause::Outside(_) if self.enclosing(path).is_some() => program.is_git,
+            // A folder's files are each worth a question.
+            _ if reads => !is_folder && !program.is_passing,
+            _ => !self.is_gits(path, &question.cause),
+        }
+    }
+
+    fn is_approved(&self, question: &Question) -> bool {
+        self.approved.lock().iter().any(|it| it.settles(question))
     }
 
     pub(crate) fn note_use(&self, wanted: Use) {
@@ -151,6 +203,15 @@ impl Gate {
     /// Whether a file at `path` would be a secret from others.
     pub(crate) fn would_be_secret(&self, path: &Path) -> bool {
         self.is_in_root(path) && self.files.evaluator.may_be_secret(path, false)
+    }
+
+    /// Whether `path` has the user's settings for a toolchain, which it gets without any credentials.
+    pub(crate) fn withholds_credentials(&self, path: &Path) -> bool {
+        let Credentials { granted, toolchains } = &self.credentials;
+        toolchains.is_settings(path)
+            && !self.is_in_root(path)
+            && !granted.iter().any(|granted| within(granted, path))
+            && self.scan.reach(path) != Some(Reach::Write)
     }
 
     pub(crate) fn hides_anything(&self) -> bool {
@@ -231,8 +292,7 @@ impl Gate {
                 }
                 _ => false,
             };
-            let is_approved = || self.approved.lock().iter().any(|it| it.settles(question));
-            !is_its_own && (*verdict == Verdict::Deny || !is_approved())
+            !is_its_own && (*verdict == Verdict::Deny || !self.is_approved(question))
         });
         findings
     }
@@ -252,6 +312,7 @@ impl Gate {
             let subject = Subject::Path(Access::Command, path.to_owned());
             findings.push(Finding::new(subject, (Verdict::Ask, Cause::StartsPrograms)));
         }
+        findings.splice(..0, self.enclosing_findings(path, is_folder, wanted));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         findings
     }
@@ -261,7 +322,7 @@ impl Gate {
         let is_in_root = self.is_in_root(path);
         let reads = access == Access::Read;
         if (reads && !is_in_root && !evaluator.rules.has_path_rules())
-            || (reads && self.credentials.iter().any(|granted| within(granted, path)))
+            || (reads && self.credentials.granted.iter().any(|granted| within(granted, path)))
         {
             return None;
         }
@@ -282,13 +343,15 @@ impl Gate {
             // A branch can have any name.
             Cause::Secret => is_in_root && !names::is_in_git(path),
             Cause::Outside(_) => is_in_root && !reads,
-            _ => is_in_root,
+            // They can lie in a package store.
+            _ => is_in_root || (!reads && evaluator.paths.own_paths().any(|it| within(it, path))),
         };
         counts.then(|| Finding::new(Subject::Path(access, path.to_owned()), (verdict, cause)))
     }
 
     fn is_in_root(&self, path: &Path) -> bool {
         self.roots.iter().any(|root| within(root, path))
+            || self.enclosing.as_ref().is_some_and(|it| it.holds(path))
     }
 
     /// Whether a link at `path` would give a protected path a second name.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Gate, Refusal, Use};
+use super::{Gate, Program, Refusal, Use};
 use crate::{ErrorKind, call::path, policy::names, store::Kind};
 
 #[allow(dead_code, reason = "for the Linux sandbox")]
@@ -14,8 +14,8 @@ impl Gate {
         let changed = self.changed_by_moving(from, to).ok_or(Refusal::Closed)?;
         for (old, is_folder) in changed {
             let new = path::rebase(&old, from, to);
-            self.admit(&old, is_folder, Use::Remove, &|| false)?;
-            self.admit(&new, is_folder, Use::Create, &|| false)?;
+            self.admit(&old, is_folder, Use::Remove, &Program::default)?;
+            self.admit(&new, is_folder, Use::Create, &Program::default)?;
             known.extend((!self.is_others_secret(&old)).then_some(new));
         }
         Ok(known)

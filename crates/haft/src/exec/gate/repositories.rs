@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Gate, Use};
+use super::{Gate, Refusal, Use};
 use crate::{
     call::path::{self, within},
     git::{GitDir, harmless},
@@ -18,12 +18,51 @@ impl Gate {
             return false;
         }
         let is_new = path.ends_with(".git") && path.symlink_metadata().is_err();
+        (is_new || self.made.lock().may_set_up(path, false)) && self.is_closed_only_as_gits(path)
+    }
+
+    /// Whether the command may put a new config at `path` only once we have
+    /// [compared](Gate::admit_config) it with the old.
+    pub(crate) fn is_a_guarded_config(&self, path: &Path) -> bool {
+        ["config", "config.worktree"].iter().any(|name| path.ends_with(name))
+            && self.within_git_dir(path).is_some()
+            && self.is_closed_only_as_gits(path)
+    }
+
+    /// Allows a change that runs no code, and asks about any other.
+    pub(crate) fn admit_config(&self, path: &Path, old: &[u8], new: &[u8]) -> Result<(), Refusal> {
+        let old = harmless::risky_settings(old).unwrap_or_default();
+        let cause = match harmless::risky_settings(new) {
+            Some(new) if new == old => return Ok(()),
+            Some(new) => {
+                let added = new.iter().filter(|it| !old.contains(it));
+                let removed = old.iter().filter(|it| !new.contains(it));
+                Cause::GitSettings(added.chain(removed).cloned().collect())
+            }
+            None => Cause::StartsPrograms,
+        };
+        let subject = Subject::Path(Access::Command, path.to_owned());
+        let finding = Finding::new(subject, (Verdict::Ask, cause));
+        let Some(consent) = &self.consent else {
+            self.refusals.note_barred(path, Use::Write, finding);
+            return Err(Refusal::Closed);
+        };
+        consent(&finding.question).map_err(Refusal::unapproved)
+    }
+
+    /// Whether `path` is a hook that some tool has put there, and that git does not track.
+    pub(crate) fn is_an_installed_hook(&self, path: &Path) -> bool {
+        !is_read_by_git(path)
+            && self.is_run_by_git(path)
+            && self.is_closed_only_as_gits(path)
+            && matches!(self.checkouts.tracks(path), Ok(false))
+    }
+
+    fn is_closed_only_as_gits(&self, path: &Path) -> bool {
         let findings = self.open_findings(path, false, Use::Write);
         let is_gits =
             |it: &Finding| it.verdict == Verdict::Ask && self.is_gits(path, &it.question.cause);
-        (is_new || self.made.lock().may_set_up(path, false))
-            && !findings.is_empty()
-            && findings.iter().all(is_gits)
+        !findings.is_empty() && findings.iter().all(is_gits)
     }
 
     pub(crate) fn vet(&self, path: &Path, content: &[u8]) -> bool {
@@ -37,7 +76,9 @@ impl Gate {
         let is_harmless = match path.file_name().and_then(|name| name.to_str()) {
             Some(".git") => text.strip_prefix("gitdir: ").is_some_and(leads_to_a_git_dir),
             Some("commondir") => leads_to_a_git_dir(&text),
-            _ => harmless::is_harmless(content),
+            _ => harmless::risky_settings(content).is_some_and(|all| {
+                all.iter().all(|it| it.split('=').next() == Some(harmless::WORK_TREE))
+            }),
         };
         if !is_harmless {
             let subject = Subject::Path(Access::Command, path.to_owned());

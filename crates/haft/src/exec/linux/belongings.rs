@@ -1,6 +1,6 @@
 //! What a caller's commands have made among the things that all of the machine's programs share.
 //!
-//! With no namespaces there is one `/tmp`, one loopback and one set of shared memory segments. A
+//! With no namespaces there is one `/dev/shm`, one loopback and one set of shared memory segments. A
 //! command can add to each, and reaches only what is noted here.
 
 use std::{
@@ -14,7 +14,6 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use procfs::net::TcpState;
 use rustix::{
     event::{Timespec, epoll},
     io::{self, Errno},
@@ -28,8 +27,8 @@ use super::{
 };
 use crate::store::tree::disk_usage;
 
-/// The folders in which anyone can make a file.
-pub(super) const SHARED_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+/// The folders in which anyone can make a file, but for `/tmp`, of which each caller has its own.
+pub(super) const SHARED_FOLDERS: [&str; 2] = ["/var/tmp", "/dev/shm"];
 
 /// Past this, we forget the files that have been removed.
 const MAX_REMOVED: usize = 10_000;
@@ -120,10 +119,8 @@ impl Belongings {
         let mut servers = self.live_servers();
         // Two programs can share a port, and a connection could then go to either.
         if let Server::Internet { address, .. } = server {
-            let all = procfs::net::tcp().into_iter().chain(procfs::net::tcp6()).flatten();
-            let mut rivals = all.filter(|it| {
-                it.state == TcpState::Listen && it.local_address.port() == address.port()
-            });
+            let all = crate::net::sockets::listeners(std::process::id() as i32);
+            let mut rivals = all.filter(|it| it.local_address.port() == address.port());
             if rivals.any(|it| {
                 it.inode != inode
                     && !servers.contains_key(&it.inode)

@@ -1,27 +1,31 @@
-//! A caller's own package caches, and keeping those of all callers within the quota.
-//!
-//! Each session takes a *slot*: a folder that it locks for as long as it lives. An overlay's
-//! writable layer serves one mount at a time, so two processes cannot share one.
+//! Laying a caller's private layer over the user's package stores, and keeping the layers of all
+//! callers within the quota.
 
 use std::{
     collections::HashMap,
-    ffi::OsString,
-    fs::{self, File},
-    os::unix::fs::DirBuilderExt,
+    fs,
     path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use super::{
     control::Control,
-    wire::{Request, STAGE},
+    freshness::Freshness,
+    layers::folder_in,
+    wire::{Overlay, Request, STAGE},
 };
 use crate::{
-    exec::{Cache, Reach},
-    store::tree::{disk_usage, paths_in, remove_all},
+    call::path::{LAYER_FOLDER, below},
+    policy::machine::{Store, Stores},
+    store::{
+        Layer, PrivateFolders,
+        private::lock,
+        tree::{disk_usage, paths_in, remove_all},
+    },
 };
-
-/// How many processes can have caches for one caller at a time.
-const MAX_SLOTS: usize = 64;
 
 /// A slot that is larger than this takes a while to measure. So that waits until its disk has changed
 /// by a share of the quota.
@@ -31,51 +35,90 @@ const MEASURE_SHARE: u64 = 64;
 /// The file in a slot that says how many bytes it held when it was last measured.
 const SIZE: &str = "size";
 
+/// The folder in a slot that the kernel and we work in.
+const WORK: &str = "work";
+
 pub(super) struct Caches {
     slot: PathBuf,
-    _lock: File,
-    /// Whether each cache could be mounted.
-    mounted: HashMap<&'static str, bool>,
+    pub(super) layer: Layer,
+    /// The number of each overlay, or `None` if it could not be mounted.
+    overlays: HashMap<Store, Option<usize>>,
+    /// How many there have been.
+    mounts: usize,
+    freshness: Freshness,
+    /// Set by a guard whose command changes something in a store.
+    pub(super) has_changed: Arc<AtomicBool>,
     /// The free bytes of its disk when it was last measured.
     free: u64,
 }
 
 impl Caches {
-    pub(super) fn take(folder: &Path) -> Option<Caches> {
-        (0..MAX_SLOTS).find_map(|number| {
-            let slot = folder.join(number.to_string());
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&slot).ok()?;
-            let lock = lock(&slot)?;
-            Some(Caches { free: free_bytes(&slot), slot, _lock: lock, mounted: HashMap::new() })
+    pub(super) fn open(private: &PrivateFolders) -> Option<Caches> {
+        let slot = private.slot()?.to_owned();
+        for part in
+            paths_in(&slot).iter().filter(|it| !it.ends_with(LAYER_FOLDER) && !it.ends_with(SIZE))
+        {
+            remove_all(part);
+        }
+        Some(Caches {
+            layer: private.layer()?,
+            overlays: HashMap::new(),
+            mounts: 0,
+            freshness: Freshness::default(),
+            has_changed: Arc::default(),
+            free: free_bytes(&slot),
+            slot,
         })
     }
 
-    /// A plain folder, for where nothing can be mounted.
-    pub(super) fn folder(&self, name: &str) -> Option<PathBuf> {
-        let folder = self.slot.join("plain").join(name);
-        fs::create_dir_all(&folder).ok().map(|()| folder)
+    /// Has the layer give way to all that the user has changed. To be called before each command.
+    pub(super) fn freshen(&mut self, stores: &Stores) -> std::io::Result<()> {
+        let work = self.slot.join(WORK);
+        if !work.is_dir() {
+            fs::create_dir_all(&self.layer.root)?;
+            fs::create_dir(&work)?;
+        }
+        if self.has_changed.swap(false, Ordering::Relaxed) {
+            self.freshness = Freshness::default();
+        }
+        self.freshness.drop_stale(&self.layer, stores, &work);
+        Ok(())
     }
 
-    /// Where the helper has the writable copy of a cache, if it could be mounted.
-    pub(super) fn mount(
-        &mut self,
-        cache: &Cache,
-        helper: &Control,
-    ) -> Option<(PathBuf, PathBuf, Reach)> {
-        let is_mounted = *self.mounted.entry(cache.name).or_insert_with(|| {
-            let [upper, work] = ["files", "work"].map(|part| self.slot.join(cache.name).join(part));
-            let made = fs::create_dir_all(&upper).and(fs::create_dir_all(&work));
-            let name = cache.name.to_owned();
-            let lower = cache.users_own().map(OsString::from);
-            let request = Request::Cache { name, lower, upper: upper.into(), work: work.into() };
-            made.is_ok() && helper.ask(&request, &[]).is_ok()
-        });
-        let staged = Path::new(STAGE).join("cache").join(cache.name);
-        is_mounted.then(|| (staged, cache.path.clone(), Reach::Write))
+    /// For each of `stores`, the folder in the helper's namespace that has it as commands are to see
+    /// it, if the kernel can do that.
+    pub(super) fn mount(&mut self, stores: &[Store], helper: &Control) -> Vec<Option<PathBuf>> {
+        let is_outdated = |old: &Store| stores.iter().any(|it| it.path == old.path && it != old);
+        for (_, number) in self.overlays.extract_if(|old, _| is_outdated(old)) {
+            unmount(number, helper);
+        }
+        _ = helper.ask(&Request::Refresh, &[]);
+        stores.iter().map(|store| self.mount_one(store, helper)).collect()
     }
 
-    pub(super) fn have_been_mounted(&self) -> bool {
-        !self.mounted.is_empty()
+    fn mount_one(&mut self, store: &Store, helper: &Control) -> Option<PathBuf> {
+        let upper = self.layer.place_of(&store.path);
+        if store.inode.is_none() {
+            return Some(upper);
+        }
+        if !self.overlays.contains_key(store) {
+            self.mounts += 1;
+            let number = self.mounts;
+            let work = self.slot.join(WORK).join(number.to_string());
+            let is_ready =
+                folder_in(&self.layer, &store.path).is_ok() && fs::create_dir(&work).is_ok();
+            let hidden = store.hidden.iter().filter_map(|path| below(&store.path, path));
+            let overlay = Overlay {
+                number,
+                lower: store.path.clone().into(),
+                hidden: hidden.map(|path| path.as_os_str().to_owned()).collect(),
+                upper: upper.into(),
+                work: work.into(),
+            };
+            let is_mounted = is_ready && helper.ask(&Request::Mount(overlay), &[]).is_ok();
+            self.overlays.insert(store.clone(), is_mounted.then_some(number));
+        }
+        self.overlays[store].map(|number| Path::new(STAGE).join("cache").join(number.to_string()))
     }
 
     /// Removes idle slots, oldest first, until all are within `quota`. Says whether this one is over
@@ -87,7 +130,7 @@ impl Caches {
             return false;
         }
         self.free = free;
-        let own = disk_usage(&self.slot);
+        let own = disk_usage(&self.layer.root);
         _ = fs::write(self.slot.join(SIZE), own.to_string());
 
         let callers = self.slot.ancestors().nth(2).into_iter().flat_map(paths_in);
@@ -103,9 +146,7 @@ impl Caches {
             if total > quota
                 && let Some(_idle) = lock(&slot)
             {
-                for part in paths_in(&slot) {
-                    remove_all(&part);
-                }
+                empty(&slot);
                 total -= bytes;
             }
         }
@@ -114,22 +155,29 @@ impl Caches {
 
     /// Empties the slot. No command may be using it.
     pub(super) fn clear(&mut self, helper: &Control) {
-        for (name, _) in self.mounted.drain().filter(|(_, is_mounted)| *is_mounted) {
-            _ = helper.ask(&Request::DropCache { name: name.to_owned() }, &[]);
+        for (_, number) in self.overlays.drain() {
+            unmount(number, helper);
         }
-        for part in paths_in(&self.slot) {
-            remove_all(&part);
-        }
+        empty(&self.slot);
+        self.freshness = Freshness::default();
         self.free = free_bytes(&self.slot);
+    }
+}
+
+fn unmount(number: Option<usize>, helper: &Control) {
+    if let Some(number) = number {
+        _ = helper.ask(&Request::Unmount(number), &[]);
+    }
+}
+
+fn empty(slot: &Path) {
+    for part in paths_in(slot) {
+        remove_all(&part);
     }
 }
 
 fn noted_size(slot: &Path) -> Option<u64> {
     fs::read_to_string(slot.join(SIZE)).ok()?.parse().ok()
-}
-
-fn lock(slot: &Path) -> Option<File> {
-    File::open(slot).ok().filter(|folder| folder.try_lock().is_ok())
 }
 
 fn free_bytes(folder: &Path) -> u64 {

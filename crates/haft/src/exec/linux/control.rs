@@ -55,21 +55,24 @@ impl Control {
     }
 
     /// Listens on the sandbox's loopback.
-    pub(super) fn listen(&self, port: u16) -> io::Result<TcpListener> {
-        let socket = self.socket(false)?;
+    pub(super) fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        let socket = self.socket(address.is_ipv6())?;
         rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
-        rustix::net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
+        rustix::net::bind(&socket, &address)?;
         rustix::net::listen(&socket, 128)?;
         Ok(socket.into())
     }
 
     /// Connects to the sandbox's loopback.
-    pub(super) fn connect(&self, port: u16) -> io::Result<TcpStream> {
-        let to = |address: SocketAddr| {
-            let socket = self.socket(address.is_ipv6())?;
-            rustix::net::connect(&socket, &address)?;
-            io::Result::Ok(socket.into())
-        };
-        to((Ipv4Addr::LOCALHOST, port).into()).or_else(|_| to((Ipv6Addr::LOCALHOST, port).into()))
+    pub(super) fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let socket = self.socket(address.is_ipv6())?;
+        rustix::net::connect(&socket, &address)?;
+        Ok(socket.into())
+    }
+
+    /// The same, at whichever address of `localhost` the server has.
+    pub(super) fn connect_to_loopback(&self, port: u16) -> io::Result<TcpStream> {
+        let first = self.connect((Ipv4Addr::LOCALHOST, port).into());
+        first.or_else(|_| self.connect((Ipv6Addr::LOCALHOST, port).into()))
     }
 }

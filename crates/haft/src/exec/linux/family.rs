@@ -2,7 +2,10 @@
 //!
 //! Orphans come back to the supervisor, so no process can leave the family.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use procfs::process::{FDTarget, Process, Stat};
 use rustix::process::{Pid, Signal, kill_process};
@@ -43,6 +46,13 @@ impl Family {
             }
         }
         members
+    }
+
+    /// How long the members have computed, with those that have ended.
+    pub(super) fn cpu_time(&mut self) -> Duration {
+        let all = self.members().into_iter().chain(stat(self.supervisor));
+        let ticks: u64 = all.map(|it| it.utime + it.stime + (it.cutime + it.cstime) as u64).sum();
+        Duration::from_secs(ticks) / procfs::ticks_per_second() as u32
     }
 
     /// The inodes of the sockets that the members have open.

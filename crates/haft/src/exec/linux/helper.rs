@@ -1,7 +1,7 @@
 //! The helper process, from the moment that it takes over from the host's executable.
 
 use std::{
-    ffi::{CString, OsStr, OsString},
+    ffi::{CString, OsStr},
     fs, io,
     os::{
         fd::{AsFd, AsRawFd, OwnedFd},
@@ -11,10 +11,8 @@ use std::{
 };
 
 use rustix::{
-    fs::{Mode, OFlags},
-    mount::{
-        MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind, mount_change, unmount,
-    },
+    fs::Mode,
+    mount::{MountFlags, MountPropagationFlags, mount, mount_change},
     net::{AddressFamily, SocketFlags, SocketType, socket_with},
     process::WaitOptions,
     thread::UnshareFlags,
@@ -22,12 +20,13 @@ use rustix::{
 
 use super::{
     leftovers::Leftovers,
+    overlays::Overlays,
     supervisor,
     wire::{self, Reply, Request, STAGE},
 };
 use crate::exec::role::{Role, role};
 
-/// Each file in memory takes some of the kernel's too, so `/tmp` has one for every so many bytes.
+/// Each file in memory takes some of the kernel's too, so `/dev/shm` has one for every so many bytes.
 const BYTES_PER_FILE: u64 = 4096;
 
 // Its argument is `isolated` or `plain`.
@@ -60,6 +59,7 @@ fn serve(argument: &OsStr) -> io::Result<()> {
     wire::send(&control, &entered.map(|()| 0).map_err(|errno| errno.to_string()), &[])?;
 
     let mut leftovers = Leftovers::default();
+    let mut overlays = Overlays::default();
     while let Ok((request, fds)) = wire::receive(&control) {
         let mut socket = None;
         let result = match request {
@@ -68,13 +68,9 @@ fn serve(argument: &OsStr) -> io::Result<()> {
             Request::Socket { ipv6 } => {
                 tcp_socket(ipv6).map(|made| socket = Some(made)).map(|()| 0)
             }
-            Request::Cache { name, lower, upper, work } => {
-                cache(&name, lower, upper, work).map(|()| 0)
-            }
-            Request::DropCache { name } => {
-                let target = Path::new(STAGE).join("cache").join(name);
-                unmount(target, UnmountFlags::DETACH).map(|()| 0).map_err(io::Error::from)
-            }
+            Request::Mount(overlay) => overlays.mount(overlay).map(|()| 0),
+            Request::Unmount(number) => overlays.unmount(number).map(|()| 0),
+            Request::Refresh => overlays.refresh().map(|()| 0),
             Request::RemoveLater(path, identity) => {
                 leftovers.add_file(path.into(), identity);
                 Ok(0)
@@ -105,45 +101,39 @@ fn prepare(bytes: u64) -> io::Result<()> {
     let files = (bytes / BYTES_PER_FILE).max(BYTES_PER_FILE);
     let options = CString::new(format!("mode=755,size={},nr_inodes={files}", bytes.max(1)))?;
     mount("tmpfs", STAGE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, &*options)?;
-    for (name, mode) in
-        [("root", 0o755), ("cache", 0o755), ("empty", 0), ("tmp", 0o1777), ("shm", 0o1777)]
-    {
+    for (name, mode) in [("root", 0o755), ("cache", 0o755), ("empty", 0), ("shm", 0o1777)] {
         let path = Path::new(STAGE).join(name);
         fs::create_dir(&path)?;
         rustix::fs::chmod(&path, Mode::from_raw_mode(mode))?;
     }
 
-    let socket = tcp_socket(false)?;
-    // SAFETY: all zeros is a valid `ifreq`, and it outlives the call that reads it.
-    let raised = unsafe {
-        let mut interface: libc::ifreq = std::mem::zeroed();
-        interface.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
-        interface.ifr_ifru.ifru_flags =
-            (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as _;
-        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &interface)
-    };
     // So that a port such as 80 can be forwarded in. Commands work without it.
     _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
-    if raised == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    let up = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as _;
+    configure("lo", libc::SIOCSIFFLAGS as _, |setting| setting.ifru_flags = up)?;
+    // Some programs, such as yarn, take a machine that has only 127.0.0.1 for one with no network.
+    let sa_data = [0, 0, 127, 0, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0];
+    let address = libc::sockaddr { sa_family: libc::AF_INET as _, sa_data };
+    _ = configure("lo:0", libc::SIOCSIFADDR as _, |setting| setting.ifru_addr = address);
+    Ok(())
 }
 
-fn cache(name: &str, lower: Option<OsString>, upper: OsString, work: OsString) -> io::Result<()> {
-    let target = Path::new(STAGE).join("cache").join(name);
-    fs::create_dir_all(&target)?;
-    let Some(lower) = lower else { return Ok(mount_bind(upper, target)?) };
-    // By descriptor, since the options have no way to quote a path.
-    let open = |path| {
-        rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
-    };
-    let folders = [open(lower)?, open(upper)?, open(work)?];
-    let [lower, upper, work] =
-        folders.each_ref().map(|fd| format!("/proc/self/fd/{}", fd.as_raw_fd()));
-    let options =
-        CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr"))?;
-    mount("overlay", target, "overlay", MountFlags::NOSUID | MountFlags::NODEV, &*options)?;
-    // The kernel makes this with no permissions, which stops its owner's backups and clean-ups.
-    _ = rustix::fs::chmod(format!("{work}/work"), Mode::RWXU);
-    Ok(())
+/// Makes a request that sets something about a network interface.
+fn configure(
+    name: &str,
+    request: libc::c_ulong,
+    fill: impl FnOnce(&mut libc::__c_anonymous_ifr_ifru),
+) -> io::Result<()> {
+    let socket = tcp_socket(false)?;
+    // SAFETY: all zeros is a valid `ifreq`.
+    let mut interface: libc::ifreq = unsafe { std::mem::zeroed() };
+    for (own, byte) in interface.ifr_name.iter_mut().zip(name.bytes()) {
+        *own = byte as _;
+    }
+    fill(&mut interface.ifr_ifru);
+    // SAFETY: the call only reads `interface`, which outlives it.
+    let done = unsafe { libc::ioctl(socket.as_raw_fd(), request as _, &interface) };
+    if done == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 fn fork(isolated: bool, control: &UnixStream, fds: Vec<OwnedFd>) -> io::Result<i32> {

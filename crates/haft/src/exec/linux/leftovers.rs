@@ -1,4 +1,4 @@
-//! What a helper with no namespaces clears up once haft has gone: files in `/tmp`, and shared memory.
+//! What a helper with no namespaces clears up once haft has gone: temporary files, and shared memory.
 
 use std::{
     collections::HashMap,

@@ -7,8 +7,8 @@ use std::{
 
 use super::{
     belongings::SHARED_FOLDERS,
-    guard::places::{Place, Places},
-    network::CONNECT_SCRIPT,
+    guard::places::Place,
+    proxy_settings,
     restrict::landlock_version,
     wire::{AccessRules, STAGE, Sockets, Step},
 };
@@ -33,42 +33,57 @@ const LINKS: [(&str, &str); 6] = [
 const MERGED: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/home"];
 
 pub(super) const EXCLUDES: &str = "/run/haft/git-excludes";
-pub(super) const CONNECT: &str = "/run/haft/connect";
+pub(super) const SCRIPTS: &str = "/run/haft";
+
+/// What the helper has at `source` is to show at `target`.
+pub(super) struct Bind {
+    source: PathBuf,
+    target: PathBuf,
+    reach: Reach,
+}
+
+impl Bind {
+    pub(super) fn new(
+        source: impl Into<PathBuf>,
+        target: impl Into<PathBuf>,
+        reach: Reach,
+    ) -> Bind {
+        Bind { source: source.into(), target: target.into(), reach }
+    }
+}
 
 /// The steps that build a command's root, and the fence.
 ///
 /// If the command `is_guarded`, they show whole folders and the guard does the rest. If not, mounts
 /// hide and protect too.
-/// `caches` are the ones that the helper has mounted: where each is, and where it goes.
+///
+/// `binds` are the caller's own folders. The guard can add to those in `home`.
 pub(super) fn isolated(
     confinement: &Confinement,
-    caches: Vec<(PathBuf, PathBuf, Reach)>,
+    mut binds: Vec<Bind>,
+    home: Option<&Path>,
     is_guarded: bool,
 ) -> (Vec<Step>, AccessRules) {
-    let stage = Path::new(STAGE);
-    let mut binds: Vec<(PathBuf, PathBuf, Reach)> =
-        DEVICES.map(|path| (path.into(), path.into(), Reach::Write)).into();
-    binds.extend(
-        [("tmp", "/tmp"), ("shm", "/dev/shm")]
-            .map(|(own, at)| (stage.join(own), at.into(), Reach::Write)),
-    );
-    binds.extend(caches);
+    binds.extend(DEVICES.map(|path| Bind::new(path, path, Reach::Write)));
+    binds.push(Bind::new(Path::new(STAGE).join("shm"), "/dev/shm", Reach::Write));
     let paths = if is_guarded { &confinement.grants } else { &confinement.paths };
     // The guard closes a file by itself. A mount over a folder also hides what is in it from `stat`.
     let paths = paths
         .iter()
         .filter(|(path, reach)| !is_guarded || *reach != Reach::Hidden || path.is_dir());
-    binds.extend(paths.map(|(path, reach)| (path.clone(), path.clone(), *reach)));
-    binds.sort_by(|a, b| a.1.cmp(&b.1));
+    binds.extend(paths.map(|(path, reach)| Bind::new(path, path, *reach)));
+    binds.sort_by(|a, b| a.target.cmp(&b.target));
     let writable =
-        binds.iter().filter(|bind| bind.2 == Reach::Write).map(|bind| bind.1.clone().into());
+        binds.iter().filter(|it| it.reach == Reach::Write).map(|it| it.target.clone().into());
     let writable = writable.chain(["/dev/pts".into()]).collect();
 
     let mut steps = Vec::new();
     // The binds that hold the one in hand, each with whether it is the host's own folder.
     let mut above = Vec::<(&Path, bool)>::new();
     let mut scaffolds = Vec::new();
-    for (source, target, reach) in &binds {
+    let mut home = home
+        .filter(|home| !binds.iter().any(|it| it.source == it.target && within(&it.target, home)));
+    for Bind { source, target, reach } in &binds {
         above.retain(|(folder, _)| within(folder, target));
         let around = above.last().map(|(folder, _)| *folder);
         if *reach == Reach::Hidden && around.is_none_or(|folder| folder == "/tmp") {
@@ -78,8 +93,11 @@ pub(super) fn isolated(
         // The folders that lead to a workspace in `/tmp` must not pass for writable ones.
         let top: PathBuf = target.components().take(3).collect();
         if make && around == Some("/tmp".as_ref()) && top != *target && !scaffolds.contains(&top) {
-            steps.push(Step::Scaffold { path: top.clone().into() });
+            steps.push(Step::Scaffold { path: top.clone().into(), is_sealed: true });
             scaffolds.push(top);
+        }
+        if let Some(home) = home.take_if(|home| within(home, target)) {
+            steps.push(Step::Scaffold { path: home.into(), is_sealed: false });
         }
         above.push((target, source == target));
         steps.push(Step::Bind {
@@ -93,7 +111,7 @@ pub(super) fn isolated(
     // The caller's `/tmp` is shared, so nothing is put there but in a scaffold.
     let is_free = |path: &Path| {
         let is_scaffolded = scaffolds.iter().any(|folder| path.starts_with(folder));
-        !binds.iter().any(|(_, target, _)| {
+        !binds.iter().any(|Bind { target, .. }| {
             (within(target, path) && !(is_scaffolded && target == "/tmp"))
                 || target.starts_with(path)
         })
@@ -107,8 +125,9 @@ pub(super) fn isolated(
     steps.extend(
         links.into_iter().map(|(path, to)| Step::Link { path: path.into(), target: to.into() }),
     );
-    if is_free(CONNECT.as_ref()) {
-        steps.push(Step::File { path: CONNECT.into(), content: CONNECT_SCRIPT.into() });
+    for (name, content) in proxy_settings::SCRIPTS {
+        let path = Some(Path::new(SCRIPTS).join(name)).filter(|path| is_free(path));
+        steps.extend(path.map(|path| Step::File { path: path.into(), content: content.into() }));
     }
     if !is_guarded {
         let excludes = confinement.git_excludes.clone().filter(|_| is_free(EXCLUDES.as_ref()));
@@ -129,23 +148,31 @@ pub(super) fn isolated(
     )
 }
 
-/// What the guard goes by, beside mounts that come to `paths`.
-pub(super) fn mounted_places(paths: impl Iterator<Item = (PathBuf, Reach)>) -> Places {
+/// What the guard goes by, beside mounts that come to `grants`.
+pub(super) fn mounted_places(
+    grants: &[(PathBuf, Reach)],
+) -> impl Iterator<Item = (PathBuf, Place)> {
     let own = DEVICES.into_iter().chain(["/tmp", "/dev/shm", "/dev/pts"]);
     let own = own.map(|path| (path, Place::Private));
-    let own = own.chain([("/proc", Place::Processes), (CONNECT, Place::Granted(Reach::Read))]);
-    let own = own.map(|(path, place)| (path.into(), place));
-    Places::new(own.chain(paths.map(|(path, reach)| (path, Place::Granted(reach)))))
+    let own = own.chain([("/proc", Place::Processes), (SCRIPTS, Place::Granted(Reach::Read))]);
+    own.map(|(path, place)| (path.into(), place)).chain(granted(grants))
 }
 
 /// The same with no mounts. `private` are the caller's own folders.
-pub(super) fn bare_places(paths: &[(PathBuf, Reach)], private: &[PathBuf]) -> Places {
+pub(super) fn bare_places(
+    grants: &[(PathBuf, Reach)],
+    private: &[PathBuf],
+) -> impl Iterator<Item = (PathBuf, Place)> {
     let devices = DEVICES.into_iter().chain(["/dev/ptmx"]).map(|path| (path, Place::Device));
     let shared = SHARED_FOLDERS.into_iter().chain(["/dev/pts"]).map(|path| (path, Place::Shared));
-    let own = devices.chain(shared).chain([("/proc", Place::Processes)]);
+    let own =
+        shared.chain(devices).chain([("/proc", Place::Processes), ("/tmp", Place::Temporary)]);
     let own = own.map(|(path, place)| (real(path.as_ref()), place));
-    let granted = paths.iter().map(|(path, reach)| (path.clone(), Place::Granted(*reach)));
-    Places::new(own.chain(granted).chain(private.iter().map(|it| (it.clone(), Place::Private))))
+    own.chain(granted(grants)).chain(private.iter().map(|it| (it.clone(), Place::Private)))
+}
+
+fn granted(grants: &[(PathBuf, Reach)]) -> impl Iterator<Item = (PathBuf, Place)> {
+    grants.iter().map(|(path, reach)| (path.clone(), Place::Granted(*reach)))
 }
 
 /// Landlock with no mounts. It can grant folders, but take nothing back within one.

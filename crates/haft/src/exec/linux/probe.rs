@@ -5,7 +5,7 @@
 use std::{
     ffi::OsString,
     fs, io,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, LazyLock},
 };
 
@@ -18,6 +18,7 @@ use crate::{
     Limits,
     call::path::real,
     exec::{Confinement, Guarantees, HostFilter, Launch, Reach},
+    policy::{Rules, rules::CompiledRules},
 };
 
 pub(super) static FOUND: LazyLock<Found> = LazyLock::new(Found::by_trying);
@@ -68,6 +69,8 @@ impl Found {
             routes: is_whole,
             reaps: is_whole,
             listens: found.is_some_and(|it| it.guard),
+            shares_loopback: found.is_some_and(|it| !it.namespaces && it.guard),
+            has_private_folders: is_whole,
             reason: (!is_whole).then(|| lacks.join(", and ")),
             gaps,
         };
@@ -114,8 +117,7 @@ fn no_namespaces(error: &io::Error) -> String {
     };
     format!(
         "There are no user namespaces ({error}). So other programs on this machine can connect to a \
-         command's servers, a command can see the size and date of files that it cannot open, and it \
-         has no UDP. {remedy}"
+         command's servers, a command has no UDP, and it is slower to look through many files. {remedy}"
     )
 }
 
@@ -123,16 +125,17 @@ fn no_namespaces(error: &io::Error) -> String {
 fn try_out(means: Means) -> io::Result<()> {
     let system = ["/usr", "/bin", "/lib", "/lib64", "/etc", "/nix"];
     let paths: Vec<_> = system.map(|path| (real(Path::new(path)), Reach::Read)).into();
+    let rules = CompiledRules::new(Rules::default(), "/".as_ref()).map_err(io::Error::other)?;
     let confinement = Confinement {
         grants: paths.clone(),
         paths,
         links: Default::default(),
         gate: None,
         pinned: Vec::new(),
-        caches: Vec::new(),
-        cache_dir: PathBuf::new(),
+        private: None,
+        stores: None,
         git_excludes: None,
-        host_filter: Arc::new(HostFilter::closed()),
+        host_filter: Arc::new(HostFilter::new(Arc::new(rules), Vec::new(), None, Arc::default())),
         forward: Vec::new(),
         expose: Vec::new(),
         needs_network: false,
@@ -146,6 +149,7 @@ fn try_out(means: Means) -> io::Result<()> {
         cwd: "/".into(),
         env: Vec::new(),
         has_input: false,
+        has_terminal: false,
         merges_output: true,
         confinement: Some(confinement),
         recording: None,

@@ -18,7 +18,9 @@ use rustix::{
 };
 
 use super::wire::{STAGE, Step};
-use crate::exec::Reach;
+use crate::{exec::Reach, store::layer::MOUNT_POINT};
+
+const FOLDER: Mode = Mode::from_raw_mode(0o755);
 
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
 const NO_DEVICES: u64 = libc::MOUNT_ATTR_NODEV;
@@ -35,7 +37,7 @@ pub(super) fn enter(steps: &[Step]) -> io::Result<()> {
     mount("tmpfs", &path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
     let mut root = Root { fd: open(CWD, &path)?, scaffolds: Vec::new(), pins: 0 };
     for folder in ["proc", "dev/pts"] {
-        root.make(folder.as_ref(), true)?;
+        root.mount_point(folder.as_ref(), true)?;
     }
     let no_programs = MountFlags::NOSUID | MountFlags::NOEXEC;
     let terminals = c"newinstance,ptmxmode=0666,mode=620";
@@ -70,8 +72,8 @@ impl Root {
                 let (folder, name) = self.parent(inside(path))?;
                 Ok(fs::symlinkat(target, folder, name)?)
             }
-            Step::Scaffold { path } => {
-                let target = self.make(inside(path), true)?;
+            Step::Scaffold { path, is_sealed } => {
+                let target = self.mount_point(inside(path), true)?;
                 mount(
                     "tmpfs",
                     format!("/proc/self/fd/{}", target.as_raw_fd()),
@@ -79,7 +81,9 @@ impl Root {
                     MountFlags::NOSUID | MountFlags::NODEV,
                     c"mode=755",
                 )?;
-                self.scaffolds.push(open(self.fd.as_fd(), inside(path))?);
+                if *is_sealed {
+                    self.scaffolds.push(open(self.fd.as_fd(), inside(path))?);
+                }
                 Ok(())
             }
             Step::File { path, content } => {
@@ -118,7 +122,11 @@ impl Root {
         restrict(copy.as_fd(), limits | libc::MOUNT_ATTR_NOSUID, true)?;
         attach(
             &copy,
-            &if make { self.make(target, kind.is_dir())? } else { open(self.fd.as_fd(), target)? },
+            &if make {
+                self.mount_point(target, kind.is_dir())?
+            } else {
+                open(self.fd.as_fd(), target)?
+            },
         )
     }
 
@@ -127,24 +135,29 @@ impl Root {
     fn pin(&mut self, folder: &Path) -> Result<(), Errno> {
         let spot = format!("proc/{}", self.pins);
         self.pins += 1;
-        attach(&clone(&open(CWD, folder)?)?, &self.make(spot.as_ref(), true)?)?;
+        attach(&clone(&open(CWD, folder)?)?, &self.mount_point(spot.as_ref(), true)?)?;
         attach(
             &clone(&open(CWD, &Path::new(STAGE).join("empty"))?)?,
             &open(self.fd.as_fd(), spot.as_ref())?,
         )
     }
 
+    /// One in the caller's `/tmp` or its layer stays there, so its mode tells it from a command's file.
+    fn mount_point(&self, path: &Path, is_folder: bool) -> Result<OwnedFd, Errno> {
+        self.make(path, is_folder, Mode::from_raw_mode(MOUNT_POINT))
+    }
+
     /// Opens `path` in the new root, making it and the folders on the way if need be.
-    fn make(&self, path: &Path, is_folder: bool) -> Result<OwnedFd, Errno> {
+    fn make(&self, path: &Path, is_folder: bool, mode: Mode) -> Result<OwnedFd, Errno> {
         match open(self.fd.as_fd(), path) {
             Err(Errno::NOENT) => {}
             found => return found,
         }
         let (folder, name) = self.parent(path)?;
         let kind = if is_folder {
-            fs::mkdirat(&folder, name, Mode::from_raw_mode(0o755))
+            fs::mkdirat(&folder, name, mode)
         } else {
-            fs::mknodat(&folder, name, FileType::RegularFile, Mode::from_raw_mode(0o644), 0)
+            fs::mknodat(&folder, name, FileType::RegularFile, mode, 0)
         };
         // `/tmp` is shared, so another command may have got there first.
         kind.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })?;
@@ -153,7 +166,10 @@ impl Root {
 
     fn parent<'a>(&self, path: &'a Path) -> Result<(OwnedFd, &'a Path), Errno> {
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        Ok((self.make(if folder == "" { ".".as_ref() } else { folder }, true)?, name.as_ref()))
+        Ok((
+            self.make(if folder == "" { ".".as_ref() } else { folder }, true, FOLDER)?,
+            name.as_ref(),
+        ))
     }
 }
 

@@ -22,7 +22,7 @@ use super::{
     restrict::Lockdown,
     wire::{self, Enclosure, Program, Reply, Sockets},
 };
-use crate::exec::environment::value;
+use crate::{exec::terminal::Terminal, policy::machine::value};
 
 /// Starts the program that haft sends next. It gives the first process, and what is to stay open
 /// until the last has gone. An error waits for the program too, since haft listens only after that.
@@ -56,12 +56,15 @@ fn become_program(
     haft: &UnixStream,
     supervisor: &UnixStream,
 ) -> io::Result<Infallible> {
-    let confined = enclosure.and_then(|it| confine(it, haft).map(|()| it));
+    let confined = enclosure.and_then(|it| Ok((it, confine(it, haft)?)));
     let (Program { arguments, cwd, env }, fds) = wire::receive(haft)?;
     let mut fds = fds.into_iter();
-    let streams = [fds.next(), fds.next(), fds.next()];
+    let mut streams = [fds.next(), fds.next(), fds.next()];
     wire::send(supervisor, &(), fds.next().as_ref().map(AsFd::as_fd).as_slice())?;
-    let Enclosure { access, .. } = confined?;
+    let (Enclosure { access, .. }, terminal) = confined?;
+    if let Some(terminal) = terminal {
+        streams = std::array::from_fn(|_| terminal.try_clone().ok());
+    }
     let [Some(input), Some(output), Some(errors)] = streams else {
         return Err(io::Error::other("too many open files"));
     };
@@ -79,15 +82,31 @@ fn become_program(
     Err(io::Error::other(format!("{}: {}", name.display(), command.exec())))
 }
 
-/// After this, a call that the guard hears would wait for ever, until haft has sent the program.
-fn confine(enclosure: &Enclosure, haft: &UnixStream) -> io::Result<()> {
+/// Gives the program's side of its terminal, if it has one. After this, a call that the guard hears
+/// would wait for ever, until haft has sent the program.
+fn confine(enclosure: &Enclosure, haft: &UnixStream) -> io::Result<Option<OwnedFd>> {
     // SAFETY: the set is initialised before it is used.
     unsafe {
         let mut none: libc::sigset_t = std::mem::zeroed();
         libc::sigemptyset(&mut none);
         libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+        // A shell has these ignored in what it starts with `&`, which haft may be.
+        libc::signal(libc::SIGINT, libc::SIG_DFL);
+        libc::signal(libc::SIGQUIT, libc::SIG_DFL);
     }
     rustix::process::setsid()?;
+    let terminal = enclosure.has_terminal.then(|| take_terminal(haft)).transpose()?;
+    lock_down(enclosure, haft).map(|()| terminal)
+}
+
+/// It is made here, so that it has a name in the command's own `/dev/pts`.
+fn take_terminal(haft: &UnixStream) -> io::Result<OwnedFd> {
+    let Terminal { ours, theirs } = Terminal::open()?;
+    rustix::process::ioctl_tiocsctty(&theirs)?;
+    wire::send(haft, &Reply::Ok(0), &[ours.as_fd()]).map(|()| theirs)
+}
+
+fn lock_down(enclosure: &Enclosure, haft: &UnixStream) -> io::Result<()> {
     let Enclosure { access, guarding, .. } = enclosure;
     let lockdown = access.as_ref().map(|it| Lockdown::prepare(it, guarding.is_some()));
     let mut lockdown = lockdown.transpose()?;

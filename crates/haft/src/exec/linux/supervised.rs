@@ -2,18 +2,23 @@
 
 use std::{
     io,
-    os::unix::net::UnixStream,
+    net::{SocketAddr, TcpStream},
+    os::{fd::OwnedFd, unix::net::UnixStream},
     sync::{Arc, mpsc},
     time::Duration,
 };
 
 use parking_lot::Mutex;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::Signal,
+};
 
-use super::{stopper::Stopper, usage::Usage, wire};
+use super::{family::Family, network::Network, stopper::Stopper, usage::Usage, wire};
 use crate::{
-    Error,
-    exec::{Exit, Gate, Handle},
+    Error, Result,
+    exec::{Exit, Gate, Handle, Monitor, Server},
+    net::sockets,
 };
 
 /// The guard ends just after the last process, unless it is waiting for a person.
@@ -22,33 +27,47 @@ const GUARD_TIMEOUT: Duration = Duration::from_secs(1);
 /// A command, through the socket to its supervisor.
 pub(super) struct Supervised {
     socket: UnixStream,
+    supervisor: i32,
     stopper: Arc<Stopper>,
     usage: Mutex<Usage>,
     gate: Option<Arc<Gate>>,
     /// It is disconnected once the guard has ended.
     guard: Mutex<Option<mpsc::Receiver<()>>>,
-    /// What it has for as long as any process of it lives.
-    held: Mutex<Option<Box<dyn Send>>>,
+    held: Mutex<Option<Held>>,
+}
+
+/// What a command has for as long as any process of it lives.
+pub(super) struct Held {
+    /// `None` if it has the machine's network, or no sockets at all.
+    pub(super) network: Option<Network>,
+    pub(super) _presence: Box<dyn Send>,
 }
 
 impl Supervised {
     pub(super) fn new(
         socket: UnixStream,
+        supervisor: i32,
         stopper: Arc<Stopper>,
         usage: Usage,
         gate: Option<Arc<Gate>>,
         guard: Option<mpsc::Receiver<()>>,
-        held: Box<dyn Send>,
+        held: Held,
     ) -> Supervised {
         let held = Mutex::new(Some(held));
         Supervised {
             socket,
+            supervisor,
             stopper,
             usage: Mutex::new(usage),
             gate,
             guard: Mutex::new(guard),
             held,
         }
+    }
+
+    /// Gives `None` once every process has gone, since the supervisor's number may be another's then.
+    fn while_it_runs<T>(&self, work: impl FnOnce(&mut Option<Network>) -> T) -> Option<T> {
+        self.held.lock().as_mut().map(|held| work(&mut held.network))
     }
 
     /// Keeps the command within its limits, until its supervisor has something to say.
@@ -101,6 +120,51 @@ impl Handle for Supervised {
     fn failure(&self) -> Option<Error> {
         self.stopper.reason()
     }
+}
+
+impl Monitor for Supervised {
+    fn cpu_time(&self) -> Duration {
+        self.while_it_runs(|_| Family::of(self.supervisor).cpu_time()).unwrap_or_default()
+    }
+
+    fn freeze(&self, yes: bool) {
+        let signal = if yes { Signal::STOP } else { Signal::CONT };
+        self.while_it_runs(|_| Family::of(self.supervisor).signal(signal));
+    }
+
+    fn servers(&self) -> Vec<Server> {
+        let find = |network: &mut Option<Network>| {
+            let own = Family::of(self.supervisor).sockets();
+            if own.is_empty() {
+                return Vec::new();
+            }
+            let is_published = |port| network.as_ref().is_none_or(|it| it.is_published(port));
+            let listeners =
+                sockets::listeners(self.supervisor).filter(|it| own.contains(&it.inode));
+            let addresses = listeners.map(|listener| listener.local_address);
+            addresses
+                .map(|it| Server { address: it, is_published: is_published(it.port()) })
+                .collect()
+        };
+        self.while_it_runs(find).unwrap_or_default()
+    }
+
+    fn connect(&self, server: SocketAddr) -> Result<OwnedFd> {
+        let stream = self.while_it_runs(|network| match network {
+            Some(network) => network.connect(server),
+            None => TcpStream::connect(server),
+        });
+        Ok(stream.ok_or_else(has_ended)??.into())
+    }
+
+    fn publish(&self, port: u16) -> Result<()> {
+        let publish = |it: &mut Option<Network>| it.as_mut().map_or(Ok(()), |it| it.publish(port));
+        self.while_it_runs(publish).ok_or_else(has_ended)?
+    }
+}
+
+fn has_ended() -> Error {
+    Error::conflict("The command has ended.")
 }
 
 impl Drop for Supervised {

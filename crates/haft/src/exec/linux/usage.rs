@@ -7,18 +7,13 @@ use std::{
     collections::{HashMap, HashSet},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
 use procfs::process::{FDTarget, Process, Stat};
 use rustix::fs::{StatVfs, statvfs};
 
-use super::{
-    belongings::Belongings,
-    capacity::{CAPACITY, used_bytes},
-    family::Family,
-};
+use super::{capacity::CAPACITY, family::Family, temporary::Temporary};
 use crate::{Error, Limits, Result, wording::size};
 
 /// Most commands have ended before the first look, and so cost none.
@@ -56,17 +51,10 @@ impl Allowance {
         }
     }
 
-    /// How much a caller's `/tmp` and `/dev/shm` hold, where they are in memory.
+    /// How much a caller's `/tmp` and `/dev/shm` hold together.
     pub(super) fn temporary(self) -> u64 {
         self.memory / 2
     }
-}
-
-/// Where a caller's temporary files are.
-pub(super) enum Temporary {
-    /// In a file system of their own, which the kernel bounds.
-    Mounted(PathBuf),
-    Among(Arc<Belongings>),
 }
 
 pub(super) struct Usage {
@@ -124,7 +112,8 @@ impl Usage {
         if before.zip(written).is_some_and(|(before, now)| now.abs_diff(before) > IDLE_WRITING) {
             return in_storage;
         }
-        let room = memory_room.min(disk_room);
+        let temporary_room = self.allowance.temporary().saturating_sub(self.temporary_bytes());
+        let room = memory_room.min(disk_room).min(temporary_room);
         self.pause = Duration::from_secs_f64(room as f64 / FASTEST_GROWTH)
             .clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
             .min(self.pause * 2);
@@ -213,13 +202,7 @@ impl Usage {
     }
 
     fn temporary_bytes(&self) -> u64 {
-        match &self.temporary {
-            Some(Temporary::Mounted(folder)) => statvfs(folder).map_or(0, |it| used_bytes(&it)),
-            Some(Temporary::Among(belongings)) => {
-                belongings.bytes_in_memory(self.allowance.temporary() / 2)
-            }
-            None => 0,
-        }
+        self.temporary.as_ref().map_or(0, |it| it.bytes(self.allowance.temporary()))
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) const STAGE: &str = "/dev/pts";
 /// To a helper. It replies with a [`Reply`].
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
-    /// Sets up the namespaces, now that their user ids are mapped. `/tmp` is to hold `bytes`.
+    /// Sets up the namespaces, now that their user ids are mapped. `/dev/shm` is to hold `bytes`.
     Prepare {
         bytes: u64,
     },
@@ -35,32 +35,39 @@ pub(super) enum Request {
     Socket {
         ipv6: bool,
     },
-    /// Mounts a cache in the stage: `upper`, with `lower` showing through.
-    Cache {
-        name: String,
-        lower: Option<OsString>,
-        upper: OsString,
-        work: OsString,
-    },
-    DropCache {
-        name: String,
-    },
+    Mount(Overlay),
+    Unmount(usize),
+    /// Has the overlays forget what they have seen of the user's folders.
+    Refresh,
     /// Removes a file or a folder once haft and its commands have gone, if it is still the same.
     RemoveLater(OsString, Identity),
     DestroyLater(Ipc),
 }
 
+/// A package store in the stage: `upper`, with `lower` showing through.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Overlay {
+    pub(super) number: usize,
+    pub(super) lower: OsString,
+    /// What does not show, relative to `lower`.
+    pub(super) hidden: Vec<OsString>,
+    pub(super) upper: OsString,
+    pub(super) work: OsString,
+}
+
 /// The number is 0 unless the request gives one.
 pub(super) type Reply = Result<i32, String>;
 
-/// How a command is confined. A supervisor is sent this first, and sets it up at once. If it is
-/// guarded, a [`Reply`] then comes with the listener.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+/// How a command is confined. A supervisor is sent this first, and sets it up at once. A [`Reply`]
+/// then comes with the terminal, if it has one, and another with the listener, if it is guarded.
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Enclosure {
     /// They build its root, if there are namespaces.
     pub(super) steps: Vec<Step>,
     pub(super) access: Option<AccessRules>,
     pub(super) guarding: Option<Guarding>,
+    /// It takes the place of the three streams.
+    pub(super) has_terminal: bool,
 }
 
 /// A supervisor is sent this next, with the command's three streams and any descriptor that it is
@@ -78,6 +85,8 @@ pub(super) struct Guarding {
     /// Whether it has to do the work of namespaces too.
     pub(super) is_alone: bool,
     pub(super) filters_listings: bool,
+    /// Whether it lays a layer over any folder itself.
+    pub(super) has_layers: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -93,9 +102,11 @@ pub(super) enum Step {
         path: OsString,
         target: OsString,
     },
-    /// An empty folder that is read-only once the later steps have made their targets in it.
+    /// An empty folder for the later steps to make their targets in. If it `is_sealed`, it is then
+    /// made read-only.
     Scaffold {
         path: OsString,
+        is_sealed: bool,
     },
     File {
         path: OsString,

@@ -1,10 +1,6 @@
 //! What any conversation may carry: paths, and the outcome of what was asked.
 
-use std::{
-    ffi::OsString,
-    os::unix::ffi::OsStringExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -13,26 +9,15 @@ use crate::{Error, ErrorKind, Result};
 
 /// A path, which need not be text.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum WirePath {
-    Text(String),
-    Bytes(Vec<u8>),
-}
+pub(crate) struct WirePath(#[serde(with = "crate::call::path::stored")] PathBuf);
 
 impl WirePath {
     pub(crate) fn of(path: impl AsRef<Path>) -> WirePath {
-        let path = path.as_ref().as_os_str();
-        path.to_str().map_or_else(
-            || WirePath::Bytes(path.as_encoded_bytes().into()),
-            |it| WirePath::Text(it.into()),
-        )
+        WirePath(path.as_ref().to_owned())
     }
 
     pub(crate) fn into_path(self) -> PathBuf {
-        match self {
-            WirePath::Text(text) => text.into(),
-            WirePath::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        }
+        self.0
     }
 }
 

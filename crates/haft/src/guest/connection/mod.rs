@@ -4,6 +4,7 @@
 //! more than a message or two of any, and a slow reader holds up no other.
 
 mod message;
+mod relay;
 
 use std::{
     collections::HashMap,

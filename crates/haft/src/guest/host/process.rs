@@ -2,8 +2,11 @@
 
 use std::{
     io::{self, Cursor, Read, Write},
+    net::SocketAddr,
+    os::{fd::OwnedFd, unix::net::UnixStream},
     sync::{Arc, OnceLock},
     thread,
+    time::Duration,
 };
 
 use serde::de::DeserializeOwned;
@@ -12,14 +15,15 @@ use super::Remote;
 use crate::{
     Error, ErrorKind, Files, Result,
     exec::{
-        Consent, Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport,
+        Consent, Exit, Handle, Invocation, Launched, Launching, Monitor, Process, Server,
+        launch::SandboxReport,
     },
     guest::{
         connection::{Channel, WirePath},
-        delegated_policy::{DelegatedPolicy, SentQuestion},
+        delegated_policy::DelegatedPolicy,
         wire::{CHUNK, Launch, ProcessWork, Request, Started},
     },
-    policy::WorkspacePaths,
+    policy::{Question, WorkspacePaths},
 };
 
 /// What `ssh` gives when it loses its connection.
@@ -53,14 +57,16 @@ pub(super) fn launch(
         failure: Arc::default(),
     };
     let questions = running.tell(ProcessWork::Questions, Vec::new())?;
-    let rules = files.evaluator.rules.clone();
     thread::Builder::new().spawn(move || {
-        while let Ok(question) = questions.outcome::<SentQuestion>() {
-            questions.answer(consent(&question.into_question(&rules.source)));
+        while let Ok(question) = questions.outcome::<Question>()
+            && question.is_for_a_sandbox()
+        {
+            questions.answer(consent(&question));
         }
     })?;
     let stream = |work| Stream { running: running.clone(), work, chunk: Cursor::default() };
     let mut process = Process::new(running.clone(), stream(ProcessWork::ReadOutput));
+    process.monitor = Some(Arc::new(running.clone()));
     if invocation.has_input {
         process = process.with_input(Input(running.clone()));
     }
@@ -107,6 +113,32 @@ impl Handle for Running {
 
     fn kill(&self) {
         _ = self.tell(ProcessWork::Kill, Vec::new());
+    }
+}
+
+impl Monitor for Running {
+    fn cpu_time(&self) -> Duration {
+        self.ask(ProcessWork::CpuTime).unwrap_or_default()
+    }
+
+    fn freeze(&self, yes: bool) {
+        _ = self.ask::<()>(ProcessWork::Freeze(yes));
+    }
+
+    fn servers(&self) -> Vec<Server> {
+        self.ask(ProcessWork::Servers).unwrap_or_default()
+    }
+
+    fn connect(&self, server: SocketAddr) -> Result<OwnedFd> {
+        let channel = self.tell(ProcessWork::Connect(server), Vec::new())?;
+        channel.outcome::<()>()?;
+        let (ours, theirs) = UnixStream::pair()?;
+        thread::Builder::new().spawn(move || channel.relay(&ours, true))?;
+        Ok(theirs.into())
+    }
+
+    fn publish(&self, port: u16) -> Result<()> {
+        self.ask(ProcessWork::Publish(port))
     }
 }
 

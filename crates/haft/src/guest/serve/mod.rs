@@ -234,14 +234,14 @@ impl Server {
         for path in policy.sticky_secrets.drain(..) {
             self.paths.sticky_secrets.add([&*path.into_path()]);
         }
-        let rules = self.compile(policy.rules()?)?;
+        let rules = self.compile(policy.rules())?;
         let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
         let ungranted = self.runtime.files_without_grant(&policy.maker.caller);
         ungranted.look_for_secrets();
         let maker = policy.maker.clone();
         Ok(Files {
             limits: Arc::new(policy.bounds.limits()),
-            grant: Arc::new(policy.grant(&rules.source)),
+            grant: Arc::new(policy.grant()),
             evaluator: Arc::new(Evaluator {
                 rules,
                 confined,

@@ -16,10 +16,11 @@ use parking_lot::Mutex;
 use crate::{
     Error, Files, Result,
     backend::Backend,
-    exec::{Exit, Handle, Invocation, Launched, Launching, Process, launch::SandboxReport},
+    exec::{
+        Exit, Handle, Invocation, Launched, Launching, Monitor, Process, launch::SandboxReport,
+    },
     guest::{
         connection::{Channel, WirePath},
-        delegated_policy::SentQuestion,
         wire::{ProcessWork, Started},
     },
     policy::{Question, WorkspacePaths},
@@ -37,7 +38,7 @@ const PIPE: usize = 64 << 10;
 pub(super) struct Processes(Mutex<HashMap<u64, Arc<Running>>>);
 
 /// What a command waits for, and where the answer goes.
-type Asked = (SentQuestion, mpsc::Sender<Result<()>>);
+type Asked = (Question, mpsc::Sender<Result<()>>);
 
 struct Running {
     /// Whoever passes its questions on to the host takes this.
@@ -46,6 +47,7 @@ struct Running {
     output: Mutex<Box<dyn Read + Send>>,
     errors: Mutex<Box<dyn Read + Send>>,
     handle: Arc<dyn Handle>,
+    monitor: Option<Arc<dyn Monitor>>,
     sandbox: Option<Arc<dyn SandboxReport>>,
     paths: Arc<WorkspacePaths>,
     /// Set once the first process has ended.
@@ -71,10 +73,7 @@ impl Processes {
         let may_ask = has_started.clone();
         let consent = Arc::new(move |question: &Question| {
             let (answer, answered) = mpsc::channel();
-            match SentQuestion::of(question) {
-                Some(sent) => _ = ask.send((sent, answer)),
-                None => drop(answer),
-            }
+            _ = ask.send((question.clone(), answer));
             // The host listens only once the command has started, which may be what is waiting.
             let early = answered.recv_timeout(START_TIMEOUT).ok();
             let answer = early.or_else(|| may_ask.load(Relaxed).then(|| answered.recv().ok())?);
@@ -86,7 +85,7 @@ impl Processes {
             host.answer(Ok(Started::NeedsMoreSandbox));
             return Ok(());
         };
-        let Process { input, output, errors, handle, .. } = process;
+        let Process { input, output, errors, handle, monitor, .. } = process;
         has_started.store(true, Relaxed);
         let running = Arc::new(Running {
             questions: Mutex::new(Some(questions)),
@@ -94,6 +93,7 @@ impl Processes {
             output: Mutex::new(output),
             errors: Mutex::new(errors.unwrap_or_else(|| Box::new(io::empty()))),
             handle,
+            monitor,
             sandbox,
             paths: files.evaluator.paths.clone(),
             exit: OnceLock::new(),
@@ -128,6 +128,8 @@ impl Processes {
             chunk.truncate(length);
             Ok(((), chunk))
         };
+        let monitor =
+            || running.monitor.as_ref().ok_or_else(|| Error::failed("it has no sandbox."));
         match work {
             ProcessWork::ReadOutput => host.answer_with(read(&running.output)),
             ProcessWork::ReadErrors => host.answer_with(read(&running.errors)),
@@ -154,6 +156,15 @@ impl Processes {
                 }
             }
             ProcessWork::Kill => running.kill(),
+            ProcessWork::CpuTime => host.answer(Ok(monitor()?.cpu_time())),
+            ProcessWork::Freeze(yes) => host.answer(monitor().map(|it| it.freeze(yes))),
+            ProcessWork::Servers => host.answer(Ok(monitor()?.servers())),
+            ProcessWork::Publish(port) => host.answer(monitor()?.publish(port)),
+            ProcessWork::Connect(server) => {
+                let socket = monitor()?.connect(server)?;
+                host.answer(Ok(()));
+                _ = host.relay(&socket.into(), false);
+            }
             ProcessWork::Hints(output, has_failed) => {
                 host.answer(Ok(running
                     .sandbox

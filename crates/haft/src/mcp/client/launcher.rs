@@ -53,6 +53,7 @@ impl Launcher {
             cwd,
             env,
             has_input: true,
+            has_terminal: false,
             merges_output: false,
             confinement: None,
             recording: None,

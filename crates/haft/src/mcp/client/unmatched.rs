@@ -17,7 +17,8 @@ impl Client {
     /// said of a server that has not listed its tools.
     #[doc(hidden)]
     pub fn unmatched(&self, runtime: &Runtime, chosen: &[String]) -> Vec<String> {
-        let mut tools: Vec<String> = runtime.tools().map(|spec| spec.name().to_owned()).collect();
+        let mut tools: Vec<String> =
+            runtime.scope().names().into_iter().map(str::to_owned).collect();
         let mut unlisted_servers = Vec::new();
         for server in self.0.servers() {
             match &server.state.borrow().report {

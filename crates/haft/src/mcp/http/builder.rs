@@ -8,7 +8,11 @@ use tokio::net::TcpSocket;
 use tokio_util::sync::CancellationToken;
 
 use super::{Limits, Service, gauge::Gauge, origin::AllowedNames, state::State, tenant::Tenant};
-use crate::{Error, Result, call::DEFAULT_CALLER, mcp::Server};
+use crate::{
+    Error, Result,
+    call::DEFAULT_CALLER,
+    mcp::{Reload, Server},
+};
 
 /// A shorter token could be guessed.
 const MIN_TOKEN: usize = 16;
@@ -28,6 +32,7 @@ pub struct Builder {
     hosts: Vec<String>,
     origins: Vec<String>,
     limits: Limits,
+    reload: Option<Reload>,
 }
 
 struct Caller {
@@ -86,6 +91,13 @@ impl Builder {
         self
     }
 
+    /// Has each request wait for any change to a config file.
+    #[doc(hidden)]
+    pub fn follow(mut self, reload: Reload) -> Builder {
+        self.reload = Some(reload);
+        self
+    }
+
     /// Listens at `address`: an IP address or `localhost` with a port, or a bare port on loopback.
     /// With port 0, the system chooses one.
     pub async fn bind(self, address: &str) -> Result<Service> {
@@ -106,40 +118,52 @@ impl Builder {
     fn into_state(self, address: SocketAddr) -> Result<State> {
         let is_public = !address.ip().to_canonical().is_loopback();
         self.limits.check()?;
-        self.check_callers()?;
-        if is_public && self.local.is_some() {
+        if is_public && self.local.is_some() && self.callers.is_empty() {
             return Err(Error::invalid(format!(
                 "Other machines could reach {address}, so it needs bearer tokens. \
                  Add a `[[serve.token]]` for each caller, or give only a port, for loopback."
             )));
         }
 
-        let Builder { local, callers, metrics_token, hosts, origins, limits } = self;
-        let digest = |token: String| blake3::hash(token.as_bytes());
         let closed = CancellationToken::new();
-        let mut tenants = Vec::new();
-        if let Some(server) = local {
-            tenants.push(Tenant::new(
-                DEFAULT_CALLER.into(),
-                None,
-                server,
-                &limits,
-                closed.clone(),
-            )?);
-        }
-        for Caller { name, token, server } in callers {
-            tenants.push(Tenant::new(name, Some(digest(token)), server, &limits, closed.clone())?);
-        }
+        let limits = self.limits.clone();
+        let reload = self.reload.clone();
+        let names = AllowedNames::new(&self.hosts, &self.origins, is_public)?;
+        let metrics_token = self.metrics_digest().into();
+        let tenants = self.into_tenants(&limits, reload.as_ref(), &closed)?;
         Ok(State {
-            tenants,
-            names: AllowedNames::new(&hosts, &origins, is_public)?,
-            metrics_token: metrics_token.map(digest),
+            tenants: Vec::from_iter(tenants.into_iter().map(Arc::new)).into(),
+            reload,
+            names,
+            metrics_token,
             traffic: Default::default(),
             connections: Gauge::new(limits.connections),
             draining: CancellationToken::new(),
             closed,
             limits,
         })
+    }
+
+    pub(super) fn metrics_digest(&self) -> Option<blake3::Hash> {
+        self.metrics_token.as_ref().map(|token| blake3::hash(token.as_bytes()))
+    }
+
+    pub(super) fn into_tenants(
+        self,
+        limits: &Limits,
+        reload: Option<&Reload>,
+        closed: &CancellationToken,
+    ) -> Result<Vec<Tenant>> {
+        self.check_callers()?;
+        let local = self.local.map(|server| (DEFAULT_CALLER.to_owned(), None, server));
+        let callers = self.callers.into_iter().map(|Caller { name, token, server }| {
+            (name, Some(blake3::hash(token.as_bytes())), server)
+        });
+        let tenant = |(name, token, server)| {
+            let server = Server { reload: reload.cloned(), ..server };
+            Tenant::new(name, token, server, limits, closed.child_token())
+        };
+        local.into_iter().chain(callers).map(tenant).collect()
     }
 
     fn check_callers(&self) -> Result<()> {

@@ -65,7 +65,7 @@ pub(super) async fn accept(listener: TcpListener, state: &Arc<State>, tasks: &mu
 }
 
 async fn serve(mut stream: TcpStream, router: Router, state: Arc<State>) {
-    if state.tenants.iter().any(|tenant| tenant.token.is_none()) && !is_our_users(&stream).await {
+    if state.tenant(None).is_ok() && !is_our_users(&stream).await {
         state.traffic.refused(Refusal::User);
         return refuse(stream, Refusal::User).await;
     }

@@ -3,7 +3,7 @@
 //! No label's value comes from a request: callers are configured, and a call to a tool that does
 //! not exist is counted under `?`.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use axum::{
     http::{StatusCode, header},
@@ -21,12 +21,12 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 
 type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
 
-pub(super) async fn of_one(tenant: &Tenant) -> Response {
-    respond(&of_callers(std::slice::from_ref(tenant)).await)
+pub(super) async fn of_one(tenant: Arc<Tenant>) -> Response {
+    respond(&of_callers(&[tenant]).await)
 }
 
 pub(super) async fn of_all(state: &State) -> Response {
-    let mut registry = of_callers(&state.tenants).await;
+    let mut registry = of_callers(&state.tenants()).await;
     let traffic = &state.traffic;
     registry.register("http_responses", "Responses, by status", traffic.responses.clone());
     registry.register("http_refusals", "Requests turned away, by reason", traffic.refusals.clone());
@@ -35,7 +35,7 @@ pub(super) async fn of_all(state: &State) -> Response {
     respond(&registry)
 }
 
-async fn of_callers(tenants: &[Tenant]) -> Registry {
+async fn of_callers(tenants: &[Arc<Tenant>]) -> Registry {
     let mut registry = Registry::with_prefix("haft");
     let calls: Labelled<Counter> = add(&mut registry, "calls", "Calls that have ended");
     let seconds: Labelled<Counter<f64, AtomicU64>> =

@@ -11,6 +11,7 @@
 //! ```
 
 pub(crate) mod builder;
+mod callers;
 mod connection;
 mod gauge;
 mod limits;
@@ -29,7 +30,7 @@ use futures_util::future::join_all;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 
 use self::state::State;
-pub use self::{builder::Builder, limits::Limits};
+pub use self::{builder::Builder, callers::Callers, limits::Limits};
 use super::Server;
 use crate::{Result, Runtime};
 
@@ -63,7 +64,13 @@ impl Service {
 
     /// The runtime of each caller, to [shut down](Runtime::shutdown) after the service has ended.
     pub fn runtimes(&self) -> Vec<Runtime> {
-        self.state.tenants.iter().map(|tenant| tenant.runtime.clone()).collect()
+        self.callers().runtimes()
+    }
+
+    /// A handle by which to change the callers while it serves.
+    #[doc(hidden)]
+    pub fn callers(&self) -> Callers {
+        Callers(self.state.clone())
     }
 
     /// Serves until `stop` ends. It then refuses new requests, and gives those in flight
@@ -76,9 +83,10 @@ impl Service {
         let mut drained = pin!(async {
             stop.await;
             state.draining.cancel();
-            let idle = || join_all(state.tenants.iter().map(|tenant| tenant.exchanges.emptied()));
+            let tenants = state.tenants();
+            let idle = || join_all(tenants.iter().map(|tenant| tenant.exchanges.emptied()));
             _ = timeout(state.limits.shutdown_timeout, idle()).await;
-            for tenant in &state.tenants {
+            for tenant in &tenants {
                 tenant.stop.cancel();
             }
             _ = timeout(FLUSH_TIMEOUT, idle()).await;

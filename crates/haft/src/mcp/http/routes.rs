@@ -28,6 +28,9 @@ pub(super) fn router(state: Arc<State>) -> Router {
 
 /// Checks `Host` and `Origin`, lets the pages that pass read the response, and counts it.
 async fn guard(state: Shared, request: Request, next: Next) -> Response {
+    if let Some(reload) = &state.reload {
+        reload.catch_up().await;
+    }
     let origin = request.headers().get(header::ORIGIN).cloned();
     let response = match (state.names.check(request.headers()), origin) {
         (Err(refusal), _) => refusal.into_response(),
@@ -65,12 +68,13 @@ async fn mcp(state: Shared, request: Request) -> Result<Response, Refusal> {
 
 async fn metrics(state: Shared, headers: HeaderMap) -> Result<Response, Refusal> {
     let token = bearer(&headers);
-    if token.is_some() && token == state.metrics_token {
+    let metrics_token = *state.metrics_token.read();
+    if token.is_some() && token == metrics_token {
         return Ok(metrics::of_all(&state).await);
     }
     let tenant = state.tenant(token)?;
     tenant.check_rate()?;
-    match (tenant.token, state.metrics_token) {
+    match (tenant.token(), metrics_token) {
         (Some(_), _) => Ok(metrics::of_one(tenant).await),
         (None, None) => Ok(metrics::of_all(&state).await),
         (None, Some(_)) => Err(Refusal::Token),

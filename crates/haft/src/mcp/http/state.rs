@@ -1,17 +1,22 @@
 //! What all connections share.
 
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Limits, gauge::Gauge, origin::AllowedNames, refusal::Refusal, tenant::Tenant, traffic::Traffic,
 };
+use crate::mcp::Reload;
 
 pub(super) struct State {
     /// Either one tenant with no token, or any number with a token each.
-    pub(super) tenants: Vec<Tenant>,
+    pub(super) tenants: RwLock<Vec<Arc<Tenant>>>,
+    pub(super) reload: Option<Reload>,
     pub(super) names: AllowedNames,
     /// The digest of the token that reads all of `/metrics`.
-    pub(super) metrics_token: Option<blake3::Hash>,
+    pub(super) metrics_token: RwLock<Option<blake3::Hash>>,
     pub(super) limits: Limits,
     pub(super) traffic: Traffic,
     pub(super) connections: Gauge,
@@ -22,9 +27,13 @@ pub(super) struct State {
 }
 
 impl State {
+    pub(super) fn tenants(&self) -> Vec<Arc<Tenant>> {
+        self.tenants.read().clone()
+    }
+
     /// The tenant that a request with this digest of a token is for.
-    pub(super) fn tenant(&self, token: Option<blake3::Hash>) -> Result<&Tenant, Refusal> {
-        let admits = |tenant: &&Tenant| tenant.token.is_none() || tenant.token == token;
-        self.tenants.iter().find(admits).ok_or(Refusal::Token)
+    pub(super) fn tenant(&self, token: Option<blake3::Hash>) -> Result<Arc<Tenant>, Refusal> {
+        let admits = |tenant: &&Arc<Tenant>| tenant.token().is_none_or(|own| Some(own) == token);
+        self.tenants.read().iter().find(admits).cloned().ok_or(Refusal::Token)
     }
 }

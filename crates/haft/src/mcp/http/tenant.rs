@@ -45,7 +45,10 @@ const MAX_RATE: usize = 1_000_000_000;
 pub(super) struct Tenant {
     pub(super) name: String,
     /// The digest of its token, if it needs one.
-    pub(super) token: Option<blake3::Hash>,
+    token: parking_lot::Mutex<Option<blake3::Hash>>,
+    asks_client: Option<bool>,
+    /// Ends its streams and sessions.
+    closed: CancellationToken,
     pub(super) runtime: Runtime,
     /// Cancels its calls.
     pub(super) stop: crate::Cancel,
@@ -85,6 +88,7 @@ impl Tenant {
         closed: CancellationToken,
     ) -> Result<Tenant> {
         let runtime = server.runtime.clone();
+        let asks_client = server.asks_client;
         let handler = Arc::new(Handler::new(
             Server { caller: name.clone(), has_token: token.is_some(), ..server },
             None,
@@ -102,12 +106,14 @@ impl Tenant {
             .with_json_response(true)
             .with_sse_retry(Some(RETRY))
             .with_max_request_body_bytes(limits.body_bytes)
-            .with_cancellation_token(closed);
+            .with_cancellation_token(closed.clone());
 
         let rate = NonZeroU32::new(limits.requests_per_second.min(MAX_RATE) as u32);
         Ok(Tenant {
             name,
-            token,
+            token: token.into(),
+            asks_client,
+            closed,
             runtime,
             stop,
             calls: Gauge::new(limits.concurrent_calls),
@@ -123,6 +129,33 @@ impl Tenant {
             ),
             sessions,
         })
+    }
+
+    pub(super) fn token(&self) -> Option<blake3::Hash> {
+        *self.token.lock()
+    }
+
+    /// Whether all that differs about `newer` can be changed while this runs. With no token, the
+    /// rest waits for a restart.
+    pub(super) fn can_become(&self, newer: &Tenant) -> bool {
+        let is_alike = || {
+            self.asks_client == newer.asks_client
+                && self.runtime.cwd() == newer.runtime.cwd()
+                && self.runtime.scope().names() == newer.runtime.scope().names()
+        };
+        self.name == newer.name && (self.token().is_none() || is_alike())
+    }
+
+    pub(super) fn adopt(&self, newer: &Tenant) -> Result<()> {
+        *self.token.lock() = newer.token();
+        self.runtime.adopt(&newer.runtime)
+    }
+
+    /// Ends its calls, its sessions and its jobs.
+    pub(super) async fn close(&self) {
+        self.stop.cancel();
+        self.closed.cancel();
+        self.runtime.shutdown().await;
     }
 
     pub(super) fn check_rate(&self) -> Result<(), Refusal> {

@@ -51,7 +51,8 @@ impl Connections {
     ) -> Result<Arriving> {
         let key = Key { origin: request.url.origin(), addresses: route.sorted() };
         let kept = self.0.lock().iter().find(|(own, _)| *own == key).map(|(_, kept)| kept.clone());
-        let reply = match kept {
+        let is_reusable = route.tunnel.is_none();
+        let reply = match kept.filter(|_| is_reusable) {
             Some(client) => match client.execute(wire(request)).await {
                 // A server can close an idle connection just as it is used again.
                 Err(error) if !error.is_connect() && !request.writes() => None,
@@ -63,7 +64,9 @@ impl Connections {
             Some(reply) => reply,
             None => {
                 let client = client(request, route).await?;
-                self.keep(key, client.clone());
+                if is_reusable {
+                    self.keep(key, client.clone());
+                }
                 client.execute(wire(request)).await
             }
         };
@@ -109,9 +112,10 @@ async fn client(request: &Request, route: &Route) -> Result<Client> {
         .no_deflate()
         .no_brotli()
         .no_zstd();
-    let builder = match &route.proxy {
-        Some(intercept) => builder.proxy(proxy(intercept)?),
-        None => builder.dns_resolver(Pinned(route.addresses.clone())),
+    let builder = match (&route.tunnel, &route.proxy) {
+        (Some(tunnel), _) => builder.unix_socket(tunnel.path()),
+        (None, Some(intercept)) => builder.proxy(proxy(intercept)?),
+        (None, None) => builder.dns_resolver(Pinned(route.addresses.clone())),
     };
     builder.build().map_err(|error| failure(error, request, route))
 }

@@ -10,6 +10,7 @@ mod request;
 mod response;
 mod route;
 mod spelling;
+mod tunnel;
 
 pub(crate) use self::{
     browsing::{Browsing, Fetched, PageKey},

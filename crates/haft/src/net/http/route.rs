@@ -2,13 +2,14 @@
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    os::fd::OwnedFd,
     time::Duration,
 };
 
 use hyper_util::client::proxy::matcher::Intercept;
 use url::Host;
 
-use super::Request;
+use super::{Request, tunnel::Tunnel};
 use crate::{Error, Result, net::upstream::upstream};
 
 /// How many addresses of one name are decided and tried.
@@ -21,9 +22,16 @@ pub(crate) struct Route {
     /// In the order to try them. Without a proxy, a connection goes to no others.
     pub(crate) addresses: Vec<IpAddr>,
     pub(super) proxy: Option<Intercept>,
+    /// It takes the place of both, and serves one request.
+    pub(super) tunnel: Option<Tunnel>,
 }
 
 impl Route {
+    /// The route over a socket that is connected to the server.
+    pub(crate) fn over(socket: OwnedFd) -> Result<Route> {
+        Ok(Route { addresses: Vec::new(), proxy: None, tunnel: Some(Tunnel::to(socket)?) })
+    }
+
     /// A lookup tells the name to its owner, so the name must have been allowed by now.
     pub(crate) async fn find(request: &Request) -> Result<Route> {
         let endpoint = &request.endpoint;
@@ -43,7 +51,7 @@ impl Route {
             }
             _ => look_up(name).await?,
         };
-        Ok(Route { addresses, proxy })
+        Ok(Route { addresses, proxy, tunnel: None })
     }
 
     /// The addresses in an order that does not change from one lookup to the next.

@@ -131,6 +131,13 @@ impl CompiledRules {
         rules.filter_map(|rule| Some((&**rule, rule.parts().ok()?.1)))
     }
 
+    /// The patterns of the rules that give this answer about this topic.
+    pub(crate) fn patterns(&self, verdict: Verdict, topic: Topic) -> impl Iterator<Item = &str> {
+        let rules = self.source.list.iter().filter(move |(own, _)| *own == verdict);
+        let parts = rules.filter_map(|(_, rule)| rule.parts().ok());
+        parts.filter(move |(own, _)| *own == topic).map(|(_, pattern)| pattern)
+    }
+
     pub(crate) fn needs_approval(&self, tool: &str) -> bool {
         self.need_approval.is_match(tool)
     }

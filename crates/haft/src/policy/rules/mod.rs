@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::{
     compiled::{CompiledRules, tool_glob},
     matched::Matched,
-    paths::escape,
+    paths::{PathRules, escape},
 };
 use crate::{Error, Result, wording};
 
 /// What is allowed where no rule matches.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
     /// Reads the workspace and changes nothing.
@@ -100,7 +101,8 @@ impl FromStr for Verdict {
 }
 
 /// What a rule is about: the word before its parentheses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Topic {
     /// `read(GLOB)`
@@ -206,6 +208,23 @@ impl<T: Into<String>> From<T> for Rule {
     }
 }
 
+/// For `serde(with)`, where all that matters of a rule is which one it is.
+pub(super) mod as_text {
+    use std::sync::Arc;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Rule;
+
+    pub(crate) fn serialize<S: Serializer>(rule: &Rule, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&rule.text)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<Rule>, D::Error> {
+        String::deserialize(from).map(|text| Arc::new(Rule::new(text)))
+    }
+}
+
 /// A mode, and the rules that refine it.
 ///
 /// Each effect of a call is decided by itself, and the strictest answer wins. Among rules, deny
@@ -276,6 +295,14 @@ impl Rules {
     /// Each rule's answer and text, in the order given.
     pub fn iter(&self) -> impl Iterator<Item = (Verdict, &str)> {
         self.list.iter().map(|(verdict, rule)| (*verdict, rule.text.as_str()))
+    }
+
+    /// For each of [`iter`](Rules::iter)'s rules, the file and line that it was read from, if it was.
+    #[doc(hidden)]
+    pub fn origins(&self) -> impl Iterator<Item = Option<&str>> {
+        let origins = self.list.iter().map(|(_, rule)| rule.origin.as_deref());
+        // It ends with the rule itself.
+        origins.map(|origin| origin?.split(", `").next())
     }
 
     pub(crate) fn with(mut self, verdict: Verdict, rule: Rule) -> Rules {

@@ -1,10 +1,12 @@
 //! Running commands through [`Cx`].
 
+use std::{sync::Arc, time::Duration};
+
 use super::Cx;
 use crate::{
     Command, Effect, Effects, Error, Files, Output, Result,
     backend::Backend,
-    exec::{Consent, Finished, Invocation, Launching, Prepared, Started},
+    exec::{Consent, Finished, Invocation, Launching, Prepared, Started, Waiter},
     journal::Asker,
     runtime::{call_state::CallState, midway, need::Need, record},
     workspace::Watching,
@@ -24,29 +26,52 @@ impl Cx {
 
     /// Runs a command until it ends, runs out of time or becomes a job.
     pub(crate) async fn execute(&self, command: &Command) -> Result<Finished> {
+        let may_outlast = command.may_outlast_its_call;
         let command = command.clone();
         let jobs = self.call.caller.jobs.clone();
         let uses_bash = self.call.shared().launcher.uses_bash();
         let prepared =
             self.files(move |files| Prepared::new(files, command, jobs, uses_bash)).await?;
         let started = self.launch(&prepared.invocation).await?;
-        let clock = || self.call.clock.used();
-        let run = prepared.run(self.current_files(), started, |line| self.progress(line), clock);
-        self.with_guests_secrets(run).await
+        let call = &self.call;
+        let waiter = Waiter {
+            progress: &|line| self.progress(line),
+            clock: &|| call.clock.used(),
+            refusals: &|| call.state.lock().unattended.refusals,
+            reply_by: self.reply_time().filter(|_| may_outlast),
+        };
+        self.beside_commands(prepared.run(self.current_files(), started, waiter)).await
     }
 
-    /// After `work`, which takes a command's output, learns what a guest's secret files hold by now.
-    pub(crate) async fn with_guests_secrets<T>(&self, work: impl Future<Output = T>) -> T {
+    /// How long the call may keep its client waiting, if the rest of its work can be a job's.
+    pub(crate) fn reply_time(&self) -> Option<Duration> {
+        let has_jobs = self.call.runtime.tools().any(|spec| spec.name() == "job");
+        (self.call.replies_early && has_jobs).then(|| self.limits().reply_time)
+    }
+
+    /// Does `work`, which takes a command's output. Meanwhile the caller's jobs can ask their
+    /// questions, and afterwards we learn what a guest's secret files hold by now.
+    pub(crate) async fn beside_commands<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let outage = || self.call.shared().backend.last_outage().map(|it| it.number);
         let before = outage();
-        let done = work.await;
+        let done = midway::attend_to_jobs(&self.call, work).await;
+        // After an outage there is no more output than there was when we last asked.
         if outage() == before && self.current_files().mounts().workspace().any(|it| it.is_remote) {
             let ask = |call: &CallState| {
                 call.shared().survey.take_in(true, || call.shared().backend.secrets_elsewhere())
             };
-            _ = self.call.inspect(true, ask).await;
+            self.call.inspect(true, ask).await?;
         }
         done
+    }
+
+    /// How long the call has run, less the time that people took to answer.
+    #[allow(dead_code, reason = "for the command tools")]
+    pub(crate) fn time_used(&self) -> Duration {
+        self.call.clock.used()
     }
 
     /// Starts a process, once the call has been granted all that it takes.
@@ -70,12 +95,11 @@ impl Cx {
             }
         }
         loop {
-            let asker = midway::asker(&self.call, Some(command.line.clone()), Need::Loss);
-            let consent = midway::asker(&self.call, Some(command.line.clone()), Need::Access);
+            let asker = midway::Asker::new(&self.call, Some(command.line.clone()));
             let call = self.call.clone();
             let invocation = invocation.clone();
             let attempt = self.with_backend(move |backend, files| {
-                try_launch(&call, backend, files, &invocation, asker, consent)
+                try_launch(&call, backend, files, &invocation, asker)
             });
             if let Some(started) = attempt.await? {
                 self.call.mark_committed();
@@ -93,9 +117,12 @@ fn try_launch(
     backend: &dyn Backend,
     files: &Files,
     invocation: &Invocation,
-    asker: Asker,
-    consent: Consent,
+    asker: Arc<midway::Asker>,
 ) -> Result<Option<Started>> {
+    let ended = asker.ended.clone();
+    let own = asker.clone();
+    let consent: Consent = Arc::new(move |question| own.ask(Need::Access(question.clone())));
+    let asker: Asker = Arc::new(move |loss| asker.ask(Need::Loss(loss.clone())));
     let command = &invocation.command;
     let watching = if command.is_read_only(files) && backend.guarantees()?.confines {
         Watching::default()
@@ -104,7 +131,7 @@ fn try_launch(
     };
     let launching = backend.launch(files, invocation, &watching, consent);
     if let Ok(Launching::Started(launched)) = launching {
-        return Ok(Some(Started::new(launched, watching)));
+        return Ok(Some(Started::new(launched, watching, ended)));
     }
     watching.abandon();
     launching.map(|_| None)

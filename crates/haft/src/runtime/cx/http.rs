@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use crate::{
     Cx, Effect, Effects, Error, ErrorKind, Result,
     call::budget,
     net::{Purpose, Request, Response, Route},
+    runtime::{evaluation::on_the_loopback, midway},
     wording::{clip, one_line},
 };
 
@@ -106,18 +105,31 @@ impl RedirectChain<'_> {
     /// Has the name decided, then its addresses, and sends the request to just those.
     async fn hop(&mut self, request: &Request) -> Result<Response> {
         self.decide(request, vec![request.effect(None)]).await?;
+        if let Some(endpoint) = on_the_loopback(&request.effect(None)) {
+            let call = &self.cx.call;
+            if let Some(server) = call.inspect(true, move |it| Ok(it.own_server(&endpoint))).await?
+            {
+                let socket = call.work(move || server.connect()).await?;
+                let route = Route::over(socket)?;
+                // The server may need something in order to answer.
+                return midway::attend_to_jobs(call, self.exchange(request, &route)).await;
+            }
+        }
         let route = self.timed(request, "", Route::find(request)).await?;
         if request.endpoint.address().is_none() {
             let effects = route.sorted().into_iter().map(|address| request.effect(Some(address)));
             self.decide(request, effects.collect()).await?;
         }
+        self.exchange(request, &route).await
+    }
 
+    async fn exchange(&mut self, request: &Request, route: &Route) -> Result<Response> {
         let cx = self.cx;
         if request.writes() {
             cx.mark_acted();
         }
         let connections = &cx.caller_state().web.connections;
-        let exchange = connections.exchange(request, &route, cx.limits().response_bytes);
+        let exchange = connections.exchange(request, route, cx.limits().response_bytes);
         let arriving = self.timed(request, request.caution(), exchange).await?;
         let mut share = None;
         if let Some(bytes) = arriving.room_needed() {
@@ -147,20 +159,21 @@ impl RedirectChain<'_> {
         caution: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let began = Instant::now();
+        let clock = &self.cx.call.clock;
+        let began = clock.used();
         let result = tokio::select! {
             biased;
             // The tool may have handed its `Cx` to a task that outlives the call.
             () = self.cx.cancel().cancelled() => Err(Error::cancelled()),
             result = work => result,
-            () = tokio::time::sleep(self.timeout.saturating_sub(self.spent)) => {
+            () = clock.reach(began + self.timeout.saturating_sub(self.spent)) => {
                 let endpoint = &request.endpoint;
                 let limit = self.timeout;
                 let message = format!("{endpoint} did not finish its answer in {limit:?}.{caution}");
                 Err(Error::new(ErrorKind::Timeout, message))
             }
         };
-        self.spent += began.elapsed();
+        self.spent += clock.used() - began;
         result
     }
 }

@@ -90,6 +90,10 @@ impl Cx {
         nearest.unwrap_or_else(|| self.call.runtime.scope())
     }
 
+    pub(crate) fn offered_in(&self, scope: &Scope) -> Vec<Arc<Spec>> {
+        self.call.runtime.offered_in(scope)
+    }
+
     /// Advice for the system prompt of a helper that has this scope.
     pub(crate) fn guidance(&self, scope: &Scope) -> String {
         self.call.runtime.guidance_for(self.current_files().evaluator.cwd(), scope)

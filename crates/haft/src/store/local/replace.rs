@@ -148,6 +148,7 @@ impl<'a> Locked<'a> {
     /// rename would not part the file from its other names.
     fn successor(&self) -> Result<Option<Temporary<'a>>> {
         if self.stat.st_nlink != 1
+            || self.is_a_mount()
             || fs::accessat(self.folder, ".", Access::WRITE_OK, AtFlags::EACCESS).is_err()
         {
             return Ok(None);
@@ -158,9 +159,19 @@ impl<'a> Locked<'a> {
         let gid = self.stat.st_gid;
         let owned = (made.st_uid, made.st_gid) == (uid, gid)
             || fs::fchown(&new.file, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid))).is_ok();
-        // A file that is mounted by itself, as containers do, cannot be renamed over.
         let alike = owned && made.st_dev == self.stat.st_dev;
         Ok((alike && copy_attributes(&self.file, &new.file).is_ok()).then_some(new))
+    }
+
+    /// A file that is mounted by itself, as containers do, cannot be renamed over.
+    fn is_a_mount(&self) -> bool {
+        cfg_select! {
+            target_os = "linux" => {
+                let found = fs::statx(&self.file, "", AtFlags::EMPTY_PATH, fs::StatxFlags::empty());
+                found.is_ok_and(|it| it.stx_attributes.contains(fs::StatxAttributes::MOUNT_ROOT))
+            }
+            _ => false,
+        }
     }
 
     fn overwrite(&self, mut put: Put<'_>) -> Result<()> {

@@ -17,6 +17,9 @@ pub(super) struct Args {
     /// Return at once with a job, for a server or a watcher.
     #[serde(default)]
     background: bool,
+    /// Give it a terminal, for a REPL, a debugger or a prompt.
+    #[serde(default)]
+    tty: bool,
     #[serde(flatten)]
     wider: super::Wider,
     /// Ask to publish these ports on the user's localhost.
@@ -35,6 +38,7 @@ impl Args {
         let command = Command {
             timeout: timeout.map(super::seconds).transpose()?,
             background: self.background,
+            has_terminal: self.tty,
             sandboxed: !self.unsandboxed,
             ports: self.expose.iter().flatten().map(|port| port.get()).collect(),
             // A script from Windows would have a stray character at the end of every line.
@@ -48,14 +52,13 @@ impl Tool for Bash {
     type Args = Args;
 
     fn spec(&self) -> Spec {
-        let description = "Runs a command in a fresh shell, with no input or terminal. Its sandbox \
-                           can write only the workspace and its own /tmp, and has no network but \
-                           its own localhost.";
+        let description = "Runs a command in a fresh shell. Its sandbox can write the workspace and \
+                           your /tmp, and asks the user for any host or secret file that it needs.";
         super::spec::<Args>("bash", description)
-            .with_guidance("Nothing carries over between calls but files and jobs, and only commands see their /tmp. Ask for a wider sandbox only when a note says that you need one.")
+            .with_guidance("Nothing carries over between calls but files and jobs. Ask for a wider sandbox only when a note says that you need one.")
             .with_aliases("command", &["cmd", "script"])
             .with_aliases("background", &["run_in_background", "is_background"])
-            .with_unlisted(&["description"])
+            .with_ignored(&["description"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {
@@ -67,6 +70,7 @@ impl Tool for Bash {
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
+        super::mention_milliseconds(cx, args.timeout);
         cx.run(&args.command()?).await
     }
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::{
     Command, Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
-    exec::{Finished, report::Report},
+    exec::{Finished, Waited, report::Report},
 };
 
 /// How much of the output stands in for a summary, when none of it was recognised.
@@ -33,7 +33,7 @@ pub(super) struct BuildArgs {
 pub(super) struct TestArgs {
     /// By default, the one that the project's files call for.
     command: Option<String>,
-    /// Run only the tests whose names match.
+    /// Run only the tests whose names match, or those of one file.
     filter: Option<String>,
     cwd: Option<String>,
     /// In seconds, 600 by default.
@@ -43,6 +43,9 @@ pub(super) struct TestArgs {
 }
 
 type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Puts what the log comes to into the report, and gives a summary, which may be empty.
+type Judge = fn(&Finished, &mut Report) -> Result<String>;
 
 /// A command that may depend on the project's files.
 #[derive(Clone)]
@@ -88,11 +91,15 @@ impl Check {
                     .find(|entry| Some(entry.name()) == Path::new(name).file_name())
                     .map(|_| String::new())
             };
-            text.ok()
-                .map(|bytes| {
-                    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
-                })
-                .or_else(exists)
+            let listing = || {
+                let entries = files.list(folder.join(name)).ok()?;
+                Some(
+                    Vec::from_iter(entries.iter().map(|it| it.name().to_string_lossy())).join("\n"),
+                )
+            };
+            let text = text.ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let text = text.map(|text| text.trim_start_matches('\u{feff}').to_owned());
+            text.or_else(listing).or_else(exists)
         };
         let line = self.line.clone().or_else(|| (self.usual)(&read));
         let line = line.ok_or_else(|| {
@@ -124,39 +131,42 @@ impl Check {
         Ok(super::preview(&command))
     }
 
-    async fn run(
-        &self,
-        cx: &Cx,
-        judge: fn(&Finished, &mut Report) -> Result<String>,
-    ) -> Result<Output> {
+    async fn run(&self, cx: &Cx, judge: Judge) -> Result<Output> {
+        super::mention_milliseconds(cx, Some(self.timeout));
         let command = self.command(cx).await?;
         if self.known().is_none() {
             cx.request_showing(command.effects()?, command.line.clone()).await?;
         }
         let finished = cx.execute(&command).await?;
-        let report = cx.files(move |files| {
-            let mut report = finished.report(FALLBACK, &files.limits)?;
-            // A stage after the first may be a `grep` that found no errors.
-            if matches!(finished.failed_stage(), Some((_, 1))) {
-                report.failure.get_or_insert(ErrorKind::Failed);
-            }
-            let log = finished.job.log_path();
-            let summary = judge(&finished, &mut report)?;
-            let verdict = if report.failure.is_none() { "succeeded" } else { "failed" };
-            let body = if summary.is_empty() { &report.output.text } else { &summary };
-            report.output.text =
-                format!("`{}` {verdict}.\n{body}", crate::wording::clip(&command.line, 200));
-            if !summary.is_empty() {
-                report.output.notes.retain(|note| !note.starts_with("This is an excerpt"));
-                report
-                    .output
-                    .notes
-                    .extend(log.map(|log| format!("The whole log is {}.", log.display())));
-            }
-            Ok(report)
-        });
-        report.await?.into_result()
+        if finished.waited != Waited::Outlasted || finished.status.ended {
+            return cx.files(move |files| conclude(&finished, files, judge)).await;
+        }
+        finished.job.conclude_with(Box::new(move |job, files| {
+            let status = job.status();
+            conclude(&Finished { job, status, waited: Waited::Exited, id: None }, files, judge)
+        }));
+        cx.files(move |files| finished.report(FALLBACK, &files.limits)?.into_result()).await
     }
+}
+
+/// It blocks.
+fn conclude(finished: &Finished, files: &Files, judge: Judge) -> Result<Output> {
+    let mut report = finished.report(FALLBACK, &files.limits)?;
+    // A stage after the first may be a `grep` that found no errors.
+    if matches!(finished.failed_stage(), Some((_, 1))) {
+        report.failure.get_or_insert(ErrorKind::Failed);
+    }
+    let summary = judge(finished, &mut report)?;
+    let verdict = if report.failure.is_none() { "succeeded" } else { "failed" };
+    let Output { text, notes, .. } = &mut report.output;
+    let body = if summary.is_empty() { &*text } else { &summary };
+    *text = format!("`{}` {verdict}.\n{body}", crate::wording::clip(&finished.job.line, 200));
+    if !summary.is_empty() {
+        notes.retain(|note| !note.starts_with("This is an excerpt"));
+        let log = finished.job.log_path();
+        notes.extend(log.map(|log| format!("The whole log is {}.", log.display())));
+    }
+    report.into_result()
 }
 
 fn given(text: &Option<String>) -> Option<String> {
@@ -207,7 +217,7 @@ impl Tool for Build {
 
     async fn run(&self, args: BuildArgs, cx: &Cx) -> Result<Output> {
         let judge = |finished: &Finished, report: &mut Report| {
-            let build = report::Build::parse(finished.job.lines(0)?.0);
+            let build = report::Build::parse(finished.job.lines()?);
             // The exit code may be that of whatever came after the build.
             if !build.errors.is_empty() && finished.job.line.contains(['|', ';', '\n']) {
                 report.failure.get_or_insert(ErrorKind::Failed);
@@ -243,7 +253,7 @@ impl Tool for Test {
 
     async fn run(&self, args: TestArgs, cx: &Cx) -> Result<Output> {
         let judge = |finished: &Finished, report: &mut Report| {
-            let tests = report::Tests::parse(finished.job.lines(0)?.0);
+            let tests = report::Tests::parse(finished.job.lines()?);
             let none_ran =
                 tests.passed == Some(0) && tests.failed == Some(0) && tests.failures.is_empty();
             if none_ran {
@@ -264,7 +274,7 @@ impl Tool for Test {
                 return Ok(tests.summary(&finished.job.line));
             }
             // The tests may not have compiled.
-            let build = report::Build::parse(finished.job.lines(0)?.0);
+            let build = report::Build::parse(finished.job.lines()?);
             Ok(if build.errors.is_empty() { String::new() } else { build.summary() })
         };
         args.check().run(cx, judge).await

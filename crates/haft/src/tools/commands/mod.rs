@@ -4,12 +4,13 @@ mod bash;
 mod checks;
 mod git;
 mod job;
+mod keys;
 mod process;
 
 use std::time::Duration;
 
 pub use self::process::ProcessTool;
-use crate::{Command, Error, Output, Result, SharedTool, Spec};
+use crate::{Command, Cx, Error, Output, Result, SharedTool, Spec};
 
 /// The longest time limit that a call can ask for, in seconds.
 const MAX_TIMEOUT: f64 = 86_400.0;
@@ -56,6 +57,7 @@ struct Wider {
 
 impl Wider {
     fn apply(&self, command: Command) -> Command {
+        let command = Command { may_outlast_its_call: true, ..command };
         let command = self.allow_read.iter().flatten().fold(command, Command::allow_read);
         let command = self.allow_write.iter().flatten().fold(command, Command::allow_write);
         self.allow_hosts.iter().flatten().fold(command, Command::allow_host)
@@ -72,11 +74,23 @@ fn spec<Args: schemars::JsonSchema>(name: &str, description: &str) -> Spec {
         .with_aliases("timeout", &["timeout_seconds", "timeout_secs"])
 }
 
+/// Other agents' shells take milliseconds, and nobody means a round number of thousands of seconds.
+fn is_in_milliseconds(timeout: f64) -> bool {
+    timeout > MAX_TIMEOUT || (timeout > 0.0 && timeout % 1000.0 == 0.0)
+}
+
 fn seconds(timeout: f64) -> Result<Duration> {
-    if timeout > 0.0 && timeout <= MAX_TIMEOUT {
-        Ok(Duration::from_secs_f64(timeout))
+    let seconds = if is_in_milliseconds(timeout) { timeout / 1000.0 } else { timeout };
+    if seconds > 0.0 && seconds <= MAX_TIMEOUT {
+        Ok(Duration::from_secs_f64(seconds))
     } else {
         Err(Error::invalid(format!("`timeout` is in seconds, above 0 and at most {MAX_TIMEOUT}.")))
+    }
+}
+
+fn mention_milliseconds(cx: &Cx, timeout: Option<f64>) {
+    if let Some(timeout) = timeout.filter(|timeout| is_in_milliseconds(*timeout)) {
+        cx.note(format!("`timeout` is in seconds, so {timeout} was taken for milliseconds."));
     }
 }
 

@@ -132,7 +132,7 @@ impl Tool for ProcessTool {
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
         let invocation =
             Invocation::with_streams_apart(self.command(&arguments), !self.as_argument);
-        let Started { launched, watching, kill_on_drop: _kill_on_drop } =
+        let Started { launched, watching, kill_on_drop: _kill_on_drop, alive: _alive } =
             cx.launch(&invocation).await?;
         let conversation = cx.files(move |_| {
             let handle = launched.process.handle.clone();

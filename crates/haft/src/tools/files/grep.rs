@@ -72,7 +72,8 @@ impl Tool for Grep {
             .with_aliases("after_context", &["-A"])
             .with_aliases("line_numbers", &["-n"])
             .with_aliases("limit", &["head_limit", "max_results"])
-            .with_unlisted(&["before_context", "after_context", "line_numbers"])
+            .with_unlisted(&["before_context", "after_context"])
+            .with_ignored(&["line_numbers"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {

@@ -58,7 +58,9 @@ impl Tool for Http {
     fn spec(&self) -> Spec {
         let description = "Sends an HTTP request, and shows the status, main headers and body. \
                            To read a page, use fetch.";
-        super::spec::<Args>("http", description).with_aliases("body", &["data", "json", "payload"])
+        super::spec::<Args>("http", description)
+            .needing(crate::call::Need::Web)
+            .with_aliases("body", &["data", "json", "payload"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     call::path::normalize,
     exec::{Reach, Use, gate::Refusal, linux::family::Family},
+    store::layer::is_a_mount_point,
 };
 
 impl Guard {
@@ -32,13 +33,16 @@ impl Guard {
         found.inspect_err(|&errno| self.note_missing(at, errno, Use::Create))
     }
 
-    /// With mounts, what is out of reach is simply not there.
+    /// What is out of reach is simply not there.
     pub(super) fn note_missing(&self, at: &At, errno: Errno, wanted: Use) {
-        if errno != Errno::NOENT || self.orders.belongings.is_some() {
+        if errno != Errno::NOENT {
             return;
         }
         let Ok(path) = Resolver::spelling(self.task(), at).map(|it| normalize(&it)) else { return };
-        let is_ours = matches!(self.orders.places.find(&path), None | Some((_, Place::Private)));
+        let is_ours = matches!(
+            self.orders.places.find(&path),
+            None | Some((_, Place::Private | Place::Temporary | Place::Store { .. }))
+        );
         let needed = if wanted == Use::Create { path.parent().unwrap_or(&path) } else { &path };
         if is_ours
             && needed.exists()
@@ -50,7 +54,11 @@ impl Guard {
 
     pub(super) fn admit_object(&self, found: &Object, wanted: Use) -> io::Result<()> {
         let Some(path) = &found.path else { return Ok(()) };
-        // It can hold a file in `/tmp` that it has made and removed, or that never had a name.
+        if is_a_mount_point(found.stat.st_mode) && !self.orders.places.is_fixed(path) {
+            self.note_outside(path, wanted);
+            return Err(Errno::NOENT);
+        }
+        // It can hold a file in `/dev/shm` that it has made and removed, or that never had a name.
         if found.stat.st_nlink == 0
             && let Some(belongings) = &self.orders.belongings
             && belongings.once_had(path, found.stat.st_ino)
@@ -69,7 +77,17 @@ impl Guard {
         }
         let places = &self.orders.places;
         match places.find(path) {
-            Some((_, Place::Private)) => return Ok(()),
+            Some((root, Place::Temporary | Place::Store { .. }))
+                if root == path && wanted == Use::Remove =>
+            {
+                return Err(Errno::BUSY);
+            }
+            Some((_, Place::Private | Place::Temporary)) => return Ok(()),
+            Some((_, Place::Store { .. })) => {
+                return self.admit_in_store(path, wanted, || {
+                    self.ask_gate(path, is_folder, wanted, Reach::Write)
+                });
+            }
             Some((_, Place::Device)) if reads || wanted == Use::Write => return Ok(()),
             Some((_, Place::Processes)) if self.resolver.is_of_a_stranger(path) => {
                 return Err(Errno::NOENT);
@@ -109,8 +127,8 @@ impl Guard {
             gate.note_closed(path, is_folder, wanted);
             return Err(if reach == Reach::Hidden { Errno::ACCESS } else { Errno::ROFS });
         }
-        let is_in_passing = || wanted == Use::Read && self.is_sweeping_past(path);
-        gate.admit(path, is_folder, wanted, &is_in_passing).map_err(|refusal| self.refuse(refusal))
+        gate.admit(path, is_folder, wanted, &|| self.program(path))
+            .map_err(|refusal| self.refuse(refusal))
     }
 
     pub(super) fn refuse(&self, refusal: Refusal) -> Errno {
@@ -122,7 +140,7 @@ impl Guard {
         Errno::ACCESS
     }
 
-    fn note_outside(&self, path: &Path, wanted: Use) {
+    pub(super) fn note_outside(&self, path: &Path, wanted: Use) {
         let Some(gate) = &self.orders.gate else { return };
         match self.orders.places.find(path) {
             Some((root, Place::Shared)) if wanted != Use::Read && path.parent() == Some(root) => {

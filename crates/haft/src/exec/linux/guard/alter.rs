@@ -38,6 +38,7 @@ impl Guard {
             return Ok(Reply::DONE);
         }
         self.admit_object(&found, wanted)?;
+        let found = self.resolver.own_copy(found, true)?;
         if let Some(path) = found.path.clone().filter(|_| found.stat.st_nlink > 0) {
             match change {
                 Alteration::Length(_) => {

@@ -234,7 +234,7 @@ impl Request {
     }
 }
 
-fn path_at(task: Task, folder: u64, address: u64, flags: u64) -> io::Result<At> {
+pub(super) fn path_at(task: Task, folder: u64, address: u64, flags: u64) -> io::Result<At> {
     let path = task.read_path(address)?;
     if path.as_os_str().is_empty() && flags as i32 & AT_EMPTY_PATH == 0 {
         return Err(Errno::NOENT);
@@ -242,7 +242,7 @@ fn path_at(task: Task, folder: u64, address: u64, flags: u64) -> io::Result<At> 
     Ok(At { folder: folder as i32, path })
 }
 
-fn last(flags: u64) -> Last {
+pub(super) fn last(flags: u64) -> Last {
     Last::follow_if(flags as i32 & AT_SYMLINK_NOFOLLOW == 0)
 }
 

@@ -13,6 +13,7 @@ use seccompiler::{
 
 use super::{
     calls::{ON_FILES, ON_METADATA, OPENS},
+    looking::{OTHER_LOOKS, STATS},
     neighbours::{ON_IPC, ON_PROCESSES},
     sockets::ON_SOCKETS,
 };
@@ -77,11 +78,20 @@ fn program(guarding: Guarding) -> Result<BpfProgram, seccompiler::BackendError> 
     if guarding.is_alone {
         always.extend([ON_METADATA, &ON_SOCKETS, &ON_IPC].concat());
     }
+    if guarding.has_layers {
+        always.extend([ON_METADATA, OTHER_LOOKS].concat());
+    }
     let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
         always.into_iter().map(|call| (call as _, Vec::new())).collect();
+    let lacks_flag = |index, flag: i32| {
+        SeccompRule::new(vec![argument(index, SeccompCmpOp::MaskedEq(flag as u64), 0)?])
+    };
     for &(call, index) in OPENS {
-        let opens = argument(index, SeccompCmpOp::MaskedEq(libc::O_PATH as u64), 0)?;
-        rules.insert(call as _, vec![SeccompRule::new(vec![opens])?]);
+        let only = (!guarding.has_layers).then(|| lacks_flag(index, libc::O_PATH));
+        rules.insert(call as _, only.into_iter().collect::<Result<_, _>>()?);
+    }
+    for (call, index) in STATS.into_iter().filter(|_| guarding.has_layers) {
+        rules.insert(call as _, vec![lacks_flag(index, libc::AT_EMPTY_PATH)?]);
     }
     let stops_appending = vec![
         argument(1, SeccompCmpOp::Eq, libc::F_SETFL as u64)?,

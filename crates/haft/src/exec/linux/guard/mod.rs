@@ -8,21 +8,27 @@
 //! kernel's. So we never just let such a call go on. We make it ourselves, on our own copy of its
 //! arguments, and hand over the result.
 //!
-//! Where there are no namespaces, the guard also does their work: see `places`, `sockets` and
-//! `neighbours`.
+//! Where there are no namespaces, the guard also does their work: see `places`, `layered`, `sockets`
+//! and `neighbours`.
 
 mod admit;
 mod alter;
 mod calls;
+mod detour;
 pub(super) mod filter;
+mod layered;
 mod listing;
+mod looking;
 mod names;
 mod neighbours;
 mod notices;
 mod open;
 pub(super) mod places;
+mod programs;
 mod resolve;
+mod rewrites;
 mod sockets;
+mod stores;
 mod task;
 mod turn;
 mod umask;
@@ -46,12 +52,11 @@ use self::{
     notices::{Call, Listener, Notice, Reply},
     places::Places,
     resolve::Resolver,
+    rewrites::Rewrites,
     sockets::{ON_SOCKETS, Sockets},
     task::Task,
 };
-use super::{
-    belongings::Belongings, network::Ports, restrict::KEPT_CAPABILITIES, stopper::Stopper,
-};
+use super::{belongings::Belongings, ports::Ports, restrict::KEPT_CAPABILITIES, stopper::Stopper};
 use crate::{
     exec::Gate,
     journal::{Operation, Recording, Thread, Veto},
@@ -59,13 +64,13 @@ use crate::{
 
 /// All that the guard of one command goes by.
 pub(super) struct Orders {
-    pub(super) places: Places,
+    pub(super) places: Arc<Places>,
     /// `None` if the places are all there is to it.
     pub(super) gate: Option<Arc<Gate>>,
     pub(super) recording: Option<Arc<Recording>>,
     /// What the caller has made among the machine's things, if there are no namespaces.
     pub(super) belongings: Option<Arc<Belongings>>,
-    pub(super) ports: Ports,
+    pub(super) ports: Arc<Ports>,
 }
 
 struct Guard {
@@ -77,6 +82,7 @@ struct Guard {
     /// The `umask` of each thread that has made a file since any was last set.
     umasks: HashMap<u32, u32>,
     staged: Vec<vetting::Staged>,
+    rewrites: Rewrites,
     /// The call in hand.
     notice: Notice,
 }
@@ -96,14 +102,22 @@ pub(super) fn start(
         drop_capabilities().ok()?;
         let notice = listener.receive()?;
         let strangers = orders.belongings.as_ref().map(|_| supervisor);
-        let resolver = Resolver::new(Task(notice.call.thread), strangers).ok()?;
-        let sockets = Sockets::default();
-        let umasks = HashMap::new();
-        let staged = Vec::new();
-        let mut guard =
-            Guard { orders, supervisor, stopper, resolver, sockets, umasks, staged, notice };
+        let resolver =
+            Resolver::new(Task(notice.call.thread), strangers, orders.places.clone()).ok()?;
+        let mut guard = Guard {
+            orders,
+            supervisor,
+            stopper,
+            resolver,
+            sockets: Sockets::default(),
+            umasks: HashMap::new(),
+            staged: Vec::new(),
+            rewrites: Rewrites::default(),
+            notice,
+        };
         guard.serve(&listener);
         guard.pass_on_staged();
+        guard.check_rewrites();
         Some(())
     };
     thread::Builder::new().name("guard".into()).spawn(serve).map(|_| ended)
@@ -157,6 +171,9 @@ impl Guard {
             _ if ON_SOCKETS.contains(&number) => return self.use_socket(),
             _ if ON_IPC.contains(&number) => return self.use_ipc(),
             _ => {}
+        }
+        if let Some(reply) = self.look() {
+            return reply;
         }
         if let Some((_, index)) = ON_PROCESSES.iter().find(|(call, _)| *call == number) {
             return self.reach_process(arguments[usize::from(*index)] as i32);

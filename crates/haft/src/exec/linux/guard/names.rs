@@ -17,7 +17,7 @@ use super::{
     umask::restore_mode,
 };
 use crate::{
-    exec::{Reach, Use},
+    exec::{Reach, Use, linux::layers::forget_origin},
     journal::Operation,
 };
 
@@ -25,7 +25,7 @@ impl Guard {
     /// Checks that a name is free and may be taken, and tells the journal.
     pub(super) fn prepare_to_make(&self, entry: &Entry, is_folder: bool) -> io::Result<()> {
         // `mkdir -p` goes by this error, even where it could not have made the folder.
-        if is_dots(entry) || entry.stat().is_ok() {
+        if entry.is_dots() || entry.stat().is_ok() {
             return Err(Errno::EXIST);
         }
         self.admit(&entry.path, is_folder, Use::Create)?;
@@ -37,6 +37,9 @@ impl Guard {
         let entry = self.entry(at)?;
         let Entry { folder, name, .. } = &entry;
         let is_folder = matches!(new, New::Folder { .. });
+        if let Some(started) = is_folder.then(|| self.start_a_store(&entry)).flatten() {
+            return started;
+        }
         let mode = match new {
             New::Folder { mode } | New::Node { mode } => self.less_umask(*mode)?,
             New::Link { .. } => Mode::empty(),
@@ -65,23 +68,27 @@ impl Guard {
         Ok(Reply::DONE)
     }
 
-    pub(super) fn link(&self, from: &At, last: Last, to: &At) -> io::Result<Reply> {
+    pub(super) fn link(&mut self, from: &At, last: Last, to: &At) -> io::Result<Reply> {
         let turn = Turn::begin();
         let source = self.resolver.object(self.task(), from, last)?;
         let entry = self.entry(to)?;
-        if is_dots(&entry) || entry.stat().is_ok() {
+        if entry.is_dots() || entry.stat().is_ok() {
             return Err(Errno::EXIST);
         }
         // No rule about the old name would hold for the new. On this error, programs copy.
         let from = source.path.clone().ok_or(Errno::XDEV)?;
+        if self.links_by_copying(&from, &entry.path) {
+            return self.copy(turn, &source, &entry);
+        }
         let may_link = match self.orders.places.find(&from) {
             Some((_, Place::Granted(reach))) => {
                 reach == Reach::Write
                     && self.orders.gate.as_ref().is_none_or(|gate| gate.is_ordinary(&from))
             }
+            Some((_, Place::Store { .. })) => false,
             _ => self.admit_object(&source, Use::Alter).is_ok(),
         };
-        if !may_link {
+        if !may_link || self.orders.places.is_in_a_store(&entry.path) {
             return Err(Errno::XDEV);
         }
         self.admit(&entry.path, false, Use::Create)?;
@@ -96,14 +103,26 @@ impl Guard {
         Ok(Reply::DONE)
     }
 
-    pub(super) fn remove(&self, at: &At, flags: u32) -> io::Result<Reply> {
+    pub(super) fn remove(&mut self, at: &At, flags: u32) -> io::Result<Reply> {
         let entry = self.entry(at)?;
         // The kernel refuses these two itself, each in its own words.
-        if !is_dots(&entry) {
+        if !entry.is_dots() {
             let is_folder = is_folder(&entry.stat()?);
+            if let Some(merged) = entry.merged() {
+                self.admit(&entry.path, is_folder, Use::Remove)?;
+                let flags = AtFlags::from_bits_retain(flags);
+                return merged.remove(&entry.folder, &entry.path, flags).map(|()| Reply::DONE);
+            }
             // Git tries to remove each folder above a file that it has removed. That is no refusal.
             if is_folder && flags & libc::AT_REMOVEDIR as u32 != 0 && has_entries(&entry) {
                 return Err(Errno::NOTEMPTY);
+            }
+            // Husky removes one of its files, and then writes it again.
+            if !is_folder
+                && entry.path.with_file_name("").ends_with(".husky/_")
+                && self.may_rewrite(&entry.path)
+            {
+                return Ok(self.feign_removal(&entry.path));
             }
             self.admit(&entry.path, is_folder, Use::Remove)?;
             self.record(Operation::Remove { path: entry.path.clone() })?;
@@ -118,7 +137,7 @@ impl Guard {
         let flags = RenameFlags::from_bits_retain(flags);
         let from = self.entry(from)?;
         let to = self.entry(to)?;
-        if is_dots(&from) || is_dots(&to) {
+        if from.is_dots() || to.is_dots() {
             return Err(Errno::BUSY);
         }
         let moved = from.stat()?;
@@ -134,8 +153,13 @@ impl Guard {
             _ => {}
         }
 
+        let places = &self.orders.places;
+        if places.is_in_a_store(&from.path) != places.is_in_a_store(&to.path) {
+            return Err(Errno::XDEV);
+        }
+
         let is_folder = is_folder(&moved);
-        if !is_folder && !swaps && self.must_vet(&to.path) {
+        if !is_folder && !swaps && (self.must_vet(&to.path) || self.is_a_guarded_config(&to.path)) {
             return self.replace_vetted(&from, &to);
         }
         self.admit(&from.path, is_folder, Use::Remove)?;
@@ -181,10 +205,11 @@ impl Guard {
         // Had someone put a file there meanwhile, it might be one that the command may not replace.
         let is_ours_to_replace = replaced.is_some() || !self.is_in_shared_folder(&to.path);
         let flags = if is_ours_to_replace { flags } else { flags | RenameFlags::NOREPLACE };
-        turn.rename(still_holds, || {
-            fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)
-        })?;
+        turn.rename(still_holds, || move_entry(&from, &to, flags))?;
 
+        if let Some(stores) = places.stores.as_ref().filter(|_| places.is_in_a_store(&to.path)) {
+            forget_origin(&stores.layer, &to.path);
+        }
         if let Some(gate) = &self.orders.gate {
             gate.note_moved(&from.path, &to.path, &known);
         }
@@ -225,6 +250,32 @@ impl Guard {
     }
 }
 
+/// Renames a file, in whichever layers it takes.
+fn move_entry(from: &Entry, to: &Entry, flags: RenameFlags) -> io::Result<()> {
+    let rename = || fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags);
+    if from.path == to.path {
+        return Ok(());
+    }
+    if let Some(merged) = from.merged() {
+        merged.take_up(&from.path)?;
+    }
+    if let Some(merged) = to.merged()
+        && let Ok(replaced) = to.stat()
+    {
+        match (is_folder(&from.stat()?), is_folder(&replaced)) {
+            _ if flags.contains(RenameFlags::EXCHANGE) => {
+                return merged.take_up(&to.path).and_then(|()| rename());
+            }
+            (true, true) => merged.empty_out(&to.path)?,
+            (true, false) => return Err(Errno::NOTDIR),
+            (false, true) => return Err(Errno::ISDIR),
+            (false, false) => {}
+        }
+    }
+    to.fill(rename)?;
+    from.merged().map_or(Ok(()), |merged| merged.cover(&from.folder, &from.path))
+}
+
 fn is_folder(stat: &Stat) -> bool {
     FileType::from_raw_mode(stat.st_mode).is_dir()
 }
@@ -234,9 +285,4 @@ fn has_entries(entry: &Entry) -> bool {
     let listing =
         fs::openat(&entry.folder, &entry.name, flags, Mode::empty()).and_then(fs::Dir::new);
     listing.is_ok_and(|all| all.flatten().any(|it| ![c".", c".."].contains(&it.file_name())))
-}
-
-/// Whether the name is `.` or `..`.
-fn is_dots(entry: &Entry) -> bool {
-    Path::new(&entry.name).file_name().is_none()
 }

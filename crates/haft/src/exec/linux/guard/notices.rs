@@ -21,6 +21,8 @@ pub(super) struct Notice {
     listener: Arc<OwnedFd>,
     id: u64,
     pub(super) call: Call,
+    /// Where the thread goes on from.
+    pub(super) next_instruction: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,9 +69,14 @@ impl Listener {
             let mut heard: libc::seccomp_notif = unsafe { std::mem::zeroed() };
             match request(&self.0, libc::SECCOMP_IOCTL_NOTIF_RECV as _, &mut heard) {
                 Ok(()) => {
-                    let libc::seccomp_data { nr, args, .. } = heard.data;
+                    let libc::seccomp_data { nr, args, instruction_pointer, .. } = heard.data;
                     let call = Call { thread: heard.pid, number: nr.into(), arguments: args };
-                    return Some(Notice { listener: self.0.clone(), id: heard.id, call });
+                    return Some(Notice {
+                        listener: self.0.clone(),
+                        id: heard.id,
+                        call,
+                        next_instruction: instruction_pointer,
+                    });
                 }
                 // The caller was interrupted or killed, or we were.
                 Err(Errno::NOENT | Errno::INTR) => {}

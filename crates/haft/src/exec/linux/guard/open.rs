@@ -1,4 +1,4 @@
-//! Opening files for a command, and letting it run programs.
+//! Opening files for a command.
 
 use std::{
     ffi::OsStr,
@@ -47,6 +47,13 @@ impl Guard {
         for _ in 0..MAX_LINKS {
             if !is_exclusive {
                 match self.resolver.object(self.task(), &at, last) {
+                    // `mkdir -p` makes sure that what it has just made is no link.
+                    Ok(Object { path: Some(path), .. })
+                        if last == Last::Keep && self.orders.places.is_a_linked_store(&path) =>
+                    {
+                        let found = self.resolver.object(self.task(), &at, Last::Follow)?;
+                        return self.open_existing(found, flags);
+                    }
                     Ok(found) => return self.open_existing(found, flags),
                     Err(Errno::NOENT) if flags.contains(OFlags::CREATE) => {}
                     Err(errno) => {
@@ -89,7 +96,24 @@ impl Guard {
             self.record(Operation::Write { path: path.clone(), only_appends: false })?;
             return Ok(reply(self.stage(path, reopen(&found, flags)?)?, flags));
         }
+        if wanted == Use::Write
+            && kind.is_file()
+            && !flags.contains(OFlags::APPEND)
+            && found.path.as_ref().is_some_and(|path| self.may_rewrite(path))
+        {
+            return self.open_copy(&found, flags);
+        }
         self.admit_object(&found, wanted)?;
+        if kind.is_file()
+            && wanted == Use::Read
+            && let Some(reply) = self.substitute(&found, flags)?
+        {
+            return Ok(reply);
+        }
+        let found = match wanted {
+            Use::Write => self.resolver.own_copy(found, !flags.contains(OFlags::TRUNC))?,
+            _ => found,
+        };
         let device = (fs::major(found.stat.st_rdev), fs::minor(found.stat.st_rdev));
         let written =
             found.path.as_ref().filter(|_| wanted == Use::Write && found.stat.st_nlink > 0);
@@ -140,7 +164,13 @@ impl Guard {
         Ok(reply(file, flags))
     }
 
-    fn create(&mut self, turn: Turn, entry: &Entry, flags: OFlags, mode: u32) -> io::Result<Reply> {
+    pub(super) fn create(
+        &mut self,
+        turn: Turn,
+        entry: &Entry,
+        flags: OFlags,
+        mode: u32,
+    ) -> io::Result<Reply> {
         let mode = self.less_umask(mode)?;
         let is_vetted = entry.stat().is_err() && self.must_vet(&entry.path);
         if is_vetted {
@@ -157,6 +187,7 @@ impl Guard {
 
     fn open_nameless(&mut self, at: &At, flags: OFlags, mode: u32) -> io::Result<Reply> {
         let folder = self.object(at, Last::Follow, Use::Read)?;
+        let folder = self.resolver.own_copy(folder, false)?;
         let path = folder.path.as_deref().ok_or(Errno::NOTDIR)?;
         self.admit(&path.join("#"), false, Use::Create)?;
         let mode = self.less_umask(mode)?;
@@ -169,12 +200,6 @@ impl Guard {
             belongings.add_removed(path.join(format!("#{inode}")), inode);
         }
         Ok(reply(file, flags))
-    }
-
-    /// Only the kernel can run a program, and it reads the path afresh. So all that stands behind
-    /// this check is the mounts or Landlock, which know of whole folders.
-    pub(super) fn run(&self, at: &At, last: Last) -> io::Result<Reply> {
-        self.object(at, last, Use::Read).map(|_| Reply::GoOn)
     }
 
     /// Deals with the calls that can destroy what is in a file which was opened only to add to it.

@@ -11,6 +11,7 @@ use std::{
         unix::ffi::{OsStrExt, OsStringExt},
     },
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use rustix::{
@@ -18,8 +19,18 @@ use rustix::{
     io::{self, Errno},
 };
 
-use super::task::{Task, closed};
-use crate::{call::path::normalize, exec::linux::family::is_descendant};
+use super::{
+    layered::Merged,
+    places::Places,
+    task::{Task, closed},
+};
+use crate::{
+    call::path::{normalize, parent},
+    exec::linux::{
+        family::is_descendant,
+        layers::{self, copy_up, folder_in},
+    },
+};
 
 /// How many links one path may lead through.
 pub(super) const MAX_LINKS: usize = 40;
@@ -75,20 +86,43 @@ impl Object {
 /// A name in a folder, which need not be taken.
 pub(super) struct Entry {
     pub(super) path: PathBuf,
+    /// Where we lay a layer, it is the layer's.
     pub(super) folder: OwnedFd,
     /// As it was given, so with any slash after it.
     pub(super) name: OsString,
+    places: Arc<Places>,
 }
 
 impl Entry {
+    /// Whether the name is `.` or `..`.
+    pub(super) fn is_dots(&self) -> bool {
+        Path::new(&self.name).file_name().is_none()
+    }
+
+    pub(super) fn merged(&self) -> Option<Merged<'_>> {
+        self.places.merged(&self.path).filter(|_| !self.is_dots())
+    }
+
     pub(super) fn stat(&self) -> io::Result<Stat> {
+        if let Some(merged) = self.merged() {
+            return fs::fstat(in_layers(&self.places, merged, &self.path)?);
+        }
         let name = self.path.file_name().unwrap_or(".".as_ref());
         fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW)
     }
 
+    /// Puts something there by `make`.
+    pub(super) fn fill<T>(&self, make: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        match self.merged() {
+            Some(merged) => merged.fill(&self.folder, &self.path, make),
+            None => make(),
+        }
+    }
+
     /// Whether its folder is still where it was found.
     pub(super) fn is_in_place(&self) -> bool {
-        path_of(&own_link(&self.folder)).is_ok_and(|now| Some(&*now) == self.path.parent())
+        let now = path_of(&own_link(&self.folder)).map(|it| self.places.path_of(&it).unwrap_or(it));
+        now.is_ok_and(|now| Some(&*now) == self.path.parent())
     }
 }
 
@@ -97,12 +131,17 @@ pub(super) struct Resolver {
     root: OwnedFd,
     /// The supervisor, if `/proc` shows processes other than its descendants.
     supervisor: Option<i32>,
+    places: Arc<Places>,
 }
 
 impl Resolver {
-    pub(super) fn new(task: Task, supervisor: Option<i32>) -> io::Result<Resolver> {
+    pub(super) fn new(
+        task: Task,
+        supervisor: Option<i32>,
+        places: Arc<Places>,
+    ) -> io::Result<Resolver> {
         let root = fs::open(format!("/proc/{}/root", task.0), HANDLE, Mode::empty())?;
-        Ok(Resolver { root, supervisor })
+        Ok(Resolver { root, supervisor, places })
     }
 
     /// The absolute path that `at` spells, links and all.
@@ -123,24 +162,73 @@ impl Resolver {
 
     /// What an absolute path leads to.
     pub(super) fn find(&self, task: Task, whole: &Path, last: Last) -> io::Result<Object> {
-        let flags = if last == Last::Keep { HANDLE | OFlags::NOFOLLOW } else { HANDLE };
-        let open = |resolve| {
-            fs::openat2(&self.root, whole, flags, Mode::empty(), ResolveFlags::IN_ROOT | resolve)
-        };
+        let known = self.out_of_layers(whole);
+        let whole = known.as_deref().unwrap_or(whole);
         // Most paths hold no link, and one call shows that.
-        match open(ResolveFlags::NO_SYMLINKS) {
-            Ok(handle) => return Object::new(Some(normalize(whole)), handle),
+        match self.find_plain(whole, last) {
             Err(errno @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS)) => return Err(errno),
+            Err(_) if self.places.has_layers() => return self.walk(task, whole, last),
             Err(_) => {}
+            found => return found,
         }
         // The kernel can follow any link but those in `/proc`, where `self` would be us.
-        let followed = open(ResolveFlags::NO_MAGICLINKS).and_then(|handle| self.held(handle));
-        match followed {
+        match self.without_layers(whole, last).and_then(|handle| self.held(handle)) {
             Ok(found) if found.path.as_ref().is_some_and(|it| !it.starts_with("/proc")) => {
                 Ok(found)
             }
             _ => self.walk(task, whole, last),
         }
+    }
+
+    /// The usual spelling of a path that leads into one of our layers, as a working directory's can.
+    fn out_of_layers(&self, place: &Path) -> Option<PathBuf> {
+        self.places.has_layers().then(|| self.places.respell(place))?
+    }
+
+    /// Like [`find`](Resolver::find), but it fails with `ELOOP` unless the path is as real as it looks.
+    fn find_plain(&self, whole: &Path, last: Last) -> io::Result<Object> {
+        let path = normalize(whole);
+        if self.places.has_layers() && whole.iter().any(|name| name == "..") {
+            return Err(Errno::LOOP);
+        }
+        let Some(merged) = self.places.merged(&path) else {
+            let handle = self.open(whole, last, ResolveFlags::NO_SYMLINKS)?;
+            return self.at(path, handle);
+        };
+        let handle = in_layers(&self.places, merged, &path)?;
+        let found = Object::new(Some(path), handle)?;
+        let is_plain = match found.kind() {
+            FileType::Directory => true,
+            kind => !names_a_folder(whole) && (!kind.is_symlink() || last == Last::Keep),
+        };
+        if is_plain { Ok(found) } else { Err(Errno::LOOP) }
+    }
+
+    /// What the kernel takes an absolute path for.
+    pub(super) fn without_layers(&self, whole: &Path, last: Last) -> io::Result<OwnedFd> {
+        self.open(whole, last, ResolveFlags::NO_MAGICLINKS)
+    }
+
+    fn open(&self, whole: &Path, last: Last, resolve: ResolveFlags) -> io::Result<OwnedFd> {
+        let flags = if last == Last::Keep { HANDLE | OFlags::NOFOLLOW } else { HANDLE };
+        fs::openat2(&self.root, whole, flags, Mode::empty(), ResolveFlags::IN_ROOT | resolve)
+    }
+
+    /// What is really at `place`, by the path that commands have for it.
+    fn at(&self, place: PathBuf, handle: OwnedFd) -> io::Result<Object> {
+        Object::new(Some(self.places.path_of(&place).unwrap_or(place)), handle)
+    }
+
+    /// Gives what can be changed in place of `found`, if that is the user's file under our layer.
+    pub(super) fn own_copy(&self, found: Object, keeps_content: bool) -> io::Result<Object> {
+        let Some(path) = found.path.as_deref() else { return Ok(found) };
+        let Some(Merged { layer, .. }) = self.places.merged(path) else { return Ok(found) };
+        if layer.path_of(&path_of(&found.link())?).is_some() {
+            return Ok(found);
+        }
+        copy_up(layer, path, keeps_content)?;
+        let handle = layers::handle(&layer.place_of(path))?;
+        Object::new(found.path, handle)
     }
 
     /// The last name of an absolute path, and the folder that the rest leads to.
@@ -151,8 +239,16 @@ impl Resolver {
         let (folder, name) = if end == 0 { (bytes, &b"."[..]) } else { bytes.split_at(start) };
         let name = OsStr::from_bytes(name).to_owned();
         let folder = self.find(task, OsStr::from_bytes(folder).as_ref(), Last::Follow)?;
-        let path = normalize(&folder.path.ok_or(Errno::NOTDIR)?.join(&name));
-        Ok(Entry { path, folder: folder.handle, name })
+        let above = folder.path.ok_or(Errno::NOTDIR)?;
+        let path = normalize(&above.join(&name));
+        let mut entry = Entry { path, folder: folder.handle, name, places: self.places.clone() };
+        if let Some(merged) = self.places.merged(&above) {
+            entry.folder = match entry.merged() {
+                Some(_) => folder_in(merged.layer, &above)?,
+                None => self.open(&above, Last::Keep, ResolveFlags::NO_SYMLINKS)?,
+            };
+        }
+        Ok(entry)
     }
 
     /// Finds out where a handle is.
@@ -170,7 +266,7 @@ impl Resolver {
         };
         let former = bytes.strip_suffix(DELETED).filter(|_| !is_really_so_named());
         let path = former.map_or_else(|| path.clone(), |former| OsStr::from_bytes(former).into());
-        Object::new(Some(path), handle)
+        self.at(path, handle)
     }
 
     /// Whether a real path is about a process that is none of the command's business.
@@ -182,8 +278,7 @@ impl Resolver {
 
     /// Follows the links in an absolute path, one name at a time.
     fn walk(&self, task: Task, whole: &Path, last: Last) -> io::Result<Object> {
-        let bytes = whole.as_os_str().as_bytes();
-        let is_folder = bytes.ends_with(b"/") || bytes.ends_with(b"/.");
+        let is_folder = names_a_folder(whole);
         let mut waiting = names(whole);
         let mut path = PathBuf::from("/");
         // One for each name in `path`. The kernel's `..` could lead elsewhere after a rename.
@@ -198,17 +293,15 @@ impl Resolver {
             let folder = handles.last().unwrap_or(&self.root);
             let follows = !waiting.is_empty() || last == Last::Follow || is_folder;
             let is_self = path == Path::new("/proc") && (name == "self" || name == "thread-self");
-            let target = match fs::readlinkat(folder, &name, Vec::new()) {
+            let next = path.join(&name);
+            let handle = self.step(folder, &next)?;
+            let target = match fs::readlinkat(&handle, "", Vec::new()) {
                 _ if is_self && follows => self.own_folder(task, name == "thread-self")?,
                 Ok(target) if follows => OsString::from_vec(target.into_bytes()).into(),
+                _ if self.is_of_a_stranger(&next) => return Err(Errno::NOENT),
                 _ => {
-                    let flags = HANDLE | OFlags::NOFOLLOW;
-                    let handle = fs::openat(folder, &name, flags, Mode::empty())?;
                     handles.push(handle);
-                    path.push(name);
-                    if self.is_of_a_stranger(&path) {
-                        return Err(Errno::NOENT);
-                    }
+                    path = next;
                     continue;
                 }
             };
@@ -224,11 +317,25 @@ impl Resolver {
                 path = "/".into();
                 handles.clear();
             }
-            waiting.extend(names(&target));
+            waiting.extend(names(&self.out_of_layers(&target).unwrap_or(target)));
         }
         let handle = handles.pop().map_or_else(|| io::fcntl_dupfd_cloexec(&self.root, 0), Ok)?;
-        let found = Object::new(Some(path), handle)?;
+        let found = self.at(path, handle)?;
         if is_folder && !found.kind().is_dir() { Err(Errno::NOTDIR) } else { Ok(found) }
+    }
+
+    /// A handle on the entry of `folder` that is at `path`.
+    fn step(&self, folder: &OwnedFd, path: &Path) -> io::Result<OwnedFd> {
+        match self.places.merged(path) {
+            Some(merged) => in_layers(&self.places, merged, path),
+            None if parent(path).is_some_and(|above| self.places.merged(above).is_some()) => {
+                self.open(path, Last::Keep, ResolveFlags::NO_SYMLINKS)
+            }
+            None => {
+                let name = path.file_name().ok_or(Errno::INVAL)?;
+                fs::openat(folder, name, HANDLE | OFlags::NOFOLLOW, Mode::empty())
+            }
+        }
     }
 
     /// What `/proc/self` or `/proc/thread-self` says to a thread.
@@ -244,13 +351,26 @@ impl Resolver {
     }
 }
 
+/// A folder in a store that is not shown is still there, if it leads to something that was granted.
+fn in_layers(places: &Places, merged: Merged<'_>, path: &Path) -> io::Result<OwnedFd> {
+    match merged.handle(path) {
+        Err(Errno::NOENT) if places.is_on_the_way(path) => layers::handle(path),
+        found => found,
+    }
+}
+
+fn names_a_folder(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_bytes();
+    bytes.ends_with(b"/") || bytes.ends_with(b"/.")
+}
+
 /// The names in `path`, last first.
 fn names(path: &Path) -> Vec<OsString> {
     let counts = |part: &Component<'_>| matches!(part, Component::Normal(_) | Component::ParentDir);
     path.components().rev().filter(counts).map(|part| part.as_os_str().to_owned()).collect()
 }
 
-pub(super) fn own_link(handle: &OwnedFd) -> String {
+pub(super) fn own_link(handle: &impl AsRawFd) -> String {
     format!("/proc/self/fd/{}", handle.as_raw_fd())
 }
 

@@ -26,11 +26,14 @@ use rustix::{
 use super::{
     Guard,
     notices::{Reply, check},
-    resolve::{At, Last},
+    resolve::{At, Last, own_link},
 };
-use crate::exec::{
-    Use,
-    linux::{belongings::Server, family::Family},
+use crate::{
+    exec::{
+        Use,
+        linux::{belongings::Server, family::Family, ports::machine_serves},
+    },
+    net::sockets,
 };
 
 pub(super) const ON_SOCKETS: [c_long; 4] =
@@ -74,15 +77,21 @@ impl Guard {
     }
 
     /// With a network of its own, it can reach nothing that it should not: our services there check
-    /// each client. This is for a clear error, and for a socket in a folder that a rule closes.
+    /// each client. This is to ask for a server of the machine's, for a clear error, and for a socket
+    /// in a folder that a rule closes.
     fn watch_connect(&self, address: Address) -> io::Result<Reply> {
         match address {
-            Address::Internet(target) if self.orders.ports.is_anothers(target.port()) => {
-                return Err(Errno::CONNREFUSED);
-            }
-            Address::Internet(target) => {
-                self.orders.ports.dial(target.port());
+            Address::Internet(given) => {
+                let target = SocketAddr::new(meant_by(given.ip()), given.port());
+                let ports = &self.orders.ports;
                 self.note_if_outward(target);
+                if !ports.dial(target)
+                    && self.is_a_server_of_the_machine(target)
+                    && (ports.is_let_in(target) || !sockets::is_served(self.supervisor, target))
+                    && !ports.ask_for(target)
+                {
+                    return Err(Errno::CONNREFUSED);
+                }
             }
             Address::Path(path) => {
                 self.object(&At { folder: libc::AT_FDCWD, path }, Last::Follow, Use::Read)?;
@@ -90,6 +99,14 @@ impl Guard {
             _ => {}
         }
         Ok(Reply::GoOn)
+    }
+
+    /// Whether the waiting call would reach a server, if the command ran outside the sandbox.
+    fn is_a_server_of_the_machine(&self, target: SocketAddr) -> bool {
+        target.ip().is_loopback()
+            && target.port() != DNS_PORT
+            && self.task().is_tcp(self.notice.call.arguments[0] as i32)
+            && machine_serves(target)
     }
 
     fn note_if_outward(&self, target: SocketAddr) {
@@ -149,11 +166,14 @@ impl Guard {
                     return Err(Errno::ADDRINUSE);
                 }
                 self.admit(&entry.path, false, Use::Create)?;
-                // A file in `/tmp` is the caller's only if we have seen it made.
-                if let Some(socket) =
-                    self.sockets.0.get(&inode).filter(|_| self.is_in_shared_folder(&entry.path))
-                {
-                    net::bind(socket, &SocketAddrUnix::new(&entry.path)?)?;
+                // The kernel knows nothing of layers, and a file in a shared folder is the caller's
+                // only if we have seen it made.
+                let place = match entry.merged() {
+                    Some(_) => Some(PathBuf::from(own_link(&entry.folder)).join(&entry.name)),
+                    None => self.is_in_shared_folder(&entry.path).then(|| entry.path.clone()),
+                };
+                if let Some((socket, place)) = self.sockets.0.get(&inode).zip(place) {
+                    entry.fill(|| net::bind(socket, &SocketAddrUnix::new(place)?))?;
                     self.note_made(&entry.path, false);
                     return Ok(Reply::DONE);
                 }
@@ -187,14 +207,15 @@ impl Guard {
         let address: SocketAddrAny = match address {
             Address::Internet(given) => {
                 let target = SocketAddr::new(meant_by(given.ip()), given.port());
-                let is_granted = self.orders.ports.dial(target.port())
-                    && [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
-                        .contains(&target.ip());
                 self.note_if_outward(target);
                 if !target.ip().is_loopback() {
                     return Err(Errno::NETUNREACH);
                 }
-                if !is_granted && !belongings.serves(target) {
+                let ports = &self.orders.ports;
+                let is_open = ports.dial(target)
+                    || belongings.serves(target)
+                    || (self.is_a_server_of_the_machine(target) && ports.ask_for(target));
+                if !is_open {
                     return Err(Errno::CONNREFUSED);
                 }
                 match (given.ip(), target.ip()) {

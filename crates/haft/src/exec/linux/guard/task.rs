@@ -86,6 +86,13 @@ impl Task {
         fs::stat(self.link_to(fd)).map_err(closed)
     }
 
+    /// The C library also connects a UDP socket to each address that it looks up, and sends nothing.
+    pub(super) fn is_tcp(self, fd: i32) -> bool {
+        let mut name = [0; 16];
+        fs::getxattr(self.link_to(fd), "system.sockprotoname", &mut name).is_ok()
+            && name.starts_with(b"TCP")
+    }
+
     pub(super) fn opening(self, fd: i32) -> io::Result<Opening> {
         let info = std::fs::read_to_string(format!("/proc/{}/fdinfo/{fd}", self.0));
         let info = info.map_err(|_| Errno::BADF)?;

@@ -30,7 +30,7 @@ impl Turn {
         make: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
         let _names = NAMES.read();
-        self.finish(|| entry.is_in_place(), make)
+        self.finish(|| entry.is_in_place(), || entry.fill(make))
     }
 
     pub(super) fn rename(

@@ -1,7 +1,8 @@
 //! Letting a command set up a repository, but not one that would run code when the user enters it.
 //!
 //! It never has such a repository's config open for writing. It writes to a copy, and we pass the
-//! content on once the gate has seen it.
+//! content on once the gate has seen it. The same goes for a config that is renamed into place, which
+//! is how git changes that of any repository.
 
 use std::{
     fs::File,
@@ -25,6 +26,8 @@ use crate::{
 /// A program writes such a file just after it opens it, so only the latest few are followed.
 const MAX_STAGED: usize = 8;
 
+const PLAINLY: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
+
 /// A file, and the copy that the command has in its place.
 pub(super) struct Staged {
     path: PathBuf,
@@ -37,6 +40,11 @@ pub(super) struct Staged {
 impl Guard {
     pub(super) fn must_vet(&self, path: &Path) -> bool {
         self.orders.gate.as_ref().is_some_and(|gate| gate.must_vet(path))
+            && matches!(self.orders.places.find(path), Some((_, Place::Granted(Reach::Write))))
+    }
+
+    pub(super) fn is_a_guarded_config(&self, path: &Path) -> bool {
+        self.orders.gate.as_ref().is_some_and(|gate| gate.is_a_guarded_config(path))
             && matches!(self.orders.places.find(path), Some((_, Place::Granted(Reach::Write))))
     }
 
@@ -76,25 +84,45 @@ impl Guard {
     /// Stands in for a rename. The command could go on writing to the file that it renamed.
     pub(super) fn replace_vetted(&self, from: &Entry, to: &Entry) -> io::Result<Reply> {
         self.admit(&from.path, false, Use::Remove)?;
-        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let source = File::from(fs::openat(&from.folder, &from.name, flags, Mode::empty())?);
-        let mode = Mode::from_raw_mode(fs::fstat(&source)?.st_mode);
-        let mut content = Vec::new();
-        let is_read = source.take(MAX_SETTINGS as u64).read_to_end(&mut content).is_ok();
-        if !is_read || !self.orders.gate.as_ref().is_some_and(|gate| gate.vet(&to.path, &content)) {
-            return Err(Errno::ACCESS);
+        let gate = self.orders.gate.as_ref().ok_or(Errno::ACCESS)?;
+        let (content, mode) = read_config(from)?;
+        if self.must_vet(&to.path) {
+            gate.vet(&to.path, &content).then_some(()).ok_or(Errno::ACCESS)?;
+        } else {
+            let old = match read_config(to) {
+                Err(Errno::NOENT) => Vec::new(),
+                read => read?.0,
+            };
+            if old == content {
+                return self.remove_source(from);
+            }
+            gate.admit_config(&to.path, &old, &content).map_err(|refusal| self.refuse(refusal))?;
         }
         let path = to.path.clone();
         self.record(match to.stat() {
             Ok(_) => Operation::Write { path, only_appends: false },
             Err(_) => Operation::Create { path, is_folder: false },
         })?;
-        let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC;
+        let flags = PLAINLY | OFlags::WRONLY | OFlags::CREATE;
         let target = File::from(fs::openat(&to.folder, &to.name, flags, mode)?);
         target.write_all_at(&content, 0).map_err(|_| Errno::IO)?;
+        fs::ftruncate(&target, content.len() as u64)?;
         drop(target);
         self.note_made(&to.path, false);
+        self.remove_source(from)
+    }
+
+    fn remove_source(&self, from: &Entry) -> io::Result<Reply> {
         self.record(Operation::Remove { path: from.path.clone() })?;
         fs::unlinkat(&from.folder, &from.name, AtFlags::empty()).map(|()| Reply::DONE)
     }
+}
+
+/// Its content and its mode.
+fn read_config(entry: &Entry) -> io::Result<(Vec<u8>, Mode)> {
+    let file = File::from(fs::openat(&entry.folder, &entry.name, PLAINLY, Mode::empty())?);
+    let mode = Mode::from_raw_mode(fs::fstat(&file)?.st_mode);
+    let mut content = Vec::new();
+    file.take(MAX_SETTINGS as u64).read_to_end(&mut content).map_err(|_| Errno::ACCESS)?;
+    if content.len() < MAX_SETTINGS { Ok((content, mode)) } else { Err(Errno::FBIG) }
 }

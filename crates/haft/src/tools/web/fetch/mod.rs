@@ -55,9 +55,11 @@ impl Tool for Fetch {
     fn spec(&self) -> Spec {
         let description = "Gets a web page's main content as Markdown, or a PDF's or file's text.";
         super::spec::<Args>("fetch", description)
+            .needing(crate::call::Need::Web)
             .with_aliases("offset", &["start_index", "start"])
             .with_aliases("max_chars", &["max_length", "max_content_length", "limit"])
-            .with_unlisted(&["raw", "prompt"])
+            .with_unlisted(&["raw"])
+            .with_ignored(&["prompt"])
             .with_read_only(true)
             .with_idempotent(true)
     }

@@ -14,7 +14,7 @@ pub(crate) struct Links(pub(crate) BTreeMap<PathBuf, PathBuf>);
 
 impl Links {
     /// Adds those that an absolute path leads through.
-    pub(super) fn follow(&mut self, path: &Path) {
+    pub(crate) fn follow(&mut self, path: &Path) {
         for step in path.ancestors() {
             let Ok(target) = step.read_link() else { continue };
             let Some((folder, name)) = step.parent().zip(step.file_name()) else { continue };
