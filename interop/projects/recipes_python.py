@@ -41,13 +41,13 @@ def pip(trial: Trial) -> None:
         with haft.offline(index):
             haft.bash("pytest", shows="1 passed")
             haft.test(passed=1)
-        haft.bash("pip install beta", shows="Successfully installed beta-1.0")
-        haft.bash("pip freeze > requirements.txt && beta", shows="beta ran")
+        haft.bash(".venv/bin/pip install beta", shows="Successfully installed beta-1.0")
+        haft.bash(".venv/bin/pip freeze > requirements.txt && beta", shows="beta ran")
         haft.write("test_both.py", TEST_BOTH)
         haft.test(passed=2)
         haft.commit("requirements.txt", "test_both.py")
     with trial.haft() as haft:
-        haft.bash("pip install gamma && gamma", shows="gamma ran")
+        haft.bash(".venv/bin/pip install gamma && gamma", shows="gamma ran")
 
 
 def uv(trial: Trial) -> None:

@@ -187,6 +187,7 @@ fn the_projects_own_programs_come_last_on_the_path() {
             project.ok("bash", json!({"command": "checker; bundler", "cwd": "web/src"})),
             "own\nown\n"
         );
+        project.refused("echo No module named shop; false", "failed", "last on the path");
     });
 }
 

@@ -203,14 +203,20 @@ fn unseen(view: &SandboxView, output: &str) -> Option<PathBuf> {
     paths.into_iter().find(|path| !is_the_sandboxs(path) && path.exists() && !is_granted(path))
 }
 
-/// Errors that the sandbox may well be behind, though it has refused nothing that we have heard of.
+/// Errors that we may well be behind, though the sandbox has refused nothing that we have heard of.
 fn puzzles(view: &SandboxView, output: &str) -> impl Iterator<Item = String> {
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     let is_above = || {
         let checkout = view.checkouts.at(&view.cwd).unwrap_or(None);
         checkout.is_some_and(|checkout| view.scan.reach(&checkout.root).is_none())
     };
+    let passes_over_venv = || !view.line.contains("venv") && view.cwd.join(".venv/bin").is_dir();
     let all = [
+        (
+            says(&["No module named", "externally-managed", "Defaulting to user installation"])
+                && passes_over_venv(),
+            "`.venv/bin` is last on the path, so `python` and `pip` may be the system's.",
+        ),
         (
             says(&[
                 "fatal: unable to access",
