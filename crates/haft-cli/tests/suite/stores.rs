@@ -103,7 +103,7 @@ fn every_kind_of_change_works_and_leaves_the_users_copy_alone() {
     each(&WAYS, &home_with(files), |project| {
         let before = users_files(project);
         project.bash(
-            "set -e; cd ~/.cache/t; echo more >> changed; chmod 600 kept; touch kept; mv moved there
+            "set -e; test -w ~; cd ~/.cache/t; echo more >> changed; chmod 600 kept; touch kept; mv moved there
             rm gone; rm -r deep remade; mkdir -p remade new/inner; mv folder renamed; ln -s ../kept new/link
             ln kept ~/w/linked; echo spoiled >> ~/w/linked; mv new newer; mkdir -p ~/.brand-new/bin
             printf '#!/bin/sh\necho ran $1' > ~/.brand-new/bin/tool; chmod +x ~/.brand-new/bin/tool

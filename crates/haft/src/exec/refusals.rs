@@ -119,5 +119,10 @@ impl Refusals {
 }
 
 pub(super) fn is_installed_program(path: &Path) -> bool {
-    path.parent().is_some_and(|folder| folder.ends_with("bin"))
+    let is_on_the_path = |folder: &Path| {
+        std::env::var_os("PATH")
+            .is_some_and(|all| std::env::split_paths(&all).any(|it| it == folder))
+    };
+    let folder = path.parent().filter(|folder| folder.ends_with("bin"));
+    folder.is_some_and(|folder| folder.ends_with(".local/bin") || is_on_the_path(folder))
 }

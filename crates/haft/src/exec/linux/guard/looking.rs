@@ -134,8 +134,10 @@ impl Guard {
                     libc::syscall(libc::SYS_statx, handle, c"".as_ptr(), AT_EMPTY_PATH, mask, ours)
                 }
             }),
+            // Programs ask that of the home folder before they make a store of their own in it.
             Look::Access { mode, .. }
                 if mode as i32 & libc::W_OK != 0
+                    && found.path.as_deref() != places.home()
                     && matches!(
                         place,
                         Some((_, None | Some((_, Place::Granted(Reach::Read)))))

@@ -78,7 +78,7 @@ impl Places {
 
     /// The place that holds a real path, and its root.
     pub(super) fn find<'a>(&self, path: &'a Path) -> Option<(&'a Path, Place)> {
-        let home = self.stores.as_ref().and_then(|it| it.toolchains.home.as_deref());
+        let home = self.home();
         let mut below = None::<&Path>;
         for folder in std::iter::successors(Some(path), |path| parent(path)) {
             match (self.by_root.get(folder.as_os_str()), below) {
@@ -99,6 +99,11 @@ impl Places {
             }
         }
         None
+    }
+
+    /// The folder in which a command can make a store of its own.
+    pub(super) fn home(&self) -> Option<&Path> {
+        self.stores.as_ref()?.toolchains.home.as_deref()
     }
 
     /// Whether a command has made this entry of the home folder since this one began.
