@@ -18,7 +18,8 @@ pub(crate) struct ResolvedEffect {
     pub(crate) effect: Effect,
     /// The path as the tool gave it, and where it leads.
     pub(crate) route: Option<(PathBuf, ResolvedPath)>,
-    /// Whether it is a command whose changes can all be undone, or a request to a command's server.
+    /// Whether it is a command whose changes can all be undone, a request to a command's server, or
+    /// the publishing of a port that is on this machine anyway.
     pub(crate) is_contained: bool,
 }
 
@@ -91,7 +92,11 @@ pub(crate) fn decide_call(
                 &Endpoint { host: host.clone(), port: *port },
                 None,
             )),
-            Effect::Expose { port } => findings.push(decide_publishing(rules, *port)),
+            Effect::Expose { port } => {
+                let finding = decide_publishing(rules, *port);
+                findings
+                    .extend((!is_contained || finding.verdict == Verdict::Deny).then_some(finding));
+            }
             Effect::Credentials { path } => {
                 let mut matched = rules.read.matches(path, path, path.is_dir(), false);
                 matched.allow = matched.named;

@@ -90,8 +90,13 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
                 resolved.push(ResolvedEffect { is_contained, ..ResolvedEffect::as_it_is(effect) });
                 sandbox_gap = guarantees.reason;
             }
-            // There is nothing to decide, since the port is on this machine anyway.
-            Effect::Expose { .. } if backend.guarantees()?.shares_loopback => {}
+            Effect::Expose { .. } => {
+                let is_contained = backend.guarantees()?.shares_loopback;
+                resolved.push(ResolvedEffect {
+                    is_contained,
+                    ..ResolvedEffect::as_it_is(effect.clone())
+                });
+            }
             _ => {
                 let is_own_server = on_the_loopback(effect).and_then(|it| call.own_server(&it));
                 let effect = ResolvedEffect::new(&evaluator, effect)?;
