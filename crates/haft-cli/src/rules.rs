@@ -38,10 +38,13 @@ fn list(setup: &Setup, runtime: &haft::Runtime) -> Result {
     let text = rules.to_string();
     let mut rows = Vec::from_iter(text.lines().zip(origins).map(|(it, by)| (it.into(), by.into())));
     for kept in runtime.kept_rules()? {
-        let origin = match kept.caller() {
+        let mut origin = match kept.caller() {
             "local" => "kept by \"always\"".to_owned(),
             caller => format!("kept by \"always\", for {caller}"),
         };
+        if kept.is_only_for_commands() {
+            origin += ", only for commands";
+        }
         rows.push((format!("allow {}", kept.rule()), origin));
     }
     rows.dedup();

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    fixture::{assert_has, text_of},
+    fixture::{HAFT, assert_has, text_of},
     harness::require_program,
     http_server::{Reply, Server},
     project::{GUARDED, Project, Way, each},
@@ -163,6 +163,67 @@ fn what_the_user_changes_later_is_seen() {
 }
 
 #[test]
+fn a_folder_that_a_command_removed_is_back_once_the_user_changes_anything_in_it() {
+    each(&WAYS, &home_with(".cache/t/gone/a/b/file .cache/t/remade/a/file"), |project| {
+        project.bash("cd ~/.cache/t; rm -r gone remade; mkdir remade");
+        assert_eq!(project.bash("cd ~/.cache/t; find . -mindepth 1"), "./remade\n");
+        project.sh("sleep 0.02; cd ~/.cache/t; echo theirs | tee gone/a/b/file > remade/a/file");
+        assert_eq!(
+            project.bash("cd ~/.cache/t; cat gone/a/b/file remade/a/file"),
+            "theirs\ntheirs\n"
+        );
+    });
+}
+
+#[test]
+fn a_python_environment_is_never_a_mixture_of_two_installs() {
+    let packages = ".cache/pypoetry/virtualenvs/shop/lib/site-packages";
+    each(&GUARDED, &home_with(&format!("{packages}/a-1.dist-info/RECORD")), |project| {
+        project.home.put("add", &format!("mkdir ~/{packages}/b-$1.dist-info"));
+        assert_has(project.bash("sh add 1"), "only for your commands");
+        project.sh("sleep 0.02; sh add 2");
+        assert_eq!(project.bash(&format!("ls ~/{packages}")), "a-1.dist-info\nb-2.dist-info\n");
+    });
+}
+
+#[test]
+fn packages_that_are_on_the_path_are_there_whole() {
+    let script = r"mkdir -p ../js/node_modules/{.bin,a/bin,b}; cd ../js/node_modules; echo ran > b/words
+        printf '#!/bin/sh\ncat ~/js/node_modules/b/words' > a/bin/a; chmod +x a/bin/a; ln -s ../a/bin/a .bin";
+    each(&GUARDED, script, |project| {
+        let call = format!("PATH=~/js/node_modules/.bin:$PATH {HAFT} call bash a");
+        assert_eq!(project.sh(&call), "ran\n");
+    });
+}
+
+#[test]
+fn a_linked_package_or_a_variable_that_is_missed_is_named() {
+    let script =
+        "mkdir -p ../lib node_modules; echo {} > ../lib/package.json; ln -s ../../lib node_modules";
+    each(&GUARDED, script, |project| {
+        let require = r#"test -e node_modules/lib/package.json || { echo "Cannot find module 'lib'"; exit 1; }"#;
+        let grant = format!("allow_read: [\"{}\"]", project.sh("echo -n ~/lib"));
+        project.refused(require, "failed", &grant);
+        project.refused("cat ../lib/package.json", "failed", &grant);
+        let call =
+            format!("DATABASE_URL=a {HAFT} call bash 'set -u; echo $DATABASE_URL' 2>&1 || true");
+        assert_has(project.sh(&call), "`DATABASE_URL`. They can name it in `sandbox.env`");
+    });
+}
+
+#[test]
+fn a_file_that_was_made_only_to_be_granted_is_not_left_behind() {
+    each(&GUARDED, "", |project| {
+        let command = "git config --global pull.ff only";
+        project.refused(command, "failed", "That takes `unsandboxed`");
+        let granted = json!({"command": format!("touch ~/a.txt; {command}"), "allow_write": ["~/.gitconfig.lock", "~/a.txt"]});
+        project.approve(&project.call("bash", granted.clone()));
+        project.call("bash", granted).assert_failed(1, "could not lock");
+        project.sh(&format!("{command}; test -e ~/a.txt"));
+    });
+}
+
+#[test]
 fn a_change_that_seems_meant_for_the_user_is_said_to_be_private() {
     each(&GUARDED, "mkdir -p ~/.local/bin ~/.config/haft", |project| {
         assert_has(
@@ -196,6 +257,8 @@ fn node_prints_nothing_on_our_account() {
     require_program("node");
     each(&GUARDED, "", |project| {
         assert_eq!(project.bash("node -e 'fetch; console.log(1)'"), "1\n");
+        let worker = "new (require('worker_threads').Worker)('console.log(2)', {eval: true})";
+        assert_eq!(project.bash(&format!("node -e \"{worker}\"")), "2\n");
     });
 }
 

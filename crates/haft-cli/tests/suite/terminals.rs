@@ -81,6 +81,9 @@ END"#;
 fn the_input_of_a_plain_job_can_be_ended() {
     each(&[Way::Plain], "", |project| {
         let mut client = project.serve();
+        // With no id, it is the job that is still running.
+        client.call("bash", json!({"command": "sleep 60", "background": true}));
+        job(&mut client, json!({"action": "kill"}));
         client.call("bash", json!({"command": "sort", "background": true}));
         job(&mut client, json!({"input": "b\na\n"}));
         assert_has(job(&mut client, json!({"input": "^D", "until": "b"})), "a\nb\n");

@@ -29,6 +29,12 @@ const MAX_NAMED: usize = 10;
 
 /// Gives notes for the model.
 pub(super) fn clean_up(view: &SandboxView) -> Vec<String> {
+    // An empty file can be in the way, as a lock file is.
+    for (path, made) in &view.placeholders {
+        if path.metadata().is_ok_and(|now| now.len() == 0 && now.modified().ok() == Some(*made)) {
+            _ = std::fs::remove_file(path);
+        }
+    }
     if view.is_guarded && !view.gate.has_written() {
         return Vec::new();
     }

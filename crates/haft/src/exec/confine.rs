@@ -5,11 +5,13 @@ use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, SystemTime},
 };
 
 use super::{
     Command, Confinement, Consent, Gate, Guarantees, HostFilter, Reach, Settings,
     clean_trees::CleanTrees,
+    environment::left_out_of,
     gate::{Credentials, Enclosing},
     path_scan::{PathScan, Scanner},
     tracked_secrets::TrackedSecrets,
@@ -70,7 +72,8 @@ pub(super) fn confine(
             _ => {}
         }
     }
-    let roots = roots(files)?;
+    let mut placeholders = Vec::new();
+    let roots = roots(files, &mut placeholders)?;
     if !credentials.is_empty() {
         prepare_for_credentials(env, &roots);
     }
@@ -163,6 +166,8 @@ pub(super) fn confine(
         line: command.line.clone(),
         cwd: cwd.to_owned(),
         roots,
+        placeholders,
+        withheld_variables: left_out_of(env),
         scan,
         tracked_secrets,
         gate,
@@ -301,8 +306,9 @@ fn forwarded_ports(files: &Files, is_guarded: bool) -> Vec<u16> {
     evaluator.rules.named_hosts().chain(approved).filter(is_open).filter_map(|it| it.port).collect()
 }
 
-/// The workspace, what rules open outside it, and what the call was granted.
-fn roots(files: &Files) -> Result<Vec<PathBuf>> {
+/// The workspace, what rules open outside it, and what the call was granted. Any file that has to be
+/// made for that is added to `placeholders`.
+fn roots(files: &Files, placeholders: &mut Vec<(PathBuf, SystemTime)>) -> Result<Vec<PathBuf>> {
     let evaluator = &files.evaluator;
     let mounts = files.mounts();
     let mut roots: Vec<PathBuf> = match evaluator.confined.last() {
@@ -339,7 +345,8 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
     for effect in files.grant.iter() {
         match effect {
             Effect::SandboxWrite { path } if is_outside(path) => {
-                create(path).map_err(|error| files.with_path(path, error.into()))?;
+                let made = create(path).map_err(|error| files.with_path(path, error.into()))?;
+                placeholders.extend(made.map(|time| (path.clone(), time)));
                 roots.push(path.clone());
             }
             // Nobody was asked about it, and granting all of it would show what is hidden there.
@@ -358,17 +365,21 @@ fn roots(files: &Files) -> Result<Vec<PathBuf>> {
 }
 
 /// Only what exists can be granted. A name such as `out.txt` or `.foorc` is taken for a file.
-fn create(path: &Path) -> std::io::Result<()> {
+/// For a new one of those, it gives a time that the first write will change.
+fn create(path: &Path) -> std::io::Result<Option<SystemTime>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_file = path.extension().is_some_and(|end| {
         end.as_bytes().iter().any(u8::is_ascii_alphabetic) && end != "d" && end != "git"
     }) || (name.starts_with('.') && name.ends_with("rc"));
     match path.parent().filter(|_| is_file) {
-        _ if path.symlink_metadata().is_ok() => Ok(()),
+        _ if path.symlink_metadata().is_ok() => Ok(None),
         Some(folder) => {
-            std::fs::create_dir_all(folder).and_then(|()| std::fs::File::create_new(path)).map(drop)
+            std::fs::create_dir_all(folder)?;
+            let file = std::fs::File::create_new(path)?;
+            file.set_modified(SystemTime::now() - Duration::from_secs(2))?;
+            file.metadata()?.modified().map(Some)
         }
-        None => std::fs::create_dir_all(path),
+        None => std::fs::create_dir_all(path).map(|()| None),
     }
 }
 

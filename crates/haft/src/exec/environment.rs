@@ -17,6 +17,7 @@ const KEPT: &str = "PATH HOME USER LOGNAME LANG LANGUAGE TZ EMAIL \
     GIT_SSL_CAINFO SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
     XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME \
     AR CC CFLAGS CPATH CPPFLAGS CXX CXXFLAGS LDFLAGS LD_LIBRARY_PATH LIBRARY_PATH MAKEFLAGS \
+    DJANGO_SETTINGS_MODULE FLASK_APP RACK_ENV RAILS_ENV \
     CLASSPATH M2_HOME PKG_CONFIG_PATH VIRTUAL_ENV WORKON_HOME \
     GOBIN GOCACHE GOENV GOFLAGS GOINSECURE GOMODCACHE GONOPROXY GONOSUMDB GOPATH GOPRIVATE GOPROXY \
     GOROOT GOSUMDB GOTOOLCHAIN";
@@ -31,7 +32,7 @@ const KEPT_FAMILIES: &str = "LC_ ASDF_ BUN_ BUNDLE_ CARGO_ CCACHE_ CGO_ CMAKE_ C
 const LEFT_OUT: &str = "AUTH CREDENTIAL KEY OTP PASS SECRET TOKEN PROXY CHANNEL_FD MANIFEST _PKG_";
 
 /// So that nothing waits for a person, or draws for one.
-const UNATTENDED: [(&str, &str); 11] = [
+const UNATTENDED: [(&str, &str); 13] = [
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PAGER", "cat"),
@@ -40,6 +41,8 @@ const UNATTENDED: [(&str, &str); 11] = [
     ("GIT_SEQUENCE_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
+    ("NODE_REPL_HISTORY", ""),
+    ("PYTHON_HISTORY", "/dev/null"),
     ("PYTHONUNBUFFERED", "1"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("npm_config_update_notifier", "false"),
@@ -59,6 +62,14 @@ pub(crate) fn environment(settings: &Settings, inherit_all: bool) -> Environment
         Some((name.into(), value.as_ref().map(OsString::from).or_else(|| std::env::var_os(name))?))
     }));
     env
+}
+
+/// The names of our variables that `env` lacks, but for those that the sandbox or a shell sets itself.
+pub(super) fn left_out_of(env: &Environment) -> Vec<String> {
+    let names = std::env::vars_os().filter(|(name, _)| !env.iter().any(|(own, _)| own == name));
+    let is_replaced =
+        |name: &str| ["SHELL", "TMPDIR"].contains(&name) || name.to_uppercase().ends_with("_PROXY");
+    names.filter_map(|(name, _)| name.into_string().ok()).filter(|it| !is_replaced(it)).collect()
 }
 
 /// What a sandboxed command gets of one of our variables.

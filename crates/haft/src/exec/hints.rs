@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Use,
-    refusals::{Refused, is_installed_program},
+    refusals::{Refused, is_installed},
     view::SandboxView,
 };
 use crate::{
@@ -23,6 +23,8 @@ const MAX_NAMED: usize = 10;
 
 /// How many of the paths that it could not reach are told, if its output names none of them.
 const MAX_SUSPECTS: usize = 2;
+
+const MANIFESTS: [&str; 5] = ["package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml"];
 
 const DNS_PORT: u16 = 53;
 
@@ -73,6 +75,8 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
             Refused::Outside { path, wanted } if is_named(&path, output) => {
                 hints.push(outside(view, &path, wanted))
             }
+            // Programs look for their own files there, and the user's programs have made the same.
+            Refused::Outside { path, .. } if is_elsewhere_in_tmp(view, &path) => {}
             Refused::Outside { path, wanted } => suspects.push((wanted != Use::Read, path, wanted)),
         }
     }
@@ -89,8 +93,14 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
             },
         );
     }
+    if has_failed {
+        hints.extend(withheld_variable(view, output));
+    }
     if hints.is_empty() {
-        hints.extend(unseen(view, output).map(|path| outside(view, &path, Use::Read)));
+        let linked = || has_failed.then(|| linked_package(view, output))?;
+        hints.extend(
+            unseen(view, output).or_else(linked).map(|path| outside(view, &path, Use::Read)),
+        );
     }
     if hints.is_empty() && has_failed {
         suspects.sort_by_key(|(writes, ..)| *writes);
@@ -117,14 +127,37 @@ pub(super) fn hints(view: &SandboxView, output: &str, has_failed: bool) -> Vec<S
 /// installed a program for them.
 fn layered(view: &SandboxView) -> Option<String> {
     let is_a_cache = |path: &Path| path.iter().any(|name| name == ".cache");
-    let is_meant = |path: &PathBuf| {
-        is_installed_program(path) || (is_named(path, &view.line) && !is_a_cache(path))
-    };
+    let is_meant =
+        |path: &PathBuf| is_installed(path) || (is_named(path, &view.line) && !is_a_cache(path));
     let path = view.gate.refusals.take_layered().into_iter().rfind(is_meant)?;
     Some(format!(
         "`{}` has changed only for your commands. To change the user's own, use `allow_write`.",
         view.files.show(&path)
     ))
+}
+
+fn is_elsewhere_in_tmp(view: &SandboxView, path: &Path) -> bool {
+    path.starts_with(path::TMP) && path.iter().nth(2) != view.cwd.iter().nth(2)
+}
+
+fn withheld_variable(view: &SandboxView, output: &str) -> Option<String> {
+    let mut words = output.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let is_withheld =
+        |word: &&str| word.len() > 3 && view.withheld_variables.iter().any(|it| it == word);
+    Some(format!(
+        "The sandbox leaves out the user's `{}`. They can name it in `sandbox.env`, in haft's config.",
+        words.find(is_withheld)?
+    ))
+}
+
+/// The folder outside that a missing Node package is a link to.
+fn linked_package(view: &SandboxView, output: &str) -> Option<PathBuf> {
+    let quoted = output.lines().filter(|it| it.contains("find") || it.contains("resolve"));
+    let names = quoted.filter_map(|line| line.split(['\'', '"']).nth(1));
+    let packages = view.cwd.join("node_modules");
+    let mut links = names.flat_map(|name| Path::new(name).ancestors()).map(|it| packages.join(it));
+    let is_closed = |target: &PathBuf| view.scan.reach(target).is_none();
+    links.find_map(|link| link.is_symlink().then(|| link.canonicalize().ok())?.filter(is_closed))
 }
 
 fn is_named(path: &Path, output: &str) -> bool {
@@ -165,7 +198,11 @@ fn outside(view: &SandboxView, path: &Path, wanted: Use) -> String {
         folder.components().count() > 2 && std::env::home_dir().is_none_or(|home| home != *folder)
     };
     let takes_folder = matches!(wanted, Use::Create | Use::Remove);
-    let grant = path.parent().filter(|_| takes_folder).filter(is_small).unwrap_or(path);
+    let folder = path.parent().filter(|_| takes_folder).filter(is_small);
+    // One file of another project is of little use.
+    let is_a_project = |folder: &&Path| MANIFESTS.iter().any(|name| folder.join(name).exists());
+    let apart = path.ancestors().take_while(|it| is_small(it) && !view.cwd.starts_with(it));
+    let grant = folder.or(apart.filter(|_| !writes).find(is_a_project)).unwrap_or(path);
     let access = if writes { Access::Command } else { Access::Read };
     let findings =
         files.evaluator.decide_path(&ResolvedPath::plain(grant.to_owned(), grant.is_dir()), access);
@@ -173,6 +210,11 @@ fn outside(view: &SandboxView, path: &Path, wanted: Use) -> String {
     match findings.iter().find(|finding| finding.verdict == Verdict::Deny) {
         Some(denied) => {
             format!("The sandbox blocked `{name}`. {}", denied.sentence(files.evaluator.cwd()))
+        }
+        None if wanted == Use::Create && folder.is_none() && name.ends_with(".lock") => {
+            format!(
+                "`{name}` cannot be granted without its whole folder. That takes `unsandboxed`."
+            )
         }
         None => {
             format!("`{name}` is outside what the sandbox grants. {}", to_ask(view, grant, writes))

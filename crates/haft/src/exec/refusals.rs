@@ -65,7 +65,8 @@ impl Refusals {
     pub(crate) fn note_outside(&self, path: &Path, wanted: Use) {
         // Runtimes look at these to size themselves, and Python saves bytecode wherever it can.
         let is_routine = ["/sys", "/dev"].iter().any(|folder| path.starts_with(folder))
-            || path.iter().any(|name| name == "__pycache__");
+            || path.iter().any(|name| name == "__pycache__")
+            || path.as_os_str().as_encoded_bytes().ends_with(b"_history");
         if !is_routine {
             self.note(Refused::Outside { path: path.to_owned(), wanted });
         }
@@ -91,7 +92,7 @@ impl Refusals {
         let mut all = self.layered.lock();
         if all.len() < MAX_KEPT {
             all.push(path.to_owned());
-        } else if is_installed_program(path) {
+        } else if is_installed(path) {
             all[MAX_KEPT - 1] = path.to_owned();
         }
     }
@@ -118,7 +119,11 @@ impl Refusals {
     }
 }
 
-pub(super) fn is_installed_program(path: &Path) -> bool {
+/// Whether `path` is a program on the user's path, or a package in one of their Python environments.
+pub(super) fn is_installed(path: &Path) -> bool {
+    if path.extension().is_some_and(|end| end == "dist-info") {
+        return path.parent().is_some_and(|it| it.ends_with("site-packages") && it.exists());
+    }
     let is_on_the_path = |folder: &Path| {
         std::env::var_os("PATH")
             .is_some_and(|all| std::env::split_paths(&all).any(|it| it == folder))

@@ -43,6 +43,11 @@ impl KeptRule {
         &self.caller
     }
 
+    /// Whether it opens a secret file, which it does only to commands.
+    pub fn is_only_for_commands(&self) -> bool {
+        self.question.cause == Cause::Secret
+    }
+
     fn covers(&self, other: &KeptRule) -> bool {
         self.workspace == other.workspace
             && self.caller == other.caller

@@ -25,10 +25,15 @@ use crate::{
 /// How often a job that waits for an answer looks whether it has been killed.
 const JOB_POLL: Duration = Duration::from_millis(100);
 
-/// Gets a reviewer's approval, and adds it to what the call has been granted.
-pub(super) async fn approve(call: &Arc<CallState>, need: &Need) -> Result<()> {
+/// Gets a reviewer's approval, and adds it to what the call has been granted. `line` is its command,
+/// if it has one.
+pub(super) async fn approve(
+    call: &Arc<CallState>,
+    need: &Need,
+    line: Option<String>,
+) -> Result<()> {
     if !need.is_met(&call.files()) {
-        ask(call, need, String::new()).await?;
+        ask(call, need, line.unwrap_or_default()).await?;
     }
     if let Some(files) = &mut call.state.lock().files {
         Arc::make_mut(&mut files.grant).approved.push(need.question());
@@ -151,10 +156,11 @@ impl Asker {
     fn ask_the_call(&self, need: &Need) -> Option<Result<()>> {
         let call = self.call.upgrade().filter(|call| !call.cancel.is_cancelled())?;
         let need = need.clone();
+        let line = self.line.clone();
         let (answer, answered) = mpsc::channel();
         self.executor.spawn(async move {
             tokio::select! {
-                result = approve(&call, &need) => drop(answer.send(result)),
+                result = approve(&call, &need, line) => drop(answer.send(result)),
                 () = call.cancel.cancelled() => {}
             }
         });

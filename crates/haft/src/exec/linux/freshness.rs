@@ -2,6 +2,7 @@
 //! user's version shows.
 
 use std::{
+    collections::VecDeque,
     ffi::OsStr,
     fs::Metadata,
     os::{
@@ -27,6 +28,12 @@ use crate::{
 
 /// The kernel's mark on a folder that was removed and made again, so that none of the user's shows.
 const OPAQUE: &str = "user.overlay.opaque";
+
+/// Folders in which a mixture of the user's entries and the layer's would be two versions of a package.
+const INDIVISIBLE: [&str; 2] = ["site-packages", "node_modules"];
+
+/// How many entries of a folder that a command has removed are watched, nearest first.
+const MAX_BELOW: usize = 5000;
 
 #[derive(Default)]
 pub(super) struct Freshness {
@@ -63,7 +70,10 @@ impl Walk<'_> {
     /// `folder` is the layer's for `path`. A job may be putting links there, so it goes by handles.
     fn folder(&mut self, folder: &OwnedFd, path: &Path) {
         self.watched.push((path.to_owned(), last_change(path)));
-        for own in paths_in(format!("/proc/self/fd/{}", folder.as_raw_fd()).as_ref()) {
+        let link = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        // The kernel's whiteouts are all one file, whose own times say nothing.
+        let last_removal = link.metadata().and_then(|it| it.modified()).ok();
+        for own in paths_in(&link) {
             let (Some(name), Ok(found)) = (own.file_name(), own.symlink_metadata()) else {
                 continue;
             };
@@ -80,22 +90,27 @@ impl Walk<'_> {
                 continue;
             };
             let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let made = match self.layer.look(&path) {
+                Layered::Removed => last_removal,
+                _ => found.created().ok(),
+            };
+            let made = made.unwrap_or_else(|| changed(&found));
             if found.is_dir() && users.is_dir() && !has_mark(OPAQUE) {
-                if let Ok(inner) = fs::openat(folder, name, flags, Mode::empty()) {
+                if INDIVISIBLE.iter().any(|it| name == *it) && changed(&users) > made {
+                    self.remove(folder, name);
+                } else if let Ok(inner) = fs::openat(folder, name, flags, Mode::empty()) {
                     self.folder(&inner, &path);
                 }
-            } else if is_a_mount_point(found.mode()) || changed(&users) > self.made(&path, &found) {
+                continue;
+            }
+            let covered = with_all_below(path, &users);
+            if is_a_mount_point(found.mode()) || covered.iter().any(|(_, time)| *time > Some(made))
+            {
                 self.remove(folder, name);
             } else {
-                self.watched.push((path, Some(changed(&users))));
+                self.watched.extend(covered);
             }
         }
-    }
-
-    /// When the layer came to have what it has at `path`. The kernel's whiteouts are all one file.
-    fn made(&self, path: &Path, found: &Metadata) -> SystemTime {
-        let born = found.created().ok().filter(|_| self.layer.look(path) != Layered::Removed);
-        born.unwrap_or_else(|| changed(found))
     }
 
     /// The parts of a database go together.
@@ -106,6 +121,21 @@ impl Walk<'_> {
             }
         }
     }
+}
+
+/// A path of the user's and what lies below it, each with the time of its last change.
+fn with_all_below(path: PathBuf, found: &Metadata) -> Vec<(PathBuf, Option<SystemTime>)> {
+    let mut all = vec![(path.clone(), Some(changed(found)))];
+    let mut folders = VecDeque::from_iter(found.is_dir().then_some(path));
+    while let Some(folder) = folders.pop_front() {
+        for path in paths_in(&folder).into_iter().take(MAX_BELOW.saturating_sub(all.len())) {
+            let Ok(found) = path.symlink_metadata() else { continue };
+            folders.extend(found.is_dir().then(|| path.clone()));
+            all.push((path, Some(changed(&found))));
+        }
+        folders.retain(|_| all.len() < MAX_BELOW);
+    }
+    all
 }
 
 fn last_change(path: &Path) -> Option<SystemTime> {

@@ -24,11 +24,19 @@ kill $!
 "#;
 
 /// Node 22 warns that its support for proxies is experimental. It has an option against that, but an
-/// older Node would not start with it.
+/// older Node would not start with it. A worker thread warns before it has loaded this.
 const PRELOAD_SCRIPT: &str = r#"if (process.versions.node.startsWith("22.")) {
   const emit = process.emit;
   process.emit = function (name, event) {
     return name === "warning" && event.code === "UNDICI-EHPA" ? false : emit.apply(this, arguments);
+  };
+  const threads = require("worker_threads");
+  threads.Worker = class Worker extends threads.Worker {
+    constructor(file, options = {}) {
+      const env = options.env ?? process.env;
+      const NODE_OPTIONS = `${env.NODE_OPTIONS ?? ""} --disable-warning=UNDICI-EHPA`;
+      super(file, typeof env === "object" ? { ...options, env: { ...env, NODE_OPTIONS } } : options);
+    }
   };
 }
 "#;

@@ -40,6 +40,9 @@ const SHARED: [(&str, &str, Purpose); 5] = [
     ("XDG_STATE_HOME", ".local/state", Purpose::Settings),
 ];
 
+/// Where Yarn has its cache if it is run by root.
+const ROOTS_CACHES: &str = "/usr/local/share/.cache";
+
 /// Variables that name a folder which a toolchain installs into.
 const STORES: &str = "CARGO_HOME CCACHE_DIR CONDA_PREFIX GEM_HOME GOCACHE GOMODCACHE GRADLE_USER_HOME \
     NPM_CONFIG_CACHE PIP_CACHE_DIR PNPM_HOME POETRY_CACHE_DIR POETRY_VIRTUALENVS_PATH PRE_COMMIT_HOME \
@@ -201,6 +204,9 @@ fn find_stores(
         let places = home.map(|home| home.join(usual)).into_iter().chain(path_in(env, variable));
         wanted.extend(places.map(|path| (path, purpose)));
     }
+    if rustix::process::geteuid().is_root() {
+        wanted.push((ROOTS_CACHES.into(), Purpose::Caches));
+    }
     // Some keep a program's folder on a larger disk, or among their dotfiles.
     let shared = wanted.iter().flat_map(|(folder, _)| paths_in(folder));
     let linked = Vec::from_iter(shared.filter(|path| is_known(path) && path.is_symlink()));
@@ -295,6 +301,9 @@ fn links_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// The folders that the programs in one folder of `PATH` are likely to need.
 fn installation(folder: &Path) -> Vec<PathBuf> {
+    if let Some(packages) = folder.parent().filter(|_| folder.ends_with("node_modules/.bin")) {
+        return vec![packages.to_owned()];
+    }
     let manager =
         folder.ancestors().find(|above| MANAGERS.split(' ').any(|name| above.ends_with(name)));
     let Some(prefix) = folder.parent().filter(|_| manager.is_none() && folder.ends_with("bin"))

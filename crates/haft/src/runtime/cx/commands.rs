@@ -91,7 +91,7 @@ impl Cx {
         for deferred in self.call.caller.deferred_questions(&command.line) {
             let own = deferred.clone();
             if self.files(move |files| Ok(own.still_stands(files))).await? {
-                Box::pin(midway::approve(&self.call, &deferred)).await?;
+                Box::pin(midway::approve(&self.call, &deferred, None)).await?;
             }
         }
         loop {

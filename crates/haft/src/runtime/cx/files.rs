@@ -105,7 +105,7 @@ impl Cx {
                 }
                 Attempt::Wants(effects, preview) => self.request_with(effects, preview).await?,
                 Attempt::Loses(lost) => {
-                    Box::pin(midway::approve(&self.call, &Need::Loss(lost))).await?
+                    Box::pin(midway::approve(&self.call, &Need::Loss(lost), None)).await?
                 }
             }
         }

@@ -84,7 +84,9 @@ impl Tool for JobTool {
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         let jobs = cx.caller_state().jobs.all();
-        let (id, job) = match (args.action(), args.id, &jobs[..]) {
+        let running = Vec::from_iter(jobs.iter().filter(|(_, job)| !job.status().ended).cloned());
+        let likely = if running.is_empty() { &jobs } else { &running };
+        let (id, job) = match (args.action(), args.id, &likely[..]) {
             (Action::List, ..) => return Ok(list(&jobs)),
             (_, None, [only]) => only.clone(),
             (_, id, _) => {
