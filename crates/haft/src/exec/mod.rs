@@ -44,6 +44,8 @@ use std::sync::Arc;
 
 #[cfg(all(target_os = "linux", feature = "commands"))]
 pub use self::linux::Sandbox;
+#[allow(unused_imports, reason = "for the Linux sandbox, and for guests")]
+pub(crate) use self::monitor::Server;
 pub use self::{
     command::Command,
     executor::{Confinement, Executor, Exit, Guarantees, Handle, Launch, Process},
@@ -59,7 +61,7 @@ pub(crate) use self::{
     jobs::{JobSlot, Jobs},
     launch::{Launched, Launcher, Launching},
     log::Log,
-    monitor::{Monitor, OwnServer, Server},
+    monitor::{Monitor, OwnServer},
     reach::Use,
     refusals::Refusals,
     report::Finished,

@@ -26,6 +26,7 @@ pub(crate) trait Monitor: Send + Sync {
     fn connect(&self, server: SocketAddr) -> Result<OwnedFd>;
 
     /// Opens a port of the sandbox on this machine's loopback, until the command ends.
+    #[allow(dead_code, reason = "for the command tools")]
     fn publish(&self, port: u16) -> Result<()>;
 }
 

@@ -20,9 +20,11 @@ use std::{
 
 use parking_lot::Mutex;
 
+#[cfg(all(target_os = "linux", feature = "commands"))]
+pub(crate) use self::stores::Stores;
 pub(crate) use self::{
     links::Links,
-    stores::{Store, Stores},
+    stores::Store,
     toolchains::{Toolchains, trusted, value},
     view::View,
 };
