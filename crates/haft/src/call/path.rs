@@ -3,7 +3,7 @@
 use std::{
     cmp::Ordering,
     ffi::OsStr,
-    os::unix::ffi::OsStrExt,
+    os::{fd::AsRawFd, unix::ffi::OsStrExt},
     path::{Component, Path, PathBuf},
 };
 
@@ -162,6 +162,11 @@ pub(crate) mod stored {
             Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
         })
     }
+}
+
+/// A path by which this process can name the very file that it has open, on Linux.
+pub(crate) fn own_link(handle: &impl AsRawFd) -> String {
+    format!("/proc/self/fd/{}", handle.as_raw_fd())
 }
 
 /// The real path of something on this machine that need not exist yet.

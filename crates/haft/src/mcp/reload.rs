@@ -1,11 +1,11 @@
 //! Following a config file while a server runs.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use crate::{Error, Result};
+use crate::{Error, Result, store::Stamp};
 
 /// How often the file is looked at while no request comes.
 const POLL: Duration = Duration::from_secs(1);
@@ -13,9 +13,6 @@ const POLL: Duration = Duration::from_secs(1);
 /// A file has to stay the same for this long before it is read. An editor empties it first, and an
 /// empty config has no rules.
 const SETTLING: Duration = Duration::from_millis(100);
-
-/// A file's inode, size and time of change, or `None` if it is not there.
-type Stamp = Option<[i64; 4]>;
 
 /// Holds each request back until the file, as it is then, has been applied. Clones share the state.
 #[doc(hidden)]
@@ -25,8 +22,8 @@ pub struct Reload(Arc<State>);
 #[derive(Debug)]
 struct State {
     file: PathBuf,
-    /// The version that was last applied, or found to be broken.
-    seen: watch::Sender<Stamp>,
+    /// The version that was last applied, or found to be broken. It is `None` if there was no file.
+    seen: watch::Sender<Option<Stamp>>,
     is_wanted: Notify,
     /// What is wrong with that version, until a client has been told.
     problem: Mutex<Option<String>>,
@@ -35,14 +32,8 @@ struct State {
 impl Reload {
     /// To be made before the file is first read. It need not exist.
     pub fn new(file: PathBuf) -> Reload {
-        let state = State {
-            file,
-            seen: watch::Sender::new(None),
-            is_wanted: Notify::new(),
-            problem: Mutex::default(),
-        };
-        state.seen.send_replace(state.stamp());
-        Reload(Arc::new(state))
+        let seen = watch::Sender::new(Stamp::at(&file));
+        Reload(Arc::new(State { file, seen, is_wanted: Notify::new(), problem: Mutex::default() }))
     }
 
     /// Calls `apply` after each change, and `tell` with what to say of that. It never returns, and
@@ -70,7 +61,7 @@ impl Reload {
     pub(super) async fn catch_up(&self) {
         let state = &*self.0;
         let mut seen = state.seen.subscribe();
-        if *seen.borrow_and_update() != state.stamp() {
+        if *seen.borrow_and_update() != Stamp::at(&state.file) {
             state.is_wanted.notify_one();
             _ = tokio::time::timeout(10 * POLL, seen.changed()).await;
         }
@@ -82,20 +73,15 @@ impl Reload {
 }
 
 impl State {
-    fn stamp(&self) -> Stamp {
-        let found = self.file.metadata().ok()?;
-        Some([found.ino() as i64, found.size() as i64, found.ctime(), found.ctime_nsec()])
-    }
-
-    async fn next_version(&self) -> Stamp {
+    async fn next_version(&self) -> Option<Stamp> {
         loop {
-            let stamp = self.stamp();
+            let stamp = Stamp::at(&self.file);
             if *self.seen.borrow() == stamp {
                 _ = tokio::time::timeout(POLL, self.is_wanted.notified()).await;
                 continue;
             }
             tokio::time::sleep(SETTLING).await;
-            if self.stamp() == stamp {
+            if Stamp::at(&self.file) == stamp {
                 return stamp;
             }
         }

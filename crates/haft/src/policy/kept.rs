@@ -6,7 +6,7 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, MetadataExt},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Question, WorkspacePaths};
-use crate::{Error, Result};
+use crate::{Error, Result, store::Stamp};
 
 const FILE: &str = "rules.json";
 
@@ -66,8 +66,8 @@ pub(crate) struct KeptRules {
 
 #[derive(Default)]
 struct Loaded {
-    /// The file's inode, size and time, if there was one.
-    stamp: Option<[i64; 4]>,
+    /// The file's, if there was one.
+    stamp: Option<Stamp>,
     rules: Vec<KeptRule>,
 }
 
@@ -114,9 +114,7 @@ impl KeptRules {
     /// Reads the file again if it has changed. While it cannot be read, it grants nothing.
     fn refresh(&self) -> Result<()> {
         let Some(file) = self.state_dir.as_ref().map(|dir| dir.join(FILE)) else { return Ok(()) };
-        let found = file.metadata().ok();
-        let stamp =
-            found.map(|it| [it.ino() as i64, it.size() as i64, it.mtime(), it.mtime_nsec()]);
+        let stamp = Stamp::at(&file);
         if self.loaded.lock().stamp == stamp {
             return Ok(());
         }

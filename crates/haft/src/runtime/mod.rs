@@ -227,6 +227,10 @@ impl Runtime {
         !is_always_denied(&self.0.rules.read(), spec)
     }
 
+    fn offers_named(&self, name: &str) -> bool {
+        self.0.catalog.listed().any(|spec| spec.name() == name && self.offers(spec))
+    }
+
     pub(crate) fn offered_in(&self, scope: &Scope) -> Vec<Arc<Spec>> {
         scope.tools.iter().filter(|spec| self.offers(spec)).cloned().collect()
     }

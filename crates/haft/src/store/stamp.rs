@@ -1,6 +1,9 @@
 //! What the kernel says of a file, as a cheap way to tell that it has changed.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
 use rustix::fs::{FileType, Stat};
 
@@ -45,6 +48,11 @@ impl Stamp {
     #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn of_file(file: &std::fs::File) -> Option<Stamp> {
         rustix::fs::fstat(file).ok().map(|stat| Stamp::of(&stat))
+    }
+
+    /// That of what a path on this machine leads to, if anything.
+    pub(crate) fn at(path: &Path) -> Option<Stamp> {
+        rustix::fs::stat(path).ok().map(|stat| Stamp::of(&stat))
     }
 
     pub(crate) fn kind(&self) -> Kind {

@@ -15,7 +15,7 @@ use super::{
     control::Control,
     freshness::Freshness,
     layers::folder_in,
-    wire::{Overlay, Request, STAGE},
+    wire::{Overlay, Request},
 };
 use crate::{
     call::path::{LAYER_FOLDER, below},
@@ -118,7 +118,7 @@ impl Caches {
             let is_mounted = is_ready && helper.ask(&Request::Mount(overlay), &[]).is_ok();
             self.overlays.insert(store.clone(), is_mounted.then_some(number));
         }
-        self.overlays[store].map(|number| Path::new(STAGE).join("cache").join(number.to_string()))
+        self.overlays[store].map(Overlay::target)
     }
 
     /// Removes idle slots, oldest first, until all are within `quota`. Says whether this one is over

@@ -5,10 +5,7 @@ use std::{
     collections::VecDeque,
     ffi::OsStr,
     fs::Metadata,
-    os::{
-        fd::{AsRawFd, OwnedFd},
-        unix::fs::MetadataExt,
-    },
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -17,6 +14,7 @@ use rustix::fs::{self, CWD, Mode, OFlags};
 
 use super::layers::{ORIGIN, existing_folder_in};
 use crate::{
+    call::path::own_link,
     journal::databases,
     policy::machine::Stores,
     store::{
@@ -70,7 +68,7 @@ impl Walk<'_> {
     /// `folder` is the layer's for `path`. A job may be putting links there, so it goes by handles.
     fn folder(&mut self, folder: &OwnedFd, path: &Path) {
         self.watched.push((path.to_owned(), last_change(path)));
-        let link = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        let link = PathBuf::from(own_link(folder));
         // The kernel's whiteouts are all one file, whose own times say nothing.
         let last_removal = link.metadata().and_then(|it| it.modified()).ok();
         for own in paths_in(&link) {

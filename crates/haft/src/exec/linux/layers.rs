@@ -5,10 +5,7 @@ use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
     fs::File,
-    os::{
-        fd::{AsRawFd, OwnedFd},
-        unix::ffi::OsStrExt,
-    },
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::Path,
 };
 
@@ -21,7 +18,10 @@ use rustix::{
 };
 
 use crate::{
-    call::{path::parent, random_id},
+    call::{
+        path::{own_link, parent},
+        random_id,
+    },
     store::{Layer, layer::is_whiteout},
 };
 
@@ -88,8 +88,7 @@ pub(super) fn copy_up(layer: &Layer, path: &Path, keeps_content: bool) -> io::Re
 
 /// Copies what is in the file behind a handle, and its times.
 pub(super) fn copy_content(from: &OwnedFd, found: &Stat, mut to: &File) -> io::Result<()> {
-    let copied = File::open(format!("/proc/self/fd/{}", from.as_raw_fd()))
-        .and_then(|mut from| std::io::copy(&mut from, &mut to));
+    let copied = File::open(own_link(from)).and_then(|mut from| std::io::copy(&mut from, &mut to));
     copied.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
     let time = |seconds: i64, rest| Timespec { tv_sec: seconds, tv_nsec: rest as _ };
     let last_access = time(found.st_atime, found.st_atime_nsec);
@@ -100,7 +99,7 @@ pub(super) fn copy_content(from: &OwnedFd, found: &Stat, mut to: &File) -> io::R
 /// To be called when a file has been renamed to `path`, where it is no copy of the user's.
 pub(super) fn forget_origin(layer: &Layer, path: &Path) {
     if let Ok(file) = handle(&layer.place_of(path)) {
-        _ = fs::removexattr(format!("/proc/self/fd/{}", file.as_raw_fd()), ORIGIN);
+        _ = fs::removexattr(own_link(&file), ORIGIN);
     }
 }
 

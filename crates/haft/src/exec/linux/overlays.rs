@@ -1,18 +1,14 @@
 //! The helper's side of the package stores: an overlay for each, mounted in its stage.
 
-use std::{
-    ffi::CString,
-    fs, io,
-    os::fd::AsRawFd,
-    path::{Path, PathBuf},
-};
+use std::{ffi::CString, fs, io, path::PathBuf};
 
 use rustix::{
     fs::{CWD, FileType, Mode, OFlags, ResolveFlags},
     mount::{MountFlags, UnmountFlags, mount, mount_remount, unmount},
 };
 
-use super::wire::{Overlay, STAGE};
+use super::wire::Overlay;
+use crate::call::path::own_link;
 
 const FLAGS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
@@ -22,7 +18,7 @@ pub(super) struct Overlays(Vec<PathBuf>);
 impl Overlays {
     pub(super) fn mount(&mut self, overlay: Overlay) -> io::Result<()> {
         let Overlay { number, lower, hidden, upper, work } = overlay;
-        let target = target(number);
+        let target = Overlay::target(number);
         // It lies between the two, and has a whiteout for each thing that is hidden.
         let mask = target.with_extension("mask");
         fs::create_dir(&target)?;
@@ -38,8 +34,7 @@ impl Overlays {
             rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
         };
         let folders = [open(mask.into())?, open(lower)?, open(upper)?, open(work)?];
-        let [mask, lower, upper, work] =
-            folders.each_ref().map(|fd| format!("/proc/self/fd/{}", fd.as_raw_fd()));
+        let [mask, lower, upper, work] = folders.each_ref().map(own_link);
         // Without `volatile`, each unmount would wait for the whole disk to be flushed.
         let options = format!(
             "lowerdir={mask}:{lower},upperdir={upper},workdir={work},userxattr,index=off,volatile"
@@ -57,7 +52,7 @@ impl Overlays {
 
     /// Commands that are running keep it.
     pub(super) fn unmount(&mut self, number: usize) -> io::Result<()> {
-        let target = target(number);
+        let target = Overlay::target(number);
         self.0.retain(|mounted| *mounted != target);
         unmount(&target, UnmountFlags::DETACH)?;
         fs::remove_dir_all(target.with_extension("mask"))
@@ -68,8 +63,4 @@ impl Overlays {
     pub(super) fn refresh(&self) -> io::Result<()> {
         Ok(self.0.iter().try_for_each(|target| mount_remount(target, FLAGS, ""))?)
     }
-}
-
-fn target(number: usize) -> PathBuf {
-    Path::new(STAGE).join("cache").join(number.to_string())
 }

@@ -18,7 +18,7 @@ use rustix::{
 };
 
 use super::wire::{STAGE, Step};
-use crate::{exec::Reach, store::layer::MOUNT_POINT};
+use crate::{call::path::own_link, exec::Reach, store::layer::MOUNT_POINT};
 
 const FOLDER: Mode = Mode::from_raw_mode(0o755);
 
@@ -76,7 +76,7 @@ impl Root {
                 let target = self.mount_point(inside(path), true)?;
                 mount(
                     "tmpfs",
-                    format!("/proc/self/fd/{}", target.as_raw_fd()),
+                    own_link(&target),
                     "tmpfs",
                     MountFlags::NOSUID | MountFlags::NODEV,
                     c"mode=755",

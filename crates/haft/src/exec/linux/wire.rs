@@ -8,6 +8,7 @@ use std::{
         fd::{BorrowedFd, OwnedFd},
         unix::net::UnixStream,
     },
+    path::{Path, PathBuf},
 };
 
 use rustix::net::{
@@ -53,6 +54,13 @@ pub(super) struct Overlay {
     pub(super) hidden: Vec<OsString>,
     pub(super) upper: OsString,
     pub(super) work: OsString,
+}
+
+impl Overlay {
+    /// Where the one of that number is mounted.
+    pub(super) fn target(number: usize) -> PathBuf {
+        Path::new(STAGE).join("cache").join(number.to_string())
+    }
 }
 
 /// The number is 0 unless the request gives one.

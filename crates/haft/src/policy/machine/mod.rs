@@ -12,7 +12,6 @@ mod view;
 
 use std::{
     ffi::OsString,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::{Duration, Instant},
@@ -28,7 +27,7 @@ pub(crate) use self::{
     toolchains::{Toolchains, trusted, value},
     view::View,
 };
-use crate::store::Mounts;
+use crate::store::{Mounts, Stamp};
 
 /// Of two entries with one name, the later counts.
 pub(crate) type Environment = Vec<(OsString, OsString)>;
@@ -56,11 +55,9 @@ struct Found {
     env: Environment,
     when: Instant,
     /// Each of the folders that it depends on.
-    stamps: Vec<(PathBuf, Stamp)>,
+    stamps: Vec<(PathBuf, Option<Stamp>)>,
     toolchains: Arc<Toolchains>,
 }
-
-type Stamp = Option<(u64, i64, i64)>;
 
 impl Machine {
     pub(super) fn new(mounts: Arc<Mounts>) -> Machine {
@@ -74,19 +71,15 @@ impl Machine {
         let is_current = |it: &&Found| {
             it.env == *env
                 && it.when.elapsed() < MAX_AGE
-                && it.stamps.iter().all(|(path, then)| stamp(path) == *then)
+                && it.stamps.iter().all(|(path, then)| Stamp::at(path) == *then)
         };
         if let Some(known) = found.as_ref().filter(is_current) {
             return known.toolchains.clone();
         }
         let mut stamps = Vec::new();
-        let mut depends_on = |path: &Path| stamps.push((path.to_owned(), stamp(path)));
+        let mut depends_on = |path: &Path| stamps.push((path.to_owned(), Stamp::at(path)));
         let toolchains = Arc::new(Toolchains::find(env, &self.mounts, &mut depends_on));
         let env = env.clone();
         found.insert(Found { env, when: Instant::now(), stamps, toolchains }).toolchains.clone()
     }
-}
-
-fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()))
 }

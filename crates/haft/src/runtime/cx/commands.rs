@@ -45,8 +45,8 @@ impl Cx {
 
     /// How long the call may keep its client waiting, if the rest of its work can be a job's.
     pub(crate) fn reply_time(&self) -> Option<Duration> {
-        let has_jobs = self.call.runtime.tools().any(|spec| spec.name() == "job");
-        (self.call.replies_early && has_jobs).then(|| self.limits().reply_time)
+        let can_reply_early = self.call.replies_early && self.call.runtime.offers_named("job");
+        can_reply_early.then(|| self.limits().reply_time)
     }
 
     /// Does `work`, which takes a command's output. Meanwhile the caller's jobs can ask their

@@ -60,10 +60,8 @@ pub(super) fn set_mode(root: BorrowedFd<'_>, path: &Path, mode: Mode) -> io::Res
         // This kind of handle needs no permission, but only its name in `/proc` takes a mode.
         #[cfg(target_os = "linux")]
         Err(Errno::ACCESS) => {
-            use std::os::fd::AsRawFd;
-
             let handle = beneath(root, path, OFlags::PATH)?;
-            fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)
+            fs::chmod(crate::call::path::own_link(&handle), mode)
         }
         opened => fs::fchmod(opened?, mode),
     }

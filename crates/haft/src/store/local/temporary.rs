@@ -15,7 +15,7 @@ use std::{
     collections::BTreeSet,
     ffi::{OsStr, OsString},
     fs::File,
-    os::fd::{AsRawFd, BorrowedFd},
+    os::fd::BorrowedFd,
     sync::LazyLock,
     thread,
     time::{Duration, Instant},
@@ -105,7 +105,7 @@ impl<'a> Temporary<'a> {
     }
 
     fn link(&self, name: &OsStr) -> io::Result<()> {
-        let handle = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        let handle = crate::call::path::own_link(&self.file);
         fs::linkat(fs::CWD, handle, self.folder, name, AtFlags::SYMLINK_FOLLOW)
     }
 

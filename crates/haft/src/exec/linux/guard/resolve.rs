@@ -7,7 +7,7 @@
 use std::{
     ffi::{OsStr, OsString},
     os::{
-        fd::{AsFd, AsRawFd, OwnedFd},
+        fd::{AsFd, OwnedFd},
         unix::ffi::{OsStrExt, OsStringExt},
     },
     path::{Component, Path, PathBuf},
@@ -25,7 +25,7 @@ use super::{
     task::{Task, closed},
 };
 use crate::{
-    call::path::{normalize, parent},
+    call::path::{normalize, own_link, parent},
     exec::linux::{
         family::is_descendant,
         layers::{self, copy_up, folder_in},
@@ -368,10 +368,6 @@ fn names_a_folder(path: &Path) -> bool {
 fn names(path: &Path) -> Vec<OsString> {
     let counts = |part: &Component<'_>| matches!(part, Component::Normal(_) | Component::ParentDir);
     path.components().rev().filter(counts).map(|part| part.as_os_str().to_owned()).collect()
-}
-
-pub(super) fn own_link(handle: &impl AsRawFd) -> String {
-    format!("/proc/self/fd/{}", handle.as_raw_fd())
 }
 
 /// Where a link in `/proc` says that it leads.

@@ -14,15 +14,10 @@ use rustix::{
     io::{self, Errno},
 };
 
-use super::{
-    Guard,
-    notices::Reply,
-    open::reopen,
-    places::Place,
-    resolve::{Object, own_link},
-};
+use super::{Guard, notices::Reply, open::reopen, places::Place, resolve::Object};
 use crate::{
     Error,
+    call::path::own_link,
     exec::{Reach, Use},
     policy::names::MAX_SETTINGS,
 };

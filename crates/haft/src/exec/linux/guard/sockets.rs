@@ -26,9 +26,10 @@ use rustix::{
 use super::{
     Guard,
     notices::{Reply, check},
-    resolve::{At, Last, own_link},
+    resolve::{At, Last},
 };
 use crate::{
+    call::path::own_link,
     exec::{
         Use,
         linux::{belongings::Server, family::Family, ports::machine_serves},

@@ -7,7 +7,8 @@ use rustix::{
     io::{self, Errno},
 };
 
-use super::{Guard, resolve::own_link, task::Task};
+use super::{Guard, task::Task};
+use crate::call::path::own_link;
 
 /// The kernel applies ours as well to what we make.
 static OUR_UMASK: LazyLock<u32> = LazyLock::new(|| {
