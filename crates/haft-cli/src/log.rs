@@ -118,24 +118,9 @@ fn began(record: &Record) -> Timestamp {
 }
 
 fn object(record: &Record) -> Value {
-    json!({
-        "id": record.id,
-        "parent": record.parent,
-        "time": began(record).to_string(),
-        "caller": record.caller,
-        "conversation": record.conversation,
-        "turn": record.turn,
-        "tool": record.tool,
-        "arguments": record.arguments,
-        "decision": record.decision,
-        "approval": record.approval,
-        "outcome": record.outcome,
-        "message": record.message,
-        "duration_ms": record.duration.map(|duration| duration.as_micros() as f64 / 1e3),
-        "files": record.files,
-        "exact": record.is_exact,
-        "undone_by": record.undone_by,
-    })
+    let mut object = json!(record);
+    object["time"] = began(record).to_string().into();
+    object
 }
 
 fn lines(record: &Record, zone: &TimeZone) -> String {

@@ -8,7 +8,10 @@ use std::{
 };
 
 use etcetera::BaseStrategy;
-use haft::{Builder, Config, Runtime, Telemetry, agent::Provider, journal::Storage, policy::Mode};
+use haft::{
+    Builder, Config, Runtime, Telemetry, agent::Provider, journal::Storage, mcp::Opening,
+    policy::Mode,
+};
 use tracing_subscriber::{
     filter::{LevelFilter, Targets},
     layer::SubscriberExt,
@@ -208,10 +211,27 @@ impl Setup {
         Ok(self.builder_and_model(root, &OPT_IN)?.0)
     }
 
+    /// Like [`builder`](Setup::builder). With no `--root`, the host's mounts are the whole workspace.
+    pub(crate) fn builder_for_a_host(&self, host: &Opening) -> Result<Builder> {
+        if !host.has_mounts() {
+            self.check_root()?;
+        }
+        Ok(self.assemble(None, &OPT_IN, Some(host))?.0)
+    }
+
     pub(crate) fn builder_and_model(
         &self,
         root: Option<&Path>,
         opt_in: &[&str],
+    ) -> Result<(Builder, Option<Provider>)> {
+        self.assemble(root, opt_in, None)
+    }
+
+    fn assemble(
+        &self,
+        root: Option<&Path>,
+        opt_in: &[&str],
+        host: Option<&Opening>,
     ) -> Result<(Builder, Option<Provider>)> {
         let options = &self.options;
         let is_given = root.is_some();
@@ -222,11 +242,14 @@ impl Setup {
         let has_guest = config.as_ref().is_some_and(Config::has_guest);
         let is_chosen = is_given || (options.root.is_some() && !has_guest);
         let whole = config.as_ref().filter(|it| !is_chosen && it.is_whole_workspace());
-        if whole.is_none() {
+        let has_root = whole.is_none() && (is_chosen || !host.is_some_and(Opening::has_mounts));
+        if has_root {
             builder = builder.workspace(root);
         }
         // With no local folder, not even the journal's copies reach the disk unless a flag says so.
-        let keeps_state = whole.is_none_or(Config::has_local_folder)
+        let keeps_state = has_root
+            || whole.is_some_and(Config::has_local_folder)
+            || host.is_some_and(Opening::has_lasting_mounts)
             || has_guest
             || options.state_dir.is_some()
             || matches!(options.journal, Some(Storage::Disk | Storage::Durable));

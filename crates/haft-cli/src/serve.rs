@@ -8,7 +8,7 @@ use std::{
 use haft::{
     Config, Error, ErrorKind,
     journal::Storage,
-    mcp::{Reload, Server, http},
+    mcp::{Opening, Reload, Server, http, serve_embedded},
 };
 use tokio::sync::oneshot;
 
@@ -22,12 +22,16 @@ pub(crate) struct Serve {
     /// The conversation of the calls that name none [default: a new one]
     #[arg(long, value_name = "NAME", conflicts_with = "http")]
     conversation: Option<String>,
+    /// Serve the program that has started haft as its host, as the Python and TypeScript packages do
+    #[arg(long, conflicts_with = "http")]
+    embedded: bool,
 }
 
 impl Serve {
     pub(crate) fn run(&self, setup: &Setup) -> Result {
         match &self.http {
             Some(address) => over_http(setup, address),
+            None if self.embedded => embedded(setup, self.conversation.as_deref()),
             None => on_stdio(setup, self.conversation.as_deref()),
         }
     }
@@ -65,6 +69,28 @@ fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
         runtime.shutdown().await;
         served.map_err(|error| Failure::Failed(error.to_string()))
     })
+}
+
+fn embedded(setup: &Setup, conversation: Option<&str>) -> Result {
+    let mut opened = None;
+    let open = async |opening: Opening| {
+        let builder = setup.builder_for_a_host(&opening).map_err(into_error)?;
+        let build = tokio::task::spawn_blocking(move || opening.apply(builder)?.build());
+        let runtime = build.await.map_err(|error| Error::failed(error.to_string()))??;
+        setup.imports.start_briefly(std::slice::from_ref(&runtime)).await;
+        let server = Server::new(opened.insert(runtime).clone());
+        Ok(conversation.into_iter().fold(server, Server::conversation))
+    };
+    let served = setup.block_on(async {
+        tokio::select! {
+            served = serve_embedded(open) => served.map_err(usage),
+            () = interruption()? => Ok(()),
+        }
+    });
+    if let Some(runtime) = opened {
+        setup.block_on(runtime.shutdown());
+    }
+    served
 }
 
 fn over_http(setup: &Setup, address: &str) -> Result {

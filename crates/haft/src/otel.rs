@@ -5,12 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use opentelemetry::{
     Context, KeyValue,
     metrics::{Histogram, MeterProvider},
+    propagation::TextMapPropagator,
     trace::{Span as _, SpanKind, Status, TraceContextExt, Tracer as _, TracerProvider},
 };
 use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::{
     Resource,
     metrics::SdkMeterProvider,
+    propagation::TraceContextPropagator,
     trace::{SdkTracer, SdkTracerProvider, Span},
 };
 use parking_lot::Mutex;
@@ -118,6 +120,11 @@ impl Listener for Telemetry {
                     text("haft.caller", event.caller()),
                 ]);
                 let mut context = Context::current();
+                if let Some(header) = event.trace_parent {
+                    let carrier = HashMap::from([("traceparent".to_owned(), header.to_owned())]);
+                    context =
+                        TraceContextPropagator::new().extract_with_context(&context, &carrier);
+                }
                 if let Some(parent) = parent.and_then(|parent| open.get(&parent)) {
                     context = context.with_remote_span_context(parent.span_context().clone());
                 }

@@ -54,6 +54,50 @@ impl fmt::Display for ErrorKind {
     }
 }
 
+/// What POSIX calls a failure, for a program that uses the workspace as it would a file system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Errno {
+    #[serde(rename = "ENOENT")]
+    Missing,
+    #[serde(rename = "EEXIST")]
+    Exists,
+    #[serde(rename = "EISDIR")]
+    IsAFolder,
+    #[serde(rename = "ENOTDIR")]
+    NotAFolder,
+    #[serde(rename = "ENOTEMPTY")]
+    NotEmpty,
+    #[serde(rename = "ELOOP")]
+    Loop,
+    #[serde(rename = "EACCES")]
+    Access,
+    #[serde(rename = "EROFS")]
+    ReadOnly,
+    #[serde(rename = "ENOSPC")]
+    NoSpace,
+    #[serde(rename = "ENAMETOOLONG")]
+    NameTooLong,
+    #[serde(rename = "EINVAL")]
+    Invalid,
+}
+
+impl Errno {
+    fn of(kind: io::ErrorKind) -> Option<Errno> {
+        Some(match kind {
+            io::ErrorKind::NotFound => Errno::Missing,
+            io::ErrorKind::AlreadyExists => Errno::Exists,
+            io::ErrorKind::IsADirectory => Errno::IsAFolder,
+            io::ErrorKind::NotADirectory => Errno::NotAFolder,
+            io::ErrorKind::DirectoryNotEmpty => Errno::NotEmpty,
+            io::ErrorKind::PermissionDenied => Errno::Access,
+            io::ErrorKind::ReadOnlyFilesystem => Errno::ReadOnly,
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Errno::NoSpace,
+            io::ErrorKind::InvalidFilename => Errno::NameTooLong,
+            _ => return None,
+        })
+    }
+}
+
 /// A failure: a kind for programs, a message for the model and a source for the operator.
 ///
 /// A good message says what was wrong and what to try next.
@@ -63,6 +107,7 @@ pub struct Error(Box<Inner>);
 #[derive(Clone)]
 struct Inner {
     kind: ErrorKind,
+    errno: Option<Errno>,
     message: String,
     data: Option<Value>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -71,7 +116,13 @@ struct Inner {
 impl Error {
     /// Makes an error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error(Box::new(Inner { kind, message: message.into(), data: None, source: None }))
+        Error(Box::new(Inner {
+            kind,
+            errno: None,
+            message: message.into(),
+            data: None,
+            source: None,
+        }))
     }
 
     /// Makes an [`ErrorKind::InvalidArguments`] error.
@@ -149,6 +200,16 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_errno(mut self, errno: impl Into<Option<Errno>>) -> Error {
+        self.0.errno = errno.into();
+        self
+    }
+
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) fn errno(&self) -> Option<Errno> {
+        self.0.errno
+    }
+
     /// Adds a sentence to the message.
     pub(crate) fn with_hint(mut self, advice: impl fmt::Display) -> Error {
         self.0.message = format!("{} {advice}", self.0.message);
@@ -205,7 +266,7 @@ impl From<io::Error> for Error {
             io::ErrorKind::TimedOut => ErrorKind::Timeout,
             _ => ErrorKind::Failed,
         };
-        Error::new(kind, format!("{error}.")).with_source(error)
+        Error::new(kind, format!("{error}.")).with_errno(Errno::of(error.kind())).with_source(error)
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Limits {
     pub argument_bytes: usize,
     /// Bytes that one call may add to a file: 10 MiB. Copying is not limited.
     pub write_bytes: usize,
+    /// Bytes of a file that a program writes through an SDK: 2 GiB.
+    pub upload_bytes: usize,
     /// Bytes of a file that is loaded whole, as for an edit: 256 MiB.
     pub file_bytes: usize,
     /// Entries that one call may list, find, copy, move or delete: 1,000,000.
@@ -73,6 +75,8 @@ pub struct Limits {
     pub reply_time: Duration,
     /// How long a reviewer has to answer: 10 minutes.
     pub approval_timeout: Duration,
+    /// How long a policy or a store that is written with an SDK has to answer: 30 seconds.
+    pub callback_timeout: Duration,
     /// Calls that run at once: 64. The rest wait.
     pub concurrent_calls: usize,
     /// Calls that may be running or waiting: 10,000. More are refused.
@@ -105,6 +109,7 @@ impl Default for Limits {
             media_bytes: 5 * MIB,
             argument_bytes: 32 * MIB,
             write_bytes: 10 * MIB,
+            upload_bytes: 2048 * MIB,
             file_bytes: 256 * MIB,
             entries: 1_000_000,
             index_bytes: 256 * MIB,
@@ -121,6 +126,7 @@ impl Default for Limits {
             timeout: Duration::from_secs(120),
             reply_time: Duration::from_secs(50),
             approval_timeout: Duration::from_secs(600),
+            callback_timeout: Duration::from_secs(30),
             concurrent_calls: 64,
             pending_calls: 10_000,
             call_depth: 16,

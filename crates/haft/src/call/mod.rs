@@ -26,7 +26,7 @@ pub use self::{
     spec::Spec,
     task_plan::{StepStatus, TaskPlan},
 };
-pub(crate) use self::{effect::GitNeed, spec::Need};
+pub(crate) use self::{effect::GitNeed, error::Errno, spec::Need};
 
 /// The caller of a call that names none.
 pub(crate) const DEFAULT_CALLER: &str = "local";
@@ -40,6 +40,8 @@ pub struct Call {
     pub(crate) caller: Option<String>,
     pub(crate) conversation: Option<String>,
     pub(crate) turn: Option<String>,
+    /// The span that it is a part of, as W3C's `traceparent` gives one.
+    pub(crate) trace_parent: Option<String>,
     /// Whether the client that makes it may approve only what stays within the workspace.
     pub(crate) client_stays_inside: bool,
     /// Whether that client may give up on a call that takes long.
@@ -65,6 +67,7 @@ impl Call {
             caller: None,
             conversation: None,
             turn: None,
+            trace_parent: None,
             client_stays_inside: false,
             replies_early: false,
             cancel: None,

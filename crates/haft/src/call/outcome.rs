@@ -25,6 +25,19 @@ impl Outcome {
         Outcome { id, tool, result: Err(error), duration: Duration::ZERO, stopped: false }
     }
 
+    /// Adds a remark after the text, whether the call succeeded or not.
+    #[allow(dead_code, reason = "for the MCP server")]
+    pub(crate) fn add_note(&mut self, note: &str) {
+        self.result = match std::mem::replace(&mut self.result, Ok(Output::default())) {
+            Ok(output) => {
+                let mut output = output.unfolded().with_note(note);
+                output.fold_notes();
+                Ok(output)
+            }
+            Err(error) => Err(error.with_note(note)),
+        };
+    }
+
     /// The id of the call.
     pub fn id(&self) -> &str {
         &self.id

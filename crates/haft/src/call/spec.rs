@@ -39,6 +39,8 @@ pub struct Spec {
     /// Whether the tool has what it needs. If not, its name is known but it is never listed.
     pub(crate) ready: bool,
     pub(crate) need: Need,
+    /// Whether a client runs it, which has no way to the workspace but its `Cx`.
+    pub(crate) runs_elsewhere: bool,
     /// Other spellings of arguments, as pairs of the spelling and the argument.
     pub(crate) aliases: Vec<(String, String)>,
     /// The schemas of arguments that are accepted but not advertised.
@@ -83,6 +85,7 @@ impl Spec {
             timeout: None,
             ready: true,
             need: Need::Nothing,
+            runs_elsewhere: false,
             aliases: Vec::new(),
             unlisted: Map::new(),
             ignored: &[],

@@ -50,7 +50,7 @@ limit_keys! {
         response_bytes, redirects, page_chars, page_cache_bytes,
         agent_turns, context_tokens, model_retries, helpers, helper_depth,
         output_bytes, output_lines, line_chars, media_bytes, argument_bytes, write_bytes,
-        file_bytes, entries, index_bytes, saved_bytes, journal_bytes, undo_file_bytes,
+        upload_bytes, file_bytes, entries, index_bytes, saved_bytes, journal_bytes, undo_file_bytes,
         concurrent_calls, pending_calls, call_depth;
-    times: timeout, reply_time, approval_timeout, request_timeout, page_cache_time;
+    times: timeout, reply_time, approval_timeout, callback_timeout, request_timeout, page_cache_time;
 }

@@ -31,7 +31,6 @@ pub(crate) struct Invocation {
 
 impl Invocation {
     /// For a program that is talked to, so that its standard error has to be kept apart.
-    #[allow(dead_code, reason = "for the command tools")]
     pub(crate) fn with_streams_apart(command: Command, has_input: bool) -> Invocation {
         Invocation { command, has_input, merges_output: false, reports_stages: false }
     }

@@ -61,6 +61,10 @@ pub(crate) struct Status {
 }
 
 impl Status {
+    fn has_failed_by_itself(&self) -> bool {
+        self.exit.is_some_and(|it| it.code != 0) && !self.killed && self.failure.is_none()
+    }
+
     pub(super) fn take_in(&mut self, Aftermath { notes, failure, .. }: Aftermath) {
         self.notes = notes;
         self.notes.extend(failure.as_ref().map(|error| error.message().to_owned()));
@@ -296,6 +300,17 @@ impl Job {
         (log.path().to_owned(), Position { offset: log.written, unfinished: log.pending() })
     }
 
+    /// What the sandbox has refused, as far as that bears on the output. It blocks.
+    pub(crate) fn hints(&self, bytes: usize) -> Vec<String> {
+        let (path, end) = self.extent();
+        // With no log, there is still what the sandbox knows by itself.
+        let text = log::show(&path, 0..end.offset, bytes, usize::MAX, false).map(|(text, _)| text);
+        (self.hints)(
+            &(text.unwrap_or_default() + &end.unfinished),
+            self.status().has_failed_by_itself(),
+        )
+    }
+
     /// The output that the caller has not been shown, and notes on it, within `bytes` together.
     pub(crate) fn take_output(&self, bytes: usize, lines: usize) -> Result<(String, Vec<String>)> {
         let mut shown = self.shown.lock();
@@ -322,10 +337,7 @@ impl Job {
             }
             shown => shown?,
         };
-        let has_failed = status.exit.is_some_and(|it| it.code != 0)
-            && !status.killed
-            && status.failure.is_none();
-        let mut notes = (self.hints)(&text, has_failed);
+        let mut notes = (self.hints)(&text, status.has_failed_by_itself());
         let log = path.display();
         let the_rest = |how| match how {
             Shown::Whole => None,

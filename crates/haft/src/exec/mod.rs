@@ -35,6 +35,8 @@ pub(crate) mod report;
 pub(crate) mod role;
 pub(crate) mod running;
 mod settings;
+#[allow(dead_code, reason = "for programs")]
+pub(crate) mod tap;
 mod terminal;
 mod tracked_secrets;
 mod view;

@@ -50,6 +50,14 @@ pub(crate) struct Report {
     pub(crate) failure: Option<ErrorKind>,
 }
 
+/// How a command ended, for a program, which has taken its output already.
+pub(crate) struct Ending {
+    pub(crate) code: Option<i32>,
+    /// How it has failed, other than by its exit code. The notes say why.
+    pub(crate) failure: Option<ErrorKind>,
+    pub(crate) notes: Vec<String>,
+}
+
 impl Report {
     pub(crate) fn into_result(mut self) -> Result<Output> {
         let Some(kind) = self.failure else { return Ok(self.output) };
@@ -71,7 +79,7 @@ impl Finished {
 
     /// The output within `bytes`, notes included. It blocks.
     pub(crate) fn report(&self, bytes: usize, limits: &Limits) -> Result<Report> {
-        let code = self.status.exit.map(|exit| exit.code).filter(|_| !self.was_cut_short());
+        let code = self.code();
         let mut notes = self.notes(code, limits);
         let (ports, listens) =
             if self.status.ended { Default::default() } else { self.job.ports() };
@@ -94,14 +102,37 @@ impl Finished {
             data["job"] = id.into();
             data["ports"] = ports.into();
         }
-        let failure = match code {
-            _ if self.status.failure.is_some() => self.status.failure,
-            _ if self.waited == Waited::Insists => Some(ErrorKind::ApprovalRequired),
-            _ if self.was_cut_short() => Some(ErrorKind::Timeout),
-            None | Some(0) => None,
-            Some(_) => Some(ErrorKind::Failed),
-        };
+        let failure =
+            self.failure().or(code.filter(|code| *code != 0).and(Some(ErrorKind::Failed)));
         Ok(Report { output: Output::text(text).with_notes(notes).with_data(data), failure })
+    }
+
+    /// It blocks.
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) fn ending(&self, limits: &Limits) -> Ending {
+        let mut notes = match self.waited {
+            Waited::TimedOut(limit) => [
+                vec![format!("The command was stopped after {limit:?}.")],
+                self.status.notes.clone(),
+            ]
+            .concat(),
+            // The exit code needs no note.
+            _ => self.notes(self.code().and(Some(0)), limits),
+        };
+        notes.extend(self.job.hints(limits.command_room()));
+        Ending { code: self.code(), failure: self.failure(), notes }
+    }
+
+    fn code(&self) -> Option<i32> {
+        self.status.exit.map(|exit| exit.code).filter(|_| !self.was_cut_short())
+    }
+
+    fn failure(&self) -> Option<ErrorKind> {
+        self.status.failure.or(match self.waited {
+            Waited::Insists => Some(ErrorKind::ApprovalRequired),
+            Waited::TimedOut(_) => Some(ErrorKind::Timeout),
+            _ => None,
+        })
     }
 
     fn was_cut_short(&self) -> bool {

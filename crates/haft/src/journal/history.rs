@@ -7,6 +7,7 @@ use std::{
 };
 
 use rusqlite::{Connection, params};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{
@@ -19,7 +20,9 @@ use super::{
 use crate::Result;
 
 /// A call, as the journal has it.
-#[derive(Clone, Debug)]
+///
+/// It serialises with `time` in seconds since 1970, `duration_ms` and `exact`.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Record {
     /// The call's id.
@@ -27,6 +30,7 @@ pub struct Record {
     /// The id of the call that made this one.
     pub parent: Option<String>,
     /// When it began.
+    #[serde(serialize_with = "seconds")]
     pub time: SystemTime,
     /// Who made it.
     pub caller: String,
@@ -47,20 +51,34 @@ pub struct Record {
     /// The beginning of its error's message.
     pub message: Option<String>,
     /// How long it took.
+    #[serde(rename = "duration_ms", serialize_with = "milliseconds")]
     pub duration: Option<Duration>,
     /// What it changed.
     pub files: Vec<FileChange>,
     /// Whether `files` is just what it did. It is not where haft could only compare the workspace
     /// before and after, or could not record at all.
+    #[serde(rename = "exact")]
     pub is_exact: bool,
     /// The id of the undo that took it back, unless that has been undone in turn.
     pub undone_by: Option<String>,
+}
+
+fn seconds<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    time.duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs_f64()
+        .serialize(serializer)
+}
+
+fn milliseconds<S: Serializer>(time: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.as_micros() as f64 / 1e3).serialize(serializer)
 }
 
 impl Journal {
     /// The latest calls, newest first.
     pub(crate) fn history(
         &self,
+        caller: Option<&str>,
         most: usize,
         only_changes: bool,
         cwd: &Path,
@@ -69,8 +87,9 @@ impl Journal {
         self.db.read(|sql| {
             let undone = undone(sql)?;
             let query =
-                "SELECT * FROM calls WHERE NOT ? OR changed IS NOT NULL ORDER BY key DESC LIMIT ?";
-            sql.rows(query, params![only_changes, i64::try_from(most).unwrap_or(-1)], |row| {
+                "SELECT * FROM calls WHERE (?1 IS NULL OR caller = ?1) AND (NOT ?2 OR changed IS NOT NULL)
+                ORDER BY key DESC LIMIT ?3";
+            sql.rows(query, params![caller, only_changes, i64::try_from(most).unwrap_or(-1)], |row| {
                 let key = CallKey(row.get("key")?);
                 let duration: Option<i64> = row.get("duration")?;
                 Ok(Record {

@@ -39,8 +39,8 @@ fn approval(ask: &Ask) -> Value {
             },
             "reason": {
                 "type": "string",
-                "title": "Reason to refuse",
-                "description": "Leave it empty to approve. Any text refuses the call, and goes to the model.",
+                "title": "Reason",
+                "description": "For `refuse`: what the model is told.",
             },
         },
     })
@@ -72,8 +72,12 @@ pub(super) fn answer(ask: &Ask, reply: &ElicitResult) -> Answer {
 impl Filled {
     fn answer(self, ask: &Ask) -> Option<Answer> {
         let given = |field: Option<String>| field.filter(|text| !text.trim().is_empty());
-        let decision = self.decision.unwrap_or("approve".into()).trim().to_lowercase();
-        match (&*decision, given(self.arguments), given(self.reason)) {
+        let arguments = given(self.arguments);
+        let reason = given(self.reason);
+        // Whoever gives a reason and no decision has not said yes.
+        let unsaid = if reason.is_some() && arguments.is_none() { "refuse" } else { "approve" };
+        let decision = given(self.decision).unwrap_or(unsaid.into()).trim().to_lowercase();
+        match (&*decision, arguments, reason) {
             ("stop", ..) => Some(Answer::Stop),
             ("refuse", _, reason) => Some(Answer::refuse(reason.unwrap_or_default())),
             // Whoever typed an edit does not want the original, whatever the first field says.
@@ -87,11 +91,10 @@ impl Filled {
                 arguments.as_object_mut()?.extend(changes);
                 Some(Answer::edit(arguments))
             }
-            // Nor does anyone give a reason for a yes.
+            ("approve", None, _) => Some(Answer::Approve),
+            ("remember", None, _) => Some(Answer::Remember),
+            ("always", None, _) => Some(Answer::Always),
             (_, None, Some(reason)) => Some(Answer::refuse(reason)),
-            ("approve", None, None) => Some(Answer::Approve),
-            ("remember", None, None) => Some(Answer::Remember),
-            ("always", None, None) => Some(Answer::Always),
             _ => None,
         }
     }

@@ -64,12 +64,7 @@ impl Handler {
     fn with_news(&self, mut outcome: Outcome) -> Outcome {
         let reload = self.server.reload.as_ref().filter(|_| !self.server.has_token);
         if let Some(problem) = reload.and_then(Reload::take_problem) {
-            let note = self.server.runtime.masked(&format!("Tell the user: {problem}"));
-            outcome.result = outcome.result.map_err(|error| error.with_note(&note)).map(|output| {
-                let mut output = output.unfolded().with_note(&note);
-                output.fold_notes();
-                output
-            });
+            outcome.add_note(&self.server.runtime.masked(&format!("Tell the user: {problem}")));
         }
         outcome
     }
@@ -216,6 +211,8 @@ impl ServerHandler for Handler {
         call.client_stays_inside = self.server.has_token && self.server.asks_client.is_none();
         call.replies_early = true;
         call.turn = label(&context, "haft/turn")?;
+        // One that is malformed is ignored, as its standard says.
+        call.trace_parent = label(&context, "traceparent").unwrap_or_default();
         let round = async {
             let _permit = match self.admit(&cancel).await {
                 Ok(permit) => permit,

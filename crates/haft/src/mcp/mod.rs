@@ -14,6 +14,7 @@ mod form;
 mod handler;
 #[cfg(feature = "mcp-http")]
 pub mod http;
+mod program;
 mod reload;
 mod rounds;
 mod stdio;
@@ -23,16 +24,17 @@ use std::io::{Read, Write, stdin, stdout};
 
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
-pub use self::reload::Reload;
 use self::{
     handler::Handler,
     stdio::{Lines, Stream},
 };
+pub use self::{program::Opening, reload::Reload, stdio::serve_embedded};
 use crate::{Error, Result, Runtime, call::DEFAULT_CALLER};
 
 /// An MCP server, for every revision of the protocol from 2024-11-05 to 2026-07-28.
 ///
-/// Unless the runtime has an approver of its own, approvals go to the client as forms.
+/// Unless the runtime has an approver of its own, approvals go to the client as forms. It also answers
+/// the `haft/…` methods, with which the Python and TypeScript packages connect.
 #[derive(Clone, Debug)]
 pub struct Server {
     runtime: Runtime,
@@ -125,7 +127,7 @@ impl Server {
     ) -> Result<()> {
         self.conversation.get_or_insert_with(crate::call::random_id);
         let limits = self.runtime.limits();
-        let (lines, writer) = Lines::open(input, output, limits)?;
+        let (lines, writer) = Lines::open(input, output, &self)?;
         let throttle = lines.throttle(limits);
         let served = match Handler::new(self, Some(throttle))?.serve(lines).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| error.to_string()),

@@ -26,8 +26,8 @@ use crate::{
     runtime::Hooks,
 };
 
-/// The name of the form among a result's input requests.
-const FORM: &str = "approval";
+/// How much of an ask's key goes into the name of its form.
+const KEY_IN_NAME: usize = 16;
 
 /// How many tokens may be waiting. Past that, the oldest is void.
 const MAX_WAITING: usize = 1000;
@@ -132,14 +132,14 @@ impl Rounds {
                     return Round::Finished(Outcome::refused(call, Rounds::invalid_token()));
                 }
                 Some(Some(Next::Repeat { key, mut earlier })) => {
-                    if let Some(reply) = reply(FORM) {
+                    if let Some(reply) = reply(&approval_name(&key)) {
                         earlier.push((key, reply));
                     }
                     RunningCall::new(runtime, call, earlier)
                 }
                 Some(Some(Next::Resume(running, live))) => {
                     let PendingAsk { ask, answer } = *live;
-                    let reply = reply(ask.name.as_deref().unwrap_or(FORM));
+                    let reply = reply(&form_name(&ask));
                     _ = answer.send(reply.map_or(Answer::Unanswered, |r| form::answer(&ask, &r)));
                     running
                 }
@@ -186,8 +186,7 @@ impl Rounds {
         let binding = binding(request);
         let options = SealOptions::new().associated_data(&binding).ttl(self.lifetime);
         let token = self.codec.seal_with(ask.id.as_bytes(), &options);
-        let name = ask.name.as_deref().unwrap_or(FORM);
-        Some(InputRequiredResult::new(Some([(name.to_owned(), form)].into()), Some(token)))
+        Some(InputRequiredResult::new(Some([(form_name(ask), form)].into()), Some(token)))
     }
 
     fn keep(&self, nonce: String, next: Next) {
@@ -208,6 +207,17 @@ impl Rounds {
     }
 }
 
+/// The name of an ask's form among a result's input requests.
+fn form_name(ask: &Ask) -> String {
+    ask.name.clone().unwrap_or_else(|| approval_name(&ask.key))
+}
+
+/// Some clients keep answers by this name, and give them again when a run resumes. So it differs
+/// whenever what is to be approved does.
+fn approval_name(key: &str) -> String {
+    format!("approval-{}", key.get(..KEY_IN_NAME).unwrap_or(key))
+}
+
 /// What a token is bound to: the tool and its arguments.
 fn binding(request: &CallToolRequestParams) -> [u8; 32] {
     let mut call = serde_json::json!([request.name, request.arguments]);
@@ -225,7 +235,11 @@ impl RunningCall {
             deferred: Mutex::default(),
             listener: Mutex::default(),
         });
-        let hooks = Hooks { approver: Some(replay.clone()), listener: Some(replay.clone()) };
+        let hooks = Hooks {
+            approver: Some(replay.clone()),
+            listener: Some(replay.clone()),
+            ..Hooks::default()
+        };
         let runtime = runtime.clone();
         let call = call.with_cancel(&cancel);
         let outcome = Box::pin(async move { runtime.call_with(call, hooks).await });

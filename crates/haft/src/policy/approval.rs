@@ -57,6 +57,14 @@ pub struct Ask {
     /// Whether the call has done nothing yet, so that it could end now and be made again.
     #[serde(skip)]
     pub(crate) repeatable: bool,
+    /// Whether the tool had been started by then, so that deciding the call afresh would not raise it.
+    #[serde(skip)]
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) is_midway: bool,
+    /// Whether it is beyond what the call's client may approve, or see.
+    #[serde(skip)]
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) is_the_operators: bool,
     pub(crate) call_id: String,
     pub(crate) caller: Arc<str>,
     pub(crate) tool: Arc<str>,

@@ -1,9 +1,10 @@
 //! Policies that the host writes in Rust.
 
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::Verdict;
-use crate::{Effects, Spec};
+use crate::{Effects, Result, Spec};
 
 /// A check of your own on every call. A closure is one.
 ///
@@ -32,6 +33,11 @@ impl<F: Fn(&Request<'_>) -> Decision + Send + Sync + 'static> Policy for F {
     fn decide(&self, request: &Request<'_>) -> Decision {
         self(request)
     }
+}
+
+/// A policy in another process, whose answer has to be waited for.
+pub(crate) trait AsyncPolicy: Send + Sync {
+    fn decide(&self, request: &Request<'_>) -> BoxFuture<'static, Result<Decision>>;
 }
 
 /// A call that is waiting for a [`Decision`].

@@ -21,6 +21,7 @@ mod secret_files;
 mod sticky;
 mod terminal;
 
+pub(crate) use self::custom::AsyncPolicy;
 pub use self::{
     approval::{Answer, Approver, Ask},
     broker::{Broker, BrokerEvent, BrokerEvents},

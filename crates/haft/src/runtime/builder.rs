@@ -87,6 +87,8 @@ pub struct Builder {
     pub(crate) discovery: Option<Discovery>,
     executor: Option<Arc<dyn Executor>>,
     pub(crate) sandbox: Settings,
+    /// Whether the host may run commands even if no tool that is listed does.
+    pub(crate) has_host_commands: bool,
 }
 
 opaque!(Builder);
@@ -371,8 +373,8 @@ impl Builder {
             names.check(&rules)?;
         }
         let (own, filter) = self.choose(mounts, servers)?;
-        let has_commands =
-            own.iter().any(|(it, is_listed)| *is_listed && matches!(it.spec().need, Need::Disk));
+        let has_commands = self.has_host_commands
+            || own.iter().any(|(it, is_listed)| *is_listed && matches!(it.spec().need, Need::Disk));
         if has_commands && mounts.find(&paths.cwd).is_some_and(|mount| mount.on_disk) {
             paths.machine.commands.get_or_init(|| launcher.describe(&paths.cwd));
         }

@@ -37,9 +37,6 @@ pub(super) enum Origin {
     },
     /// A running tool.
     Nested(Arc<CallState>),
-    /// The host itself, with a tool that no caller can name. There is nobody to ask but the host.
-    #[allow(dead_code, reason = "for the journal")]
-    Host(Arc<Registered>),
 }
 
 pub(super) struct CallState {
@@ -64,12 +61,15 @@ pub(super) struct CallState {
     pub(super) client_stays_inside: bool,
     /// Whether its client may give up on a call that takes long.
     pub(super) replies_early: bool,
-    is_the_hosts: bool,
+    /// The span that it is a part of, unless it is its parent's.
+    pub(super) trace_parent: Option<String>,
     /// Cancelled once the call has ended, however it did, and with its parent's.
     pub(super) cancel: Cancel,
     pub(super) arrived: Instant,
     pub(super) clock: Arc<Clock>,
     pub(super) commit_lock: CommitLock,
+    /// Held while the tool requests more. Two requests at once would each wait for the other's lease.
+    pub(super) requesting: tokio::sync::Mutex<()>,
     pub(super) state: Mutex<State>,
 }
 
@@ -114,20 +114,17 @@ pub(super) struct State {
 
 impl CallState {
     pub(super) fn new(runtime: &Runtime, call: Call, origin: Origin) -> CallState {
-        let is_the_hosts = matches!(origin, Origin::Host(_));
-        let tool = match &origin {
-            Origin::Host(tool) => Some(tool.clone()),
-            Origin::Batch { batch, .. } if !batch.offers(&call.tool) => None,
-            Origin::Nested(parent) if let Some(index) = call.step => {
-                parent.tool.as_ref().and_then(|tool| tool.steps.get(index).cloned())
-            }
-            _ => runtime.0.catalog.get(&call.tool).cloned(),
-        };
         let (hooks, batch, parent) = match origin {
-            Origin::Host(_) => (Hooks::default(), None, None),
             Origin::Alone(hooks) => (hooks, None, None),
             Origin::Batch { batch, parent } => (batch.hooks.clone(), Some(batch), parent),
             Origin::Nested(parent) => (parent.hooks.clone(), None, Some(parent)),
+        };
+        let tool = match (&batch, &parent, call.step) {
+            (Some(batch), ..) if !batch.offers(&call.tool) => None,
+            (None, Some(parent), Some(index)) => {
+                parent.tool.as_ref().and_then(|tool| tool.steps.get(index).cloned())
+            }
+            _ => hooks.tools.get(&call.tool).or_else(|| runtime.0.catalog.get(&call.tool)).cloned(),
         };
         let above = parent.as_deref();
         let caller = match above {
@@ -156,7 +153,8 @@ impl CallState {
             caller,
             batch,
             hooks,
-            is_the_hosts,
+            trace_parent: call.trace_parent,
+            requesting: Default::default(),
             cancel: cancel.map_or_else(Cancel::new, Cancel::child),
             arrived: Instant::now(),
             clock: Arc::new(Clock::start(above.map(|parent| parent.clock.clone()))),
@@ -213,7 +211,7 @@ impl CallState {
     pub(super) fn grant(&self) -> Grant {
         match &self.state.lock().files {
             Some(files) => Grant::clone(&files.grant),
-            None => Grant { is_the_hosts: self.is_the_hosts, ..Grant::default() },
+            None => Grant { is_the_hosts: self.hooks.is_the_hosts, ..Grant::default() },
         }
     }
 
@@ -343,7 +341,7 @@ impl CallState {
 }
 
 /// Runs `work` where it may block. `who` is blamed if it panics.
-pub(super) async fn on_a_thread<T: Send + 'static>(
+pub(crate) async fn on_a_thread<T: Send + 'static>(
     who: &str,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -5,11 +5,11 @@ use std::{path::Path, sync::Arc};
 use super::{call_state::CallState, guarded};
 use crate::{
     Effect, Effects, Error, Result,
-    call::{GitNeed, path::normalize},
+    call::{GitNeed, path::normalize, secrets::Mask},
     net::Endpoint,
     policy::{
-        Cause, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject, Verdict,
-        decide_call,
+        Cause, Decision, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject,
+        Verdict, decide_call,
     },
 };
 
@@ -151,24 +151,53 @@ pub(super) fn decide(call: &CallState, declared: Declared) -> Result<Evaluation>
     if effects.iter().any(Effect::writes)
         && let Some(mask) = shared.mask.found_in(&arguments)
     {
-        return Err(Error::denied(format!(
-            "The call contains `{mask}`, which stands for a secret that you cannot see. Writing \
-             it would destroy the real value. Change only the text around it."
-        )));
+        return Err(Mask::refusal(&mask));
     }
     let request =
         Request { caller: call.caller.name(), spec, arguments: &arguments, effects: &effects };
     for policy in &shared.policies {
         let decision = guarded("A policy", || Ok(policy.decide(&request)))?;
-        if decision.verdict != Verdict::Allow {
-            let ruling = (decision.verdict, Cause::Policy(decision.reason));
-            evaluation.findings.push(Finding::new(Subject::Tool(tool.name.clone()), ruling));
-        }
+        evaluation.add(&tool.name, decision);
     }
     Ok(evaluation)
 }
 
+/// Applies the policy that the call has brought, and says whether there was one to wait for. If it
+/// fails or takes too long, that is a refusal.
+pub(super) async fn consult(call: &CallState, evaluation: &mut Evaluation) -> Result<bool> {
+    let Some(policy) = call.hooks.policy.as_ref().filter(|_| evaluation.verdict() != Verdict::Deny)
+    else {
+        return Ok(false);
+    };
+    // Later calls are not to wait for it, and it may make one itself.
+    let arrival = call.state.lock().arrival.take();
+    drop(arrival);
+    let tool = call.tool()?;
+    let deciding = policy.decide(&Request {
+        caller: call.caller.name(),
+        spec: tool.tool.spec(),
+        arguments: &call.masked_arguments(),
+        effects: &evaluation.plain_effects(),
+    });
+    let limit = call.shared().limits.callback_timeout;
+    let _paused = call.clock.pause();
+    let decision = match tokio::time::timeout(limit, deciding).await {
+        Ok(Ok(decision)) => decision,
+        Ok(Err(error)) => Decision::guide(format!("the host's policy failed ({error})")),
+        Err(_) => Decision::guide(format!("the host's policy gave no answer within {limit:?}")),
+    };
+    evaluation.add(&tool.name, decision);
+    Ok(true)
+}
+
 impl Evaluation {
+    fn add(&mut self, tool: &Arc<str>, decision: Decision) {
+        if decision.verdict != Verdict::Allow {
+            let ruling = (decision.verdict, Cause::Policy(decision.reason));
+            self.findings.push(Finding::new(Subject::Tool(tool.clone()), ruling));
+        }
+    }
+
     /// For what a call turns out to need while it runs.
     pub(super) fn asking(
         evaluator: Arc<Evaluator>,

@@ -40,6 +40,8 @@ pub struct Event<'a> {
     pub(super) tool: &'a str,
     pub(super) caller: &'a str,
     pub(super) arguments: &'a Value,
+    #[allow(dead_code, reason = "for telemetry")]
+    pub(crate) trace_parent: Option<&'a str>,
     pub(super) stage: Stage<'a>,
 }
 

@@ -8,8 +8,9 @@ use super::{
     Hooks, Runtime,
     arguments::{Previewed, parse},
     call_state::{CallState, Origin},
-    evaluation::{Evaluation, decide, declare},
+    evaluation::{Evaluation, consult, decide, declare},
     review::{self, PreviewSource},
+    steps::admit,
 };
 use crate::{
     Call, Effects, ErrorKind, Result,
@@ -37,9 +38,28 @@ impl Runtime {
     /// Decides and previews a call, and runs nothing. It fails if the arguments are wrong.
     ///
     /// The preview is for a person: it may show files that the caller would have to ask for.
-    pub async fn explain(&self, mut call: Call) -> Result<Explanation> {
+    pub async fn explain(&self, call: Call) -> Result<Explanation> {
+        self.explain_with(call, Hooks::default()).await
+    }
+
+    /// Takes a call as far as its approvals, for the approver in `hooks` to see, and runs nothing.
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) async fn rehearse(&self, mut call: Call, hooks: Hooks) -> Result<()> {
+        let hooks = Hooks { is_a_rehearsal: true, ..hooks };
         let arguments = call.arguments.take();
-        let call = Arc::new(CallState::new(self, call, Origin::Alone(Hooks::default())));
+        let call = Arc::new(CallState::new(self, call, Origin::Alone(hooks)));
+        let parsed = parse(&call, arguments)?;
+        admit(&call, &parsed.effects, PreviewSource::Tool(&*parsed.tool)).await?;
+        let Previewed { preview, wanted } = parsed.tool.preview(call.clone(), call.files()).await?;
+        if let Some(wanted) = wanted {
+            admit(&call, &wanted, PreviewSource::Given(preview)).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn explain_with(&self, mut call: Call, hooks: Hooks) -> Result<Explanation> {
+        let arguments = call.arguments.take();
+        let call = Arc::new(CallState::new(self, call, Origin::Alone(hooks)));
         let parsed = parse(&call, arguments)?;
 
         let mut evaluation = evaluate(&call, parsed.effects.clone()).await?;
@@ -76,11 +96,13 @@ impl Runtime {
 }
 
 async fn evaluate(call: &Arc<CallState>, effects: Effects) -> Result<Evaluation> {
-    call.inspect(true, move |call| {
+    let evaluation = call.inspect(true, move |call| {
         call.caller.approvals.refresh();
         decide(call, declare(call, &effects)?)
-    })
-    .await
+    });
+    let mut evaluation = evaluation.await?;
+    consult(call, &mut evaluation).await?;
+    Ok(evaluation)
 }
 
 fn explanation(

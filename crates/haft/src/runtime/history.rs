@@ -2,14 +2,9 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{
-    Builder, Runtime, SharedTool,
-    call_state::{Origin, on_a_thread},
-    register::register,
-    steps::PendingCall,
-};
+use super::{Builder, Runtime, call_state::on_a_thread};
 use crate::{
-    Call, Outcome, Result,
+    Result,
     call::DEFAULT_CALLER,
     journal::{self, Journal, MAX_IN_MEMORY, Record, State, Storage, Undo, Waiting},
     policy::Answer,
@@ -39,21 +34,36 @@ impl Runtime {
 
     /// The latest calls in this workspace, by any process, newest first.
     pub async fn history(&self, most: usize) -> Result<Vec<Record>> {
-        self.consult(move |journal, runtime| journal.history(most, false, runtime.cwd())).await
+        self.history_of(None, most, false).await
     }
 
     /// Like [`history`](Runtime::history), but only calls that changed files outside any cache.
     pub async fn changes(&self, most: usize) -> Result<Vec<Record>> {
-        self.consult(move |journal, runtime| journal.history(most, true, runtime.cwd())).await
+        self.history_of(None, most, true).await
+    }
+
+    /// The calls of one caller, or of all.
+    pub(crate) async fn history_of(
+        &self,
+        caller: Option<String>,
+        most: usize,
+        only_changes: bool,
+    ) -> Result<Vec<Record>> {
+        self.consult(move |journal, runtime| {
+            journal.history(caller.as_deref(), most, only_changes, runtime.cwd())
+        })
+        .await
     }
 
     /// What the calls that `which` would undo did to the files, as a diff.
     pub async fn diff(&self, which: Undo) -> Result<String> {
         self.consult(move |journal, runtime| {
             let phases = journal::net_phases(journal.choose(&which)?.events);
-            let files = runtime.files_without_grant(DEFAULT_CALLER);
+            let files =
+                runtime.files_without_grant(which.caller.as_deref().unwrap_or(DEFAULT_CALLER));
             let content = |path: &Path, state: &State| {
-                if files.is_only_secret(path, false) {
+                let is_hidden = which.caller.is_some() && !files.shows(path, false);
+                if is_hidden || files.is_only_secret(path, false) {
                     return Err(secret());
                 }
                 // The journal has no copy of what was only copied or moved, but the disk still may.
@@ -85,14 +95,6 @@ impl Runtime {
             if answer == Answer::Always { runtime.0.kept.add(to_keep) } else { Ok(()) }
         })
         .await
-    }
-
-    /// Calls a tool that no caller can name. It needs no approval, since it is the host who asks.
-    pub(crate) async fn call_as_host(&self, tool: SharedTool, call: Call) -> Outcome {
-        match register(tool, &self.0.paths, &self.0.limits) {
-            Ok(tool) => PendingCall::start(self, call, Origin::Host(Arc::new(tool))).run().await,
-            Err(error) => Outcome::refused(call, error),
-        }
     }
 
     /// It is an error if it is off.

@@ -1,14 +1,76 @@
-//! Who hears of one call, beside the runtime's own listeners and approver.
+//! What one call brings with it, beside the runtime's own tools, policies, listeners and approver.
 
 use std::sync::Arc;
 
-use super::Listener;
-use crate::policy::AnyApprover;
+use serde_json::Value;
 
-/// An approver and a listener for one call and its children, as an MCP request brings.
+use super::{Listener, Registered, Runtime, register::register};
+use crate::{
+    Result, SharedTool,
+    policy::{AnyApprover, AsyncPolicy, Verdict, decide_call},
+};
+
+/// They hold for the call and its children, as an MCP request brings them.
 #[derive(Clone, Default)]
 pub(crate) struct Hooks {
     /// Used if the runtime has none.
     pub(crate) approver: Option<Arc<dyn AnyApprover>>,
     pub(crate) listener: Option<Arc<dyn Listener>>,
+    pub(crate) policy: Option<Arc<dyn AsyncPolicy>>,
+    pub(crate) tools: OwnTools,
+    /// Whether the host itself makes the call, so that there is nobody else to ask.
+    pub(crate) is_the_hosts: bool,
+    /// Whether the call is only taken as far as its approvals, so that none may be parked or used up.
+    pub(crate) is_a_rehearsal: bool,
+    /// The id of the request that it came by, if that is a program's.
+    pub(crate) request: Option<Value>,
+}
+
+/// Tools that come before the runtime's of the same name, and that no other call can use.
+#[derive(Clone, Default)]
+pub(crate) struct OwnTools(Vec<Arc<Registered>>);
+
+impl OwnTools {
+    pub(super) fn get(&self, name: &str) -> Option<&Arc<Registered>> {
+        self.0.iter().find(|tool| *tool.name == *name)
+    }
+}
+
+#[allow(dead_code, reason = "for programs, and the journal")]
+impl Runtime {
+    /// A tool that has the name of one of the runtime's is held to that one's settings.
+    pub(crate) fn own_tools(
+        &self,
+        tools: impl IntoIterator<Item = SharedTool>,
+    ) -> Result<OwnTools> {
+        let register = |mut tool: SharedTool| {
+            let name = tool.spec().name().to_owned();
+            if let Some(Registered { tool: namesake, .. }) =
+                self.0.catalog.get(&name).map(|it| &**it)
+            {
+                tool.folder.clone_from(&namesake.folder);
+                tool.limits.clone_from(&namesake.limits);
+                if namesake.spec().needs_confirmation() {
+                    tool = tool.require_approval();
+                }
+            }
+            let registered = register(tool, &self.0.paths, &self.0.limits);
+            registered.map(Arc::new).map_err(|error| error.about(format_args!("The tool `{name}`")))
+        };
+        tools.into_iter().map(register).collect::<Result<_>>().map(OwnTools)
+    }
+
+    /// Whether a tool is offered, and nothing but the effects of a call to it could stand in the way.
+    pub(crate) fn offers_freely(&self, name: &str) -> bool {
+        let Some(tool) = self.0.catalog.get(name).filter(|_| self.offers_named(name)) else {
+            return false;
+        };
+        let evaluator = self.files_without_grant(crate::call::DEFAULT_CALLER).evaluator;
+        let findings = decide_call(&evaluator, &tool.name, tool.tool.spec(), &[], None);
+        tool.folder.is_none() && findings.iter().all(|finding| finding.verdict == Verdict::Allow)
+    }
+
+    pub(crate) fn has_approver(&self) -> bool {
+        self.0.approver.is_some()
+    }
 }

@@ -94,6 +94,8 @@ fn make_ask(call: &CallState, inquiry: &Inquiry, form: &Spec) -> Ask {
         key: id.clone(),
         id,
         repeatable: false,
+        is_midway: true,
+        is_the_operators: false,
         call_id: call.id.clone(),
         caller: call.caller.name().clone(),
         tool: call.name.as_str().into(),

@@ -55,6 +55,7 @@ use tokio::{sync::Semaphore, task::JoinSet};
 
 pub(crate) use self::{
     batch::Batch,
+    call_state::on_a_thread,
     caller::CallerState,
     catalog::{Changes, ToolSource},
     deferred::META_TOOLS,
@@ -227,7 +228,7 @@ impl Runtime {
         !is_always_denied(&self.0.rules.read(), spec)
     }
 
-    fn offers_named(&self, name: &str) -> bool {
+    pub(crate) fn offers_named(&self, name: &str) -> bool {
         self.0.catalog.listed().any(|spec| spec.name() == name && self.offers(spec))
     }
 
@@ -382,10 +383,15 @@ impl Runtime {
         })
     }
 
+    /// Whether the working directory is on some machine's disk, where commands can run.
+    pub(crate) fn runs_commands(&self) -> bool {
+        self.0.paths.mounts.find(self.cwd()).is_some_and(|mount| mount.is_a_disk())
+    }
+
     /// Fails, and says why, if the working directory is in a repository that cannot be read. It blocks.
     #[doc(hidden)]
     pub fn check_git(&self) -> Result<()> {
-        if !self.0.paths.mounts.find(self.cwd()).is_some_and(|mount| mount.is_a_disk()) {
+        if !self.runs_commands() {
             return Ok(());
         }
         self.0.backend.check_git(self.cwd())
@@ -446,7 +452,10 @@ fn guarded<T>(who: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Like [`guarded`], for a future.
-async fn guarded_async<T>(who: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn guarded_async<T>(
+    who: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     use futures_util::FutureExt;
 
     let caught = std::panic::AssertUnwindSafe(work).catch_unwind().await;

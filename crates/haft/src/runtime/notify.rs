@@ -27,6 +27,7 @@ pub(super) fn emit(call: &CallState, stage: Stage<'_>) {
         tool: &call.name,
         caller: call.caller.name(),
         arguments: &call.masked_arguments(),
+        trace_parent: call.trace_parent.as_deref(),
         stage,
     };
     for listener in listeners {

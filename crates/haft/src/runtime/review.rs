@@ -55,7 +55,7 @@ pub(super) async fn review(
     approved_key: Option<&str>,
 ) -> Result<Reviewed> {
     let approver = approver_for(call, evaluation);
-    if approver.is_none() && !call.shared().parks_asks {
+    if approver.is_none() && (!call.shared().parks_asks || call.hooks.is_a_rehearsal) {
         return Err(evaluation.refusal());
     }
     let Preview { text, versions } = preview(call, evaluation, grant, source).await?.preview;
@@ -166,10 +166,16 @@ pub(super) fn approver_for<'a>(
     call: &'a CallState,
     evaluation: &Evaluation,
 ) -> Option<&'a dyn AnyApprover> {
+    if is_the_operators(call, evaluation) {
+        call.shared().approver.as_deref()
+    } else {
+        approver(call)
+    }
+}
+
+pub(super) fn is_the_operators(call: &CallState, evaluation: &Evaluation) -> bool {
     let paths = &evaluation.evaluator.paths;
-    let is_the_operators = call.client_stays_inside
-        && evaluation.findings.iter().any(|it| it.question.reaches_out(paths));
-    if is_the_operators { call.shared().approver.as_deref() } else { approver(call) }
+    call.client_stays_inside && evaluation.findings.iter().any(|it| it.question.reaches_out(paths))
 }
 
 pub(super) fn approver(call: &CallState) -> Option<&dyn AnyApprover> {
@@ -254,10 +260,13 @@ fn make_ask(
     key.update(evaluator.rules.fingerprint.as_bytes());
     key.update(format!("{versions:?}").as_bytes());
     serde_json::to_writer(&mut key, &(call_key(call)?, &effects, &reasons))?;
+    let is_midway = call.lineage().any(|call| call.state.lock().files.is_some());
     Ok(Ask {
         id: random_id(),
         key: key.finalize().to_string(),
         repeatable: call.lineage().all(|call| !call.state.lock().has_acted),
+        is_midway,
+        is_the_operators: is_the_operators(call, evaluation),
         call_id: call.id.clone(),
         arguments: call.masked_arguments(),
         preview: preview.into(),

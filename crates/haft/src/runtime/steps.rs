@@ -21,7 +21,7 @@ use super::{
     batch::Batch,
     call_guard::CallGuard,
     call_state::{CallState, Origin, on_a_thread},
-    evaluation::{decide, declare, needs_io},
+    evaluation::{consult, decide, declare, needs_io},
     guarded_async, notify, output_limits, record,
     review::{self, PreviewSource, Reviewed},
     schedule, unattended,
@@ -141,6 +141,7 @@ pub(super) async fn admit(
             decide(call, declare(call, &own)?)
         };
         let mut evaluation = call.inspect(may_block, evaluate).await?;
+        let was_consulted = consult(call, &mut evaluation).await?;
         call.note_verdict(evaluation.verdict());
         if evaluation.verdict() == Verdict::Deny {
             return Err(evaluation.refusal());
@@ -150,7 +151,7 @@ pub(super) async fn admit(
 
         // 4. Wait. The calls ahead may have moved a link, or the host may have new rules.
         let has_waited = schedule::wait_for_turn(call, &grant.effects).await?;
-        if has_waited && !evaluation.still_stands(call, effects).await? {
+        if (has_waited || was_consulted) && !evaluation.still_stands(call, effects).await? {
             continue;
         }
 
@@ -186,9 +187,12 @@ pub(super) async fn admit(
     Err(Error::conflict("What the call works on keeps changing. Try again when it is quiet."))
 }
 
-/// 6. Run. A tool of unknown effects may go round its `Cx`, so the workspace is watched meanwhile.
+/// 6. Run. The workspace is watched if the tool, or the server behind it, may go round its `Cx`.
 async fn run_tool(call: &Arc<CallState>, parsed: Parsed) -> Result<Output> {
-    if parsed.effects.contains(&Effect::Unknown) {
+    let is_unchecked = |effect: &Effect| {
+        matches!(effect, Effect::Unknown | Effect::Http { write: true, configured: true, .. })
+    };
+    if parsed.effects.iter().any(is_unchecked) && !call.tool()?.tool.spec().runs_elsewhere {
         record::begin_watching(call).await?;
     }
     guarded_async("The tool", parsed.tool.run(call.clone())).await

@@ -332,7 +332,8 @@ impl Mounts {
             }
             links += 1;
             if links > MAX_LINKS {
-                return Err(Error::invalid("the path leads through a loop of links."));
+                return Err(Error::invalid("the path leads through a loop of links.")
+                    .with_errno(crate::call::Errno::Loop));
             }
             left_from_workspace |= mount.is_some_and(|mount| mount.zone == Zone::Workspace);
             left_from_remote |= mount.is_some_and(|mount| mount.is_remote);

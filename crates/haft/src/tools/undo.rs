@@ -1,6 +1,10 @@
 //! The `undo` tool, which also serves [`Runtime::undo`].
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,11 +14,15 @@ use crate::{
     Call, Cx, Effects, Error, Files, Outcome, Output, Plan, Result, Runtime, SharedTool, Spec,
     Tool,
     journal::{self, Chosen, FileChange, Journal, Reversal, Undo, Which, summary},
+    runtime::Hooks,
     wording,
 };
 
 /// The host's own undo may be of any number of calls, and nobody is waiting for a model.
 const HOSTS_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// How long the processes of a call that has just been cancelled may take to end.
+const WINDING_DOWN: Duration = Duration::from_millis(1500);
 
 /// How many paths a message names.
 const MAX_NAMED: usize = 10;
@@ -42,6 +50,10 @@ impl Runtime {
     /// The undo is a call like any other: it is recorded, can be undone, and obeys deny rules. It
     /// needs no approval, since it is you who asks.
     pub async fn undo(&self, which: Undo) -> Outcome {
+        self.undo_with(which, Call::new("undo", ()), Hooks::default()).await
+    }
+
+    pub(crate) async fn undo_with(&self, which: Undo, call: Call, hooks: Hooks) -> Outcome {
         // The tool goes by `which`. The arguments are for the log and for listeners.
         let mut arguments = json!({});
         match &which.which {
@@ -57,8 +69,11 @@ impl Runtime {
         if which.force {
             arguments["force"] = true.into();
         }
-        self.call_as_host(UndoTool { hosts: Some(which) }.into(), Call::new("undo", arguments))
-            .await
+        let call = Call { arguments, ..call };
+        match self.own_tools([UndoTool { hosts: Some(which) }.into()]) {
+            Ok(tools) => self.call_with(call, Hooks { tools, is_the_hosts: true, ..hooks }).await,
+            Err(error) => Outcome::refused(call, error),
+        }
     }
 }
 
@@ -103,8 +118,17 @@ impl UndoTool {
             Some(undo) => undo.clone(),
             None => args.undo(cx)?,
         };
-        cx.files(move |_| Ok(Undoing { chosen: journal.choose(&undo)?, journal, undo, is_hosts }))
-            .await
+        cx.files(move |files| {
+            let began = Instant::now();
+            let mut chosen = journal.choose(&undo)?;
+            while chosen.running.is_some() && began.elapsed() < WINDING_DOWN {
+                files.cancel.check()?;
+                std::thread::sleep(WINDING_DOWN / 20);
+                chosen = journal.choose(&undo)?;
+            }
+            Ok(Undoing { chosen, journal, undo, is_hosts })
+        })
+        .await
     }
 }
 

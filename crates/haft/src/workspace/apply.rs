@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{
     Files, Plan, Seen, diff,
     step::{Draft, Step, mode_of_copy},
+    upload::Upload,
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -37,6 +38,7 @@ impl<'a> Applied<'a> {
             Step::MakeFolder { path } => {
                 (path, mounts.store(path).and_then(|(store, inner)| store.make_dir(inner)))
             }
+            Step::Upload { path, content, replace } => (path, self.upload(path, content, *replace)),
             Step::Copy { from, to, source, replace } => (to, self.copy(from, to, source, *replace)),
             Step::Remove { path, found } => {
                 let expect = found.unchanged();
@@ -79,6 +81,14 @@ impl<'a> Applied<'a> {
         let size = content.len() as u64;
         let put = Put::new(&mut content, size, expect).with_mode(draft.new_mode);
         store.write(inner, put.durable(self.flush.covers(draft.before.is_none())))
+    }
+
+    fn upload(&self, path: &Path, content: &Upload, replace: bool) -> Result<()> {
+        let (store, inner) = self.files.mounts().store(path)?;
+        content.read(|bytes| {
+            let put = Put::new(bytes, content.size(), expect_room(replace));
+            store.write(inner, put.durable(self.flush.covers(!replace)))
+        })
     }
 
     fn copy(&self, from: &Path, to: &Path, source: &Metadata, replace: bool) -> Result<()> {
@@ -145,7 +155,9 @@ impl Knowledge {
                     }
                 }
                 Step::Append { path, .. } if was_known => see(path, None),
-                Step::Copy { to: path, .. } | Step::Remove { path, .. } => caller.forget(path),
+                Step::Upload { path, .. }
+                | Step::Copy { to: path, .. }
+                | Step::Remove { path, .. } => caller.forget(path),
                 Step::RemoveTree { removals } => {
                     for root in removals.last().into_iter().flat_map(Step::paths) {
                         caller.forget_tree(root);

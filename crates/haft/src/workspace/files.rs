@@ -59,6 +59,14 @@ impl Files {
         }
     }
 
+    /// The same, before bytes that were not there at the last look are masked.
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) fn look_for_secrets_if_stale(&self) {
+        if !self.survey.is_current() {
+            self.look_for_secrets();
+        }
+    }
+
     /// Describes what is at `path`, following links, or gives `None` if nothing is.
     pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Metadata>> {
         let path = self.readable(path.as_ref())?;
@@ -123,7 +131,12 @@ impl Files {
 
     /// The real path of `given`, if the call may read it.
     pub(crate) fn readable(&self, given: &Path) -> Result<PathBuf> {
-        let place = self.locate(given, true)?;
+        self.readable_entry(given, true)
+    }
+
+    /// The same, where a link at the end of the path is followed only if `follow`.
+    pub(crate) fn readable_entry(&self, given: &Path, follow: bool) -> Result<PathBuf> {
+        let place = self.locate(given, follow)?;
         if !self.grant.covers(&place.path, Access::Read) {
             return Err(self.undeclared(&place.path, Access::Read));
         }

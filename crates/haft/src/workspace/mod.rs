@@ -20,6 +20,8 @@ mod step;
 mod survey;
 mod transaction;
 mod tree;
+#[allow(dead_code, reason = "for programs")]
+pub(crate) mod upload;
 #[cfg_attr(not(feature = "journal"), path = "unwatched.rs")]
 mod watching;
 mod write_ahead;

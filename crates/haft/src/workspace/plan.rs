@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Effect, Effects, Error, Extent, Result,
+    call::Errno,
     journal::CallKey,
     policy::{Access, Question},
     store::{Kind, Metadata, Reader, ResolvedPath, Version, not_a_file},
@@ -193,7 +194,7 @@ impl<'a> Plan<'a> {
     }
 
     /// What will be at a real path after the steps so far.
-    fn kind(&self, path: &Path) -> Result<Option<Kind>> {
+    pub(super) fn kind(&self, path: &Path) -> Result<Option<Kind>> {
         if let Some(left) = self.left.get(path) {
             return Ok(*left);
         }
@@ -213,7 +214,7 @@ impl<'a> Plan<'a> {
                     let path = self.files.show(path);
                     let folder = self.files.show(folder);
                     let message = format!("`{path}` cannot be made: `{folder}` is not a folder.");
-                    return Err(Error::conflict(message));
+                    return Err(Error::conflict(message).with_errno(Errno::NotAFolder));
                 }
             }
         }

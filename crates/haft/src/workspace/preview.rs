@@ -83,10 +83,11 @@ impl Plan<'_> {
         if paths > MAX_PATHS {
             _ = writeln!(text, "… and {}", count(paths - MAX_PATHS, "more path"));
         }
-        if text.is_empty() {
-            text += "No file would change.\n";
+        match self.steps.last() {
+            _ if !text.is_empty() => text,
+            Some(Step::MakeFolder { path }) => format!("Make {}/\n", self.files.show(path)),
+            _ => "No file would change.\n".to_owned(),
         }
-        text
     }
 
     fn undo_diff(&self, journal: &Journal, changes: &[Change]) -> String {
@@ -160,6 +161,10 @@ impl Plan<'_> {
         match step {
             Step::Copy { from, to, source, replace } => {
                 transfer("Copy", from, to, sort(source), *replace)
+            }
+            Step::Upload { path, content, replace } => {
+                let over = if *replace { ", replacing it" } else { "" };
+                format!("Write {} to {}{over}\n", size(content.size()), show(path))
             }
             Step::Rename { from, to, replace, .. } => {
                 transfer("Move", from, to, String::new(), *replace)

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use super::upload::Upload;
 use crate::{
     journal::{Change, Journal, Move},
     store::{Metadata, Version},
@@ -21,6 +22,12 @@ pub(super) enum Step {
     },
     MakeFolder {
         path: PathBuf,
+    },
+    /// Creates or replaces a file, whose old content has not been loaded.
+    Upload {
+        path: PathBuf,
+        content: Arc<Upload>,
+        replace: bool,
     },
     /// Copies a file or a link, or makes a folder like the one at `from`.
     Copy {
@@ -66,6 +73,7 @@ impl Step {
             Step::Draft(Draft { path, .. })
             | Step::Append { path, .. }
             | Step::MakeFolder { path }
+            | Step::Upload { path, .. }
             | Step::Copy { to: path, .. }
             | Step::Remove { path, .. } => vec![path],
             Step::Rename { otherwise: steps, .. } | Step::RemoveTree { removals: steps } => {
@@ -85,9 +93,9 @@ impl Step {
                 Some((&draft.path, true))
             }
             Step::Append { path, .. } => Some((path, false)),
-            Step::Copy { to, replace: true, .. } | Step::Rename { to, replace: true, .. } => {
-                Some((to, true))
-            }
+            Step::Upload { path: to, replace: true, .. }
+            | Step::Copy { to, replace: true, .. }
+            | Step::Rename { to, replace: true, .. } => Some((to, true)),
             _ => None,
         }
     }

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use super::{Plan, step::Step};
 use crate::{
     Error, Extent, Result,
-    call::path::{self, rebase, within},
+    call::{
+        Errno,
+        path::{self, rebase, within},
+    },
     journal::{LARGE, Move, MoveKind},
     policy::Access,
     store::{Kind, Metadata, ResolvedPath, Version, errors},
@@ -272,21 +275,27 @@ impl Plan<'_> {
             let found = self.stat(&to)?;
             stamps.update(format!("{found:?}").as_bytes());
             let obstacle = match found.as_ref().map(|found| found.kind() == Kind::Folder) {
-                Some(true) if !is_folder => Some(format!(
-                    "this is a folder. Give the whole new path, such as `{}`.",
-                    files.show(&to.join(from.file_name().unwrap_or_default()))
+                Some(true) if !is_folder => Some((
+                    Errno::IsAFolder,
+                    format!(
+                        "this is a folder. Give the whole new path, such as `{}`.",
+                        files.show(&to.join(from.file_name().unwrap_or_default()))
+                    ),
                 )),
-                Some(false) if is_folder => Some("a folder cannot replace this file.".to_owned()),
-                Some(true) if !overwrite => {
-                    Some("the folder exists. Pass `overwrite` to merge into it.".to_owned())
+                Some(false) if is_folder => {
+                    Some((Errno::NotAFolder, "a folder cannot replace this file.".to_owned()))
                 }
+                Some(true) if !overwrite => Some((
+                    Errno::Exists,
+                    "the folder exists. Pass `overwrite` to merge into it.".to_owned(),
+                )),
                 Some(false) if !overwrite => {
-                    Some("it exists. Pass `overwrite` to replace it.".to_owned())
+                    Some((Errno::Exists, "it exists. Pass `overwrite` to replace it.".to_owned()))
                 }
                 _ => None,
             };
-            if let Some(obstacle) = obstacle {
-                return Err(files.with_path(&to, Error::conflict(obstacle)));
+            if let Some((errno, obstacle)) = obstacle {
+                return Err(files.with_path(&to, Error::conflict(obstacle).with_errno(errno)));
             }
             let replace = match found {
                 None => false,

@@ -8,6 +8,7 @@ use super::{
     Files,
     phases::{Removal, Steps},
     step::{Draft, Step},
+    upload::Upload,
 };
 use crate::{
     Result,
@@ -95,6 +96,9 @@ impl<'a> ChangeList<'a> {
             Step::Draft(draft) => return self.add_draft(draft),
             Step::Append { path, bytes } => return self.add_append(path, bytes),
             Step::MakeFolder { path } => (path, State::Absent, State::Folder { mode: None }),
+            Step::Upload { path, content, replace } => {
+                return self.add_upload(path, content, *replace);
+            }
             Step::Copy { from, to, source, replace } => {
                 let old = replace.then(|| self.stat(to)).transpose()?;
                 let before = old
@@ -187,6 +191,17 @@ impl<'a> ChangeList<'a> {
             Err(why) => (State::omitted(why, &found), State::omitted(why, &found)),
         };
         self.push_for_all_names(Change { path: path.to_owned(), before, after }, Some(&found));
+        Ok(())
+    }
+
+    fn add_upload(&mut self, path: &Path, content: &Upload, replace: bool) -> Result<()> {
+        let found = replace.then(|| self.stat(path)).transpose()?;
+        let before = match &found {
+            Some(found) => self.save_file(path, found, Fate::Overwritten)?,
+            None => State::Absent,
+        };
+        let after = State::file(content.hash(), content.size(), found.as_ref());
+        self.push_for_all_names(Change { path: path.to_owned(), before, after }, found.as_ref());
         Ok(())
     }
 

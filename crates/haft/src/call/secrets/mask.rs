@@ -80,7 +80,7 @@ impl Mask {
     }
 
     /// The masks that apply after this one's own spellings.
-    fn later(&self) -> Vec<Arc<Mask>> {
+    pub(super) fn later(&self) -> Vec<Arc<Mask>> {
         self.added.read().iter().chain(&*self.found.read()).cloned().collect()
     }
 
@@ -157,6 +157,22 @@ impl Mask {
             }
             _ => {}
         }
+    }
+
+    /// Masks the text and the data of a result.
+    pub(crate) fn parts(&self, text: &mut String, data: &mut Option<Value>) {
+        self.text(text);
+        if let Some(data) = data {
+            self.value(data);
+        }
+    }
+
+    /// The refusal to write `mask`, which was found in what a call would write.
+    pub(crate) fn refusal(mask: &str) -> Error {
+        Error::denied(format!(
+            "The call contains `{mask}`, which stands for a secret that you cannot see. Writing \
+             it would destroy the real value. Change only the text around it."
+        ))
     }
 
     /// The first mask that stands anywhere in `value`.

@@ -21,6 +21,8 @@ mod mask;
 mod redact;
 #[cfg(feature = "mcp-client")]
 pub(crate) mod rotating;
+#[allow(dead_code, reason = "for programs")]
+pub(crate) mod stream;
 
 #[cfg(feature = "journal")]
 pub(crate) use self::holes::Hole;

@@ -38,6 +38,9 @@ struct Supervisor<'a> {
 
 pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
     let (enclosure, _): (Enclosure, _) = wire::receive(socket)?;
+    if isolated {
+        scatter_process_ids();
+    }
     let entered = if isolated { root::enter(&enclosure.steps) } else { Ok(()) };
     let children = adopt_children()?;
     let started = starter::start(entered.map(|()| &enclosure), socket);
@@ -59,6 +62,17 @@ pub(super) fn run(socket: &UnixStream, isolated: bool) -> io::Result<()> {
         std::thread::sleep(TIME_TO_REPLY);
     }
     Ok(())
+}
+
+/// In a namespace of its own, every command would be process 2, and would take the id that an earlier
+/// one has left in a lock file for a live process. Where this cannot be set, they stay as they are.
+fn scatter_process_ids() {
+    /// Below the lowest limit that systems have by default.
+    const IDS: std::ops::Range<u32> = 300..30_000;
+    // Supervisors are forked from one process, so a generator would give each the same number.
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let last = IDS.start + now.subsec_micros() % (IDS.end - IDS.start);
+    _ = std::fs::write("/proc/sys/kernel/ns_last_pid", last.to_string());
 }
 
 /// Makes orphans our children, and gives a descriptor that is readable when a child has ended.

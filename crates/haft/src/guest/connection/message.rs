@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Channel;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, call::Errno};
 
 /// A path, which need not be text.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ impl WirePath {
     }
 }
 
-type Answer<T> = Result<T, (ErrorKind, String)>;
+type Answer<T> = Result<T, (ErrorKind, Option<Errno>, String)>;
 
 impl Channel {
     /// Gives the host the outcome of what it asked for.
@@ -32,7 +32,10 @@ impl Channel {
     pub(crate) fn answer_with<T: Serialize>(&self, outcome: Result<(T, Vec<u8>)>) {
         let sent = outcome.and_then(|(value, bytes)| self.send(&Answer::Ok(value), bytes));
         if let Err(error) = sent {
-            _ = self.send(&Answer::<()>::Err((error.kind(), error.message().into())), Vec::new());
+            _ = self.send(
+                &Answer::<()>::Err((error.kind(), error.errno(), error.message().into())),
+                Vec::new(),
+            );
         }
     }
 
@@ -43,6 +46,8 @@ impl Channel {
 
     pub(crate) fn outcome_with<T: DeserializeOwned>(&self) -> Result<(T, Vec<u8>)> {
         let (answer, bytes) = self.receive::<Answer<T>>()?;
-        answer.map(|value| (value, bytes)).map_err(|(kind, message)| Error::new(kind, message))
+        answer
+            .map(|value| (value, bytes))
+            .map_err(|(kind, errno, message)| Error::new(kind, message).with_errno(errno))
     }
 }

@@ -13,6 +13,7 @@
 pub(crate) mod builder;
 mod callers;
 mod connection;
+mod events;
 mod gauge;
 mod limits;
 mod metrics;

@@ -8,26 +8,31 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use axum::{
     body::{Body, Bytes, HttpBody},
     extract::Request,
-    http::Method,
-    response::Response,
+    http::{Method, StatusCode},
+    response::{IntoResponse, Response},
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http_body_util::BodyExt;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
 };
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::{sync::Mutex, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Limits,
+    Limits, events,
     gauge::{Gauge, Permit},
     refusal::Refusal,
 };
 use crate::{
     Result, Runtime,
-    mcp::{Server, handler::Handler},
+    mcp::{
+        Server,
+        handler::Handler,
+        program::{Message, Session},
+    },
 };
 
 /// How many bodies of the largest size a caller can have in memory.
@@ -65,6 +70,7 @@ pub(super) struct Tenant {
     /// Held from counting the sessions until the new one is among them.
     opening: Mutex<()>,
     protocol: StreamableHttpService<Arc<Handler>, LocalSessionManager>,
+    programs: Arc<Session>,
 }
 
 /// What a request asks of the service, as far as the limits care.
@@ -74,6 +80,8 @@ enum Purpose {
     Session,
     Stream,
     Query,
+    /// One of the `haft/…` methods, or the answer to one.
+    Program,
     /// An answer, a cancellation or a goodbye. It lets work end, so being busy is no reason to
     /// refuse it.
     Release,
@@ -89,10 +97,9 @@ impl Tenant {
     ) -> Result<Tenant> {
         let runtime = server.runtime.clone();
         let asks_client = server.asks_client;
-        let handler = Arc::new(Handler::new(
-            Server { caller: name.clone(), has_token: token.is_some(), ..server },
-            None,
-        )?);
+        let server = Server { caller: name.clone(), has_token: token.is_some(), ..server };
+        let handler = Arc::new(Handler::new(server.clone(), None)?);
+        let programs = Session::for_a_client(&server, handler.stop.clone());
 
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(limits.session_timeout);
@@ -128,6 +135,7 @@ impl Tenant {
                 config,
             ),
             sessions,
+            programs,
         })
     }
 
@@ -183,6 +191,9 @@ impl Tenant {
             Purpose::Stream => self.streams.take().ok_or(Refusal::Streams)?,
             _ => self.exchanges.take().ok_or(Refusal::Calls)?,
         });
+        if purpose == Purpose::Program {
+            return self.serve_a_program(&body, (upload, open), draining);
+        }
         if purpose != Purpose::Release && draining.is_cancelled() {
             return Err(Refusal::Stopping);
         }
@@ -200,13 +211,33 @@ impl Tenant {
             head.extensions.insert(Arc::new((call, upload, open.clone())));
         }
 
-        let is_deletion = head.method == axum::http::Method::DELETE;
+        let is_deletion = head.method == Method::DELETE;
         let mut response = self.protocol.handle(Request::from_parts(head, Body::from(body))).await;
         // The Python SDK takes 202 for a failure.
         if is_deletion && response.status().is_success() {
-            *response.status_mut() = axum::http::StatusCode::NO_CONTENT;
+            *response.status_mut() = StatusCode::NO_CONTENT;
         }
         Ok(response.map(|body| Body::new(holding(body, open))))
+    }
+
+    fn serve_a_program(
+        &self,
+        body: &[u8],
+        permits: (Permit, Arc<Permit>),
+        draining: &CancellationToken,
+    ) -> Result<Response, Refusal> {
+        let message: Message = serde_json::from_slice(body).map_err(|_| Refusal::Malformed)?;
+        let mut call = None;
+        if message.begins_work() {
+            if draining.is_cancelled() {
+                return Err(Refusal::Stopping);
+            }
+            call = Some(self.calls.take().ok_or(Refusal::Calls)?);
+        }
+        Ok(match self.programs.receive(message) {
+            Some(exchange) => events::stream(exchange, (call, permits)),
+            None => StatusCode::ACCEPTED.into_response(),
+        })
     }
 
     async fn receive(&self, mut body: Body, most: usize) -> Result<(Bytes, Permit), Refusal> {
@@ -244,7 +275,7 @@ impl Purpose {
     fn of(method: &Method, body: &[u8]) -> Result<Purpose, Refusal> {
         #[derive(Deserialize)]
         struct Envelope {
-            id: Option<IgnoredAny>,
+            id: Option<Value>,
             method: Option<String>,
         }
 
@@ -256,6 +287,9 @@ impl Purpose {
         }
         let Envelope { id, method } =
             serde_json::from_slice(body).map_err(|_| Refusal::Malformed)?;
+        if Message::is_ours(id.as_ref().and_then(Value::as_str), method.as_deref()) {
+            return Ok(Purpose::Program);
+        }
         Ok(match id.and(method.as_deref()) {
             Some("tools/call") => Purpose::Call,
             Some("initialize") => Purpose::Session,

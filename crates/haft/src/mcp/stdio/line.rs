@@ -9,9 +9,12 @@ use rmcp::{
         JsonRpcMessage, RequestId,
     },
 };
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
-use crate::wording::size;
+use crate::{Limits, mcp::program::Message, wording::size};
+
+/// A line may be this long, however low the limit on arguments is.
+const MIN_LINE_LIMIT: usize = 1 << 20;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -19,15 +22,45 @@ pub(super) enum Line {
     /// Nothing to act on or to answer.
     Blank,
     Message(Box<ClientJsonRpcMessage>),
+    /// One of the `haft/…` methods, or the answer to one.
+    Program(Box<Message>),
     /// The error to answer with, and the request's id if that could be read.
     Bad(ErrorData, Option<RequestId>),
 }
 
 /// As much of a message as an error reply needs. Reading it keeps nothing else in memory.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Envelope {
     id: Option<RequestId>,
-    method: Option<IgnoredAny>,
+    method: Option<serde_json::Value>,
+}
+
+impl Envelope {
+    /// The id of the callback that it answers, if it is such an answer.
+    fn callback(&self) -> Option<&str> {
+        match (&self.id, &self.method) {
+            (Some(RequestId::String(id)), None) if Message::is_ours(Some(id), None) => Some(id),
+            _ => None,
+        }
+    }
+
+    fn is_a_programs(&self) -> bool {
+        let method = self.method.as_ref().and_then(|method| method.as_str());
+        Message::is_ours(self.callback(), method)
+    }
+
+    /// What to make of its line, which is of no use.
+    fn refuse(self, error: ErrorData) -> Line {
+        match self.callback() {
+            Some(id) => Line::Program(Box::new(Message::failed_answer(id, error.message.into()))),
+            None => Line::Bad(error, self.id),
+        }
+    }
+}
+
+pub(super) fn max_line(limits: &Limits) -> usize {
+    // JSON's escapes can double the size of text.
+    limits.argument_bytes.saturating_mul(2).max(MIN_LINE_LIMIT)
 }
 
 pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Option<Line>> {
@@ -42,10 +75,9 @@ pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Opti
         io::copy(&mut rest, &mut io::sink())?;
         let message =
             format!("The message is over {}. Split the work into several calls.", size(max_line));
-        return Ok(Some(Line::Bad(
-            ErrorData::invalid_request(message, None),
-            envelope.ok().and_then(|e| e.id),
-        )));
+        return Ok(Some(
+            envelope.unwrap_or_default().refuse(ErrorData::invalid_request(message, None)),
+        ));
     }
     Ok(Some(parse(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii())))
 }
@@ -73,8 +105,17 @@ fn parse(line: &[u8]) -> Line {
         }
         return Line::Message(Box::new(JsonRpcMessage::request(request.into(), id)));
     }
-    let envelope =
-        || serde_json::from_slice::<Envelope>(line).ok().filter(|_| line.starts_with(b"{"));
+    let envelope = serde_json::from_slice::<Envelope>(line).ok().filter(|_| line.starts_with(b"{"));
+    let envelope = envelope.unwrap_or_default();
+    if envelope.is_a_programs() {
+        return match serde_json::from_slice(line) {
+            Ok(message) => Line::Program(message),
+            Err(error) => envelope.refuse(ErrorData::invalid_request(
+                format!("The message is of no use: {error}."),
+                None,
+            )),
+        };
+    }
     let error = match serde_json::from_slice::<ClientJsonRpcMessage>(line) {
         _ if line.is_empty() => return Line::Blank,
         Ok(JsonRpcMessage::Request(request)) if is_malformed_call(&request.request) => {
@@ -88,10 +129,10 @@ fn parse(line: &[u8]) -> Line {
         ),
         Err(error) => ErrorData::parse_error(format!("The line is not valid JSON: {error}."), None),
     };
-    match envelope() {
+    match envelope {
         // A notification gets no reply, even a bad one.
-        Some(Envelope { id: None, method: Some(_) }) => Line::Blank,
-        envelope => Line::Bad(error, envelope.and_then(|envelope| envelope.id)),
+        Envelope { id: None, method: Some(_) } => Line::Blank,
+        envelope => envelope.refuse(error),
     }
 }
 

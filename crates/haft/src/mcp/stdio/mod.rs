@@ -6,9 +6,11 @@
 //! While too many replies are unread, no message is read and [no call starts](Throttle). Nothing
 //! else stops the reading: a busy server still has to hear cancellations and answers.
 
+mod embedded;
 mod input;
 mod line;
 mod output;
+mod programs;
 mod stream;
 mod throttle;
 
@@ -21,22 +23,24 @@ use rmcp::{
 };
 use tokio::sync::mpsc;
 
+pub use self::embedded::serve_embedded;
 use self::{
-    line::Line,
+    line::{Line, max_line},
     output::{Output, Writer},
+    programs::Programs,
 };
 pub(super) use self::{
     stream::Stream,
     throttle::{Permit, Throttle},
 };
-use crate::Limits;
-
-/// A line may be this long, however low the limit on arguments is.
-const MIN_LINE_LIMIT: usize = 1 << 20;
+use super::{Server, program::Session};
+use crate::{Cancel, Limits};
 
 pub(super) struct Lines {
     input: mpsc::Receiver<Line>,
     output: Output,
+    /// Takes the messages that are not MCP.
+    programs: Programs,
     /// The reply to a bad line, until it has been sent.
     unsent_error: Option<ServerJsonRpcMessage>,
     /// Whether we have asked the client anything. Before that, a reply would end the session.
@@ -49,14 +53,21 @@ impl Lines {
     pub(super) fn open(
         source: impl Read + Send + 'static,
         sink: impl Write + Send + 'static,
-        limits: &Limits,
+        server: &Server,
     ) -> io::Result<(Lines, Writer)> {
-        // JSON's escapes can double the size of text.
-        let max_line = limits.argument_bytes.saturating_mul(2).max(MIN_LINE_LIMIT);
-        let input = input::spawn(source, max_line)?;
+        let limits = server.runtime.limits();
+        let input = input::spawn(source, max_line(limits))?;
         let (output, writer) = output::spawn(sink)?;
-        let lines =
-            Lines { input, output, unsent_error: None, has_asked: false, is_initialized: false };
+        let programs =
+            Programs::new(Session::for_a_client(server, Cancel::new()), output.clone(), limits);
+        let lines = Lines {
+            input,
+            output,
+            programs,
+            unsent_error: None,
+            has_asked: false,
+            is_initialized: false,
+        };
         Ok((lines, writer))
     }
 
@@ -100,7 +111,12 @@ impl Transport<RoleServer> for Lines {
                 self.unsent_error = None;
             }
             self.output.backlog.wait_for_room().await;
-            match self.input.recv().await? {
+            let Some(line) = self.input.recv().await else {
+                self.programs.hang_up();
+                return None;
+            };
+            match line {
+                Line::Program(message) => self.programs.receive(*message),
                 Line::Message(message) if self.accept(&message) => return Some(*message),
                 Line::Bad(error, id) => self.unsent_error = Some(JsonRpcMessage::error(error, id)),
                 Line::Message(_) | Line::Blank => {}

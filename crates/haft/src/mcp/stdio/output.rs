@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use rmcp::model::ServerJsonRpcMessage;
+use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 /// How many bytes may wait for the client to read them. A longer line waits alone.
@@ -55,7 +55,7 @@ pub(super) fn spawn(mut sink: impl Write + Send + 'static) -> io::Result<(Output
 
 impl Output {
     /// Waits for room, and queues a message. If the future is dropped, nothing has been sent.
-    pub(super) async fn send(&self, message: ServerJsonRpcMessage) -> io::Result<()> {
+    pub(super) async fn send(&self, message: impl Serialize) -> io::Result<()> {
         let mut line = serde_json::to_vec(&message)?;
         drop(message);
         line.push(b'\n');

@@ -6,7 +6,7 @@ use super::Cx;
 use crate::{
     Command, Effect, Effects, Error, Files, Output, Result,
     backend::Backend,
-    exec::{Consent, Finished, Invocation, Launching, Prepared, Started, Waiter},
+    exec::{Consent, Finished, Invocation, Launching, Prepared, Started, Waiter, tap::Tap},
     journal::Asker,
     runtime::{call_state::CallState, midway, need::Need, record},
     workspace::Watching,
@@ -26,13 +26,29 @@ impl Cx {
 
     /// Runs a command until it ends, runs out of time or becomes a job.
     pub(crate) async fn execute(&self, command: &Command) -> Result<Finished> {
+        self.execute_tapped(command, None).await
+    }
+
+    /// The same, with its streams going to a program if there is a `tap`.
+    pub(crate) async fn execute_tapped(
+        &self,
+        command: &Command,
+        tap: Option<Tap>,
+    ) -> Result<Finished> {
         let may_outlast = command.may_outlast_its_call;
         let command = command.clone();
         let jobs = self.call.caller.jobs.clone();
         let uses_bash = self.call.shared().launcher.uses_bash();
-        let prepared =
+        let mut prepared =
             self.files(move |files| Prepared::new(files, command, jobs, uses_bash)).await?;
-        let started = self.launch(&prepared.invocation).await?;
+        if let Some(tap) = &tap {
+            prepared.invocation =
+                Invocation::with_streams_apart(prepared.invocation.command, tap.input.is_some());
+        }
+        let mut started = self.launch(&prepared.invocation).await?;
+        if let Some(tap) = tap {
+            tap.attach(&mut started.launched.process, &self.current_files())?;
+        }
         let call = &self.call;
         let waiter = Waiter {
             progress: &|line| self.progress(line),

@@ -124,6 +124,7 @@ impl Cx {
     async fn request_with(&self, effects: Effects, preview: Preview) -> Result<()> {
         self.forbid_in_preview()?;
         let call = &self.call;
+        let _only_request = call.requesting.lock().await;
         call.cancel.check()?;
         // Boxed, since few calls get here, and the rest would carry its size around.
         let admitted = Box::pin(admit(call, &effects, PreviewSource::Given(preview))).await;
@@ -179,6 +180,18 @@ impl Cx {
     #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {
         self.call.shared().journal.as_ref()
+    }
+
+    /// The id of the request that the call came by, if that is a program's.
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) fn program_request(&self) -> Option<&serde_json::Value> {
+        self.call.hooks.request.as_ref()
+    }
+
+    /// Lets other calls change the files that this one has opened.
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) fn release(&self) {
+        self.call.release();
     }
 
     /// Whether anyone would hear of the call's progress.

@@ -133,7 +133,8 @@ impl<'a> Locked<'a> {
         if self.stat.st_mode & 0o222 == 0 || allowed == Err(rustix::io::Errno::ACCESS) {
             return Err(Error::failed(
                 "its permissions make it read-only. Ask the user to allow it.",
-            ));
+            )
+            .with_errno(crate::call::Errno::Access));
         }
         Ok(())
     }
