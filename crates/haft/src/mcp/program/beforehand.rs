@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{
     operation::Operation,
     request::Request,
@@ -9,12 +11,11 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Outcome, Result,
-    policy::Ask,
     runtime::{Hooks, on_a_thread},
 };
 
 /// What the user has to be asked before `operation`, which is noted under the request's ticket.
-pub(super) async fn prepare(request: &Request<'_>, operation: Operation) -> Result<Vec<Ask>> {
+pub(super) async fn prepare(request: &Request<'_>, operation: Operation) -> Result<Vec<Value>> {
     let Some(name) = &request.options.ticket else {
         return Err(Error::invalid("`haft/prepare` needs the option `ticket`."));
     };
@@ -26,22 +27,17 @@ pub(super) async fn prepare(request: &Request<'_>, operation: Operation) -> Resu
     let key = digest(request.caller(), &tool, &arguments);
     let proxy = Arc::new(Proxy::new(None));
     let hooks = Hooks { approver: Some(proxy.clone()), listener: None, ..request.hooks(own)? };
-    let rehearsal = runtime.rehearse(request.call(&tool, arguments), hooks);
-    match request.unless_cancelled(rehearsal).await {
+    let rehearsal = runtime.rehearse(request.call(&tool, arguments.clone()), hooks);
+    let asks = match request.unless_cancelled(rehearsal).await {
         Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
         // The call is going to be refused whatever the user says.
-        Err(error) if error.kind() == ErrorKind::Denied => return Ok(Vec::new()),
+        Err(error) if error.kind() == ErrorKind::Denied => Vec::new(),
         // It is for the call to report any other failure.
-        Ok(()) | Err(_) => {}
-    }
-    let mut asks = proxy.asks();
-    asks.extend(request.party.needs.of(&key));
-    if asks.is_empty() {
-        return Ok(asks);
-    }
+        Ok(()) | Err(_) => [proxy.asks(), request.party.needs.of(&key)].concat(),
+    };
     let ticket = Ticket::new(runtime.files_without_grant(request.caller()), name, &key);
     let renew = request.options.renew;
-    on_a_thread("The ticket", move || ticket.issue(&asks, renew).map(|()| asks)).await
+    on_a_thread("The ticket", move || ticket.issue(&asks, &arguments, renew)).await
 }
 
 /// Makes a call with what the ticket `name` approves. Beside the outcome, it says whether the call

@@ -6,7 +6,8 @@
 use std::{collections::VecDeque, path::PathBuf};
 
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{
     ErrorKind, Files, Result,
@@ -17,12 +18,17 @@ use crate::{
 /// How many calls' needs are remembered.
 const MAX_NEEDY: usize = 256;
 
-/// No call has so many asks that their keys take more.
-const MAX_TICKET: usize = 1 << 20;
+/// An ask that the user has been shown. The caller can read its tickets, so it has no preview, which
+/// may be of a file that the caller cannot. It has no arguments either, since they are the call's.
+#[derive(Deserialize, Serialize)]
+struct Shown {
+    key: String,
+    ask: Value,
+}
 
 /// A digest that is the same when the same caller makes the same call.
 pub(super) fn digest(caller: &str, tool: &str, arguments: &Value) -> blake3::Hash {
-    let mut call = serde_json::json!([caller, tool, arguments]);
+    let mut call = json!([caller, tool, arguments]);
     call.sort_all_objects();
     blake3::hash(call.to_string().as_bytes())
 }
@@ -42,27 +48,53 @@ impl Ticket {
         Ticket { files, path }
     }
 
-    /// Notes what the user is going to be shown. Frameworks prepare a call again when they resume,
-    /// without showing it again, so the first time stands unless this is to `renew` it.
-    pub(super) fn issue(&self, asks: &[Ask], renew: bool) -> Result<()> {
-        let Files { saved, caller, limits, .. } = &self.files;
-        saved.reserve(&caller.saved)?;
-        saved.prune(&caller.saved, limits.saved_bytes);
-        let keys = serde_json::to_vec(&Vec::from_iter(asks.iter().map(|ask| &ask.key)))?;
-        let expect = if renew { Expect::Any } else { Expect::Absent };
-        match saved.mount.store.write(&self.path, Put::new(&mut &*keys, keys.len() as u64, expect))
-        {
-            Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
-            written => written,
+    /// Gives the asks to show, and notes them. Frameworks prepare a call again when they resume, and
+    /// match the user's answer to it, so the first time stands unless this is to `renew` it.
+    pub(super) fn issue(&self, asks: &[Ask], arguments: &Value, renew: bool) -> Result<Vec<Value>> {
+        let earlier = if renew { Vec::new() } else { self.shown()? };
+        if earlier.is_empty() {
+            self.save(asks)?;
+            return Ok(asks.iter().map(|ask| json!(ask)).collect());
         }
+        let again = |Shown { key, mut ask }| match asks.iter().find(|ask| ask.key == key) {
+            Some(same) => json!(same),
+            None => {
+                ask["arguments"] = arguments.clone();
+                self.files.mask.value(&mut ask["arguments"]);
+                ask["preview"] = "What was first shown has changed since.".into();
+                ask
+            }
+        };
+        Ok(earlier.into_iter().map(again).collect())
     }
 
     pub(super) fn keys(&self) -> Result<Vec<String>> {
-        match self.files.saved.mount.store.open(&self.path) {
-            Ok(file) => Ok(serde_json::from_slice(&file.read_all(MAX_TICKET)?)?),
+        Ok(self.shown()?.into_iter().map(|shown| shown.key).collect())
+    }
+
+    fn shown(&self) -> Result<Vec<Shown>> {
+        let Files { saved, limits, .. } = &self.files;
+        match saved.mount.store.open(&self.path) {
+            Ok(file) => Ok(serde_json::from_slice(&file.read_all(limits.file_bytes)?)?),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             Err(error) => Err(error),
         }
+    }
+
+    fn save(&self, asks: &[Ask]) -> Result<()> {
+        if asks.is_empty() {
+            self.spend();
+            return Ok(());
+        }
+        let Files { saved, caller, limits, .. } = &self.files;
+        saved.reserve(&caller.saved)?;
+        saved.prune(&caller.saved, limits.saved_bytes);
+        let shown = |ask: &Ask| {
+            let bare = Ask { preview: "".into(), arguments: Default::default(), ..ask.clone() };
+            Shown { key: ask.key.clone(), ask: json!(bare) }
+        };
+        let bytes = serde_json::to_vec(&Vec::from_iter(asks.iter().map(shown)))?;
+        saved.mount.store.write(&self.path, Put::new(&mut &*bytes, bytes.len() as u64, Expect::Any))
     }
 
     pub(super) fn spend(&self) {

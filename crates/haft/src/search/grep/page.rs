@@ -5,7 +5,7 @@ use std::{io, path::Path};
 use bstr::ByteSlice;
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     query::{Grep, OutputMode},
@@ -26,6 +26,8 @@ pub(super) struct Page<'a> {
     /// Whether `--` goes between groups of lines, as it does when there is context.
     separate: bool,
     text: String,
+    /// The matching lines in `text`, as data.
+    matches: Vec<Value>,
     /// The lines in `text`, context included.
     lines: usize,
     /// Rows that are on the page, and rows that have been met so far.
@@ -50,6 +52,7 @@ impl<'a> Page<'a> {
             limit: query.limit,
             separate: query.before_context > 0 || query.after_context > 0,
             text: String::new(),
+            matches: Vec::new(),
             lines: 0,
             shown: 0,
             total: 0,
@@ -147,7 +150,10 @@ impl<'a> Page<'a> {
             _ => count(total, "file"),
         };
         let next = Some(offset.saturating_add(shown)).filter(|&next| next < total);
-        let data = json!({"total": total, "files": self.matching_files, "next_offset": next});
+        let mut data = json!({"total": total, "files": self.matching_files, "next_offset": next});
+        if self.mode == OutputMode::Content {
+            data["matches"] = self.matches.into();
+        }
         let text = match (total, shown) {
             (0, _) => "No matches.".to_owned(),
             (_, 0) => format!("`offset` is past the last row: the search found {found}."),
@@ -187,7 +193,12 @@ struct Rows<'p, 'a> {
 }
 
 impl Rows<'_, '_> {
-    fn format(&mut self, number: u64, sign: char, line: &[u8]) -> String {
+    fn format(&self, number: u64, sign: char, shown: &str) -> String {
+        format!("{}{sign}{number}{sign}{shown}\n", self.name)
+    }
+
+    /// What a row shows of a line.
+    fn excerpt(&mut self, line: &[u8]) -> String {
         let line = line.trim_end_with(|c| c == '\n' || c == '\r');
         let mut part = 0..line.len();
         if line.len() > WIDTH {
@@ -210,7 +221,7 @@ impl Rows<'_, '_> {
         let open = if part.start > 0 { "…" } else { "" };
         let close = if part.end < line.len() { "…" } else { "" };
         self.page.invalid |= !line[part.clone()].is_utf8();
-        format!("{}{sign}{number}{sign}{open}{}{close}\n", self.name, line[part].to_str_lossy())
+        [open, &line[part].to_str_lossy(), close].concat()
     }
 
     fn wants_next(&self) -> bool {
@@ -232,8 +243,14 @@ impl Sink for Rows<'_, '_> {
                     text += "--\n";
                 }
                 text.extend(before.into_iter().map(|(_, line)| line));
-                text += &self.format(number, ':', line);
+                let excerpt = self.excerpt(line);
+                text += &self.format(number, ':', &excerpt);
                 self.page.row(text);
+                if self.page.shown > shown {
+                    self.page
+                        .matches
+                        .push(json!({"path": self.name, "line": number, "text": excerpt}));
+                }
                 self.last = Some(number);
             }
             self.open = self.page.shown > shown;
@@ -245,7 +262,8 @@ impl Sink for Rows<'_, '_> {
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
         let number = context.line_number().unwrap_or(0);
         if *context.kind() == SinkContextKind::After && self.open {
-            let line = self.format(number, '-', context.bytes());
+            let excerpt = self.excerpt(context.bytes());
+            let line = self.format(number, '-', &excerpt);
             self.open = self.page.has_room(line.len(), 1);
             if self.open {
                 self.page.text += &line;
@@ -254,8 +272,8 @@ impl Sink for Rows<'_, '_> {
             }
             self.page.full |= !self.open;
         } else if *context.kind() == SinkContextKind::Before && self.wants_next() {
-            let line = self.format(number, '-', context.bytes());
-            self.before.push((number, line));
+            let excerpt = self.excerpt(context.bytes());
+            self.before.push((number, self.format(number, '-', &excerpt)));
         }
         Ok(true)
     }

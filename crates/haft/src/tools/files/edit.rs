@@ -98,13 +98,16 @@ impl Change for Edit {
         {
             return Err(Error::invalid(text::KEEPS_ENDINGS).about(name));
         }
+        let data = serde_json::json!({"places": places});
         if after == *before {
-            return Ok(format!("Nothing changed: {name} already has that text.").into());
+            return Ok(Output::text(format!("Nothing changed: {name} already has that text."))
+                .with_data(data));
         }
         plan.write(path, after)?;
         let places =
             if places > 1 { format!(" in {}", count(places, "place")) } else { String::new() };
-        Ok(Output::text(format!("Edited {name}{places}.\n{}", plan.short_diff())).with_notes(note))
+        let text = format!("Edited {name}{places}.\n{}", plan.short_diff());
+        Ok(Output::text(text).with_notes(note).with_data(data))
     }
 }
 
