@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ._errors import Disconnected, Error, encode_error
+from ._errors import Disconnected, Error, ErrorKind, decode_error, encode_error
 from ._threads import Worker, spawn
 from ._wire import Json, encode_message
 
@@ -75,8 +75,12 @@ class Connection(ABC):
         if id in self._exchanges:
             self._send_about(id, self._encode({"method": "haft/cancel", "params": {"id": id}}))
 
-    def _encode(self, message: Json) -> bytes:
-        encoded = encode_message(message)
+    def _encode(self, message: Json, kind: ErrorKind = "invalid_arguments") -> bytes:
+        """`kind` is that of the error if the message is not JSON."""
+        try:
+            encoded = encode_message(message)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise decode_error(f"This is not JSON: {error}.", {"kind": kind}) from None
         if len(encoded) >= self.max_message_bytes:
             most = self.max_message_bytes >> 20
             raise Error(f"This is too large to send: a message holds {most} MiB.", "limit")
@@ -130,7 +134,7 @@ class Connection(ABC):
         try:
             if handler is None:
                 raise Error("The program has nothing to answer this with.")
-            message = self._encode({"id": id, "result": handler(params, worker)})
+            message = self._encode({"id": id, "result": handler(params, worker)}, "failed")
         except BaseException as error:  # noqa: BLE001
             message = encode_message({"id": id, "error": encode_error(error)})
         if self._workers.pop(id, None):

@@ -23,7 +23,7 @@ class _CallFacts:
     caller: str
     conversation: str | None
     cancel: Cancel
-    """Cancelled once haft has stopped waiting. Nothing can stop a thread, so long work checks it."""
+    """Cancelled once haft stops waiting. Nothing can stop a thread, so long work checks it."""
 
     def __init__(self, view: View, call: Json, cancel: Cancel) -> None:
         self._view = view

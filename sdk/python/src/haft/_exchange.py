@@ -23,7 +23,8 @@ LISTENER_TIMEOUT = 2.0
 # How long an interrupted caller waits for haft to stop the call.
 CANCEL_TIMEOUT = 5.0
 
-INVALID_PARAMS = -32602
+# JSON-RPC's own codes for a message, a request and parameters that are of no use.
+MALFORMED = (-32700, -32600, -32602)
 
 
 class Exchange:
@@ -61,6 +62,8 @@ class Exchange:
             self._events.queue.put(event)
 
     def finish(self, ending: Json | Error) -> None:
+        # They refer to this exchange, which would keep its output until the next collection.
+        self.handlers = {}
         if self._events:
             self._events.queue.put(None)
         self.ending.set_result(ending)
@@ -101,7 +104,7 @@ class Exchange:
         if self._cause:
             raise self._cause
         facts = ending["error"].get("data") or {}
-        if ending["error"].get("code") == INVALID_PARAMS:
+        if ending["error"].get("code") in MALFORMED:
             facts = {"kind": "invalid_arguments", **facts}
         error = decode_error(ending["error"]["message"], facts)
         outputs = self._operation.outputs

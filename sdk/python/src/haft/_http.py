@@ -67,17 +67,18 @@ class Remote(Connection):
         spawn("post", self._notify, self._arrived.get(request or ""), message)
 
     def _request(self, id: str, message: bytes) -> None:
-        failure: Error = self._lost("the answer was cut short")
         try:
             with self._post(message) as response:
                 self._arrived[id].set()
                 for data in _messages(response):
                     self._receive(json.loads(data))
+            failure = self._lost("the answer was cut short")
         except Error as error:
             failure = error
         except Exception as error:  # noqa: BLE001
             failure = self._lost(str(error) or type(error).__name__)
         self._arrived.pop(id).set()
+        # This does nothing if the response has come.
         self._finish(id, failure)
 
     def _notify(self, after: threading.Event | None, message: bytes) -> None:

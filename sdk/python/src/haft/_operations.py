@@ -41,8 +41,14 @@ class Operation(Generic[T]):
     cancel: Cancel | None = None
     input: Input | None = None
     outputs: dict[str, Output] = field(default_factory=dict)
-    unsent: Callable[[Error], T] | None = None
-    """Makes a result of the reason why it was never sent. Without this, that is raised."""
+    as_outcome: Callable[[Error], T] | None = None
+    """Makes a result of an error that came before there was a call to have an outcome."""
+
+    def recover(self, error: Error) -> T:
+        """Raises the error, unless it is one for a model, as a lost connection is not."""
+        if self.as_outcome and error.kind in ("invalid_arguments", "limit", "cancelled"):
+            return self.as_outcome(error)
+        raise error
 
 
 class RunOptions(TypedDict, total=False):
@@ -92,7 +98,7 @@ def call(
         decode_outcome,
         options=given(id=id, timeout=timeout),
         cancel=cancel,
-        unsent=lambda error: _failure(tool, id, error),
+        as_outcome=lambda error: _failure(tool, id, error),
     )
 
 
@@ -104,7 +110,7 @@ def batch(calls: Calls, cancel: Cancel | None) -> Operation[list[Outcome]]:
         {"calls": encoded},
         lambda result: [decode_outcome(it) for it in result["outcomes"]],
         cancel=cancel,
-        unsent=lambda error: [_failure(it.tool, it.id, error) for it in listed],
+        as_outcome=lambda error: [_failure(it.tool, it.id, error) for it in listed],
     )
 
 

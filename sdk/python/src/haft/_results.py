@@ -160,8 +160,6 @@ def decode_outcome(values: Json) -> Outcome:
 
 
 def decode_record(values: Json) -> Record:
-    # Before Python 3.11, `fromisoformat` reads neither a `Z` nor nanoseconds.
-    whole, _, fraction = values["time"].removesuffix("Z").partition(".")
-    time = datetime.fromisoformat(f"{whole}.{fraction:0<6.6}").replace(tzinfo=timezone.utc)
+    time = datetime.fromtimestamp(values["time"], timezone.utc)
     files = [decode(FileChange, it, renamed_from=it.get("from")) for it in values["files"]]
     return decode(Record, values, time=time, files=files)

@@ -91,20 +91,25 @@ class Session:
         return {"haft/policy": self._decide, "haft/ask": self._ask, "haft/tool": self._run_tool}
 
     def _start(self, loop: Loop | None) -> tuple[Connection, Exchange]:
+        """The connection, and its `haft/open`."""
+        # A fork could inherit the lock while it is held, so an open session does without.
+        if self._started:
+            return self._started
         with self._lock:
-            if self._started is None:
-                if self._is_closed:
-                    raise Disconnected("The runtime is closed.")
-                connection = self._connect()
-                # Its threads keep the connection alive, so it closes when the session is dropped.
-                weakref.finalize(self, connection.close)
-                operation = Operation("haft/open", self._opening, dict)
-                exchange = Exchange(connection, operation, {}, None, loop)
-                self._started = (connection, exchange)
-                try:
-                    connection.start(exchange, operation.method, operation.params)
-                except Error as error:
-                    exchange.finish(error)
+            if self._started:
+                return self._started
+            if self._is_closed:
+                raise Disconnected("The runtime is closed.")
+            connection = self._connect()
+            # Its threads keep the connection alive, so it closes when the session is dropped.
+            weakref.finalize(self, connection.close)
+            operation = Operation("haft/open", self._opening, dict)
+            exchange = Exchange(connection, operation, {}, None, loop)
+            try:
+                connection.start(exchange, operation.method, operation.params)
+            except Error as error:
+                exchange.finish(error)
+            self._started = (connection, exchange)
             return self._started
 
     def _decide(self, params: Json, worker: Worker) -> Json:

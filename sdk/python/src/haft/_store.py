@@ -53,7 +53,7 @@ class Store(Protocol):
 
 @dataclass(frozen=True)
 class Mount:
-    """A store at an absolute path in the workspace, or with no store, that folder of this machine."""
+    """A store at an absolute path, or with no store, that folder of this machine."""
 
     path: StrPath
     store: Store | None = None

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ._cancel import Cancel
-from ._errors import Disconnected, Error
+from ._errors import Error
 from ._exchange import Exchange
 from ._operations import Operation
 from ._session import Session
@@ -52,24 +53,22 @@ class View:
         within = self._within()
         # This thread is about to block, so a loop that it is running could serve no callback.
         loop = within.loop if within and within.loop is not _running_loop() else None
-        with ExitStack() as watching:
-            try:
-                exchange = self._start(operation, within, loop, watching)
-            except Error as error:
-                return _unsent(operation, error)
-            exchange.wait()
-        return operation.parse(exchange.result())
+        try:
+            with self._exchange(operation, within, loop) as exchange:
+                exchange.wait()
+            return operation.parse(exchange.result())
+        except Error as error:
+            return operation.recover(error)
 
     async def perform_async(self, operation: Operation[T]) -> T:
         loop = asyncio.get_running_loop()
         await self.session.open_async(loop)
-        with ExitStack() as watching:
-            try:
-                exchange = self._start(operation, self._within(), loop, watching)
-            except Error as error:
-                return _unsent(operation, error)
-            await exchange.wait_async()
-        return operation.parse(exchange.result())
+        try:
+            with self._exchange(operation, self._within(), loop) as exchange:
+                await exchange.wait_async()
+            return operation.parse(exchange.result())
+        except Error as error:
+            return operation.recover(error)
 
     def _within(self) -> RunningTool | None:
         """The tool that a request is a part of.
@@ -84,13 +83,11 @@ class View:
             return tool
         return None
 
-    def _start(
-        self,
-        operation: Operation[Any],
-        within: RunningTool | None,
-        loop: Loop | None,
-        watching: ExitStack,
-    ) -> Exchange:
+    @contextmanager
+    def _exchange(
+        self, operation: Operation[Any], within: RunningTool | None, loop: Loop | None
+    ) -> Iterator[Exchange]:
+        """Sends the request, and lets its handles cancel it until the block ends."""
         cancels = self.narrow(operation.cancel).cancels
         if any(cancel.cancelled for cancel in cancels):
             raise Error("The call was cancelled before it began.", "cancelled")
@@ -102,16 +99,10 @@ class View:
         connection = session.connection
         exchange = Exchange(connection, operation, session.handlers(), session.listener, loop)
         connection.start(exchange, operation.method, {**operation.params, "options": options})
-        for cancel in cancels:
-            watching.enter_context(cancel._watch(exchange.cancel))
-        return exchange
-
-
-def _unsent(operation: Operation[T], error: Error) -> T:
-    # A model can do nothing about a haft that has gone, so that is never an outcome.
-    if operation.unsent is None or isinstance(error, Disconnected):
-        raise error
-    return operation.unsent(error)
+        with ExitStack() as watching:
+            for cancel in cancels:
+                watching.enter_context(cancel._watch(exchange.cancel))
+            yield exchange
 
 
 def _running_loop() -> Loop | None:

@@ -9,8 +9,6 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from ._errors import InvalidArguments
-
 T = TypeVar("T")
 Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
@@ -20,11 +18,8 @@ VERSION = 1
 
 def encode_message(message: Json) -> bytes:
     """One line of JSON-RPC, without its newline."""
-    try:
-        whole = {"jsonrpc": "2.0", **message}
-        return json.dumps(whole, ensure_ascii=False, allow_nan=False, default=_plain).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidArguments(f"This is not JSON: {error}.", "invalid_arguments") from None
+    whole = {"jsonrpc": "2.0", **message}
+    return json.dumps(whole, ensure_ascii=False, allow_nan=False, default=_plain).encode()
 
 
 def _plain(value: object) -> object:
