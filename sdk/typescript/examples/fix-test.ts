@@ -56,7 +56,10 @@ for (;;) {
   messages.push(...result.responseMessages, { role: "tool", content: answers });
 }
 
-console.log(printable(await turn.diff()));
-if (!(await confirm("Keep it?"))) console.log((await turn.undo()).text);
+const changes = await turn.history({ changes: true });
+if (changes.some((call) => call.turn === turn.name)) {
+  console.log(printable(await turn.diff()));
+  if (!(await confirm("Keep it?"))) console.log((await turn.undo()).text);
+}
 terminal.close();
 await runtime.close();

@@ -18,7 +18,7 @@ const NOT_FOUND = 127;
 const SIGNALS = ["SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT"] as const;
 
 function run(binary: string, args: string[]): void {
-  const child = spawn(binary, args, { stdio: "inherit" });
+  // These come first, so that no signal can end this process and leave haft running.
   for (const signal of SIGNALS) {
     process.on(signal, () => {
       // A terminal has sent it to haft too, which would take a second one to mean "at once".
@@ -27,6 +27,7 @@ function run(binary: string, args: string[]): void {
       if (!isFromKeyboard) child.kill(signal);
     });
   }
+  const child = spawn(binary, args, { stdio: "inherit" });
   child.on("error", fail);
   child.on("exit", (code, signal) => {
     if (!signal) process.exit(code);

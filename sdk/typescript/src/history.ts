@@ -50,7 +50,7 @@ export interface Selection {
 export function toRecord({ time, duration_ms, undone_by, files, ...same }: Fields): CallRecord {
   return {
     ...(same as CallRecord),
-    time: typeof time === "number" ? fromSeconds(time) : new Date(time),
+    time: fromSeconds(time),
     durationMs: duration_ms,
     files: files.map(toFileChange),
     undoneBy: undone_by,

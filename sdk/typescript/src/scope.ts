@@ -144,7 +144,7 @@ export class Scope extends Workspace {
     return (await this.#channel.request("haft/history", params, { signal })).calls.map(toRecord);
   }
 
-  /** What calls changed, as a unified diff. */
+  /** What calls changed, as a unified diff. If nothing did, it rejects as `not_found`. */
   async diff({ signal, ...params }: DiffOptions = {}): Promise<string> {
     return (await this.#channel.request("haft/diff", params, { signal })).diff;
   }

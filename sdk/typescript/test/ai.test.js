@@ -95,6 +95,19 @@ for (const generate of [generateText, streamText]) {
   });
 }
 
+test("a yes does not cover what another chat was shown for a call with the same id", async (t) => {
+  const { runtime, disk } = await open(t, { mode: "ask", files: { a: "old\n" } });
+  const { model, results } = await scriptedModel(t, [WRITE, WRITE, "Done.", "Done."]);
+  const first = await proceed(generateText, runtime, model);
+  disk.write("a", "the user's\n");
+  const second = await proceed(generateText, runtime, model);
+  await proceed(generateText, runtime, model, first.answered(true));
+  assert.equal(disk.read("a"), "the user's\n");
+  assert.match(results()[0], /make it again/);
+  await proceed(generateText, runtime, model, second.answered(true));
+  assert.equal(disk.read("a"), "new\n");
+});
+
 test("a request for approval spells out what a terminal would hide", async (t) => {
   const { runtime } = await open(t, { mode: "ask" });
   const { model } = await scriptedModel(t, [["bash", { command: "rm a #\x1b[2K\u202els" }]]);

@@ -1,4 +1,4 @@
-// haft's tools as the AI SDK's, with its approvals as the SDK's own.
+// haft's tools as the AI SDK's.
 
 import {
   jsonSchema,
@@ -8,12 +8,10 @@ import {
   type ToolResultPart,
 } from "ai";
 
-import { HaftError } from "../errors.js";
 import type { Content, Outcome, OutcomeError } from "../outcome.js";
-import type { Ask } from "../policy.js";
-import { printable } from "../printable.js";
 import type { Scope, ToolSpec } from "../scope.js";
 import { toBase64 } from "../wire/messages.js";
+import { approvalStatus, consentTo } from "./approvals.js";
 
 /** An outcome as plain JSON, since the SDK may store it or send it to a browser. */
 export interface ToolOutput {
@@ -53,8 +51,8 @@ export async function haftTools(scope: Scope): Promise<HaftTools> {
   const adapted: HaftTools = { tools: {}, toolApproval: {}, instructions };
   for (const spec of specs) {
     adapted.tools[spec.name] = toTool(scope, spec);
-    adapted.toolApproval[spec.name] = (input, context) =>
-      approvalOf(scope, spec.name, input, context);
+    adapted.toolApproval[spec.name] = (input, { toolCallId: id, messages }) =>
+      approvalStatus(scope, { tool: spec.name, input, id, messages });
   }
   return adapted;
 }
@@ -64,63 +62,21 @@ function toTool(scope: Scope, { name, description, schema }: ToolSpec): Tool<unk
     description,
     // The SDK checks nothing against this. haft does, and repairs the slips that it can.
     inputSchema: jsonSchema(schema),
-    async execute(input, context) {
-      const { toolCallId: id, abortSignal: signal } = context;
-      const approved = isApproved(context);
-      return toOutput(await scope.call(name, input, { id, ticket: id, approved, signal }));
+    async execute(input, { toolCallId: id, messages, abortSignal: signal }) {
+      const consent = await consentTo(scope, { tool: name, input, id, messages });
+      const approved = consent === "given";
+      const outcome = await scope.call(name, input, { id, ticket: id, approved, signal });
+      const isStale =
+        outcome.again || (consent === "stale" && outcome.error?.kind === "approval_required");
+      return toOutput(isStale ? { ...outcome, text: STALE_APPROVAL } : outcome);
     },
     toModelOutput: ({ output }) => forModel(output),
   };
 }
 
-async function approvalOf(
-  scope: Scope,
-  tool: string,
-  input: unknown,
-  context: CallContext,
-): Promise<ToolApprovalStatus> {
-  // The SDK asks again when a run resumes. The ticket has to keep what the user was shown then.
-  if (isApproved(context)) return "user-approval";
-  const id = context.toolCallId;
-  try {
-    // Some providers use the same ids over and over, so a new call renews its ticket.
-    const asks = await scope.prepare(tool, input, { id, ticket: id, renew: true });
-    return asks.length > 0
-      ? { type: "user-approval", reason: printable(describe(asks)) }
-      : "not-applicable";
-  } catch (error) {
-    // The call will fail in the same way, as a result that the model can act on.
-    if (error instanceof HaftError && error.kind !== "failed") return "not-applicable";
-    throw error;
-  }
-}
-
-/** Whether the run is resuming with a yes to this call. An earlier call may have had the same id. */
-function isApproved({ toolCallId, messages }: CallContext): boolean {
-  const last = messages.at(-1);
-  if (last?.role !== "tool") return false;
-  const request = messages
-    .flatMap((message) =>
-      message.role === "assistant" && Array.isArray(message.content) ? message.content : [],
-    )
-    .filter((part) => part.type === "tool-approval-request")
-    .findLast((part) => part.toolCallId === toolCallId);
-  const response = last.content
-    .filter((part) => part.type === "tool-approval-response")
-    .find((part) => part.approvalId === request?.approvalId);
-  const hasRun = last.content.some(
-    (part) => part.type === "tool-result" && part.toolCallId === toolCallId,
-  );
-  return response?.approved === true && !hasRun;
-}
-
-function describe(asks: Ask[]): string {
-  return asks.map((ask) => `${ask.reasons.join("\n")}\n\n${ask.preview}`.trim()).join("\n\n");
-}
-
-function toOutput({ ok, text, data, content, error, stop, again }: Outcome): ToolOutput {
+function toOutput({ ok, text, data, content, error, stop }: Outcome): ToolOutput {
   const encoded = content.map((item) => ({ ...item, data: toBase64(item.data) }));
-  return { ok, text: again ? STALE_APPROVAL : text, data, content: encoded, error, stop };
+  return { ok, text, data, content: encoded, error, stop };
 }
 
 function forModel({ ok, text, content }: ToolOutput): ToolResultPart["output"] {

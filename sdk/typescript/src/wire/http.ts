@@ -53,6 +53,10 @@ export class Http implements Transport {
     const unconfirmed =
       message.method === "haft/cancel" && this.#unconfirmed.get(message.params?.id);
     if (unconfirmed) {
+      this.#receiver?.fail(
+        message.params?.id,
+        new HaftError("cancelled", "The call was cancelled."),
+      );
       unconfirmed.destroy();
       return;
     }
