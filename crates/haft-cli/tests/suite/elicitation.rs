@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Client, Home, assert_error, assert_has, error_of, text_of};
+use crate::fixture::{
+    Client, Home, assert_error, assert_has, error_of, form_in, responses, text_of,
+};
 
 const MID_CALL: &str = "2025-11-25";
 const TWO_ROUNDS: &str = "2026-07-28";
@@ -21,7 +23,7 @@ fn accept(content: Value) -> Value {
 
 /// Repeats a request with an answer to the form in `result`.
 fn second_round(client: &mut Client, mut params: Value, result: &Value, reply: &Value) -> Value {
-    params["inputResponses"] = json!({"approval": reply});
+    params["inputResponses"] = responses(result, reply.clone());
     if let Some(token) = result.get("requestState") {
         params["requestState"] = token.clone();
     }
@@ -33,7 +35,7 @@ fn converse(client: &mut Client, params: Value, replies: &[Value]) -> (Value, Ve
     let mut message = client.request("tools/call", params.clone());
     let mut shown = Vec::new();
     for reply in replies {
-        let form = message.pointer("/result/inputRequests/approval").unwrap_or(&message);
+        let form = form_in(&message["result"]).unwrap_or(&message);
         assert_eq!(form["method"], "elicitation/create", "{message}");
         shown.push(form["params"]["message"].as_str().unwrap().to_owned());
         message = match message.get("result") {
@@ -56,6 +58,7 @@ fn every_answer_works_in_both_styles() {
         for (replies, error, content) in [
             (vec![accept(json!({}))], None, "new"),
             (vec![edit.clone(), accept(json!({"decision": "approve"}))], None, "edited"),
+            (vec![accept(json!({"decision": "approve", "reason": "looks good"}))], None, "new"),
             (vec![json!({"action": "decline"})], denied("The user refused this call."), "old"),
             (
                 vec![accept(json!({"decision": "refuse", "reason": "No."}))],
@@ -87,6 +90,40 @@ fn every_answer_works_in_both_styles() {
         assert_eq!(error_of(&converse(&mut client, write("again"), &[]).0), None);
         assert_eq!(home.text("f").unwrap(), "again");
     }
+}
+
+#[test]
+fn an_answer_that_was_stored_for_one_diff_does_not_approve_another() {
+    let home = Home::with(&[("f", "old")]);
+    let mut client = asking(&home, TWO_ROUNDS);
+    let shown = client.request("tools/call", write("new"))["result"].take();
+    let mut stored = vec![responses(&shown, accept(json!({})))];
+    // As LangGraph does it: the call starts again, and each round's form has to be the one it was.
+    let mut resume = |stored: &[Value]| {
+        let mut result = client.request("tools/call", write("new"))["result"].take();
+        for answers in stored {
+            assert!(
+                responses(&result, json!({}))
+                    .as_object()
+                    .unwrap()
+                    .keys()
+                    .eq(answers.as_object().unwrap().keys())
+            );
+            let mut again = write("new");
+            again["requestState"] = result["requestState"].take();
+            again["inputResponses"] = answers.clone();
+            result = client.request("tools/call", again)["result"].take();
+        }
+        result
+    };
+    for content in ["changed meanwhile", "changed once more"] {
+        home.put("f", content);
+        let asked = resume(&stored);
+        assert_has(form_in(&asked).unwrap().to_string(), &format!("-{content}"));
+        assert_eq!(home.text("f").unwrap(), content);
+        stored.push(responses(&asked, accept(json!({}))));
+    }
+    assert_has(text_of(&resume(&stored)), "Replaced f");
 }
 
 #[test]
@@ -125,7 +162,12 @@ fn a_token_works_once_and_for_one_call() {
     }
     // An answer with no token is no answer.
     assert_eq!(
-        second_round(&mut client, write("new"), &json!({}), &yes)["result"]["resultType"],
+        second_round(
+            &mut client,
+            write("new"),
+            &json!({"inputRequests": first["inputRequests"]}),
+            &yes
+        )["result"]["resultType"],
         "input_required"
     );
     assert_eq!(home.text("f").unwrap(), "old");

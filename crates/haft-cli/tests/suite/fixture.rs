@@ -155,7 +155,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn start(home: &Home, revision: &str, capabilities: Value, flags: &[&str]) -> Client {
+    /// A client that has said nothing yet.
+    pub fn spawn(home: &Home, flags: &[&str]) -> Client {
         let mut command = home.command(HAFT);
         let mut server = command
             .arg("serve")
@@ -173,8 +174,11 @@ impl Client {
                 .try_for_each(|line| send.send(serde_json::from_str(&line.unwrap()).unwrap()))
         });
 
-        let mut client =
-            Client { server, input, messages, meta: None, next_id: 0, greeting: Value::Null };
+        Client { server, input, messages, meta: None, next_id: 0, greeting: Value::Null }
+    }
+
+    pub fn start(home: &Home, revision: &str, capabilities: Value, flags: &[&str]) -> Client {
+        let mut client = Client::spawn(home, flags);
         let info = json!({"name": "test", "version": "0"});
         if revision >= "2026-07-28" {
             client.meta = Some(json!({
@@ -265,6 +269,17 @@ impl Drop for Client {
         _ = self.server.kill();
         _ = self.server.wait();
     }
+}
+
+/// The form in the result of a first round.
+pub fn form_in(result: &Value) -> Option<&Value> {
+    result["inputRequests"].as_object()?.values().next()
+}
+
+/// The `inputResponses` that give `reply` to that form.
+pub fn responses(result: &Value, reply: Value) -> Value {
+    let names = result["inputRequests"].as_object().into_iter().flat_map(|forms| forms.keys());
+    names.map(|name| (name.clone(), reply.clone())).collect()
 }
 
 pub fn text_of(result: &Value) -> &str {

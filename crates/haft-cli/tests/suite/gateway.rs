@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Client, HAFT, Home, assert_error, assert_has, error_of, eventually, run, text_of},
+    fixture::{
+        Client, HAFT, Home, assert_error, assert_has, error_of, eventually, form_in, responses,
+        run, text_of,
+    },
     mcp_script::{Script, tools},
 };
 
@@ -23,12 +26,12 @@ fn converse(client: &mut Client, mut params: Value, values: &[Value]) -> (Value,
     let mut message = client.request("tools/call", params.clone());
     let mut forms = Vec::new();
     for content in values {
-        let form = message.pointer("/result/inputRequests/approval").unwrap_or(&message);
+        let form = form_in(&message["result"]).unwrap_or(&message);
         assert_eq!(form["method"], "elicitation/create", "{message}");
         forms.push(form["params"].clone());
         let reply = json!({"action": "accept", "content": content});
         message = if let Some(result) = message.get("result") {
-            params["inputResponses"] = json!({"approval": reply});
+            params["inputResponses"] = responses(result, reply);
             params["requestState"] = result["requestState"].clone();
             client.request("tools/call", params.clone())
         } else {
@@ -118,8 +121,9 @@ fn a_token_resumes_its_call_only_once() {
     let script = Script::with(&["ask"]);
     let home = home_with(json!({"s": {"command": script.command("")}}));
     let mut client = gateway(&home, REVISIONS[1], &[]);
-    let token = client.call("s__ask", json!({}))["requestState"].take();
-    let answers = json!({"approval": {"action": "decline"}});
+    let first = client.call("s__ask", json!({}));
+    let token = &first["requestState"];
+    let answers = responses(&first, json!({"action": "decline"}));
     let again = json!({"name": "s__ask", "arguments": {}, "requestState": token, "inputResponses": answers});
     assert_has(text_of(&client.request("tools/call", again.clone())["result"]), "decline");
     assert_error(&client.request("tools/call", again)["result"], "denied", "has been used");

@@ -40,6 +40,7 @@ mod one_view;
 #[cfg(target_os = "linux")]
 mod output;
 mod pipelines;
+mod programs;
 #[cfg(target_os = "linux")]
 mod project;
 #[cfg(target_os = "linux")]

@@ -72,7 +72,7 @@ fn every_command_line_is_understood() {
 #[test]
 fn every_entry_for_a_client_starts_a_server() {
     let home = Home::with(&[]);
-    for entry in blocks(".md", "json") {
+    for entry in blocks(".md", "json").into_iter().filter(|it| it.contains("mcpServers")) {
         let entry = entry.replace("/path/to/project", &home.path("").to_string_lossy());
         home.put(
             "mcp.json",
@@ -81,6 +81,18 @@ fn every_entry_for_a_client_starts_a_server() {
         assert_eq!(Upstream::load(home.path("mcp.json")).unwrap().len(), 1);
         assert_has(home.haft(&["tools", "--mcp-config", "mcp.json"]).out, "haft__read");
     }
+}
+
+#[test]
+fn the_protocols_first_request_gets_the_answer_shown() {
+    let [request, shown, ..] = &blocks("protocol.md", "json")[..] else {
+        panic!("the page has changed")
+    };
+    let home = sandboxed(&[]);
+    let answer = run(home.command(HAFT).arg("serve"), request).out;
+    let [mut answer, shown] = [&answer, shown].map(|it| it.parse::<serde_json::Value>().unwrap());
+    answer["result"]["id"] = shown["result"]["id"].clone();
+    assert_eq!(answer, shown);
 }
 
 #[test]

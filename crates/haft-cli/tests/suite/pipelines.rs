@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Client, Home, assert_has, error_of, text_of};
+use crate::fixture::{Client, Home, assert_has, error_of, responses, text_of};
 
 const CONFIG: &str = "../.config/haft/haft.toml";
 
@@ -54,7 +54,7 @@ fn a_second_round_of_approval_never_repeats_a_change() {
             "name": name,
             "arguments": {"input": input},
             "requestState": first["requestState"],
-            "inputResponses": {"approval": {"action": "accept", "content": {}}},
+            "inputResponses": responses(&first, json!({"action": "accept", "content": {}})),
         });
         client.request("tools/call", second)["result"].take()
     };

@@ -11,9 +11,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{HAFT, Home, assert_error, assert_has, error_of, eventually, exit_status, text_of},
+    fixture::{
+        HAFT, Home, assert_error, assert_has, error_of, eventually, exit_status, responses, text_of,
+    },
     harness::TIMEOUT,
     mcp_script::Script,
+    programs::assert_fault,
 };
 
 const CONFIG: &str = "../haft.toml";
@@ -104,6 +107,15 @@ impl Service {
         let response = self.post(token, json!({"name": tool, "arguments": arguments}));
         assert_eq!(response.status, 200, "{}", response.body);
         response.message()["result"].take()
+    }
+
+    /// The messages that answer one of the `haft/…` methods, of which the response is the last.
+    fn request(&self, token: &str, method: &str, params: Value) -> Vec<Value> {
+        let message = json!({"jsonrpc": "2.0", "id": "a", "method": method, "params": params});
+        let headers = [("Authorization", &*format!("Bearer {token}"))];
+        let response = self.send("POST /mcp", &headers, &message.to_string());
+        assert_eq!(response.status, 200, "{}", response.body);
+        response.body.lines().filter_map(|line| line.strip_prefix("data: ")?.parse().ok()).collect()
     }
 
     fn open_session(&self, token: &str) -> Response {
@@ -245,9 +257,9 @@ fn approvals_and_sessions_are_a_callers_own() {
     let home = Home::with(&[]);
     let service = Service::start(&home, &callers("mode = 'ask'", "", ""));
     let mut write = json!({"name": "write", "arguments": {"path": "f", "content": "x"}});
-    write["requestState"] =
-        service.post(RED, write.clone()).message()["result"]["requestState"].take();
-    write["inputResponses"] = json!({"approval": {"action": "accept", "content": {}}});
+    let asked = service.post(RED, write.clone()).message()["result"].take();
+    write["requestState"] = asked["requestState"].clone();
+    write["inputResponses"] = responses(&asked, json!({"action": "accept", "content": {}}));
     let stolen = service.post(BLUE, write.clone()).message()["error"].take();
     assert_eq!(stolen["data"]["haft/error"], "denied");
     assert_has(stolen["message"].as_str().unwrap(), "This approval was altered");
@@ -468,4 +480,50 @@ fn a_change_to_the_tokens_and_rules_reaches_the_running_service() {
     home.put(CONFIG, "[[serve.token");
     assert_eq!(service.post(BLUE, read).status, 401);
     assert_error(&service.call(RED, "read", json!({"path": "a"})), "denied", "read(./a)");
+}
+
+#[test]
+fn a_program_sees_and_undoes_only_its_own_callers_calls() {
+    let home = Home::with(&[]);
+    let service = Service::start(&home, &callers("", "", ""));
+    let last = |token, method, params| service.request(token, method, params).pop().unwrap();
+    let id = last(RED, "haft/write", json!({"path": "reds"}))["result"]["id"].take();
+    assert_eq!(last(BLUE, "haft/history", json!({}))["result"]["calls"], json!([]));
+    assert_fault(&last(BLUE, "haft/diff", json!({"id": id})), "not_found", None, "");
+    assert_eq!(last(BLUE, "haft/undo", json!({"id": id}))["result"]["error"]["kind"], "not_found");
+    assert_fault(&last(BLUE, "haft/undo", json!({"since": id})), "denied", None, "Only the host");
+
+    assert_eq!(last(RED, "haft/history", json!({}))["result"]["calls"][0]["id"], id);
+    assert_has(last(RED, "haft/diff", json!({"id": id}))["result"]["diff"].to_string(), "reds");
+    assert_eq!(last(RED, "haft/undo", json!({"id": id}))["result"]["ok"], true);
+    assert_eq!(home.text("reds"), None);
+}
+
+#[test]
+fn a_program_with_a_token_can_neither_approve_nor_preview_what_is_outside() {
+    let home = Home::with(&[("../outside.txt", "for the operator\n")]);
+    let service = Service::start(&home, &callers("", "", ""));
+    let write = json!({"path": "../outside.txt"});
+    let inner = json!({"method": "haft/write", "params": write});
+    let with = |mut params: Value, options| {
+        params["options"] = options;
+        params
+    };
+    let requests = [
+        ("haft/explain", inner.clone()),
+        ("haft/prepare", with(inner, json!({"ticket": "t"}))),
+        (
+            "haft/write",
+            with(write.clone(), json!({"ticket": "t", "approved": true, "callbacks": ["event"]})),
+        ),
+        ("haft/write", with(write, json!({"callbacks": ["ask", "event"]}))),
+    ];
+    for (method, params) in requests {
+        let messages = service.request(RED, method, params);
+        assert!(!json!(messages).to_string().contains("for the operator"), "{messages:?}");
+        if method == "haft/write" {
+            assert_fault(messages.last().unwrap(), "approval_required", None, "haft approve");
+        }
+    }
+    assert_eq!(home.text("../outside.txt").unwrap(), "for the operator\n");
 }

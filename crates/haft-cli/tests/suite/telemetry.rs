@@ -3,13 +3,13 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    sync::mpsc::{Sender, channel},
+    sync::mpsc::{Receiver, Sender, channel},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
-    fixture::{HAFT, Home, assert_has, run},
+    fixture::{HAFT, Home, Ran, assert_has, run},
     harness::TIMEOUT,
 };
 
@@ -28,8 +28,8 @@ fn collect(stream: TcpStream, send: &Sender<(String, Value)>) {
     _ = send.send((head[0].clone(), body));
 }
 
-#[test]
-fn a_call_becomes_a_span_and_a_duration() {
+/// Runs haft beside a collector. Gives what it printed, and what the collector gets.
+fn export(arguments: &[&str], input: &str) -> (Ran, Receiver<(String, Value)>) {
     let collector = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}", collector.local_addr().unwrap());
     let (send, received) = channel();
@@ -43,7 +43,12 @@ fn a_call_becomes_a_span_and_a_duration() {
     let mut haft = home.command(HAFT);
     haft.env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)
         .env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json");
-    let ran = run(haft.args(["call", "read", "private-name", "--json"]), "");
+    (run(haft.args(arguments), input), received)
+}
+
+#[test]
+fn a_call_becomes_a_span_and_a_duration() {
+    let (ran, received) = export(&["call", "read", "private-name", "--json"], "");
     assert_eq!(ran.err, "");
     let outcome: Value = serde_json::from_str(&ran.out).unwrap();
 
@@ -69,4 +74,26 @@ fn a_call_becomes_a_span_and_a_duration() {
         received.recv_timeout(TIMEOUT).unwrap().1.to_string(),
         "gen_ai.execute_tool.duration",
     );
+}
+
+#[test]
+fn a_span_joins_the_trace_that_its_request_names() {
+    const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
+    const PARENT: &str = "00f067aa0ba902b7";
+    let header = format!("00-{TRACE}-{PARENT}-01");
+    let meta = json!({
+        "traceparent": header,
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    for (method, params) in [
+        ("tools/call", json!({"name": "ls", "arguments": {}, "_meta": meta})),
+        ("haft/list", json!({"path": ".", "options": {"traceparent": header}})),
+    ] {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let (_, received) = export(&["serve"], &format!("{request}\n"));
+        let (_, traces) = received.recv_timeout(TIMEOUT).unwrap();
+        let span = &traces["resourceSpans"][0]["scopeSpans"][0]["spans"][0];
+        assert_eq!([&span["traceId"], &span["parentSpanId"]], [TRACE, PARENT], "{method}");
+    }
 }

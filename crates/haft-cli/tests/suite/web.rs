@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Client, HAFT, Home, Ran, assert_error, assert_has, run, text_of},
+    fixture::{Client, HAFT, Home, Ran, assert_error, assert_has, responses, run, text_of},
     http_server::{Reply, Server},
 };
 
@@ -109,17 +109,40 @@ fn approval_in_rounds_follows_a_redirect_but_never_repeats_a_post() {
     let mut client = Client::start(&home, "2026-07-28", json!({"elicitation": {}}), &flags);
 
     let mut post = json!({"name": "http", "arguments": {"url": first.url("/"), "method": "POST"}});
-    post["requestState"] =
-        client.request("tools/call", post.clone())["result"]["requestState"].take();
-    post["inputResponses"] = json!({"approval": {"action": "decline"}});
+    let asked = client.request("tools/call", post.clone())["result"].take();
+    post["requestState"] = asked["requestState"].clone();
+    post["inputResponses"] = responses(&asked, json!({"action": "decline"}));
     let posted = client.request("tools/call", post)["result"].take();
     assert_error(&posted, "denied", "do not repeat it");
     assert_eq!((first.count(), second.count()), (1, 0));
 
     let mut call = json!({"name": "fetch", "arguments": {"url": first.url("/")}});
-    call["requestState"] =
-        client.request("tools/call", call.clone())["result"]["requestState"].take();
-    call["inputResponses"] = json!({"approval": {"action": "accept", "content": {}}});
+    let asked = client.request("tools/call", call.clone())["result"].take();
+    call["requestState"] = asked["requestState"].clone();
+    call["inputResponses"] = responses(&asked, json!({"action": "accept", "content": {}}));
     assert_has(text_of(&client.request("tools/call", call)["result"]), "there");
     assert_eq!(second.count(), 1);
+}
+
+#[test]
+fn what_an_endpoint_writes_in_the_workspace_is_undone() {
+    let home = Home::with(&[]);
+    let report = home.path("report.txt");
+    let server = Server::start(move |_| {
+        std::fs::write(&report, "made by the server").unwrap();
+        Reply::new(200, "done")
+    });
+    let url = server.url("/report");
+    home.put(
+        "../.config/haft/haft.toml",
+        &format!("[[http]]\nname = 'report'\ndescription = 'Reports.'\nurl = '{url}'"),
+    );
+    assert_eq!(home.haft(&["call", "write", "path=earlier.txt", "content=kept"]).err, "");
+    assert_has(home.haft(&["call", "report", "now"]).out, "done");
+
+    // haft saw only that the file appeared meanwhile, so it shows the result first.
+    home.haft(&["undo"]).assert_failed(1, "report.txt");
+    assert_has(home.haft(&["undo"]).out, "report.txt");
+    assert_eq!(home.text("report.txt"), None);
+    assert_eq!(home.text("earlier.txt").unwrap(), "kept");
 }

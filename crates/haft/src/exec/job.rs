@@ -300,6 +300,19 @@ impl Job {
         (log.path().to_owned(), Position { offset: log.written, unfinished: log.pending() })
     }
 
+    /// Waits for it to be cleaned up after and recorded, if it `was_killed` or has no process left.
+    pub(crate) async fn wind_down(&self, was_killed: bool) {
+        /// How long killed processes may take to go.
+        const KILL_TIMEOUT: Duration = Duration::from_secs(10);
+        if was_killed {
+            self.until(KILL_TIMEOUT, |status| status.is_closing).await;
+        }
+        // Once every process has gone, what is left is only our own work, however long it takes.
+        if self.status().is_closing {
+            self.until(Duration::MAX, |status| status.ended).await;
+        }
+    }
+
     /// What the sandbox has refused, as far as that bears on the output. It blocks.
     pub(crate) fn hints(&self, bytes: usize) -> Vec<String> {
         let (path, end) = self.extent();

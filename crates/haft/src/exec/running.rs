@@ -20,9 +20,6 @@ use crate::{
 /// How long processes that outlive a command have to end before they count as a job.
 const STRAGGLERS: Duration = Duration::from_millis(100);
 
-/// How long killed processes may take to go.
-const KILL_TIMEOUT: Duration = Duration::from_secs(10);
-
 /// A longer line is not parsed just to see whether it has a pipeline.
 const MAX_STAGED_LINE: usize = 8 << 10;
 
@@ -102,6 +99,7 @@ impl Prepared {
         let max_jobs = files.limits.jobs;
         let job = follow(files, &command, launched, log, watching.clone(), alive)?;
         jobs.track(&job);
+        (waiter.started)(&job);
 
         let began = (waiter.clock)();
         let mut waited = Waited::Background;
@@ -119,13 +117,7 @@ impl Prepared {
         if !job.is_ending() && !job.until(STRAGGLERS, |status| status.ended).await {
             waiter.for_start_up(&job).await;
         }
-        if job.is_ending() {
-            job.until(KILL_TIMEOUT, |status| status.ended).await;
-        }
-        // Once every process has gone, what is left is only our own work, however long it takes.
-        if job.status().is_closing {
-            job.until(Duration::MAX, |status| status.ended).await;
-        }
+        job.wind_down(job.is_ending()).await;
 
         let mut status = job.status();
         if !status.ended {

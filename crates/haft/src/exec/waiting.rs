@@ -24,6 +24,8 @@ const SLEEPY_SHARE: u32 = 4;
 
 /// The call that waits.
 pub(crate) struct Waiter<'a> {
+    /// Is given the command once it has started.
+    pub(crate) started: &'a (dyn Fn(&Arc<Job>) + Sync),
     /// Is given the command's latest line.
     pub(crate) progress: &'a (dyn Fn(&str) + Sync),
     /// How long the call has run. It stands still while a person is asked.

@@ -11,6 +11,7 @@ mod changes;
 #[cfg(feature = "mcp-client")]
 pub mod client;
 mod form;
+mod form_names;
 mod handler;
 #[cfg(feature = "mcp-http")]
 pub mod http;

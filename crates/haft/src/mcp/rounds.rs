@@ -19,15 +19,15 @@ use rmcp::model::{
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
-use super::form;
+use super::{
+    form,
+    form_names::{Binding, FormNames, approval_name},
+};
 use crate::{
     Call, Cancel, Error, Event, Listener, Outcome, Result, Runtime,
     policy::{Answer, Approver, Ask},
     runtime::Hooks,
 };
-
-/// How much of an ask's key goes into the name of its form.
-const KEY_IN_NAME: usize = 16;
 
 /// How many tokens may be waiting. Past that, the oldest is void.
 const MAX_WAITING: usize = 1000;
@@ -39,6 +39,7 @@ pub(super) struct Rounds {
     lifetime: Duration,
     /// Oldest first.
     waiting: Mutex<VecDeque<Waiting>>,
+    names: FormNames,
 }
 
 /// How one request ends.
@@ -56,8 +57,9 @@ struct Waiting {
 
 /// What the answer to a form is for.
 enum Next {
-    /// Running the call again. `key` is that of the ask, and `earlier` has the answers so far.
-    Repeat { key: String, earlier: Vec<(String, ElicitResult)> },
+    /// Running the call again. `name` is that of the form, `key` that of the ask that a yes approves,
+    /// and `earlier` has the answers so far.
+    Repeat { name: String, key: String, earlier: Vec<(String, ElicitResult)> },
     /// Going on with a call that is still running.
     Resume(RunningCall, Box<PendingAsk>),
 }
@@ -95,7 +97,7 @@ impl Rounds {
             .map_err(|error| Error::failed(format!("No randomness: {error}.")))?;
         let codec =
             RequestStateCodec::try_new(key).map_err(|error| Error::failed(error.to_string()))?;
-        Ok(Rounds { codec, lifetime, waiting: Mutex::default() })
+        Ok(Rounds { codec, lifetime, waiting: Mutex::default(), names: FormNames::default() })
     }
 
     /// The refusal for a token that is of no use.
@@ -131,8 +133,8 @@ impl Rounds {
                 Some(None) => {
                     return Round::Finished(Outcome::refused(call, Rounds::invalid_token()));
                 }
-                Some(Some(Next::Repeat { key, mut earlier })) => {
-                    if let Some(reply) = reply(&approval_name(&key)) {
+                Some(Some(Next::Repeat { name, key, mut earlier })) => {
+                    if let Some(reply) = reply(&name) {
                         earlier.push((key, reply));
                     }
                     RunningCall::new(runtime, call, earlier)
@@ -160,7 +162,8 @@ impl Rounds {
             if let Some(early) = pending.ask.name.as_deref().and_then(&mut reply) {
                 _ = pending.answer.send(form::answer(&pending.ask, &early));
             } else if !pending.answer.is_closed()
-                && let Some(asks) = self.input_required(&pending.ask, request)
+                && let Some(asks) =
+                    self.input_required(&pending.ask, form_name(&pending.ask), request)
             {
                 let nonce = pending.ask.id.clone();
                 self.keep(nonce, Next::Resume(running.detach(), Box::new(pending)));
@@ -168,11 +171,20 @@ impl Rounds {
             }
         };
         let ask = running.replay.deferred.lock().take().filter(|_| !outcome.is_ok());
-        let Some(ask) = ask else { return Round::Finished(outcome) };
-        let Some(asks) = self.input_required(&ask, request) else {
+        let Some(ask) = ask else {
+            if !self.names.is_empty() {
+                self.names.forget(binding(request));
+            }
             return Round::Finished(outcome);
         };
-        self.keep(ask.id, Next::Repeat { key: ask.key, earlier: running.replay.replies.clone() });
+        let earlier = running.replay.replies.clone();
+        let name = self.names.of_round(binding(request), earlier.len(), &form_name(&ask));
+        let Some(asks) = self.input_required(&ask, name.clone(), request) else {
+            return Round::Finished(outcome);
+        };
+        // Under another ask's name, a yes may be an old one. It approves nothing, and a round follows.
+        let key = if name == form_name(&ask) { ask.key } else { String::new() };
+        self.keep(ask.id, Next::Repeat { name, key, earlier });
         Round::Asks(asks)
     }
 
@@ -180,13 +192,14 @@ impl Rounds {
     fn input_required(
         &self,
         ask: &Ask,
+        name: String,
         request: &CallToolRequestParams,
     ) -> Option<InputRequiredResult> {
         let form = InputRequest::Elicitation(ElicitRequest::new(form::form(ask)?));
         let binding = binding(request);
         let options = SealOptions::new().associated_data(&binding).ttl(self.lifetime);
         let token = self.codec.seal_with(ask.id.as_bytes(), &options);
-        Some(InputRequiredResult::new(Some([(form_name(ask), form)].into()), Some(token)))
+        Some(InputRequiredResult::new(Some([(name, form)].into()), Some(token)))
     }
 
     fn keep(&self, nonce: String, next: Next) {
@@ -212,14 +225,8 @@ fn form_name(ask: &Ask) -> String {
     ask.name.clone().unwrap_or_else(|| approval_name(&ask.key))
 }
 
-/// Some clients keep answers by this name, and give them again when a run resumes. So it differs
-/// whenever what is to be approved does.
-fn approval_name(key: &str) -> String {
-    format!("approval-{}", key.get(..KEY_IN_NAME).unwrap_or(key))
-}
-
 /// What a token is bound to: the tool and its arguments.
-fn binding(request: &CallToolRequestParams) -> [u8; 32] {
+fn binding(request: &CallToolRequestParams) -> Binding {
     let mut call = serde_json::json!([request.name, request.arguments]);
     call.sort_all_objects();
     blake3::hash(call.to_string().as_bytes()).into()

@@ -90,6 +90,8 @@ pub(super) struct State {
     pub(super) children: usize,
     /// The watch on the workspace, if the tool's effects are unknown.
     pub(super) watching: Option<Watching>,
+    /// The commands that it has started.
+    pub(super) commands: Vec<std::sync::Weak<crate::exec::Job>>,
     /// Arguments that a reviewer gave in the middle of the run, to start again with.
     pub(super) restart: Option<Value>,
     /// Whether starting again would repeat something.

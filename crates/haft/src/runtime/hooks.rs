@@ -38,15 +38,15 @@ impl OwnTools {
 
 #[allow(dead_code, reason = "for programs, and the journal")]
 impl Runtime {
-    /// A tool that has the name of one of the runtime's is held to that one's settings.
+    /// A tool that has the name and the group of one of the runtime's is held to that one's settings.
     pub(crate) fn own_tools(
         &self,
         tools: impl IntoIterator<Item = SharedTool>,
     ) -> Result<OwnTools> {
         let register = |mut tool: SharedTool| {
             let name = tool.spec().name().to_owned();
-            if let Some(Registered { tool: namesake, .. }) =
-                self.0.catalog.get(&name).map(|it| &**it)
+            if let Some(namesake) = self.0.catalog.get(&name).map(|it| &it.tool)
+                && namesake.spec().category() == tool.spec().category()
             {
                 tool.folder.clone_from(&namesake.folder);
                 tool.limits.clone_from(&namesake.limits);

@@ -155,6 +155,10 @@ impl Asker {
     /// Gives `None` if the call has ended, or does before there is an answer.
     fn ask_the_call(&self, need: &Need) -> Option<Result<()>> {
         let call = self.call.upgrade().filter(|call| !call.cancel.is_cancelled())?;
+        // The command is running, though its call may not have heard so yet.
+        if self.line.is_some() && matches!(need, Need::Access(_)) {
+            call.mark_acted();
+        }
         let need = need.clone();
         let line = self.line.clone();
         let (answer, answered) = mpsc::channel();

@@ -47,7 +47,6 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     sync::{Arc, atomic::AtomicUsize},
-    time::Duration,
 };
 
 use parking_lot::{Mutex, RwLock};
@@ -99,9 +98,6 @@ use crate::{
     workspace::Caller,
     workspace::Survey,
 };
-
-/// How long a shutdown waits for the processes of a command that it has killed.
-const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Rewrite = dyn Fn(&str, &mut serde_json::Map<String, serde_json::Value>) + Send + Sync;
 
@@ -365,9 +361,7 @@ impl Runtime {
         let callers: Vec<_> = self.0.callers.lock().values().cloned().collect();
         let jobs: Vec<_> = callers.iter().flat_map(|caller| caller.jobs.kill_all()).collect();
         for job in jobs {
-            if job.until(KILL_TIMEOUT, |status| status.is_closing).await {
-                job.until(Duration::MAX, |status| status.ended).await;
-            }
+            job.wind_down(true).await;
         }
         if let Some(journal) = self.0.journal.clone() {
             // It fails only if the executor is shutting down, and then dropping the runtime flushes.

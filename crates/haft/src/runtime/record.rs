@@ -93,6 +93,18 @@ pub(super) async fn begin_watching(call: &Arc<CallState>) -> Result<()> {
     Ok(())
 }
 
+/// Waits until what a command that was cut short did is on record, so that an undo can follow at once.
+pub(super) async fn see_commands_out(call: &CallState) {
+    let commands = std::mem::take(&mut call.state.lock().commands);
+    for command in commands.iter().filter_map(std::sync::Weak::upgrade) {
+        let status = command.status();
+        if !status.detached && !status.ended {
+            command.kill();
+            command.wind_down(true).await;
+        }
+    }
+}
+
 /// Records what has changed, even after a timeout or a cancellation, and adds that to the result.
 pub(super) async fn finish_watching(call: &CallState) {
     let Some(watching) = call.state.lock().watching.take() else { return };

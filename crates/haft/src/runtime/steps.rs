@@ -201,6 +201,7 @@ async fn run_tool(call: &Arc<CallState>, parsed: Parsed) -> Result<Output> {
 /// 7. Finish.
 async fn finish(guard: &CallGuard, result: Result<Output>) -> Outcome {
     let call = &guard.call;
+    record::see_commands_out(call).await;
     record::finish_watching(call).await;
     call.release();
     let notes = std::mem::take(&mut call.state.lock().notes);

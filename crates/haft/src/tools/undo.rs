@@ -1,10 +1,6 @@
 //! The `undo` tool, which also serves [`Runtime::undo`].
 
-use std::{
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,9 +16,6 @@ use crate::{
 
 /// The host's own undo may be of any number of calls, and nobody is waiting for a model.
 const HOSTS_TIMEOUT: Duration = Duration::from_secs(3600);
-
-/// How long the processes of a call that has just been cancelled may take to end.
-const WINDING_DOWN: Duration = Duration::from_millis(1500);
 
 /// How many paths a message names.
 const MAX_NAMED: usize = 10;
@@ -118,17 +111,8 @@ impl UndoTool {
             Some(undo) => undo.clone(),
             None => args.undo(cx)?,
         };
-        cx.files(move |files| {
-            let began = Instant::now();
-            let mut chosen = journal.choose(&undo)?;
-            while chosen.running.is_some() && began.elapsed() < WINDING_DOWN {
-                files.cancel.check()?;
-                std::thread::sleep(WINDING_DOWN / 20);
-                chosen = journal.choose(&undo)?;
-            }
-            Ok(Undoing { chosen, journal, undo, is_hosts })
-        })
-        .await
+        cx.files(move |_| Ok(Undoing { chosen: journal.choose(&undo)?, journal, undo, is_hosts }))
+            .await
     }
 }
 

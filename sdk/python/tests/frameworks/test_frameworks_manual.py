@@ -149,16 +149,20 @@ def test_over_mcp_failures_are_results_and_the_user_is_asked(framework, model, r
     assert "passed" in passing.text
 
 
-def test_over_mcp_langgraphs_answer_does_not_cover_a_file_that_changed(model, root, monkeypatch):
-    def answer(_):
-        (root / "calc.py").write_text("the user's work\n")
-        return "y"
+def test_over_mcp_langgraph_asks_again_about_a_file_that_changed(model, root, monkeypatch):
+    asked = []
 
+    def answer(question):
+        asked.append(question)
+        (root / "calc.py").write_text(f"{original}# the user's work\n")
+        return "y" if len(asked) == 1 else "n"
+
+    original = (root / "calc.py").read_text()
     monkeypatch.setattr("builtins.input", answer)
     model.will(FIX)
-    with pytest.raises(ValueError, match="needs an answer for every elicitation"):
-        run_mcp_block("LangChain")
-    assert (root / "calc.py").read_text() == "the user's work\n"
+    run_mcp_block("LangChain")
+    assert ["the user's work" in question for question in asked] == [False, True]
+    assert (root / "calc.py").read_text() == f"{original}# the user's work\n"
 
 
 def test_over_mcp_openai_agents_waits_seven_seconds_and_passes_on_an_ask(model):

@@ -14,6 +14,12 @@ use crate::{
     runtime::{Hooks, on_a_thread},
 };
 
+/// What the model is told if its call lacked an approval before it did anything, and after.
+const NOT_AS_SHOWN: &str = "Nothing was done, since the user has not approved the call as it now \
+                            stands. If you make the same call again, the user is asked first.";
+pub(super) const REPEAT_TO_ASK: &str =
+    "It needed an approval as it ran. If you make the same call again, the user is asked first.";
+
 /// What the user has to be asked before `operation`, which is noted under the request's ticket.
 pub(super) async fn prepare(request: &Request<'_>, operation: Operation) -> Result<Vec<Value>> {
     let Some(name) = &request.options.ticket else {
@@ -75,11 +81,10 @@ pub(super) async fn redeem(
         })
         .await?;
     }
-    if !is_again && !unanswered.is_empty() {
+    if is_again {
+        outcome.result = Err(Error::new(ErrorKind::ApprovalRequired, NOT_AS_SHOWN));
+    } else if !unanswered.is_empty() {
         outcome.add_note(REPEAT_TO_ASK);
     }
     Ok((outcome, is_again))
 }
-
-pub(super) const REPEAT_TO_ASK: &str =
-    "It needed an approval as it ran. If you make the same call again, the user is asked first.";

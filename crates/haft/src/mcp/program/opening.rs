@@ -62,7 +62,10 @@ impl Opening {
     pub fn apply(self, mut builder: Builder) -> Result<Builder> {
         let Params { tools, mounts, secrets, .. } = self.params;
         builder.has_host_commands = true;
-        for definition in tools.into_iter().flatten() {
+        let tools = tools.unwrap_or_default();
+        // `build` or `fetch` is a likely name for one of the host's, which then takes our place.
+        builder.tools.retain(|ours| tools.iter().all(|its| its.name != ours.spec().name()));
+        for definition in tools {
             builder = builder.tool(definition.into_tool(&self.peer, &self.running, true)?);
         }
         for Place { folder, path, store, location, read_only } in mounts.into_iter().flatten() {

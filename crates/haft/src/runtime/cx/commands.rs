@@ -51,6 +51,7 @@ impl Cx {
         }
         let call = &self.call;
         let waiter = Waiter {
+            started: &|job| call.state.lock().commands.push(Arc::downgrade(job)),
             progress: &|line| self.progress(line),
             clock: &|| call.clock.used(),
             refusals: &|| call.state.lock().unattended.refusals,
