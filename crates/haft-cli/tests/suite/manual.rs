@@ -97,7 +97,7 @@ fn the_protocols_first_request_gets_the_answer_shown() {
 
 #[test]
 fn the_readme_does_what_it_says() {
-    let [start, _install, tour] = &blocks("README.md", "sh")[..] else {
+    let [start, _install, tour, _packages] = &blocks("README.md", "sh")[..] else {
         panic!("the README has changed")
     };
     let home = sandboxed(&[]);
