@@ -39,11 +39,6 @@ from ._tickets import ticket_for
 
 __all__ = ["apply_patch_tool", "asks", "describe", "function_tools", "shell_tool"]
 
-_REPEAT = (
-    "Nothing was done, since a file or a rule has changed after the user was asked. "
-    "Make the same call again, and they will be asked anew."
-)
-
 # What a shell reports for a command that it could not run.
 _CANNOT_RUN = 126
 
@@ -133,31 +128,28 @@ def _is_always_approved(context: RunContextWrapper[Any] | None, tool: str) -> bo
     return context is not None and context.is_tool_approved(tool, uuid.uuid4().hex) is True
 
 
-def _text(outcome: Outcome) -> str:
-    return _REPEAT if outcome.again else display.outcome_text(outcome)
-
-
 def _function_tool(scope: AsyncScope, spec: ToolSpec) -> FunctionTool:
     async def needs_approval(_: RunContextWrapper[Any], arguments: dict[str, Any], id: str) -> bool:
         return bool(await _Call(scope, id, spec.name, arguments).prepare())
 
     async def invoke(
-        context: ToolContext[Any], text: str
+        context: ToolContext[Any], given: str
     ) -> str | list[ToolOutputText | ToolOutputImage]:
-        arguments = _parse(text)
+        arguments = _parse(given)
         if arguments is None:
             return "Error (invalid_arguments): The arguments must be a JSON object."
         call = _Call(scope, context.tool_call_id, spec.name, arguments)
         if _is_always_approved(context, spec.name):
             await call.prepare()
         outcome = await call.make()
+        text = display.outcome_text(outcome)
         if outcome.error is not None:
-            return f"Error ({outcome.error.kind}): {_text(outcome)}"
+            return f"Error ({outcome.error.kind}): {text}"
         images = [
             ToolOutputImage(image_url=f"data:{image.mime_type};base64,{display.encoded(image)}")
             for image in display.images(outcome)
         ]
-        return [ToolOutputText(text=_text(outcome)), *images] if images else _text(outcome)
+        return [ToolOutputText(text=text), *images] if images else text
 
     return FunctionTool(
         name=spec.name,
@@ -219,8 +211,7 @@ def _seconds(action: ShellActionRequest) -> float | None:
 
 
 def _output(command: str, result: Ran | Error) -> ShellCommandOutput:
-    is_stale = isinstance(result, Error) and result.again
-    notes = [_REPEAT] if is_stale else display.command_notes(result)
+    notes = display.command_notes(result)
     if isinstance(result, Timeout):
         outcome = ShellCallOutcome("timeout")
     elif isinstance(result, Error):
@@ -260,7 +251,9 @@ class _Editor:
         if _is_always_approved(operation.ctx_wrapper, "apply_patch"):
             await call.prepare()
         outcome = await call.make()
-        return ApplyPatchResult("completed" if outcome.ok else "failed", _text(outcome))
+        return ApplyPatchResult(
+            "completed" if outcome.ok else "failed", display.outcome_text(outcome)
+        )
 
 
 def _patch(scope: AsyncScope, operation: ApplyPatchOperation, id: str) -> _Call:

@@ -124,7 +124,7 @@ async def test_a_file_that_changes_during_the_pause_is_asked_about_again(
 
     (root / "a.txt").write_text("old\nthe user's work\n")
     paused = await resume(runtime, paused)
-    assert "Make the same call again" in model.results[0].text
+    assert "make the same call again" in model.results[0].text
     assert (root / "a.txt").read_text() == "old\nthe user's work\n"
     [ask] = await asks(runtime, paused.interruptions[0])
     assert "the user's work" in ask.preview

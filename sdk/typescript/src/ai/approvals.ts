@@ -24,16 +24,13 @@ export async function approvalStatus(scope: Scope, call: ModelCall): Promise<Too
   return reason ? { type: "user-approval", reason } : "not-applicable";
 }
 
-/** Whether the user has said yes to this call, and if so whether that was to what its ticket holds. */
-export async function consentTo(
-  scope: Scope,
-  call: ModelCall,
-): Promise<"none" | "given" | "stale"> {
+/** Whether the user has said yes to what the call's ticket holds. */
+export async function hasConsent(scope: Scope, call: ModelCall): Promise<boolean> {
   const request = approvedRequest(call);
-  if (!request) return "none";
-  if (request.reason === undefined) return "given";
+  if (!request) return false;
+  if (request.reason === undefined) return true;
   // Another chat's call may have had the same id, and renewed the ticket with a later diff.
-  return request.reason.includes(await prepare(scope, call, { renew: false })) ? "given" : "stale";
+  return request.reason.includes(await prepare(scope, call, { renew: false }));
 }
 
 /** What the call needs approval for, as text for the user. It is empty if there is nothing. */

@@ -11,7 +11,7 @@ import {
 import type { Content, Outcome, OutcomeError } from "../outcome.js";
 import type { Scope, ToolSpec } from "../scope.js";
 import { toBase64 } from "../wire/messages.js";
-import { approvalStatus, consentTo } from "./approvals.js";
+import { approvalStatus, hasConsent } from "./approvals.js";
 
 /** An outcome as plain JSON, since the SDK may store it or send it to a browser. */
 export interface ToolOutput {
@@ -41,10 +41,6 @@ export interface HaftTools {
   instructions: string;
 }
 
-const STALE_APPROVAL =
-  "Nothing was done, because a file or a rule has changed since the user was asked. " +
-  "If the call is still right, make it again, and the user will be asked about it as it is now.";
-
 /** The tools of a runtime, a turn or a scope. */
 export async function haftTools(scope: Scope): Promise<HaftTools> {
   const [specs, instructions] = await Promise.all([scope.tools(), scope.guidance()]);
@@ -63,12 +59,8 @@ function toTool(scope: Scope, { name, description, schema }: ToolSpec): Tool<unk
     // The SDK checks nothing against this. haft does, and repairs the slips that it can.
     inputSchema: jsonSchema(schema),
     async execute(input, { toolCallId: id, messages, abortSignal: signal }) {
-      const consent = await consentTo(scope, { tool: name, input, id, messages });
-      const approved = consent === "given";
-      const outcome = await scope.call(name, input, { id, ticket: id, approved, signal });
-      const isStale =
-        outcome.again || (consent === "stale" && outcome.error?.kind === "approval_required");
-      return toOutput(isStale ? { ...outcome, text: STALE_APPROVAL } : outcome);
+      const approved = await hasConsent(scope, { tool: name, input, id, messages });
+      return toOutput(await scope.call(name, input, { id, ticket: id, approved, signal }));
     },
     toModelOutput: ({ output }) => forModel(output),
   };
