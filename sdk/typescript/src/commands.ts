@@ -41,7 +41,10 @@ export interface Ran extends Exit {
   stderr: Buffer;
 }
 
-/** A command that is running. As with a pipe, it waits if either stream is left far behind. */
+/**
+ * A command that is running. As with a pipe, it waits if either stream is left far behind. If `wait`
+ * rejects, each stream fails with the same error, after the bytes that did come.
+ */
 export interface Process {
   readonly stdout: ReadableStream<Uint8Array>;
   readonly stderr: ReadableStream<Uint8Array>;
@@ -87,12 +90,17 @@ export function spawn(channel: Channel, command: Command, options: RunOptions): 
   const exit = withEither(options.signal, controller, (signal) =>
     execute(channel, command, { ...options, signal }, sinks),
   );
-  // A failure is for `wait` to report. The streams just end, so that what is in them is not lost.
-  const closeStreams = () => {
-    stdout.close();
-    stderr.close();
-  };
-  const ended = exit.then(closeStreams, closeStreams);
+  const ended = exit.then(
+    () => {
+      stdout.close();
+      stderr.close();
+    },
+    // If the streams just ended, their readers would take a part of the output for all of it.
+    (error: unknown) => {
+      stdout.fail(error);
+      stderr.fail(error);
+    },
+  );
   return {
     stdout: stdout.stream,
     stderr: stderr.stream,

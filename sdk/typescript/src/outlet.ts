@@ -9,13 +9,18 @@ export class Outlet {
   #controller: ReadableStreamDefaultController<Uint8Array> | undefined;
   /** Resumes the `write` that is waiting. haft sends one piece at a time, so there is only one. */
   #resume: (() => void) | undefined;
+  /** What the stream fails with, once all that came before has been read. */
+  #failure: { error: unknown } | undefined;
 
   constructor(onCancel?: () => void) {
     const source = {
       start: (controller: ReadableStreamDefaultController<Uint8Array>) => {
         this.#controller = controller;
       },
-      pull: () => this.#resume?.(),
+      pull: () => {
+        this.#resume?.();
+        this.#failIfDrained();
+      },
       cancel: () => {
         this.#detach();
         onCancel?.();
@@ -40,8 +45,17 @@ export class Outlet {
     this.#detach();
   }
 
+  /** Ends the stream with an error, which the reader gets after the bytes that are waiting. */
   fail(error: unknown): void {
-    this.#controller?.error(error);
+    this.#failure = { error };
+    this.#resume?.();
+    this.#failIfDrained();
+  }
+
+  /** A web stream drops its queue when it fails, so that has to be empty first. */
+  #failIfDrained(): void {
+    if (!this.#failure || this.#controller?.desiredSize !== BUFFER_BYTES) return;
+    this.#controller.error(this.#failure.error);
     this.#detach();
   }
 

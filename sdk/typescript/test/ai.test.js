@@ -103,7 +103,7 @@ test("a yes does not cover what another chat was shown for a call with the same 
   const second = await proceed(generateText, runtime, model);
   await proceed(generateText, runtime, model, first.answered(true));
   assert.equal(disk.read("a"), "the user's\n");
-  assert.match(results()[0], /make it again/);
+  assert.match(results()[0], /make the same call again/);
   await proceed(generateText, runtime, model, second.answered(true));
   assert.equal(disk.read("a"), "new\n");
 });
@@ -193,11 +193,25 @@ test("a sandbox session runs and spawns commands", async (t) => {
   await until(isRunning);
   await killed.kill();
   assert.ok((await killed.wait()).exitCode > 128);
+  assert.equal(await text(killed.stdout), "");
 
   const controller = new AbortController();
   const aborted = await session.spawn({ command, abortSignal: controller.signal });
   controller.abort("enough");
   await assert.rejects(aborted.wait(), (reason) => reason === "enough");
+  await assert.rejects(text(aborted.stdout), (reason) => reason === "enough");
+  await assert.rejects(
+    session.run({ command, abortSignal: controller.signal }),
+    (reason) => reason === "enough",
+  );
+});
+
+test("in a sandbox session, a command that could not run does not replace a file", async (t) => {
+  const { runtime, disk } = await open(t, { files: { a: "old" } });
+  const session = haftSandbox(runtime);
+  const { stdout } = await session.spawn({ command: "ls", workingDirectory: "missing" });
+  await assert.rejects(session.writeFile({ path: "a", content: stdout }), /missing/);
+  assert.equal(disk.read("a"), "old");
 });
 
 test("the example fixes a test, gets an approval, calls a function and undoes it all", async (t) => {

@@ -73,20 +73,38 @@ test("no shell interprets a list, which has its own folder, variables and input"
 
 test("a command that runs out of time rejects with what it had written", async (t) => {
   const { runtime } = await open(t);
-  await assert.rejects(runtime.run(`printf begun; ${sleeper().command}`, { timeout: 1500 }), {
+  const command = `printf begun; ${sleeper().command}`;
+  const child = runtime.spawn(command, { timeout: 1500 });
+  await assert.rejects(runtime.run(command, { timeout: 1500 }), {
     name: "CommandError",
     kind: "timeout",
     stdout: Buffer.from("begun"),
   });
+  await assert.rejects(child.wait(), { kind: "timeout" });
+  const reader = child.stdout.getReader();
+  assert.equal(`${(await reader.read()).value}`, "begun");
+  await assert.rejects(reader.read(), { kind: "timeout" });
 });
 
-test("killing a spawned command ends its streams, even if nobody waits for it", async (t) => {
+test("the output of a command that could not run does not replace a file", async (t) => {
+  const { runtime, disk } = await open(t, { deny: ["run(tac *)"], files: { a: "new", b: "old" } });
+  const save = (...command) => runtime.writeStream("b", runtime.spawn(...command).stdout);
+  await assert.rejects(save("cat a", { cwd: "missing" }), /missing/);
+  await assert.rejects(save("tac a"), { kind: "denied" });
+  assert.equal(disk.read("b"), "old");
+  await save("cat a");
+  assert.equal(disk.read("b"), "new");
+});
+
+test("killing a spawned command fails its streams, even if nobody waits for it", async (t) => {
   const { runtime } = await open(t);
   const { command, isRunning } = sleeper();
   const child = runtime.spawn(`printf begun; ${command}`);
   await until(isRunning);
   await child.kill();
-  assert.equal(await text(child.stdout), "begun");
+  const reader = child.stdout.getReader();
+  assert.equal(`${(await reader.read()).value}`, "begun");
+  await assert.rejects(reader.read(), { kind: "cancelled" });
   await until(() => !isRunning());
   await assert.rejects(child.wait(), { kind: "cancelled" });
 });

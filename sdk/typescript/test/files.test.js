@@ -137,3 +137,12 @@ test("haft waits for a reader that is behind, and stops when it cancels", async 
   await until(() => endings.length === 2);
   assert.deepEqual(endings[1], ["read", "cancelled"]);
 });
+
+test("a read that is cut short fails its stream", async (t) => {
+  const { runtime, disk } = await open(t, { files: { big: Buffer.alloc(4 * MIB), copy: "old" } });
+  const controller = new AbortController();
+  const stream = await runtime.readStream("big", { signal: controller.signal });
+  controller.abort();
+  await assert.rejects(runtime.writeStream("copy", stream), { kind: "cancelled" });
+  assert.equal(disk.read("copy"), "old");
+});

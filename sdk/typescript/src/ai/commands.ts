@@ -28,8 +28,8 @@ export async function run(scope: Scope, options: RunOptions): Promise<RunResult>
   const [stdout, stderr, { exitCode }] = await Promise.all([
     collect(child.stdout, limit),
     collect(child.stderr, limit),
-    child.wait().catch((error: unknown) => rethrow(error, options.abortSignal)),
-  ]);
+    child.wait(),
+  ]).catch((error: unknown) => rethrow(error, options.abortSignal));
   const lengths =
     limit === undefined ? {} : { stdoutLength: stdout.length, stderrLength: stderr.length };
   return { exitCode, stdout: stdout.text, stderr: stderr.text, ...lengths };
@@ -43,18 +43,21 @@ export async function spawn(
   const stdin = options.stdin ? new TransformStream<Uint8Array, Uint8Array>() : undefined;
   const child = start(scope, options, stdin?.readable);
   let isKilled = false;
+  // To the SDK, a command that was killed has ended like any other.
+  const throwUnlessKilled = (error: unknown) => {
+    if (isKilled && error instanceof HaftError && error.kind === "cancelled") return;
+    rethrow(error, options.abortSignal);
+  };
   return {
     ...(stdin && { stdin: stdin.writable }),
-    stdout: child.stdout,
-    stderr: child.stderr,
+    stdout: catching(child.stdout, throwUnlessKilled),
+    stderr: catching(child.stderr, throwUnlessKilled),
     async wait() {
       try {
         return { exitCode: (await child.wait()).exitCode };
       } catch (error) {
-        if (isKilled && error instanceof HaftError && error.kind === "cancelled") {
-          return { exitCode: (error instanceof CommandError && error.exitCode) || KILLED };
-        }
-        return rethrow(error, options.abortSignal);
+        throwUnlessKilled(error);
+        return { exitCode: (error instanceof CommandError && error.exitCode) || KILLED };
       }
     },
     kill() {
@@ -73,6 +76,25 @@ function start(scope: Scope, options: RunOptions, input?: ReadableStream<Uint8Ar
 function rethrow(error: unknown, signal: AbortSignal | undefined): never {
   signal?.throwIfAborted();
   throw error;
+}
+
+/** The same bytes. If `stream` fails, this fails with what `onError` throws, or else just ends. */
+function catching(
+  stream: ReadableStream<Uint8Array>,
+  onError: (error: unknown) => void,
+): ReadableStream<Uint8Array> {
+  const reader = stream.getReader();
+  const source = {
+    async pull(controller: ReadableStreamDefaultController<Uint8Array>) {
+      const read = await reader.read().catch(onError);
+      if (read?.value) controller.enqueue(read.value);
+      else controller.close();
+    },
+    // Whoever cancels has no more use for an error.
+    cancel: () => reader.cancel().catch(() => {}),
+  };
+  // With no queue, a failure has no bytes to drop.
+  return new ReadableStream(source, { highWaterMark: 0 });
 }
 
 /** Reads a stream to its end, and keeps its first `limit` UTF-16 code units. */
