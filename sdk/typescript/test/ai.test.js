@@ -6,13 +6,19 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { generateText, isStepCount, streamText } from "ai";
-import { Runtime } from "haft-tools";
+import { Runtime, tool } from "haft-tools";
 import { haftSandbox, haftTools } from "haft-tools/ai";
 
 import { scriptedModel } from "./model.js";
-import { finished, open, PACKAGE, project, sleeper, until } from "./project.js";
+import { finished, latch, open, PACKAGE, project, sleeper, until } from "./project.js";
 
 const WRITE = ["write", { path: "a", content: "new\n" }];
+/** Each of these needs the one before it. */
+const CHAIN = [
+  ["write", { path: "make.sh", content: "echo made > out" }],
+  ["bash", { command: "sh make.sh" }],
+  ["read", { path: "out" }],
+];
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -24,15 +30,18 @@ async function proceed(generate, scope, model, messages = [{ role: "user", conte
     stopWhen: isStepCount(9),
     ...(await haftTools(scope)),
   });
-  const request = (await result.finalStep).content.find(
+  const requests = (await result.finalStep).content.filter(
     (part) => part.type === "tool-approval-request",
   );
   const all = JSON.parse(JSON.stringify([...messages, ...(await result.responseMessages)]));
   const answered = (approved) => {
-    const content = [{ type: "tool-approval-response", approvalId: request.approvalId, approved }];
+    // A user can answer in any order.
+    const content = requests
+      .toReversed()
+      .map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved }));
     return [...all, { role: "tool", content }];
   };
-  return { request, answered, messages: all };
+  return { request: requests[0], requests, answered, messages: all };
 }
 
 test("failures are ordinary results, and the run goes on", async (t) => {
@@ -59,6 +68,25 @@ test("an image goes to the model as a file", async (t) => {
 });
 
 for (const generate of [generateText, streamText]) {
+  test(`${generate.name}: the calls of a step take effect in the model's order`, async (t) => {
+    const { runtime } = await open(t);
+    const { model, results } = await scriptedModel(t, [CHAIN, "Done."]);
+    await proceed(generate, runtime, model);
+    assert.match(results()[2], /^made/);
+  });
+
+  test(`${generate.name}: calls keep their order across a pause for approval`, async (t) => {
+    const { runtime } = await open(t, { ask: ["write(make.sh)"] });
+    const { model, results } = await scriptedModel(t, [[["ls", {}], ...CHAIN], "Done."]);
+    const { requests, answered } = await proceed(generate, runtime, model);
+    assert.deepEqual(
+      requests.map(({ reason }) => reason.includes("needs no approval")),
+      [false, true, true],
+    );
+    await proceed(generate, runtime, model, answered(true));
+    assert.ok(results().some((result) => result.startsWith("made")));
+  });
+
   test(`${generate.name}: a run waits for approval, and resumes in another runtime`, async (t) => {
     const { runtime, disk } = await open(t, { mode: "ask", files: { a: "old\n" } });
     const { model } = await scriptedModel(t, [
@@ -94,6 +122,32 @@ for (const generate of [generateText, streamText]) {
     assert.equal(disk.read("a"), "new\n");
   });
 }
+
+test("a step's reads run together, and another chat does not wait for them", async (t) => {
+  const { release, released } = latch();
+  let waiting = 0;
+  const wait = tool({
+    name: "wait",
+    description: "Waits.",
+    effects: {},
+    run() {
+      waiting++;
+      return released;
+    },
+  });
+  const { runtime, disk } = await open(t, { tools: ["files", wait] });
+  const shared = { messages: [{ role: "user", content: "Go." }], ...(await haftTools(runtime)) };
+  const chat = async (step) =>
+    generateText({ ...shared, model: (await scriptedModel(t, [step])).model });
+
+  const slow = chat([["wait", {}], ["wait", {}], WRITE]);
+  await until(() => waiting === 2);
+  await chat(["write", { path: "b", content: "" }]);
+  assert.deepEqual([disk.has("a"), disk.has("b")], [false, true]);
+  release();
+  await slow;
+  assert.equal(disk.has("a"), true);
+});
 
 test("a yes does not cover what another chat was shown for a call with the same id", async (t) => {
   const { runtime, disk } = await open(t, { mode: "ask", files: { a: "old\n" } });

@@ -7,8 +7,8 @@ import { json } from "node:stream/consumers";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 
 /**
- * Each step of `script` is one reply: a text, or `[tool, arguments]`. Every call has the same id,
- * as with some real servers.
+ * Each step of `script` is one reply: a text, `[tool, arguments]`, or a list of those pairs. Every
+ * reply uses the same ids, as with some real servers.
  */
 export async function scriptedModel(t, script) {
   const requests = [];
@@ -46,12 +46,12 @@ function toChoice(step) {
   if (typeof step === "string") {
     return { message: { role: "assistant", content: step }, finish_reason: "stop" };
   }
-  const [name, args] = step;
-  const call = {
-    index: 0,
-    id: "call_0",
+  const pairs = Array.isArray(step[0]) ? step : [step];
+  const calls = pairs.map(([name, args], index) => ({
+    index,
+    id: `call_${index}`,
     type: "function",
     function: { name, arguments: JSON.stringify(args) },
-  };
-  return { message: { role: "assistant", tool_calls: [call] }, finish_reason: "tool_calls" };
+  }));
+  return { message: { role: "assistant", tool_calls: calls }, finish_reason: "tool_calls" };
 }

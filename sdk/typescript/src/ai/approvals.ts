@@ -6,6 +6,9 @@ import { HaftError } from "../errors.js";
 import type { Ask } from "../policy.js";
 import { printable } from "../printable.js";
 import type { Scope } from "../scope.js";
+import { Step } from "./step.js";
+
+const WAITS_ITS_TURN = "This call needs no approval itself, but comes after one that does.";
 
 /** A model's call, with the messages that the SDK gives along with it. */
 export interface ModelCall {
@@ -21,7 +24,17 @@ export async function approvalStatus(scope: Scope, call: ModelCall): Promise<Too
   if (approvedRequest(call)) return "user-approval";
   // Some providers use the same ids over and over, so a new call renews its ticket.
   const reason = await prepare(scope, call, { renew: true });
-  return reason ? { type: "user-approval", reason } : "not-applicable";
+  const step = Step.of(call.messages);
+  if (!reason && !step.isPaused) return "not-applicable";
+  // The SDK runs at once whatever does not pause, so the rest of the step has to pause too.
+  step.isPaused = true;
+  return { type: "user-approval", reason: reason || WAITS_ITS_TURN };
+}
+
+/** The call's place in the model's order, if the run is resuming with a yes to it. */
+export function resumedPosition(call: ModelCall): number | undefined {
+  const request = approvedRequest(call);
+  return request && requests(call.messages).indexOf(request);
 }
 
 /** Whether the user has said yes to what the call's ticket holds. */
@@ -57,15 +70,19 @@ function describe({ reasons, preview }: Ask): string {
 function approvedRequest({ id, messages }: ModelCall): ToolApprovalRequest | undefined {
   const last = messages.at(-1);
   if (last?.role !== "tool") return undefined;
-  const request = messages
-    .filter((message) => message.role === "assistant")
-    .flatMap(({ content }) => (typeof content === "string" ? [] : content))
-    .filter((part) => part.type === "tool-approval-request")
-    .findLast((part) => part.toolCallId === id);
+  const request = requests(messages).findLast((part) => part.toolCallId === id);
   const response = last.content
     .filter((part) => part.type === "tool-approval-response")
     .find((part) => part.approvalId === request?.approvalId);
   // Then the yes was to an earlier call with the same id.
   const hasRun = last.content.some((part) => part.type === "tool-result" && part.toolCallId === id);
   return response?.approved === true && !hasRun ? request : undefined;
+}
+
+/** Every request for approval, in the order of the model's calls. */
+function requests(messages: ModelMessage[]): ToolApprovalRequest[] {
+  return messages
+    .filter((message) => message.role === "assistant")
+    .flatMap(({ content }) => (typeof content === "string" ? [] : content))
+    .filter((part) => part.type === "tool-approval-request");
 }

@@ -11,7 +11,8 @@ import {
 import type { Content, Outcome, OutcomeError } from "../outcome.js";
 import type { Scope, ToolSpec } from "../scope.js";
 import { toBase64 } from "../wire/messages.js";
-import { approvalStatus, hasConsent } from "./approvals.js";
+import { approvalStatus, hasConsent, resumedPosition } from "./approvals.js";
+import { Step } from "./step.js";
 
 /** An outcome as plain JSON, since the SDK may store it or send it to a browser. */
 export interface ToolOutput {
@@ -53,14 +54,18 @@ export async function haftTools(scope: Scope): Promise<HaftTools> {
   return adapted;
 }
 
-function toTool(scope: Scope, { name, description, schema }: ToolSpec): Tool<unknown, ToolOutput> {
+function toTool(scope: Scope, spec: ToolSpec): Tool<unknown, ToolOutput> {
+  const { name, description, schema, readOnly } = spec;
   return {
     description,
     // The SDK checks nothing against this. haft does, and repairs the slips that it can.
     inputSchema: jsonSchema(schema),
-    async execute(input, { toolCallId: id, messages, abortSignal: signal }) {
-      const approved = await hasConsent(scope, { tool: name, input, id, messages });
-      return toOutput(await scope.call(name, input, { id, ticket: id, approved, signal }));
+    execute(input, { toolCallId: id, messages, abortSignal: signal }) {
+      const call = { tool: name, input, id, messages };
+      return Step.of(messages).run({ position: resumedPosition(call), readOnly }, async () => {
+        const approved = await hasConsent(scope, call);
+        return toOutput(await scope.call(name, input, { id, ticket: id, approved, signal }));
+      });
     },
     toModelOutput: ({ output }) => forModel(output),
   };
