@@ -56,9 +56,9 @@ for (;;) {
   messages.push(...result.responseMessages, { role: "tool", content: answers });
 }
 
-const changes = await turn.history({ changes: true });
-if (changes.some((call) => call.turn === turn.name)) {
-  console.log(printable(await turn.diff()));
+const diff = await turn.diff();
+if (diff) {
+  console.log(printable(diff));
   if (!(await confirm("Keep it?"))) console.log((await turn.undo()).text);
 }
 terminal.close();

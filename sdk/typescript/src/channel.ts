@@ -3,6 +3,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
 import { cancelled } from "./errors.js";
+import type { Keys } from "./keys.js";
 import type { Callbacks, Connection, Response } from "./wire/connection.js";
 import { type Fields, toError, toSeconds } from "./wire/messages.js";
 
@@ -19,6 +20,14 @@ export interface RequestOptions {
   /** Whether the user has said yes to what preparing that ticket showed. */
   approved?: boolean;
 }
+
+export const REQUEST_OPTIONS: Keys<RequestOptions> = [
+  "signal",
+  "id",
+  "timeout",
+  "ticket",
+  "approved",
+];
 
 /** A tool of the user's, from its start until its function returns. */
 interface RunningTool {

@@ -1,8 +1,9 @@
 // Running commands, with their output collected or streamed.
 
-import { causeOf, type Channel, type RequestOptions } from "./channel.js";
+import { causeOf, type Channel, REQUEST_OPTIONS, type RequestOptions } from "./channel.js";
 import { CommandError } from "./errors.js";
 import { head, type Source, withRest } from "./input.js";
+import { type Keys, refuseUnknown } from "./keys.js";
 import { Outlet } from "./outlet.js";
 import { withEither } from "./signals.js";
 import type { Callbacks } from "./wire/connection.js";
@@ -24,6 +25,16 @@ export interface RunOptions extends RequestOptions {
   allowWrite?: readonly string[];
   allowHosts?: readonly string[];
 }
+
+export const RUN_OPTIONS: Keys<RunOptions> = [
+  "cwd",
+  "env",
+  "input",
+  "allowRead",
+  "allowWrite",
+  "allowHosts",
+  ...REQUEST_OPTIONS,
+];
 
 export interface Exit {
   /** The call's id, which `diff` and `undo` take. */
@@ -77,12 +88,14 @@ export function runParams(command: Command, options: RunOptions): Fields {
 }
 
 export async function run(channel: Channel, command: Command, options: RunOptions): Promise<Ran> {
+  refuseUnknown(options, RUN_OPTIONS);
   const sinks = { stdout: collecting(), stderr: collecting(), stream: false };
   const exit = await execute(channel, command, options, sinks);
   return { ...exit, stdout: sinks.stdout.kept(), stderr: sinks.stderr.kept() };
 }
 
 export function spawn(channel: Channel, command: Command, options: RunOptions): Process {
+  refuseUnknown(options, RUN_OPTIONS);
   const stdout = new Outlet();
   const stderr = new Outlet();
   const sinks = { stdout: streaming(stdout), stderr: streaming(stderr), stream: true };

@@ -2,6 +2,7 @@
 
 import type { Channel } from "./channel.js";
 import { type Effects, fromEffects } from "./effects.js";
+import { type Keys, refuseUnknown } from "./keys.js";
 import { type Schema, toJsonSchema, validate } from "./schema.js";
 import type { Fields } from "./wire/messages.js";
 import { Workspace } from "./workspace.js";
@@ -13,6 +14,8 @@ export interface Question<Values> {
   /** The form: an object of strings, numbers and booleans. */
   input: Schema<Values>;
 }
+
+const QUESTION_FIELDS: Keys<Question<unknown>> = ["name", "message", "input"];
 
 /** Its files and commands are held to the tool's effects, and are undone with the tool's call. */
 export class Cx extends Workspace {
@@ -46,11 +49,9 @@ export class Cx extends Workspace {
   }
 
   /** Has the reviewer fill in a form. */
-  async ask<Values = Record<string, unknown>>({
-    name,
-    message,
-    input,
-  }: Question<Values>): Promise<Values> {
+  async ask<Values = Record<string, unknown>>(question: Question<Values>): Promise<Values> {
+    refuseUnknown(question, QUESTION_FIELDS, "question field");
+    const { name, message, input } = question;
     const params = { name, message, schema: toJsonSchema(input) };
     return validate(input, (await this.#channel.request("haft/question", params)).values);
   }

@@ -1,5 +1,6 @@
 // What a tool of your own says that it may do.
 
+import { type Keys, refuseUnknown } from "./keys.js";
 import type { Fields } from "./wire/messages.js";
 
 type OneOrMore<T> = T | readonly T[];
@@ -25,8 +26,20 @@ export interface Effects<Path extends string = string> {
   run?: boolean;
 }
 
-/** A key that is misspelled is passed on too, for haft to refuse. */
+const EFFECTS: Keys<Effects> = [
+  "read",
+  "write",
+  "readTree",
+  "writeTree",
+  "remove",
+  "readResource",
+  "writeResource",
+  "delegate",
+  "run",
+];
+
 export function fromEffects(effects: Effects): Fields {
+  refuseUnknown(effects, EFFECTS, "effect");
   const entries = Object.entries(effects).map(([key, value]) => [
     key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`),
     typeof value === "string" ? [value] : value,

@@ -1,6 +1,7 @@
 // Reading files, and what is known of them.
 
-import type { Channel, RequestOptions } from "./channel.js";
+import { type Channel, REQUEST_OPTIONS, type RequestOptions } from "./channel.js";
+import { type Keys, refuseUnknown } from "./keys.js";
 import { Outlet } from "./outlet.js";
 import { withEither } from "./signals.js";
 import { type Fields, fromBase64, fromSeconds } from "./wire/messages.js";
@@ -32,6 +33,8 @@ export interface ReadOptions extends RequestOptions {
   length?: number;
 }
 
+const READ_OPTIONS: Keys<ReadOptions> = ["offset", "length", ...REQUEST_OPTIONS];
+
 export function toStat({ path, kind, size, modified, mode, target }: Fields): Stat {
   return {
     path,
@@ -50,6 +53,7 @@ export async function read(
   options: ReadOptions,
   take: (piece: Buffer) => unknown,
 ): Promise<void> {
+  refuseUnknown(options, READ_OPTIONS);
   const output = async ({ data }: Fields) => {
     await take(fromBase64(data));
     return {};
@@ -59,11 +63,12 @@ export async function read(
 }
 
 /** Resolves once the first piece has come, so a file that cannot be read rejects. */
-export function readStream(
+export async function readStream(
   channel: Channel,
   path: string,
   options: ReadOptions,
 ): Promise<ReadableStream<Uint8Array>> {
+  refuseUnknown(options, READ_OPTIONS);
   const controller = new AbortController();
   const outlet = new Outlet(() => controller.abort());
   return new Promise((resolve, reject) => {

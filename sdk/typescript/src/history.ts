@@ -1,5 +1,6 @@
 // The journal's record of calls.
 
+import type { OutcomeError } from "./outcome.js";
 import { type Fields, fromSeconds } from "./wire/messages.js";
 
 export interface FileChange {
@@ -45,6 +46,22 @@ export interface Selection {
   since?: string;
   turn?: string;
   conversation?: string;
+}
+
+export function selects({ id, since, turn, conversation }: Selection): boolean {
+  return (id ?? since ?? turn ?? conversation) !== undefined;
+}
+
+/**
+ * Whether a diff or an undo failed only because its turn changed nothing. Changes that were lost or
+ * never recorded are `not_found` too, and only the words tell them apart.
+ */
+export function isEmptyTurn({ kind, message }: OutcomeError): boolean {
+  return (
+    kind === "not_found" &&
+    message.includes("There is no change to undo in the turn") &&
+    !message.includes("could not be recorded")
+  );
 }
 
 export function toRecord({ time, duration_ms, undone_by, files, ...same }: Fields): CallRecord {

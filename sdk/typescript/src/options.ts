@@ -1,6 +1,7 @@
 // How a runtime is set up, and the flags that say so to haft.
 
 import type { Hooks } from "./hooks.js";
+import type { Keys } from "./keys.js";
 import type { Mount } from "./store.js";
 import type { Tool } from "./tool.js";
 
@@ -57,7 +58,7 @@ export function flags(options: OpenOptions): string[] {
 
 const SHARED = ["tools", "conversation", "approver", "policy", "listener"] as const;
 
-export const OPEN_OPTIONS: readonly (keyof OpenOptions)[] = [
+export const OPEN_OPTIONS: Keys<OpenOptions> = [
   ...SHARED,
   "root",
   "exclude",
@@ -71,11 +72,4 @@ export const OPEN_OPTIONS: readonly (keyof OpenOptions)[] = [
   "secrets",
 ];
 
-export const CONNECT_OPTIONS: readonly (keyof ConnectOptions)[] = [...SHARED, "token"];
-
-/** An option that was ignored might have been a rule, so JavaScript gets the check too. */
-export function refuseUnknown(options: object, known: readonly string[]): void {
-  const unknown = Object.keys(options).find((name) => !known.includes(name));
-  if (unknown)
-    throw new TypeError(`There is no option ${unknown}. There are: ${known.join(", ")}.`);
-}
+export const CONNECT_OPTIONS: Keys<ConnectOptions> = [...SHARED, "token"];

@@ -5,16 +5,17 @@ import { randomUUID } from "node:crypto";
 import { findBinary } from "./binary.js";
 import { Channel } from "./channel.js";
 import { callbacksFor, wanted } from "./hooks.js";
+import { brief, refuseUnknown } from "./keys.js";
 import {
   CONNECT_OPTIONS,
   type ConnectOptions,
   flags,
   OPEN_OPTIONS,
   type OpenOptions,
-  refuseUnknown,
 } from "./options.js";
 import { Scope } from "./scope.js";
 import { fromMount, storeCallback } from "./store.js";
+import { checkTool } from "./tool.js";
 import { Child } from "./wire/child.js";
 import { Connection } from "./wire/connection.js";
 import { type Fields, toError } from "./wire/messages.js";
@@ -53,8 +54,10 @@ export class Runtime extends Scope implements AsyncDisposable {
   /** Starts haft as a child, which ends with all its commands when this process does. */
   static async open(options: OpenOptions = {}): Promise<Runtime> {
     refuseUnknown(options, OPEN_OPTIONS);
-    const tools = options.tools?.filter((tool) => typeof tool !== "string") ?? [];
-    const mounts = [...(options.mounts ?? [])];
+    const tools = toList("tools", options.tools)
+      .filter((tool) => typeof tool !== "string")
+      .map(checkTool);
+    const mounts = toList("mounts", options.mounts);
     const params = {
       tools: tools.map((tool) => tool.definition),
       mounts: mounts.map(fromMount),
@@ -73,7 +76,7 @@ export class Runtime extends Scope implements AsyncDisposable {
     refuseUnknown(options, CONNECT_OPTIONS);
     // Only those who connect pay for loading TLS.
     const { Http } = await import("./wire/http.js");
-    const tools = options.tools ?? [];
+    const tools = toList("tools", options.tools).map(checkTool);
     const connection = new Connection(new Http(url, options.token));
     const opened = await greet(connection, {});
     const definitions = tools.length > 0 ? tools.map((tool) => tool.definition) : undefined;
@@ -89,6 +92,12 @@ export class Runtime extends Scope implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
+}
+
+/** Copies an option that is a list. */
+function toList<T>(option: string, given: readonly T[] = []): T[] {
+  if (Array.isArray(given)) return [...given];
+  throw new TypeError(`The option ${option} must be an array, not ${brief(given)}.`);
 }
 
 function requestOptions(options: OpenOptions): Fields {

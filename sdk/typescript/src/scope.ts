@@ -2,10 +2,11 @@
 
 import { randomUUID } from "node:crypto";
 
-import type { Channel, RequestOptions } from "./channel.js";
-import { type Command, type RunOptions, runParams } from "./commands.js";
-import { cancelled } from "./errors.js";
-import { type CallRecord, type Selection, toRecord } from "./history.js";
+import { type Channel, REQUEST_OPTIONS, type RequestOptions } from "./channel.js";
+import { type Command, RUN_OPTIONS, type RunOptions, runParams } from "./commands.js";
+import { cancelled, HaftError } from "./errors.js";
+import { type CallRecord, isEmptyTurn, type Selection, selects, toRecord } from "./history.js";
+import { type Keys, refuseUnknown } from "./keys.js";
 import { orThrow, type Outcome, toOutcome } from "./outcome.js";
 import { type Ask, type Effect, toAsk } from "./policy.js";
 import type { Fields } from "./wire/messages.js";
@@ -70,6 +71,13 @@ export interface UndoOptions extends DiffOptions {
   force?: boolean;
 }
 
+const SCOPE_OPTIONS: Keys<ScopeOptions> = ["caller", "conversation", "traceparent"];
+const CALL_FIELDS: Keys<Call> = ["tool", "arguments", "id"];
+const PREPARE_OPTIONS: Keys<PrepareOptions> = ["renew", ...REQUEST_OPTIONS];
+const HISTORY_OPTIONS: Keys<HistoryOptions> = ["limit", "changes", "signal"];
+const DIFF_OPTIONS: Keys<DiffOptions> = ["id", "since", "turn", "conversation", "signal"];
+const UNDO_OPTIONS: Keys<UndoOptions> = ["force", ...DIFF_OPTIONS];
+
 export class Scope extends Workspace {
   readonly #channel: Channel;
 
@@ -86,6 +94,7 @@ export class Scope extends Workspace {
 
   /** A view of the same runtime for another caller, conversation or trace. It costs nothing. */
   scope(options: ScopeOptions): Scope {
+    refuseUnknown(options, SCOPE_OPTIONS);
     const given = Object.entries(options).filter(([, value]) => value !== undefined);
     return new Scope(this.#channel.with(Object.fromEntries(given)));
   }
@@ -108,6 +117,8 @@ export class Scope extends Workspace {
 
   /** Makes a model's calls side by side, and in order where they conflict. */
   async batch(calls: readonly Call[], options: RequestOptions = {}): Promise<Outcome[]> {
+    refuseUnknown(options, REQUEST_OPTIONS);
+    for (const call of calls) refuseUnknown(call, CALL_FIELDS, "call field");
     const params = { calls: calls.map((call) => ({ ...call, arguments: call.arguments ?? {} })) };
     const result = await this.#channel.request("haft/batch", params, options);
     const outcomes: Outcome[] = result.outcomes.map(toOutcome);
@@ -117,11 +128,13 @@ export class Scope extends Workspace {
   }
 
   /** Says what a call would do and how it would be decided. Nothing runs. */
-  explain(tool: string, args: unknown = {}, options: Cancellable = {}): Promise<Explanation> {
+  async explain(tool: string, args: unknown = {}, options: Cancellable = {}): Promise<Explanation> {
+    refuseUnknown(options, ["signal"]);
     return this.#explain("haft/call", { tool, arguments: args }, options);
   }
 
-  explainRun(command: Command, options: RunOptions = {}): Promise<Explanation> {
+  async explainRun(command: Command, options: RunOptions = {}): Promise<Explanation> {
+    refuseUnknown(options, RUN_OPTIONS);
     return this.#explain("haft/run", runParams(command, options), options);
   }
 
@@ -129,31 +142,34 @@ export class Scope extends Workspace {
    * Gives what a call needs approval for. Nothing runs. If the user says yes, make the call with the
    * same `ticket` and `approved: true`. That holds for what was shown, and for nothing else.
    */
-  prepare(tool: string, args: unknown, options: PrepareOptions): Promise<Ask[]> {
+  async prepare(tool: string, args: unknown, options: PrepareOptions): Promise<Ask[]> {
+    refuseUnknown(options, PREPARE_OPTIONS);
     return this.#prepare("haft/call", { tool, arguments: args }, options);
   }
 
   /** Like `prepare`, for `run`. It does not read an `input` that is a stream. */
-  prepareRun(command: Command, options: RunOptions & PrepareOptions): Promise<Ask[]> {
+  async prepareRun(command: Command, options: RunOptions & PrepareOptions): Promise<Ask[]> {
+    refuseUnknown(options, ["renew", ...RUN_OPTIONS]);
     const rest = { ...options, timeout: undefined };
     return this.#prepare("haft/run", runParams(command, options), rest);
   }
 
   /** The latest calls, newest first. */
-  async history({ signal, ...params }: HistoryOptions = {}): Promise<CallRecord[]> {
+  async history(options: HistoryOptions = {}): Promise<CallRecord[]> {
+    refuseUnknown(options, HISTORY_OPTIONS);
+    const { signal, ...params } = options;
     return (await this.#channel.request("haft/history", params, { signal })).calls.map(toRecord);
   }
 
   /** What calls changed, as a unified diff. If nothing did, it rejects as `not_found`. */
-  async diff({ signal, ...params }: DiffOptions = {}): Promise<string> {
+  async diff(which: string | DiffOptions = {}): Promise<string> {
+    const { signal, ...params } = toOptions(which, DIFF_OPTIONS);
     return (await this.#channel.request("haft/diff", params, { signal })).diff;
   }
 
   /** Takes calls back, wholly or not at all. It rejects if it cannot, as with a `conflict`. */
-  async undo({ signal, ...params }: UndoOptions = {}): Promise<Outcome> {
-    // An undo is no part of the turn that it takes back.
-    const channel = this.#channel.with({ turn: undefined });
-    return orThrow(toOutcome(await channel.request("haft/undo", params, { signal })));
+  async undo(which: string | UndoOptions = {}): Promise<Outcome> {
+    return orThrow(await undo(this.#channel, toOptions(which, UNDO_OPTIONS)));
   }
 
   /** Drops the caller's jobs, approvals and saved output. Only the host may. */
@@ -179,25 +195,47 @@ export class Scope extends Workspace {
 /** Calls that belong together, such as those of one answer. */
 export class Turn extends Scope {
   readonly name: string;
+  readonly #channel: Channel;
 
   /** @internal */
   constructor(channel: Channel, name: string) {
     super(channel.with({ turn: name }));
     this.name = name;
+    this.#channel = channel;
   }
 
-  /** What the turn changed, unless `options` select something else. */
-  override diff(options: DiffOptions = {}): Promise<string> {
-    return super.diff(this.#select(options));
+  /** What the turn changed, which may be nothing, unless `which` selects something else. */
+  override async diff(which: string | DiffOptions = {}): Promise<string> {
+    const options = toOptions(which, DIFF_OPTIONS);
+    if (selects(options)) return super.diff(options);
+    try {
+      return await super.diff({ ...options, turn: this.name });
+    } catch (error) {
+      if (error instanceof HaftError && isEmptyTurn(error)) return "";
+      throw error;
+    }
   }
 
-  /** Takes back the whole turn, unless `options` select something else. */
-  override undo(options: UndoOptions = {}): Promise<Outcome> {
-    return super.undo(this.#select(options));
+  /** Takes back all that the turn changed, if anything, unless `which` selects something else. */
+  override async undo(which: string | UndoOptions = {}): Promise<Outcome> {
+    const options = toOptions(which, UNDO_OPTIONS);
+    if (selects(options)) return super.undo(options);
+    const outcome = await undo(this.#channel, { ...options, turn: this.name });
+    if (outcome.ok || !isEmptyTurn(outcome.error)) return orThrow(outcome);
+    const text = "There was nothing to undo.";
+    return { ...outcome, ok: true, error: undefined, text, data: { files: [] } };
   }
+}
 
-  #select<Options extends Selection>(options: Options): Options {
-    const selected = options.id ?? options.since ?? options.turn ?? options.conversation;
-    return selected === undefined ? { ...options, turn: this.name } : options;
-  }
+/** A string stands for a call's id. */
+function toOptions(which: string | UndoOptions, known: Keys<UndoOptions>): UndoOptions {
+  if (typeof which === "string") return { id: which };
+  refuseUnknown(which, known);
+  return which;
+}
+
+async function undo(channel: Channel, { signal, ...params }: UndoOptions): Promise<Outcome> {
+  // An undo is no part of the turn that it takes back.
+  const outsideTurn = channel.with({ turn: undefined });
+  return toOutcome(await outsideTurn.request("haft/undo", params, { signal }));
 }

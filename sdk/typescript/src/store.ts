@@ -1,6 +1,7 @@
 // More places for files: other folders, and stores of your own.
 
 import { outsideTools } from "./channel.js";
+import { type Keys, refuseUnknown } from "./keys.js";
 import type { Callback } from "./wire/connection.js";
 import { type Fields, fromBase64, toBase64 } from "./wire/messages.js";
 
@@ -50,8 +51,14 @@ export interface StoreMount {
 
 export type Mount = FolderMount | StoreMount;
 
+const FOLDER_OPTIONS: Keys<FolderMount> = ["folder", "readOnly"];
+const STORE_OPTIONS: Keys<StoreMount> = ["path", "store", "location", "readOnly"];
+const MOUNT_OPTIONS = ["folder", ...STORE_OPTIONS];
+
 /** In the protocol, a store's name is its mount's index. */
 export function fromMount(mount: Mount, index: number): Fields {
+  refuseUnknown(mount, MOUNT_OPTIONS, "mount option");
+  if ("folder" in mount) refuseUnknown(mount, FOLDER_OPTIONS, "folder mount option");
   const { readOnly, ...same } = mount;
   return { ...same, store: "store" in mount ? String(index) : undefined, read_only: readOnly };
 }

@@ -2,6 +2,7 @@
 
 import type { Cx } from "./cx.js";
 import { type Effects, fromEffects } from "./effects.js";
+import { brief, type Keys, refuseUnknown } from "./keys.js";
 import type { Content } from "./outcome.js";
 import { type Schema, toJsonSchema, validate } from "./schema.js";
 import { type Fields, toBase64, toSeconds } from "./wire/messages.js";
@@ -37,6 +38,24 @@ export interface ToolOptions<Args> {
   run(args: Args, cx: Cx): unknown;
 }
 
+const TOOL_OPTIONS: Keys<ToolOptions<unknown>> = [
+  "name",
+  "description",
+  "input",
+  "effects",
+  "guidance",
+  "category",
+  "priority",
+  "timeout",
+  "confirm",
+  "idempotent",
+  "parallelizable",
+  "readOnly",
+  "run",
+];
+const OUTPUT_FIELDS: Keys<Output> = ["text", "data", "content"];
+const CONTENT_FIELDS: Keys<Content> = ["type", "mimeType", "data", "uri"];
+
 /** Made by `tool`. Any number of runtimes can share one. */
 export interface Tool {
   readonly name: string;
@@ -53,6 +72,7 @@ export class Output {
   readonly content: readonly Content[];
 
   constructor(parts: { text?: string; data?: unknown; content?: readonly Content[] }) {
+    refuseUnknown(parts, OUTPUT_FIELDS, "output field");
     this.text = parts.text;
     this.data = parts.data;
     this.content = parts.content ?? [];
@@ -62,10 +82,10 @@ export class Output {
 const NO_ARGUMENTS = { type: "object", properties: {} };
 
 export function tool<Args = Record<string, unknown>>(options: ToolOptions<Args>): Tool {
+  refuseUnknown(options, TOOL_OPTIONS, "tool option");
   const { input = NO_ARGUMENTS, effects, timeout, readOnly, run, ...same } = options;
   return {
     name: options.name,
-    // An option that is misspelled is passed on too, for haft to refuse.
     definition: {
       ...same,
       schema: toJsonSchema(input),
@@ -79,12 +99,19 @@ export function tool<Args = Record<string, unknown>>(options: ToolOptions<Args>)
   };
 }
 
+export function checkTool(given: Tool): Tool {
+  if (given?.definition) return given;
+  throw new TypeError(`Make each tool of your own with tool(). ${brief(given)} was not.`);
+}
+
 function fromResult(result: unknown): Fields {
   if (typeof result === "string") return { text: result };
   if (!(result instanceof Output)) return { data: result };
   return { text: result.text, data: result.data, content: result.content.map(fromContent) };
 }
 
-function fromContent({ type, mimeType, data, uri }: Content): Fields {
+function fromContent(content: Content): Fields {
+  refuseUnknown(content, CONTENT_FIELDS, "content field");
+  const { type, mimeType, data, uri } = content;
   return { type, mime_type: mimeType, data: toBase64(data), uri };
 }

@@ -2,11 +2,12 @@
 
 import { isUtf8 } from "node:buffer";
 
-import type { Channel, RequestOptions } from "./channel.js";
+import { type Channel, REQUEST_OPTIONS, type RequestOptions } from "./channel.js";
 import { type Command, type Process, type Ran, run, type RunOptions, spawn } from "./commands.js";
 import { cancelled, HaftError, unlessMissing } from "./errors.js";
 import { type Entry, read, type ReadOptions, readStream, type Stat, toStat } from "./files.js";
 import { head, type Source, withRest } from "./input.js";
+import { type Keys, refuseUnknown } from "./keys.js";
 import { orThrow, type Outcome, toOutcome } from "./outcome.js";
 import type { Fields } from "./wire/messages.js";
 
@@ -25,6 +26,10 @@ export interface CopyOptions extends RequestOptions {
   overwrite?: boolean;
 }
 
+const STAT_OPTIONS: Keys<StatOptions> = ["follow", ...REQUEST_OPTIONS];
+const REMOVE_OPTIONS: Keys<RemoveOptions> = ["recursive", ...REQUEST_OPTIONS];
+const COPY_OPTIONS: Keys<CopyOptions> = ["overwrite", ...REQUEST_OPTIONS];
+
 /** Each method is a call: the rules decide it, and what it changes can be undone. */
 export class Workspace {
   readonly #channel: Channel;
@@ -36,6 +41,7 @@ export class Workspace {
 
   /** Calls a tool as a model would. A call that fails has an outcome too, and does not reject. */
   async call(tool: string, args: unknown = {}, options: RequestOptions = {}): Promise<Outcome> {
+    refuseUnknown(options, REQUEST_OPTIONS);
     return this.#call({ tool, arguments: args }, options);
   }
 
@@ -86,6 +92,7 @@ export class Workspace {
   }
 
   async stat(path: string, options: StatOptions = {}): Promise<Stat> {
+    refuseUnknown(options, STAT_OPTIONS);
     return toStat(
       await this.#channel.request("haft/stat", { path, follow: options.follow }, options),
     );
@@ -97,33 +104,40 @@ export class Workspace {
   }
 
   async list(path = ".", options: RequestOptions = {}): Promise<Entry[]> {
+    refuseUnknown(options, REQUEST_OPTIONS);
     return (await this.#channel.request("haft/list", { path }, options)).entries;
   }
 
   /** Makes a folder with any missing parents, unless it is there. */
   async mkdir(path: string, options: RequestOptions = {}): Promise<void> {
+    refuseUnknown(options, REQUEST_OPTIONS);
     await this.#channel.request("haft/mkdir", { path }, options);
   }
 
   /** The absolute path, free of links as far as it exists. */
   async realpath(path: string, options: RequestOptions = {}): Promise<string> {
+    refuseUnknown(options, REQUEST_OPTIONS);
     return (await this.#channel.request("haft/realpath", { path }, options)).path;
   }
 
   /** Deletes a file, a folder, or a link and never its target. */
-  remove(path: string, options: RemoveOptions = {}): Promise<void> {
+  async remove(path: string, options: RemoveOptions = {}): Promise<void> {
+    refuseUnknown(options, REMOVE_OPTIONS);
     return this.#fileTool("delete", { path, recursive: options.recursive }, options);
   }
 
-  move(source: string, destination: string, options: CopyOptions = {}): Promise<void> {
+  async move(source: string, destination: string, options: CopyOptions = {}): Promise<void> {
+    refuseUnknown(options, COPY_OPTIONS);
     return this.#fileTool("move", { source, destination, overwrite: options.overwrite }, options);
   }
 
-  copy(source: string, destination: string, options: CopyOptions = {}): Promise<void> {
+  async copy(source: string, destination: string, options: CopyOptions = {}): Promise<void> {
+    refuseUnknown(options, COPY_OPTIONS);
     return this.#fileTool("copy", { source, destination, overwrite: options.overwrite }, options);
   }
 
   async #write(path: string, source: Source, options: RequestOptions): Promise<void> {
+    refuseUnknown(options, REQUEST_OPTIONS);
     const { first, more } = head(source);
     await withRest(source, (callbacks) =>
       this.#channel.request("haft/write", { path, data: first, more }, options, callbacks),

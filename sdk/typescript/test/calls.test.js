@@ -137,3 +137,29 @@ test("a later process undoes a turn by its conversation and name", async (t) => 
   await later.turn(turn.name).undo();
   assert.equal(disk.has("a"), false);
 });
+
+for (const start of [open, connect]) {
+  test(`${start.name}: a turn that changed nothing has no diff, and nothing to undo`, async (t) => {
+    const { runtime, disk } = await start(t);
+    await assert.rejects(runtime.undo(), { kind: "not_found" });
+    await runtime.writeText("a", "from before the turn");
+    const turn = runtime.turn();
+    await turn.readText("a");
+    assert.equal(await turn.diff(), "");
+    const { ok, error, text } = await turn.undo();
+    assert.deepEqual([ok, error, text], [true, undefined, "There was nothing to undo."]);
+    assert.equal(disk.has("a"), true);
+    await assert.rejects(turn.undo("no-such-id"), { kind: "not_found" });
+    await assert.rejects(turn.diff("no-such-id"), { kind: "not_found" });
+  });
+}
+
+test("a string selects one call by its id", async (t) => {
+  const { runtime, disk } = await open(t);
+  const turn = runtime.turn();
+  for (const name of ["a", "b", "c"]) await turn.writeText(name, name, { id: `write-${name}` });
+  assert.match(await runtime.diff("write-a"), /\+a/);
+  await runtime.undo("write-a");
+  await turn.undo("write-b");
+  assert.deepEqual(["a", "b", "c"].filter(disk.has), ["c"]);
+});

@@ -163,7 +163,7 @@ test("a result can be nothing, text, or text with data and an image", async (t) 
   assert.deepEqual([text, data, content], ["A chart.", { bars: 3 }, [image]]);
 });
 
-test("a tool's settings reach haft, which refuses one that it does not know", async (t) => {
+test("a tool's settings reach haft", async (t) => {
   const careful = simple("careful", () => "done", {
     confirm: true,
     category: "shop",
@@ -175,10 +175,6 @@ test("a tool's settings reach haft, which refuses one that it does not know", as
   assert.deepEqual([category, readOnly], ["shop", true]);
   assert.match(await runtime.guidance(), /Measure twice/);
   assert.equal((await runtime.call("careful")).error.kind, "approval_required");
-  await assert.rejects(
-    open(t, { tools: [simple("slip", () => "", { confrim: true })] }),
-    /confrim/,
-  );
 });
 
 test("a tool has the reviewer fill in a form", async (t) => {
