@@ -9,6 +9,12 @@ import { withEither } from "./signals.js";
 import type { Callbacks } from "./wire/connection.js";
 import { type Fields, fromBase64, toError, toSeconds } from "./wire/messages.js";
 
+/**
+ * Input of up to this size goes in the request, so that an approval covers all of it. In base64 it
+ * still fits in a message over HTTP.
+ */
+const WHOLE_INPUT_BYTES = 16 * 1024 * 1024;
+
 /** A program and its arguments, which no shell interprets, or a line for the shell. */
 export type Command = readonly string[] | string;
 
@@ -43,6 +49,8 @@ export interface Exit {
   exitCode: number;
   /** The number of what it left running, for the `job` tool. */
   job: number | null;
+  /** Whether a secret in its output was replaced by a mask, such as `[secret:API_KEY]`. */
+  masked: boolean;
   /** Sentences for a model, such as what the sandbox refused. */
   notes: string[];
 }
@@ -53,8 +61,8 @@ export interface Ran extends Exit {
 }
 
 /**
- * A command that is running. As with a pipe, it waits if either stream is left far behind. If `wait`
- * rejects, each stream fails with the same error, after the bytes that did come.
+ * A command that is running. As with a pipe, it waits if either stream is left far behind. If
+ * `wait` rejects, each stream fails with the same error, after the bytes that did come.
  */
 export interface Process {
   readonly stdout: ReadableStream<Uint8Array>;
@@ -73,7 +81,7 @@ interface Sink {
 }
 
 export function runParams(command: Command, options: RunOptions): Fields {
-  const input = options.input === undefined ? undefined : head(options.input);
+  const input = options.input === undefined ? undefined : head(options.input, WHOLE_INPUT_BYTES);
   return {
     ...(typeof command === "string" ? { command } : { argv: command }),
     cwd: options.cwd,
@@ -150,9 +158,9 @@ async function execute(
       callbacks,
     );
     if (!response.error) {
-      const { id, exit_code, job, notes } = response.result;
+      const { id, exit_code, job, masked, notes } = response.result;
       takeRest(response.result);
-      return { id, exitCode: exit_code, job, notes };
+      return { id, exitCode: exit_code, job, masked, notes };
     }
     const error = toError(response.error, causeOf(options.signal));
     const rest = response.error.data?.data;
@@ -160,7 +168,7 @@ async function execute(
     takeRest(rest);
     throw new CommandError(error, rest.exit_code, stdout.kept(), stderr.kept());
   };
-  return withRest(options.input, request);
+  return withRest(options.input, WHOLE_INPUT_BYTES, request);
 }
 
 function collecting(): Sink {

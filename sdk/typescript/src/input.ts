@@ -4,26 +4,31 @@ import { AsyncResource } from "node:async_hooks";
 import { Readable } from "node:stream";
 import { types } from "node:util";
 
+import { brief } from "./keys.js";
 import type { Callbacks } from "./wire/connection.js";
 import { toBase64 } from "./wire/messages.js";
 
 /** Text, which is sent as UTF-8, or bytes, or a stream of either, from Node or from the web. */
 export type Source = string | Uint8Array | AsyncIterable<string | Uint8Array>;
 
-const PIECE_BYTES = 512 * 1024;
+export const PIECE_BYTES = 512 * 1024;
 
-/** What goes in the request itself, in base64, and whether haft has to fetch more. */
-export function head(source: Source): { first: string; more: boolean } {
-  if (!isSmall(source)) return { first: "", more: true };
+/**
+ * What goes in the request itself, in base64, and whether haft has to fetch more. Text or bytes of
+ * at most `limit` bytes go whole.
+ */
+export function head(source: Source, limit: number): { first: string; more: boolean } {
+  if (!fits(source, limit)) return { first: "", more: true };
   return { first: toBase64(toBytes(source)), more: false };
 }
 
 /** Makes a request that fetches what `head` leaves out. If the source throws, so does this. */
 export async function withRest<T>(
   source: Source | undefined,
+  limit: number,
   request: (callbacks: Callbacks) => Promise<T>,
 ): Promise<T> {
-  if (source === undefined || isSmall(source)) return request({});
+  if (source === undefined || fits(source, limit)) return request({});
   const chunks = iterate(source);
   const rest = pieces(chunks);
   let failure: { thrown: unknown } | undefined;
@@ -81,8 +86,11 @@ function isWhole(source: Source): source is string | Uint8Array {
   return typeof source === "string" || ArrayBuffer.isView(source);
 }
 
-function isSmall(source: Source): source is string | Uint8Array {
-  return isWhole(source) && Buffer.byteLength(source) <= PIECE_BYTES;
+/** Whether a source can be sent whole. It throws if that is no source at all. */
+function fits(source: Source, limit: number): source is string | Uint8Array {
+  if (isWhole(source)) return Buffer.byteLength(source) <= limit;
+  if (Symbol.asyncIterator in Object(source) || Symbol.iterator in Object(source)) return false;
+  throw new TypeError(`Give a string, a Uint8Array or a stream of them, not ${brief(source)}.`);
 }
 
 /** A chunk of any other type would otherwise be dropped without a word. */

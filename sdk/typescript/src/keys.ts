@@ -5,7 +5,7 @@ import { inspect } from "node:util";
 /** The keys that a `T` may have. */
 export type Keys<T> = readonly (keyof T & string)[];
 
-/** Throws unless `given` is an object with only `known` keys. One that was ignored could lose data. */
+/** Throws unless `given` is an object with only `known` keys. To ignore one could lose data. */
 export function refuseUnknown(given: unknown, known: readonly string[], noun = "option"): void {
   const choices = () => `There are: ${known.join(", ")}.`;
   // This tells an object from an array, a promise, a signal and the like.

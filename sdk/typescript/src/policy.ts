@@ -34,9 +34,12 @@ export interface PolicyRequest {
   signal: AbortSignal;
 }
 
-/** `guide` refuses with advice, `fallback` refuses and names what to use, and `ask` gives a reason. */
+/**
+ * `true` allows and `false` blocks. `guide` refuses with advice, `fallback` refuses and names what
+ * to use, and `ask` gives a reason.
+ */
 export type Decision =
-  "allow" | "block" | { guide: string } | { fallback: string } | { ask: string };
+  boolean | "allow" | "block" | { guide: string } | { fallback: string } | { ask: string };
 
 /** It can add a bar, but not lift one. If it throws, hangs or is unclear, the call is refused. */
 export type Policy = (request: PolicyRequest) => Decision | PromiseLike<Decision>;
@@ -60,9 +63,12 @@ export interface Ask {
 
 const PLAIN_ANSWERS = ["approve", "remember", "always", "refuse", "stop", "unanswered"] as const;
 
-/** `refuse` can have a reason for the model, and `edit` has the new arguments. */
+/**
+ * `true` approves and `false` refuses. `refuse` can have a reason for the model, and `edit` has the
+ * new arguments.
+ */
 export type Answer =
-  (typeof PLAIN_ANSWERS)[number] | { refuse: string } | { edit: Record<string, unknown> };
+  boolean | (typeof PLAIN_ANSWERS)[number] | { refuse: string } | { edit: Record<string, unknown> };
 
 /** If it throws, hangs or is unclear, the call is not approved. `signal` aborts if haft stops waiting. */
 export type Approver = (ask: Ask, options: { signal: AbortSignal }) => Answer | PromiseLike<Answer>;
@@ -79,6 +85,7 @@ export async function decide(policy: Policy, params: Fields, signal: AbortSignal
     signal,
   };
   const decision: unknown = await policy(request);
+  if (typeof decision === "boolean") return { decision: decision ? "allow" : "block" };
   if (decision === "allow" || decision === "block") return { decision };
   const [word, message] = soleEntry(decision);
   if (["guide", "fallback", "ask"].includes(word) && typeof message === "string") {
@@ -93,6 +100,7 @@ export async function review(
   signal: AbortSignal,
 ): Promise<Fields> {
   const answer: unknown = await approver(toAsk(params.ask), { signal });
+  if (typeof answer === "boolean") return { answer: answer ? "approve" : "refuse" };
   if (PLAIN_ANSWERS.some((plain) => plain === answer)) return { answer };
   const [word, value] = soleEntry(answer);
   if (word === "refuse") return { answer: word, reason: value };

@@ -147,7 +147,10 @@ export class Scope extends Workspace {
     return this.#prepare("haft/call", { tool, arguments: args }, options);
   }
 
-  /** Like `prepare`, for `run`. It does not read an `input` that is a stream. */
+  /**
+   * Like `prepare`, for `run`. An approval cannot cover an `input` that is a stream or is over
+   * 16 MiB, so with one this rejects if there is anything to ask.
+   */
   async prepareRun(command: Command, options: RunOptions & PrepareOptions): Promise<Ask[]> {
     refuseUnknown(options, ["renew", ...RUN_OPTIONS]);
     const rest = { ...options, timeout: undefined };

@@ -6,7 +6,7 @@ import { type Channel, REQUEST_OPTIONS, type RequestOptions } from "./channel.js
 import { type Command, type Process, type Ran, run, type RunOptions, spawn } from "./commands.js";
 import { cancelled, HaftError, unlessMissing } from "./errors.js";
 import { type Entry, read, type ReadOptions, readStream, type Stat, toStat } from "./files.js";
-import { head, type Source, withRest } from "./input.js";
+import { head, PIECE_BYTES, type Source, withRest } from "./input.js";
 import { type Keys, refuseUnknown } from "./keys.js";
 import { orThrow, type Outcome, toOutcome } from "./outcome.js";
 import type { Fields } from "./wire/messages.js";
@@ -138,8 +138,8 @@ export class Workspace {
 
   async #write(path: string, source: Source, options: RequestOptions): Promise<void> {
     refuseUnknown(options, REQUEST_OPTIONS);
-    const { first, more } = head(source);
-    await withRest(source, (callbacks) =>
+    const { first, more } = head(source, PIECE_BYTES);
+    await withRest(source, PIECE_BYTES, (callbacks) =>
       this.#channel.request("haft/write", { path, data: first, more }, options, callbacks),
     );
   }

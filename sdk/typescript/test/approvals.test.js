@@ -99,6 +99,21 @@ test("a command is prepared in one process, and run in another", async (t) => {
   assert.deepEqual([disk.read("a"), disk.has("b")], ["hi", false]);
 });
 
+test("an approval covers all of a long input, and cannot cover a stream", async (t) => {
+  const { runtime } = await open(t, { mode: "ask" });
+  const command = ["tail", "-c", "3"];
+  const padding = " ".repeat(600_000);
+  const run = (input) => runtime.run(command, { ticket: "t", approved: true, input });
+  await runtime.prepareRun(command, { ticket: "t", input: `${padding}one` });
+  await assert.rejects(run(`${padding}two`), { kind: "approval_required", again: true });
+  assert.equal(`${(await run(`${padding}one`)).stdout}`, "one");
+
+  const input = ReadableStream.from(["one"]);
+  await assert.rejects(runtime.prepareRun(command, { ticket: "u", input }), {
+    kind: "invalid_arguments",
+  });
+});
+
 test("an approver refuses, stops, edits or remembers", async (t) => {
   const answers = [];
   const { runtime, disk } = await open(t, { mode: "ask", approver: () => answers.shift() });
@@ -122,7 +137,7 @@ test("an approver refuses, stops, edits or remembers", async (t) => {
 /** Callbacks that give no clear yes. The last never answers. */
 const UNCLEAR = [
   () => undefined,
-  () => true,
+  () => 1,
   () => "yes",
   () => ({ allow: "", approve: "" }),
   () => Promise.reject(new Error("The database is down.")),
@@ -133,6 +148,16 @@ for (const [hook, options, yes, kind] of [
   ["policy", {}, "allow", "denied"],
   ["approver", { mode: "ask" }, "approve", "approval_required"],
 ]) {
+  test(`the ${hook} can say true or false`, async (t) => {
+    const { runtime, disk } = await open(t, {
+      ...options,
+      [hook]: (call) => call.arguments.path === "yes",
+    });
+    await runtime.writeText("yes", "");
+    await assert.rejects(runtime.writeText("no", ""), { kind: "denied" });
+    assert.deepEqual(["yes", "no"].filter(disk.has), ["yes"]);
+  });
+
   test(`when the ${hook} throws, hangs or is unclear, the call does not run`, async (t) => {
     const limits = project({
       "haft.toml": "limits = { callback_timeout = 1, approval_timeout = 1 }",

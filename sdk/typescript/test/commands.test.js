@@ -75,11 +75,13 @@ test("a command that runs out of time rejects with what it had written", async (
   const { runtime } = await open(t);
   const command = `printf begun; ${sleeper().command}`;
   const child = runtime.spawn(command, { timeout: 1500 });
+  const unread = runtime.spawn(["yes"], { timeout: 1500 });
   await assert.rejects(runtime.run(command, { timeout: 1500 }), {
     name: "CommandError",
     kind: "timeout",
     stdout: Buffer.from("begun"),
   });
+  await assert.rejects(unread.wait(), { kind: "timeout" });
   await assert.rejects(child.wait(), { kind: "timeout" });
   const reader = child.stdout.getReader();
   assert.equal(`${(await reader.read()).value}`, "begun");
@@ -136,4 +138,15 @@ test("a command writes outside the workspace only with an approval", async (t) =
   answer = "approve";
   await runtime.run(command, { allowWrite: [outside.root] });
   assert.equal(outside.has("a"), true);
+});
+
+test("a command's result says whether a secret was masked in it", async (t) => {
+  const { runtime } = await open(t, {
+    files: { a: "open-sesame-42" },
+    secrets: { DOOR: "open-sesame-42" },
+  });
+  const ran = await runtime.run("cat a");
+  assert.deepEqual([`${ran.stdout}`, ran.masked], ["[secret:DOOR]", true]);
+  assert.equal((await runtime.spawn("cat a").wait()).masked, true);
+  assert.equal((await runtime.run("echo plain")).masked, false);
 });

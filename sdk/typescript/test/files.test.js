@@ -90,13 +90,14 @@ test("the host makes, copies, moves and removes, though its model has no tools",
 
 test("rules and masking apply to files", async (t) => {
   const { runtime } = await open(t, {
-    files: { "secrets/a": "a", "notes.txt": "key: open-sesame-42" },
+    files: { "secrets/a": "a", "notes.txt": "key: open-sesame-42", bin: "\0open-sesame-42" },
     deny: ["read(secrets/**)"],
     secrets: { DOOR: "open-sesame-42" },
   });
   await assert.rejects(runtime.readText("secrets/a"), { kind: "denied", message: /read\(secrets/ });
   await assert.rejects(runtime.exists("secrets/a"), { kind: "denied" });
   assert.equal(await runtime.readText("notes.txt"), "key: [secret:DOOR]");
+  await assert.rejects(runtime.readBytes("bin"), { kind: "denied", message: /secret/ });
 });
 
 test("a source that fails leaves the old file, and its own error comes back", async (t) => {
@@ -111,6 +112,9 @@ test("a source that fails leaves the old file, and its own error comes back", as
     syscall: "open",
   });
   await assert.rejects(runtime.writeStream("a", ReadableStream.from([7])), TypeError);
+  for (const wrong of [undefined, null, 7, {}, Promise.resolve("new")]) {
+    await assert.rejects(runtime.writeText("a", wrong), /TypeError: Give a string/);
+  }
   assert.equal(disk.read("a"), "old");
 });
 

@@ -66,7 +66,7 @@ test("the manual's programs and the example are well typed, and mistakes are not
     tool({ ...about, run: ({ path }) => path.toFixed() });
     tool<{ n: number }>({ ...about, input: { type: "object" }, run: ({ n }) => n.toFixed() });
     // @ts-expect-error: that is no decision.
-    await using runtime = await Runtime.open({ policy: () => true });
+    await using runtime = await Runtime.open({ policy: () => "yes" });
     const outcome = await runtime.call("ls");
     if (!outcome.ok) outcome.error.kind satisfies string;`;
   const compilerOptions = {
