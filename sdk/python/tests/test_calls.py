@@ -162,3 +162,37 @@ def test_one_turn_is_undone_while_two_other_conversations_write(open_either, roo
     assert "+new" in diff and "-old" in diff and "left" not in diff
     assert sorted(it.name for it in root.iterdir()) == ["later", "left", "old", "right"]
     assert len(list(root.glob("*/*"))) == 40
+
+
+def test_a_turn_that_changed_nothing_has_nothing_to_undo(open_either, root):
+    runtime = open_either()
+    runtime.write_text("a.txt", "kept")
+    turn = runtime.turn()
+    turn.run("cat a.txt")
+    assert turn.diff() == ""
+    outcome = turn.undo()
+    assert outcome.ok and "nothing to undo" in outcome.text
+    assert (root / "a.txt").exists()
+
+
+def test_whatever_else_is_not_found_raises_not_found(runtime, serve):
+    runtime.write_text("file", "")
+    server = serve("--tools=read")
+    with haft.Runtime.connect(server.url, token=server.token) as client:
+        for attempt in [
+            lambda: runtime.turn().undo("no-such-call"),
+            lambda: runtime.scope(conversation="idle").undo(),
+            lambda: runtime.scope(conversation="idle").diff(),
+        ]:
+            with pytest.raises(haft.NotFound) as raised:
+                attempt()
+            assert raised.value.kind == "not_found"
+        with pytest.raises(haft.Error, match="undo"):
+            client.turn().undo()
+
+
+def test_a_misspelt_setting_is_named_with_what_was_called():
+    with pytest.raises(TypeError, match=r"^Runtime\(\) has no setting 'denny'.*'deny'"):
+        haft.Runtime(denny=[])
+    with pytest.raises(TypeError, match=r"^AsyncRuntime.connect\(\) has no setting 'mode'"):
+        haft.AsyncRuntime.connect("http://127.0.0.1", mode="ask")

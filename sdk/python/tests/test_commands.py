@@ -33,6 +33,21 @@ def test_long_input_and_output_are_whole(open_either):
     assert open_either().run(["cat"], input=data).stdout == data
 
 
+@pytest.mark.parametrize("source", [bytes, io.BytesIO])
+def test_input_that_is_too_long_for_the_request_follows_it(source, runtime, monkeypatch):
+    monkeypatch.setattr("haft._streams.WHOLE_BYTES", 600_000)
+    data = bytes(range(256)) * 6000
+    assert runtime.run(["cat"], input=source(data)).stdout == data
+
+
+def test_a_result_says_whether_it_was_masked(open_runtime, root):
+    (root / "key").write_text("hunter2-hunter2")
+    runtime = open_runtime(secrets={"KEY": "hunter2-hunter2"})
+    ran = runtime.run("cat key")
+    assert (ran.stdout, ran.masked, len(ran.notes)) == (b"[secret:KEY]", True, 1)
+    assert not runtime.run("echo plain").masked
+
+
 def test_input_can_answer_output_while_the_command_runs(open_either):
     heard = queue.SimpleQueue()
 

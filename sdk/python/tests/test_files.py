@@ -151,3 +151,19 @@ def test_secrets_are_masked(open_runtime, root):
     runtime = open_runtime(secrets={"KEY": "0f3a9c77d1e2"})
     assert runtime.read_text("a.txt") == "key=[secret:KEY]"
     assert runtime.run(["cat", "a.txt"]).stdout == b"key=[secret:KEY]"
+
+
+def test_a_binary_file_with_a_secret_is_refused_and_not_corrupted(open_runtime, root):
+    (root / "a.db").write_bytes(b"\0\xffhunter2-hunter2\0")
+    with pytest.raises(haft.Denied, match="secret"):
+        open_runtime(secrets={"KEY": "hunter2-hunter2"}).read_bytes("a.db")
+
+
+def test_a_path_is_not_taken_for_content(runtime, root):
+    (root / "a.bin").write_bytes(b"kept")
+    for path in ["/some/path", root / "other"]:
+        with pytest.raises(TypeError, match="not a source"):
+            runtime.write_from("a.bin", path)
+        with pytest.raises(TypeError, match="not a sink"):
+            runtime.read_into("a.bin", path)
+    assert (root / "a.bin").read_bytes() == b"kept"

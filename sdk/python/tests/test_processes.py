@@ -190,6 +190,24 @@ def test_an_open_runtime_and_a_hung_tool_let_python_exit(host, child_pid, eventu
     eventually(lambda: has_ended(child_pid()))
 
 
+def test_ctrl_c_while_an_approver_waits_for_input_lets_python_exit(host):
+    code = """
+        import haft, os, signal, sys
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        keyboard, keys = os.pipe()
+        os.dup2(keyboard, 0)
+        def approve(ask):
+            os.kill(os.getpid(), signal.SIGINT)
+            return input() == "y"
+        try:
+            with haft.Runtime(mode="ask", approver=approve) as runtime:
+                runtime.write_text("a.txt", "")
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert output(host(code)) == "interrupted"
+
+
 def test_a_fork_can_neither_use_the_runtime_nor_disturb_it(host):
     code = """
         import haft, os, sys

@@ -92,3 +92,12 @@ async def test_an_async_store_runs_on_the_callers_loop():
 
     async with haft.AsyncRuntime(mounts=[haft.Mount("/notes", Remote(a=b"text"))]) as runtime:
         assert await runtime.read_text("a") == "text"
+
+
+def test_a_folder_can_be_mounted_by_its_path(open_runtime, tmp_path):
+    folder = tmp_path.resolve() / "more"
+    folder.mkdir()
+    open_runtime(mounts=[str(folder)]).write_text(folder / "a.txt", "text")
+    assert (folder / "a.txt").read_text() == "text"
+    with pytest.raises(TypeError, match="haft.Mount"):
+        open_runtime(mounts=[("/notes", {})])

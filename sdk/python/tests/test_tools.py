@@ -314,3 +314,20 @@ def test_a_tool_that_hangs_times_out_and_is_told(open_either):
     assert told.wait(30)
     runtime.write_text("a", "its lock is free")
     release.set()
+
+
+def test_a_tool_does_not_write_over_a_change_made_since_it_read(open_runtime, root):
+    meanwhile = ["the user's work\n"]
+
+    def append(cx: haft.Cx, line: str) -> None:
+        """Adds a line to the log."""
+        text = cx.read_text("log")
+        if meanwhile:
+            (root / "log").write_text(meanwhile.pop())
+        cx.write_text("log", text + line)
+
+    (root / "log").write_text("old\n")
+    runtime = open_runtime(tools=[append])
+    assert runtime.call("append", {"line": "new\n"}).error.kind == "conflict"
+    assert runtime.call("append", {"line": "new\n"}).ok
+    assert (root / "log").read_text() == "the user's work\nnew\n"

@@ -196,7 +196,7 @@ class AsyncScope:
 
     async def write_from(self, path: StrPath, source: Source) -> None:
         """Writes a file from an open file or an iterable. It is replaced once all has come."""
-        await self._view.perform_async(operations.write(path, source))
+        await self._view.perform_async(operations.write_from(path, source))
 
     async def stat(self, path: StrPath, *, follow: bool = True) -> Stat:
         """What is at a path, or without `follow`, the link itself."""

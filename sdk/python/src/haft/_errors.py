@@ -51,7 +51,7 @@ class FileError(Error, OSError):
 
 
 class NotFound(FileError, FileNotFoundError):
-    """There is no such file or folder."""
+    """There is no such file or folder, or no such tool, call or job. Only a path has an `errno`."""
 
 
 class AlreadyExists(FileError, FileExistsError):
@@ -95,6 +95,7 @@ _BY_ERRNO: dict[str, type[Error]] = {
 }
 _BY_KIND: dict[str, type[Error]] = {
     "invalid_arguments": InvalidArguments,
+    "not_found": NotFound,
     "denied": Denied,
     "approval_required": ApprovalRequired,
     "timeout": Timeout,
@@ -115,7 +116,7 @@ def decode_error(message: str, facts: Mapping[str, Any]) -> Error:
     """The exception for an outcome's `error`, or for the `data` of a JSON-RPC error."""
     kind: ErrorKind = facts.get("kind", "failed")
     name = facts.get("errno")
-    if name is None or kind in ("denied", "approval_required"):
+    if name is None or kind in ("not_found", "denied", "approval_required"):
         error = _BY_KIND.get(kind, Error)(message, kind)
     else:
         error = _BY_ERRNO.get(name, FileError)(message, kind)

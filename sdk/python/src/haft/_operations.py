@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, NoReturn, TypedDict, TypeVar
 
 from ._cancel import Cancel
 from ._errors import Error
@@ -29,6 +30,12 @@ T = TypeVar("T")
 Command = str | Sequence[StrPath]
 Calls = Iterable[Call | tuple[str, Any]]
 
+_NO_CHANGE = re.compile("There is no change to undo|there is nothing to undo")
+
+
+def _raise(error: Error) -> NoReturn:
+    raise error
+
 
 @dataclass
 class Operation(Generic[T]):
@@ -41,14 +48,8 @@ class Operation(Generic[T]):
     cancel: Cancel | None = None
     input: Input | None = None
     outputs: dict[str, Output] = field(default_factory=dict)
-    as_outcome: Callable[[Error], T] | None = None
-    """Makes a result of an error that came before there was a call to have an outcome."""
-
-    def recover(self, error: Error) -> T:
-        """Raises the error, unless it is one for a model, as a lost connection is not."""
-        if self.as_outcome and error.kind in ("invalid_arguments", "limit", "cancelled"):
-            return self.as_outcome(error)
-        raise error
+    recover: Callable[[Error], T] = _raise
+    """Makes a result of an error, or raises it."""
 
 
 class RunOptions(TypedDict, total=False):
@@ -57,8 +58,8 @@ class RunOptions(TypedDict, total=False):
     env: Mapping[str, str] | None
     """Variables beyond those that the sandbox passes on."""
     cwd: StrPath | None
-    input: Source | None
-    """Standard input. A file or an iterable is read while the command runs."""
+    input: Source | str | None
+    """Standard input. A pipe, an iterable or more than 16 MiB is read while the command runs."""
     timeout: float | None
     """In seconds: 120 by default, and a day at most."""
     stdout: Sink | None
@@ -98,7 +99,7 @@ def call(
         decode_outcome,
         options=given(id=id, timeout=timeout),
         cancel=cancel,
-        as_outcome=lambda error: _failure(tool, id, error),
+        recover=lambda error: _failure(tool, id, error),
     )
 
 
@@ -110,7 +111,7 @@ def batch(calls: Calls, cancel: Cancel | None) -> Operation[list[Outcome]]:
         {"calls": encoded},
         lambda result: [decode_outcome(it) for it in result["outcomes"]],
         cancel=cancel,
-        as_outcome=lambda error: [_failure(it.tool, it.id, error) for it in listed],
+        recover=lambda error: [_failure(it.tool, it.id, error) for it in listed] or _raise(error),
     )
 
 
@@ -119,6 +120,9 @@ def _arguments(arguments: Any) -> Any:
 
 
 def _failure(tool: str, id: str | None, error: Error) -> Outcome:
+    """An outcome for an error that came before there was a call, if it is one for a model."""
+    if error.kind not in ("invalid_arguments", "limit", "cancelled"):
+        raise error
     return Outcome(id=id or "", tool=tool, ok=False, text=error.message, error=error)
 
 
@@ -128,6 +132,8 @@ def explain(inner: Operation[Any]) -> Operation[Explanation]:
 
 
 def prepare(ticket: str, inner: Operation[Any], renew: bool) -> Operation[list[Ask]]:
+    if inner.input:
+        inner.input.rewind()
     return Operation(
         "haft/prepare",
         {"method": inner.method, "params": inner.params},
@@ -147,7 +153,7 @@ def run(
     *,
     env: Mapping[str, str] | None = None,
     cwd: StrPath | None = None,
-    input: Source | None = None,
+    input: Source | str | None = None,
     timeout: float | None = None,
     stdout: Sink | None = None,
     stderr: Sink | None = None,
@@ -173,7 +179,7 @@ def run(
         params["stream"] = True
     stdin = None if input is None else Input(input)
     if stdin:
-        params.update(stdin.begin("stdin"))
+        params.update(stdin.begin_whole("stdin"))
     out = Output(stdout)
     err = Output(stderr)
     return Operation(
@@ -195,7 +201,16 @@ def read(
     return Operation("haft/read", params, lambda _: data.kept(), outputs={"data": data})
 
 
-def write(path: StrPath, source: Source) -> Operation[None]:
+def write_from(path: StrPath, source: Source) -> Operation[None]:
+    if isinstance(source, str):
+        raise TypeError(
+            "a string is not a source: use `write_text` for text, and for a file, `copy` or "
+            "`open(path, 'rb')`"
+        )
+    return write(path, source)
+
+
+def write(path: StrPath, source: Source | str) -> Operation[None]:
     data = Input(source)
     return Operation("haft/write", {"path": path, **data.begin("data")}, _nothing, input=data)
 
@@ -239,12 +254,31 @@ def history(limit: int, changes: bool) -> Operation[list[Record]]:
 
 
 def diff(which: Json) -> Operation[str]:
-    return Operation("haft/diff", which, lambda result: result["diff"])
+    def recover(error: Error) -> str:
+        _raise_unless_idle_turn(which, error)
+        return ""
+
+    return Operation("haft/diff", which, lambda result: result["diff"], recover=recover)
 
 
 def undo(which: Json, force: bool) -> Operation[Outcome]:
+    def recover(error: Error) -> Outcome:
+        _raise_unless_idle_turn(which, error)
+        text = "There was nothing to undo in this turn."
+        return Outcome(id=error.id or "", tool="undo", ok=True, text=text)
+
     params = {**which, **given(force=force or None)}
-    return Operation("haft/undo", params, lambda result: decode_outcome(result).check())
+    return Operation("haft/undo", params, lambda it: decode_outcome(it).check(), recover=recover)
+
+
+def _raise_unless_idle_turn(which: Json, error: Error) -> None:
+    """A model often only reads, so a turn with no change is no failure.
+
+    The kind is the same if a change could not be recorded, or a client has no tool `undo`.
+    """
+    is_idle = _NO_CHANGE.search(error.message) and "could not be recorded" not in error.message
+    if not ("turn" in which and error.kind == "not_found" and is_idle):
+        raise error
 
 
 def request(effects: Json) -> Operation[None]:

@@ -78,6 +78,8 @@ class Ran:
     """The number of what it left running."""
     notes: list[str] = field(default_factory=list)
     """Sentences for a model, such as what the sandbox refused."""
+    masked: bool = False
+    """Whether a secret was masked in the output, which is then not what the command wrote."""
 
 
 @dataclass(frozen=True)

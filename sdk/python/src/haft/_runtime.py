@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ._async_scope import AsyncScope
 from ._scope import Scope
-from ._settings import ClientSettings, Settings, embedded, remote
+from ._settings import ClientSettings, Settings, check_names, embedded, remote
 from ._wire import StrPath
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ class Runtime(Scope):
     """
 
     def __init__(self, root: StrPath | None = None, **settings: Unpack[Settings]) -> None:
+        check_names(type(self).__name__, settings, Settings)
         super().__init__(embedded(root, **settings))
         self._open()
 
@@ -29,6 +30,7 @@ class Runtime(Scope):
         cls, url: str, *, token: str | None = None, **settings: Unpack[ClientSettings]
     ) -> Self:
         """Uses a `haft serve --http`, as the caller that the token names."""
+        check_names(f"{cls.__name__}.connect", settings, ClientSettings)
         runtime = cls.__new__(cls)
         Scope.__init__(runtime, remote(url, token, **settings))
         runtime._open()
@@ -56,6 +58,7 @@ class AsyncRuntime(AsyncScope):
     """The async twin of `Runtime`. It opens in `async with`, or else when it is first used."""
 
     def __init__(self, root: StrPath | None = None, **settings: Unpack[Settings]) -> None:
+        check_names(type(self).__name__, settings, Settings)
         super().__init__(embedded(root, **settings))
 
     @classmethod
@@ -63,6 +66,7 @@ class AsyncRuntime(AsyncScope):
         cls, url: str, *, token: str | None = None, **settings: Unpack[ClientSettings]
     ) -> Self:
         """Uses a `haft serve --http`, as the caller that the token names."""
+        check_names(f"{cls.__name__}.connect", settings, ClientSettings)
         runtime = cls.__new__(cls)
         AsyncScope.__init__(runtime, remote(url, token, **settings))
         return runtime

@@ -200,7 +200,7 @@ class Scope:
 
     def write_from(self, path: StrPath, source: Source) -> None:
         """Writes a file from an open file or an iterable. It is replaced once all has come."""
-        self._view.perform(operations.write(path, source))
+        self._view.perform(operations.write_from(path, source))
 
     def stat(self, path: StrPath, *, follow: bool = True) -> Stat:
         """What is at a path, or without `follow`, the link itself."""
@@ -268,6 +268,7 @@ class Scope:
         """Takes back one call, a call and all `since`, a turn or a conversation, or raises.
 
         By default it is this scope's turn if it has one, or else its conversation's last change.
+        For a turn with no change, the outcome says that there was nothing to undo.
         """
         which = self._view.which(id=id, since=since, turn=turn, conversation=conversation)
         return self._view.perform(operations.undo(which, force))

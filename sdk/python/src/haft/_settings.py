@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypedDict
@@ -55,12 +56,23 @@ class Settings(CommonSettings, total=False):
     """Where haft keeps its own files, such as the journal."""
     config: StrPath | None
     """A `haft.toml`, in place of the user's own."""
-    mounts: Iterable[Mount]
-    """More places. With no `root`, they are the whole workspace, and the first is `cwd`."""
+    mounts: Iterable[Mount | StrPath]
+    """More folders and stores. With no `root`, they are the whole workspace, and the first is `cwd`."""
     secrets: Mapping[str, str] | None
     """Values to mask, by name."""
     flags: Iterable[str]
     """Any other flags of the command line, such as `--journal=memory`."""
+
+
+def check_names(function: str, names: Iterable[str], settings: type) -> None:
+    """Refuses a setting that there is not, in the name of the function that the user called."""
+    known = list(settings.__annotations__)
+    for name in names:
+        if name not in known:
+            advice = "".join(
+                f" Did you mean {it!r}?" for it in difflib.get_close_matches(name, known, 1)
+            )
+            raise TypeError(f"{function}() has no setting {name!r}.{advice}")
 
 
 def embedded(
@@ -74,7 +86,7 @@ def embedded(
     deny: Iterable[str] = (),
     state_dir: StrPath | None = None,
     config: StrPath | None = None,
-    mounts: Iterable[Mount] = (),
+    mounts: Iterable[Mount | StrPath] = (),
     secrets: Mapping[str, str] | None = None,
     flags: Iterable[str] = (),
     conversation: str | None = None,
@@ -100,7 +112,7 @@ def embedded(
     arguments = [f"--{k.replace('_', '-')}={it}" for k, v in values.items() for it in several(v)]
     arguments += several(flags)
 
-    places = Mounts(list(mounts))
+    places = Mounts(mounts)
     # An async runtime starts later, perhaps after a `chdir`.
     cwd = os.getcwd()
     session = Session(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, Protocol, TypeAlias, TypeVar
 
@@ -63,11 +63,21 @@ class Mount:
     """Names where the store keeps its files, so that the history knows it after a restart."""
 
 
+def _as_mount(value: object) -> Mount:
+    if isinstance(value, Mount):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return Mount(value)
+    kind = type(value).__name__
+    raise TypeError(f"a mount is a folder's path or a `haft.Mount(path, store)`, not {kind}")
+
+
 class Mounts:
     """A runtime's mounts. haft knows each store by its place among them."""
 
-    def __init__(self, mounts: Sequence[Mount]) -> None:
-        self._mounts = list(mounts)
+    def __init__(self, mounts: Iterable[Mount | StrPath]) -> None:
+        listed = [mounts] if isinstance(mounts, Mount | str | os.PathLike) else mounts
+        self._mounts = [_as_mount(it) for it in listed]
 
     def encode(self) -> list[Json]:
         encoded = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -31,6 +32,9 @@ class Worker:
     def __init__(self, loop: Loop | None) -> None:
         self.loop = loop
         self.cancel = Cancel()
+        # The function may still be in `input()` when Python exits. Python closes standard input
+        # unless something refers to it, and aborts if a thread is reading it then.
+        self._stdin = sys.stdin
 
     def call(self, function: Callable[..., Any], /, *args: object, **named: object) -> Any:
         """Calls a function and blocks for its result.
