@@ -12,28 +12,32 @@ something other than what the rules see in it.
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import shlex
 from typing import NamedTuple
+
+from ._hooks import Ask
 
 # Has bash read the prelude. The command then finds its input at an end.
 ENVIRONMENT = {"BASH_ENV": "/dev/stdin"}
 
 _LISTING_STARTS = b"\0\0haft-variables\0"
 
-# A reviewer is shown the prelude, so the variables come first and this after them.
-_WATCH = r"""# The rest reports what the command changes, for the next one.
-unset BASH_ENV
-exec 19>&2 2>&1
+# The prelude is this, the variables, and `_CLOSING`. Each name in a list follows `_MARK`, since haft
+# takes a variable's name in the output of a command that failed for a complaint about it.
+_OPENING = r"""unset BASH_ENV
 __haft_list() {
-    builtin printf '\0\0haft-variables\0%s\0%s\0' "$(compgen -e)" "$(compgen -A arrayvar)"
+    builtin printf '\0\0haft-variables\0%s\0%s\0' "$(compgen -P v_ -e)" "$(compgen -P v_ -A arrayvar)"
     compgen -v | while IFS= read -r __haft_name; do
-        builtin printf '%s=%s\0' "$__haft_name" "${!__haft_name}"
+        builtin printf 'v_%s=%s\0' "$__haft_name" "${!__haft_name}"
     done
 } >&19
-__haft_list
+exec 19>&2 2>&1
 trap '{ set +eux; __haft_list; } 2>/dev/null' EXIT
 """
+_CLOSING = "__haft_list\n"
+_MARK = "v_"
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -61,12 +65,12 @@ class ShellState:
         """The standard input of the next command."""
         lines = []
         for name, variable in self._variables.items():
-            lines.append(f"unset -v {name}")
-            if variable is not None:
-                keyword = "export " if variable.is_exported else ""
-                lines.append(f"{keyword}{name}={shlex.quote(variable.value)}")
-        lines.append(_WATCH)
-        return "\n".join(lines).encode(errors="surrogateescape")
+            if variable is None:
+                lines.append(f"unset -v {name}\n")
+            else:
+                keyword = "export" if variable.is_exported else "declare +x"
+                lines.append(f"{keyword} {name}={shlex.quote(variable.value)}\n")
+        return "".join([_OPENING, *lines, _CLOSING]).encode(errors="surrogateescape")
 
     def update(self, stderr: bytes) -> list[str]:
         """Takes in what a command changed, and returns notes for the model."""
@@ -92,6 +96,20 @@ class ShellState:
         return notes
 
 
+def without_prelude(ask: Ask) -> Ask:
+    """An ask whose preview has the variables that carry over, in place of the whole prelude."""
+    prelude = ask.arguments.get("input")
+    if ask.tool != "bash" or not isinstance(prelude, str) or not prelude.startswith(_OPENING):
+        return ask
+    ending = f"\n(with BASH_ENV={ENVIRONMENT['BASH_ENV']})\n(with the input {prelude})"
+    if not ask.preview.endswith(ending):
+        return ask
+    preview = ask.preview.removesuffix(ending)
+    if variables := prelude.removeprefix(_OPENING).removesuffix(_CLOSING).strip():
+        preview += f"\n(after {variables})"
+    return dataclasses.replace(ask, preview=preview)
+
+
 def without_listings(stderr: bytes) -> bytes:
     """What was written to standard error before the prelude took it over."""
     return stderr.partition(_LISTING_STARTS)[0]
@@ -104,7 +122,8 @@ def _parse(listing: bytes) -> dict[str, _Variable]:
     array_names = set(arrays.split())
     variables = {}
     for assignment in assignments:
-        name, _, value = assignment.partition("=")
-        if _NAME.fullmatch(name) and name not in array_names:
-            variables[name] = _Variable(value, name in exported_names)
+        marked, _, value = assignment.partition("=")
+        name = marked.removeprefix(_MARK)
+        if _NAME.fullmatch(name) and marked not in array_names:
+            variables[name] = _Variable(value, marked in exported_names)
     return variables

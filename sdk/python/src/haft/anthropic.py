@@ -39,6 +39,9 @@ __all__ = [
 _Content = str | list[BetaTextBlockParam | BetaImageBlockParam]
 _ImageType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
 
+# haft's note on a command whose result is `masked`.
+_MASKED = "Secrets in its output are masked."
+
 
 def tools(scope: Scope | AsyncScope, *, builtin: bool = True) -> list[BetaBuiltinFunctionTool]:
     """The tools of a runtime or a turn, for `tool_runner`.
@@ -72,7 +75,7 @@ def async_tools(
 
 def describe(ask: Ask) -> str:
     """Text for an approver to show: the reasons and the preview, with escape codes spelled out."""
-    return display.describe([ask])
+    return display.describe([shell.without_prelude(ask)])
 
 
 def _replaced(specs: list[ToolSpec]) -> set[str]:
@@ -175,7 +178,11 @@ class _Bash:
             # No command could start there, not even a `cd`.
             self._state.cwd = None
             notes.append(f"The shell is now back in {self._scope.cwd}.")
-        output = display.output_text(result.stdout + shell.without_listings(result.stderr))
+        printed = result.stdout + shell.without_listings(result.stderr)
+        if b"[secret:" not in printed:
+            # Any mask was in the lists of variables, which the model does not see.
+            notes = [note for note in notes if note != _MASKED]
+        output = display.output_text(printed)
         text = display.with_notes(output if output.strip() else "", notes) or "[No output.]"
         if isinstance(result, Error) or result.exit_code != 0:
             raise ToolError(text)

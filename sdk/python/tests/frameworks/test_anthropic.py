@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from anthropic import Anthropic, AsyncAnthropic
 from anthropic.lib.tools import ToolError
-from haft.anthropic import BashTool, async_tools, tools
+from haft.anthropic import BashTool, async_tools, describe, tools
 from scripted_model import call
 
 REQUEST = {
@@ -103,6 +103,8 @@ def test_a_secret_is_not_carried_over_as_its_mask(open_runtime, root):
     (root / "settings").write_text("KEY=hunter2-hunter2\nPORT=80\n")
     shell = shell_on(open_runtime(secrets={"KEY": "hunter2-hunter2"}))
     assert "KEY holds a secret" in shell("source settings")
+    assert "mask" not in shell("source settings")
+    assert "mask" in shell("cat settings")
     assert shell('echo "${KEY-unset} $PORT"') == "unset 80\n"
 
 
@@ -195,3 +197,25 @@ def test_the_approver_sees_the_command_or_the_diff(play, open_runtime, root):
     assert "+new" in diff
     assert refused.is_error
     assert sorted(file.name for file in root.iterdir()) == ["a", "b"]
+
+
+def test_a_reviewer_is_shown_the_command_its_folder_and_its_variables(open_runtime, root):
+    shown = []
+    runtime = open_runtime(
+        ask=["run(touch *)"], approver=lambda ask: not shown.append(describe(ask))
+    )
+    shell = shell_on(runtime)
+    shell("touch a; mkdir src; cd src; export X=1")
+    shell("touch b")
+    first, second = (text.partition("\n\n")[2] for text in shown)
+    assert first == "touch a; mkdir src; cd src; export X=1"
+    assert second == f"touch b\n(in {root}/src)\n(after export OLDPWD={root}\nexport X=1)"
+
+
+def test_a_failure_has_no_note_on_a_variable_that_it_did_not_name(open_runtime, monkeypatch):
+    monkeypatch.setenv("OLDPWD", "/")
+    shell = shell_on(open_runtime())
+    shell("cd .")
+    with pytest.raises(ToolError) as raised:
+        shell("exit 3")
+    assert raised.value.content == "[Exit code 3.]"
