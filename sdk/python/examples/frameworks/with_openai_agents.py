@@ -3,7 +3,7 @@
 import asyncio
 
 import haft
-from agents import Agent, Runner, Tool
+from agents import Agent, ModelSettings, Runner, Tool
 from haft.openai_agents import apply_patch_tool, describe, function_tools, shell_tool
 
 
@@ -18,7 +18,9 @@ async def main() -> None:
     async with haft.AsyncRuntime(root=".", tools=[log_change], ask=["write(*.py)"]) as runtime:
         async with runtime.turn() as turn:
             tools: list[Tool] = [shell_tool(turn), apply_patch_tool(turn), *function_tools(turn)]
-            agent = Agent(name="Fixer", model="gpt-6.2-sol", tools=tools)
+            # The SDK would run a reply's patches and commands side by side.
+            settings = ModelSettings(parallel_tool_calls=False)
+            agent = Agent(name="Fixer", model="gpt-6.2-sol", tools=tools, model_settings=settings)
             result = await Runner.run(agent, "Fix the tests, and log the change.")
             while result.interruptions:
                 state = result.to_state()

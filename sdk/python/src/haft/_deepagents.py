@@ -31,12 +31,14 @@ from deepagents.backends.protocol import (
 )
 from deepagents.backends.sandbox import MAX_BINARY_BYTES
 from deepagents.backends.utils import compile_grep_include_glob
+from langgraph.config import get_config
 
 from . import _display as display
 from . import _interrupts as interrupts
 from ._async_scope import AsyncScope
 from ._cancel import Cancel
 from ._errors import Denied, Disconnected, Error, IsAFolder, NotAFolder, NotFound
+from ._graph_order import in_order
 from ._hooks import Ask
 from ._results import Outcome, Ran
 from ._scope import Scope
@@ -45,6 +47,18 @@ T = TypeVar("T")
 
 # deepagents keeps long results, old messages and media in these, at the root of the file system.
 _ARTIFACT_FOLDERS = ("large_tool_results", "conversation_history", "blobs")
+
+# The tools whose calls keep the model's order. `glob` cannot wait, since deepagents soon gives up
+# on it.
+_IS_READ_ONLY = {
+    "ls": True,
+    "read_file": True,
+    "grep": True,
+    "write_file": False,
+    "edit_file": False,
+    "delete": False,
+    "execute": False,
+}
 
 # How far into a file `read` can page.
 _READ_BYTES = 32 * 1024 * 1024
@@ -172,6 +186,17 @@ class HaftSandbox(SandboxBackendProtocol):
         ]
         return GrepResult(matches=matches, truncated=len(matches) < outcome.data["total"])
 
+    async def agrep(
+        self,
+        pattern: str,
+        path: str | None = None,
+        glob: str | None = None,
+        *,
+        max_count: int | None = None,
+    ) -> GrepResult:
+        # The base class's time limit would count the wait for earlier calls, and haft has its own.
+        return await asyncio.to_thread(self.grep, pattern, path, glob, max_count=max_count)
+
     def glob(self, pattern: str, path: str | None = None) -> GlobResult:
         folder = self._locate(path or ".")
         try:
@@ -256,21 +281,22 @@ class HaftSandbox(SandboxBackendProtocol):
         prepare: Callable[[str], list[Ask]],
         act: Callable[[Scope], T],
     ) -> T:
-        """Does one operation, after any approval that it needs."""
-        # An artifact is saved after a tool has run, and a resume would run that tool again.
-        if _is_artifact(arguments.get("path", "")) or not interrupts.can_interrupt():
-            return act(self._scope)
-        tickets = interrupts.tickets(name, arguments)
-        while True:
-            ticket = next(tickets)
-            asks = prepare(ticket)
-            if refusal := interrupts.ask(asks, name, arguments):
-                raise Denied(refusal, "denied")
-            try:
-                return act(self._scope.with_ticket(ticket, approved=bool(asks)))
-            except Error as error:
-                if not (asks and error.again):
-                    raise
+        """Does one operation, after the reply's earlier calls and any approval that it needs."""
+        with in_order(*_current_call(), _IS_READ_ONLY):
+            # An artifact is saved after a tool has run, and a resume would run that tool again.
+            if _is_artifact(arguments.get("path", "")) or not interrupts.can_interrupt():
+                return act(self._scope)
+            tickets = interrupts.tickets(name, arguments)
+            while True:
+                ticket = next(tickets)
+                asks = prepare(ticket)
+                if refusal := interrupts.ask(asks, name, arguments):
+                    raise Denied(refusal, "denied")
+                try:
+                    return act(self._scope.with_ticket(ticket, approved=bool(asks)))
+                except Error as error:
+                    if not (asks and error.again):
+                        raise
 
     def _locate(self, path: str) -> str:
         """Where a path really is. Artifacts are in the caller's own `/tmp`."""
@@ -278,6 +304,17 @@ class HaftSandbox(SandboxBackendProtocol):
 
     def _absolute(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self._scope.cwd, path))
+
+
+def _current_call() -> tuple[list[object], str | None]:
+    """The graph's messages, and the id of the call that this operation is for, if there is one."""
+    try:
+        config = get_config()
+        id = config["metadata"]["lc_tool_call_id"]
+        # deepagents' own backend reads the state in this way.
+        return config["configurable"]["__pregel_read"]("messages") or [], id
+    except (RuntimeError, KeyError):
+        return [], None
 
 
 def _is_artifact(path: str) -> bool:

@@ -12,6 +12,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
+import langgraph.types
 from langgraph.config import get_config
 from langgraph.types import interrupt
 from pydantic import Discriminator
@@ -68,7 +69,28 @@ def ask(asks: list[Ask], name: str, arguments: Mapping[str, Any]) -> str | None:
         "description": display.describe(asks),
         "asks": list(map(dataclasses.asdict, asks)),
     }
+    _drop_stale_answer()
     answer = interrupt(request, response_schema=_ANSWER)
     if answer["type"] == "approve":
         return None
     return f"The user refused this call. {answer.get('message', '')}".strip()
+
+
+def _drop_stale_answer() -> None:
+    """Keeps an answer to the task's first interrupt from being taken for one to a later interrupt.
+
+    LangGraph used to give all of a task's interrupts the first one's id, and still takes that id
+    for any of them. A resume that is delivered twice would then approve a diff that nobody saw.
+    """
+    interrupt_id = getattr(langgraph.types, "_interrupt_id", None)
+    config = get_config()["configurable"]
+    by_id = config.get("__pregel_resume_map")
+    if interrupt_id is None or not by_id:
+        return
+    # The answers from earlier resumes, and then the one that LangGraph took from this resume.
+    answers = config["__pregel_scratchpad"].resume
+    first = interrupt_id(config["checkpoint_ns"], 0)
+    if first not in by_id or not answers or answers[-1] is not by_id[first]:
+        return
+    if interrupt_id(config["checkpoint_ns"], len(answers) - 1) not in by_id:
+        answers.pop()

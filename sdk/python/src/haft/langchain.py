@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
-from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool, InjectedToolArg, StructuredTool, ToolException
 from langgraph.prebuilt import ToolRuntime
 
 from . import _display as display
 from . import _interrupts as interrupts
 from ._async_scope import AsyncScope
+from ._graph_order import in_order, in_order_async, last_reply
 from ._results import Outcome, ToolSpec
 from ._scope import Scope
 
@@ -40,7 +41,9 @@ def tools(scope: Scope | AsyncScope) -> list[BaseTool]:
     A call that needs approval interrupts the graph, with a `description` to show. Resume it with
     `{"type": "approve"}`, or with `{"type": "reject"}` and an optional `message`.
     """
-    return [_Tool(scope, spec).structured() for spec in scope.sync.tools()]
+    specs = scope.sync.tools()
+    is_read_only = {spec.name: spec.read_only for spec in specs}
+    return [_Tool(scope, spec, is_read_only).structured() for spec in specs]
 
 
 class _PassThrough(StructuredTool):
@@ -58,9 +61,13 @@ class _PassThrough(StructuredTool):
 class _Tool:
     """One tool's twin functions. `_runtime` has a name that no argument of the tool would."""
 
-    def __init__(self, scope: Scope | AsyncScope, spec: ToolSpec) -> None:
+    def __init__(
+        self, scope: Scope | AsyncScope, spec: ToolSpec, is_read_only: Mapping[str, bool]
+    ) -> None:
         self._scope = scope
         self._spec = spec
+        # For all the scope's tools, by name.
+        self._is_read_only = is_read_only
 
     def structured(self) -> StructuredTool:
         return _PassThrough(
@@ -74,11 +81,28 @@ class _Tool:
         )
 
     def call(self, /, _runtime: _Injected = None, **arguments: Any) -> tuple[_Content, Any]:
+        id = _runtime.tool_call_id if _runtime else None
+        with in_order(_messages(_runtime), id, self._is_read_only):
+            if _can_interrupt(_runtime):
+                outcome = self._ask_and_call(arguments, id)
+            else:
+                outcome = self._scope.sync.call(self._spec.name, arguments, id=id)
+        return _result(outcome, _runtime)
+
+    async def call_async(
+        self, /, _runtime: _Injected = None, **arguments: Any
+    ) -> tuple[_Content, Any]:
+        id = _runtime.tool_call_id if _runtime else None
+        async with in_order_async(_messages(_runtime), id, self._is_read_only):
+            if _can_interrupt(_runtime):
+                outcome = await self._ask_and_call_async(arguments, id)
+            else:
+                outcome = await self._scope.aio.call(self._spec.name, arguments, id=id)
+        return _result(outcome, _runtime)
+
+    def _ask_and_call(self, arguments: dict[str, Any], id: str | None) -> Outcome:
         scope = self._scope.sync
         name = self._spec.name
-        id = _runtime.tool_call_id if _runtime else None
-        if not _can_interrupt(_runtime):
-            return _result(scope.call(name, arguments, id=id), _runtime)
         tickets = interrupts.tickets(id, name, arguments)
         while True:
             ticket = next(tickets)
@@ -87,16 +111,11 @@ class _Tool:
                 raise ToolException(refusal)
             outcome = scope.with_ticket(ticket, approved=bool(asks)).call(name, arguments, id=id)
             if not (asks and outcome.again):
-                return _result(outcome, _runtime)
+                return outcome
 
-    async def call_async(
-        self, /, _runtime: _Injected = None, **arguments: Any
-    ) -> tuple[_Content, Any]:
+    async def _ask_and_call_async(self, arguments: dict[str, Any], id: str | None) -> Outcome:
         scope = self._scope.aio
         name = self._spec.name
-        id = _runtime.tool_call_id if _runtime else None
-        if not _can_interrupt(_runtime):
-            return _result(await scope.call(name, arguments, id=id), _runtime)
         tickets = interrupts.tickets(id, name, arguments)
         while True:
             ticket = next(tickets)
@@ -106,7 +125,7 @@ class _Tool:
             approved = scope.with_ticket(ticket, approved=bool(asks))
             outcome = await approved.call(name, arguments, id=id)
             if not (asks and outcome.again):
-                return _result(outcome, _runtime)
+                return outcome
 
 
 def _can_interrupt(runtime: ToolRuntime[Any, Any] | None) -> bool:
@@ -115,14 +134,16 @@ def _can_interrupt(runtime: ToolRuntime[Any, Any] | None) -> bool:
 
 def _count_calls(runtime: ToolRuntime[Any, Any] | None) -> int | None:
     """How many calls the model made in the reply that has this one, if the state shows that."""
+    reply = last_reply(_messages(runtime))
+    return len(reply.tool_calls) if reply else None
+
+
+def _messages(runtime: ToolRuntime[Any, Any] | None) -> list[object]:
     state = runtime.state if runtime else None
     messages = (
         state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
     )
-    if not isinstance(messages, list):
-        return None
-    replies = [message for message in messages if isinstance(message, AIMessage)]
-    return len(replies[-1].tool_calls) if replies else None
+    return messages if isinstance(messages, list) else []
 
 
 def _result(outcome: Outcome, runtime: ToolRuntime[Any, Any] | None) -> tuple[_Content, Any]:

@@ -33,6 +33,7 @@ from . import _display as display
 from ._async_scope import AsyncScope
 from ._errors import Error, Timeout
 from ._hooks import Ask
+from ._order import NOT_YET, Place, places_of
 from ._results import Outcome, Ran, ToolSpec
 from ._scope import Scope
 from ._tickets import ticket_for
@@ -128,9 +129,34 @@ def _is_always_approved(context: RunContextWrapper[Any] | None, tool: str) -> bo
     return context is not None and context.is_tool_approved(tool, uuid.uuid4().hex) is True
 
 
+def _places(context: RunContextWrapper[Any], id: str) -> tuple[dict[str, Place], list[Place]]:
+    """A function call's places, and those of the reply's earlier calls.
+
+    The SDK's record of the run's calls is all that tells a tool their order.
+    """
+    earlier: list[Place] = []
+    for other, record in getattr(context, "_tool_invocations", {}).items():
+        if other == id:
+            return places_of(record), earlier
+        if not record.completed:
+            earlier += places_of(record).values()
+    return {}, []
+
+
 def _function_tool(scope: AsyncScope, spec: ToolSpec) -> FunctionTool:
-    async def needs_approval(_: RunContextWrapper[Any], arguments: dict[str, Any], id: str) -> bool:
-        return bool(await _Call(scope, id, spec.name, arguments).prepare())
+    # A call has a place for each stage, since a guardrail may stop it between the two.
+    def place_for(stage: str, places: dict[str, Place]) -> Place:
+        return places.setdefault(stage, Place(is_read_only=spec.read_only))
+
+    async def needs_approval(
+        context: RunContextWrapper[Any], arguments: dict[str, Any], id: str
+    ) -> bool:
+        places, _ = _places(context, id)
+        deciding = place_for("deciding", places)
+        place_for("running", places)
+        with deciding.held():
+            deciding.is_paused = bool(await _Call(scope, id, spec.name, arguments).prepare())
+        return deciding.is_paused
 
     async def invoke(
         context: ToolContext[Any], given: str
@@ -139,9 +165,14 @@ def _function_tool(scope: AsyncScope, spec: ToolSpec) -> FunctionTool:
         if arguments is None:
             return "Error (invalid_arguments): The arguments must be a JSON object."
         call = _Call(scope, context.tool_call_id, spec.name, arguments)
-        if _is_always_approved(context, spec.name):
-            await call.prepare()
-        outcome = await call.make()
+        places, earlier = _places(context, context.tool_call_id)
+        running = place_for("running", places)
+        with running.held():
+            if not await running.wait_async(earlier):
+                return f"Error (conflict): {NOT_YET}"
+            if _is_always_approved(context, spec.name):
+                await call.prepare()
+            outcome = await call.make()
         text = display.outcome_text(outcome)
         if outcome.error is not None:
             return f"Error ({outcome.error.kind}): {text}"

@@ -7,12 +7,20 @@ import json
 import math
 import posixpath
 import uuid
+from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import PurePosixPath
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolDefinition, ToolFailed
+from pydantic_ai import (
+    ApprovalRequired,
+    BinaryContent,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+    ToolFailed,
+)
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from pydantic_ai.workspaces import (
     CommandResult,
@@ -28,6 +36,7 @@ from . import _display as display
 from ._async_scope import AsyncScope
 from ._errors import Disconnected, Error, Timeout
 from ._hooks import Ask
+from ._order import NOT_YET
 from ._results import Entry
 from ._scope import Scope
 from ._tickets import ticket_for
@@ -37,17 +46,25 @@ __all__ = ["HaftToolset", "HaftWorkspace"]
 # pydantic-ai's commands have no time limit by default, and this is the longest that haft allows.
 _LONGEST_TIMEOUT = 24 * 60 * 60
 
+# A step is of interest only until it ends, so this is a limit on those that are under way at once.
+_MAX_PAUSED = 1024
+
 
 class HaftToolset(AbstractToolset[Any]):
     """The tools of a runtime or a turn, with their guidance as instructions.
 
     A call that needs approval ends the run with `DeferredToolRequests`, whose metadata for the
     call has a `description` to show, and the `asks` that it was made from.
+
+    To resume is the same whichever pause it answers, so a call pauses only once. If its files
+    change after it was shown, it does nothing and the model is told to repeat it, which asks again.
     """
 
     def __init__(self, scope: Scope | AsyncScope, *, id: str = "haft") -> None:
         self._scope = scope.aio
         self._id = id
+        # The latest steps in which a change has paused, each as its run and its number.
+        self._paused: deque[tuple[str | None, int]] = deque(maxlen=_MAX_PAUSED)
 
     @property
     def id(self) -> str:
@@ -78,25 +95,47 @@ class HaftToolset(AbstractToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> str | list[str | BinaryContent]:
-        ticket = ticket_for(ctx.conversation_id, ctx.tool_call_id)
+        # A model may use an id again, and the last of these is this call.
+        parts = [part for message in ctx.messages for part in message.parts]
+        calls = [
+            it
+            for it in parts
+            if isinstance(it, ToolCallPart) and it.tool_call_id == ctx.tool_call_id
+        ]
+        ticket = ticket_for(ctx.conversation_id, ctx.tool_call_id, len(calls))
         if not ctx.tool_call_approved:
-            await self._ask_if_needed(ticket, name, tool_args)
+            await self._ask_if_needed(ticket, name, tool_args, ctx, tool)
         scope = self._scope.with_ticket(ticket, approved=ctx.tool_call_approved)
         outcome = await scope.call(name, tool_args, id=ctx.tool_call_id)
-        if outcome.again:
-            await self._ask_if_needed(ticket, name, tool_args)
-            outcome = await self._scope.call(name, tool_args, id=ctx.tool_call_id)
 
         text = display.outcome_text(outcome)
+        if outcome.again and calls and calls[-1].args_as_dict() != tool_args:
+            text = (
+                "Nothing was done, since the user has changed the arguments. Make the call with "
+                f"theirs, and they are shown what it would do: {json.dumps(tool_args)}"
+            )
         if not outcome.ok:
             # Unlike `ModelRetry`, this uses up no retries.
             raise ToolFailed(text)
         images = [BinaryContent(it.data, media_type=it.mime_type) for it in display.images(outcome)]
         return [text, *images] if images else text
 
-    async def _ask_if_needed(self, ticket: str, name: str, arguments: dict[str, Any]) -> None:
-        if asks := await self._scope.prepare(ticket, name, arguments, renew=True):
+    async def _ask_if_needed(
+        self,
+        ticket: str,
+        name: str,
+        arguments: dict[str, Any],
+        ctx: RunContext[Any],
+        tool: ToolsetTool[Any],
+    ) -> None:
+        step = (ctx.run_id, ctx.run_step)
+        if asks := await self._scope.prepare(ticket, name, arguments):
+            if tool.tool_def.sequential:
+                self._paused.append(step)
             raise ApprovalRequired(_metadata(asks))
+        if step in self._paused:
+            # It would overtake the call that has paused.
+            raise ToolFailed(NOT_YET)
 
 
 def _metadata(asks: list[Ask]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 import asyncio
 import importlib.util
 import sys
+import threading
 
+import haft
 import pytest
 from deepagents import create_deep_agent
 from haft.langchain import HaftSandbox, tools
@@ -46,6 +48,21 @@ def write(build, path, content="new\n"):
     return call("write", path=str(path), content=content)
 
 
+def shell(build, command):
+    return call("execute" if build is deep_agent else "bash", command=command)
+
+
+def read(build, path):
+    if build is deep_agent:
+        return call("read_file", file_path=str(path))
+    return call("read", path=str(path))
+
+
+def answer(paused, **reply):
+    [interrupt] = paused["__interrupt__"]
+    return Command(resume={interrupt.id: reply})
+
+
 def shown(paused):
     [interrupt] = paused["__interrupt__"]
     return interrupt.value["description"]
@@ -82,18 +99,74 @@ def test_a_file_that_changes_during_the_pause_is_asked_about_again(
 
 
 @pytest.mark.parametrize("build", [plain_agent, deep_agent])
-def test_each_call_of_a_reply_gets_its_own_answer(build, model, open_runtime, root):
+def test_an_old_resume_never_approves_a_later_diff(build, model, open_runtime, root):
+    file = root / "a.txt"
     agent = build(open_runtime(mode="ask"), InMemorySaver())
-    model.will([write(build, root / "yes.txt"), write(build, root / "no.txt")])
-    answers = {}
-    for interrupt in agent.invoke(GO, THREAD)["__interrupt__"]:
-        is_wanted = interrupt.value["args"]["path"].endswith("yes.txt")
-        refusal = {"type": "reject", "message": "Not that file."}
-        answers[interrupt.id] = {"type": "approve"} if is_wanted else refusal
-    agent.invoke(Command(resume=answers), THREAD)
-    assert [file.name for file in root.iterdir()] == ["yes.txt"]
+    model.will(write(build, file))
+    old = answer(agent.invoke(GO, THREAD), type="approve")
+    file.write_text("the user's work\n")
+    for _ in range(3):
+        paused = agent.invoke(old, THREAD)
+        assert "-the user's work" in shown(paused)
+    assert file.read_text() == "the user's work\n"
+
+    # A client may send the answers so far along with the new one.
+    [same] = old.resume.values()
+    [interrupt] = paused["__interrupt__"]
+    agent.invoke(Command(resume={**old.resume, interrupt.id: same}), THREAD)
+    assert file.read_text() == "new\n"
+
+
+@pytest.mark.parametrize("build", [plain_agent, deep_agent, own_graph])
+def test_the_calls_of_a_reply_keep_their_order(build, run, model, runtime, root):
+    (root / "a.txt").write_text("old\n")
+    model.will(
+        [
+            shell(build, "sleep 0.1; cp a.txt backup"),
+            read(build, root / "backup"),
+            write(build, root / "a.txt"),
+            shell(build, "cat a.txt"),
+        ]
+    )
+    run(build(runtime), GO)
+    assert "old" in model.results[1].text
+    assert "new" in model.results[3].text
+
+
+@pytest.mark.parametrize("build", [plain_agent, deep_agent])
+def test_later_calls_wait_for_an_answer_and_get_their_own(
+    build, run, model, open_runtime, root, monkeypatch
+):
+    # The calls that have finished do not come again after a resume.
+    monkeypatch.setattr("haft._order.ARRIVAL_TIMEOUT", 0.3)
+    agent = build(open_runtime(ask=["write(*.txt)"]), InMemorySaver())
+    yes, no = (write(build, root / name) for name in ["yes.txt", "no.txt"])
+    model.will([yes, no, shell(build, "ls >> log")])
+    paused = run(agent, GO)
+    assert "yes.txt" in shown(paused)
+    paused = run(agent, answer(paused, type="approve"))
+    assert not (root / "log").exists()
+    run(agent, answer(paused, type="reject", message="Not that file."))
+    assert (root / "log").read_text() == "log\nyes.txt\n"
     assert model.results[1].is_error
     assert "Not that file." in model.results[1].text
+
+
+def test_reads_and_other_tools_do_not_hold_each_other_up(run, model, open_runtime):
+    all_three = threading.Barrier(3, timeout=30)
+
+    @haft.tool(read_only=True, pure=True)
+    def look() -> None:
+        """Looks."""
+        all_three.wait()
+
+    def other() -> str:
+        """Is not haft's."""
+        return str(all_three.wait())
+
+    model.will([call("other"), call("look"), call("look")])
+    run(create_agent(MODEL, [other, *tools(open_runtime(tools=[look]))]), GO)
+    assert [result.is_error for result in model.results] == [False, False, False]
 
 
 def test_an_answer_that_is_not_understood_approves_nothing(model, open_runtime, root):

@@ -1,7 +1,14 @@
 import json
 
 import pytest
-from agents import Agent, Runner, RunState, function_tool
+from agents import (
+    Agent,
+    Runner,
+    RunState,
+    ToolGuardrailFunctionOutput,
+    function_tool,
+    tool_input_guardrail,
+)
 from haft.openai_agents import apply_patch_tool, asks, describe, function_tools, shell_tool
 from scripted_model import Call, call
 
@@ -142,6 +149,40 @@ async def test_always_approve_covers_the_tools_later_calls(step, model, open_run
     paused = await Runner.run(agent_on(runtime), "Go.")
     assert (await resume(runtime, paused, always_approve=True)).final_output == "Done."
     assert "later\n" in (root / "a.txt").read_text()
+
+
+async def test_the_calls_of_a_reply_keep_their_order(model, runtime, root):
+    (root / "a.txt").write_text("old\n")
+    backup = call("bash", command="sleep 0.1; cp a.txt backup")
+    model.will([backup, call("read", path="backup"), WRITE, call("bash", command="cat a.txt")])
+    await Runner.run(agent_on(runtime), "Go.")
+    assert "old" in model.results[1].text
+    assert "new" in model.results[3].text
+
+
+async def test_a_call_does_not_overtake_one_that_has_paused(model, open_runtime, root):
+    agent = agent_on(open_runtime(ask=["write(a.txt)", "run(cat *)"]))
+    touch = call("bash", command="touch ran")
+    model.will([WRITE, call("bash", command="cat a.txt"), touch], touch)
+    state = (await Runner.run(agent, "Go.")).to_state()
+    assert list(root.iterdir()) == []
+    for interruption in state.get_interruptions():
+        state.approve(interruption)
+    await Runner.run(agent, state)
+    assert "new" in model.results[1].text
+    assert "Make this call again" in model.results[2].text
+    assert (root / "ran").exists()
+
+
+async def test_a_call_that_a_guardrail_stops_holds_up_no_other(model, runtime, root, monkeypatch):
+    monkeypatch.setattr("haft._order.ARRIVAL_TIMEOUT", 0.01)
+    agent = agent_on(runtime)
+    [bash] = [tool for tool in agent.tools if tool.name == "bash"]
+    refuse = tool_input_guardrail(lambda _: ToolGuardrailFunctionOutput.reject_content("No."))
+    bash.tool_input_guardrails = [refuse]
+    model.will([call("bash", command="touch ran"), WRITE])
+    await Runner.run(agent, "Go.")
+    assert [file.name for file in root.iterdir()] == ["a.txt"]
 
 
 async def test_the_runtimes_approver_is_asked_in_place_of_a_pause(model, open_runtime, root):

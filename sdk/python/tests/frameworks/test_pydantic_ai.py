@@ -72,30 +72,50 @@ def test_the_calls_of_one_reply_change_files_in_order(model, runtime, root):
     assert (root / "a.txt").read_text() == "new\n"
 
 
-def test_a_file_that_changes_during_the_pause_is_asked_about_again(model, open_runtime, root):
+def test_a_call_does_not_overtake_one_that_has_paused(model, open_runtime, root):
+    runtime = open_runtime(ask=["write(a.txt)"])
+    model.will([WRITE, call("bash", command="touch ran")])
+    resume(runtime, agent_on(runtime).run_sync("Go."), True)
+    assert "Make this call again" in model.results[1].text
+    assert [file.name for file in root.iterdir()] == ["a.txt"]
+
+
+def test_an_old_resume_never_approves_a_later_diff(model, open_runtime, root):
     (root / "a.txt").write_text("old\n")
-    model.will(WRITE)
+    model.will(WRITE, WRITE)
     with open_runtime(mode="ask") as first:
-        paused = agent_on(first).run_sync("Go.")
-    assert "-old\n+new" in shown(paused)
+        old = agent_on(first).run_sync("Go.")
+    assert "-old\n+new" in shown(old)
 
     (root / "a.txt").write_text("the user's work\n")
     second = open_runtime(mode="ask")
-    paused = resume(second, paused, True)
+    paused = resume(second, old, True)
+    assert "make the same call again" in model.results[0].text
     assert "-the user's work\n+new" in shown(paused)
+    resume(second, old, True)
     assert (root / "a.txt").read_text() == "the user's work\n"
 
     assert resume(second, paused, True).output == "Done."
     assert (root / "a.txt").read_text() == "new\n"
 
 
+def test_an_approved_call_runs_once_however_often_it_is_resumed(model, open_runtime, root):
+    runtime = open_runtime(mode="ask")
+    model.will(call("bash", command="echo ran >> log"))
+    paused = agent_on(runtime).run_sync("Go.")
+    for _ in range(3):
+        resume(runtime, paused, True)
+    assert (root / "log").read_text() == "ran\n"
+
+
 def test_edited_arguments_are_shown_before_they_run(model, open_runtime, root):
     runtime = open_runtime(mode="ask")
-    model.will(WRITE)
-    edit = ToolApproved(override_args={"path": "a.txt", "content": "edited\n"})
-    paused = resume(runtime, agent_on(runtime).run_sync("Go."), edit)
+    edited = {"path": "a.txt", "content": "edited\n"}
+    model.will(WRITE, call("write", **edited))
+    paused = resume(runtime, agent_on(runtime).run_sync("Go."), ToolApproved(override_args=edited))
+    assert "edited" in model.results[0].text
     assert "+edited" in shown(paused)
-    resume(runtime, paused, edit)
+    resume(runtime, paused, True)
     assert (root / "a.txt").read_text() == "edited\n"
 
 
