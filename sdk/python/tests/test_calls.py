@@ -181,6 +181,7 @@ def test_whatever_else_is_not_found_raises_not_found(runtime, serve):
     with haft.Runtime.connect(server.url, token=server.token) as client:
         for attempt in [
             lambda: runtime.turn().undo("no-such-call"),
+            lambda: runtime.undo(turn="misspelt"),
             lambda: runtime.scope(conversation="idle").undo(),
             lambda: runtime.scope(conversation="idle").diff(),
         ]:

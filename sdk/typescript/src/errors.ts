@@ -39,6 +39,7 @@ export interface ErrorDetails extends ErrorOptions {
   code?: ErrorCode;
   id?: string;
   again?: boolean;
+  data?: unknown;
 }
 
 /** A failure. Throw one from a tool of your own to choose its `kind`. */
@@ -50,6 +51,8 @@ export class HaftError extends Error {
   readonly id: string | undefined;
   /** Whether an approval no longer held. Nothing was done, so prepare the call again. */
   readonly again: boolean;
+  /** What haft or the tool gave along with the failure. */
+  readonly data: unknown;
 
   constructor(kind: ErrorKind, message: string, details: ErrorDetails = {}) {
     super(message, details);
@@ -57,6 +60,7 @@ export class HaftError extends Error {
     this.code = details.code;
     this.id = details.id;
     this.again = details.again ?? false;
+    this.data = details.data;
   }
 }
 

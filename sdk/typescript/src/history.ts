@@ -1,6 +1,5 @@
 // The journal's record of calls.
 
-import type { OutcomeError } from "./outcome.js";
 import { type Fields, fromSeconds } from "./wire/messages.js";
 
 export interface FileChange {
@@ -52,16 +51,9 @@ export function selects({ id, since, turn, conversation }: Selection): boolean {
   return (id ?? since ?? turn ?? conversation) !== undefined;
 }
 
-/**
- * Whether a diff or an undo failed only because its turn changed nothing. Changes that were lost or
- * never recorded are `not_found` too, and only the words tell them apart.
- */
-export function isEmptyTurn({ kind, message }: OutcomeError): boolean {
-  return (
-    kind === "not_found" &&
-    message.includes("There is no change to undo in the turn") &&
-    !message.includes("could not be recorded")
-  );
+/** Whether a diff or an undo failed only because nothing had changed, given the failure's data. */
+export function isNothingToUndo(data: unknown): boolean {
+  return data instanceof Object && "nothing_to_undo" in data;
 }
 
 export function toRecord({ time, duration_ms, undone_by, files, ...same }: Fields): CallRecord {

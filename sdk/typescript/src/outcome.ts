@@ -54,8 +54,8 @@ export function toOutcome(wire: Fields): Outcome {
 
 /** For the calls that a program makes for itself, whose failure it must not overlook. */
 export function orThrow(outcome: Outcome): Outcome {
-  const { id, again, error } = outcome;
-  if (error) throw new HaftError(error.kind, error.message, { code: error.code, id, again });
+  const { id, again, data, error } = outcome;
+  if (error) throw new HaftError(error.kind, error.message, { code: error.code, id, again, data });
   return outcome;
 }
 

@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { type Channel, REQUEST_OPTIONS, type RequestOptions } from "./channel.js";
 import { type Command, RUN_OPTIONS, type RunOptions, runParams } from "./commands.js";
 import { cancelled, HaftError } from "./errors.js";
-import { type CallRecord, isEmptyTurn, type Selection, selects, toRecord } from "./history.js";
+import { type CallRecord, isNothingToUndo, type Selection, selects, toRecord } from "./history.js";
 import { type Keys, refuseUnknown } from "./keys.js";
 import { orThrow, type Outcome, toOutcome } from "./outcome.js";
 import { type Ask, type Effect, toAsk } from "./policy.js";
@@ -214,7 +214,7 @@ export class Turn extends Scope {
     try {
       return await super.diff({ ...options, turn: this.name });
     } catch (error) {
-      if (error instanceof HaftError && isEmptyTurn(error)) return "";
+      if (error instanceof HaftError && isNothingToUndo(error.data)) return "";
       throw error;
     }
   }
@@ -224,7 +224,7 @@ export class Turn extends Scope {
     const options = toOptions(which, UNDO_OPTIONS);
     if (selects(options)) return super.undo(options);
     const outcome = await undo(this.#channel, { ...options, turn: this.name });
-    if (outcome.ok || !isEmptyTurn(outcome.error)) return orThrow(outcome);
+    if (outcome.ok || !isNothingToUndo(outcome.data)) return orThrow(outcome);
     const text = "There was nothing to undo.";
     return { ...outcome, ok: true, error: undefined, text, data: { files: [] } };
   }

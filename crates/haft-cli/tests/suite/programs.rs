@@ -192,7 +192,22 @@ fn a_secret_cannot_be_read_in_any_way_or_be_overwritten_by_its_mask() {
             host.request("haft/write", json!({"path": "notes", "data": encode(content)}));
         assert_fault(&response, "denied", None, "would destroy the real value");
     }
+    let input = encode([&[b' '; 5000][..], masked].concat());
+    let piped = host.request("haft/run", json!({"command": "cat > notes", "stdin": input}));
+    assert_fault(&piped, "denied", None, "would destroy the real value");
     assert_has(home.text("notes").unwrap(), SECRET);
+
+    assert_eq!(
+        host.result("haft/run", json!({"command": "tar cf notes.tar notes"}))["masked"],
+        false
+    );
+    assert_eq!(host.result("haft/run", json!({"command": "cat notes.tar"}))["masked"], true);
+    assert_fault(
+        &host.request("haft/read", json!({"path": "notes.tar"})),
+        "denied",
+        None,
+        "would corrupt it",
+    );
 }
 
 #[test]
@@ -289,6 +304,72 @@ fn what_a_command_turns_out_to_need_is_in_the_next_ticket() {
     let (asks, ran) = attempt("second");
     assert_has(asks, ".env");
     assert_eq!(decode(&ran["result"]["stdout"]), b"MODE=fast\n");
+}
+
+#[test]
+fn a_tool_does_not_write_over_what_has_changed_since_it_looked() {
+    let home = Home::with(&[("log", "one")]);
+    let mut host =
+        host(&home, &[], json!({"tools": [{"name": "add", "description": "", "schema": {}}]}));
+    let response = host.exchange("haft/call", json!({"tool": "add"}), |host, _, params| {
+        for (look, path) in [("haft/read", "log"), ("haft/read", "new"), ("haft/stat", "newer")] {
+            let within = json!({"path": path, "options": {"within": params["cx"]}});
+            host.request(look, within.clone());
+            home.put(path, "another's");
+            assert_fault(
+                &host.request("haft/write", within.clone()),
+                "conflict",
+                None,
+                "changed while",
+            );
+            assert_eq!(home.text(path).unwrap(), "another's");
+            host.result("haft/read", within.clone());
+            host.result("haft/write", within.clone());
+            host.result("haft/write", within);
+        }
+        json!({})
+    });
+    assert_eq!(response["result"]["ok"], true);
+}
+
+#[test]
+fn an_approval_is_for_the_files_that_a_tool_declares_and_for_all_of_a_commands_input() {
+    let home = sandboxed(&[("f", "old")]);
+    let schema = json!({"properties": {"path": {"type": "string"}}});
+    let tool =
+        json!({"name": "own", "description": "", "schema": schema, "effects": {"write": ["path"]}});
+    let mut host = host(&home, &["--mode", "ask"], json!({"tools": [tool]}));
+    let prepare = |method, params: &Value| json!({"method": method, "params": params, "options": {"ticket": "t"}});
+    let approved = |mut params: Value| {
+        params["options"] = json!({"ticket": "t", "approved": true});
+        params
+    };
+
+    let call = json!({"tool": "own", "arguments": {"path": "f"}});
+    host.result("haft/prepare", prepare("haft/call", &call));
+    home.put("f", "changed");
+    assert_eq!(host.result("haft/call", approved(call))["again"], true);
+
+    let script = |end: &str| json!({"argv": ["sh"], "stdin": encode("\n".repeat(2 * PIECE) + end)});
+    host.result("haft/prepare", prepare("haft/run", &script("echo a")));
+    assert_fault(
+        &host.request("haft/run", approved(script("echo b"))),
+        "approval_required",
+        None,
+        "",
+    );
+    assert_eq!(decode(&host.result("haft/run", approved(script("echo a")))["stdout"]), b"a\n");
+    let endless = prepare("haft/run", &json!({"argv": ["sh"], "more": true}));
+    assert_fault(&host.request("haft/prepare", endless), "invalid_arguments", None, "yet to come");
+}
+
+#[test]
+fn a_command_whose_output_nobody_takes_still_runs_out_of_time() {
+    let home = sandboxed(&[]);
+    let mut client = Client::spawn(&home, &[]);
+    client.begin("haft/run", json!({"argv": ["yes"], "stream": true, "timeout": 0.5}));
+    let response = std::iter::repeat_with(|| client.receive()).find(|it| it["method"].is_null());
+    assert_fault(&response.unwrap(), "timeout", None, "nothing was taking its output");
 }
 
 #[test]

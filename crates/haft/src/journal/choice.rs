@@ -269,6 +269,9 @@ impl Search<'_> {
             let names = wording::list(self.names(&unrecorded)?, MAX_NAMED);
             self.later.push(format!("What {names} changed could not be recorded."));
         }
+        if self.later.is_empty() {
+            return Ok(Err(nothing_to_undo(message)));
+        }
         Ok(Err(self.later.iter().fold(Error::not_found(message), |error, it| error.with_hint(it))))
     }
 
@@ -375,4 +378,9 @@ impl Search<'_> {
 
 fn shown(name: &str) -> String {
     one_line(&clip(name, 80)).into_owned()
+}
+
+/// Its data tells a program that nothing is amiss, as it would be if a change had been lost.
+pub(crate) fn nothing_to_undo(message: String) -> Error {
+    Error::not_found(message).with_data(serde_json::json!({"nothing_to_undo": true}))
 }

@@ -80,7 +80,7 @@ pub use self::{
     undo::Undo,
 };
 pub(crate) use self::{
-    choice::Chosen,
+    choice::{Chosen, nothing_to_undo},
     git_files::git_dir,
     hard_links::HardLinks,
     header::{CallEnd, CallHeader, CallKey, Parked},

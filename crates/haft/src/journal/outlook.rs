@@ -8,8 +8,12 @@ use std::{
 
 use super::{Change, Move, Restorer, State};
 use crate::{
-    Result,
-    call::path::{rebase, within},
+    Error, Result,
+    call::{
+        Errno,
+        path::{rebase, within},
+    },
+    wording::one_line,
 };
 
 pub(super) struct Outlook<'a> {
@@ -69,7 +73,10 @@ impl<'a> Outlook<'a> {
     pub(super) fn look(&self, change: &Change) -> Result<State> {
         match self.locate(&change.path) {
             Place::Known(state) => Ok(state.clone()),
-            Place::Disk(path) => self.restorer.look(&Change { path, ..change.clone() }),
+            Place::Disk(path) => {
+                let there = Change { path, ..change.clone() };
+                self.restorer.look(&there).map_err(|error| self.with_path(&there.path, error))
+            }
         }
     }
 
@@ -77,7 +84,20 @@ impl<'a> Outlook<'a> {
     pub(super) fn glance(&self, path: &Path) -> Result<State> {
         match self.locate(path) {
             Place::Known(state) => Ok(state.clone()),
-            Place::Disk(path) => State::look(self.restorer.mounts, &path, [&State::Absent; 2], 0),
+            Place::Disk(path) => State::look(self.restorer.mounts, &path, [&State::Absent; 2], 0)
+                .map_err(|error| self.with_path(&path, error)),
+        }
+    }
+
+    /// Says where a look has failed, which for want of permission is at a folder on the way.
+    fn with_path(&self, path: &Path, error: Error) -> Error {
+        let reached = path.ancestors().skip(1).find(|it| self.restorer.mounts.stat(it).is_ok());
+        match reached.filter(|_| error.errno() == Some(Errno::Access)) {
+            Some(folder) => Error::conflict(format!(
+                "Nothing was undone, since the folder {} cannot be entered. Open it with `chmod u+rwx`, and force the undo.",
+                one_line(&folder.to_string_lossy())
+            )),
+            None => error.about(one_line(&path.to_string_lossy())),
         }
     }
 

@@ -90,6 +90,8 @@ pub(super) struct State {
     pub(super) children: usize,
     /// The watch on the workspace, if the tool's effects are unknown.
     pub(super) watching: Option<Watching>,
+    /// The files that its tool has read, by their real paths, with `None` for one that was not there.
+    pub(super) read: std::collections::HashMap<std::path::PathBuf, Option<crate::workspace::Seen>>,
     /// The commands that it has started.
     pub(super) commands: Vec<std::sync::Weak<crate::exec::Job>>,
     /// Arguments that a reviewer gave in the middle of the run, to start again with.

@@ -106,13 +106,19 @@ impl Tool for UndoTool {
 impl UndoTool {
     async fn begin(&self, args: &Args, cx: &Cx) -> Result<Undoing> {
         let journal = cx.journal().ok_or_else(journal::switched_off)?.clone();
-        let is_hosts = self.hosts.is_some();
+        let how_to_force = match (&self.hosts, cx.program_request()) {
+            (Some(_), Some(_)) => "Set `force` to",
+            (Some(_), None) => "Pass --force to",
+            (None, _) => "Only the user can, with `haft undo --force`,",
+        };
         let undo = match &self.hosts {
             Some(undo) => undo.clone(),
             None => args.undo(cx)?,
         };
-        cx.files(move |_| Ok(Undoing { chosen: journal.choose(&undo)?, journal, undo, is_hosts }))
-            .await
+        cx.files(move |_| {
+            Ok(Undoing { chosen: journal.choose(&undo)?, journal, undo, how_to_force })
+        })
+        .await
     }
 }
 
@@ -134,7 +140,8 @@ struct Undoing {
     journal: Arc<Journal>,
     chosen: Chosen,
     undo: Undo,
-    is_hosts: bool,
+    /// The start of a sentence, which goes on with what forcing would do.
+    how_to_force: &'static str,
 }
 
 impl Undoing {
@@ -149,8 +156,9 @@ impl Undoing {
                 "{running} is still changing files. Wait for it to end, or stop it, and try again."
             )));
         } else if self.chosen.events.is_empty() {
-            let nothing =
-                Error::not_found(format!("{name} changed no files, so there is nothing to undo."));
+            let nothing = journal::nothing_to_undo(format!(
+                "{name} changed no files, so there is nothing to undo."
+            ));
             return Err(self.unrecorded().map_or(nothing, Error::not_found));
         }
         let reversal = self.journal.reversal(&self.chosen)?;
@@ -171,11 +179,7 @@ impl Undoing {
     }
 
     fn check(&self, reversal: &Reversal, files: &Files) -> Result<()> {
-        let force = if self.is_hosts {
-            "Pass --force to"
-        } else {
-            "Only the user can, with `haft undo --force`,"
-        };
+        let force = self.how_to_force;
         let cause = match self.undo.which {
             Which::Last | Which::Call(_) => {
                 "changed since. If a later call did that, undo it first"

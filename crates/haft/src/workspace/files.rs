@@ -115,7 +115,7 @@ impl Files {
 
     /// Where `given` leads. For a path that the call declared, it is where it led when the policy
     /// decided, whatever has happened to the links on the way since.
-    pub(super) fn locate(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
+    pub(crate) fn locate(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
         self.cancel.check()?;
         for granted in self.grant.effects.iter().rev() {
             if let Some((spelling, resolved)) = &granted.route
@@ -260,7 +260,7 @@ impl Files {
     }
 
     /// A file as it is now, unless it cannot be opened.
-    pub(super) fn look_at(&self, path: &Path) -> Option<Seen> {
+    pub(crate) fn look_at(&self, path: &Path) -> Option<Seen> {
         let file = self.mounts().open(path).ok()?;
         let stamp = Seen::stamp(file.metadata());
         Some(file.read_all(Seen::MAX_HASHED).map_or(stamp, |bytes| Seen::content(&bytes)))

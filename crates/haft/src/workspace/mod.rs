@@ -13,6 +13,8 @@ mod grant;
 mod oversight;
 mod phases;
 mod plan;
+#[allow(dead_code, reason = "for programs")]
+mod plan_upload;
 pub(crate) mod preview;
 #[cfg(feature = "journal")]
 mod revert;

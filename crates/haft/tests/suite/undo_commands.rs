@@ -362,3 +362,20 @@ async fn a_person_is_asked_while_the_command_waits_and_its_time_stands_still() {
     assert_has(preview, "data/one (2 KiB, too large to save), nor whatever else in `data`");
     assert!(was_there && asks.is_empty());
 }
+
+#[test]
+async fn an_undo_names_the_folder_that_it_cannot_enter() {
+    if rustix::process::geteuid().is_root() {
+        crate::harness::skip("root can enter any folder");
+    }
+    let folder = Folder::with(&[("draft.txt", "a draft\n")]);
+    let runtime = sandboxed(folder.journaled());
+    let before = folder.tree();
+    runtime.ok("bash", json!("rm draft.txt; mkdir shut; echo a > shut/f; chmod 644 shut")).await;
+    let refused = runtime.undo(Undo::last()).await;
+    assert!(refused.text().contains("/shut cannot be entered"), "{refused:?}");
+
+    folder.set_mode("shut", 0o700);
+    runtime.undo(Undo::last().force(true)).await.into_result().unwrap();
+    assert_eq!(folder.tree(), before);
+}

@@ -14,7 +14,7 @@ from ._operations import Calls, Command, RunOptions
 from ._results import Entry, Explanation, Outcome, Ran, Record, Stat, ToolSpec
 from ._streams import Bytes, Sink, Source
 from ._view import View
-from ._wire import StrPath
+from ._wire import StrPath, given
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -249,8 +249,8 @@ class AsyncScope:
         conversation: str | None = None,
     ) -> str:
         """What `undo` would take back, as a unified diff."""
-        which = self._view.which(id=id, since=since, turn=turn, conversation=conversation)
-        return await self._view.perform_async(operations.diff(which))
+        which = given(id=id, since=since, turn=turn, conversation=conversation)
+        return await self._view.perform_async(operations.diff(which, self._view.turn))
 
     async def undo(
         self,
@@ -262,8 +262,8 @@ class AsyncScope:
         force: bool = False,
     ) -> Outcome:
         """Takes back one call, a call and all `since`, a turn or a conversation, or raises."""
-        which = self._view.which(id=id, since=since, turn=turn, conversation=conversation)
-        return await self._view.perform_async(operations.undo(which, force))
+        which = given(id=id, since=since, turn=turn, conversation=conversation)
+        return await self._view.perform_async(operations.undo(which, self._view.turn, force))
 
 
 class AsyncTurn(AsyncScope):

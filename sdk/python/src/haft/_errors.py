@@ -28,6 +28,8 @@ class Error(Exception):
     """A constant of the `errno` module, if a file operation failed in one of POSIX's ways."""
     id: str | None = None
     """The call's id, if it came to one."""
+    data: Any = None
+    """What haft or the tool gave along with the failure."""
     again: bool = False
     """Whether the call did nothing since its ticket's approval no longer fits. Prepare it anew."""
     exit_code: int | None = None
@@ -122,7 +124,8 @@ def decode_error(message: str, facts: Mapping[str, Any]) -> Error:
         error = _BY_ERRNO.get(name, FileError)(message, kind)
     error.errno = getattr(errnos, name, None) if name else None
     error.id = facts.get("id")
-    error.again = bool((facts.get("data") or {}).get("again"))
+    error.data = facts.get("data")
+    error.again = isinstance(error.data, dict) and error.data.get("again") is True
     return error
 
 

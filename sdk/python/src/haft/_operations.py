@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NoReturn, TypedDict, TypeVar
@@ -29,8 +28,6 @@ from ._wire import Json, StrPath, decode, given
 T = TypeVar("T")
 Command = str | Sequence[StrPath]
 Calls = Iterable[Call | tuple[str, Any]]
-
-_NO_CHANGE = re.compile("There is no change to undo|there is nothing to undo")
 
 
 def _raise(error: Error) -> NoReturn:
@@ -253,31 +250,28 @@ def history(limit: int, changes: bool) -> Operation[list[Record]]:
     return Operation("haft/history", params, lambda it: [decode_record(c) for c in it["calls"]])
 
 
-def diff(which: Json) -> Operation[str]:
+def diff(which: Json, own_turn: str | None) -> Operation[str]:
     def recover(error: Error) -> str:
-        _raise_unless_idle_turn(which, error)
+        _raise_unless_idle_turn(which, own_turn, error)
         return ""
 
-    return Operation("haft/diff", which, lambda result: result["diff"], recover=recover)
+    params = which or given(turn=own_turn)
+    return Operation("haft/diff", params, lambda result: result["diff"], recover=recover)
 
 
-def undo(which: Json, force: bool) -> Operation[Outcome]:
+def undo(which: Json, own_turn: str | None, force: bool) -> Operation[Outcome]:
     def recover(error: Error) -> Outcome:
-        _raise_unless_idle_turn(which, error)
+        _raise_unless_idle_turn(which, own_turn, error)
         text = "There was nothing to undo in this turn."
         return Outcome(id=error.id or "", tool="undo", ok=True, text=text)
 
-    params = {**which, **given(force=force or None)}
+    params = {**(which or given(turn=own_turn)), **given(force=force or None)}
     return Operation("haft/undo", params, lambda it: decode_outcome(it).check(), recover=recover)
 
 
-def _raise_unless_idle_turn(which: Json, error: Error) -> None:
-    """A model often only reads, so a turn with no change is no failure.
-
-    The kind is the same if a change could not be recorded, or a client has no tool `undo`.
-    """
-    is_idle = _NO_CHANGE.search(error.message) and "could not be recorded" not in error.message
-    if not ("turn" in which and error.kind == "not_found" and is_idle):
+def _raise_unless_idle_turn(which: Json, own_turn: str | None, error: Error) -> None:
+    """A model often only reads. But a turn that is named outright may be misspelt."""
+    if which or not own_turn or not (error.data or {}).get("nothing_to_undo"):
         raise error
 
 

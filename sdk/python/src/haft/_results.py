@@ -155,7 +155,9 @@ class Record:
 def decode_outcome(values: Json) -> Outcome:
     error = None
     if facts := values.get("error"):
-        error = decode_error(facts["message"], {**facts, "id": values["id"]})
+        error = decode_error(
+            facts["message"], {**facts, "id": values["id"], "data": values["data"]}
+        )
         error.again = values["again"]
     content = [decode(Content, it, data=decode_bytes(it.get("data"))) for it in values["content"]]
     return decode(Outcome, values, error=error, content=content)

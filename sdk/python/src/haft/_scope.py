@@ -14,7 +14,7 @@ from ._operations import Calls, Command, RunOptions
 from ._results import Entry, Explanation, Outcome, Ran, Record, Stat, ToolSpec
 from ._streams import Bytes, Sink, Source
 from ._view import View
-from ._wire import StrPath
+from ._wire import StrPath, given
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -253,8 +253,8 @@ class Scope:
         conversation: str | None = None,
     ) -> str:
         """What `undo` would take back, as a unified diff."""
-        which = self._view.which(id=id, since=since, turn=turn, conversation=conversation)
-        return self._view.perform(operations.diff(which))
+        which = given(id=id, since=since, turn=turn, conversation=conversation)
+        return self._view.perform(operations.diff(which, self._view.turn))
 
     def undo(
         self,
@@ -268,10 +268,10 @@ class Scope:
         """Takes back one call, a call and all `since`, a turn or a conversation, or raises.
 
         By default it is this scope's turn if it has one, or else its conversation's last change.
-        For a turn with no change, the outcome says that there was nothing to undo.
+        If its own turn has no change, the outcome says that there was nothing to undo.
         """
-        which = self._view.which(id=id, since=since, turn=turn, conversation=conversation)
-        return self._view.perform(operations.undo(which, force))
+        which = given(id=id, since=since, turn=turn, conversation=conversation)
+        return self._view.perform(operations.undo(which, self._view.turn, force))
 
 
 class Turn(Scope):

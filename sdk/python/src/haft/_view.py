@@ -44,9 +44,9 @@ class View:
         cancels = (*self.cancels, cancel) if cancel else self.cancels
         return replace(self, options={**self.options, **given(**options)}, cancels=cancels)
 
-    def which(self, **choice: str | None) -> Json:
-        """What `diff` and `undo` mean: what was chosen, or else this view's turn, if it has one."""
-        return given(**choice) or given(turn=self.options.get("turn"))
+    @property
+    def turn(self) -> str | None:
+        return self.options.get("turn")
 
     def perform(self, operation: Operation[T]) -> T:
         self.session.open()

@@ -41,6 +41,7 @@ export function toError({ code, message, data }: Failure, options?: ErrorOptions
     code: isErrorCode(data?.errno) ? data.errno : undefined,
     id: data?.id ?? undefined,
     again: data?.data?.again,
+    data: data?.data,
   });
 }
 

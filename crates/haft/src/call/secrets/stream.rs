@@ -14,6 +14,8 @@ pub(crate) struct MaskedStream {
     held: Vec<u8>,
     /// How many bytes at the start of that belong to a secret whose mask has been given.
     covered: usize,
+    /// Whether any secret has been masked so far.
+    pub(crate) has_masked: bool,
 }
 
 impl MaskedStream {
@@ -42,6 +44,7 @@ impl MaskedStream {
             if range.start >= done {
                 masked.extend_from_slice(&bytes[done..range.start]);
                 masked.extend_from_slice(mask.as_bytes());
+                self.has_masked = true;
             }
             done = done.max(range.end);
         }

@@ -29,7 +29,7 @@ pub(super) async fn prepare(request: &Request<'_>, operation: Operation) -> Resu
         return Ok(Vec::new());
     }
     let runtime = &request.party.runtime;
-    let Operation { tool, arguments, own, .. } = operation;
+    let Operation { tool, arguments, own, is_open_ended, .. } = operation;
     let key = digest(request.caller(), &tool, &arguments);
     let proxy = Arc::new(Proxy::new(None));
     let hooks = Hooks { approver: Some(proxy.clone()), listener: None, ..request.hooks(own)? };
@@ -41,6 +41,11 @@ pub(super) async fn prepare(request: &Request<'_>, operation: Operation) -> Resu
         // It is for the call to report any other failure.
         Ok(()) | Err(_) => [proxy.asks(), request.party.needs.of(&key)].concat(),
     };
+    if is_open_ended && !asks.is_empty() {
+        return Err(Error::invalid(
+            "The command needs approval, which cannot be given beforehand for input that is yet to come. Give all of its input at once.",
+        ));
+    }
     let ticket = Ticket::new(runtime.files_without_grant(request.caller()), name, &key);
     let renew = request.options.renew;
     on_a_thread("The ticket", move || ticket.issue(&asks, &arguments, renew)).await

@@ -10,7 +10,7 @@ use super::{
     operation::{Fields, Operation, spec},
 };
 use crate::{
-    Cx, Effect, Effects, Error, Extent, Files, Output, Result, Spec, Tool,
+    Cx, Effect, Effects, Error, ErrorKind, Extent, Files, Output, Result, Spec, Tool,
     call::path::as_commands_know_it,
     store::{Entry, Kind, errors},
 };
@@ -70,23 +70,31 @@ impl Tool for Look {
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         let look = self.clone();
-        cx.files(move |files| look.answer(files, args.path.as_ref())).await
+        let own = cx.clone();
+        cx.files(move |files| {
+            let path = files.readable_entry(args.path.as_ref(), look.follows)?;
+            let answer = look.answer(files, args.path.as_ref(), &path);
+            if answer.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+                own.note_read(path, None);
+            }
+            answer
+        })
+        .await
     }
 }
 
 impl Look {
-    fn answer(&self, files: &Files, given: &Path) -> Result<Output> {
-        let path = files.readable_entry(given, self.follows)?;
+    fn answer(&self, files: &Files, given: &Path, path: &Path) -> Result<Output> {
         match self.question {
             Question::Stat => {
-                self.stat(files, &path).map_err(|error| files.with_path(&path, error))?
+                self.stat(files, path).map_err(|error| files.with_path(path, error))?
             }
-            Question::List => self.list(files, given, &path)?,
+            Question::List => self.list(files, given, path)?,
             Question::RealPath => {}
         }
-        let known = as_commands_know_it(&path).unwrap_or_else(|| path.clone());
+        let known = as_commands_know_it(path).unwrap_or_else(|| path.to_owned());
         self.set(files, "path", known.to_string_lossy().into());
-        Ok(format!("Looked at {}.", files.show(&path)).into())
+        Ok(format!("Looked at {}.", files.show(path)).into())
     }
 
     fn stat(&self, files: &Files, path: &Path) -> Result<()> {

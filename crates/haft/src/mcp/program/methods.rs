@@ -243,7 +243,7 @@ fn call(params: Value) -> Result<Operation> {
 
     let Params { tool, arguments, unlisted } = parse(params)?;
     let own = if unlisted == Some(true) { Some(file_tool(&tool)?) } else { None };
-    Ok(Operation { tool, arguments, own, fields: None })
+    Ok(Operation { tool, arguments, own, fields: None, is_open_ended: false })
 }
 
 fn file_tool(name: &str) -> Result<SharedTool> {

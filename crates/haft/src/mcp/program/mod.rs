@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `message`, `peer`, `pieces` | JSON, callbacks to the program, and streams of bytes |
 //! | `request`, `methods`, `history` | Who is asking, and the answer to each method |
-//! | `operation`, `read`, `write`, `look`, `run` | Files and commands, as calls like any other |
+//! | `operation`, `read`, `write`, `look`, `run`, `relay` | Files and commands, as calls like any other |
 //! | `hooks`, `tool`, `store`, `opening` | The program's own code, behind the runtime's traits |
 //! | `tickets`, `beforehand` | Approvals that are given before their call is made |
 
@@ -23,6 +23,7 @@ mod operation;
 mod peer;
 mod pieces;
 mod read;
+mod relay;
 mod request;
 mod run;
 mod store;

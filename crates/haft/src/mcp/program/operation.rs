@@ -17,6 +17,8 @@ pub(super) struct Operation {
     pub(super) own: Option<SharedTool>,
     /// `None` if the result is the outcome.
     pub(super) fields: Option<Fields>,
+    /// Whether some of its input comes only once it runs.
+    pub(super) is_open_ended: bool,
 }
 
 impl Operation {
@@ -26,7 +28,13 @@ impl Operation {
         fields: Option<Fields>,
     ) -> Operation {
         let own = tool.into();
-        Operation { tool: own.spec().name().to_owned(), arguments, own: Some(own), fields }
+        Operation {
+            tool: own.spec().name().to_owned(),
+            arguments,
+            own: Some(own),
+            fields,
+            is_open_ended: false,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Bytes on their way to the program, or from it, a piece at a time.
 
-use std::mem::take;
+use std::{mem::take, ops::Range};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use super::{
     message::{Bytes, encode},
     peer::Peer,
 };
-use crate::{Cx, Result, call::secrets::stream::MaskedStream};
+use crate::{Cx, Error, Result, call::secrets::stream::MaskedStream};
 
 /// The most bytes that one message carries.
 pub(super) const PIECE: usize = 512 << 10;
@@ -32,17 +32,39 @@ pub(super) struct Outflow<'a> {
     mask: MaskedStream,
     /// The part that the program wants, counted from the next masked byte. It is cut out after the
     /// masking, or a secret could be read a little at a time.
-    wanted: std::ops::Range<u64>,
+    wanted: Range<u64>,
+    /// Whether a secret is an error, since a mask would corrupt what is around it.
+    is_binary: bool,
+}
+
+/// The end of an [`Outflow`].
+pub(super) struct Last {
+    /// The last piece, which goes in the response.
+    pub(super) data: Value,
+    /// Whether there was a secret anywhere in it.
+    pub(super) is_masked: bool,
 }
 
 impl<'a> Outflow<'a> {
     pub(super) fn new(name: &'static str, peer: &'a Peer, cx: &'a Cx) -> Outflow<'a> {
         let mask = MaskedStream::default();
-        Outflow { name, peer, cx, unmasked: Vec::new(), mask, wanted: 0..u64::MAX }
+        Outflow {
+            name,
+            peer,
+            cx,
+            unmasked: Vec::new(),
+            mask,
+            wanted: 0..u64::MAX,
+            is_binary: false,
+        }
     }
 
-    pub(super) fn only(self, wanted: std::ops::Range<u64>) -> Outflow<'a> {
+    pub(super) fn only(self, wanted: Range<u64>) -> Outflow<'a> {
         Outflow { wanted, ..self }
+    }
+
+    pub(super) fn unaltered(self) -> Outflow<'a> {
+        Outflow { is_binary: true, ..self }
     }
 
     pub(super) fn wants_more(&self) -> bool {
@@ -60,27 +82,31 @@ impl<'a> Outflow<'a> {
     }
 
     pub(super) async fn flush(&mut self) -> Result<()> {
-        let bytes = self.masked(false);
+        let bytes = self.masked(false)?;
         self.send(&bytes).await
     }
 
-    /// Gives the last piece, which goes in the response.
-    pub(super) async fn finish(mut self) -> Result<Value> {
-        let bytes = self.masked(true);
+    pub(super) async fn finish(mut self) -> Result<Last> {
+        let bytes = self.masked(true)?;
         let (first, last) = bytes.split_at(bytes.len().saturating_sub(PIECE));
         self.send(first).await?;
-        Ok(encode(last))
+        Ok(Last { data: encode(last), is_masked: self.mask.has_masked })
     }
 
-    fn masked(&mut self, is_last: bool) -> Vec<u8> {
+    fn masked(&mut self, is_last: bool) -> Result<Vec<u8>> {
         let mut bytes =
             self.mask.push(&self.cx.current_files().mask, take(&mut self.unmasked), is_last);
+        if self.is_binary && self.mask.has_masked {
+            return Err(Error::denied(
+                "it is binary and holds a secret, and masking that would corrupt it. It can still be copied or moved.",
+            ));
+        }
         let length = bytes.len() as u64;
         bytes.truncate(self.wanted.end.min(length) as usize);
         bytes.drain(..self.wanted.start.min(length) as usize);
         self.wanted =
             self.wanted.start.saturating_sub(length)..self.wanted.end.saturating_sub(length);
-        bytes
+        Ok(bytes)
     }
 
     async fn send(&self, bytes: &[u8]) -> Result<()> {

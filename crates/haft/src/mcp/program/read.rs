@@ -9,7 +9,7 @@ use super::{
     message::parse,
     operation::{Fields, Operation, spec},
     peer::Peer,
-    pieces::{Outflow, PIECE},
+    pieces::{Last, Outflow, PIECE},
 };
 use crate::{Cx, Effects, Output, Result, Spec, Tool, store::Reader, wording::size};
 
@@ -61,7 +61,13 @@ impl Tool for ReadBytes {
 
     async fn run(&self, Args { path }: Args, cx: &Cx) -> Result<Output> {
         let offset = self.offset;
+        let running = (!self.is_the_whole_call).then(|| cx.clone());
+        let name = cx.show(&path);
         let opened = cx.files(move |files| {
+            if let Some(tool) = running {
+                let path = files.readable(path.as_ref())?;
+                tool.note_read(path.clone(), files.look_at(&path));
+            }
             let mut file = files.open(path)?;
             files.look_for_secrets_if_stale();
             let start = if offset > 0 && files.mask.is_empty() {
@@ -79,15 +85,21 @@ impl Tool for ReadBytes {
         }
         let mut outflow =
             Outflow::new("data", &self.peer, cx).only(to_skip..to_skip.saturating_add(self.length));
+        if piece.contains(&0) {
+            outflow = outflow.unaltered();
+        }
         loop {
             let is_last = piece.len() < PIECE;
-            outflow.push(piece).await?;
+            outflow.push(piece).await.map_err(|error| error.about(&name))?;
             if is_last || !outflow.wants_more() {
                 break;
             }
             (piece, file) = cx.files(move |_| Ok((next_piece(&mut file)?, file))).await?;
         }
-        self.fields.set("data", outflow.finish().await?);
+        let Last { data, is_masked } =
+            outflow.finish().await.map_err(|error| error.about(&name))?;
+        self.fields.set("data", data);
+        self.fields.set("masked", is_masked);
         Ok(format!("Read from a file of {}.", size(total as usize)).into())
     }
 }

@@ -1,6 +1,6 @@
 //! `haft/run`
 
-use std::{collections::BTreeMap, pin::pin, time::Duration};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,15 +10,13 @@ use super::{
     message::{Bytes, parse, seconds},
     operation::{Fields, Operation, spec},
     peer::Peer,
-    pieces::{INPUT, Outflow, Piece},
+    pieces::{INPUT, Piece},
+    relay::Relay,
 };
 use crate::{
     Command, Cx, Effects, Error, Output, Result, Spec, Tool,
-    exec::{
-        Finished,
-        report::describe_code,
-        tap::{Stream, Tap},
-    },
+    call::secrets::Mask,
+    exec::{Finished, report::describe_code, tap::Tap},
     wording::{clip, size},
 };
 
@@ -27,11 +25,6 @@ const TIMEOUT: f64 = 120.0;
 
 /// How many characters of a command's input a reviewer is shown.
 const SHOWN_INPUT: usize = 2000;
-
-/// What a command leaves running keeps its streams open. They have then been read to where the
-/// command ended once they are quiet for so long, or have given more than their pipes could hold.
-const QUIET: Duration = Duration::from_millis(50);
-const IN_PIPES: usize = 2 << 20;
 
 /// Becomes the program that its arguments name, so that a missing one is exit code 127 everywhere.
 const STARTER: [&str; 4] = ["/bin/sh", "-c", r#"exec "$@""#, "haft"];
@@ -97,7 +90,8 @@ pub(super) fn run(mut params: Value, peer: &Peer, is_hosts: bool) -> Result<Oper
         fields: fields.clone(),
     };
     args.input = tool.describe_input();
-    Ok(Operation::new(tool, json!(args), Some(fields)))
+    let is_open_ended = tool.has_more_input;
+    Ok(Operation { is_open_ended, ..Operation::new(tool, json!(args), Some(fields)) })
 }
 
 impl Tool for Run {
@@ -123,23 +117,19 @@ impl Tool for Run {
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         let command = self.command(&args)?;
+        refuse_masks(cx, &self.stdin)?;
         let (output, pieces) = mpsc::channel(1);
         let (feeder, input) = mpsc::channel(1);
         let tap = Tap { output, input: self.has_input().then_some(input) };
-        let mut relay = Relay {
-            pieces,
-            stdout: Outflow::new("stdout", &self.peer, cx),
-            stderr: Outflow::new("stderr", &self.peer, cx),
-            limit: (!self.streams_output).then(|| cx.limits().log_bytes),
-            total: 0,
-        };
+        let timeout = command.timeout.unwrap_or_default();
+        let mut relay = Relay::new(pieces, &self.peer, cx, self.streams_output, timeout);
 
         // An error drops the command, which kills it.
         let (ended, has_ended) = tokio::sync::oneshot::channel();
         let executing = async {
             let finished = tokio::select! {
                 finished = cx.execute_tapped(&command, Some(tap)) => finished?,
-                Err(error) = self.feed(feeder) => return Err(error),
+                Err(error) = self.feed(cx, feeder) => return Err(error),
             };
             _ = ended.send(());
             Ok(finished)
@@ -207,13 +197,14 @@ impl Run {
     }
 
     /// Ends when the input does, or the command wants no more of it.
-    async fn feed(&self, command: mpsc::Sender<Vec<u8>>) -> Result<()> {
+    async fn feed(&self, cx: &Cx, command: mpsc::Sender<Vec<u8>>) -> Result<()> {
         let mut piece = self.stdin.clone();
         while command.send(piece).await.is_ok() && self.has_more_input {
             piece = self.peer.ask::<Piece>(INPUT, json!({})).await?.data.0;
             if piece.is_empty() {
                 break;
             }
+            refuse_masks(cx, &piece)?;
         }
         Ok(())
     }
@@ -227,11 +218,16 @@ impl Run {
             Ok(finished.ending(&files.limits))
         });
         let ending = ending.await?;
-        let mut notes = json!(ending.notes);
+        let stdout = relay.stdout.finish().await?;
+        let stderr = relay.stderr.finish().await?;
+        let is_masked = stdout.is_masked || stderr.is_masked;
+        let masking = is_masked.then_some("Secrets in its output are masked.");
+        let mut notes = Value::from_iter(ending.notes.iter().map(String::as_str).chain(masking));
         cx.current_files().mask.value(&mut notes);
         self.fields.set("exit_code", ending.code);
-        self.fields.set("stdout", relay.stdout.finish().await?);
-        self.fields.set("stderr", relay.stderr.finish().await?);
+        self.fields.set("stdout", stdout.data);
+        self.fields.set("stderr", stderr.data);
+        self.fields.set("masked", is_masked);
         self.fields.set("job", job);
         self.fields.set("notes", notes);
         match (ending.failure, ending.code) {
@@ -245,49 +241,10 @@ impl Run {
     }
 }
 
-/// Takes a command's output to the program.
-struct Relay<'a> {
-    pieces: mpsc::Receiver<(Stream, Vec<u8>)>,
-    stdout: Outflow<'a>,
-    stderr: Outflow<'a>,
-    /// How many bytes there may be, or `None` if the program takes them as they come.
-    limit: Option<usize>,
-    total: usize,
-}
-
-impl Relay<'_> {
-    async fn run(&mut self, has_ended: impl Future) -> Result<()> {
-        let mut has_ended = pin!(has_ended);
-        loop {
-            tokio::select! {
-                Some(piece) = self.pieces.recv() => self.pass_on(piece).await?,
-                _ = &mut has_ended => break,
-            }
-        }
-        let most = self.total + IN_PIPES;
-        while self.total < most
-            && let Ok(Some(piece)) = tokio::time::timeout(QUIET, self.pieces.recv()).await
-        {
-            self.pass_on(piece).await?;
-        }
-        self.pieces.close();
-        Ok(())
+/// Input that has a mask in it was read through haft, and may be on its way back to its file.
+fn refuse_masks(cx: &Cx, input: &[u8]) -> Result<()> {
+    if input.is_empty() {
+        return Ok(());
     }
-
-    async fn pass_on(&mut self, (stream, bytes): (Stream, Vec<u8>)) -> Result<()> {
-        self.total += bytes.len();
-        let outflow = match stream {
-            Stream::Stdout => &mut self.stdout,
-            Stream::Stderr => &mut self.stderr,
-        };
-        outflow.push(bytes).await?;
-        match self.limit {
-            Some(limit) if self.total > limit => Err(Error::limit(format!(
-                "The command was stopped when its output passed {}. Stream it, or send it to a file.",
-                size(limit)
-            ))),
-            Some(_) => Ok(()),
-            None => outflow.flush().await,
-        }
-    }
+    cx.current_files().mask.found_in_stream(input)?.map_or(Ok(()), |mask| Err(Mask::refusal(&mask)))
 }

@@ -10,7 +10,7 @@ use super::{
     message::{Bytes, seconds},
     peer::Peer,
 };
-use crate::{Cx, Effects, Error, Output, Result, SharedTool, Spec, Tool, call::random_id};
+use crate::{Cx, Effect, Effects, Error, Output, Result, SharedTool, Spec, Tool, call::random_id};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -195,6 +195,20 @@ impl Tool for RemoteTool {
                 }),
             }
         })
+    }
+
+    /// The reviewer sees only the arguments, but a yes is for the files as they are now.
+    async fn preview(&self, arguments: &Value, cx: &Cx) -> Result<Output> {
+        let effects = self.effects(arguments)?;
+        cx.preview(move |plan| {
+            for path in effects.iter().filter(|it| it.writes()).filter_map(Effect::path) {
+                // A folder has no version, and any other trouble is for the tool to report.
+                _ = plan.read(path);
+            }
+            Ok(())
+        })
+        .await?;
+        Ok(Output::default())
     }
 
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {

@@ -96,7 +96,12 @@ impl Tool for Write {
 
     async fn run(&self, args: Arc<Args>, cx: &Cx) -> Result<Output> {
         let write = self.clone();
-        cx.change(move |plan| write.plan(&args, plan)).await
+        match self.content {
+            Some(_) => {
+                cx.replace(args.path.clone().into(), move |plan| write.plan(&args, plan)).await
+            }
+            None => cx.change(move |plan| write.plan(&args, plan)).await,
+        }
     }
 }
 

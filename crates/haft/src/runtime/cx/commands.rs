@@ -91,6 +91,12 @@ impl Cx {
         self.call.clock.used()
     }
 
+    /// Waits until the call has run for so long.
+    #[allow(dead_code, reason = "for programs")]
+    pub(crate) async fn time_reaches(&self, time: Duration) {
+        self.call.clock.reach(time).await;
+    }
+
     /// Starts a process, once the call has been granted all that it takes.
     pub(crate) async fn launch(&self, invocation: &Invocation) -> Result<Started> {
         self.forbid_in_preview()?;
@@ -120,6 +126,7 @@ impl Cx {
             });
             if let Some(started) = attempt.await? {
                 self.call.mark_committed();
+                self.forget_reads();
                 return Ok(started);
             }
             let unsandboxed = Effects::none().with(command.run_effect(false));

@@ -1,6 +1,9 @@
 //! Reading, searching and changing files through [`Cx`].
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::Cx;
 use crate::{
@@ -8,7 +11,7 @@ use crate::{
     backend::{Backend, unbroken},
     runtime::{midway, need::Need, record::recorder},
     search::Grep,
-    workspace::{Attempt, Committed, Preview, Transaction},
+    workspace::{Attempt, Committed, Preview, Seen, Transaction},
 };
 
 /// How many times one change may turn out to need more effects.
@@ -27,14 +30,42 @@ impl Cx {
     pub async fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path: Arc<Path> = path.as_ref().into();
         let own = path.clone();
+        let cx = self.clone();
         let first_try = self.files(move |files| {
-            if files.must_request_to_read(&own)? { Ok(None) } else { files.read(&own).map(Some) }
+            if files.must_request_to_read(&own)? {
+                Ok(None)
+            } else {
+                cx.read_and_note(files, &own).map(Some)
+            }
         });
         if let Some(content) = first_try.await? {
             return Ok(content);
         }
         self.request(Effects::none().read(&*path)).await?;
-        self.files(move |files| files.read(path)).await
+        let cx = self.clone();
+        self.files(move |files| cx.read_and_note(files, &path)).await
+    }
+
+    fn read_and_note(&self, files: &Files, given: &Path) -> Result<Vec<u8>> {
+        let path = files.readable(given)?;
+        let content = files.read(given);
+        match &content {
+            Ok(bytes) if bytes.len() <= Seen::MAX_HASHED => {
+                self.note_read(path, Some(Seen::content(bytes)))
+            }
+            _ => self.note_read(path.clone(), files.look_at(&path)),
+        }
+        content
+    }
+
+    /// Notes what the tool has found at a real path, so that it does not write over a later change.
+    pub(crate) fn note_read(&self, path: PathBuf, found: Option<Seen>) {
+        self.call.state.lock().read.insert(path, found);
+    }
+
+    /// For when the tool has done something that may have changed any of those files.
+    pub(super) fn forget_reads(&self) {
+        self.call.state.lock().read.clear();
     }
 
     /// Reads a whole UTF-8 file, less any byte-order mark.
@@ -64,10 +95,36 @@ impl Cx {
     }
 
     /// Creates or replaces a file, and makes the folders that lead to it.
+    ///
+    /// It is a `conflict` if the tool has [read](Cx::read) the file, and someone else has changed it
+    /// since. Calls that declare the write take turns instead.
     pub async fn write(&self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
         let path = path.as_ref().to_owned();
         let content = content.into();
-        self.change(move |plan| plan.write(&path, content.clone())).await
+        self.replace(path.clone(), move |plan| plan.write(&path, content.clone())).await
+    }
+
+    /// Like [`change`](Cx::change), where `fill` gives the file at `given` wholly new content.
+    pub(crate) async fn replace<T: Send + 'static>(
+        &self,
+        given: PathBuf,
+        fill: impl Fn(&mut Plan<'_>) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let call = self.call.clone();
+        let committed = self.commit(move |plan| {
+            let value = fill(plan)?;
+            // By now the plan is bound to a version, so a change after this look is noticed too.
+            let path = plan.files.locate(&given, true)?.path;
+            let read = call.state.lock().read.get(&path).cloned();
+            if read.is_some_and(|read| read != plan.files.look_at(&path)) {
+                let error = Error::conflict("it changed while the tool was at work. Call again.");
+                return Err(plan.files.with_path(&path, error));
+            }
+            Ok((value, path))
+        });
+        let (value, path) = committed.await?;
+        self.call.state.lock().read.remove(&path);
+        Ok(value)
     }
 
     /// Makes the changes that `plan` describes, all or none.
@@ -75,6 +132,13 @@ impl Cx {
     /// `plan` runs on a thread where it may block, and runs again if another process changes one
     /// of the files first. So it should do nothing but fill in the [`Plan`].
     pub async fn change<T: Send + 'static>(
+        &self,
+        plan: impl Fn(&mut Plan<'_>) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        self.commit(plan).await.inspect(|_| self.forget_reads())
+    }
+
+    async fn commit<T: Send + 'static>(
         &self,
         plan: impl Fn(&mut Plan<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {

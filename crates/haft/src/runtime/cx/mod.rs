@@ -58,6 +58,10 @@ impl Cx {
         Cx { call, preview: Some(Arc::new(Previewing { files, found: Mutex::default() })) }
     }
 
+    pub(super) fn state(&self) -> &Arc<CallState> {
+        &self.call
+    }
+
     /// What the preview came to, given the `text` that the tool made of it.
     pub(super) fn previewed(&self, text: String) -> Previewed {
         let mut previewed =

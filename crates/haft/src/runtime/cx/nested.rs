@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 
 use super::Cx;
 use crate::{
-    Call, Effect, Error, Outcome, Output, Result, SharedTool, Spec,
-    call::secrets::Mask,
+    Call, Effect, Error, Outcome, Result, Spec,
     runtime::{
         Batch, Scope,
         call_state::{CallState, Origin},
@@ -36,49 +34,6 @@ impl Cx {
         outcome
     }
 
-    /// Does another tool's work as a part of this call, under this call's effects. If those are
-    /// unknown, or it is a command and this call `may_run` one, what it needs is requested.
-    #[allow(dead_code, reason = "for programs")]
-    pub(crate) async fn inline(
-        &self,
-        tool: &SharedTool,
-        arguments: &Value,
-        may_run: bool,
-    ) -> Result<Output> {
-        let tool = tool.bind(arguments)?;
-        let effects = tool.effects()?;
-        let mask = &self.call.shared().mask;
-        if let Some(found) = mask.found_in(arguments).filter(|_| effects.iter().any(Effect::writes))
-        {
-            return Err(Mask::refusal(&found));
-        }
-        let is_unknown = self.current_files().grant.has(&Effect::Unknown);
-        let command = effects.iter().find_map(|effect| match effect {
-            Effect::Run { command, .. } => Some(command.clone()),
-            _ => None,
-        });
-        match command {
-            Some(line) if is_unknown || may_run => self.request_showing(effects, line).await?,
-            // A change requests its own paths, with a diff.
-            None if is_unknown && !effects.iter().any(Effect::writes) => {
-                self.request(effects).await?
-            }
-            _ => {}
-        }
-        let mut result = tool.run(self.call.clone()).await;
-        match &mut result {
-            Ok(output) => {
-                output.fold_notes();
-                mask.parts(&mut output.text, &mut output.data);
-            }
-            Err(error) => {
-                let (message, data) = error.parts_mut();
-                mask.parts(message, data);
-            }
-        }
-        result
-    }
-
     /// The tool of one of the call's steps, if it is a pipeline.
     pub(crate) fn step(&self, index: usize) -> Option<&Spec> {
         self.call.tool.as_ref()?.steps.get(index).map(|step| step.tool.spec())
@@ -99,6 +54,7 @@ impl Cx {
                 "Calls nest more than {depth} deep. Call the tool directly."
             )));
         }
+        self.forget_reads();
         self.call.state.lock().children += 1;
         self.call.release();
         Ok(Children { parent: &self.call })
