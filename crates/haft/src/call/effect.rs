@@ -332,6 +332,7 @@ impl Effects {
         self
     }
 
+    #[allow(dead_code, reason = "for the file tools")]
     pub(crate) fn contains(&self, effect: &Effect) -> bool {
         self.0.contains(effect)
     }

@@ -51,6 +51,7 @@ pub(crate) struct Report {
 }
 
 /// How a command ended, for a program, which has taken its output already.
+#[allow(dead_code, reason = "for programs")]
 pub(crate) struct Ending {
     pub(crate) code: Option<i32>,
     /// How it has failed, other than by its exit code. The notes say why.

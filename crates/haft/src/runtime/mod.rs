@@ -54,9 +54,10 @@ use std::{
 use parking_lot::{Mutex, RwLock};
 use tokio::{sync::Semaphore, task::JoinSet};
 
+#[allow(unused_imports, reason = "for programs")]
+pub(crate) use self::call_state::on_a_thread;
 pub(crate) use self::{
     batch::Batch,
-    call_state::on_a_thread,
     caller::CallerState,
     catalog::{Changes, ToolSource},
     deferred::META_TOOLS,
