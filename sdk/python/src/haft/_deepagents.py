@@ -42,6 +42,7 @@ from ._graph_order import in_order
 from ._hooks import Ask
 from ._results import Outcome, Ran
 from ._scope import Scope
+from ._wire import LONGEST_TIMEOUT
 
 T = TypeVar("T")
 
@@ -65,9 +66,6 @@ _READ_BYTES = 32 * 1024 * 1024
 
 # In characters. deepagents moves what is too long for the model into a file.
 _OUTPUT_LIMIT = 512 * 1024
-
-# What a `timeout` of 0 means: the longest that haft allows.
-_LONGEST_TIMEOUT = 24 * 60 * 60
 
 
 class HaftSandbox(SandboxBackendProtocol):
@@ -243,7 +241,8 @@ class HaftSandbox(SandboxBackendProtocol):
             return FileDownloadResponse(path, error=_code(error))
 
     def _execute(self, command: str, timeout: int | None, cancel: Cancel) -> ExecuteResponse:
-        seconds = _LONGEST_TIMEOUT if timeout == 0 else timeout
+        # To deepagents, a `timeout` of 0 means no limit.
+        seconds = LONGEST_TIMEOUT if timeout == 0 else timeout
         result: Ran | Error
         try:
             result = self._perform(

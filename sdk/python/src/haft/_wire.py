@@ -15,6 +15,9 @@ StrPath = str | os.PathLike[str]
 
 VERSION = 1
 
+# The most seconds that haft lets a command run.
+LONGEST_TIMEOUT = 24 * 60 * 60
+
 
 def encode_message(message: Json) -> bytes:
     """One line of JSON-RPC, without its newline."""

@@ -40,11 +40,10 @@ from ._order import NOT_YET
 from ._results import Entry
 from ._scope import Scope
 from ._tickets import ticket_for
+from ._wire import LONGEST_TIMEOUT
 
 __all__ = ["HaftToolset", "HaftWorkspace"]
 
-# pydantic-ai's commands have no time limit by default, and this is the longest that haft allows.
-_LONGEST_TIMEOUT = 24 * 60 * 60
 
 # A step is of interest only until it ends, so this is a limit on those that are under way at once.
 _MAX_PAUSED = 1024
@@ -215,7 +214,8 @@ class HaftWorkspace:
             raise TypeError("a string needs `shell=True`, and a list of arguments `shell=False`")
         if timeout is not None and not 0 < timeout < math.inf:
             raise ValueError("`timeout` must be a positive, finite number, or None")
-        timeout = min(timeout or _LONGEST_TIMEOUT, _LONGEST_TIMEOUT)
+        # pydantic-ai's commands have no time limit by default.
+        timeout = min(timeout or LONGEST_TIMEOUT, LONGEST_TIMEOUT)
         async with self._operation() as scope:
             ran = await scope.run(command, cwd=cwd, env=env, timeout=timeout)
         return CommandResult(
