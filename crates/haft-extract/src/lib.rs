@@ -11,14 +11,17 @@ mod cancel;
 mod charset;
 mod code;
 mod content_type;
+mod document;
 mod dom;
 mod error;
+mod grid;
 mod html;
 mod labels;
 mod links;
 mod locate;
 mod math;
 mod media;
+pub mod office;
 mod page;
 mod parse;
 #[cfg(target_os = "linux")]
@@ -39,6 +42,7 @@ use url::Url;
 use crate::{cancel::Cancel, media::Media};
 pub use crate::{
     charset::decode,
+    document::{Document, Part, Unit},
     error::{Error, ErrorKind, Result},
     page::{Format, Page},
 };
