@@ -1,94 +1,79 @@
 //! The text of a PDF.
 //!
-//! On a bad file pdf-extract may panic, overflow its stack, loop or allocate without end. Only a
-//! process can be stopped in all of those cases. So the caller runs [`parse`] in a process of its
-//! own, and has that send back the [`Parsed`].
+//! On a bad file the parser may overflow its stack, loop or allocate without end. Only a process
+//! can be stopped in all of those cases, so the caller runs [`read`] in a process of its own.
 
 use std::panic::{self, AssertUnwindSafe};
 
 use haft_wording as wording;
-use pdf_extract::{Document, PlainTextOutput};
-use serde::{Deserialize, Serialize};
+use pdf_extract::{Document as File, PlainTextOutput};
 
 use crate::{
+    document::{Document, Part, Unit},
     error::{Error, Result},
-    page::{Page, tidy_title},
+    page::tidy_title,
 };
 
-/// The last sentence of every error about a PDF.
-pub const ADVICE: &str = "Look for an HTML version or another copy.";
+/// The longest file that is read.
+const MAX_PAGES: usize = 5_000;
 
 /// How many pages a note gives the numbers of.
 const MAX_LISTED_PAGES: usize = 10;
 
-/// What [`parse`] found in a file.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Parsed {
-    /// The file could be opened.
-    Text {
-        /// The title in its metadata.
-        title: Option<String>,
-        /// The text of each page, or `None` for one that could not be read.
-        pages: Vec<Option<String>>,
-    },
-    /// It was not read, for its length.
-    TooManyPages {
-        /// How many it has.
-        pages: usize,
-        /// How many were allowed.
-        limit: usize,
-    },
-    /// It needs a password.
-    Encrypted,
-    /// It is no PDF that the parser understands.
-    Broken,
+/// The last sentence of every error.
+const ADVICE: &str = "Look for another copy or another format.";
+
+/// Reads a PDF, with one part for each page. This may crash or never return.
+pub fn read(bytes: &[u8]) -> Result<Document> {
+    panic::catch_unwind(|| extract(bytes)).unwrap_or_else(|_| Err(damaged(bytes)))
 }
 
-/// Parses `body`, unless it has more than `max_pages`. This may crash or never return.
-pub fn parse(body: &[u8], max_pages: usize) -> Parsed {
-    panic::catch_unwind(|| extract(body, max_pages)).unwrap_or(Parsed::Broken)
-}
-
-impl Parsed {
-    /// The text with its pages numbered, or why there is none. `file_size` is for the message.
-    pub fn into_page(self, file_size: usize) -> Result<Page> {
-        match self {
-            Parsed::Text { title, pages } if pages.iter().any(Option::is_some) => {
-                assemble(title.as_deref().and_then(tidy_title), &pages)
-            }
-            Parsed::Text { .. } | Parsed::Broken => Err(Error::unreadable(format!(
-                "The PDF ({}) is damaged, or uses a feature that cannot be read. {ADVICE}",
-                wording::size(file_size)
-            ))),
-            Parsed::TooManyPages { pages, limit } => Err(Error::limit(format!(
-                "The PDF has {pages} pages, and the limit is {limit}. {ADVICE}"
-            ))),
-            Parsed::Encrypted => {
-                Err(Error::unreadable(format!("The PDF needs a password. {ADVICE}")))
-            }
-        }
+fn extract(bytes: &[u8]) -> Result<Document> {
+    let mut file = File::load_mem(bytes).map_err(|_| damaged(bytes))?;
+    // Many files are encrypted only to forbid editing, and open with the empty password.
+    if file.is_encrypted() && file.decrypt("").is_err() {
+        return Err(Error::unreadable(format!("The PDF needs a password. {ADVICE}")));
     }
+    let numbers = file.get_pages();
+    if numbers.len() > MAX_PAGES {
+        return Err(Error::limit(format!(
+            "The PDF has {} pages, and the limit is {MAX_PAGES}. {ADVICE}",
+            numbers.len()
+        )));
+    }
+    let pages: Vec<_> = numbers.into_keys().map(|number| page_text(&file, number)).collect();
+    if pages.iter().all(Option::is_none) {
+        return Err(damaged(bytes));
+    }
+    assemble(title(&file).as_deref().and_then(tidy_title), pages)
 }
 
-fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
-    let mut content = String::new();
+fn damaged(bytes: &[u8]) -> Error {
+    Error::unreadable(format!(
+        "The PDF ({}) is damaged, or uses a feature that cannot be read. {ADVICE}",
+        wording::size(bytes.len())
+    ))
+}
+
+/// The document, given the text of each page or `None` for one that could not be read.
+fn assemble(title: Option<String>, pages: Vec<Option<String>>) -> Result<Document> {
+    let mut parts = Vec::new();
     let mut blank = Vec::new();
     let mut broken = Vec::new();
     for (number, text) in (1..).zip(pages) {
-        content += &format!("--- Page {number} of {} ---\n\n", pages.len());
         match text.as_deref() {
             None => broken.push(number),
             Some("") => blank.push(number),
-            Some(text) => content.extend([text, "\n\n"]),
+            Some(_) => {}
         }
+        parts.push(Part { name: None, text: text.unwrap_or_default() });
     }
-    if blank.len() + broken.len() == pages.len() {
+    if blank.len() + broken.len() == parts.len() {
         return Err(Error::unreadable(format!(
             "The PDF ({}) has no text layer. It may be a scan, and there is no OCR. {ADVICE}",
-            wording::count(pages.len(), "page")
+            wording::count(parts.len(), "page")
         )));
     }
-    content.truncate(content.trim_end().len());
     let mut notes = Vec::new();
     if !blank.is_empty() {
         let numbers = wording::list(blank, MAX_LISTED_PAGES);
@@ -97,25 +82,11 @@ fn assemble(title: Option<String>, pages: &[Option<String>]) -> Result<Page> {
     if !broken.is_empty() {
         notes.push(format!("Unreadable pages: {}.", wording::list(broken, MAX_LISTED_PAGES)));
     }
-    Ok(Page { title, content, notes })
-}
-
-fn extract(body: &[u8], max_pages: usize) -> Parsed {
-    let Ok(mut document) = Document::load_mem(body) else { return Parsed::Broken };
-    // Many files are encrypted only to forbid editing, and open with the empty password.
-    if document.is_encrypted() && document.decrypt("").is_err() {
-        return Parsed::Encrypted;
-    }
-    let numbers = document.get_pages();
-    if numbers.len() > max_pages {
-        return Parsed::TooManyPages { pages: numbers.len(), limit: max_pages };
-    }
-    let pages = numbers.into_keys().map(|number| page_text(&document, number)).collect();
-    Parsed::Text { title: title(&document), pages }
+    Ok(Document { title, unit: Unit::Page, parts, notes })
 }
 
 /// The text of one page, or `None` if the parser fails or panics on it.
-fn page_text(document: &Document, number: u32) -> Option<String> {
+fn page_text(document: &File, number: u32) -> Option<String> {
     let mut text = String::new();
     let mut output = PlainTextOutput::new(&mut text);
     let print = AssertUnwindSafe(|| pdf_extract::output_doc_page(document, &mut output, number));
@@ -129,7 +100,7 @@ fn page_text(document: &Document, number: u32) -> Option<String> {
     Some(text.trim().to_owned())
 }
 
-fn title(document: &Document) -> Option<String> {
+fn title(document: &File) -> Option<String> {
     let info = document.trailer.get_deref(b"Info", document).ok()?.as_dict().ok()?;
     pdf_extract::decode_text_string(info.get_deref(b"Title", document).ok()?).ok()
 }
