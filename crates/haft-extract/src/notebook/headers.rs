@@ -1,0 +1,122 @@
+//! The text that stands for a notebook: writing it, and dividing it into sections again.
+//!
+//! ```text
+//! # %% Cell 1 (code)
+//! print(6 * 7)
+//!
+//! # %% Output
+//! 42
+//!
+//! ```
+//!
+//! `# %%` divides cells in the scripts of Jupytext, Spyder and VS Code too. A source is not fenced
+//! or escaped, so whatever is copied from it is what the notebook holds.
+
+use std::{collections::HashSet, fmt::Write, ops::Range};
+
+use haft_wording as wording;
+
+use super::file::{Cell, CellType};
+use crate::error::{Error, Result};
+
+/// Every header holds one of these.
+pub const LANDMARKS: [&str; 3] = ["%% Cell", "%% Output", "%% Attachments"];
+
+/// How headers begin, unless a cell has such text of its own.
+pub(super) const USUAL_PREFIX: &str = "# %% ";
+
+/// A header and the lines under it.
+pub(super) struct Section {
+    pub header: Header,
+    /// From the line after the header up to the next one.
+    pub body: Range<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Header {
+    /// With the number from 1, which a new cell need not have.
+    Cell { number: Option<usize>, cell_type: CellType },
+    /// Outputs or attachments.
+    Output,
+}
+
+/// The start of a header, with enough `%` that no text in `cells` passes for one.
+pub(super) fn prefix(cells: &[Cell]) -> String {
+    let mut taken = HashSet::new();
+    for (index, cell) in cells.iter().enumerate() {
+        for text in [&cell.source, &cell.outputs.show(index)] {
+            for (at, _) in LANDMARKS.iter().flat_map(|landmark| text.match_indices(landmark)) {
+                taken.insert(text[..at].bytes().rev().take_while(|&byte| byte == b'%').count());
+            }
+        }
+    }
+    let extra = (0..).find(|extra| !taken.contains(extra)).unwrap_or_default();
+    format!("# %%{} ", "%".repeat(extra))
+}
+
+/// Writes each cell as if it had the index that comes with it.
+pub(super) fn write<'a>(cells: impl Iterator<Item = (usize, &'a Cell)>, prefix: &str) -> String {
+    let mut text = String::new();
+    for (index, cell) in cells {
+        _ = writeln!(text, "{prefix}Cell {} ({})", index + 1, cell.cell_type.name());
+        if !cell.source.is_empty() {
+            _ = writeln!(text, "{}", cell.source);
+        }
+        text.push('\n');
+        if !cell.outputs.is_empty() {
+            let title = if cell.cell_type == CellType::Code { "Output" } else { "Attachments" };
+            _ = writeln!(text, "{prefix}{title}\n{}\n", cell.outputs.show(index));
+        }
+    }
+    text
+}
+
+/// Divides `text` at its headers.
+pub(super) fn sections(text: &str, prefix: &str) -> Result<Vec<Section>> {
+    let mut sections: Vec<Section> = Vec::new();
+    let mut end = 0;
+    for line in text.split_inclusive('\n') {
+        end += line.len();
+        if let Some(header) = header(line, prefix)? {
+            sections.push(Section { header, body: end..end });
+        } else if let Some(section) = sections.last_mut() {
+            section.body.end = end;
+        } else if !line.trim().is_empty() {
+            return Err(Error::unreadable(format!(
+                "The text must begin with a cell's header, such as `{prefix}Cell (code)`."
+            )));
+        }
+    }
+    Ok(sections)
+}
+
+/// The source in a cell's body, which is all but the blank line that sets it apart.
+pub(super) fn source(body: &str) -> &str {
+    let body = body.strip_suffix('\n').unwrap_or(body);
+    body.strip_suffix('\n').unwrap_or(body)
+}
+
+/// Fails for a line that is nearly a header, since taking it as source would merge two cells.
+fn header(line: &str, prefix: &str) -> Result<Option<Header>> {
+    let Some((before, title)) = line.split_once(prefix) else { return Ok(None) };
+    if !LANDMARKS.iter().any(|landmark| title.starts_with(landmark.trim_start_matches("%% "))) {
+        return Ok(None);
+    }
+    let header = match title.trim_end() {
+        _ if !before.is_empty() => None,
+        "Output" | "Attachments" => Some(Header::Output),
+        title => cell_header(title),
+    };
+    header.map(Some).ok_or_else(|| {
+        Error::unreadable(format!(
+            "`{}` is not a header. Write `{prefix}Cell (code)`, `(markdown)` or `(raw)` on a line \
+             of its own.",
+            wording::clip(line.trim_end(), 100)
+        ))
+    })
+}
+
+fn cell_header(title: &str) -> Option<Header> {
+    let (number, name) = title.strip_prefix("Cell")?.strip_suffix(')')?.split_once('(')?;
+    Some(Header::Cell { number: number.trim().parse().ok(), cell_type: CellType::named(name)? })
+}
