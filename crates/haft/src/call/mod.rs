@@ -12,6 +12,7 @@ pub(crate) mod path;
 mod schema;
 pub(crate) mod secrets;
 mod spec;
+pub(crate) mod spelling;
 mod task_plan;
 
 use serde_json::Value;

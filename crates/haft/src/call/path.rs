@@ -7,7 +7,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{Error, Result, wording};
+use super::spelling;
+use crate::{Error, Result};
 
 /// Linux's own limit on a path, in bytes.
 pub(crate) const MAX_LEN: usize = 4096;
@@ -119,10 +120,10 @@ pub(crate) fn show(cwd: &Path, path: &Path) -> String {
     let known = as_commands_know_it(path);
     let path = known.as_deref().unwrap_or(path);
     let short = below(cwd, path).unwrap_or(path);
-    match short.to_string_lossy() {
+    match spelling::shown(short.as_os_str()) {
         name if name.is_empty() => ".".to_owned(),
-        name if short.starts_with("~") => format!("./{}", wording::one_line(&name)),
-        name => wording::one_line(&name).into_owned(),
+        name if short.starts_with("~") => format!("./{name}"),
+        name => name.into_owned(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use super::{
     Access, Cause, Evaluator, Finding, Mode, Subject, Topic, Verdict,
     commands::{Line, decide_line},
+    lookalikes::respell,
     network::{decide_host, decide_publishing},
     requests::decide_request,
     rules::CompiledRules,
@@ -35,6 +36,30 @@ impl ResolvedEffect {
             _ => evaluator.resolve_on_the_machine(given),
         }?;
         Ok(ResolvedEffect::leading_to(effect, given.to_owned(), resolved))
+    }
+
+    /// Like [`new`](ResolvedEffect::new), where a name that does not exist stands for the one that
+    /// looks the same. A command's paths are its own to spell.
+    pub(crate) fn as_meant(evaluator: &Evaluator, effect: &Effect) -> Result<ResolvedEffect> {
+        if let Effect::Read { path: given, .. } | Effect::Write { path: given, .. } = effect
+            && let Some(meant) = respell(evaluator, given)?
+            && let Some((_, to)) = ResolvedEffect::new(evaluator, &effect.at(meant.clone()))?.route
+        {
+            let to = ResolvedPath { respelled: Some(meant), ..to };
+            return Ok(ResolvedEffect::leading_to(effect, given.clone(), to));
+        }
+        ResolvedEffect::new(evaluator, effect)
+    }
+
+    /// Whether it removes the very file that `later` names by another spelling. That is a rename
+    /// from one spelling to the other.
+    pub(crate) fn is_renamed_by(&self, later: &ResolvedEffect) -> bool {
+        let (Some((from, source)), Some((to, target))) = (&self.route, &later.route) else {
+            return false;
+        };
+        matches!(self.effect, Effect::Write { extent: Extent::Entry, .. })
+            && source.path == target.path
+            && from.file_name() != to.file_name()
     }
 
     pub(crate) fn leading_to(effect: &Effect, given: PathBuf, to: ResolvedPath) -> ResolvedEffect {

@@ -169,7 +169,7 @@ impl Evaluator {
 
     /// A link is a second name for its target, and a restriction on either name holds.
     fn by_both_names(&self, resolved: &ResolvedPath, access: Access) -> Ruling {
-        let ResolvedPath { path, alias, escaped, is_folder } = resolved;
+        let ResolvedPath { path, alias, escaped, is_folder, .. } = resolved;
         let by_target = self.ruling(path, *is_folder, *escaped, access);
         let Some(alias) = alias else { return by_target };
         let (verdict, cause) = self.real_path(alias, *is_folder, access);

@@ -9,6 +9,7 @@ mod evaluator;
 mod facts;
 mod finding;
 mod kept;
+mod lookalikes;
 pub(crate) mod machine;
 pub(crate) mod names;
 mod network;
@@ -37,6 +38,7 @@ pub(crate) use self::{
     facts::{Facts, GitFact, LocalFacts},
     finding::{Access, Cause, Finding, Question, Subject, remedy},
     kept::{Approvals, KeptRules},
+    lookalikes::respell,
     network::decide_connection,
     offering::is_always_denied,
     paths::WorkspacePaths,

@@ -5,7 +5,12 @@ use std::{path::Path, sync::Arc};
 use super::{call_state::CallState, guarded};
 use crate::{
     Effect, Effects, Error, Result,
-    call::{GitNeed, path::normalize, secrets::Mask},
+    call::{
+        GitNeed,
+        path::{normalize, show_given},
+        secrets::Mask,
+        spelling::escaped,
+    },
     net::Endpoint,
     policy::{
         Cause, Decision, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject,
@@ -99,7 +104,7 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
             }
             _ => {
                 let is_own_server = on_the_loopback(effect).and_then(|it| call.own_server(&it));
-                let effect = ResolvedEffect::new(&evaluator, effect)?;
+                let effect = resolve(call, &evaluator, effect, &resolved)?;
                 if !is_command {
                     mention_additions(call, &evaluator, &effect);
                 }
@@ -108,6 +113,26 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
         }
     }
     Ok(Declared { evaluator, effects: resolved, sandbox_gap })
+}
+
+/// Follows an effect's path, to a look-alike if need be. A write that a running tool requests, as
+/// `undo` does, has a real path, and must reach no other file.
+fn resolve(
+    call: &CallState,
+    evaluator: &Evaluator,
+    effect: &Effect,
+    earlier: &[ResolvedEffect],
+) -> Result<ResolvedEffect> {
+    let is_running = call.state.lock().files.is_some();
+    if is_running && effect.writes() {
+        return ResolvedEffect::new(evaluator, effect);
+    }
+    let meant = ResolvedEffect::as_meant(evaluator, effect)?;
+    let is_respelled = meant.route.as_ref().is_some_and(|(_, to)| to.respelled.is_some());
+    if is_respelled && earlier.iter().any(|earlier| earlier.is_renamed_by(&meant)) {
+        return ResolvedEffect::new(evaluator, effect);
+    }
+    Ok(meant)
 }
 
 /// File tools find each file that commands have added to a package store, but list only the user's.
@@ -219,6 +244,27 @@ impl Evaluation {
 
     pub(super) fn questions(&self) -> impl Iterator<Item = Question> {
         self.findings.iter().map(|finding| finding.question.clone())
+    }
+
+    /// Gives the real name of each file that the call spelled otherwise, since a command needs it.
+    pub(super) fn mention_real_names(&self, call: &CallState) {
+        for (given, to) in self.effects.iter().flat_map(|resolved| &resolved.route) {
+            let Some(meant) = &to.respelled else { continue };
+            let real = show_given(self.evaluator.cwd(), meant);
+            let given = show_given(self.evaluator.cwd(), given);
+            if given == real || given == escaped(&real) {
+                continue;
+            }
+            let note = if real.is_ascii() {
+                format!("The real name is `{real}`, in plain ASCII.")
+            } else {
+                format!("The real name is `{real}`, spelled `{}`.", escaped(&real))
+            };
+            let notes = &mut call.state.lock().notes;
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
     }
 
     pub(super) fn plain_effects(&self) -> Effects {

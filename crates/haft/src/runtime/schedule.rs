@@ -166,7 +166,7 @@ fn forecast(evaluator: &Evaluator, effect: &Effect) -> ResolvedEffect {
     let spelled = as_spelled(evaluator, effect);
     if spelled.effect.path().is_some_and(|path| is_on_disk(evaluator, path)) {
         // If it cannot be resolved, the call will fail in its own time.
-        return ResolvedEffect::new(evaluator, effect).unwrap_or(spelled);
+        return ResolvedEffect::as_meant(evaluator, effect).unwrap_or(spelled);
     }
     spelled
 }

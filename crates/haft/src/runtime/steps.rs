@@ -180,6 +180,7 @@ pub(super) async fn admit(
                 }
             }
         }
+        evaluation.mention_real_names(call);
         let files = call.files_under(evaluation.evaluator, grant);
         call.state.lock().files = Some(files);
         return Ok(Admission::Granted);

@@ -116,11 +116,13 @@ pub(crate) struct ResolvedPath {
     pub(crate) escaped: bool,
     /// Whether it is known to be a folder.
     pub(crate) is_folder: bool,
+    /// The path that was followed in place of the given one, which only looked like it.
+    pub(crate) respelled: Option<PathBuf>,
 }
 
 impl ResolvedPath {
     pub(crate) fn plain(path: PathBuf, is_folder: bool) -> ResolvedPath {
-        ResolvedPath { path, alias: None, escaped: false, is_folder }
+        ResolvedPath { path, alias: None, escaped: false, is_folder, respelled: None }
     }
 }
 
@@ -352,7 +354,8 @@ impl Mounts {
         let inside = self.find(&path).is_some_and(|mount| mount.zone == Zone::Workspace);
         let path = place(&path).unwrap_or(path);
         let alias = (links > 0).then(|| normalize(absolute));
-        Ok(ResolvedPath { path, alias, escaped: left_from_workspace && !inside, is_folder })
+        let escaped = left_from_workspace && !inside;
+        Ok(ResolvedPath { path, alias, escaped, is_folder, respelled: None })
     }
 
     /// Settles the usual path on another machine with one question, where a walk would ask one for

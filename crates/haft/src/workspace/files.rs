@@ -10,9 +10,9 @@ use super::{Caller, Grant, Seen, Survey};
 use crate::{
     Cancel, Effect, Error, ErrorKind, Extent, Limits, Result,
     call::secrets::Mask,
-    call::{budget, path},
+    call::{budget, path, spelling},
     journal::Loss,
-    policy::{Access, Cause, Evaluator, Finding, Mode, Question, Subject, Verdict},
+    policy::{Access, Cause, Evaluator, Finding, Mode, Question, Subject, Verdict, respell},
     store::{self, Entry, Kind, Metadata, Mounts, Reader, ResolvedPath},
     store::{DirCache, SavedOutput},
     wording,
@@ -117,16 +117,15 @@ impl Files {
     /// decided, whatever has happened to the links on the way since.
     pub(crate) fn locate(&self, given: &Path, follow: bool) -> Result<ResolvedPath> {
         self.cancel.check()?;
-        for granted in self.grant.effects.iter().rev() {
-            if let Some((spelling, resolved)) = &granted.route
-                && let Some((_, extent)) = granted.effect.files()
-                && spelling == given
-                && follow == (extent != Extent::Entry)
-            {
-                return Ok(resolved.clone());
-            }
-        }
-        self.evaluator.resolve(given, follow)
+        self.declared(given, follow).map_or_else(|| self.evaluator.resolve(given, follow), Ok)
+    }
+
+    fn declared(&self, given: &Path, follow: bool) -> Option<ResolvedPath> {
+        self.grant.effects.iter().rev().find_map(|granted| {
+            let (spelling, resolved) = granted.route.as_ref()?;
+            let (_, extent) = granted.effect.files()?;
+            (spelling == given && follow == (extent != Extent::Entry)).then(|| resolved.clone())
+        })
     }
 
     /// The real path of `given`, if the call may read it.
@@ -136,7 +135,14 @@ impl Files {
 
     /// The same, where a link at the end of the path is followed only if `follow`.
     pub(crate) fn readable_entry(&self, given: &Path, follow: bool) -> Result<PathBuf> {
-        let place = self.locate(given, follow)?;
+        self.cancel.check()?;
+        let place = match self.declared(given, follow) {
+            Some(place) => place,
+            None => {
+                let meant = respell(&self.evaluator, given)?;
+                self.evaluator.resolve(meant.as_deref().unwrap_or(given), follow)?
+            }
+        };
         if !self.grant.covers(&place.path, Access::Read) {
             return Err(self.undeclared(&place.path, Access::Read));
         }
@@ -231,7 +237,11 @@ impl Files {
         if error.kind() == ErrorKind::NotFound
             && let Some(similar) = self.similar(path)
         {
-            return error.with_hint(format_args!("Did you mean `{}`?", self.show(&similar)));
+            let mut name = self.show(&similar);
+            if spelling::fold(&name) == spelling::fold(&self.show(path)) {
+                name = spelling::escaped(&name);
+            }
+            return error.with_hint(format_args!("Did you mean `{name}`?"));
         }
         error
     }
