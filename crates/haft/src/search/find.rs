@@ -12,11 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     glob::Pattern,
+    glob_hints::{self, Miss},
     index::Index,
-    skipped::Skipped,
+    links::{self, Scope, Unfollowed},
+    skipped::{Reason, Skipped},
     sort_key::SortKey,
     visitor::{Visitor, WalkEntry},
-    walk::walk,
+    walk::{Purpose, walk},
 };
 use crate::{
     Error, Files, Result,
@@ -156,21 +158,37 @@ pub(crate) fn find(files: &Files, index: &Arc<Index>, query: &Find) -> Result<Fo
         limit,
         best: Vec::new(),
         total: 0,
+        links: Vec::new(),
         skipped: Skipped::default(),
     };
     let mut all = start();
-    for finder in walk(files, index, root, query.include_ignored, None, start)? {
+    for finder in walk(files, index, root, query.include_ignored, Purpose::Names, start)? {
         all.best.extend(finder.best);
         all.total += finder.total;
-        all.skipped.add(&finder.skipped);
+        all.links.extend(finder.links);
+        all.skipped.merge(finder.skipped);
     }
     all.prune();
+    links::report(files, all.links, &mut all.skipped);
+
+    let mut notes = all.skipped.notes(files, all.total > 0);
+    if all.total == 0 {
+        let miss = Miss {
+            root,
+            glob: &query.pattern,
+            ignore_case: query.ignore_case,
+            include_ignored: query.include_ignored,
+            case_argument: Some("ignore_case"),
+            chooses: None,
+        };
+        notes.extend(glob_hints::explain(files, index, &miss)?.unwrap_or_default());
+    }
 
     let cwd = files.evaluator.cwd();
     Ok(Found {
         paths: all.best.into_iter().map(|(_, key)| shorten(cwd, key.into_path())).collect(),
         total: all.total,
-        notes: all.skipped.notes(all.total > 0).collect(),
+        notes,
     })
 }
 
@@ -193,12 +211,13 @@ struct Finder<'a> {
     /// The candidates for the result. Without `by_time`, each has `None` for its time.
     best: Vec<(Reverse<Option<SystemTime>>, SortKey)>,
     total: usize,
+    links: Vec<Unfollowed>,
     skipped: Skipped,
 }
 
 impl Finder<'_> {
-    fn relative<'a>(&self, met: WalkEntry<'a>) -> &'a Path {
-        below(self.root, met.path).unwrap_or(met.path)
+    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        below(self.root, path).unwrap_or(path)
     }
 
     fn add(&mut self, path: &Path, modified: Option<SystemTime>) {
@@ -223,10 +242,30 @@ impl Finder<'_> {
     }
 }
 
+impl Scope for Finder<'_> {
+    fn root(&self) -> &Path {
+        self.root
+    }
+
+    fn has_file(&self, path: &Path) -> bool {
+        self.pattern.matches(self.relative(path), path.file_name().unwrap_or_default())
+    }
+
+    fn has_some_of(&self, folder: &Path) -> bool {
+        self.pattern.may_match_in(self.relative(folder))
+    }
+
+    fn has_all_of(&self, folder: &Path) -> bool {
+        self.pattern.covers(self.relative(folder))
+    }
+}
+
 impl Visitor for Finder<'_> {
     fn enter(&mut self, folder: WalkEntry<'_>) -> bool {
-        let relative = self.relative(folder);
-        self.skipped.folders += usize::from(self.pattern.matches(relative, folder.name));
+        let relative = self.relative(folder.path);
+        if self.total == 0 && self.pattern.matches(relative, folder.name) {
+            self.skipped.add(Reason::Folder, folder.path);
+        }
         self.pattern.may_match_in(relative) && self.skipped.admit(self.files, folder, true)
     }
 
@@ -235,7 +274,7 @@ impl Visitor for Finder<'_> {
     }
 
     fn take(&mut self, file: WalkEntry<'_>) -> bool {
-        let is_found = self.pattern.matches(self.relative(file), file.name)
+        let is_found = self.pattern.matches(self.relative(file.path), file.name)
             && self.skipped.admit(self.files, file, false);
         if is_found && !self.by_time {
             self.add(file.path, None);
@@ -250,15 +289,24 @@ impl Visitor for Finder<'_> {
     }
 
     fn ignored(&mut self, met: WalkEntry<'_>, is_folder: bool) {
-        let is_wanted = self.pattern.is_aimed_at(self.relative(met), met.name, is_folder);
-        self.skipped.ignored += usize::from(is_wanted);
+        let relative = self.relative(met.path);
+        if self.pattern.is_aimed_at(relative, met.name, is_folder) {
+            self.skipped.add(Reason::IgnoredByName, met.path);
+        } else if is_folder && self.pattern.may_match_in(relative) {
+            self.skipped.add(Reason::Ignored, met.path);
+        }
+    }
+
+    fn link(&mut self, path: &Path, target: &Path) {
+        let link = Unfollowed::new(self, path, target);
+        self.links.extend(link);
     }
 
     fn finish(&mut self) {
         self.prune();
     }
 
-    fn unreadable(&mut self) {
-        self.skipped.unreadable += 1;
+    fn unreadable(&mut self, folder: &Path, error: &Error) {
+        self.skipped.add(Reason::unreadable(error), folder);
     }
 }

@@ -13,7 +13,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{
     index::{Index, Prefilter, Query, Visibility},
-    visitor::{Visitor, WalkEntry},
+    visitor::{Visitor, WalkEntry, target_of},
 };
 use crate::{
     Cancel, Error, Extent, Files, Result,
@@ -34,6 +34,16 @@ const MAX_THREADS: usize = 64;
 /// The files that the index leaves are split into about this many jobs, of at least so many files.
 const PENDING_JOBS: usize = 64;
 const MIN_CHUNK: usize = 4;
+
+/// What a walk is for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Names,
+    /// Files that are known not to meet the prefilter may be passed over.
+    Content(&'a Prefilter),
+    /// A second look at the names, within one search. It is no sign that an index would pay.
+    Hints,
+}
 
 /// `ignores` is `None` throughout a walk that does not use ignore files.
 enum Job<'a> {
@@ -61,13 +71,12 @@ struct Work<'a> {
 }
 
 /// Visits every regular file below `root`, in no order, and gives back each thread's visitor.
-/// Files that are known not to meet `prefilter` may be passed over.
 pub(super) fn walk<V: Visitor>(
     files: &Files,
     index: &Arc<Index>,
     root: &Path,
     include_ignored: bool,
-    prefilter: Option<&Prefilter>,
+    purpose: Purpose<'_>,
     make: impl Fn() -> V + Sync,
 ) -> Result<Vec<V>> {
     require_tree(files, root)?;
@@ -82,7 +91,7 @@ pub(super) fn walk<V: Visitor>(
     let query = &Query {
         root,
         use_ignores: !include_ignored,
-        prefilter,
+        prefilter: if let Purpose::Content(prefilter) = purpose { Some(prefilter) } else { None },
         visibility,
         cancel: &files.cancel,
     };
@@ -111,7 +120,7 @@ pub(super) fn walk<V: Visitor>(
     let work = Mutex::new(Work { jobs, active: 0, files: 0 });
     let walk = Walk { mounts, cancel: query.cancel, work, changed: Condvar::new() };
     let visitors = run_on_threads(&walk, root, first, make);
-    if !is_indexed {
+    if !is_indexed && !matches!(purpose, Purpose::Hints) {
         index.walked(query, walk.work.lock().files, began.elapsed());
     }
     files.cancel.check()?;
@@ -207,7 +216,10 @@ impl<'a> Walk<'a> {
         visitor: &mut impl Visitor,
         found: &mut Vec<Job<'a>>,
     ) {
-        let Ok(entries) = self.mounts.list(&folder) else { return visitor.unreadable() };
+        let entries = match self.mounts.list(&folder) {
+            Ok(entries) => entries,
+            Err(error) => return visitor.unreadable(&folder, &error),
+        };
         let mount = self.mounts.find(&folder);
         let has = |name: &str| entries.iter().any(|entry| entry.name() == name);
         let ignores = ignores.map(|ignores| ignores.enter(self.mounts, &folder, has));
@@ -229,7 +241,15 @@ impl<'a> Walk<'a> {
                         found.push(Job::Folder { path, ignores: ignores.clone() });
                     }
                 }
-                Kind::Link | Kind::Other => {}
+                Kind::Link => {
+                    let path = folder.join(entry.name());
+                    if ignores.as_ref().is_some_and(|ignores| ignores.hide(&path, false)) {
+                        visitor.ignored(WalkEntry::new(&path, entry.name()), true);
+                    } else if let Some(target) = target_of(self.mounts, &path) {
+                        visitor.link(&path, &target);
+                    }
+                }
+                Kind::Other => {}
             }
         }
         // A folder that only leads to mounts has no files.

@@ -49,7 +49,8 @@ async fn nothing_leads_out_of_the_root() {
             .await
             .because(reason);
     }
-    assert_eq!(runtime.ok("grep", json!("outside")).await, "No matches.");
+    let found = runtime.ok("grep", json!("outside")).await;
+    assert!(found.starts_with("No matches.\n[Did not follow"), "{found}");
     assert_eq!(folder.snapshot(), before);
     assert_eq!(runtime.ok("read", json!(folder.path("in"))).await, "inside");
     assert_eq!(runtime.ok("read", json!("../w/in")).await, "inside");

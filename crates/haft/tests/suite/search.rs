@@ -12,7 +12,6 @@ async fn grep_gives_rows_in_path_order() {
     let folder = Folder::with(&[
         ("a.rs", "one\nfn go() {\n  two\n}\n"),
         ("a/b.py", "Two two\r\n--pre=x\r\n"),
-        ("bin", "two\0"),
         (".hidden", "a.b\naxb\n"),
     ]);
     let runtime = folder.runtime();
@@ -48,7 +47,6 @@ async fn grep_gives_rows_in_path_order() {
         (json!({"pattern": "a", "type": "rusty"}), InvalidArguments, "`rust`"),
         (json!({"pattern": "a", "glob": "["}), InvalidArguments, "glob"),
         (json!({"pattern": "a", "path": "nowhere"}), NotFound, "nowhere"),
-        (json!({"pattern": "two", "path": "bin"}), InvalidArguments, "binary"),
     ] {
         assert_has(runtime.fails(kind, "grep", arguments).await, message);
     }
@@ -152,11 +150,10 @@ async fn find_matches_sorts_and_then_cuts() {
 
 #[test]
 async fn an_empty_result_says_what_was_passed_over() {
-    let crashed = format!("hit\n{}\0", "x\n".repeat(100_000));
     let folder = Folder::with(&[
         (".ignore", "*.log"),
         ("a.log", "x"),
-        ("crashed", &crashed),
+        ("bin", "hit\0\0\0"),
         ("app/[id]/p", ""),
     ]);
     folder.put("latin", b"caf\xE9 noir");

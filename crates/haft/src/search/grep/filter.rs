@@ -8,7 +8,8 @@ use super::query::Grep;
 use crate::{
     Error, Result,
     call::path::below,
-    search::{glob::Pattern, visitor::WalkEntry},
+    convert,
+    search::{glob::Pattern, links::Scope, visitor::WalkEntry},
     wording,
 };
 
@@ -16,6 +17,8 @@ pub(super) struct Filter<'a> {
     root: &'a Path,
     cwd: &'a Path,
     glob: Option<Pattern>,
+    /// The text of the glob, unless it names what to leave out.
+    wanted_glob: String,
     /// Whether the glob names what to leave out.
     excludes: bool,
     types: Option<Types>,
@@ -23,7 +26,14 @@ pub(super) struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     pub(super) fn new(query: &Grep, root: &'a Path, cwd: &'a Path) -> Result<Filter<'a>> {
-        let mut filter = Filter { root, cwd, glob: None, excludes: false, types: None };
+        let mut filter = Filter {
+            root,
+            cwd,
+            glob: None,
+            wanted_glob: String::new(),
+            excludes: false,
+            types: None,
+        };
         if let Some(glob) = query.glob.as_deref().filter(|glob| !glob.is_empty()) {
             filter.excludes = glob.starts_with('!');
             let glob = glob.strip_prefix('!').unwrap_or(glob);
@@ -32,11 +42,34 @@ impl<'a> Filter<'a> {
             let is_list = list.contains(",*") && !glob.contains('{');
             let glob = if is_list { format!("{{{list}}}") } else { glob.to_owned() };
             filter.glob = Some(Pattern::new(&glob, root, false)?);
+            if !filter.excludes {
+                filter.wanted_glob = glob;
+            }
         }
         if let Some(name) = query.file_type.as_deref().filter(|name| !name.is_empty()) {
             filter.types = Some(types(name)?);
         }
         Ok(filter)
+    }
+
+    /// The arguments that it is made from, for a message.
+    pub(super) fn arguments(&self) -> Option<&'static str> {
+        match (&self.glob, &self.types) {
+            (Some(_), Some(_)) => Some("`glob` and `type` together"),
+            (Some(_), None) => Some("`glob`"),
+            (None, Some(_)) => Some("`type`"),
+            (None, None) => None,
+        }
+    }
+
+    pub(super) fn wanted_glob(&self) -> &str {
+        &self.wanted_glob
+    }
+
+    /// Whether it chooses files by their extension, and so means any document that it takes.
+    pub(super) fn is_by_kind(&self) -> bool {
+        let name = self.wanted_glob.rsplit('/').next().unwrap_or_default();
+        self.types.is_some() || name.rsplit_once('.').is_some_and(|(_, extension)| extension != "*")
     }
 
     pub(super) fn enters(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
@@ -75,6 +108,27 @@ impl<'a> Filter<'a> {
     }
 }
 
+impl Scope for Filter<'_> {
+    fn root(&self) -> &Path {
+        self.root
+    }
+
+    fn has_file(&self, path: &Path) -> bool {
+        self.takes(WalkEntry::new(path, path.file_name().unwrap_or_default()))
+    }
+
+    fn has_some_of(&self, folder: &Path) -> bool {
+        self.enters(WalkEntry::new(folder, folder.file_name().unwrap_or_default()))
+    }
+
+    fn has_all_of(&self, folder: &Path) -> bool {
+        match &self.glob {
+            Some(glob) if !self.excludes => self.spellings(folder).any(|path| glob.covers(path)),
+            _ => self.has_some_of(folder),
+        }
+    }
+}
+
 fn types(name: &str) -> Result<Types> {
     let mut builder = TypesBuilder::new();
     let known = builder.add_defaults().definitions();
@@ -82,9 +136,9 @@ fn types(name: &str) -> Result<Types> {
     let extension = format!("*.{wanted}");
     if !known.iter().any(|known| known.name() == wanted) {
         // An extension such as `rs` or `tsx` is as good as the name of a type.
-        if !known.iter().any(|known| known.globs().contains(&extension))
-            || builder.add(&wanted, &extension).is_err()
-        {
+        let is_extension = known.iter().any(|known| known.globs().contains(&extension))
+            || convert::Kind::by_name(extension.as_ref()).is_some();
+        if !is_extension || builder.add(&wanted, &extension).is_err() {
             let nearest = wording::nearest(&wanted, known.iter().map(|known| known.name()));
             let hint =
                 nearest.map_or(String::new(), |nearest| format!(" Did you mean `{nearest}`?"));

@@ -9,9 +9,19 @@ use serde_json::{Value, json};
 
 use super::{
     query::{Grep, OutputMode},
-    scan::{Compiled, Scanner},
+    scan::Compiled,
+    source::Source,
 };
-use crate::{Error, Files, Output, Result, search::skipped::Skipped, wording::count};
+use crate::{
+    Files, Output, Result,
+    convert::Converted,
+    search::{
+        documents::Content,
+        format::HEAD,
+        skipped::{Reason, Skipped},
+    },
+    wording::count,
+};
 
 /// How many bytes of a line a row shows, and how many of those come before the match.
 const WIDTH: usize = 400;
@@ -19,6 +29,7 @@ const LEAD: usize = 100;
 
 pub(super) struct Page<'a> {
     files: &'a Files,
+    query: &'a Grep,
     compiled: &'a Compiled,
     mode: OutputMode,
     offset: usize,
@@ -43,9 +54,10 @@ pub(super) struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub(super) fn new(query: &Grep, compiled: &'a Compiled, files: &'a Files) -> Page<'a> {
+    pub(super) fn new(query: &'a Grep, compiled: &'a Compiled, files: &'a Files) -> Page<'a> {
         Page {
             files,
+            query,
             compiled,
             mode: query.mode,
             offset: query.offset,
@@ -71,7 +83,7 @@ impl<'a> Page<'a> {
         let rows = if self.mode == OutputMode::Content { lines } else { 1 };
         if !self.full && before + rows > self.offset {
             match self.mode {
-                OutputMode::Content => result = self.read_rows(path, true).map(drop),
+                OutputMode::Content => result = self.read_again(path),
                 OutputMode::Count => self.row(format!("{}:{lines}\n", self.files.show(path))),
                 OutputMode::FilesWithMatches => self.row(self.files.show(path) + "\n"),
             }
@@ -81,45 +93,57 @@ impl<'a> Page<'a> {
         result
     }
 
-    /// Adds a file that was named by itself, in one pass.
-    pub(super) fn add_only_file(&mut self, path: &Path) -> Result<()> {
-        let mode = std::mem::replace(&mut self.mode, OutputMode::Content);
-        self.full = mode != OutputMode::Content;
-        if self.read_rows(path, false)? {
-            return Err(Error::invalid(
-                "this is a binary file. If it is UTF-16 text, pass `encoding`.",
-            ));
-        }
-        self.matching_files = self.total.min(1);
-        if mode != OutputMode::Content {
-            let lines = std::mem::take(&mut self.total);
-            self.mode = mode;
-            self.full = false;
-            self.matching_files = 0;
-            if lines > 0 {
-                self.add(path, lines)?;
-            }
-        }
-        Ok(())
+    fn read_again(&mut self, path: &Path) -> Result<()> {
+        let files = self.files;
+        let content = Content::by_name(path, files.mounts().open(path)?, &files.cancel)?;
+        let document = content.document.clone();
+        let mut buffer = vec![0; HEAD];
+        let source = &mut self.compiled.open(content, &mut buffer, &files.cancel)?;
+        self.read_rows(path, source, document.as_deref(), true)
     }
 
-    /// Searches a file for its rows, and says whether it turned out to be binary.
-    fn read_rows(&mut self, path: &Path, counted: bool) -> Result<bool> {
-        let files = self.files;
+    /// Adds a file that was named by itself, in one pass, and says how many lines match. Those
+    /// before an error are on the page too.
+    pub(super) fn add_only_file(
+        &mut self,
+        path: &Path,
+        source: &mut Source<'_>,
+        document: Option<&Converted>,
+    ) -> Result<usize> {
+        let has_lines = self.mode == OutputMode::Content;
+        self.full = !has_lines;
+        let result = self.read_rows(path, source, document, false);
+        let lines = self.total;
+        if has_lines {
+            self.matching_files = lines.min(1);
+        } else if lines > 0 {
+            self.total = 0;
+            self.full = false;
+            self.add(path, lines)?;
+        }
+        result.map(|()| lines)
+    }
+
+    fn read_rows(
+        &mut self,
+        path: &Path,
+        source: &mut Source<'_>,
+        document: Option<&Converted>,
+        counted: bool,
+    ) -> Result<()> {
         let compiled = self.compiled;
-        let name = files.show(path);
-        let file = files.mounts().open(path)?;
-        let mut rows = Rows {
+        let mut searcher = compiled.searcher_for_rows(self.query);
+        let name = self.files.show(path);
+        let rows = Rows {
             page: self,
             name,
+            document,
             counted,
             before: Vec::new(),
             last: None,
             open: false,
-            binary: false,
         };
-        Scanner::new(compiled, true).search(file, &files.cancel, &mut rows)?;
-        Ok(rows.binary)
+        Ok(source.search(&mut searcher, &compiled.matcher, rows)?)
     }
 
     fn has_room(&self, bytes: usize, lines: usize) -> bool {
@@ -155,6 +179,7 @@ impl<'a> Page<'a> {
             data["matches"] = self.matches.into();
         }
         let text = match (total, shown) {
+            (0, _) if skipped.has(&Reason::BinaryMatch) => "No matching lines of text.".to_owned(),
             (0, _) => "No matches.".to_owned(),
             (_, 0) => format!("`offset` is past the last row: the search found {found}."),
             _ => self.text,
@@ -173,7 +198,7 @@ impl<'a> Page<'a> {
             output = output
                 .with_note("Some lines are not valid UTF-8. Pass `encoding`, such as \"latin1\".");
         }
-        output.with_notes(skipped.notes(total > 0))
+        output.with_notes(skipped.notes(self.files, total > 0))
     }
 }
 
@@ -181,6 +206,7 @@ impl<'a> Page<'a> {
 struct Rows<'p, 'a> {
     page: &'p mut Page<'a>,
     name: String,
+    document: Option<&'p Converted>,
     /// Whether the total is known, so that the search can stop once the page is full.
     counted: bool,
     /// Context that is shown only if the match after it is.
@@ -189,7 +215,6 @@ struct Rows<'p, 'a> {
     last: Option<u64>,
     /// Whether the latest match was shown, so that the context after it is too.
     open: bool,
-    binary: bool,
 }
 
 impl Rows<'_, '_> {
@@ -244,12 +269,17 @@ impl Sink for Rows<'_, '_> {
                 }
                 text.extend(before.into_iter().map(|(_, line)| line));
                 let excerpt = self.excerpt(line);
-                text += &self.format(number, ':', &excerpt);
+                let mut data = json!({"path": self.name, "line": number, "text": excerpt});
+                match self.document.and_then(|document| document.place_of_line(number)) {
+                    Some(place) => {
+                        text += &self.format(number, ':', &format!("[{place}] {excerpt}"));
+                        data["place"] = place.into();
+                    }
+                    None => text += &self.format(number, ':', &excerpt),
+                }
                 self.page.row(text);
                 if self.page.shown > shown {
-                    self.page
-                        .matches
-                        .push(json!({"path": self.name, "line": number, "text": excerpt}));
+                    self.page.matches.push(data);
                 }
                 self.last = Some(number);
             }
@@ -276,10 +306,5 @@ impl Sink for Rows<'_, '_> {
             self.before.push((number, self.format(number, '-', &excerpt)));
         }
         Ok(true)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.binary = true;
-        Ok(false)
     }
 }

@@ -1,36 +1,37 @@
 //! Running ripgrep's searcher over one file.
 
-use std::io::{self, Read};
+use std::io;
 
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, Sink, SinkMatch};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use grep_regex::RegexMatcher;
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 
-use super::query::{Grep, OutputMode};
+use super::{
+    guesses::Guesses,
+    pattern::Syntax,
+    query::{Grep, OutputMode},
+    rewrite::reaches_past_ascii,
+    source::{Decoding, Source},
+};
 use crate::{
     Cancel, Error, Limits, Result,
     search::{
-        index::Prefilter,
-        skipped::Skipped,
-        text::{encoding_named, terminator},
+        documents::Content, format::unmarked_utf16, index::Prefilter, skipped::Reason,
+        text::encoding_named,
     },
-    store::Reader,
-    wording::clip,
 };
 
-/// ripgrep's own buffer. A file that fits is searched in one piece.
-const BUFFER: usize = 64 << 10;
-
-/// The longest pattern, in bytes.
-const MAX_PATTERN: usize = 100_000;
+/// How the searcher's error starts when a line is over its limit. It has no kind of its own.
+const OVER_THE_LIMIT: &str = "configured allocation limit";
 
 /// What to search for, and how.
 pub(super) struct Compiled {
     pub(super) matcher: RegexMatcher,
+    pub(super) guesses: Guesses,
     pub(super) prefilter: Prefilter,
     searcher: SearcherBuilder,
-    before_context: usize,
-    after_context: usize,
-    /// Whether the pattern could miss text only because a file has another encoding.
+    decoding: Decoding,
+    /// Whether the pattern spells out text that each encoding has other bytes for.
     needs_utf8: bool,
     /// Whether one match is all that is wanted of a file.
     first_only: bool,
@@ -38,94 +39,64 @@ pub(super) struct Compiled {
 
 impl Compiled {
     pub(super) fn new(query: &Grep, limits: &Limits) -> Result<Compiled> {
-        if query.pattern.len() > MAX_PATTERN {
-            return Err(Error::limit(format!(
-                "A pattern can be {MAX_PATTERN} bytes long at most. Split the search."
-            )));
-        }
-        let mut regex = RegexMatcherBuilder::new();
-        regex
-            .case_insensitive(query.ignore_case)
-            .multi_line(true)
-            .dot_matches_new_line(query.multiline);
-        let mut pattern = query.pattern.clone();
-        // Lines end the same in every file, unless the pattern is about that very difference.
-        let any_ending = !(pattern.contains('\r') || (!query.literal && pattern.contains("\\r")));
-        regex.crlf(any_ending).line_terminator((!query.multiline).then_some(b'\n'));
-        if query.literal {
-            pattern = regex::escape(&pattern);
-        }
-        if query.multiline && any_ending {
-            pattern = either_ending(&pattern);
-        }
-        let matcher = regex.build(&pattern).map_err(|error| {
-            let advice = match error.kind() {
-                grep_regex::ErrorKind::NotAllowed(_) => "To match across lines, pass `multiline`.",
-                _ => "To search for it as plain text, pass `literal`.",
-            };
-            Error::invalid(format!(
-                "The pattern is not valid: {}\n{advice}",
-                clip(&error.to_string(), 1000)
-            ))
-        })?;
-
-        let mut searcher = SearcherBuilder::new();
-        searcher.multi_line(query.multiline).heap_limit(Some(limits.file_bytes));
-        searcher.binary_detection(BinaryDetection::quit(0));
+        let syntax = Syntax::of(query);
+        let (parsed, matcher) = syntax.compile(query)?;
         let encoding = encoding_named(query.encoding.as_deref())?;
-        if encoding != encoding_rs::UTF_8 {
-            let encoding = Encoding::new(encoding.name())
-                .map_err(|error| Error::invalid(error.to_string()))?;
-            searcher.encoding(Some(encoding));
-        }
+        let checks_utf8 = reaches_past_ascii(&parsed);
+        let needs_utf8 = encoding == UTF_8 && !query.pattern.is_ascii();
+        let guesses = Guesses::new(query, syntax, parsed);
 
-        let needs_utf8 = query.encoding.is_none() && !query.pattern.is_ascii();
-
-        let mut parser = regex_syntax::ParserBuilder::new();
-        let parsed = parser.utf8(false).case_insensitive(query.ignore_case).build().parse(&pattern);
-        // The index knows files by their bytes, which another encoding turns into other text.
-        let parsed = parsed.ok().filter(|_| encoding == encoding_rs::UTF_8);
-        let matches = parsed.map_or(Prefilter::ALWAYS, |parsed| Prefilter::for_pattern(&parsed));
         // A note tells of the files that are too large or not UTF-8, so those must be met too.
         let mut choices = vec![Prefilter::Size(limits.file_bytes as u64)];
         if needs_utf8 {
             choices.push(Prefilter::NotUtf8);
         }
-        choices.push(matches);
+        choices.extend(guesses.prefilters());
+        // The index knows files by their bytes, which another encoding turns into other text.
+        let prefilter = if encoding == UTF_8 { Prefilter::Any(choices) } else { Prefilter::ALWAYS };
+
+        let mut searcher = SearcherBuilder::new();
+        searcher.multi_line(query.multiline).heap_limit(Some(limits.file_bytes));
+        searcher.bom_sniffing(false).line_number(false);
         Ok(Compiled {
             matcher,
-            prefilter: Prefilter::Any(choices),
+            guesses,
+            prefilter,
             searcher,
-            before_context: query.before_context,
-            after_context: query.after_context,
+            decoding: Decoding { encoding, cr_ends_lines: syntax.any_ending, checks_utf8 },
             needs_utf8,
             first_only: query.mode == OutputMode::FilesWithMatches,
         })
     }
+
+    /// Line numbers and context cost time, so only this searcher has them.
+    pub(super) fn searcher_for_rows(&self, query: &Grep) -> Searcher {
+        let mut builder = self.searcher.clone();
+        builder.before_context(query.before_context).after_context(query.after_context);
+        builder.line_number(true).build()
+    }
+
+    pub(super) fn open<'a>(
+        &self,
+        content: Content,
+        buffer: &'a mut [u8],
+        cancel: &'a Cancel,
+    ) -> Result<Source<'a>> {
+        let mut decoding = self.decoding;
+        if content.document.is_some() {
+            decoding.encoding = UTF_8;
+        }
+        Source::open(content.reader, buffer, decoding, cancel)
+    }
 }
 
-/// Lets each line feed that a pattern spells out, other than in a class, stand for CRLF too.
-fn either_ending(pattern: &str) -> String {
-    let mut wider = String::new();
-    let mut classes = 0usize;
-    let mut chars = pattern.chars();
-    while let Some(c) = chars.next() {
-        let escaped = if c == '\\' { chars.next() } else { None };
-        match (c, escaped) {
-            ('\n', _) | (_, Some('n')) if classes == 0 => {
-                wider += r"(?:\r?\n)";
-                continue;
-            }
-            ('[', _) => classes += 1,
-            (']', _) => classes = classes.saturating_sub(1),
-            _ => {}
-        }
-        wider.push(c);
-        if let Some(escaped) = escaped {
-            wider.push(escaped);
-        }
+/// Why a search of a file ended early.
+pub(super) fn reason_for(error: &Error) -> Reason {
+    if error.message().contains(OVER_THE_LIMIT) {
+        Reason::TooLong
+    } else {
+        Reason::unreadable(error)
     }
-    wider
 }
 
 /// One thread's searcher.
@@ -134,114 +105,88 @@ pub(super) struct Scanner<'a> {
     /// A clone has scratch space of its own, which threads would otherwise contend for.
     matcher: RegexMatcher,
     searcher: Searcher,
-    buffer: Vec<u8>,
 }
 
 impl<'a> Scanner<'a> {
-    /// Line numbers and context cost time, so only a scanner `for_rows` has them.
-    pub(super) fn new(compiled: &'a Compiled, for_rows: bool) -> Scanner<'a> {
-        let mut builder = compiled.searcher.clone();
-        builder.line_number(for_rows);
-        if for_rows {
-            builder.before_context(compiled.before_context).after_context(compiled.after_context);
-        }
-        let searcher = builder.build();
-        Scanner { compiled, matcher: compiled.matcher.clone(), searcher, buffer: vec![0; BUFFER] }
+    pub(super) fn new(compiled: &'a Compiled) -> Scanner<'a> {
+        Scanner { compiled, matcher: compiled.matcher.clone(), searcher: compiled.searcher.build() }
     }
 
-    pub(super) fn search(
-        &mut self,
-        mut file: Reader,
-        cancel: &Cancel,
-        sink: impl Sink<Error = io::Error>,
-    ) -> Result<()> {
-        let size = file.metadata().size();
-        let mut filled = 0;
-        // Knowing the size saves the read that would only find the end.
-        while filled < BUFFER && (size == 0 || (filled as u64) < size) {
-            match file.read(&mut self.buffer[filled..])? {
-                0 => break,
-                more => filled += more,
-            }
-        }
-        let head = &mut self.buffer[..filled];
-        let has_cr_endings = terminator(head) == b'\r' && !head.contains(&0);
-        if has_cr_endings {
-            to_line_feeds(head);
-        }
-        match filled {
-            BUFFER => self.searcher.search_reader(
-                &self.matcher,
-                head.chain(Tail { file, has_cr_endings, cancel }),
-                sink,
-            )?,
-            _ => self.searcher.search_slice(&self.matcher, head, sink)?,
-        }
-        Ok(())
+    /// Adds the number of matching lines to `lines`. Those before an error count too.
+    pub(super) fn count(&mut self, source: &mut Source<'_>, lines: &mut usize) -> io::Result<()> {
+        let count = Count { lines, first_only: self.compiled.first_only };
+        source.search(&mut self.searcher, &self.matcher, count)
     }
 
-    /// The number of matching lines. A binary file has none.
-    pub(super) fn count(
+    pub(super) fn finds(
         &mut self,
-        file: Reader,
-        cancel: &Cancel,
-        skipped: &mut Skipped,
-    ) -> Result<usize> {
-        let size = file.metadata().size().min(BUFFER as u64) as usize;
-        let mut count = Count { lines: 0, first_only: self.compiled.first_only, binary: false };
-        self.search(file, cancel, &mut count)?;
-        let head = &self.buffer[..size];
-        let invalid = || {
-            str::from_utf8(head).is_err_and(|error| error.error_len().is_some())
-                && !head.contains(&0)
+        source: &mut Source<'_>,
+        matcher: &RegexMatcher,
+    ) -> io::Result<bool> {
+        let mut lines = 0;
+        source.search(
+            &mut self.searcher,
+            matcher,
+            Count { lines: &mut lines, first_only: true },
+        )?;
+        Ok(lines > 0)
+    }
+
+    /// Searches a binary file, which gives no rows. Says what there is to tell of it.
+    pub(super) fn binary(&mut self, source: &mut Source<'_>) -> io::Result<Option<Reason>> {
+        if source.encoding().is_ascii_compatible()
+            && let Some(encoding) = unmarked_utf16(source.head)
+            && self.count_as(source, encoding) > 0
+        {
+            return Ok(Some(Reason::MatchesAs(encoding.name())));
+        }
+        let matcher = &self.compiled.matcher;
+        Ok(self.finds(source, matcher)?.then_some(Reason::BinaryMatch))
+    }
+
+    /// Why text that has just been searched may have more matches than `lines`, if it may.
+    pub(super) fn doubt(&mut self, source: &mut Source<'_>, lines: usize) -> Option<Reason> {
+        if self.compiled.first_only && lines > 0 {
+            return None;
+        }
+        if source.is_marked() {
+            let is_mixed = source.encoding() == UTF_8 && !source.is_utf8();
+            return (is_mixed && self.compiled.needs_utf8).then_some(Reason::Mixed);
+        }
+        let other = match source.encoding() {
+            // The commonest by far, and it stands in for the others where `.` has to match a byte.
+            own if own == UTF_8 => (!source.is_utf8()).then_some(WINDOWS_1252)?,
+            own if !own.is_ascii_compatible() => UTF_8,
+            _ => (self.compiled.decoding.checks_utf8 && source.is_utf8()).then_some(UTF_8)?,
         };
-        skipped.not_utf8 += usize::from(self.compiled.needs_utf8 && count.lines == 0 && invalid());
-        skipped.binary += usize::from(count.binary && count.lines > 0);
-        Ok(if count.binary { 0 } else { count.lines })
-    }
-}
-
-fn to_line_feeds(bytes: &mut [u8]) {
-    for byte in bytes.iter_mut().filter(|byte| **byte == b'\r') {
-        *byte = b'\n';
-    }
-}
-
-/// What follows the first buffer of a file.
-struct Tail<'a> {
-    file: Reader,
-    /// Whether its lines end in CR alone.
-    has_cr_endings: bool,
-    cancel: &'a Cancel,
-}
-
-impl Read for Tail<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.cancel.check().map_err(io::Error::other)?;
-        let length = self.file.read(buffer)?;
-        if self.has_cr_endings {
-            to_line_feeds(&mut buffer[..length]);
+        if self.count_as(source, other) > lines {
+            return Some(Reason::MatchesAs(other.name()));
         }
-        Ok(length)
+        self.compiled.needs_utf8.then_some(Reason::NotUtf8)
+    }
+
+    /// The number of matching lines in another encoding, as far as the file can be read in that.
+    fn count_as(&mut self, source: &mut Source<'_>, encoding: &'static Encoding) -> usize {
+        let mut lines = 0;
+        let own = source.encoding();
+        if source.read_as(encoding).is_ok() && !source.is_binary {
+            _ = self.count(source, &mut lines);
+        }
+        _ = source.read_as(own);
+        lines
     }
 }
 
-struct Count {
-    binary: bool,
-    lines: usize,
+struct Count<'a> {
+    lines: &'a mut usize,
     first_only: bool,
 }
 
-impl Sink for Count {
+impl Sink for Count<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, searcher: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        self.lines += if searcher.multi_line() { found.lines().count() } else { 1 };
+        *self.lines += if searcher.multi_line() { found.lines().count() } else { 1 };
         Ok(!self.first_only)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.binary = true;
-        Ok(false)
     }
 }

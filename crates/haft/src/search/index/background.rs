@@ -13,6 +13,7 @@ use super::{
     signature::Signature,
     tree::{FileState, Folder, Node, Tree},
 };
+use crate::search::documents::{Content, Packaging};
 
 /// Against a thread that has a call to run, this one gets a seventh of a core. With much less, a
 /// stream of slow searches would keep it from ever making them fast.
@@ -115,10 +116,15 @@ impl IndexJob {
     /// A file's signature and the low half of its inode's number. With `None`, for any reason, the file
     /// is searched every time.
     fn sign(&self, path: &Path, buffer: &mut Vec<u8>) -> Option<(Signature, u32)> {
+        // A search tells of these by name, so it has to meet them, and it does not open them.
+        if matches!(Packaging::of(path), Packaging::Document | Packaging::Archive) {
+            return None;
+        }
         let file = self.index.mounts.open(path).ok()?;
         // A write through another of its names would go unheard.
         let stamp = file.metadata().stamp.filter(|stamp| stamp.links == 1)?;
-        Some((Signature::of(file, buffer).ok()??, stamp.inode as u32))
+        let content = Content::by_name(path, file, &self.index.closed).ok()?;
+        Some((Signature::of(content.reader, buffer).ok()??, stamp.inode as u32))
     }
 
     /// Stores a signature, unless its file has changed since it was claimed.

@@ -2,7 +2,7 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::signature::{fold, hashes};
+use super::signature::{Hashes, fold};
 
 /// The most spellings of one part of a pattern that are followed.
 const MAX_LITERALS: usize = 16;
@@ -13,7 +13,9 @@ pub(crate) enum Prefilter {
     Ngrams(Vec<u32>),
     All(Vec<Prefilter>),
     Any(Vec<Prefilter>),
+    /// It is text, and not in UTF-8.
     NotUtf8,
+    Binary,
     /// It has this many bytes or more.
     Size(u64),
 }
@@ -24,6 +26,16 @@ impl Prefilter {
 
     pub(crate) fn for_pattern(pattern: &Hir) -> Prefilter {
         Literals::of(pattern).into()
+    }
+
+    fn for_text(text: &[u8]) -> Prefilter {
+        let Hashes { printable, others } = Hashes::of(text);
+        if others.is_empty() {
+            return Prefilter::Ngrams(printable);
+        }
+        // A binary file has no bits for the others, and another encoding has other bytes for them.
+        let others = vec![Prefilter::Ngrams(others), Prefilter::Binary, Prefilter::NotUtf8];
+        Prefilter::All(vec![Prefilter::Ngrams(printable), Prefilter::Any(others)])
     }
 }
 
@@ -39,7 +51,7 @@ impl From<Literals> for Prefilter {
     fn from(known: Literals) -> Prefilter {
         match known {
             Literals::Exact(texts) => {
-                Prefilter::Any(texts.iter().map(|text| Prefilter::Ngrams(hashes(text))).collect())
+                Prefilter::Any(texts.iter().map(|text| Prefilter::for_text(text)).collect())
             }
             Literals::Inexact(prefilter) => prefilter,
         }

@@ -103,6 +103,7 @@ impl<V: Visitor, F: FnMut(SlotSet) -> bool> IndexWalk<'_, V, F> {
                     self.pending.folders.push((met.path.to_owned(), folder.ignores.clone()));
                 }
                 Node::Ignored { is_folder } => self.visitor.ignored(met, *is_folder),
+                Node::Link(target) => self.visitor.link(met.path, target),
                 _ => {}
             }
             self.path.truncate(length);

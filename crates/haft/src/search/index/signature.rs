@@ -5,7 +5,13 @@
 
 use std::io::{self, Read};
 
-use crate::store::Reader;
+use encoding_rs::{Encoding, UTF_8};
+use haft_extract::is_binary;
+
+use crate::{
+    search::format::{HEAD, MAX_BINARY, Utf8Check, is_utf32, unmarked_utf16},
+    store::Reader,
+};
 
 /// The lengths of the runs, or n-grams. The short ones let short words narrow a search. Any large source file
 /// has nearly all of those, and the long ones tell such files apart.
@@ -21,14 +27,14 @@ const SPARSENESS: usize = 3;
 /// A file that is larger is most often a log, and changes faster than it could be signed.
 const MAX_BYTES: u64 = 64 << 20;
 
-/// How much of a file the searcher looks at to decide that it is binary.
-const HEAD: u64 = 64 << 10;
-
 pub(super) struct Signature {
     words: Vec<u64>,
     /// The file's size, in bytes.
     pub(super) size: u64,
-    pub(super) is_utf8: bool,
+    /// If so, it has only the runs that are printable ASCII. The rest would fill it.
+    pub(super) is_binary: bool,
+    /// Whether it is text, and not in UTF-8.
+    pub(super) is_not_utf8: bool,
 }
 
 impl Signature {
@@ -37,40 +43,64 @@ impl Signature {
         let size = file.metadata().size();
         let mut read = |buffer: &mut Vec<u8>| {
             buffer.clear();
-            file.by_ref().take(HEAD).read_to_end(buffer)
+            file.by_ref().take(HEAD as u64).read_to_end(buffer)
         };
         read(buffer)?;
-        let binary = memchr::memchr(0, buffer);
-        let is_utf16 = matches!(buffer[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-        if is_utf16 || (size > MAX_BYTES && binary.is_none()) {
+        let is_binary = is_binary(buffer);
+        let is_wide = is_utf32(buffer)
+            || Encoding::for_bom(buffer).is_some_and(|(encoding, _)| encoding != UTF_8)
+            || (is_binary && unmarked_utf16(buffer).is_some());
+        if is_wide || size > if is_binary { MAX_BINARY } else { MAX_BYTES } {
             return Ok(None);
         }
-        let is_utf8 = !str::from_utf8(buffer).is_err_and(|error| error.error_len().is_some());
-        let length = binary.unwrap_or(size as usize);
-        let bits =
-            (length * NGRAMS.len() * SPARSENESS).next_power_of_two().clamp(SHORTEST, LONGEST);
-        let mut signature = Signature { words: vec![0; bits / 64], size, is_utf8 };
+        let bits = size as usize * NGRAMS.len() * SPARSENESS;
+        let words = vec![0; bits.next_power_of_two().clamp(SHORTEST, LONGEST) / 64];
+        let mut signature = Signature { words, size, is_binary, is_not_utf8: false };
 
-        let mut window =
-            signature.add(Window::default(), &buffer[..binary.unwrap_or(buffer.len())]);
-        while binary.is_none() && buffer.len() as u64 == HEAD {
+        let mut window = Window::default();
+        let mut check = Utf8Check::default();
+        loop {
+            check.add(buffer);
+            window = if is_binary {
+                signature.add_printable(window, buffer)
+            } else {
+                signature.add(window, buffer)
+            };
+            if buffer.len() < HEAD {
+                break;
+            }
             read(buffer)?;
-            window = signature.add(window, buffer);
         }
+        signature.is_not_utf8 = !is_binary && !check.is_valid();
         signature.shrink();
         Ok(Some(signature))
     }
 
     fn add(&mut self, mut window: Window, text: &[u8]) -> Window {
-        let mask = self.len() - 1;
         for &byte in text {
             window.push(byte);
             for run in NGRAMS {
-                let bit = window.hash(run) as usize & mask;
-                self.words[bit / 64] |= 1 << (bit % 64);
+                self.set(window.hash(run));
             }
         }
         window
+    }
+
+    fn add_printable(&mut self, mut window: Window, data: &[u8]) -> Window {
+        for &byte in data {
+            window.push(byte);
+            for run in NGRAMS {
+                if window.is_printable(run) {
+                    self.set(window.hash(run));
+                }
+            }
+        }
+        window
+    }
+
+    fn set(&mut self, hash: u32) {
+        let bit = hash as usize & (self.len() - 1);
+        self.words[bit / 64] |= 1 << (bit % 64);
     }
 
     /// Lays one half over the other for as long as the result is sparse enough.
@@ -104,16 +134,31 @@ impl Signature {
     }
 }
 
-/// The hashes of the runs in `text`. A file that holds it has the bit of each, modulo its length.
-pub(super) fn hashes(text: &[u8]) -> Vec<u32> {
-    let mut window = Window::default();
-    let mut hashes = Vec::new();
-    for (index, &byte) in text.iter().enumerate() {
-        window.push(byte);
+/// The hashes of the runs in a text. A file that holds it has the bit of each, modulo its length.
+#[derive(Default)]
+pub(super) struct Hashes {
+    /// Of the runs that are printable ASCII, which are the same in most encodings.
+    pub(super) printable: Vec<u32>,
+    pub(super) others: Vec<u32>,
+}
+
+impl Hashes {
+    pub(super) fn of(text: &[u8]) -> Hashes {
+        let mut window = Window::default();
+        let mut hashes = Hashes::default();
+        for (index, &byte) in text.iter().enumerate() {
+            window.push(byte);
+            for run in NGRAMS.into_iter().filter(|&run| run <= index + 1) {
+                let kind = if window.is_printable(run) {
+                    &mut hashes.printable
+                } else {
+                    &mut hashes.others
+                };
+                kind.push(window.hash(run));
+            }
+        }
         hashes
-            .extend(NGRAMS.into_iter().filter(|&run| run <= index + 1).map(|run| window.hash(run)));
     }
-    hashes
 }
 
 /// Makes bytes the same that a search may take for the same: letters in either case, and the two
@@ -147,6 +192,10 @@ const HASH_BITS: u32 = 24;
 impl Window {
     fn push(&mut self, byte: u8) {
         self.bytes = self.bytes << 8 | u64::from(fold(byte));
+    }
+
+    fn is_printable(self, run: usize) -> bool {
+        self.bytes.to_le_bytes()[..run].iter().all(|byte| matches!(byte, b' '..=b'~'))
     }
 
     fn hash(self, run: usize) -> u32 {

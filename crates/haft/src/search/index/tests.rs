@@ -120,7 +120,12 @@ impl Pair {
     }
 }
 
-const WORDS: [&str; 14] = [
+const WORDS: [&str; 19] = [
+    "Müller",
+    "Mu\u{308}ller",
+    "MÜLLER",
+    "한글",
+    "\u{1112}\u{1161}\u{11AB}글",
     "alpha",
     "Alpha",
     "BETA",
@@ -145,7 +150,7 @@ fn content(random: &mut Rng) -> Vec<u8> {
     let ending = pick(random, &["\n", "\n", "\r\n", "\r"]);
     let word = |random: &mut Rng| [pick(random, &WORDS), pick(random, &[" ", "", ending])].concat();
     let text: String = (0..random.usize(..6)).map(|_| word(random)).collect();
-    match random.u8(..16) {
+    match random.u8(..24) {
         0 => "\u{FEFF}"
             .encode_utf16()
             .chain(text.encode_utf16())
@@ -157,6 +162,15 @@ fn content(random: &mut Rng) -> Vec<u8> {
         // The words lie across the end of the first buffer, or beyond a NUL in the second.
         4 => ["-------\n".repeat(8191), text].concat().into(),
         5 => ["-------\n".repeat(8200), "\0\n".into(), text].concat().into(),
+        6 => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        7 => encoding_rs::WINDOWS_1252.encode(&text).0.into(),
+        8 => [b"\0\x01\x02\x03", text.as_bytes()].concat(),
+        9 => [&b"\0\x01\x02\n".repeat(16_383), text.as_bytes()].concat(),
+        10 => ["-------\n".repeat(8200).as_bytes(), b"M\xFCller"].concat(),
+        11 => {
+            let cell = json!({"cell_type": "markdown", "metadata": {}, "source": text});
+            json!({"cells": [cell], "metadata": {}, "nbformat": 4}).to_string().into()
+        }
         _ => text.into(),
     }
 }
@@ -178,6 +192,12 @@ fn pattern(random: &mut Rng, depth: usize) -> String {
                 "[a-c]",
                 "[lL]pha",
                 r"(?-u:\xE9)",
+                "M.ller",
+                r"M\xFCller",
+                r"absent\|alpha",
+                "x_1(y)",
+                "/beta/i",
+                "al*ha",
             ];
             pick(random, &odd).into()
         }
@@ -195,7 +215,7 @@ fn place(random: &mut Rng, root: &Path) -> PathBuf {
 
 /// Many of these fail, and change nothing.
 fn change(random: &mut Rng, root: &Path) -> std::io::Result<()> {
-    let names = ["1.rs", "2.rs", "3.txt", "4", "a", ".env", "x.pem"];
+    let names = ["1.rs", "2.rs", "3.txt", "4", "a", ".env", "x.pem", "5.ipynb", "6.docx", "7.gz"];
     let file = |random: &mut Rng| place(random, root).join(pick(random, &names));
     let folder = |random: &mut Rng| place(random, root).join(pick(random, &["a", "b", "c"]));
     match random.u8(..22) {
@@ -206,6 +226,7 @@ fn change(random: &mut Rng, root: &Path) -> std::io::Result<()> {
         15 => fs::rename(folder(random), folder(random)),
         16 => fs::remove_file(file(random)),
         17 => fs::remove_dir_all(folder(random).join("b")),
+        18 if random.bool() => symlink(folder(random), file(random)),
         18 => symlink(file(random), file(random)),
         19 => fs::set_permissions(
             file(random),
@@ -222,7 +243,10 @@ fn change(random: &mut Rng, root: &Path) -> std::io::Result<()> {
 
 fn search(random: &mut Rng) -> (&'static str, Value) {
     let path = pick(random, &[".", ".", ".", "a", "b/c"]);
-    let glob = pick(random, &["*", "*.rs", "a/**", "b", "**/c/*.{rs,txt}", "*e*"]);
+    let glob = pick(
+        random,
+        &["*", "*.rs", "a/**", "b", "**/c/*.{rs,txt}", "*e*", "c/*.rs", "*.RS", "*.docx"],
+    );
     match random.u8(..10) {
         0 => ("ls", json!({"path": path, "depth": 3})),
         1 => {
@@ -289,6 +313,29 @@ async fn random_searches_of_a_changing_tree_are_the_same_with_the_index() {
         pair.sh("chmod -R u+rwx .");
     }
     assert!(signed > 10_000 && matched > 400, "{signed} signatures, {matched} matches");
+}
+
+#[tokio::test]
+async fn an_empty_search_of_many_files_gives_the_same_advice_with_the_index() {
+    let pair = Pair::new();
+    for file in 0..700 {
+        pair.put(&format!("d{}/f{file}", file % 7), "nothing here\n");
+    }
+    for file in ["d0/x", "d3/x", "d6/x"] {
+        pair.put(file, "Needle a[0] Ärger\n");
+    }
+    pair.put("d2/latin", b"M\xFCller");
+    pair.index().await;
+    for (pattern, advice) in [
+        ("needle", "`ignore_case`, there is a match in `d0/x`"),
+        ("ärger", "`ignore_case`, there is a match in `d0/x`"),
+        ("a[0]", "`literal`, there is a match in `d0/x`"),
+        ("M.ller", "`d2/latin`"),
+    ] {
+        let text = pair.grep(pattern).await;
+        assert!(text.contains(advice), "{text}");
+    }
+    assert_eq!(pair.grep("absent").await, "No matches.");
 }
 
 #[tokio::test]
@@ -361,7 +408,11 @@ async fn ignore_files_that_the_kernel_does_not_watch_are_followed() {
     for (file, rule, left) in [
         (".git/info/exclude", "a", "b sub/deep/c"),
         ("../.ignore", "b", "sub/deep/c"),
-        ("rules/own", "c", "No matches."),
+        (
+            "rules/own",
+            "c",
+            "No matches. [Skipped `a`, `b` and `sub/deep/c`, which ignore files leave out: pass `include_ignored`.]",
+        ),
         (".gitignore", "!a", "a"),
     ] {
         pair.put(file, rule);

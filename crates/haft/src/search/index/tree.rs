@@ -15,6 +15,7 @@ use super::{
 use crate::{
     call::path::below,
     git::{Ignores, Sources},
+    search::visitor::target_of,
     store::{
         DirCache, Kind, Mounts, Zone,
         dir_cache::{DirCacheGuard, Item, Tick},
@@ -78,11 +79,13 @@ pub(super) struct Child {
 pub(super) enum Node {
     #[default]
     Undecided,
-    /// A link, a pipe, `.git` or saved output, which no search looks at.
+    /// A pipe, `.git` or saved output, which no search looks at.
     Skipped,
     Ignored {
         is_folder: bool,
     },
+    /// With its target, boxed to keep every node small.
+    Link(Box<PathBuf>),
     File(FileState),
     Folder(Box<Folder>),
     /// A folder that has to be walked: it is another mount, cannot be watched, or does not fit.
@@ -202,8 +205,9 @@ impl Folder {
         let mut path = path.to_owned();
         for (Item { entry, .. }, child) in self.items.iter().zip(&mut self.children) {
             path.push(entry.name());
-            child.is_readable = !matches!(child.node, Node::Skipped | Node::Ignored { .. })
-                && (visibility.is_readable)(&path, entry.kind() == Kind::Folder);
+            child.is_readable =
+                !matches!(child.node, Node::Skipped | Node::Ignored { .. } | Node::Link(_))
+                    && (visibility.is_readable)(&path, entry.kind() == Kind::Folder);
             path.pop();
         }
         self.policy_key = Some(visibility.policy_key);
@@ -346,11 +350,13 @@ impl Refresh<'_> {
         let kind = item.entry.kind();
         let mount = || self.mounts.find(path).filter(|mount| mount.path == path);
         let decided = match (kind, &*node) {
-            (Kind::Link | Kind::Other, _) => Node::Skipped,
+            (Kind::Other, _) => Node::Skipped,
             _ if item.entry.name() == ".git" => Node::Skipped,
             _ if ignores.hide(path, kind == Kind::Folder) => {
-                Node::Ignored { is_folder: kind == Kind::Folder }
+                Node::Ignored { is_folder: kind != Kind::File }
             }
+            (Kind::Link, _) => target_of(self.mounts, path)
+                .map_or(Node::Skipped, |target| Node::Link(target.into())),
             (_, Node::File(_) | Node::Folder(_)) => return,
             (Kind::File, _) => {
                 if let Some(linked) = &mut self.linked {

@@ -56,7 +56,8 @@ impl Tool for Grep {
 
     fn spec(&self) -> Spec {
         let description = "Searches the contents of files, and returns `path:line:text` rows in path \
-                           order. It skips `.git`, binary files and what `.gitignore` lists.";
+                           order. It skips `.git` and what `.gitignore` lists. A PDF or Office file is \
+                           searched if `path` or `glob` names it.";
         super::reading_spec::<Args>("grep", description)
             .with_guidance(
                 "Start wide with output_mode=files_with_matches, then narrow with path or glob.",

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::folder_or_cwd;
 use crate::{
     Cx, Effects, Files, Output, Result, Spec, Tool,
-    search::skipped::Skipped,
+    call::spelling::shown,
+    search::skipped::{Reason, Skipped},
     store::{Kind, Metadata},
-    wording::{one_line, size},
+    wording::size,
 };
 
 pub(super) struct Ls;
@@ -82,7 +83,10 @@ fn list(args: &Args, files: &Files) -> Result<Output> {
     let stopped =
         full.then(|| format!("Stopped at {most} entries. List a smaller folder, or less deep."));
     let data = json!({"exists": true, "entries": rows});
-    Ok(Output::text(text).with_data(data).with_notes(stopped).with_notes(skipped.notes(true)))
+    Ok(Output::text(text)
+        .with_data(data)
+        .with_notes(stopped)
+        .with_notes(skipped.notes(files, true)))
 }
 
 struct Listing<'a> {
@@ -110,7 +114,7 @@ impl Listing<'_> {
             if self.full {
                 break;
             }
-            let name = format!("{prefix}{}", one_line(&entry.name().to_string_lossy()));
+            let name = format!("{prefix}{}", shown(entry.name()));
             let found = match (entry.kind(), entry.metadata()) {
                 (Kind::Folder, _) => Ok(Some(Metadata::new(Kind::Folder, 0))),
                 (_, Some(listed)) => Ok(Some(listed)),
@@ -126,7 +130,9 @@ impl Listing<'_> {
             if entry.kind() == Kind::Folder && depth > 1 && entry.name() != ".git" {
                 let listed = self.folder(&path, &(name + "/"), depth - 1);
                 self.files.cancel.check()?;
-                self.skipped.unreadable += usize::from(listed.is_err());
+                if let Err(error) = listed {
+                    self.skipped.add(Reason::unreadable(&error), &path);
+                }
             }
         }
         Ok(())
@@ -136,7 +142,7 @@ impl Listing<'_> {
 impl Row {
     fn new(name: String, found: &Metadata) -> Row {
         let size = if found.kind() == Kind::File { found.size() } else { 0 };
-        let target = found.target().map(|target| one_line(&target.to_string_lossy()).into_owned());
+        let target = found.target().map(|target| shown(target.as_os_str()).into_owned());
         Row { name, kind: found.kind(), size: Some(size), target }
     }
 
