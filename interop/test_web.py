@@ -147,17 +147,18 @@ def test_searx_tells_no_match_from_failure(call, searx):
     assert "`!!`" in search("!!g rust")["error"]["message"]
 
 
-def test_https_needs_a_trusted_certificate_for_the_name(call, tmp_path):
-    def certificate(name):
-        files = tmp_path / f"{name}.crt", tmp_path / f"{name}.key"
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-        command += f" -subj /CN={name} -addext subjectAltName=DNS:localhost"
-        command += " -addext basicConstraints=critical,CA:FALSE"
-        output = ["-out", files[0], "-keyout", files[1]]
-        subprocess.run(command.split() + output, check=True, capture_output=True)
-        return files
+def certificate(folder, name):
+    files = folder / f"{name}.crt", folder / f"{name}.key"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
+    command += f" -subj /CN={name} -addext subjectAltName=DNS:localhost"
+    command += " -addext basicConstraints=critical,CA:FALSE"
+    output = ["-out", files[0], "-keyout", files[1]]
+    subprocess.run(command.split() + output, check=True, capture_output=True)
+    return files
 
-    own, other = certificate("own"), certificate("other")
+
+def test_https_needs_a_trusted_certificate_for_the_name(call, tmp_path):
+    own, other = certificate(tmp_path, "own"), certificate(tmp_path, "other")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(*own)
     with engine(tls) as port:
@@ -169,3 +170,29 @@ def test_https_needs_a_trusted_certificate_for_the_name(call, tmp_path):
         assert fetch("localhost", own)["text"] == '{"hits": []}'
         assert "certificate" in fetch("localhost", other)["error"]["message"]
         assert "certificate" in fetch("127.0.0.1", own)["error"]["message"]
+
+
+HTTP2_ONLY = """
+const { readFileSync } = require("fs");
+const [cert, key] = process.argv.slice(1).map((file) => readFileSync(file));
+const server = require("http2").createSecureServer({ cert, key }, (request, reply) => {
+  if (!request.headers.cookie) {
+    return reply.writeHead(302, { location: "/", "set-cookie": "seen=1" }).end();
+  }
+  reply.writeHead(200, { "content-encoding": "br", "content-security-policy": "a".repeat(30000) });
+  reply.end(require("zlib").brotliCompressSync(`HTTP/${request.httpVersion} `.repeat(9000)));
+});
+server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)));
+"""
+
+
+def test_a_site_that_speaks_only_http2_is_read(call, tmp_path):
+    files = certificate(tmp_path, "own")
+    with subprocess.Popen(["node", "-e", HTTP2_ONLY, *files], stdout=subprocess.PIPE) as server:
+        try:
+            port = int(server.stdout.readline())
+            url, rule = f"https://localhost:{port}/", f"net(localhost:{port})"
+            page = call("fetch", {"url": url}, "--allow", rule, SSL_CERT_FILE=str(files[0]))
+        finally:
+            server.kill()
+    assert page["data"]["content"] == "HTTP/2.0 " * 9000

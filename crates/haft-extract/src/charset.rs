@@ -29,7 +29,7 @@ pub(crate) fn decode_to_page(body: &[u8], content_type: Option<&str>) -> Page {
     if damaged {
         notes.push(format!("Some bytes are not valid {}, and are shown as \u{fffd}.", used.name()));
     }
-    Page { title: None, content: text.into_owned(), notes }
+    Page { content: text.into_owned(), notes, ..Page::default() }
 }
 
 fn embedded(body: &[u8], content_type: Option<&str>) -> Option<&'static Encoding> {

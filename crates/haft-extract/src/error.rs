@@ -2,14 +2,18 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a body gave no text, as a program would tell the causes apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// It is binary, damaged or locked.
     Unreadable,
+    /// It has no such part as was asked for.
+    Invalid,
     /// A size, depth or count is past its limit.
     Limit,
     /// The caller asked to stop.
@@ -17,7 +21,7 @@ pub enum ErrorKind {
 }
 
 /// A body that gave no text.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Error {
     /// The cause.
     pub kind: ErrorKind,
@@ -32,6 +36,10 @@ impl Error {
 
     pub(crate) fn unreadable(message: impl Into<String>) -> Error {
         Error::new(ErrorKind::Unreadable, message)
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::Invalid, message)
     }
 
     pub(crate) fn limit(message: impl Into<String>) -> Error {

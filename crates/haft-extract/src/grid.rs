@@ -1,29 +1,50 @@
 //! Writes rows of cells as a Markdown table.
 
+use std::iter;
+
 /// The table, with no line feed after it. The first row is its header, and short rows are filled.
 pub(crate) fn markdown<S: AsRef<str>>(rows: &[Vec<S>]) -> String {
-    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let mut table = String::new();
-    for (index, row) in rows.iter().enumerate() {
-        push_row(&mut table, row.iter().map(S::as_ref), width);
-        if index == 0 {
-            push_row(&mut table, std::iter::repeat_n("---", width), width);
-        }
+    let mut table = Writer::new(rows.iter().map(Vec::len).max().unwrap_or(0));
+    for row in rows {
+        table.push_row(row.iter().map(S::as_ref));
     }
-    table.pop();
-    table
+    table.finish()
 }
 
-fn push_row<'a>(table: &mut String, cells: impl Iterator<Item = &'a str>, width: usize) {
-    for cell in cells.chain(std::iter::repeat("")).take(width) {
-        table.push_str("| ");
-        for (index, line) in cell.trim().lines().enumerate() {
-            if index > 0 {
-                table.push_str("<br>");
-            }
-            table.push_str(&line.replace('|', "\\|"));
-        }
-        table.push(' ');
+/// Writes what [`markdown`] does, a row at a time.
+pub(crate) struct Writer {
+    width: usize,
+    text: String,
+}
+
+impl Writer {
+    pub(crate) fn new(width: usize) -> Writer {
+        Writer { width, text: String::new() }
     }
-    table.push_str("|\n");
+
+    pub(crate) fn push_row<'a>(&mut self, cells: impl Iterator<Item = &'a str>) {
+        let is_header = self.text.is_empty();
+        for cell in cells.chain(iter::repeat("")).take(self.width) {
+            self.text.push_str("| ");
+            for character in cell.trim().chars() {
+                match character {
+                    '\n' => self.text.push_str("<br>"),
+                    '\r' => {}
+                    '|' => self.text.push_str("\\|"),
+                    _ => self.text.push(character),
+                }
+            }
+            self.text.push(' ');
+        }
+        self.text.push_str("|\n");
+        if is_header {
+            self.text.push_str(&"| --- ".repeat(self.width));
+            self.text.push_str("|\n");
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> String {
+        self.text.pop();
+        self.text
+    }
 }

@@ -30,11 +30,11 @@ pub(crate) fn read(
     let base = dom.base.as_ref().and_then(|base| url.join(base).ok());
     let base = base.as_ref().filter(|base| is_web(base)).unwrap_or(url);
     let selection = if full_page { Selection::all(&dom) } else { select::main_content(&dom, url) };
-    let content = render(&dom, &selection, base, format, cancel)?;
+    let (content, landmarks) = render(&dom, &selection, base, format, cancel)?;
     let notes = selection.note.into_iter().chain(why_empty(&dom, &content, base)).collect();
     let heading = || (0..dom.len()).find(|&id| dom[id].name() == "h1").map(|id| dom.text(id));
     let title = dom.title.clone().filter(|title| !title.trim().is_empty()).or_else(heading);
-    Ok(Page { title: title.as_deref().and_then(tidy_title), content, notes })
+    Ok(Page { title: title.as_deref().and_then(tidy_title), content, notes, landmarks })
 }
 
 /// Whether `url` can be fetched. Every link repeats the base, so its length matters too.

@@ -1,4 +1,4 @@
-//! Turns a downloaded body into text.
+//! Turns web pages and documents into text, and scales pictures.
 //!
 //! For HTML, `parse` builds a `dom`, `stats` measures and `labels` its parts, `locate` finds the
 //! heart of the page, `select` decides how much around it to keep, and `render` writes that out.
@@ -7,6 +7,8 @@
 
 #![warn(unnameable_types, unreachable_pub)]
 
+mod anchors;
+mod binary;
 mod cancel;
 mod charset;
 mod code;
@@ -16,17 +18,19 @@ mod dom;
 mod error;
 mod grid;
 mod html;
+pub mod image;
 mod labels;
 mod links;
 mod locate;
 mod math;
 mod media;
+pub mod notebook;
 pub mod office;
 mod page;
 mod parse;
-#[cfg(target_os = "linux")]
 pub mod pdf;
 mod render;
+pub mod sections;
 mod select;
 mod stats;
 mod supplement;
@@ -41,19 +45,16 @@ use url::Url;
 
 use crate::{cancel::Cancel, media::Media};
 pub use crate::{
+    binary::is_binary,
     charset::decode,
     document::{Document, Part, Unit},
     error::{Error, ErrorKind, Result},
     page::{Format, Page},
 };
 
-/// What a body turned out to be.
-#[derive(Debug)]
-pub enum Body {
-    /// A web page or a text, which has been read.
-    Page(Page),
-    /// A PDF, which is not safe to parse in this process. The `pdf` module reads it in another.
-    Pdf,
+/// Whether `body` is a web page.
+pub fn is_html(body: &[u8], content_type: Option<&str>) -> bool {
+    Media::of(body, content_type) == Media::Html
 }
 
 /// Reads `body`, which came from `url`. Of a web page it keeps only the main content, unless
@@ -67,19 +68,18 @@ pub fn read(
     format: Format,
     full_page: bool,
     is_cancelled: &dyn Fn() -> bool,
-) -> Result<Body> {
+) -> Result<Page> {
     match Media::of(body, content_type) {
         Media::Html if format != Format::Raw => {
             let source = charset::decode_to_page(body, content_type);
             let markup = xhtml::as_html(&source.content, content_type);
             let mut page = html::read(&markup, url, format, full_page, Cancel::new(is_cancelled))?;
             page.notes.extend(source.notes);
-            Ok(Body::Page(page))
+            Ok(page)
         }
-        Media::Html | Media::Text => Ok(Body::Page(charset::decode_to_page(body, content_type))),
-        Media::Pdf => Ok(Body::Pdf),
+        Media::Html | Media::Text => Ok(charset::decode_to_page(body, content_type)),
         Media::Binary(name) => Err(Error::unreadable(format!(
-            "The response is {} ({}), which is not text. Only web pages, PDFs and text can be read.",
+            "The response is {} ({}), which is not text. To keep it as a file, pass `save_to`.",
             wording::clip(&name, 100),
             wording::size(body.len()),
         ))),

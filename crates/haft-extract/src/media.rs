@@ -10,7 +10,6 @@ const SAMPLE: usize = 1024;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Media {
     Html,
-    Pdf,
     Text,
     /// Anything else, with the best name that there is for it.
     Binary(String),
@@ -18,14 +17,11 @@ pub(crate) enum Media {
 
 impl Media {
     /// Goes by the declared type where it is specific, and otherwise by the first bytes: servers
-    /// send source code under all sorts of types, and PDFs too.
+    /// send source code under all sorts of types.
     pub(crate) fn of(body: &[u8], content_type: Option<&str>) -> Media {
         let sample = &body[..body.len().min(SAMPLE)];
         let name = content_type::essence(content_type);
-        if sample.trim_ascii_start().starts_with(b"%PDF-") {
-            return Media::Pdf;
-        }
-        if is_binary(sample, content_type) && !name.ends_with("pdf") {
+        if is_binary(sample, content_type) {
             return Media::Binary(if name.is_empty() { "binary data".into() } else { name });
         }
         match name.split_once('/').unwrap_or_default() {
@@ -36,7 +32,6 @@ impl Media {
             {
                 Media::Html
             }
-            ("application", "pdf" | "x-pdf") => Media::Pdf,
             // SVG is text, and many servers take TypeScript for an MPEG stream.
             ("image", "svg+xml") | ("video", "mp2t") => Media::Text,
             ("audio", playlist) if playlist.ends_with("mpegurl") => Media::Text,

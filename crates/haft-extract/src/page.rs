@@ -3,6 +3,8 @@
 use haft_wording as wording;
 use serde::Deserialize;
 
+use crate::sections::Landmarks;
+
 /// How a web page is written out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
@@ -38,6 +40,8 @@ pub struct Page {
     pub content: String,
     /// Whole sentences for the model about what is missing or in doubt.
     pub notes: Vec<String>,
+    /// Its headings and anchors.
+    pub landmarks: Landmarks,
 }
 
 /// The longest title, in characters.

@@ -9,6 +9,7 @@ use haft_wording as wording;
 use url::Url;
 
 use crate::{
+    anchors,
     cancel::Cancel,
     code::{backticks, language, on_one_line, span, verbatim},
     dom::{Dom, Id},
@@ -16,6 +17,7 @@ use crate::{
     links::{address, is_permalink, leads_nowhere},
     math,
     page::Format,
+    sections::Landmarks,
     select::Selection,
     table::{self, Grid},
     writer::{EMPTY_LINE, NEW_LINE, Writer},
@@ -30,17 +32,29 @@ pub(crate) fn render(
     base: &Url,
     format: Format,
     cancel: Cancel<'_>,
-) -> Result<String> {
+) -> Result<(String, Landmarks)> {
     let markdown = format == Format::Markdown;
     let dropped = &selection.dropped;
     let out = Writer::default();
-    let mut renderer = Renderer { dom, dropped, base, markdown, cancel, out, lists: 0, row: 0 };
+    let mut renderer = Renderer {
+        dom,
+        dropped,
+        base,
+        markdown,
+        cancel,
+        out,
+        lists: 0,
+        row: 0,
+        starts: Vec::new(),
+    };
     // Plain text has no way to set a headline apart, and the title already gives it.
     if markdown && let Some(headline) = selection.headline {
         renderer.element(headline)?;
     }
     renderer.element(selection.root)?;
-    Ok(renderer.out.finish())
+    let text = renderer.out.finish();
+    let landmarks = anchors::landmarks(dom, selection, &text, &renderer.starts);
+    Ok((text, landmarks))
 }
 
 struct Renderer<'a> {
@@ -54,6 +68,8 @@ struct Renderer<'a> {
     lists: usize,
     /// How much has been written for the cells of the current row, which is not yet in `out`.
     row: usize,
+    /// The elements so far, each with how long `out` was when it began. None is inside a cell.
+    starts: Vec<(Id, usize)>,
 }
 
 impl Renderer<'_> {
@@ -86,6 +102,7 @@ impl Renderer<'_> {
 
     fn element(&mut self, id: Id) -> Result<()> {
         let node = &self.dom[id];
+        self.starts.push((id, self.out.len()));
         let gap = match node.name() {
             "li" | "dd" | "tr" | "td" | "th" => NEW_LINE,
             "ul" | "ol" | "div" if self.lists > 0 => NEW_LINE,
@@ -195,6 +212,7 @@ impl Renderer<'_> {
                 Some(number) if dom[child].name() == "li" && !self.dropped[child] => {
                     let bullet = format!("{number}. ");
                     *number += 1;
+                    self.starts.push((child, self.out.len()));
                     self.out.gap(NEW_LINE);
                     self.indented(child, &bullet, &" ".repeat(bullet.len()))?;
                 }
@@ -212,6 +230,9 @@ impl Renderer<'_> {
         // Markdown fills up short rows, but cuts off any that is longer than the first.
         let mut header = grid.iter().map(Vec::len).max();
         for row in grid {
+            if let Some(&cell) = row.iter().flatten().next() {
+                self.starts.push((self.dom[cell].parent, self.out.len()));
+            }
             let mut cells: Vec<_> = row.iter().map(|&id| self.cell(id)).collect::<Result<_>>()?;
             self.row = 0;
             if cells.iter().all(String::is_empty) {
@@ -234,8 +255,10 @@ impl Renderer<'_> {
         let Some(id) = id else { return Ok(String::new()) };
         self.check()?;
         let page = mem::take(&mut self.out);
+        let outside = self.starts.len();
         self.out.set_single_line(true);
         self.children(id)?;
+        self.starts.truncate(outside);
         let text = mem::replace(&mut self.out, page).finish();
         let text = if text.is_empty() { table::symbols(self.dom, id, self.dropped) } else { text };
         self.row += text.len();

@@ -58,9 +58,10 @@ macro_rules! opaque {
 pub mod agent;
 mod backend;
 mod call;
-
+mod child;
 #[cfg(feature = "config")]
 mod config;
+mod convert;
 pub mod dialect;
 pub mod exec;
 #[cfg(all(any(test, fuzzing), target_os = "linux", feature = "data", feature = "guest"))]

@@ -5,15 +5,12 @@ mod content;
 mod limits;
 mod markup;
 
-use crate::{Body, Format, Page, Result, read};
+use crate::{Format, Page, Result, read};
 
 const URL: &str = "https://example.com/docs/page.html";
 
 fn page(body: &[u8], content_type: Option<&str>, format: Format, full_page: bool) -> Result<Page> {
-    match read(body, content_type, &URL.parse().unwrap(), format, full_page, &|| false)? {
-        Body::Page(page) => Ok(page),
-        Body::Pdf => panic!("the body was taken for a PDF"),
-    }
+    read(body, content_type, &URL.parse().unwrap(), format, full_page, &|| false)
 }
 
 fn body(body: &[u8], content_type: Option<&str>) -> Result<Page> {

@@ -75,6 +75,7 @@ section! {
     #[cfg(feature = "web")] {
         search: Option<super::web::Search> => super::web::add_search,
         http: Vec<super::web::Http> => super::web::add_http,
+        user_agent: Option<String> => Builder::user_agent,
     }
     #[cfg(feature = "skills")] {
         skills: Vec<PathBuf> => Builder::skills,

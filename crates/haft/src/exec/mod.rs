@@ -31,8 +31,6 @@ mod path_scan;
 mod reach;
 mod refusals;
 pub(crate) mod report;
-#[cfg(all(target_os = "linux", any(feature = "commands", feature = "web")))]
-pub(crate) mod role;
 pub(crate) mod running;
 mod settings;
 #[allow(dead_code, reason = "for programs")]

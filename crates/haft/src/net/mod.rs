@@ -15,6 +15,8 @@ pub(crate) mod upstream;
 
 pub(crate) use self::endpoint::{Endpoint, Range, split_authority};
 #[cfg(feature = "web")]
-pub(crate) use self::http::{Browsing, Credentials, Fetched, PageKey, Purpose, Route, parse_url};
+pub(crate) use self::http::{
+    Browsing, Cookies, Credentials, Fetched, Origin, PageKey, Purpose, Route, parse_url,
+};
 #[cfg(feature = "web")]
 pub use self::http::{Method, Request, Response};

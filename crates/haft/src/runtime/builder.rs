@@ -82,6 +82,7 @@ pub struct Builder {
     approver: Option<Arc<dyn AnyApprover>>,
     listeners: Vec<Box<dyn Listener>>,
     secrets: Vec<(String, String)>,
+    user_agent: Option<String>,
     pub(super) storage: Storage,
     pub(super) parks_asks: bool,
     pub(crate) discovery: Option<Discovery>,
@@ -253,6 +254,12 @@ impl Builder {
         self
     }
 
+    /// Sets the `User-Agent` of the tools' requests, in place of haft's own.
+    pub fn user_agent(mut self, name: impl Into<String>) -> Builder {
+        self.user_agent = Some(name.into());
+        self
+    }
+
     /// Sets what runs commands. On Linux that is the sandbox by default.
     pub fn executor(mut self, executor: impl Executor) -> Builder {
         self.executor = Some(Arc::new(executor));
@@ -317,6 +324,9 @@ impl Builder {
     /// middle of a change there, it first finishes that change or takes it back.
     pub fn build(mut self) -> Result<Runtime> {
         self.limits.check()?;
+        if self.user_agent.as_ref().is_some_and(|name| name.contains(char::is_control)) {
+            return Err(Error::invalid("`user_agent` holds a line break or a control character."));
+        }
         let limits = Arc::new(self.limits.clone());
         let mask = Arc::new(Mask::new(&self.secrets)?);
         let mut make_backend: MakeBackend = Box::new(|local| Arc::new(local));
@@ -415,6 +425,7 @@ impl Builder {
             approver: self.approver,
             listeners: self.listeners,
             mask,
+            user_agent: self.user_agent,
             callers: Default::default(),
             queue: Arc::new(Queue::new(Order::Arrival)),
             slots: Arc::new(Semaphore::new(limits.concurrent_calls.min(Semaphore::MAX_PERMITS))),

@@ -110,6 +110,8 @@ pub(super) struct State {
     pub(super) own_servers: Vec<(Endpoint, OwnServer)>,
     /// To be added to the result.
     pub(super) notes: Vec<String>,
+    /// Whether its text starts with a head, which ends at an empty line and is not saved with the rest.
+    pub(super) has_head: bool,
     /// Whether a reviewer has stopped the whole run.
     pub(super) is_stopped: bool,
     /// Whether it has its outcome.

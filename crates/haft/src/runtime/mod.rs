@@ -137,6 +137,8 @@ struct Shared {
     parks_asks: bool,
     listeners: Vec<Box<dyn Listener>>,
     mask: Arc<Mask>,
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    user_agent: Option<String>,
     survey: Arc<Survey>,
 
     callers: Mutex<HashMap<Arc<str>, Arc<CallerState>>>,

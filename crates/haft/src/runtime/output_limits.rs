@@ -4,7 +4,8 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::call_state::{CallState, on_a_thread};
 use crate::{
-    Limits, Output, Result,
+    Content, Limits, Output, Result,
+    convert::image,
     wording::{clip, count, size},
 };
 
@@ -25,6 +26,7 @@ pub(super) async fn bound(call: &CallState, mut result: Result<Output>) -> Resul
             for part in &mut output.content {
                 part.edit_text(|text| mask.text(text));
             }
+            Box::pin(fit_images(call, output)).await;
             let limit = call.limits().media_bytes;
             for part in output.content.extract_if(.., |part| part.bytes().len() > limit) {
                 output.notes.push(format!(
@@ -46,6 +48,28 @@ pub(super) async fn bound(call: &CallState, mut result: Result<Output>) -> Resul
         }
     }
     result
+}
+
+/// Gives each picture its true type and a size that providers accept, or else leaves it out.
+async fn fit_images(call: &CallState, output: &mut Output) {
+    for part in std::mem::take(&mut output.content) {
+        let bytes = match part {
+            Content::Image { bytes, .. } if image::mime_type(&bytes).is_some() => bytes,
+            other => {
+                output.content.push(other);
+                continue;
+            }
+        };
+        let limits = call.limits().clone();
+        let cancel = call.cancel.clone();
+        match call.work(move || image::fit(bytes, None, &limits, &cancel)).await {
+            Ok(image::Fitted { mime_type, bytes, note, .. }) => {
+                output.content.push(Content::Image { mime_type, bytes });
+                output.notes.extend(note);
+            }
+            Err(error) => output.notes.push(format!("An image was left out. {}", error.message())),
+        }
+    }
 }
 
 /// An error has its notes at the end of its message, where a cut would take them first.
@@ -78,17 +102,24 @@ async fn bound_text(call: &CallState, output: &mut Output) {
     }
     let room = limits.output_bytes - Output::size_of_notes(&output.notes);
     if cut(&output.text, room, limits.output_lines) < output.text.len() {
-        let whole = Arc::new(std::mem::take(&mut output.text));
+        let mut body = std::mem::take(&mut output.text);
+        let head_end = body.find("\n\n").filter(|_| call.state.lock().has_head);
+        let head_end =
+            head_end.filter(|&end| cut(&body[..end], room / 2, limits.output_lines / 2 + 1) == end);
+        let head: String = body.drain(..head_end.map_or(0, |end| end + 2)).collect();
+        let whole = Arc::new(body);
         let saved = save(call, whole.clone()).await;
         let note = |end| announce(&whole, end, &saved, limits);
-        let end = cut(&whole, room.saturating_sub(note(0).len() + NOTE_SLACK), limits.output_lines);
-        output.text = whole[..end].to_owned();
+        let room = room.saturating_sub(head.len() + note(0).len() + NOTE_SLACK);
+        let end =
+            cut(&whole, room, limits.output_lines.saturating_sub(head.lines().count()).max(1));
+        output.text = head + &whole[..end];
         output.notes.insert(0, note(end));
     }
     output.fold_notes();
 }
 
-async fn save(call: &CallState, text: Arc<String>) -> Result<PathBuf> {
+pub(super) async fn save(call: &CallState, text: Arc<String>) -> Result<PathBuf> {
     let saved = call.shared().saved.clone();
     let folder = call.caller.files.saved.clone();
     let quota = call.limits().saved_bytes;
@@ -127,5 +158,9 @@ fn announce(whole: &str, end: usize, saved: &Result<PathBuf>, limits: &Limits) -
         quota if whole.len() > quota => format!("The first {} are", size(quota)),
         _ => "All of it is".to_owned(),
     };
-    format!("Cut from {total}. {what} in {path}: grep it, or read it with offset={line}{column}.")
+    let query =
+        if whole.trim_start().starts_with(['{', '[']) { " query it with json," } else { "" };
+    format!(
+        "Cut from {total}. {what} in {path}:{query} grep it, or read it with offset={line}{column}."
+    )
 }

@@ -43,10 +43,13 @@ async fn the_declared_encoding_is_used() {
     }
 }
 
-fn pdf(pages: [&str; 2]) -> String {
+pub fn pdf(pages: impl IntoIterator<Item: std::fmt::Display>) -> String {
+    let pages = Vec::from_iter(pages);
+    let kids =
+        Vec::from_iter((0..pages.len()).map(|page| format!("{} 0 R", 4 + 2 * page))).join(" ");
     let mut objects = vec![
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
-        "<< /Type /Pages /Kids [4 0 R 6 0 R] /Count 2 /MediaBox [0 0 612 792] >>".to_owned(),
+        format!("<< /Type /Pages /Kids [{kids}] /Count {} /MediaBox [0 0 612 792] >>", pages.len()),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>".to_owned(),
     ];
     for text in pages {
@@ -56,14 +59,16 @@ fn pdf(pages: [&str; 2]) -> String {
         objects.push(format!("<< /Type /Page /Parent 2 0 R {fonts} /Contents {next} 0 R >>"));
         objects.push(format!("<< /Length {} >>\nstream\n{stream}\nendstream", stream.len()));
     }
+    let size = objects.len() + 1;
     let mut file = "%PDF-1.4\n".to_owned();
     let mut table = "0000000000 65535 f \n".to_owned();
     for (number, object) in (1..).zip(objects) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    let trailer = format!("trailer\n<< /Size 8 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n", file.len());
-    format!("{file}xref\n0 8\n{table}{trailer}")
+    let trailer =
+        format!("trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n", file.len());
+    format!("{file}xref\n0 {size}\n{table}{trailer}")
 }
 
 #[test]

@@ -100,7 +100,8 @@ async fn every_kind_of_result_comes_through() {
     assert_has(outcome.text(), "one\na:b:\ntwo\nLink: a:d - three\n[Left out");
     let parts: Vec<_> =
         outcome.content().iter().map(|part| (part.mime_type(), part.bytes())).collect();
-    assert_eq!(parts, [("image/png", &[1, 2, 3][..]), ("application/octet-stream", &[4])]);
+    assert_eq!(parts, [("application/octet-stream", &[4][..])]);
+    assert_has(outcome.text(), "An image (image/png) was left out");
     assert_eq!(outcome.data(), Some(&json!({"n": 1})));
 
     assert_eq!(call(json!({"structuredContent": [1]})).await.text(), "[1]");

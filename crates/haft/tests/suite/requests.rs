@@ -252,7 +252,7 @@ async fn the_size_limit_holds_after_decompression() {
         (packed("gzip", &bomb), too_large),
         (packed("deflate", &bomb), too_large),
         (plain(&fits).header("Content-Encoding", "gzip"), Some((Failed, "body is broken"))),
-        (plain(&fits).header("Content-Encoding", "br"), Some((Failed, "packed as `br`"))),
+        (plain(&fits).header("Content-Encoding", "br"), Some((Failed, "body is broken"))),
         (plain(&fits).framed(Framing::BreaksOff), Some((Failed, "the body broke off"))),
     ] {
         let server = Server::always(reply);

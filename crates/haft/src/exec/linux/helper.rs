@@ -24,7 +24,7 @@ use super::{
     supervisor,
     wire::{self, Reply, Request, STAGE},
 };
-use crate::exec::role::{Role, role};
+use crate::child::role::{Role, role};
 
 /// Each file in memory takes some of the kernel's too, so `/dev/shm` has one for every so many bytes.
 const BYTES_PER_FILE: u64 = 4096;

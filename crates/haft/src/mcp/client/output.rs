@@ -5,7 +5,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Content, Error, ErrorKind, Output, Result, call::secrets::rotating::Secrets, wording::count,
+    Cancel, Content, Error, ErrorKind, Output, Result,
+    call::secrets::rotating::Secrets,
+    convert::{self, Kind, image},
+    wording::{clip, count},
 };
 
 /// How many images, sounds and files one result may have.
@@ -51,6 +54,42 @@ pub(super) fn read(mut result: Value, secrets: &Secrets) -> Result<Output> {
     Ok(output)
 }
 
+/// Adds the text of each document, and turns whatever is a picture into one. This blocks.
+pub(super) fn convert_attachments(mut output: Output, cancel: &Cancel) -> Output {
+    for part in std::mem::take(&mut output.content) {
+        let is_picture = image::mime_type(part.bytes()).is_some();
+        match part {
+            Content::Resource { mime_type, bytes, .. } if is_picture => {
+                output.content.push(Content::Image { mime_type, bytes });
+            }
+            Content::Image { mime_type, .. } if !is_picture => output.notes.push(format!(
+                "An image ({}) was left out: it is damaged, or not PNG, JPEG, GIF, WebP or BMP.",
+                clip(&mime_type, 60)
+            )),
+            Content::Resource { ref uri, ref bytes, .. } => {
+                let kind = Kind::of(uri.as_ref(), bytes);
+                match kind.map(|kind| convert::document(kind, bytes, cancel)) {
+                    Some(Ok(document)) => {
+                        output.text += &format!("\n\n{uri}:\n{}", document.text);
+                        output.notes.extend(document.notes.iter().cloned());
+                        // As an attachment, a notebook's JSON would be shown to the model too.
+                        if document.kind == Kind::Notebook {
+                            continue;
+                        }
+                    }
+                    Some(Err(error)) => {
+                        output.notes.push(format!("{}: {}", clip(uri, 200), error.message()));
+                    }
+                    None => {}
+                }
+                output.content.push(part);
+            }
+            _ => output.content.push(part),
+        }
+    }
+    output
+}
+
 enum Part {
     Text(String),
     Attachment(Content),
@@ -78,6 +117,10 @@ fn part(block: &Value) -> Option<Part> {
             let resource = &block["resource"];
             let uri = resource["uri"].as_str()?.to_owned();
             match resource["text"].as_str() {
+                Some(text) if Kind::by_name(uri.as_ref()) == Some(Kind::Notebook) => {
+                    let mime_type = "application/x-ipynb+json".to_owned();
+                    Part::Attachment(Content::Resource { uri, mime_type, bytes: text.into() })
+                }
                 // As text, it is under the limits on text, and every model can read it.
                 Some(text) => Part::Text(format!("{uri}:\n{text}")),
                 None => Part::Attachment(Content::Resource {

@@ -155,6 +155,11 @@ impl Tool for Imported {
         let server = self.server.upgrade().ok_or_else(Error::cancelled)?;
         server.launcher.check_reach(&server.name, &cx.current_files().evaluator)?;
         let result = self.call_in_rounds(&mut User::new(cx, &server), arguments).await;
-        output::read(result.map_err(|error| server.with_name(error))?, &server.secrets)
+        let output =
+            output::read(result.map_err(|error| server.with_name(error))?, &server.secrets)?;
+        if output.content.is_empty() {
+            return Ok(output);
+        }
+        cx.files(move |files| Ok(output::convert_attachments(output, &files.cancel))).await
     }
 }

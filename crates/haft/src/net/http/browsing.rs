@@ -6,7 +6,7 @@ use haft_extract::{Format, Page};
 use parking_lot::Mutex;
 
 use super::connections::Connections;
-use crate::{Effects, Limits};
+use crate::{Effects, Limits, convert::Parts};
 
 /// How many pages are kept, however small they are.
 const MAX_PAGES: usize = 64;
@@ -22,8 +22,21 @@ pub(crate) struct Fetched {
     pub(crate) url: url::Url,
     pub(crate) status: u16,
     pub(crate) page: Page,
+    /// Its pages, slides or sheets. Only a document has any.
+    pub(crate) parts: Parts,
+    pub(crate) origin: Origin,
     /// Each request that was made for it, redirects included.
     pub(crate) trail: Effects,
+}
+
+/// What the text of a page was made from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// It is the body as it came.
+    Verbatim,
+    MainContent,
+    FullPage,
+    Document,
 }
 
 /// All that the text of a page depends on.
@@ -55,9 +68,10 @@ impl PageCache {
         pages.truncate(MAX_PAGES);
         let mut room = limits.page_cache_bytes;
         pages.retain(|(.., fetched)| {
-            let fits = fetched.page.content.len() <= room;
+            let size = fetched.page.content.len() + fetched.page.landmarks.size();
+            let fits = size <= room;
             if fits {
-                room -= fetched.page.content.len();
+                room -= size;
             }
             fits
         });

@@ -15,7 +15,7 @@ use reqwest::{
 };
 
 use super::{
-    Method, Request, Route,
+    Method, Request, Route, coding,
     response::{Arriving, root_cause},
 };
 use crate::{Error, Result, net::tls};
@@ -24,6 +24,10 @@ use crate::{Error, Result, net::tls};
 const MAX_SERVERS: usize = 16;
 const MAX_IDLE: usize = 4;
 const IDLE_TIME: Duration = Duration::from_secs(30);
+
+/// The headers of a reply, in number and in bytes. Large sites pass the library's defaults.
+const MAX_HEADERS: usize = 500;
+const MAX_HEADER_BYTES: u32 = 256 << 10;
 
 const USER_AGENT: &str = concat!("haft/", env!("CARGO_PKG_VERSION"), " (an LLM agent's tool)");
 
@@ -97,9 +101,9 @@ async fn client(request: &Request, route: &Route) -> Result<Client> {
     let is_secure = request.url.scheme() == "https" || proxy_scheme == Some("https");
     let headers = HeaderMap::from_iter([
         (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
-        (header::ACCEPT_ENCODING, HeaderValue::from_static("gzip")),
+        (header::ACCEPT_ENCODING, HeaderValue::from_static(coding::ACCEPTED)),
     ]);
-    let builder = tls::client(is_secure)
+    let builder = tls::client_offering(is_secure, &["h2", "http/1.1"])
         .await?
         .default_headers(headers)
         .pool_max_idle_per_host(MAX_IDLE)
@@ -107,6 +111,12 @@ async fn client(request: &Request, route: &Route) -> Result<Client> {
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .no_proxy()
+        // Browsers take all of these, so servers get away with them.
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_max_headers(MAX_HEADERS)
+        .http2_max_header_list_size(MAX_HEADER_BYTES)
         // Another crate in the build can turn these on, and they know no limit.
         .no_gzip()
         .no_deflate()

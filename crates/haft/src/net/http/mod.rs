@@ -3,7 +3,9 @@
 //! Nothing here consults the policy. [`Cx::send`](crate::Cx::send) does that between the steps.
 
 mod browsing;
+mod coding;
 mod connections;
+mod cookies;
 mod credentials;
 mod method;
 mod request;
@@ -13,7 +15,8 @@ mod spelling;
 mod tunnel;
 
 pub(crate) use self::{
-    browsing::{Browsing, Fetched, PageKey},
+    browsing::{Browsing, Fetched, Origin, PageKey},
+    cookies::Cookies,
     credentials::Credentials,
     request::Purpose,
     route::Route,

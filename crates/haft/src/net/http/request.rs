@@ -73,6 +73,8 @@ pub struct Request {
     pub(super) headers: HeaderMap,
     pub(super) body: Vec<u8>,
     pub(crate) timeout: Option<Duration>,
+    /// The most bytes of the response's body, in place of the usual limit.
+    pub(crate) body_limit: Option<usize>,
     pub(crate) purpose: Purpose,
 }
 
@@ -100,6 +102,7 @@ impl Request {
             headers: HeaderMap::new(),
             body: Vec::new(),
             timeout: None,
+            body_limit: None,
             purpose: Purpose::Any,
         };
         if login == ":" {
@@ -179,6 +182,10 @@ impl Request {
         self
     }
 
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
     pub(crate) fn with_purpose(mut self, purpose: Purpose) -> Request {
         self.purpose = purpose;
         self
@@ -229,6 +236,7 @@ impl Request {
                 next.headers.entry(name).or_insert_with(|| value.clone());
             }
         }
+        next.body_limit = self.body_limit;
         if !becomes_get {
             next.body = self.body;
         }

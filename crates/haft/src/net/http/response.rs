@@ -1,13 +1,15 @@
-use std::{fmt, io::Read};
+use std::fmt;
 
-use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use url::Url;
 
-use super::{Method, Request};
+use super::{
+    Method, Request,
+    coding::{too_large, unpack},
+};
 use crate::{
     Effects, Error, Result,
     call::budget::{SMALL, Share},
-    wording::{clip, size},
+    wording::size,
 };
 
 /// What a server answered, with the whole body, decompressed. Any status is a response.
@@ -60,6 +62,10 @@ impl Response {
         &self.body
     }
 
+    pub(crate) fn into_body(self) -> (Vec<u8>, Option<Share>) {
+        (self.body, self.share)
+    }
+
     /// The status with its usual words: `404 Not Found`.
     pub(crate) fn status_line(&self) -> String {
         let reason = self.status.canonical_reason().map(|reason| format!(" {reason}"));
@@ -101,15 +107,15 @@ impl Arriving {
 
     /// How large the body could turn out to be, unless it is sure to be small.
     pub(crate) fn room_needed(&self) -> Option<usize> {
-        // Deflate makes nothing more than about a thousand times larger.
         let arrived = self.response.body.len();
         let most = match (&self.reply, self.response.header("content-encoding")) {
             (None, None) => arrived,
-            (None, Some(_)) => arrived.saturating_mul(1032),
+            // Deflate makes nothing more than about a thousand times larger. The others can.
+            (None, Some("gzip" | "deflate")) => arrived.saturating_mul(1032),
             (Some(reply), None) => {
                 reply.content_length().map_or(self.limit, |rest| arrived + rest as usize)
             }
-            (Some(_), Some(_)) => self.limit,
+            (_, Some(_)) => self.limit,
         };
         Some(most.min(self.limit)).filter(|most| *most > SMALL)
     }
@@ -117,10 +123,9 @@ impl Arriving {
     pub(crate) async fn finish(mut self, mut share: Option<Share>) -> Result<Response> {
         self.download(usize::MAX).await?;
         let Arriving { mut response, answered, limit, .. } = self;
-        if let Some(codings) =
-            response.header("content-encoding").filter(|_| !response.body.is_empty())
-        {
-            let codings = codings.to_ascii_lowercase();
+        let codings = response.headers().filter(|(name, _)| *name == "content-encoding");
+        let codings = Vec::from_iter(codings.map(|(_, value)| value)).join(",").to_lowercase();
+        if !codings.is_empty() && !response.body.is_empty() {
             let packed = std::mem::take(&mut response.body);
             let work = tokio::task::spawn_blocking(move || unpack(packed, &codings, limit));
             response.body =
@@ -153,34 +158,6 @@ impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Response({}, {})", self.status_line(), size(self.body.len()))
     }
-}
-
-/// Undoes a `Content-Encoding`, and stops as soon as the result is over `limit`.
-fn unpack(packed: Vec<u8>, coding: &str, limit: usize) -> Result<Vec<u8>> {
-    // RFC 1950: the method is 8, and the first two bytes are a multiple of 31.
-    let has_zlib_header = matches!(packed[..], [method, flags, ..]
-        if method & 0x0f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0);
-    let decoder: Box<dyn Read> = match coding.trim() {
-        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&packed[..])),
-        "deflate" if has_zlib_header => Box::new(ZlibDecoder::new(&packed[..])),
-        "deflate" => Box::new(DeflateDecoder::new(&packed[..])),
-        other if other.contains(',') || ["br", "compress", "zstd"].contains(&other) => {
-            let other = clip(other, 40);
-            return Err(Error::failed(format!("the body is packed as `{other}`, unasked.")));
-        }
-        // Servers put all sorts here that is no compression, such as `identity` and `utf-8`.
-        _ => return Ok(packed),
-    };
-    let mut body = Vec::new();
-    decoder
-        .take((limit as u64).saturating_add(1))
-        .read_to_end(&mut body)
-        .map_err(|error| Error::failed(format!("the compressed body is broken ({error}).")))?;
-    if body.len() > limit { Err(too_large(limit)) } else { Ok(body) }
-}
-
-fn too_large(limit: usize) -> Error {
-    Error::limit(format!("the body is over the limit of {}. Ask for less.", size(limit)))
 }
 
 /// The innermost error, since the outer ones only say which layer it came through.

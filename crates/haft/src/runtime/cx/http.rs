@@ -1,12 +1,12 @@
 //! Making HTTP requests through [`Cx`].
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use crate::{
     Cx, Effect, Effects, Error, ErrorKind, Result,
     call::budget,
-    net::{Purpose, Request, Response, Route},
-    runtime::{evaluation::on_the_loopback, midway},
+    net::{Cookies, Purpose, Request, Response, Route},
+    runtime::{evaluation::on_the_loopback, midway, output_limits},
     wording::{clip, one_line},
 };
 
@@ -47,6 +47,11 @@ impl Cx {
             ));
         }
 
+        if let Some(name) = &self.call.shared().user_agent
+            && request.header("user-agent").is_none()
+        {
+            request = request.with_header("user-agent", name)?;
+        }
         let mut chain = RedirectChain::new(self, &request);
         let mut response = chain.hop(&request).await?;
         let mut redirects = 0;
@@ -85,6 +90,17 @@ impl Cx {
         response.dropped_headers = dropped_headers;
         Ok(response)
     }
+
+    /// Notes that the result starts with a status and headers. If it is too long, only the body
+    /// after them is saved, so that other tools can parse the file.
+    pub(crate) fn mark_head(&self) {
+        self.call.state.lock().has_head = true;
+    }
+
+    /// Keeps `text`, which has been masked, among the caller's saved output.
+    pub(crate) async fn save_output(&self, text: String) -> Result<PathBuf> {
+        output_limits::save(&self.call, text.into()).await
+    }
 }
 
 /// What a request and its redirects share.
@@ -94,12 +110,19 @@ struct RedirectChain<'a> {
     /// The time on the network so far. A reviewer's does not count.
     spent: Duration,
     trail: Effects,
+    cookies: Cookies,
 }
 
 impl RedirectChain<'_> {
     fn new<'a>(cx: &'a Cx, request: &Request) -> RedirectChain<'a> {
         let timeout = request.timeout.unwrap_or(cx.limits().request_timeout);
-        RedirectChain { cx, timeout, spent: Duration::ZERO, trail: Effects::none() }
+        RedirectChain {
+            cx,
+            timeout,
+            spent: Duration::ZERO,
+            trail: Effects::none(),
+            cookies: Cookies::default(),
+        }
     }
 
     /// Has the name decided, then its addresses, and sends the request to just those.
@@ -129,7 +152,9 @@ impl RedirectChain<'_> {
             cx.mark_acted();
         }
         let connections = &cx.caller_state().web.connections;
-        let exchange = connections.exchange(request, route, cx.limits().response_bytes);
+        let limit = request.body_limit.unwrap_or(cx.limits().response_bytes);
+        let with_cookies = self.cookies.add_to(request)?;
+        let exchange = connections.exchange(&with_cookies, route, limit);
         let arriving = self.timed(request, request.caution(), exchange).await?;
         let mut share = None;
         if let Some(bytes) = arriving.room_needed() {
@@ -139,7 +164,9 @@ impl RedirectChain<'_> {
                 room = budget::for_body(bytes) => share = room,
             }
         }
-        self.timed(request, request.caution(), arriving.finish(share)).await
+        let response = self.timed(request, request.caution(), arriving.finish(share)).await?;
+        self.cookies.take_from(&response);
+        Ok(response)
     }
 
     async fn decide(&mut self, request: &Request, effects: Vec<Effect>) -> Result<()> {

@@ -5,12 +5,13 @@
 
 mod changing;
 mod delete;
+mod documents;
 mod edit;
+mod editor;
 mod find;
 mod grep;
-mod image;
-mod lines;
 mod ls;
+mod notebook;
 mod patch;
 mod read;
 mod text;
@@ -25,7 +26,7 @@ pub fn files() -> Vec<SharedTool> {
     vec![read(), ls(), find(), grep(), edit(), patch(), write(), copy(), move_path(), delete()]
 }
 
-/// `read`: lines of a text file, or an image.
+/// `read`: lines of a text file or a document, or an image.
 pub fn read() -> SharedTool {
     read::Read.into()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::body;
+use super::{body, download::Download, form};
 use crate::{
     Cx, Effects, Error, Output, Result, Spec, Tool,
     net::{Credentials, Method, Request, Response},
@@ -50,6 +50,11 @@ pub(super) struct Args {
     /// Sent as JSON if it is JSON, unless a Content-Type says otherwise.
     #[schemars(extend("type" = ["string", "object", "array"]))]
     body: Option<Value>,
+    /// Fields to send as a form, instead of `body`.
+    #[schemars(extend("type" = ["object", "string"]))]
+    form: Option<Value>,
+    /// Write the reply's body to this path.
+    save_to: Option<String>,
 }
 
 impl Tool for Http {
@@ -61,23 +66,42 @@ impl Tool for Http {
         super::spec::<Args>("http", description)
             .needing(crate::call::Need::Web)
             .with_aliases("body", &["data", "json", "payload"])
+            .with_aliases("form", &["form_data", "fields"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {
-        Ok(Effects::none().send(&args.request()?))
+        Ok(Download::effects(Download::to(&args.save_to), &args.request()?))
     }
 
-    async fn preview(&self, args: &Args, _: &Cx) -> Result<Output> {
-        Ok(args.request()?.preview().into())
+    async fn preview(&self, args: &Args, cx: &Cx) -> Result<Output> {
+        Download::preview(Download::to(&args.save_to), &args.request()?, cx).await
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        let request = args.request()?;
+        let mut request = args.request()?;
         let asked = request.url.clone();
         let credentials = Credentials::of(&request)?;
+        let download = Download::to(&args.save_to);
+        if let Some(download) = &download {
+            request = download.prepare(request, cx).await?;
+        }
+        let caution = request.caution();
         let shown = async {
             let response = cx.send_counted(request).await?;
-            cx.files(move |_| show(&response, &asked)).await
+            match download {
+                Some(download) if response.status() < 300 => {
+                    let head = Head::of(&response, &asked);
+                    let saved = download.save(response, cx).await;
+                    Ok(head.before(saved.map_err(|error| error.with_hint(caution.trim()))?))
+                }
+                _ => {
+                    if download.is_some() {
+                        cx.note("Nothing was saved.".to_owned());
+                    }
+                    cx.mark_head();
+                    cx.files(move |_| show(&response, &asked)).await
+                }
+            }
         };
         shown.await.map_err(|error| credentials.hide_in_error(error))
     }
@@ -91,7 +115,20 @@ impl Args {
                 request = request.with_header(&name, &value)?;
             }
         }
-        Ok(request.with_body(self.body.as_ref().map(plain).unwrap_or_default()))
+        let is_given = |value: &&Value| **value != "" && **value != json!({});
+        let form = self.form.as_ref().filter(is_given);
+        if form.is_some() && self.body.as_ref().filter(is_given).is_some() {
+            return Err(Error::invalid("Give `form` or `body`, and not both."));
+        }
+        let Some(body) = form.or(self.body.as_ref()).map(plain) else { return Ok(request) };
+        if form.is_none() && !form::is_declared(&request) {
+            return form::with_text(request, &body);
+        }
+        match serde_json::from_str(&body) {
+            Ok(fields) => form::with_fields(request, &fields),
+            Err(_) if form::is_declared(&request) => Ok(request.with_body(body)),
+            Err(_) => Ok(form::with_fields(request, &Map::new())?.with_body(body)),
+        }
     }
 }
 
@@ -133,46 +170,61 @@ fn headers(given: &Value) -> Result<Vec<(String, String)>> {
     }
 }
 
-fn show(response: &Response, asked: &url::Url) -> Result<Output> {
-    let mut text = format!("HTTP {}\n", response.status_line());
-    let main = response.headers().filter(|(name, _)| !NOISE.iter().any(|n| name.starts_with(n)));
-    for (name, value) in main.take(MAX_SHOWN) {
-        text += &format!("{name}: {}\n", clip(value, MAX_VALUE));
-    }
-    let mut notes = Vec::new();
-    let body = match body::text(response) {
-        Ok(body) => Some(body),
-        Err(note) => {
-            notes.push(note);
-            None
+/// What is said of a response apart from its body.
+struct Head {
+    /// The status and the main headers, a line each.
+    text: String,
+    notes: Vec<String>,
+    /// Every header, for the data.
+    headers: Map<String, Value>,
+}
+
+impl Head {
+    fn of(response: &Response, asked: &url::Url) -> Head {
+        let mut text = format!("HTTP {}\n", response.status_line());
+        let is_noise = |name: &str| NOISE.iter().any(|start| name.starts_with(start));
+        for (name, value) in response.headers().filter(|(name, _)| !is_noise(name)).take(MAX_SHOWN)
+        {
+            text += &format!("{name}: {}\n", clip(value, MAX_VALUE));
         }
-    };
-    if let Some(body) = &body
-        && !body.is_empty()
-    {
-        text.push('\n');
-        text.push_str(body);
-    }
-    if response.url != *asked {
-        notes.push(format!("Redirected to {}", clip(response.url(), 500)));
-    }
-    if response.dropped_headers {
-        notes.push("That is another origin, so your headers were not sent there.".to_owned());
+        let mut notes = Vec::new();
+        if response.url != *asked {
+            notes.push(format!("Redirected to {}", clip(response.url(), 500)));
+        }
+        if response.dropped_headers {
+            notes.push("That is another origin, so your headers were not sent there.".to_owned());
+        }
+        let mut headers = Map::new();
+        for (name, value) in response.headers() {
+            let earlier = headers.get(name).and_then(Value::as_str);
+            let joined = earlier.map_or(value.to_owned(), |earlier| format!("{earlier}, {value}"));
+            headers.insert(name.to_owned(), joined.into());
+        }
+        Head { text, notes, headers }
     }
 
-    let mut headers = Map::new();
-    for (name, value) in response.headers() {
-        let earlier = headers.get(name).and_then(Value::as_str);
-        let joined = earlier.map_or(value.to_owned(), |earlier| format!("{earlier}, {value}"));
-        headers.insert(name.to_owned(), joined.into());
+    /// Puts the head before what is said of the body.
+    fn before(self, mut body: Output) -> Output {
+        let gap = if body.text.is_empty() { "" } else { "\n" };
+        body.text.insert_str(0, &(self.text + gap));
+        if let Some(data) = &mut body.data {
+            data["headers"] = self.headers.into();
+        }
+        body.with_notes(self.notes)
     }
-    let url = response.url();
+}
+
+fn show(response: &Response, asked: &url::Url) -> Result<Output> {
     let status = response.status();
-    let data = json!({"url": url, "status": status, "headers": headers, "body": body});
-    let mut output = Output::text(text).with_notes(notes);
+    let (output, body) = match body::text(response) {
+        Ok(body) => (Output::text(&body), Some(body)),
+        Err(note) => (Output::default().with_note(format!("{note} Keep it with `save_to`.")), None),
+    };
+    let data = json!({"url": response.url(), "status": status, "headers": null, "body": body});
+    let mut output = Head::of(response, asked).before(output.with_data(data));
     if status < 400 {
-        return Ok(output.with_data(data));
+        return Ok(output);
     }
     output.fold_notes();
-    Err(Error::failed(output.text).with_data(data))
+    Err(Error::failed(output.text).with_data(output.data.unwrap_or_default()))
 }

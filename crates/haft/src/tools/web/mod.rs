@@ -1,12 +1,11 @@
 //! The `web` group, and tools that are HTTP endpoints.
 
 mod body;
+mod download;
 mod endpoint;
 mod fetch;
+mod form;
 mod http;
-mod page;
-#[cfg(target_os = "linux")]
-mod pdf;
 mod search;
 
 pub use self::{

@@ -1,34 +1,43 @@
 //! `fetch`
 
+mod body;
+mod fragment;
+mod view;
+
 use std::sync::Arc;
 
+use haft_extract::{Format, sections::Target};
 use serde_json::json;
 
-use super::page::{self, Format, Page};
+use self::{
+    fragment::Fragment,
+    view::{View, after},
+};
+use super::download::Download;
 use crate::{
-    Cx, Effects, Error, Files, Limits, Output, Result, Spec, Tool,
-    call::secrets::redact,
-    net::{Credentials, Fetched, Method, PageKey, Request, Response, parse_url},
+    Cx, Effects, Files, Output, Result, Spec, Tool,
+    convert::{Pages, image},
+    net::{Credentials, Fetched, Method, Origin, PageKey, Request, Response, parse_url},
     wording::clip,
 };
 
 const ACCEPT: &str = "text/html, application/xhtml+xml, */*;q=0.8";
 
-/// How much of an error page is converted, and how much of its text is shown.
-const ERROR_BYTES: usize = 256 << 10;
-const ERROR_CHARS: usize = 500;
-
 /// A title that is among this many characters at the start of the text is not repeated in a note.
 const TITLE_WITHIN: usize = 1000;
 
-/// What a note takes beyond its text: two brackets and a line feed.
-const NOTE_OVERHEAD: usize = 3;
-
 pub(super) struct Fetch;
 
-#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Args {
+    /// A #fragment starts the result there.
     url: String,
+    /// Words to look for. Gives only the sections that match.
+    query: Option<String>,
+    /// Of a document: pages, slides or sheets, such as "3" or "10-14".
+    pages: Option<Pages>,
+    /// Write the body to this path instead.
+    save_to: Option<String>,
     /// markdown (default), text, or raw for the source.
     // A list in the schema would have to advertise every spelling.
     #[schemars(with = "Option<String>")]
@@ -53,51 +62,34 @@ impl Tool for Fetch {
     type Args = Args;
 
     fn spec(&self) -> Spec {
-        let description = "Gets a web page's main content as Markdown, or a PDF's or file's text.";
+        let description = "Gets a web page's main content or a document as Markdown, a file's \
+                           text, or an image.";
         super::spec::<Args>("fetch", description)
             .needing(crate::call::Need::Web)
             .with_aliases("offset", &["start_index", "start"])
             .with_aliases("max_chars", &["max_length", "max_content_length", "limit"])
+            .with_aliases("query", &["search", "find", "section"])
+            .with_aliases("pages", &["page", "page_range", "sheet"])
             .with_unlisted(&["raw"])
             .with_ignored(&["prompt"])
-            .with_read_only(true)
             .with_idempotent(true)
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {
-        Ok(Effects::none().send(&args.request()?))
+        Ok(Download::effects(Download::to(&args.save_to), &args.request()?))
     }
 
-    async fn preview(&self, args: &Args, _: &Cx) -> Result<Output> {
-        Ok(args.request()?.preview().into())
+    async fn preview(&self, args: &Args, cx: &Cx) -> Result<Output> {
+        Download::preview(Download::to(&args.save_to), &args.request()?, cx).await
     }
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
-        let request = args.request()?;
-        let format = args.format();
-        let full_page = args.full_page;
-        let asked = request.url.clone();
-        let key = PageKey { url: parse_url(&args.url)?, format, full_page };
-        let cache = &cx.caller_state().web.pages;
-        // The start of a page is always fresh, since the model may just have changed it.
-        let fetched = match cache.get(&key, cx.limits()).filter(|_| args.offset > 0) {
-            Some(fetched) => {
-                // The rules may have changed since, and an approval was for one call.
-                cx.request_showing(fetched.trail.clone(), request.preview()).await?;
-                fetched
-            }
-            None => {
-                let credentials = Credentials::of(&request)?;
-                let hide = |error| credentials.hide_in_error(error);
-                let response =
-                    cx.send_counted(request.with_header("accept", ACCEPT)?).await.map_err(hide)?;
-                let fetched = cx.files(move |files| convert(response, format, full_page, files));
-                let fetched = Arc::new(fetched.await.map_err(hide)?);
-                cache.put(key, fetched.clone(), cx.limits());
-                fetched
-            }
+        let credentials = Credentials::of(&args.request()?)?;
+        let done = match Download::to(&args.save_to) {
+            Some(download) => args.download(download, cx).await,
+            None => args.read(cx).await,
         };
-        cx.files(move |files| fetched.show(&args, &asked, &files.limits)).await
+        done.map_err(|error| credentials.hide_in_error(error))
     }
 }
 
@@ -109,94 +101,144 @@ impl Args {
     fn format(&self) -> Format {
         if self.raw { Format::Raw } else { self.format.unwrap_or_default() }
     }
-}
 
-fn convert(response: Response, format: Format, full_page: bool, files: &Files) -> Result<Fetched> {
-    let content_type = response.header("content-type");
-    let status = response.status();
-    let read = |body, format, full_page| {
-        page::read(body, content_type, &response.url, format, full_page, &files.cancel)
-    };
-    if status >= 300 {
-        let body = &response.body()[..response.body().len().min(ERROR_BYTES)];
-        // The status is the answer. An error page that cannot be read only goes unquoted.
-        let said = read(body, Format::Text, false).map(|page| page.content).unwrap_or_default();
-        let data = json!({"url": redact(response.url()), "status": status});
-        return Err(Error::failed(refusal(&response, &said)).with_data(data));
+    fn query(&self) -> Option<&str> {
+        self.query.as_deref().filter(|query| !query.trim().is_empty())
     }
-    let mut page = read(response.body(), format, full_page)?;
-    // Before it is cut, or else a secret could be read a few characters at a time.
-    files.mask.text(&mut page.content);
-    Ok(Fetched { url: response.url, status, page, trail: response.trail })
-}
 
-/// The message for a response that is not the page. `said` is the text of its body.
-fn refusal(response: &Response, said: &str) -> String {
-    let advice = match (response.status(), response.header("retry-after")) {
-        (429 | 503, Some(wait)) => format!("Try again later (Retry-After: {wait:.40})."),
-        (429 | 500.., _) => "Try again later, or try another source.".to_owned(),
-        (401 | 403, _) => "It wants a login or turns programs away. Try another source.".to_owned(),
-        _ => "Check the URL.".to_owned(),
-    };
-    let url = redact(response.url());
-    let url = clip(&url, 300);
-    let said = clip(said.trim(), ERROR_CHARS);
-    format!("{url} answered {}. {advice}\n{said}", response.status_line()).trim_end().to_owned()
-}
+    fn fragment(&self) -> Result<Option<Fragment>> {
+        Ok(Fragment::of(&parse_url(&self.url)?))
+    }
 
-impl Fetched {
-    /// The part of the page that `args` asks for, with notes on where it is from and how to go on.
-    fn show(&self, args: &Args, asked: &url::Url, limits: &Limits) -> Result<Output> {
-        let Page { title, content, notes } = &self.page;
-        let offset = args.offset;
-        let total = content.chars().count();
-        if offset > 0 && offset >= total {
-            return Err(Error::invalid(format!(
-                "`offset` is past the end. The page has {total} characters."
-            )));
+    fn key(&self) -> Result<PageKey> {
+        Ok(PageKey { url: self.request()?.url, format: self.format(), full_page: self.full_page })
+    }
+
+    async fn download(&self, download: Download, cx: &Cx) -> Result<Output> {
+        let request = download.prepare(self.request()?, cx).await?;
+        let asked = request.url.clone();
+        let response = get(request, cx).await?;
+        let note = redirect_note(&asked, &response.url);
+        Ok(download.save(response, cx).await?.with_notes(note))
+    }
+
+    async fn read(mut self, cx: &Cx) -> Result<Output> {
+        let request = self.request()?;
+        let cache = &cx.caller_state().web.pages;
+        let mut scope = String::new();
+        // The start of a page is always fresh, since the model may just have changed it.
+        let fetched = match cache.get(&self.key()?, cx.limits()).filter(|_| self.offset > 0) {
+            Some(fetched) => {
+                // The rules may have changed since, and an approval was for one call.
+                cx.request_showing(fetched.trail.clone(), request.preview()).await?;
+                fetched
+            }
+            None => {
+                let response = get(request.with_header("accept", ACCEPT)?, cx).await?;
+                let args = self.clone();
+                if image::mime_type(response.body()).is_some() {
+                    return cx.files(move |files| args.show_image(response, files)).await;
+                }
+                let fetched =
+                    Arc::new(cx.files(move |files| args.convert(&response, files)).await?);
+                if fetched.origin == Origin::FullPage && !self.full_page {
+                    self.full_page = true;
+                    scope += "full_page=true, ";
+                }
+                cache.put(self.key()?, fetched.clone(), cx.limits());
+                fetched
+            }
+        };
+
+        let mut notes = Vec::new();
+        let content = &fetched.page.content;
+        let is_long = after(content, cx.limits().page_chars) < content.len();
+        // Other tools can do more with a long file than paging can. If it cannot be saved, paging is left.
+        if (fetched.origin == Origin::Verbatim
+            && is_long
+            && self.offset == 0
+            && self.query().is_none())
+            && let Ok(path) = cx.save_output(content.clone()).await
+        {
+            notes.push(format!("All of it is in {}, for grep, json or read.", path.display()));
         }
-        let mut notes = notes.clone();
-        let rest = &content[after(content, offset)..];
-        if offset == 0 {
-            let start = &rest[..after(rest, TITLE_WITHIN)];
-            if let Some(title) = title
-                && args.format() != Format::Raw
+        cx.files(move |files| self.show(&fetched, scope, notes, files)).await
+    }
+
+    /// The page as text. It is the whole page if the fragment leads outside the main content.
+    fn convert(&self, response: &Response, files: &Files) -> Result<Fetched> {
+        let fetched = body::read(response, self.format(), self.full_page, files)?;
+        let target = self.fragment()?.and_then(|fragment| fragment.find(&fetched));
+        if target == Some(Target::LeftOut)
+            && fetched.origin == Origin::MainContent
+            && self.offset == 0
+        {
+            return body::read(response, self.format(), true, files);
+        }
+        Ok(fetched)
+    }
+
+    fn show_image(&self, response: Response, files: &Files) -> Result<Output> {
+        let note = redirect_note(&self.request()?.url, &response.url);
+        let data = json!({"url": response.url(), "status": response.status(), "title": null, "content": ""});
+        let (body, _share) = response.into_body();
+        let output = image::show(body, Pages::given(&self.pages), &files.limits, &files.cancel)?;
+        Ok(output.with_notes(note).with_data(data))
+    }
+
+    /// What the call asks for of the page, with notes on where it is from and how to go on.
+    fn show(
+        &self,
+        fetched: &Fetched,
+        scope: String,
+        mut notes: Vec<String>,
+        files: &Files,
+    ) -> Result<Output> {
+        let Fetched { page, parts, .. } = fetched;
+        notes.extend(page.notes.iter().cloned());
+        if self.offset == 0 {
+            let start = &page.content[..after(&page.content, TITLE_WITHIN)];
+            if let Some(title) = &page.title
+                && self.format() != Format::Raw
                 && !start.contains(title.as_str())
             {
                 notes.push(format!("Title: {}", clip(title, 200)));
             }
-            if self.url != *asked {
-                notes.push(format!("Redirected to {}", clip(self.url.as_str(), 500)));
-            }
+            notes.extend(redirect_note(&self.request()?.url, &fetched.url));
         }
-        if content.trim().is_empty() && self.page.notes.is_empty() {
+        if page.content.trim().is_empty() && page.notes.is_empty() {
             notes.push("The page has no text.".to_owned());
         }
-
-        // The runtime would cut a longer text again, and the next offset would skip what it cut.
-        let noted: usize = notes.iter().map(|note| note.len() + NOTE_OVERHEAD).sum();
-        let bytes = limits.body_bytes().saturating_sub(noted).max(limits.output_bytes / 4);
-        let part = &rest[..after(rest, args.max_chars.unwrap_or(limits.page_chars))];
-        let part = &part[..part.floor_char_boundary(bytes)];
-        let last_line = memchr::memchr_iter(b'\n', part.as_bytes()).nth(limits.output_lines - 1);
-        let part = last_line.map_or(part, |end| &part[..=end]);
-
-        let end = offset + part.chars().count();
-        if end < total {
-            notes.push(format!(
-                "Characters {offset} to {end} of {total}. For more, call again with offset={end}."
-            ));
-        } else if offset > 0 {
-            notes.push(format!("Characters {offset} to {end} of {total}, which is the end."));
+        let mut pages = Pages::given(&self.pages);
+        if pages.is_some() && parts.len() == 0 {
+            notes.push("This has no pages, so `pages` was ignored. Use `offset`.".to_owned());
+            pages = None;
         }
-        let url = self.url.as_str();
-        let status = self.status;
-        let data = json!({"url": url, "status": status, "title": title, "content": content});
-        Ok(Output::text(part).with_notes(notes).with_data(data))
+        notes.extend(pages.and(parts.caveat()).map(str::to_owned));
+
+        let max_chars = self.max_chars;
+        let view = View { fetched, pages, max_chars, scope, notes, limits: &files.limits };
+        let output = match self.query().filter(|_| self.offset == 0) {
+            Some(query) => view.matches(query)?,
+            None => view.part(self.offset, self.fragment()?.as_ref())?,
+        };
+        let url = fetched.url.as_str();
+        let status = fetched.status;
+        Ok(output.with_data(
+            json!({"url": url, "status": status, "title": page.title, "content": page.content}),
+        ))
     }
 }
 
-/// The index after the first `chars` characters, or the end.
-fn after(text: &str, chars: usize) -> usize {
-    text.char_indices().nth(chars).map_or(text.len(), |(index, _)| index)
+/// Sends `request`, and fails unless the response is the page.
+async fn get(request: Request, cx: &Cx) -> Result<Response> {
+    let response = cx.send_counted(request).await?;
+    if response.status() < 300 {
+        return Ok(response);
+    }
+    cx.files(move |files| Err(body::refusal(&response, &files.cancel))).await
+}
+
+fn redirect_note(asked: &url::Url, answered: &url::Url) -> Option<String> {
+    (asked != answered).then(|| format!("Redirected to {}", clip(answered.as_str(), 500)))
 }

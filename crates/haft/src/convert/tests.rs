@@ -1,15 +1,13 @@
 use std::{fmt::Write, thread, time::Duration};
 
-use super::{BUDGET, Budget, parse};
-use crate::{
-    Cancel, ErrorKind, Result,
-    tools::web::page::{self, Format, Page},
+use super::{
+    Converted, Kind,
+    reader::{self, BUDGET},
 };
+use crate::{Cancel, ErrorKind, Result, child::Budget};
 
-/// Reads a body as the `fetch` tool does.
-fn body(body: &[u8], content_type: Option<&str>) -> Result<Page> {
-    let url = "https://example.com/a.pdf".parse().unwrap();
-    page::read(body, content_type, &url, Format::Markdown, false, &Cancel::new())
+fn read(file: &[u8]) -> Result<Converted> {
+    reader::pdf(file, BUDGET, &Cancel::new()).map(|document| Converted::new(Kind::Pdf, document))
 }
 
 /// A file with a page for each content stream. `/Form0 Do` draws `forms[0]`, and so on.
@@ -63,20 +61,19 @@ fn endless() -> Vec<u8> {
 #[test]
 fn text_comes_in_pages() {
     let file = pdf(&[&text("High water"), &text(r"Low \256gures")], &[]);
-    for content_type in [Some("application/pdf"), Some("text/html"), None] {
-        let page = body(&file, content_type).unwrap();
-        assert_eq!(
-            page.content,
-            "--- Page 1 of 2 ---\n\nHigh water\n\n--- Page 2 of 2 ---\n\nLow figures"
-        );
-        assert_eq!((page.title.as_deref(), page.notes.len()), (Some("Tide tables"), 0));
-    }
+    let document = read(&file).unwrap();
+    assert_eq!(
+        document.text,
+        "--- Page 1 of 2 ---\n\nHigh water\n\n--- Page 2 of 2 ---\n\nLow figures"
+    );
+    assert_eq!(document.title.as_deref(), Some("Tide tables"));
+    assert_eq!(document.notes, [""; 0]);
 }
 
 #[test]
 fn missing_pages_are_named() {
-    let page = body(&pdf(&["", "BT /Missing 9 Tf (a) Tj ET", &text("Last")], &[]), None).unwrap();
-    assert!(page.content.ends_with("Page 3 of 3 ---\n\nLast"), "{page:?}");
+    let page = read(&pdf(&["", "BT /Missing 9 Tf (a) Tj ET", &text("Last")], &[])).unwrap();
+    assert!(page.text.ends_with("Page 3 of 3 ---\n\nLast"), "{}", page.text);
     assert_eq!(
         page.notes,
         ["Pages with no text layer (there is no OCR): 1.", "Unreadable pages: 2."]
@@ -94,7 +91,7 @@ fn a_file_without_text_is_an_error() {
         (pdf(&["/Missing Do"], &[]), "damaged"),
         (pdf(&["/Form0 Do"], &["/Form0 Do".into()]), "damaged"),
     ] {
-        let error = body(&file, Some("application/pdf")).unwrap_err();
+        let error = read(&file).err().unwrap();
         assert!(error.message().contains(expected), "{error}");
     }
 }
@@ -104,15 +101,11 @@ fn each_limit_holds() {
     let two_pages = pdf(&[&text("a"), &text(&"b".repeat(2000))], &[]);
     let large = pdf(&[&"q ".repeat(1 << 20)], &[]);
     for (file, budget, expected) in [
-        (&two_pages, Budget { pages: 1, ..BUDGET }, "has 2 pages, and the limit is 1"),
-        (&two_pages, Budget { text: 1024, ..BUDGET }, "more than 1 KiB of text"),
+        (&two_pages, Budget { reply: 1024, ..BUDGET }, "more than 1 KiB of text"),
         (&large, Budget { memory: 16 << 20, ..BUDGET }, "16 MiB of memory"),
         (&endless(), Budget { time: Duration::from_millis(100), ..BUDGET }, "within 100ms"),
     ] {
-        let error = match parse(file, budget, &Cancel::new()) {
-            Ok(parsed) => parsed.into_page(file.len()).unwrap_err().to_string(),
-            Err(error) => error.to_string(),
-        };
+        let error = reader::pdf(file, budget, &Cancel::new()).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -125,7 +118,7 @@ fn cancelling_ends_the_reader() {
             thread::sleep(Duration::from_millis(100));
             cancel.cancel();
         });
-        parse(&endless(), BUDGET, &cancel).unwrap_err()
+        reader::pdf(&endless(), BUDGET, &cancel).unwrap_err()
     });
     assert_eq!(error.kind(), ErrorKind::Cancelled);
 }
