@@ -32,6 +32,8 @@ ARRAYS: dict[str, tuple[Callable[[int], str], dict[str, str]]] = {
             "$[?@.id == 900007].name": '["u7"]',
             "$..name": '["u0", "u1", ',
             "$..*..*..*": '["a", "b", ',
+            "[.[].id] | add > 0": "true",
+            "max_by(.id) | .ok": "true",
         },
     ),
     "numbers": (
@@ -41,6 +43,8 @@ ARRAYS: dict[str, tuple[Callable[[int], str], dict[str, str]]] = {
             "$[?@ > 9]": "[]",
             "$..id": "[]",
             "$[::-1]": "The result is over",
+            "length": "25000",
+            "add": "1125",
         },
     ),
 }

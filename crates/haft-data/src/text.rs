@@ -5,7 +5,7 @@ use haft_wording::size;
 use crate::error::{Error, Result};
 
 /// The most text that a query or a search may produce. What a result cannot show of it is saved.
-const MAX_RESULT: usize = 16 << 20;
+pub(crate) const MAX_RESULT: usize = 16 << 20;
 
 /// `text`, less a byte-order mark at its start.
 pub(crate) fn without_bom(text: &str) -> &str {
@@ -22,11 +22,9 @@ pub(crate) fn check_length(argument: &str, text: &str, most: usize) -> Result<()
 
 /// Refuses a result that has grown past [`MAX_RESULT`].
 pub(crate) fn check_result(text: &str) -> Result<()> {
-    if text.len() > MAX_RESULT {
-        return Err(Error::limit(format!(
-            "The result is over {}. Ask for a part of it.",
-            size(MAX_RESULT)
-        )));
-    }
-    Ok(())
+    if text.len() > MAX_RESULT { Err(result_too_long()) } else { Ok(()) }
+}
+
+pub(crate) fn result_too_long() -> Error {
+    Error::limit(format!("The result is over {}. Ask for a part of it.", size(MAX_RESULT)))
 }

@@ -256,3 +256,13 @@ fn a_large_tree_needs_few_descriptors() {
         assert_has(ran.out, r#""total":80000"#);
     }
 }
+
+#[test]
+fn today_is_in_utc_and_says_what_day_the_user_has() {
+    let home = Home::with(&[]);
+    let mut command = home.command(env!("CARGO_BIN_EXE_haft"));
+    command.args(["call", "datetime", "today"]).env("TZ", "Pacific/Kiritimati");
+    let said = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert_has(&said, "This is in UTC. In the user's zone it is 20");
+    assert_has(&said, "add `in Pacific/Kiritimati`");
+}

@@ -1,6 +1,7 @@
 //! Writing a fraction in decimal.
 
 use dashu_int::ops::UnsignedAbs;
+use dashu_ratio::RBig;
 
 use super::arithmetic::{Number, float, fraction, ten_to};
 
@@ -16,13 +17,17 @@ const MAX_FRACTION: usize = 40;
 /// A rounded result below ten to this power is written with an exponent.
 const MIN_PLAIN_MAGNITUDE: isize = -7;
 
-pub(super) struct Decimal {
-    pub(super) text: String,
+pub(crate) struct Decimal {
+    pub(crate) text: String,
     /// The note that says so, if the text is not the exact value.
-    pub(super) rounding: Option<String>,
+    pub(crate) rounding: Option<String>,
 }
 
 impl Decimal {
+    pub(crate) fn of_fraction(value: RBig) -> Decimal {
+        Decimal::of(&Number::exact(value))
+    }
+
     pub(super) fn of(number: &Number) -> Decimal {
         let sign = if number.is_negative() { "-" } else { "" };
         let scaled = &number.value * ten_to(MAX_PLACES as isize);
@@ -50,6 +55,11 @@ impl Decimal {
         }
         Decimal { text, rounding: Some(note) }
     }
+}
+
+/// The nearest decimal of so many significant digits.
+pub(crate) fn round(value: &RBig, digits: usize) -> RBig {
+    fraction(float(value, digits).repr())
 }
 
 /// Writes `digits` times ten to the power of `exponent`, with no zeros after the last decimal.

@@ -10,7 +10,10 @@ use dashu_int::{
 use dashu_ratio::RBig;
 use haft_wording::unknown;
 
-use super::arithmetic::{Arithmetic, MAX_DIGITS, Number, Transcendental, ten_to};
+use super::{
+    arithmetic::{Arithmetic, MAX_DIGITS, Number, Transcendental, ten_to},
+    statistics,
+};
 use crate::error::{Error, ErrorKind, Result};
 
 type Unary = fn(&Arithmetic<'_>, &Number) -> Result<Number>;
@@ -25,16 +28,17 @@ pub(super) enum Function {
     OneOrTwo(Unary, Binary),
     /// Combines any number of arguments, from the left.
     Fold(Binary),
-    Mean,
+    /// Takes any number of arguments, all at once.
+    List(fn(&Arithmetic<'_>, &[Number]) -> Result<Number>),
 }
 
-use Function::{Approximate, Fold, Mean, One, OneOrTwo, Two};
+use Function::{Approximate, Fold, List, One, OneOrTwo, Two};
 
 const CONSTANTS: [&str; 3] = ["pi", "tau", "e"];
 
 /// Each function, under the name that is suggested and then any others.
 const FUNCTIONS: &[(&[&str], Function)] = &[
-    (&["sqrt"], One(|math, x| root(math, x, &Number::exact(2)))),
+    (&["sqrt"], One(sqrt)),
     (&["cbrt"], One(|math, x| root(math, x, &Number::exact(3)))),
     (&["root"], Two(root)),
     (&["pow", "power"], Two(|math, x, y| math.power(x, y))),
@@ -66,7 +70,14 @@ const FUNCTIONS: &[(&[&str], Function)] = &[
     (&["min"], Fold(|_, a, b| Ok(if b.value < a.value { b } else { a }.clone()))),
     (&["max"], Fold(|_, a, b| Ok(if b.value > a.value { b } else { a }.clone()))),
     (&["sum"], Fold(|math, a, b| math.add(a, b))),
-    (&["mean", "avg", "average"], Mean),
+    (&["product", "prod"], Fold(|math, a, b| math.multiply(a, b))),
+    (&["mean", "avg", "average"], List(statistics::mean)),
+    (&["median"], List(statistics::median)),
+    (&["mode"], List(statistics::mode)),
+    (&["variance"], List(statistics::sample_variance)),
+    (&["pvariance"], List(statistics::population_variance)),
+    (&["stdev"], List(|math, all| sqrt(math, &statistics::sample_variance(math, all)?))),
+    (&["pstdev"], List(|math, all| sqrt(math, &statistics::population_variance(math, all)?))),
     (&["gcd"], Fold(gcd)),
     (&["lcm"], Fold(lcm)),
     (&["factorial", "fact"], One(|math, n| perm(math, n, n))),
@@ -84,6 +95,13 @@ pub(super) fn constant(math: &Arithmetic<'_>, name: &str) -> Option<Result<Numbe
 }
 
 pub(super) fn find(name: &str) -> Result<Function> {
+    // Libraries disagree on which of the two these names mean.
+    if matches!(name, "std" | "stddev" | "sd" | "var") {
+        return Err(Error::invalid(format!(
+            "`{name}` is ambiguous. Use `stdev` or `variance` for a sample, and `pstdev` or \
+             `pvariance` for a whole population."
+        )));
+    }
     let found = FUNCTIONS.iter().find(|(names, _)| names.contains(&name));
     found.map(|&(_, function)| function).ok_or_else(|| {
         let known: Vec<_> = FUNCTIONS.iter().map(|(names, _)| names[0]).chain(CONSTANTS).collect();
@@ -99,7 +117,7 @@ pub(super) fn call(math: &Arithmetic<'_>, name: &str, arguments: &[Number]) -> R
         (Fold(function), [first, rest @ ..]) => {
             rest.iter().try_fold(first.clone(), |so_far, next| function(math, &so_far, next))
         }
-        (Mean, all) => math.divide(&call(math, "sum", all)?, &Number::exact(all.len())),
+        (List(function), all @ [_, ..]) => function(math, all),
         (function, all) => {
             let wanted = match function {
                 Two(_) => "two arguments",
@@ -113,6 +131,10 @@ pub(super) fn call(math: &Arithmetic<'_>, name: &str, arguments: &[Number]) -> R
         }
     };
     result.map_err(|error| error.about(name))
+}
+
+fn sqrt(math: &Arithmetic<'_>, x: &Number) -> Result<Number> {
+    root(math, x, &Number::exact(2))
 }
 
 fn root(math: &Arithmetic<'_>, x: &Number, degree: &Number) -> Result<Number> {

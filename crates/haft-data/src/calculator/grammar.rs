@@ -187,7 +187,7 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str) -> Result<Number> {
-        let takes_many = matches!(functions::find(name)?, Function::Fold(_) | Function::Mean);
+        let takes_many = matches!(functions::find(name)?, Function::Fold(_) | Function::List(_));
         let arguments = self.arguments(name, takes_many)?;
         if name == "log" && arguments.len() == 1 {
             self.remark(NATURAL_LOG);

@@ -8,11 +8,13 @@ mod arithmetic;
 mod decimal;
 mod functions;
 mod grammar;
+mod statistics;
 mod tokens;
 
 use serde_json::json;
 
-use self::{arithmetic::Arithmetic, decimal::Decimal};
+use self::arithmetic::Arithmetic;
+pub(crate) use self::decimal::{Decimal, round};
 use crate::{
     answer::Answer,
     budget::Budget,

@@ -37,6 +37,11 @@ impl Zone {
         Zone { inner: TimeZone::UTC }
     }
 
+    /// The zone of this machine, which `TZ` overrides, if it can be told.
+    pub fn system() -> Option<Zone> {
+        TimeZone::try_system().ok().map(|inner| Zone { inner })
+    }
+
     /// The zone that `name` stands for, such as `Asia/Tokyo` or `+05:30`.
     pub fn named(name: &str) -> Result<Zone> {
         Ok(Zone { inner: zone::named(name.trim())? })
@@ -44,7 +49,14 @@ impl Zone {
 }
 
 /// Answers the question in `input`. A time that names no zone is in `zone`, as `now` is.
-pub fn answer(input: &str, now: SystemTime, zone: &Zone) -> Result<Answer> {
+///
+/// If the clocks in `user_zone` differ, an answer that depends on the present says what they show.
+pub fn answer(
+    input: &str,
+    now: SystemTime,
+    zone: &Zone,
+    user_zone: Option<&Zone>,
+) -> Result<Answer> {
     check_length("input", input, MAX_INPUT)?;
     let input = without_bom(input);
     // The present is told to the second.
@@ -67,5 +79,32 @@ pub fn answer(input: &str, now: SystemTime, zone: &Zone) -> Result<Answer> {
             difference::between(&from, &to, unit)?
         }
     };
-    Ok(answer.with_notes(resolver.into_notes(input)))
+    let elsewhere = user_zone.and_then(|zone| resolver.present_in(&zone.inner));
+    Ok(answer.with_notes(resolver.into_notes(input)).with_notes(elsewhere))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn only_an_answer_about_the_present_gives_the_users_date() {
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_750_030_200);
+        let ask = |input, user_zone| {
+            answer(input, now, &Zone::utc(), Some(&Zone::named(user_zone).unwrap())).unwrap()
+        };
+        let note = "This is in UTC. In the user's zone it is 2025-06-16 13:30 now. For that zone, \
+                    add `in Pacific/Kiritimati`.";
+        assert_eq!(ask("today", "Pacific/Kiritimati").text, "2025-06-15");
+        assert_eq!(ask("today in Pacific/Kiritimati", "Pacific/Kiritimati").text, "2025-06-16");
+        for input in ["today", "now", "next Friday", "days until 2026-01-01"] {
+            assert_eq!(ask(input, "Pacific/Kiritimati").notes, [note], "{input}");
+        }
+        for input in ["today in Tokyo", "2024-01-31 + 1 month"] {
+            assert!(ask(input, "Pacific/Kiritimati").notes.is_empty(), "{input}");
+        }
+        assert!(ask("today", "Etc/UTC").notes.is_empty());
+    }
 }

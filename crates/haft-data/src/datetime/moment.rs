@@ -26,12 +26,31 @@ pub(super) struct Resolver {
     now: ZonedDateTime,
     /// Each moment that has been worked out.
     resolved: Vec<Timestamp>,
+    /// Whether a moment took its day from the present, in a zone that the question did not name.
+    assumed_today: bool,
     notes: Vec<String>,
 }
 
 impl Resolver {
     pub(super) fn new(now: ZonedDateTime) -> Resolver {
-        Resolver { now, resolved: Vec::new(), notes: Vec::new() }
+        Resolver { now, resolved: Vec::new(), assumed_today: false, notes: Vec::new() }
+    }
+
+    /// A note that names the zone that was assumed, and gives the present in the user's own.
+    pub(super) fn present_in(&self, user_zone: &TimeZone) -> Option<String> {
+        let theirs = self.now.with_time_zone(user_zone.clone());
+        let name = |at: &ZonedDateTime| match at.time_zone().iana_name() {
+            Some(name) => name.to_owned(),
+            None => at.strftime("%:z").to_string(),
+        };
+        (self.assumed_today && theirs.offset() != self.now.offset()).then(|| {
+            format!(
+                "This is in {}. In the user's zone it is {} now. For that zone, add `in {}`.",
+                name(&self.now),
+                theirs.strftime("%F %H:%M"),
+                name(&theirs)
+            )
+        })
     }
 
     pub(super) fn into_notes(mut self, input: &str) -> Vec<String> {
@@ -73,6 +92,8 @@ impl Resolver {
         let zone = own_zone(written).unwrap_or_else(|| self.now.time_zone().clone());
         let now = self.now.with_time_zone(zone.clone());
         let today = now.date();
+        let is_fixed = matches!(written.day, Day::Instant(_) | Day::Calendar { year: Some(_), .. });
+        self.assumed_today |= !is_fixed && own_zone(written).is_none();
         let date = match written.day {
             Day::Now => return Ok(Moment::time(now)),
             Day::Instant(at) => return Ok(Moment::time(at.to_zoned_datetime(zone))),

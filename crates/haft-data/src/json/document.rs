@@ -3,32 +3,28 @@
 //! The index has a list for each depth of nesting, in the order of the text. So the children of a
 //! value lie side by side in the next list, up to where those of its neighbour begin.
 
-use std::borrow::Cow;
-
-use haft_wording::{clip, one_line};
-use serde::de::IgnoredAny;
-
+use super::syntax::{self, Checked, Extras};
 use crate::{
     cancel::Cancel,
     error::{Error, Result},
 };
 
 /// How deeply values may nest. Printing and comparing them recurse.
-const MAX_DEPTH: usize = 512;
+pub(super) const MAX_DEPTH: usize = 512;
 
 /// How many entries a level gains between two looks at whether the call was cancelled.
 const ENTRIES_PER_CHECK: usize = 4096;
 
-/// The six types that a JSON value can have.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The six types that a JSON value can have, in the order in which jq sorts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "the names are JSON's own")]
 pub enum Kind {
-    Object,
-    Array,
-    String,
-    Number,
-    Boolean,
     Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
 }
 
 impl Kind {
@@ -44,9 +40,9 @@ impl Kind {
     }
 }
 
-pub(super) struct Document<'a> {
-    /// Valid JSON, of less than 4 GiB.
-    text: Cow<'a, str>,
+pub(super) struct Document {
+    /// Of less than 4 GiB.
+    json: Checked,
     /// The entries at each depth. Below every level that has any there is another, perhaps empty.
     levels: Vec<Vec<Entry>>,
 }
@@ -59,14 +55,22 @@ struct Entry {
     children: u32,
 }
 
-impl<'a> Document<'a> {
-    pub(super) fn parse(text: Cow<'a, str>, cancel: Cancel<'_>) -> Result<Document<'a>> {
+impl Document {
+    /// Reads JSON, and nothing else.
+    pub(super) fn strict(text: String, cancel: Cancel<'_>) -> Result<Document> {
+        Document::index(syntax::strict(text)?, cancel)
+    }
+
+    /// Also reads comments, trailing commas and JSON Lines, which become an array.
+    pub(super) fn relaxed(text: String, is_lines: bool, cancel: Cancel<'_>) -> Result<Document> {
+        Document::index(syntax::relaxed(text, is_lines)?, cancel)
+    }
+
+    fn index(json: Checked, cancel: Cancel<'_>) -> Result<Document> {
+        let text = &json.text;
         if u32::try_from(text.len()).is_err() {
             return Err(Error::limit("The JSON is over 4 GiB."));
         }
-        // This neither recurses nor allocates values, and from here on the text can be trusted.
-        serde_json::from_str::<IgnoredAny>(&text).map_err(|error| invalid(&text, &error))?;
-
         let mut levels: Vec<Vec<Entry>> = vec![Vec::new()];
         let mut at = 0;
         let mut depth = 0;
@@ -97,11 +101,15 @@ impl<'a> Document<'a> {
                 return Err(Error::limit(format!("The JSON nests more than {MAX_DEPTH} deep.")));
             }
         }
-        Ok(Document { text, levels })
+        Ok(Document { json, levels })
     }
 
     pub(super) fn root(&self) -> Node<'_> {
         Node { document: self, depth: 0, index: 0 }
+    }
+
+    pub(super) fn node(&self, place: Place) -> Node<'_> {
+        Node { document: self, depth: place.depth, index: place.index }
     }
 
     /// How many keys and values there are.
@@ -109,20 +117,40 @@ impl<'a> Document<'a> {
         self.levels.iter().map(Vec::len).sum()
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.text.len()
+    pub(super) fn text(&self) -> &str {
+        &self.json.text
     }
+
+    pub(super) fn extras(&self) -> Extras {
+        self.json.extras
+    }
+}
+
+/// A node, without the borrow of its document.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    depth: u32,
+    index: u32,
 }
 
 /// A key or a value in a document.
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
-    document: &'a Document<'a>,
+    document: &'a Document,
     depth: u32,
     index: u32,
 }
 
 impl<'a> Node<'a> {
+    pub(super) fn place(self) -> Place {
+        Place { depth: self.depth, index: self.index }
+    }
+
+    /// Whether this is the array that JSON Lines are read as.
+    pub(super) fn is_lines(self) -> bool {
+        self.depth == 0 && self.document.json.is_lines
+    }
+
     pub(super) fn kind(self) -> Kind {
         match self.text_from_here().as_bytes()[0] {
             b'{' => Kind::Object,
@@ -159,7 +187,7 @@ impl<'a> Node<'a> {
     /// The text from the node's start to the end of the document.
     fn text_from_here(self) -> &'a str {
         let entry = self.document.levels[self.depth as usize][self.index as usize];
-        &self.document.text[entry.start as usize..]
+        &self.document.json.text[entry.start as usize..]
     }
 }
 
@@ -208,25 +236,11 @@ fn token(text: &str) -> &str {
     let bytes = text.as_bytes();
     let length = match bytes[0] {
         b'[' | b'{' => 1,
-        b'"' => {
-            let is_escaped =
-                |at: usize| bytes[..at].iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 1;
-            let mut quotes = memchr::memchr_iter(b'"', bytes).skip(1);
-            quotes.find(|&at| !is_escaped(at)).map_or(bytes.len(), |at| at + 1)
-        }
+        b'"' => syntax::string(bytes),
         _ => {
             let end = bytes.iter().position(|&byte| matches!(byte, b',' | b']' | b'}' | ..=b' '));
             end.unwrap_or(bytes.len())
         }
     };
     &text[..length]
-}
-
-fn invalid(text: &str, error: &serde_json::Error) -> Error {
-    let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let near = line[line.floor_char_boundary(error.column().saturating_sub(20))..].trim();
-    Error::invalid(match near {
-        "" => format!("The JSON is not valid: {error}."),
-        _ => format!("The JSON is not valid: {error}, near `{}`.", one_line(&clip(near, 40))),
-    })
 }

@@ -1,13 +1,17 @@
 //! Getting from what a model wrote to a document and a path.
 
-use std::borrow::Cow;
-
-use super::{document::Document, parser, path::Path};
+use super::{
+    document::{Document, Kind},
+    parser,
+};
 use crate::{
     cancel::Cancel,
     error::{Error, ErrorKind, Result},
     text::without_bom,
 };
+
+/// A file with one of these is JSON Lines even if it has only one line.
+const LINES_EXTENSIONS: [&str; 3] = ["jsonl", "ndjson", "jsonlines"];
 
 /// Where the JSON is.
 #[derive(Debug)]
@@ -24,8 +28,9 @@ pub enum Source<'a> {
 }
 
 pub(super) struct Input<'a> {
-    pub(super) document: Document<'a>,
-    pub(super) path: Path<'a>,
+    pub(super) document: Document,
+    /// A path or a jq filter.
+    pub(super) path: &'a str,
     /// Whether the path came as a first line, in front of the JSON.
     pub(super) is_two_line: bool,
 }
@@ -36,29 +41,47 @@ impl<'a> Input<'a> {
         path: Option<&'a str>,
         cancel: Cancel<'_>,
     ) -> Result<Input<'a>> {
-        let has_path = path.is_some();
-        let path = parser::parse(path.unwrap_or_default())?;
-        let parse = |text: Cow<'a, str>| Document::parse(text, cancel);
+        let whole = |document| Input { document, path: path.unwrap_or(""), is_two_line: false };
         let text = match source {
             Source::Text(text) => unfenced(without_bom(text)),
             Source::File { name, bytes } => {
-                let document = decode(bytes).and_then(|text| parse(text.into()));
-                let document = document.map_err(|error| error.about(name))?;
-                return Ok(Input { document, path, is_two_line: false });
+                let document = read_file(name, bytes, cancel);
+                return document.map(whole).map_err(|error| error.about(name));
             }
         };
-        // `[0]` or `1` on a first line could be either a path or JSON, so JSON gets the first try.
-        match parse(text.into()) {
-            Ok(document) => Ok(Input { document, path, is_two_line: false }),
-            Err(error) if error.kind == ErrorKind::Invalid && !has_path => {
-                let (path, rest) = first_line_as_path(text).ok_or(error)?;
-                let document = parse(unfenced(rest).into())
-                    .map_err(|error| error.about("After the line with the path"))?;
-                Ok(Input { document, path: path?, is_two_line: true })
-            }
-            Err(error) => Err(error),
+        let parse = |text: &str| Document::relaxed(text.to_owned(), false, cancel);
+        let parsed = parse(text);
+        let Some((line, rest)) = first_line_as_path(text).filter(|_| path.is_none()) else {
+            return parsed.map(whole);
+        };
+        let two_lines = |document| Input { document, path: line, is_two_line: true };
+        match parsed {
+            // `[0]` or `1` on a first line is JSON too. Before one array, it is an index.
+            Ok(document) if document.root().is_lines() => match parse(rest) {
+                Ok(one) if one.root().kind() == Kind::Array && !one.root().is_lines() => {
+                    Ok(two_lines(one))
+                }
+                _ => Ok(whole(document)),
+            },
+            Err(error) if error.kind == ErrorKind::Invalid => parse(unfenced(rest))
+                .map(two_lines)
+                .map_err(|error| error.about("After the line with the path")),
+            parsed => parsed.map(whole),
         }
     }
+}
+
+fn read_file(name: &str, bytes: Vec<u8>, cancel: Cancel<'_>) -> Result<Document> {
+    let mut text = decode(bytes)?;
+    if unfenced(&text).len() < text.len() {
+        text = unfenced(&text).to_owned();
+    }
+    let extension = name.rsplit('.').next().unwrap_or_default();
+    let is_named_lines = LINES_EXTENSIONS.iter().any(|it| it.eq_ignore_ascii_case(extension));
+    // One array of records is no line, whatever the file is called.
+    let inside = text.trim_start().strip_prefix('[');
+    let is_records = inside.is_some_and(|inside| inside.trim_start().starts_with('{'));
+    Document::relaxed(text, is_named_lines && !is_records, cancel)
 }
 
 /// What is inside the Markdown code fence that is all of `text`, or else `text`.
@@ -75,13 +98,14 @@ fn unfenced(text: &str) -> &str {
     }
 }
 
-/// The path on the first line and the text after it, unless that line is more like broken JSON.
-fn first_line_as_path(text: &str) -> Option<(Result<Path<'_>>, &str)> {
+/// The first line and the text after it, unless that line is more like the start of JSON.
+fn first_line_as_path(text: &str) -> Option<(&str, &str)> {
     let (line, rest) = text.trim().split_once('\n')?;
-    let path = parser::parse(line.trim_end());
-    let is_json = line.starts_with(['{', '"'])
-        || (line.starts_with('[') && (path.is_err() || line.contains(',')));
-    (!is_json).then_some((path, rest))
+    let line = line.trim_end();
+    let is_index = || parser::parse(line).is_ok() && !line.contains(',');
+    let is_json = line.starts_with(['{', '"', '/'])
+        || (line.starts_with('[') && !line.starts_with("[.") && !is_index());
+    (!is_json).then_some((line, rest))
 }
 
 /// The text of a file: UTF-8, unless a byte-order mark says UTF-16, as PowerShell's does.

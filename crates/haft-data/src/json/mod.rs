@@ -1,4 +1,4 @@
-//! Queries of a JSON text.
+//! Queries of a JSON text, by paths and by jq filters.
 //!
 //! A `serde_json::Value` rounds long numbers, may sort keys, and takes up to forty times the size of
 //! its text. The JSONPath crates work on one, and cannot be stopped. So queries here run on an index
@@ -6,64 +6,60 @@
 
 mod document;
 mod input;
+mod jq;
+mod lookups;
 mod operations;
 mod parser;
 mod path;
 mod print;
+mod question;
+mod route;
 mod select;
+mod syntax;
 mod value;
 
-pub use self::{document::Kind, input::Source};
-use self::{input::Input, operations::Target, select::Selection};
-use crate::{answer::Answer, budget::Budget, cancel::Cancel, error::Result};
+use std::sync::Arc;
 
-/// The steps of a query: enough to visit each value many times, but not once for each other value.
-const STEPS: usize = 5_000_000;
-const STEPS_PER_VALUE: usize = 32;
-
-const TOO_MUCH_WORK: &str =
-    "The path takes too much work. Use fewer `..`, and no `$` within a filter.";
-
-/// What to do with the value that a path selects.
-#[derive(Clone, Copy, Debug)]
-pub enum Operation<'a> {
-    /// Prints it.
-    Get,
-    /// Takes this field from each of its items.
-    Map(&'a str),
-    /// Keeps those of its items that have this field.
-    Filter(&'a str),
-    /// Lists its keys.
-    Keys,
-    /// Lists its values or items.
-    Values,
-    /// Says whether it is there.
-    Exists,
-    /// Says what kind it is, and whether that is the one expected.
-    Validate(Option<Kind>),
-}
+pub use self::{document::Kind, input::Source, jq::Mask, operations::Operation};
+use self::{input::Input, question::Question};
+use crate::{answer::Answer, cancel::Cancel, error::Result, text::without_bom};
 
 /// Applies `operation` to what `path` selects in `source`, which by default is everything.
+///
+/// `path` may be a jq filter, which sees the JSON only after `mask`.
 pub fn query(
     source: Source<'_>,
     path: Option<&str>,
     operation: Operation<'_>,
+    mask: Option<Mask>,
     is_cancelled: &dyn Fn() -> bool,
 ) -> Result<Answer> {
     let cancel = Cancel::new(is_cancelled);
     let Input { document, path, is_two_line } = Input::parse(source, path, cancel)?;
-    let steps = STEPS + STEPS_PER_VALUE * document.values() + document.bytes();
-    let budget = Budget::new(steps, cancel, TOO_MUCH_WORK);
-    let selection = Selection::new(document.root(), &budget);
-    let target = Target { selection: &selection, path: &path };
-    let text = match operation {
-        Operation::Get => target.get(is_two_line)?,
-        Operation::Map(field) => target.map(field)?,
-        Operation::Filter(field) => target.filter(field)?,
-        Operation::Keys => target.keys()?,
-        Operation::Values => target.values()?,
-        Operation::Exists => target.exists()?,
-        Operation::Validate(expected) => target.validate(expected)?,
+    let question = Question {
+        document: Arc::new(document),
+        source: without_bom(path),
+        operation,
+        unquoted: is_two_line,
+        mask,
+        cancel,
     };
-    Ok(Answer::text(text).with_notes(selection.into_note()))
+    question.answer()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn a_filter_that_is_running_can_be_cancelled() {
+        let looks = Cell::new(0);
+        let is_cancelled = || looks.replace(looks.get() + 1) > 0;
+        let filter = Some("try until(false; .) catch 1");
+        let result = query(Source::Text("1"), filter, Operation::Get, None, &is_cancelled);
+        assert_eq!(result.unwrap_err().kind, ErrorKind::Cancelled);
+    }
 }

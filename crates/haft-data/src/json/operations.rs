@@ -1,9 +1,11 @@
 //! The seven operations.
 
-use haft_wording::{clip, count, list, nearest, one_line};
+use haft_wording::{clip, nearest, one_line};
 
 use super::{
     document::{Kind, Node},
+    jq::Subject,
+    lookups::{COMPARED_KEYS, LOOK_IN_EACH, describe, keys},
     parser,
     path::{Path, Selector},
     print::{self, List},
@@ -11,13 +13,29 @@ use super::{
     value::unquote,
 };
 use crate::{
+    answer::Answer,
     error::{Error, Result},
     text::check_result,
 };
 
-/// How many keys an error lists, and among how many it looks for the one that was meant.
-const SHOWN_KEYS: usize = 20;
-const COMPARED_KEYS: usize = 1000;
+/// What to do with the value that a path selects.
+#[derive(Clone, Copy, Debug)]
+pub enum Operation<'a> {
+    /// Prints it.
+    Get,
+    /// Takes this field from each of its items. A jq filter needs none.
+    Map(Option<&'a str>),
+    /// Keeps those of its items that have this field. A jq filter needs none.
+    Filter(Option<&'a str>),
+    /// Lists its keys.
+    Keys,
+    /// Lists its values or items.
+    Values,
+    /// Says whether it is there.
+    Exists,
+    /// Says what kind it is, and whether that is the one expected.
+    Validate(Option<Kind>),
+}
 
 /// What a path selects: one value or, if it could select several, an array of them.
 pub(super) struct Target<'a> {
@@ -26,7 +44,70 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub(super) fn get(&self, unquoted: bool) -> Result<String> {
+    pub(super) fn apply(&self, operation: Operation<'_>, unquoted: bool) -> Result<String> {
+        match operation {
+            Operation::Get => self.get(unquoted),
+            Operation::Map(Some(field)) => self.map(field),
+            Operation::Filter(Some(field)) => self.filter(field),
+            Operation::Map(None) | Operation::Filter(None) => {
+                Err(Error::invalid("`map` and `filter` need `field`, a key that the items have."))
+            }
+            Operation::Keys => self.keys(),
+            Operation::Values => self.values(),
+            Operation::Exists => self.exists(),
+            Operation::Validate(expected) => self.validate(expected),
+        }
+    }
+
+    /// The length of the one value. Of several, it is that of each if they are arrays or strings,
+    /// and otherwise their number.
+    pub(super) fn length(&self) -> Result<Answer> {
+        let length = |node: Node<'_>| match node.kind() {
+            Kind::String => unquote(node.token()).chars().count(),
+            _ => node.children().len(),
+        };
+        if let Some(node) = self.one()? {
+            self.require(node, &[Kind::Array, Kind::Object, Kind::String], "an array")?;
+            return Ok(Answer::text(length(node).to_string()));
+        }
+        let mut count = 0;
+        let mut lengths = String::new();
+        let mut each_has_one = true;
+        self.each(&mut |node| {
+            each_has_one &= matches!(node.kind(), Kind::Array | Kind::String);
+            if each_has_one {
+                lengths += &format!("{}{}", if count == 0 { "" } else { ", " }, length(node));
+                check_result(&lengths)?;
+            }
+            count += 1;
+            Ok(true)
+        })?;
+        if count == 0 || !each_has_one {
+            return Ok(Answer::text(count.to_string()));
+        }
+        let note = format!("That is the length of each value. The path selects {count}.");
+        Ok(Answer::text(format!("[{lengths}]")).with_notes([note]))
+    }
+
+    /// What the path selects, as the input of a jq filter, if that is no more than `most` values.
+    pub(super) fn subject(&self, most: usize) -> Result<Subject> {
+        if let Some(node) = self.one()? {
+            return Ok(Subject::One(node.place()));
+        }
+        let mut places = Vec::new();
+        self.each(&mut |node| {
+            if places.len() == most {
+                return Err(Error::limit(
+                    "The path selects values many times over. Use fewer `..`.",
+                ));
+            }
+            places.push(node.place());
+            Ok(true)
+        })?;
+        Ok(Subject::Several(places))
+    }
+
+    fn get(&self, unquoted: bool) -> Result<String> {
         if !self.path.is_standard
             && let Some(node) = self.one()?
         {
@@ -44,20 +125,20 @@ impl<'a> Target<'a> {
         Ok(found.finish())
     }
 
-    pub(super) fn map(&self, field: &str) -> Result<String> {
+    fn map(&self, field: &str) -> Result<String> {
         let (_, values) = self.with_field(field, |_, value| value)?;
         let heading = format!("Extracted {} values for field '{field}':", values.count);
         Ok(format!("{heading}\n{}", values.finish()))
     }
 
-    pub(super) fn filter(&self, field: &str) -> Result<String> {
+    fn filter(&self, field: &str) -> Result<String> {
         let (total, kept) = self.with_field(field, |item, _| item)?;
         let heading =
             format!("Filtered {total} items to {} items with field '{field}':", kept.count);
         Ok(format!("{heading}\n{}", kept.finish()))
     }
 
-    pub(super) fn keys(&self) -> Result<String> {
+    fn keys(&self) -> Result<String> {
         let many = "`keys` needs a path to one object, with no `*`, `..`, slice or filter.";
         let object = self.one()?.ok_or_else(|| Error::invalid(many))?;
         self.require(object, &[Kind::Object], "an object")?;
@@ -68,7 +149,7 @@ impl<'a> Target<'a> {
         Ok(keys.finish())
     }
 
-    pub(super) fn values(&self) -> Result<String> {
+    fn values(&self) -> Result<String> {
         let mut values = List::default();
         self.items(&[Kind::Object, Kind::Array], "an object or an array", &mut |value| {
             values.push(value)?;
@@ -77,7 +158,7 @@ impl<'a> Target<'a> {
         Ok(values.finish())
     }
 
-    pub(super) fn exists(&self) -> Result<String> {
+    fn exists(&self) -> Result<String> {
         let mut exists = false;
         self.each(&mut |_| {
             exists = true;
@@ -87,7 +168,7 @@ impl<'a> Target<'a> {
     }
 
     /// With nothing expected, it is enough that the JSON is valid and the value is there.
-    pub(super) fn validate(&self, expected: Option<Kind>) -> Result<String> {
+    fn validate(&self, expected: Option<Kind>) -> Result<String> {
         let kind = self.one()?.map_or(Kind::Array, Node::kind);
         Ok(match expected.filter(|&expected| expected != kind) {
             None => format!("true - Value is of type '{}'", kind.name()),
@@ -121,9 +202,9 @@ impl<'a> Target<'a> {
             }
             Ok(true)
         })?;
-        if picked.count == 0 && field.contains(['<', '>', '=']) {
+        if picked.count == 0 && field.contains(['<', '>', '=', '|', '(']) {
             return Err(Error::invalid(format!(
-                "No item has the key `{}`: `field` is a name, and not a condition. To compare, use `get` with a `path` such as `$.people[?@.age>26]`.",
+                "No item has the key `{}`: `field` is a name, and not a condition. To compare, use `get` with a `path` such as `$.people[?@.age>26]` or `.people | map(select(.age>26))`.",
                 one_line(&clip(field, 80))
             )));
         }
@@ -176,9 +257,7 @@ impl<'a> Target<'a> {
             Error::not_found(format!("Nothing is at {path}: {place} is {}.", describe(parent)));
         let (Selector::Name(name) | Selector::NameOrIndex(name)) = selector else { return error };
         match parent.kind() {
-            Kind::Array if name.parse::<i64>().is_err() => {
-                error.with_hint("To look in each item, put `[*]` after the array.")
-            }
+            Kind::Array if name.parse::<i64>().is_err() => error.with_hint(LOOK_IN_EACH),
             Kind::Object => {
                 let keys: Vec<_> = keys(parent).take(COMPARED_KEYS).collect();
                 let rest = self.path.source[start..].trim_start_matches('.');
@@ -203,22 +282,5 @@ impl<'a> Target<'a> {
             "" | "." | "$" => "the top level".to_owned(),
             path => format!("`{}`", one_line(&clip(path, 200))),
         }
-    }
-}
-
-/// The keys of an object, fit for a message.
-fn keys(object: Node<'_>) -> impl Iterator<Item = String> {
-    object.children().map(|value| one_line(&clip(&unquote(value.key().token()), 80)).into_owned())
-}
-
-fn describe(node: Node<'_>) -> String {
-    match (node.kind(), node.children().len()) {
-        (Kind::Object, 0) => "an empty object".to_owned(),
-        (Kind::Object, _) => {
-            format!("an object with {}", list(keys(node).map(|key| format!("`{key}`")), SHOWN_KEYS))
-        }
-        (Kind::Array, items) => format!("an array of {}", count(items, "item")),
-        (Kind::Null, _) => "null".to_owned(),
-        (kind, _) => format!("a {}", kind.name()),
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, expected},
-    text::{check_length, without_bom},
+    text::check_length,
 };
 
 /// The longest path, in bytes.
@@ -64,17 +64,21 @@ impl Term {
 
 pub(super) fn parse(source: &str) -> Result<Path<'_>> {
     check_length("path", source, MAX_PATH)?;
-    let source = without_bom(source);
-    // `$schema` and `$defs` are keys, and no JSONPath starts like them.
-    let after_root = source.trim_start().strip_prefix('$');
-    let is_standard = after_root.is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
+    let is_standard = is_standard(source);
     if is_standard && source.trim_matches(is_blank) != source {
         return Err(Error::invalid("JSONPath allows no space before or after it."));
     }
     let source = if is_standard { source } else { source.trim() };
     let mut parser = Parser { source, rest: source, segments: 0, depth: 0 };
     let segments = if is_standard { parser.standard() } else { parser.plain() };
-    Ok(Path { source, segments: segments.map_err(|e| e.about("The path"))?, is_standard })
+    let segments = segments.map_err(|error| error.about("The path"))?;
+    Ok(Path { source, segments, is_standard, is_per_line: false })
+}
+
+/// Whether it is meant as JSONPath. `$schema` and `$defs` are keys, and no JSONPath starts like them.
+pub(super) fn is_standard(source: &str) -> bool {
+    let after_root = source.trim_start().strip_prefix('$');
+    after_root.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
 }
 
 struct Parser<'a> {

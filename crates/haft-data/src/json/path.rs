@@ -10,6 +10,8 @@ pub(super) struct Path<'a> {
     pub(super) segments: Vec<Segment>,
     /// Whether it is JSONPath, whose result is a list however many values it selects.
     pub(super) is_standard: bool,
+    /// Whether a first segment was added, to apply it to each of the JSON Lines.
+    pub(super) is_per_line: bool,
 }
 
 pub(super) struct Segment {

@@ -3,7 +3,7 @@
 //! Each value goes on to the next segment as soon as it is found, so no list of them is ever kept.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, RefCell},
     cmp::Ordering,
     collections::HashMap,
 };
@@ -13,6 +13,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::{
     document::{Children, Kind, Node},
+    lookups::Lookups,
     path::{Comparison, Operand, Query, Segment, Selector, Test},
     value::{BYTES_PER_STEP, Value, unquote},
 };
@@ -40,7 +41,10 @@ pub(super) struct Selection<'a> {
     match_patterns: PatternCache,
     search_patterns: PatternCache,
     /// A warning about the first pattern that was not valid.
-    note: OnceCell<String>,
+    note: RefCell<Option<String>>,
+    pub(super) lookups: Lookups,
+    /// Whether a number was compared with a number in quotes.
+    pub(super) compared_with_digits: Cell<bool>,
 }
 
 impl<'a> Selection<'a> {
@@ -50,12 +54,24 @@ impl<'a> Selection<'a> {
             budget,
             match_patterns: PatternCache::default(),
             search_patterns: PatternCache::default(),
-            note: OnceCell::new(),
+            note: RefCell::default(),
+            lookups: Lookups::default(),
+            compared_with_digits: Cell::new(false),
         }
     }
 
-    pub(super) fn into_note(self) -> Option<String> {
-        self.note.into_inner()
+    pub(super) fn take_note(&self) -> Option<String> {
+        self.note.take()
+    }
+
+    /// The first value that `segments` select from the root.
+    pub(super) fn first(&self, segments: &[Segment]) -> Result<Option<Node<'a>>> {
+        let mut first = None;
+        self.each(self.root, segments, &mut |node| {
+            first = Some(node);
+            Ok(false)
+        })?;
+        Ok(first)
     }
 
     /// Visits what `segments` select from `node`, and says whether the visitor still wants more.
@@ -94,7 +110,13 @@ impl<'a> Selection<'a> {
             (Selector::Name(name) | Selector::NameOrIndex(name), Kind::Object) => {
                 self.member(node, name)
             }
-            (Selector::NameOrIndex(name), Kind::Array) => Ok(name.parse().ok().and_then(item)),
+            (Selector::NameOrIndex(name), Kind::Array) if let Ok(index) = name.parse() => {
+                Ok(item(index))
+            }
+            (Selector::Name(name) | Selector::NameOrIndex(name), Kind::Array) => {
+                self.lookups.record(node, name, false);
+                Ok(None)
+            }
             (Selector::Index(index), Kind::Array) => Ok(item(*index)),
             _ => Ok(None),
         }
@@ -107,9 +129,11 @@ impl<'a> Selection<'a> {
                 let key = value.key().token();
                 self.budget.spend(1 + key.len() / BYTES_PER_STEP)?;
                 if unquote(key) == name {
+                    self.lookups.record(object, name, true);
                     return Ok(Some(value));
                 }
             }
+            self.lookups.record(object, name, false);
         }
         Ok(None)
     }
@@ -196,6 +220,12 @@ impl<'a> Selection<'a> {
             (Some(a), Some(b)) => a.order(b),
             _ => None,
         };
+        if let (Some(Value::Number(_)), Some(Value::String(text)))
+        | (Some(Value::String(text)), Some(Value::Number(_))) = (&a, &b)
+            && text.parse::<f64>().is_ok()
+        {
+            self.compared_with_digits.set(true);
+        }
         let equal = || match (&a, &b, order) {
             (_, _, Some(order)) => Ok(order.is_eq()),
             (Some(a), Some(b), _) => self.equal(a, b),
@@ -257,7 +287,7 @@ impl<'a> Selection<'a> {
             }
             // The RFC makes this no error, but silence would pass for "nothing is like that".
             Err(_) => {
-                self.note.get_or_init(|| {
+                self.note.borrow_mut().get_or_insert_with(|| {
                     format!("The pattern `{shown}` is not valid, so it matched nothing.")
                 });
                 Ok(None)

@@ -10,10 +10,8 @@ use std::ops::Range;
 use serde_json::json;
 
 pub use self::pattern::Search;
-use self::{
-    pattern::{Anchor, MAX_PATTERN, Pattern},
-    template::Template,
-};
+pub(crate) use self::pattern::{Anchor, Compiled, Pattern};
+use self::{pattern::MAX_PATTERN, template::Template};
 use crate::{
     answer::Answer,
     error::Result,

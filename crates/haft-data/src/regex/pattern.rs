@@ -1,6 +1,6 @@
 //! A pattern, compiled for one text and searched within limits.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
 use fancy_regex::{CompileError, Expr, ParseError, Regex, RegexOptionsBuilder};
 use haft_wording::{clip, one_line};
@@ -54,7 +54,7 @@ pub struct Search<'a> {
 
 /// Where in the text a match may be.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Anchor {
+pub(crate) enum Anchor {
     Anywhere,
     WholeText,
 }
@@ -62,16 +62,23 @@ pub(super) enum Anchor {
 /// Where each group of a match is, from group 0.
 pub(super) type Groups = [Option<Range<usize>>];
 
-pub(super) struct Pattern<'a> {
-    regex: Regex,
+pub(crate) struct Pattern<'a> {
+    compiled: Rc<Compiled>,
     text: InterruptibleText<'a>,
     max_matches: usize,
     /// Whether Python would match a `$` before the last line ending, where this engine does not.
     misses_last_line: bool,
 }
 
-impl<'a> Pattern<'a> {
-    pub(super) fn new(search: &Search<'a>, anchor: Anchor) -> Result<Pattern<'a>> {
+/// A pattern that can be kept, to search other texts with.
+pub(crate) struct Compiled {
+    regex: Regex,
+    width: usize,
+    has_end_anchor: bool,
+}
+
+impl Compiled {
+    pub(crate) fn new(search: &Search<'_>, anchor: Anchor) -> Result<Compiled> {
         check_length("pattern", search.pattern, MAX_PATTERN)?;
         let text = without_bom(search.text);
         let translated = translate(without_bom(search.pattern));
@@ -86,11 +93,8 @@ impl<'a> Pattern<'a> {
             .delegate_size_limit(MAX_COMPILED_BYTES)
             .max_prog_size(MAX_INSTRUCTIONS);
         let tree = Expr::parse_tree(source).map_err(|error| explain(error, source))?;
-        if width(&tree.expr).saturating_mul(text.len()) > MAX_PASS {
-            return Err(Error::limit(
-                "The pattern is too long for this much text. Lower its `{n}` counts, or split the text.",
-            ));
-        }
+        let width = width(&tree.expr);
+        check_pass(width, text)?;
         let regex = match anchor {
             // With `(?x)`, the pattern may end in a comment, which only a line feed closes.
             Anchor::WholeText => options
@@ -98,19 +102,36 @@ impl<'a> Pattern<'a> {
                 .or_else(|_| options.build(format!("\\A(?:{source}\n)\\z"))),
             Anchor::Anywhere => options.build(source.to_owned()),
         };
+        let regex = regex.map_err(|error| explain(error, source))?;
+        Ok(Compiled { regex, width, has_end_anchor: translated.has_end_anchor })
+    }
+}
+
+impl<'a> Pattern<'a> {
+    pub(super) fn new(search: &Search<'a>, anchor: Anchor) -> Result<Pattern<'a>> {
+        Pattern::reusing(Rc::new(Compiled::new(search, anchor)?), search, anchor)
+    }
+
+    pub(crate) fn reusing(
+        compiled: Rc<Compiled>,
+        search: &Search<'a>,
+        anchor: Anchor,
+    ) -> Result<Pattern<'a>> {
+        let text = without_bom(search.text);
+        check_pass(compiled.width, text)?;
         Ok(Pattern {
-            regex: regex.map_err(|error| explain(error, source))?,
             text: InterruptibleText::new(text, Cancel::new(search.is_cancelled)),
             max_matches: search.max_matches,
-            misses_last_line: translated.has_end_anchor
+            misses_last_line: compiled.has_end_anchor
                 && !search.multiline
                 && anchor == Anchor::Anywhere
                 && text.ends_with('\n'),
+            compiled,
         })
     }
 
     /// The text that the places of matches refer to.
-    pub(super) fn text(&self) -> &'a str {
+    pub(crate) fn text(&self) -> &'a str {
         self.text.as_str()
     }
 
@@ -120,23 +141,34 @@ impl<'a> Pattern<'a> {
     }
 
     /// The name of each group that has one, from group 0.
-    pub(super) fn group_names(&self) -> Vec<Option<&str>> {
-        self.regex.capture_names().collect()
+    pub(crate) fn group_names(&self) -> Vec<Option<&str>> {
+        self.compiled.regex.capture_names().collect()
     }
 
-    pub(super) fn is_match(&self) -> Result<bool> {
-        self.text.search(|text| self.regex.is_match(text).map_err(|_| too_much_work()))
+    pub(crate) fn is_match(&self) -> Result<bool> {
+        self.text.search(|text| self.compiled.regex.is_match(text).map_err(|_| too_much_work()))
     }
 
     /// Gives `visit` the place of each match and of its groups.
     pub(super) fn each(
         &self,
+        visit: impl FnMut(Range<usize>, &Groups) -> Result<()>,
+    ) -> Result<()> {
+        self.take(usize::MAX, visit)
+    }
+
+    /// The same for the first `most` matches.
+    pub(crate) fn take(
+        &self,
+        most: usize,
         mut visit: impl FnMut(Range<usize>, &Groups) -> Result<()>,
     ) -> Result<()> {
         self.text.search(|text| {
             let mut groups = Vec::new();
             let mut done = 0;
-            for (earlier, captures) in self.regex.captures_iter(text).enumerate() {
+            for (earlier, captures) in
+                self.compiled.regex.captures_iter(text).take(most).enumerate()
+            {
                 if earlier == self.max_matches {
                     let advice = "Make the pattern stricter, or split the text.";
                     return Err(Error::limit(format!(
@@ -157,6 +189,15 @@ impl<'a> Pattern<'a> {
             Ok(())
         })
     }
+}
+
+fn check_pass(width: usize, text: &str) -> Result<()> {
+    if width.saturating_mul(text.len()) > MAX_PASS {
+        return Err(Error::limit(
+            "The pattern is too long for this much text. Lower its `{n}` counts, or split the text.",
+        ));
+    }
+    Ok(())
 }
 
 /// About how many places in a pattern a search can be at, all at once.

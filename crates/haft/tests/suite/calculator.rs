@@ -267,3 +267,23 @@ async fn a_sign_with_two_readings_is_settled_or_refused() {
         );
     }
 }
+
+#[test]
+async fn it_has_the_usual_statistics() {
+    let cases = [
+        ("median(1,2,9)", "2"),
+        ("median([9, 1, 4, 2])", "3"),
+        ("mode(3, 1, 3, 2)", "3"),
+        ("product(2, 3, 7)", "42"),
+        ("variance(1, 3, 5)", "4"),
+        ("stdev(1, 3, 5)", "2"),
+        ("pvariance(2, 4, 4, 4, 5, 5, 7, 9)", "4"),
+        ("pstdev(2, 4, 4, 4, 5, 5, 7, 9)", "2"),
+    ];
+    assert_gives(&cases, "").await;
+    let refusals = [("mode(1, 2)", "tie"), ("stdev(1)", "two numbers"), ("std(1, 2)", "`pstdev`")];
+    for (expression, reason) in refusals {
+        let arguments = json!({"expression": expression});
+        runtime().fails(ErrorKind::InvalidArguments, "calculator", arguments).await.because(reason);
+    }
+}

@@ -207,7 +207,11 @@ async fn mistakes_are_explained() {
         (json!({"path": "a.json"}), "Give `json` or `file`."),
         (json!({"json": "{\n  \"a\": 1,\n  b: 2\n}"}), "at line 3 column 3, near `b: 2`"),
         (json!({"json": "a.b\n{\"a\": }"}), "After the line with the path"),
-        (json!({"json": "[1, 2]\n[3]"}), "trailing characters at line 2"),
+        (json!({"json": "[1, 2]\n[3] 4"}), "trailing characters at line 2"),
+        (json!({"json": "[1,, 2]"}), "not valid"),
+        (json!({"json": "[,]"}), "not valid"),
+        (json!({"json": "[1] /* open"}), "trailing characters"),
+        (json!({"json": "{\"a\": 1}\r{\"a\": 2}\r{\"a\":"}), "at line 3"),
         (json!({"json": " "}), "not valid"),
     ];
     for (arguments, part) in invalid {
@@ -334,5 +338,139 @@ async fn a_slip_is_mended_or_explained() {
         (ErrorKind::NotFound, json!({"path": "port.a.b"}), "['a.b']"),
     ] {
         assert_has(runtime().fails(kind, "json", on_fleet(arguments)).await, advice);
+    }
+}
+
+#[test]
+async fn a_length_is_answered_however_it_is_asked_for() {
+    let cases = [
+        ("ships.length", "3"),
+        (".ships.length", "3"),
+        ("$.ships.length", "3"),
+        ("$.ships.length()", "3"),
+        ("ships | length", "3"),
+        (".ships | .length", "3"),
+        ("$.ships[?@.tons > 100].length()", "2"),
+        ("$.ships[*].tons | add", "505"),
+        ("port.name.length", "5"),
+        (
+            "ships[*].tags.length",
+            "[1, 0, 2]\n[That is the length of each value. The path selects 3.]",
+        ),
+    ];
+    let runtime = runtime();
+    for (path, found) in cases {
+        assert_eq!(runtime.ok("json", on_fleet(json!({"path": path}))).await, found, "{path}");
+    }
+    assert_eq!(runtime.ok("json", json!({"json": "[7, 8]", "path": ".length"})).await, "2");
+}
+
+#[test]
+async fn a_key_wins_over_jq() {
+    let text = r#"{"a | b": 1, "first name": 2, "@csv": 3, "length": 4, "x": [{"length": 5}]}"#;
+    let cases = [
+        ("a | b", "1"),
+        ("first name", "2"),
+        ("@csv", "3"),
+        (".length", "4"),
+        ("length", "4\n[That is the key `length`. For jq's, write `. | length`.]"),
+        ("x[*].length", "[5]"),
+        ("[.. | .length?]", "[4, 5]"),
+    ];
+    let runtime = runtime();
+    for (path, found) in cases {
+        assert_eq!(runtime.ok("json", json!({"json": text, "path": path})).await, found, "{path}");
+    }
+    let exists = json!({"json": text, "path": "type", "operation": "exists"});
+    assert_eq!(runtime.ok("json", exists).await, "false");
+    let missing = json!({"json": text, "path": "error"});
+    runtime.fails(ErrorKind::NotFound, "json", missing).await.because("Nothing is at `error`");
+}
+
+#[test]
+async fn an_empty_result_names_the_likely_slip() {
+    let cases = [
+        ("$.shpis[*].name", "The key `shpis` was not found. Did you mean `ships`?"),
+        ("$.ships.name", "put `[*]` after the array"),
+        ("ships[*].nmae", "Did you mean `name`?"),
+        ("$.ships[?@.tonns > 1]", "Did you mean `tons`?"),
+        ("$.ships[?@.tons == '120']", "compared with a string of digits"),
+    ];
+    for (path, note) in cases {
+        let text = runtime().ok("json", on_fleet(json!({"path": path}))).await;
+        assert!(text.starts_with("[]\n"), "{text}");
+        assert_has(text, note);
+    }
+}
+
+#[test]
+async fn comments_and_trailing_commas_are_read() {
+    let text = "// By hand.\n{\n  \"paths\": {\"@/*\": [\"./*\",],}, /* é\n \"no\": 1 */\n  \
+                \"url\": \"http://a/\\\"//,]\", // Why.\n}\n";
+    let whole = "{\"paths\": {\"@/*\": [\"./*\"]}, \"url\": \"http://a/\\\"//,]\"}\n\
+                 [The JSON has comments, which this leaves out.]";
+    let folder = Folder::new();
+    let runtime = folder.builder().tool(tools::json()).build().unwrap();
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = format!("\u{feff}{}", text.replace('\n', ending));
+        for bytes in [utf16le(&text), text.into_bytes()] {
+            folder.put("tsconfig.json", bytes);
+            for (path, found) in [("", whole), (". + {}", whole), ("length", "2")] {
+                let arguments = json!({"file": "tsconfig.json", "path": path});
+                assert_eq!(runtime.ok("json", arguments).await, found);
+            }
+        }
+    }
+}
+
+#[test]
+async fn json_lines_are_an_array_unless_a_line_is_meant() {
+    let lines = "{\"level\": \"error\", \"n\": 1.1}\r\n\r\n{\"level\": \"info\", \"n\": 2.2}\r\n";
+    let as_array = "The JSON Lines are read as an array of 2 lines.";
+    let per_line = "this ran on each of the 2 lines";
+    let cases = [
+        ("length", "2", as_array),
+        (".length", "2", as_array),
+        ("map(.n) | add", "3.3", as_array),
+        ("[1].n", "2.2", as_array),
+        ("$[?@.n > 2].level", r#"["info"]"#, as_array),
+        (".level", r#"["error", "info"]"#, per_line),
+        ("$.n", "[1.1, 2.2]", per_line),
+        (r#"select(.level == "error") | .n"#, "1.1", per_line),
+        (".n? * 2", "2.2\n4.4", per_line),
+        (r#"has("n")"#, "true\ntrue", per_line),
+        ("del(.level)", "{\"n\": 1.1}\n{\"n\": 2.2}", per_line),
+    ];
+    let folder = Folder::with(&[("log", lines), ("one.jsonl", "{}"), ("none.ndjson", "")]);
+    let runtime = folder.builder().tool(tools::json()).build().unwrap();
+    for (path, found, note) in cases {
+        for mut arguments in [json!({"file": "log"}), json!({"json": lines})] {
+            arguments["path"] = path.into();
+            let text = runtime.ok("json", arguments).await;
+            let (result, notes) = text.rsplit_once('\n').unwrap();
+            assert_eq!(result, found, "{path}");
+            assert_has(notes, note);
+        }
+    }
+    for (file, count) in [("one.jsonl", "1\n"), ("none.ndjson", "0\n")] {
+        let text = runtime.ok("json", json!({"file": file, "path": "length"})).await;
+        assert!(text.starts_with(count), "{text}");
+    }
+}
+
+#[test]
+async fn files_that_are_nearly_json_are_read() {
+    let folder = Folder::with(&[
+        ("fenced.json", "```json\n[1]\n```\n"),
+        ("records.jsonl", "[{}, {}]"),
+        ("python.json", r#"[NaN, -Infinity, "NaN"]"#),
+    ]);
+    let runtime = folder.builder().tool(tools::json()).build().unwrap();
+    let python = "[null, -1e999, \"NaN\"]\n\
+                  [JSON has no `NaN` or `Infinity`, so they are read as `null` and `1e999`.]";
+    for (file, found) in
+        [("fenced.json", "[1]"), ("records.jsonl", "[{}, {}]"), ("python.json", python)]
+    {
+        assert_eq!(runtime.ok("json", json!({"file": file})).await, found);
     }
 }

@@ -20,7 +20,7 @@ impl Tool for Calculator {
     fn spec(&self) -> Spec {
         let description = "Evaluates arithmetic exactly, and says if the result is rounded. It has \
                            + - * / % ^ !, pi, e, and functions such as sqrt, ln, log10, sin \
-                           (radians), round(x, places), min, max, gcd and comb.";
+                           (radians), round(x, places), min, max, median, gcd and comb.";
         super::spec::<Args>("calculator", description)
             .with_aliases("expression", &["input", "expr", "formula", "query"])
     }

@@ -11,6 +11,8 @@ use crate::{Cx, Effects, Output, Result, Spec, Tool};
 
 pub(super) struct DateTime {
     pub(super) clock: Clock,
+    /// Whether the machine's zone is taken for the user's. A host that brings a clock knows better.
+    pub(super) tells_local_time: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,8 +40,13 @@ impl Tool for DateTime {
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         let now = (self.clock.now)();
         let zone = self.clock.zone.clone();
+        let tells_local_time = self.tells_local_time;
         // Looking up a zone reads the system's database.
-        cx.files(move |_| to_output(datetime::answer(&args.input, now, &zone))).await
+        cx.files(move |_| {
+            let user_zone = if tells_local_time { Zone::system() } else { None };
+            to_output(datetime::answer(&args.input, now, &zone, user_zone.as_ref()))
+        })
+        .await
     }
 }
 

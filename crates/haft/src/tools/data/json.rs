@@ -1,11 +1,13 @@
 //! `json`
 
+use std::sync::Arc;
+
 use haft_data::json::{self, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::to_output;
-use crate::{Cx, Effects, Error, Output, Result, Spec, Tool};
+use crate::{Cx, Effects, Error, Files, Output, Result, Spec, Tool};
 
 pub(super) struct Json;
 
@@ -17,7 +19,7 @@ pub(super) struct Args {
     file: Option<String>,
     /// `get` by default. `map` takes `field` from each item, and `filter` keeps those that have it.
     operation: Option<Operation>,
-    /// Such as `a[0].b` or `a.*.b`, or JSONPath such as `$.a[?@.n > 1]`. By default, everything.
+    /// jq such as `.a | map(.n) | add`, a path such as `a[0].b`, or JSONPath. By default, everything.
     path: Option<String>,
     /// A key or a path within each item.
     field: Option<String>,
@@ -53,13 +55,15 @@ impl Tool for Json {
     type Args = Args;
 
     fn spec(&self) -> Spec {
-        super::spec::<Args>("json", "Queries JSON, given as text or in a file.")
+        let description = "Queries JSON, given as text or in a file, with jq or a path: counts, \
+                           sums, sorts and reshapes it. JSON Lines are an array.";
+        super::spec::<Args>("json", description)
             .with_main_argument("json")
             .with_json_text("json")
             .with_aliases("json", &["input", "data", "text"])
             .with_aliases("file", &["file_path", "filename"])
             .with_aliases("operation", &["op", "action"])
-            .with_aliases("path", &["query", "json_path"])
+            .with_aliases("path", &["query", "json_path", "jq", "filter", "expression", "expr"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {
@@ -75,34 +79,30 @@ impl Tool for Json {
 
     async fn run(&self, args: Args, cx: &Cx) -> Result<Output> {
         cx.files(move |files| {
-            let operation = args.operation()?;
             let source = match given(&args.file) {
                 Some(name) => Source::File { name, bytes: files.read(name)? },
                 None => Source::Text(given(&args.json).unwrap_or_default()),
             };
             let is_cancelled = || files.cancel.is_cancelled();
-            to_output(json::query(source, given(&args.path), operation, &is_cancelled))
+            let path = given(&args.path);
+            to_output(json::query(source, path, args.operation(), mask(files), &is_cancelled))
         })
         .await
     }
 }
 
 impl Args {
-    fn operation(&self) -> Result<json::Operation<'_>> {
-        let field = || {
-            given(&self.field).ok_or_else(|| {
-                Error::invalid("`map` and `filter` need `field`, a key that the items have.")
-            })
-        };
-        Ok(match self.operation.unwrap_or_default() {
+    fn operation(&self) -> json::Operation<'_> {
+        let field = given(&self.field);
+        match self.operation.unwrap_or_default() {
             Operation::Get => json::Operation::Get,
-            Operation::Map => json::Operation::Map(field()?),
-            Operation::Filter => json::Operation::Filter(field()?),
+            Operation::Map => json::Operation::Map(field),
+            Operation::Filter => json::Operation::Filter(field),
             Operation::Keys => json::Operation::Keys,
             Operation::Values => json::Operation::Values,
             Operation::Exists => json::Operation::Exists,
             Operation::Validate => json::Operation::Validate(self.expected_type.map(Kind::convert)),
-        })
+        }
     }
 }
 
@@ -117,6 +117,18 @@ impl Kind {
             Kind::Null => json::Kind::Null,
         }
     }
+}
+
+/// Masks what a filter reads. A result is masked too, but by then a secret may have another shape.
+fn mask(files: &Files) -> Option<json::Mask> {
+    if files.survey.has_begun() {
+        files.look_for_secrets_if_stale();
+    }
+    if files.mask.is_empty() {
+        return None;
+    }
+    let mask = files.mask.clone();
+    Some(Arc::new(move |text| mask.text(text)))
 }
 
 /// To a model, the empty string means the same as no argument.

@@ -18,17 +18,19 @@ pub fn calculator() -> SharedTool {
     calculator::Calculator.into()
 }
 
-/// `datetime`: dates, times and zones, by the system's clock and in UTC.
+/// `datetime`: dates, times and zones, by the system's clock and in UTC. Where the system's zone is
+/// another, an answer about the present also says what time it is there.
 pub fn datetime() -> SharedTool {
-    datetime_with(Clock::new(std::time::SystemTime::now))
+    let clock = Clock::new(std::time::SystemTime::now);
+    datetime::DateTime { clock, tells_local_time: true }.into()
 }
 
 /// `datetime`, by a clock of the host's.
 pub fn datetime_with(clock: Clock) -> SharedTool {
-    datetime::DateTime { clock }.into()
+    datetime::DateTime { clock, tells_local_time: false }.into()
 }
 
-/// `json`: queries a JSON text or file.
+/// `json`: queries a JSON text or file, by a path or with jq.
 pub fn json() -> SharedTool {
     json::Json.into()
 }
