@@ -11,6 +11,10 @@ use toml::{
 use super::variables::expand;
 use crate::{Error, Result, wording};
 
+/// What web pages and word processors put in place of a space or a quote.
+const LOOKALIKES: [(char, &str); 3] =
+    [('\u{a0}', "a no-break space"), ('“', "curly quotes"), ('‘', "curly quotes")];
+
 pub(super) struct Document<'a> {
     pub(super) file: &'a Path,
     text: &'a str,
@@ -18,11 +22,19 @@ pub(super) struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub(super) fn new(file: &'a Path, text: &'a str) -> Document<'a> {
-        Document { file, text: text.trim_start_matches('\u{feff}') }
+        Document { file, text }
     }
 
     pub(super) fn parse(&self) -> Result<Spanned<DeTable<'a>>> {
-        DeTable::parse(self.text).map_err(|error| self.error(error.span(), "", error.message()))
+        DeTable::parse(self.text).map_err(|error| {
+            let before = self.text.get(..error.span().map_or(0, |span| span.start)).unwrap_or("");
+            let line = self.text.split('\n').nth(before.matches('\n').count()).unwrap_or("");
+            let problem = match LOOKALIKES.iter().find(|(it, _)| line.contains(*it)) {
+                Some((_, name)) => format!("{}. The line has {name}", error.message()),
+                None => error.message().to_owned(),
+            };
+            self.error(error.span(), "", &problem)
+        })
     }
 
     /// Expands the variables in `table`, and reads it. In an error, its keys start with `prefix`.

@@ -113,6 +113,7 @@ impl Config {
     }
 }
 
+/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark, as PowerShell writes it.
 fn read(file: &Path) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
@@ -120,10 +121,27 @@ fn read(file: &Path) -> Result<String> {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::limit(format!("a config file can be {} at most.", size(MAX_BYTES))));
         }
-        String::from_utf8(bytes)
-            .map_err(|_| Error::invalid("it must be saved as UTF-8, and this is not."))
+        let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
+        if is_lossy || text.contains('\0') {
+            return Err(Error::invalid("it must be saved as UTF-8, and this is not."));
+        }
+        Ok(unfenced(&text.replace("\r\n", "\n").replace('\r', "\n")))
     };
     read().map_err(|error| error.about(file.display()))
+}
+
+/// Leaves out the Markdown code fence around all of `text`, which comes along when it is copied
+/// from a README. The lines keep their numbers.
+fn unfenced(text: &str) -> String {
+    let mut lines: Vec<&str> = text.split('\n').collect();
+    let has_text = |line: &&str| !line.trim().is_empty();
+    let ends = [lines.iter().position(has_text), lines.iter().rposition(has_text)];
+    for at in ends.into_iter().flatten() {
+        if lines[at].trim_start().starts_with("```") {
+            lines[at] = "";
+        }
+    }
+    lines.join("\n")
 }
 
 impl std::fmt::Debug for Config {

@@ -4,7 +4,7 @@ use haft::{Config, ErrorKind::*, Runtime, policy::Mode};
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has},
+    fixture::{Expect, Folder, assert_has, utf16le},
     policy::opaque,
 };
 
@@ -183,4 +183,57 @@ async fn a_projects_rules_start_at_the_project() {
     let config = Config::load(folder.path("haft.toml"), folder.path("secrets")).unwrap();
     let runtime = config.apply(folder.builder().workspace(folder.path("secrets"))).build().unwrap();
     runtime.fails(Denied, "read", json!("s")).await.because("the deny rule `read(secrets/**)`");
+}
+
+#[test]
+fn a_file_is_read_however_an_editor_saved_it() {
+    let folder = Folder::new();
+    let load = |bytes: &[u8]| {
+        folder.put("haft.toml", bytes);
+        Config::load(folder.path("haft.toml"), &folder.root)
+    };
+    for ending in ["\r", "\r\n"] {
+        let text = format!("\u{feff}# Café{ending}mode = 'ask'{ending}");
+        for bytes in [utf16le(&text), text.into_bytes()] {
+            let runtime = load(&bytes).unwrap().apply(folder.builder()).build().unwrap();
+            assert_eq!(runtime.rules().mode(), Mode::Ask);
+        }
+    }
+    for bytes in [&b"# Caf\xE9"[..], &utf16le("mode = 'ask'")] {
+        assert_has(load(bytes).unwrap_err().to_string(), "must be saved as UTF-8");
+    }
+}
+
+#[cfg(feature = "mcp-client")]
+#[test]
+fn servers_are_read_as_they_are_copied_from_a_readme() {
+    let folder = Folder::new();
+    let load = |name: &str, text: &str| {
+        folder.put(name, text);
+        haft::mcp::client::Upstream::load(folder.path(name))
+    };
+    let json = r#"{"mcpServers": {"a": {"command": "a"}, "b": {"command": "b"}}}"#;
+    let toml = "[[mcp.server]]\nname = 'a'\ncommand = 'a'";
+    for (text, servers) in [
+        (format!("```json\n{json}\n```\n"), 2),
+        (format!("\r\n```\r\n{json}\r\n```"), 2),
+        (json.replace(r#""b"}"#, r#""b", "disabled": "true"}"#), 1),
+        (format!("// Ours.\r{json}"), 2),
+        (format!("```toml\n{toml}\n```"), 1),
+    ] {
+        assert_eq!(load("servers", &text).unwrap().len(), servers, "{text}");
+    }
+    for (name, text, reason) in [
+        ("servers", "```json\n{\n\"mcpServers\": ]\n```", "line 3"),
+        ("servers", "[[mcp.server]]\nname\u{a0}= 'a'", "has a no-break space"),
+        ("servers.json", &format!("Add this:\n{json}"), "not valid JSON"),
+        (
+            "servers",
+            r#"{"mcpServers": {"a": {"command": "a", "disabled": "maybe"}}}"#,
+            "`disabled`",
+        ),
+        ("servers", r#"{"mcpServers": {"a": {"command": "a", "timeout": "soon"}}}"#, "`timeout`"),
+    ] {
+        assert_has(load(name, text).unwrap_err().to_string(), reason);
+    }
 }

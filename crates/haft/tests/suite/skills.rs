@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::{
     dialect_streams::seeded,
-    fixture::{Expect, Folder, assert_has},
+    fixture::{Expect, Folder, assert_has, utf16le},
     properties::jumble,
 };
 
@@ -196,5 +196,23 @@ proptest! {
     ) {
         let runtime = in_memory([("f/SKILL.md", format!("---\n{front}\n---\n"))]);
         prop_assert_eq!(catalog(&runtime).len() + runtime.skill_problems().len(), 1);
+    }
+}
+
+#[test]
+async fn a_skill_is_read_however_an_editor_saved_it() {
+    let folder = Folder::with(&[("skills/cr/SKILL.md", &skill("cr").replace('\n', "\r"))]);
+    folder.put("skills/web/SKILL.md", skill("web").replace(' ', "\u{a0}"));
+    folder.put("skills/wide/SKILL.md", utf16le(&format!("\u{feff}{}", skill("wide"))));
+    folder.put("skills/latin/SKILL.md", b"---\nname: latin\ndescription: Caf\xE9\n---\n");
+    folder.put("skills/body/SKILL.md", [skill("body").as_bytes(), b"Caf\xE9"].concat());
+    let runtime = folder.builder().skills("skills").build().unwrap();
+    assert_eq!(
+        catalog(&runtime),
+        ["- body: About body.", "- cr: About cr.", "- web: About web.", "- wide: About wide."]
+    );
+    assert_has(problems(&runtime), "latin: SKILL.md must be saved as UTF-8");
+    for (name, part) in [("cr", "\nDo cr."), ("wide", "\nDo wide."), ("body", "is not UTF-8")] {
+        assert_has(runtime.ok("activate_skill", json!(name)).await, part);
     }
 }

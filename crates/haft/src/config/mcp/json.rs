@@ -1,6 +1,6 @@
 //! `{"mcpServers": …}`, which every client writes in a way of its own.
 
-use std::path::Path;
+use std::{path::Path, str::FromStr};
 
 use serde_json::{Map, Value};
 
@@ -32,7 +32,7 @@ const SPELLINGS: [&[&str]; 13] = [
 ];
 
 /// Some clients count `timeout` in seconds and some in milliseconds. Up to an hour, it is seconds.
-const MAX_TIMEOUT_IN_SECONDS: u64 = 3600;
+const MAX_TIMEOUT_IN_SECONDS: f64 = 3600.0;
 
 pub(super) fn read(text: &str, file: &Path) -> Result<Vec<Entry>> {
     // An editor keeps the file in a hidden folder at the top of the workspace.
@@ -52,7 +52,8 @@ pub(super) fn read(text: &str, file: &Path) -> Result<Vec<Entry>> {
 }
 
 fn entry(name: &str, theirs: &Value, workspace: Option<&str>) -> Result<Entry, String> {
-    if theirs["disabled"] == true || theirs["enabled"] == false {
+    let disabled: Option<bool> = setting(theirs, "disabled", "true or false")?;
+    if disabled == Some(true) || theirs["enabled"] == false {
         return Ok(Entry(None));
     }
     if theirs["envFile"].is_string() {
@@ -61,9 +62,10 @@ fn entry(name: &str, theirs: &Value, workspace: Option<&str>) -> Result<Entry, S
         );
     }
     let mut ours = Map::new();
-    if let Some(timeout) = theirs["timeout"].as_u64().filter(|&timeout| timeout > 0) {
-        let millis = if timeout <= MAX_TIMEOUT_IN_SECONDS { timeout * 1000 } else { timeout };
-        ours.insert("timeout_ms".to_owned(), millis.into());
+    let timeout: Option<f64> = setting(theirs, "timeout", "a number")?;
+    if let Some(timeout) = timeout.filter(|&timeout| timeout > 0.0) {
+        let millis = if timeout <= MAX_TIMEOUT_IN_SECONDS { timeout * 1000.0 } else { timeout };
+        ours.insert("timeout_ms".to_owned(), (millis.ceil() as u64).into());
     }
     for spellings in SPELLINGS {
         let key = spellings[0];
@@ -84,6 +86,16 @@ fn entry(name: &str, theirs: &Value, workspace: Option<&str>) -> Result<Entry, S
     }
     ours.insert("name".to_owned(), name.into());
     serde_path_to_error::deserialize(Value::Object(ours)).map_err(|error| error.to_string())
+}
+
+/// A flag or a number, which people also write in quotes.
+fn setting<T: FromStr>(theirs: &Value, key: &str, wanted: &str) -> Result<Option<T>, String> {
+    let text = match &theirs[key] {
+        Value::Null => return Ok(None),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    text.parse().map(Some).map_err(|_| format!("`{key}` must be {wanted}"))
 }
 
 fn expand(value: &mut Value, workspace: Option<&str>) -> Result<(), String> {

@@ -166,11 +166,12 @@ impl Upstream {
     pub fn load(file: impl AsRef<Path>) -> Result<Vec<Upstream>> {
         let file = file.as_ref();
         let text = super::read(file)?;
-        let text = text.trim_start_matches('\u{feff}');
-        let entries = if text.trim_start().starts_with(['{', '/']) {
-            json::read(text, file).map_err(|error| error.about(file.display()))?
+        let is_json = text.trim_start().starts_with(['{', '/'])
+            || file.extension().is_some_and(|it| it == "json" || it == "jsonc");
+        let entries = if is_json {
+            json::read(&text, file).map_err(|error| error.about(file.display()))?
         } else {
-            let document = Document::new(file, text);
+            let document = Document::new(file, &text);
             document.decode::<File>(document.parse()?, "")?.mcp.server
         };
         Ok(enabled(&entries, file).collect())

@@ -97,8 +97,8 @@ fn activate(name: &str, folder: &Path, files: &Files) -> Result<Output> {
     let show = |path: &Path| path::show(files.evaluator.cwd(), path);
     let file = folder.join(FILE);
     let about = |error: Error| error.about(show(&file));
-    let text = document::decode(&files.open(&file)?.read_all(MAX_BYTES).map_err(about)?);
-    let (_, body) = document::split(&text).map_err(about)?;
+    let decoded = document::decode(&files.open(&file)?.read_all(MAX_BYTES).map_err(about)?);
+    let (_, body) = document::split(&decoded.text).map_err(about)?;
 
     let (paths, is_all) = resources(folder, files);
     let folder = show(folder);
@@ -112,7 +112,8 @@ fn activate(name: &str, folder: &Path, files: &Files) -> Result<Output> {
         text += "Its files could not all be listed. List the folder to see them.\n";
     }
     let data = json!({"name": name, "folder": folder, "files": paths, "body": body});
-    Ok(Output::text(format!("{text}\n{body}")).with_data(data))
+    let note = decoded.is_lossy.then_some("SKILL.md is not UTF-8, so some characters are lost.");
+    Ok(Output::text(format!("{text}\n{body}")).with_data(data).with_notes(note.map(String::from)))
 }
 
 /// The skill's other files that the policy shows, nearest first, and whether that is all of them.

@@ -125,7 +125,11 @@ impl Search<'_> {
         let mut head = Vec::new();
         file.take(document::MAX_FRONT as u64).read_to_end(&mut head)?;
         let head = document::decode(&head);
-        let (yaml, _) = document::split(&head)?;
+        let (yaml, _) = document::split(&head.text)?;
+        // Further on, it may only be that the head ends within a character.
+        if head.is_lossy && yaml.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(document::not_utf8());
+        }
         let front = FrontMatter::parse(yaml)?;
         if front.is_true("disable-model-invocation") {
             return Ok(());

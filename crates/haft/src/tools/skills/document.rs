@@ -5,18 +5,28 @@ use crate::{Error, Result, wording::size};
 /// How far into the file the front matter must end. No more is read until the skill is activated.
 pub(super) const MAX_FRONT: usize = 16 << 10;
 
-/// The text, without what an editor on Windows adds.
-pub(super) fn decode(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+/// A `SKILL.md`, or its start, without the marks and line ends that editors differ in.
+pub(super) struct Decoded {
+    pub(super) text: String,
+    /// Whether some bytes were not text, and stand as U+FFFD.
+    pub(super) is_lossy: bool,
+}
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark.
+pub(super) fn decode(bytes: &[u8]) -> Decoded {
+    let (text, _, is_lossy) = encoding_rs::UTF_8.decode(bytes);
+    Decoded { text: text.replace("\r\n", "\n").replace('\r', "\n"), is_lossy }
 }
 
 /// The front matter and the body.
 pub(super) fn split(text: &str) -> Result<(&str, &str)> {
+    if text.contains('\0') && !text.trim_start().starts_with("---") {
+        return Err(not_utf8());
+    }
     let opened = text.trim_start().split_once('\n').filter(|(first, _)| first.trim_end() == "---");
     let Some((_, rest)) = opened else {
         return Err(Error::invalid(
-            "SKILL.md must be UTF-8, and begin with `---`, a `name`, a `description` and `---`, \
-             each on a line.",
+            "SKILL.md must begin with `---`, a `name`, a `description` and `---`, each on a line.",
         ));
     };
     let mut end = 0;
@@ -28,4 +38,8 @@ pub(super) fn split(text: &str) -> Result<(&str, &str)> {
     }
     let most = size(MAX_FRONT);
     Err(Error::invalid(format!("its front matter needs a closing `---` within {most}.")))
+}
+
+pub(super) fn not_utf8() -> Error {
+    Error::invalid("SKILL.md must be saved as UTF-8, and this is not.")
 }

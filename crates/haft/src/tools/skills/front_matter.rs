@@ -17,6 +17,8 @@ pub(super) struct FrontMatter {
 
 impl FrontMatter {
     pub(super) fn parse(yaml: &str) -> Result<FrontMatter> {
+        // Text that is copied from a web page has no-break spaces, which YAML takes for letters.
+        let yaml = &yaml.replace('\u{a0}', " ");
         let error = match scalars(yaml) {
             Ok(fields) => return Ok(FrontMatter { fields }),
             Err(error) => error,
