@@ -20,8 +20,6 @@ const LONG_BLOCK: &str = "A table or paragraph is shown whole on the page where 
 
 const MAX_HEADING_LEVEL: usize = 6;
 const LIST_INDENT: &str = "    ";
-/// What a page counts as, for the memory it takes even when it is blank.
-const PAGE_BYTES: usize = 64;
 
 /// What a paragraph is for. The default is body text.
 #[derive(Default)]
@@ -114,9 +112,9 @@ impl Flow {
         }
         // Spaces at the start stay, as they may be the indentation of code.
         let text = paragraph.text.trim_end().trim_start_matches('\n');
+        self.budget.spend(role.label.as_ref().map_or(0, String::len))?;
+        let label = role.label.as_deref().map(str::trim).filter(|label| !label.is_empty());
         if !text.is_empty() {
-            let label = role.label.filter(|label| !label.is_empty());
-            self.budget.spend(label.as_ref().map_or(0, String::len))?;
             let is_item = label.is_some() && role.heading.is_none();
             let text = mark_up(text, role.heading, label, role.depth);
             self.blocks.push(Block { page, is_item, text });
@@ -221,7 +219,7 @@ impl Flow {
         self.blocks.append(&mut self.footnotes);
         self.blocks.sort_by_key(|block| block.page);
         let count = self.pager.page + 1;
-        self.budget.spend(count.saturating_mul(PAGE_BYTES))?;
+        self.budget.spend_on_items(count)?;
         let mut parts = vec![Part::default(); count];
         // A note's own breaks turn no page, but a comment in it may have been placed by them.
         let page_of = |block: &Block| block.page.min(count - 1);
@@ -257,8 +255,8 @@ fn labelled(label: &str, text: &str) -> String {
     }
 }
 
-fn mark_up(text: &str, heading: Option<usize>, label: Option<String>, depth: usize) -> String {
-    let label = label.map(|label| label + " ").unwrap_or_default();
+fn mark_up(text: &str, heading: Option<usize>, label: Option<&str>, depth: usize) -> String {
+    let label = label.map(|label| format!("{label} ")).unwrap_or_default();
     if let Some(level) = heading {
         let marks = "#".repeat(level.clamp(1, MAX_HEADING_LEVEL));
         format!("{marks} {label}{}", text.trim_start().replace('\n', " "))

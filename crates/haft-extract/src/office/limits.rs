@@ -12,10 +12,14 @@ pub(super) const MAX_UNPACKED_BYTES: usize = 256 << 20;
 /// Of elements within elements. The readers recurse, so this bounds their stack.
 pub(super) const MAX_DEPTH: usize = 200;
 /// Elements and pieces of text in one tree. A sheet's rows are read one at a time and do not count.
-pub(super) const MAX_NODES: usize = 5_000_000;
+pub(super) const MAX_NODES: usize = 4_000_000;
 /// Cells that hold something, in one sheet.
 pub(super) const MAX_CELLS: usize = 5_000_000;
+/// Of one part. Each link has one.
+pub(super) const MAX_RELATIONSHIPS: usize = 250_000;
 const MAX_TEXT_BYTES: usize = 64 << 20;
+/// About what a page, a list or the like takes in memory, even when it has no text.
+const ITEM_BYTES: usize = 64;
 
 /// How much text a document has given so far.
 #[derive(Default)]
@@ -32,6 +36,11 @@ impl Budget {
             return Err(failure::too_large(format!("over {most} of text")));
         }
         Ok(())
+    }
+
+    /// Pays for things that are kept whether or not they have text.
+    pub(super) fn spend_on_items(&self, items: usize) -> Result<()> {
+        self.spend(items.saturating_mul(ITEM_BYTES))
     }
 
     /// Pays for the bars and spaces of so many cells of a table.

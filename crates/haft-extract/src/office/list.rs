@@ -81,7 +81,7 @@ impl Counter {
             let numeral = if level.is_legal { Numeral::Decimal } else { shown.numeral };
             label = label.replacen(&format!("%{}", outer + 1), &numeral.write(number), 1);
         }
-        label.trim().to_owned()
+        label
     }
 }
 

@@ -25,7 +25,7 @@ const MAX_PLACES_PER_CELL: usize = 50;
 /// How many merged or hidden ranges are named.
 const MAX_RANGES: usize = 100;
 /// A spreadsheet keeps this many digits. Any more are the noise of binary arithmetic.
-const SIGNIFICANT_DIGITS: usize = 15;
+pub(super) const SIGNIFICANT_DIGITS: usize = 15;
 
 /// A cell's place, counted from 0.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +65,7 @@ pub(super) struct Sheet {
     pub(super) hidden_columns: Vec<RangeInclusive<u32>>,
     comments: Vec<String>,
     /// The Markdown of its text boxes, pictures and charts.
-    pub(super) drawings: Vec<String>,
+    drawings: Vec<String>,
     has_formulas: bool,
 }
 
@@ -101,9 +101,15 @@ impl Sheet {
     }
 
     pub(super) fn merge(&mut self, flow: &Flow, range: String) -> Result<()> {
-        flow.budget.spend(range.len())?;
+        flow.budget.spend_on_items(1)?;
         self.merged.push(range);
         Ok(())
+    }
+
+    /// Adds Markdown that is paid for.
+    pub(super) fn add_drawing(&mut self, flow: &Flow, text: String) -> Result<()> {
+        self.drawings.push(text);
+        flow.budget.spend_on_items(1)
     }
 
     pub(super) fn cells_mut(&mut self) -> &mut [(Address, String)] {
@@ -111,6 +117,7 @@ impl Sheet {
     }
 
     pub(super) fn into_part(mut self, flow: &mut Flow) -> Result<Part> {
+        flow.budget.spend_on_items(1)?;
         self.cells.sort_by_key(|(address, _)| *address);
         if self.has_formulas {
             flow.remarks.insert(UNCALCULATED);
@@ -221,17 +228,16 @@ pub(super) fn general(number: f64) -> String {
     if number == 0.0 {
         return "0".to_owned();
     }
-    let shortest = number.to_string();
-    if shortest.len() <= SIGNIFICANT_DIGITS && PLAIN.contains(&number.abs()) {
-        return shortest;
-    }
-    // A whole number may be an identifier, of which every digit matters.
-    let rounded = if number.fract() == 0.0 {
-        number
-    } else {
-        format!("{number:.*e}", SIGNIFICANT_DIGITS - 1).parse().unwrap_or(number)
-    };
+    let rounded = without_noise(number);
     if PLAIN.contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:E}") }
+}
+
+/// Makes 0.3 of 0.30000000000000004. A whole number may be an identifier, and keeps every digit.
+pub(super) fn without_noise(number: f64) -> f64 {
+    if number.fract() == 0.0 {
+        return number;
+    }
+    format!("{number:.*e}", SIGNIFICANT_DIGITS - 1).parse().unwrap_or(number)
 }
 
 pub(super) fn boolean(value: bool) -> &'static str {

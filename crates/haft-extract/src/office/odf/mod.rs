@@ -1,5 +1,6 @@
 //! OpenDocument: the files of LibreOffice's Writer, Calc and Impress.
 
+mod form;
 mod lists;
 mod object;
 mod sheets;

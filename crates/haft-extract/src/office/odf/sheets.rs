@@ -22,7 +22,11 @@ pub(super) fn read(content: &str, reader: &mut Reader<'_>) -> Result<Vec<Part>> 
         // Cells, shapes and links to other files may have tables of their own.
         let mut around = ancestors.iter().rev().map(|it| it.name);
         match element.name {
-            "automatic-styles" => rows.reader.styles.add(element),
+            "automatic-styles" if ancestors.len() == 1 => {
+                rows.reader.styles.add(element);
+                // They stay in the tree, where they count towards its limit.
+                return Ok(false);
+            }
             "table" if around.next() == Some("spreadsheet") => parts.push(rows.finish(element)?),
             "table-row" if around.skip_while(|it| *it != "table").nth(1) == Some("spreadsheet") => {
                 rows.read(element)?;
@@ -107,7 +111,11 @@ impl Rows<'_, '_> {
             }
             self.reader.block(child)?;
             let text = self.reader.flow.take_text();
-            if child.name == "p" { lines.push(text) } else { self.sheet.drawings.push(text) }
+            if child.name == "p" {
+                lines.push(text);
+            } else {
+                self.sheet.add_drawing(&self.reader.flow, text)?;
+            }
         }
         Ok(lines.join("\n"))
     }
@@ -127,7 +135,8 @@ impl Rows<'_, '_> {
             left = right;
         }
         if let Some(shapes) = table.child("shapes") {
-            sheet.drawings.push(self.reader.aside(shapes)?);
+            let text = self.reader.aside(shapes)?;
+            sheet.add_drawing(&self.reader.flow, text)?;
         }
         sheet.into_part(&mut self.reader.flow)
     }

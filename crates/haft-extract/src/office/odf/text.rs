@@ -1,6 +1,9 @@
 //! Paragraphs, lists, tables and shapes, which are written alike in every kind of document.
 
+use std::collections::HashMap;
+
 use super::{
+    form,
     lists::{List, Lists},
     object::{self, Object},
     styles::{Style, Styles},
@@ -38,6 +41,8 @@ pub(super) struct Reader<'a> {
     pub(super) styles: Styles,
     pub(super) flow: Flow,
     lists: Lists,
+    /// What the controls of its forms show, by their ids.
+    controls: HashMap<String, String>,
 }
 
 /// A paragraph that is being read.
@@ -50,7 +55,13 @@ struct Open {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(package: &'a Package<'a>, styles: Styles) -> Reader<'a> {
-        Reader { package, styles, flow: Flow::default(), lists: Lists::default() }
+        Reader {
+            package,
+            styles,
+            flow: Flow::default(),
+            lists: Lists::default(),
+            controls: HashMap::new(),
+        }
     }
 
     pub(super) fn aside(&mut self, element: &Element<'_>) -> Result<String> {
@@ -72,6 +83,7 @@ impl<'a> Reader<'a> {
             "tracked-changes" if element.children().next().is_some() => {
                 self.flow.remarks.insert(TRACKED_CHANGES);
             }
+            "forms" => self.controls.extend(form::values(element)),
             "annotation" => {
                 let comment = self.comment(element)?;
                 self.flow.add_block(describe_comment(None, &comment.author, &comment.text));
@@ -124,6 +136,7 @@ impl<'a> Reader<'a> {
     }
 
     fn list(&mut self, element: &Element<'_>, outer: Option<&List>) -> Result<()> {
+        self.flow.budget.spend_on_items(1)?;
         let list = self.lists.open(element, outer);
         for item in element.children() {
             // Only an item's first paragraph has a label, and a list's header has none.
@@ -202,6 +215,10 @@ impl<'a> Reader<'a> {
             }
             "annotation-end" => open.paragraph.end_range(&name()),
             "frame" => self.frame(element, &mut open.paragraph)?,
+            "control" => {
+                let value = element.attribute("control").and_then(|id| self.controls.get(&*id));
+                self.flow.write_plain(&mut open.paragraph, value.map_or("", String::as_str))?;
+            }
             "number" | "ruby-text" | "script" => {}
             name if SHAPES.contains(&name) => open.paragraph.floats.push(self.aside(element)?),
             _ => return self.inline(element, open, style),

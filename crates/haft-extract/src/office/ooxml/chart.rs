@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::number_format::{DateSystem, NumberFormat};
+use super::number_format::{Epoch, NumberFormat};
 use crate::{
     Result,
     office::{
@@ -17,8 +17,7 @@ type Points = BTreeMap<u32, String>;
 
 pub(super) fn text(source: &str, flow: &Flow) -> Result<String> {
     let root = xml::parse(source)?;
-    let is_1904 = root.switch("date1904") == Some(true);
-    let dates = if is_1904 { DateSystem::Date1904 } else { DateSystem::Date1900 };
+    let epoch = Epoch { is_1904: root.switch("date1904") == Some(true) };
     let title = root.at(&["chart", "title"]).map(label).unwrap_or_default();
     flow.budget.spend(title.len())?;
 
@@ -27,7 +26,7 @@ pub(super) fn text(source: &str, flow: &Flow) -> Result<String> {
     for series in root.find_all("ser") {
         let read = |names: [&str; 2]| {
             let data = names.iter().find_map(|name| series.child(name));
-            data.map_or(Ok(Points::new()), |data| points(data, dates, flow))
+            data.map_or(Ok(Points::new()), |data| points(data, epoch, flow))
         };
         // The series of a scatter chart may each have their own.
         let categories = read(["cat", "xVal"])?;
@@ -64,8 +63,8 @@ fn label(element: &Element<'_>) -> String {
     typed.chain(taken).collect::<Vec<String>>().join(" ")
 }
 
-fn points(data: &Element<'_>, dates: DateSystem, flow: &Flow) -> Result<Points> {
-    let format = data.find("formatCode").map(|code| NumberFormat::parse(&code.text(), dates));
+fn points(data: &Element<'_>, epoch: Epoch, flow: &Flow) -> Result<Points> {
+    let format = data.find("formatCode").map(|code| NumberFormat::parse(&code.text(), epoch));
     let mut points = Points::new();
     for point in data.find_all("pt") {
         let value = point.child("v").map(Element::text).unwrap_or_default();

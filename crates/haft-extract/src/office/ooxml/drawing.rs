@@ -92,10 +92,9 @@ impl Shapes<'_> {
     }
 
     fn runs(&mut self, element: &Element<'_>, paragraph: &mut Paragraph) -> Result<()> {
-        let related = self.related;
-        let link_of = |run: &Element<'_>| related.link(run.at(&["rPr", "hlinkClick"])?);
+        let link_id = |run: &Element<'_>| link_of(run)?.relationship_id().map(String::from);
         let runs: Vec<_> = element.children().collect();
-        for linked in runs.chunk_by(|a, b| link_of(a) == link_of(b)) {
+        for linked in runs.chunk_by(|a, b| link_id(a) == link_id(b)) {
             let start = paragraph.position();
             for run in linked {
                 let text = match run.name {
@@ -107,7 +106,8 @@ impl Shapes<'_> {
                 let emphasis = run.child("rPr").map(emphasis).unwrap_or_default();
                 self.flow.write(paragraph, &text, emphasis)?;
             }
-            self.flow.link(paragraph, start, link_of(linked[0]).unwrap_or_default())?;
+            let target = link_of(linked[0]).and_then(|link| self.related.link(link));
+            self.flow.link(paragraph, start, target.unwrap_or_default())?;
         }
         Ok(())
     }
@@ -161,6 +161,10 @@ pub(super) fn description(picture: &Element<'_>) -> String {
     let mut texts =
         elements.flat_map(|it| [it.attribute("descr"), it.attribute("title")]).flatten();
     texts.find(|text| !text.is_empty()).unwrap_or_default().into_owned()
+}
+
+fn link_of<'e, 'a>(run: &'e Element<'a>) -> Option<&'e Element<'a>> {
+    run.at(&["rPr", "hlinkClick"])
 }
 
 fn emphasis(properties: &Element<'_>) -> Emphasis {

@@ -6,10 +6,14 @@ use crate::{
     Result,
     office::{
         failure,
+        limits::MAX_RELATIONSHIPS,
         package::Package,
         xml::{self, Element},
     },
 };
+
+/// Each of a part's relationships holds a copy of its folder's name.
+const MAX_FOLDER_BYTES: usize = 255;
 
 struct Relationship {
     /// The last word of its type, which is the same in strict and transitional files.
@@ -30,6 +34,11 @@ impl<'a> Relationships<'a> {
         let source = package.optional_part(&format!("{folder}/_rels/{file}.rels"))?;
         let mut by_id = BTreeMap::new();
         for element in xml::parse(&source)?.children() {
+            if by_id.len() == MAX_RELATIONSHIPS {
+                return Err(failure::too_large(format!(
+                    "over {MAX_RELATIONSHIPS} links in one part"
+                )));
+            }
             let id = element.attribute("Id").unwrap_or_default().into_owned();
             let kind = element.attribute("Type").unwrap_or_default();
             let kind = kind.rsplit('/').next().unwrap_or_default().to_owned();
@@ -77,8 +86,6 @@ impl<'a> Relationships<'a> {
 }
 
 fn resolve(folder: &str, target: &str) -> Result<String> {
-    /// Each of a part's relationships holds a copy of its folder's name.
-    const MAX_FOLDER_BYTES: usize = 255;
     if folder.len() > MAX_FOLDER_BYTES {
         return Err(failure::damaged("a part's name is too long"));
     }

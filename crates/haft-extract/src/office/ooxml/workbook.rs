@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    number_format::{DateSystem, NumberFormat},
+    number_format::{Epoch, NumberFormat},
     relationships::Relationships,
     worksheet::{self, Shared, string_item},
 };
@@ -25,14 +25,13 @@ const MAX_FORMATS: usize = 10_000;
 
 pub(super) fn read(root: &Element<'_>, related: &Relationships<'_>) -> Result<Document> {
     let is_set = |element, name| root.child(element).and_then(|it| it.flag(name)) == Some(true);
-    let is_1904 = is_set("workbookPr", "date1904");
-    let dates = if is_1904 { DateSystem::Date1904 } else { DateSystem::Date1900 };
+    let epoch = Epoch { is_1904: is_set("workbookPr", "date1904") };
     let styles = related.source("styles")?;
     let styles = xml::parse(&styles)?;
     let style_formats = style_formats(&styles)?;
     let shared = Shared {
         strings: strings(related)?,
-        formats: formats(&styles, &style_formats, dates),
+        formats: formats(&styles, &style_formats, epoch),
         style_formats,
         people: people(related)?,
         awaits_calculation: is_set("calcPr", "fullCalcOnLoad"),
@@ -57,7 +56,9 @@ pub(super) fn read(root: &Element<'_>, related: &Relationships<'_>) -> Result<Do
 
 fn strings(related: &Relationships<'_>) -> Result<Vec<Box<str>>> {
     let mut strings = Vec::new();
-    xml::stream(&related.source("sharedStrings")?, &mut |_, element| {
+    // Some writers refer to this part and leave it out. A cell that needs it gives an error.
+    let name = related.first("sharedStrings").unwrap_or_default();
+    xml::stream(&related.package.optional_part(name)?, &mut |_, element| {
         if element.name != "si" {
             return Ok(false);
         }
@@ -79,7 +80,7 @@ fn style_formats(styles: &Element<'_>) -> Result<Vec<u32>> {
     Ok(ids)
 }
 
-fn formats(styles: &Element<'_>, ids: &[u32], dates: DateSystem) -> HashMap<u32, NumberFormat> {
+fn formats(styles: &Element<'_>, ids: &[u32], epoch: Epoch) -> HashMap<u32, NumberFormat> {
     let mut codes = HashMap::new();
     for format in styles.child("numFmts").into_iter().flat_map(Element::children) {
         codes.extend(format.number::<u32>("numFmtId").zip(format.attribute("formatCode")));
@@ -87,8 +88,8 @@ fn formats(styles: &Element<'_>, ids: &[u32], dates: DateSystem) -> HashMap<u32,
     let mut formats = HashMap::new();
     for &id in ids {
         formats.entry(id).or_insert_with(|| match codes.get(&id) {
-            Some(code) => NumberFormat::parse(code, dates),
-            None => NumberFormat::built_in(id, dates),
+            Some(code) => NumberFormat::parse(code, epoch),
+            None => NumberFormat::built_in(id, epoch),
         });
     }
     formats

@@ -33,8 +33,14 @@ pub(super) fn read(
     shared: &Shared,
     flow: &mut Flow,
 ) -> Result<Sheet> {
-    let mut rows =
-        Rows { shared, flow, sheet: Sheet::default(), next_row: 0, formulas: HashMap::new() };
+    let mut rows = Rows {
+        shared,
+        flow,
+        sheet: Sheet::default(),
+        next_row: 0,
+        formulas: HashMap::new(),
+        arrays: HashMap::new(),
+    };
     let rest = xml::stream(source, &mut |ancestors, element| {
         let is_row = ancestors.last().is_some_and(|parent| parent.name == "sheetData");
         if is_row {
@@ -60,7 +66,8 @@ pub(super) fn read(
     {
         let (source, related) = related.open(name)?;
         Shapes { flow, related: &related }.read(&xml::parse(&source)?)?;
-        sheet.drawings.push(flow.take_text());
+        let text = flow.take_text();
+        sheet.add_drawing(flow, text)?;
     }
     Ok(sheet)
 }
@@ -73,6 +80,8 @@ struct Rows<'a> {
     next_row: u32,
     /// Each formula that several cells share, and the cell that it is written for.
     formulas: HashMap<u32, (String, Address)>,
+    /// By column, the last array formula that has no results, and the last row that it fills.
+    arrays: HashMap<u32, (String, u32)>,
 }
 
 impl Rows<'_> {
@@ -110,8 +119,17 @@ impl Rows<'_> {
             };
             if !has_result {
                 let text = self.formula(formula, group, address)?;
+                if formula.has("t", "array") {
+                    self.add_array(formula, address, &text)?;
+                }
                 return self.sheet.add_formula(address, &text);
             }
+        } else if let Some((text, last_row)) = self.arrays.get(&address.column)
+            && address.row <= *last_row
+            && value.as_deref() == Some("0")
+        {
+            self.flow.budget.spend(text.len())?;
+            return self.sheet.add_formula(address, text);
         }
         let Some(value) = value.filter(|value| !value.is_empty()) else { return Ok(()) };
         let text = match &*kind {
@@ -143,6 +161,18 @@ impl Rows<'_> {
         };
         self.flow.budget.spend(text.len())?;
         Ok(text)
+    }
+
+    /// Only an array formula's first cell has the formula. The rest have only their false zeros.
+    fn add_array(&mut self, element: &Element<'_>, first: Address, text: &str) -> Result<()> {
+        let range = element.attribute("ref").unwrap_or_default();
+        let last = range.rsplit(':').next().and_then(Address::parse).unwrap_or(first);
+        for column in first.column..=last.column {
+            self.flow.budget.spend_on_items(1)?;
+            self.flow.budget.spend(text.len())?;
+            self.arrays.insert(column, (text.to_owned(), last.row));
+        }
+        Ok(())
     }
 
     fn format(&self, cell: &Element<'_>, number: f64) -> String {

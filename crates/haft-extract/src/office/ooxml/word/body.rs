@@ -235,6 +235,7 @@ impl Reader<'_> {
 
     /// Finds the pictures, text boxes and charts in a drawing, whether DrawingML or the older VML.
     fn drawing(&mut self, parent: &Element<'_>, paragraph: &mut Paragraph) -> Result<()> {
+        let alternative = parent.attribute("alt").unwrap_or_default();
         for element in parent.children() {
             let flow = &mut self.context.flow;
             let description = match element.name {
@@ -258,7 +259,7 @@ impl Reader<'_> {
                     drawing::description(element)
                 }
                 "pic" => drawing::description(element),
-                "imagedata" => parent.attribute("alt").unwrap_or_default().into_owned(),
+                "imagedata" => alternative.to_string(),
                 _ => {
                     self.drawing(element, paragraph)?;
                     continue;
