@@ -1,6 +1,7 @@
 //! A notebook's file, as cells and their places in it.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     fmt::Display,
     ops::Range,
@@ -16,6 +17,9 @@ use crate::error::{Error, Result};
 
 /// The only major version of the format that Jupyter has written since 2015.
 const VERSION: u64 = 4;
+
+/// The first minor version in which cells have ids. Before it they must not.
+pub(super) const MINOR_WITH_IDS: u64 = 5;
 
 /// The most cells. A long notebook has a few hundred.
 const MAX_CELLS: usize = 100_000;
@@ -56,9 +60,15 @@ pub(super) struct Cell {
     pub outputs: Outputs,
 }
 
-pub(super) struct File {
+impl Cell {
+    pub(super) fn has_run(&self) -> bool {
+        self.cell_type == CellType::Code && !self.outputs.is_empty()
+    }
+}
+
+pub(super) struct File<'a> {
     /// Every byte of the file.
-    pub bytes: String,
+    pub bytes: Cow<'a, str>,
     /// A copy that is strictly JSON, if the file is not. Everything has the same place in both.
     finite: Option<String>,
     /// Where the list of cells is.
@@ -69,8 +79,8 @@ pub(super) struct File {
     pub payloads: HashMap<String, String>,
 }
 
-impl File {
-    pub(super) fn parse(bytes: &[u8]) -> Result<File> {
+impl<'a> File<'a> {
+    pub(super) fn parse(bytes: &'a [u8]) -> Result<File<'a>> {
         let bytes = str::from_utf8(bytes).map_err(|_| damaged("it is not UTF-8"))?;
         if let Ok(root) = root(bytes) {
             return File::from_root(bytes, bytes, &root);
@@ -78,6 +88,11 @@ impl File {
         let finite = json::with_finite_numbers(bytes);
         let file = File::from_root(bytes, &finite, &root(&finite)?)?;
         Ok(File { finite: Some(finite), ..file })
+    }
+
+    pub(super) fn into_owned(self) -> File<'static> {
+        let File { bytes, finite, list, cells, minor_version, payloads } = self;
+        File { bytes: bytes.into_owned().into(), finite, list, cells, minor_version, payloads }
     }
 
     /// The text to parse for the place of anything in the file.
@@ -90,7 +105,7 @@ impl File {
         Value(&self.json()[cell.range.clone()]).object().unwrap_or_default()
     }
 
-    fn from_root(bytes: &str, json: &str, root: &Object<'_>) -> Result<File> {
+    fn from_root(bytes: &'a str, json: &str, root: &Object<'_>) -> Result<File<'a>> {
         match root.get("nbformat").and_then(Value::integer) {
             Some(VERSION) => {}
             Some(version) => {
@@ -128,7 +143,7 @@ impl File {
             cells.push(Cell { range: item.range_in(json), cell_type, id, source, outputs });
         }
         Ok(File {
-            bytes: bytes.to_owned(),
+            bytes: bytes.into(),
             finite: None,
             list: list.range_in(json),
             cells,
@@ -150,6 +165,6 @@ pub(super) fn root(json: &str) -> Result<Object<'_>> {
     root.object().ok_or_else(|| damaged("it is not a JSON object"))
 }
 
-fn damaged(cause: impl Display) -> Error {
+pub(super) fn damaged(cause: impl Display) -> Error {
     Error::unreadable(format!("The notebook is not valid: {cause}."))
 }

@@ -22,9 +22,6 @@ use crate::error::{Error, Result};
 /// Every header holds one of these.
 pub const LANDMARKS: [&str; 3] = ["%% Cell", "%% Output", "%% Attachments"];
 
-/// How headers begin, unless a cell has such text of its own.
-pub(super) const USUAL_PREFIX: &str = "# %% ";
-
 /// A header and the lines under it.
 pub(super) struct Section {
     pub header: Header,
@@ -83,7 +80,7 @@ pub(super) fn sections(text: &str, prefix: &str) -> Result<Vec<Section>> {
             section.body.end = end;
         } else if !line.trim().is_empty() {
             return Err(Error::unreadable(format!(
-                "The text must begin with a cell's header, such as `{prefix}Cell (code)`."
+                "the text must begin with a cell's header, such as `{prefix}Cell (code)`."
             )));
         }
     }

@@ -40,7 +40,7 @@ impl<'a> Value<'a> {
 
     pub(super) fn string(self) -> Option<Cow<'a, str>> {
         let inside = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if !inside.contains('\\') {
+        if memchr::memchr(b'\\', inside.as_bytes()).is_none() {
             return Some(inside.into());
         }
         // As bytes, since JavaScript writes half of a surrogate pair where it cuts a string.
@@ -85,15 +85,40 @@ fn values(mut rest: &str) -> Vec<Value<'_>> {
     let mut values = Vec::new();
     loop {
         rest = rest.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
-        if rest.starts_with([']', '}']) {
+        if rest.is_empty() || rest.starts_with([']', '}']) {
             return values;
         }
-        let mut parser = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
-        let Some(Ok(_)) = parser.next() else { return values };
-        let (value, after) = rest.split_at(parser.byte_offset());
+        let (value, after) = rest.split_at(value_len(rest.as_bytes()));
         values.push(Value(value));
         rest = after;
     }
+}
+
+/// The length of the value that `json` starts with. It is known to be well-formed, and each level
+/// of a notebook passes over its plots again, so this only looks for quotes and brackets.
+fn value_len(json: &[u8]) -> usize {
+    let mut depth = 0;
+    let mut at = 0;
+    while let Some(byte) = json.get(at) {
+        match byte {
+            b'"' => at += closing_quote(&json[at..]),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' if depth > 0 => depth -= 1,
+            b']' | b'}' | b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' if depth == 0 => return at,
+            _ => {}
+        }
+        at += 1;
+    }
+    json.len()
+}
+
+/// Where the string that `json` starts with ends, or the end of `json` if it does not.
+fn closing_quote(json: &[u8]) -> usize {
+    let is_bare = |&at: &usize| {
+        let backslashes = json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
+        backslashes % 2 == 0
+    };
+    memchr::memchr_iter(b'"', json).skip(1).find(is_bare).unwrap_or(json.len() - 1)
 }
 
 struct LossyString;
@@ -114,16 +139,13 @@ impl Visitor<'_> for LossyString {
 /// JSON, but Python writes and reads them, so charts with gaps bring them into notebooks.
 pub(super) fn with_finite_numbers(file: &str) -> String {
     let mut finite = String::with_capacity(file.len());
-    let mut in_string = false;
-    for piece in file.split_inclusive('"') {
-        if in_string {
-            finite.push_str(piece);
-            let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
-            in_string = backslashes % 2 == 1;
-        } else {
-            finite.push_str(&piece.replace("NaN", "0.0").replace("Infinity", "0.000000"));
-            in_string = true;
-        }
+    let mut rest = file;
+    while !rest.is_empty() {
+        let (outside, after) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
+        finite.push_str(&outside.replace("NaN", "0.0").replace("Infinity", "0.000000"));
+        let len = if after.is_empty() { 0 } else { closing_quote(after.as_bytes()) + 1 };
+        finite.push_str(&after[..len]);
+        rest = &after[len..];
     }
     finite
 }

@@ -6,10 +6,10 @@ use std::{
 };
 
 /// What comes just before a payload.
-pub(super) const LEAD: &str = ";base64,";
+const LEAD: &str = ";base64,";
 
 /// How a mark begins. Eight hexadecimal digits and `]` follow.
-pub(super) const OPENING: &str = "[…";
+const OPENING: &str = "[…";
 const MARK_BYTES: usize = OPENING.len() + 9;
 
 /// A shorter payload is no image, and costs little more than its mark.
@@ -51,6 +51,11 @@ pub(super) fn restore(text: &str, payloads: &HashMap<String, String>) -> String 
         }
     }
     whole + &text[done..]
+}
+
+/// Whether `text` has something like a mark where a payload belongs.
+pub(super) fn has_mark(text: &str) -> bool {
+    text.split(LEAD).skip(1).any(|rest| rest.starts_with(OPENING))
 }
 
 /// Eight hexadecimal digits that depend only on `bytes`.

@@ -148,6 +148,11 @@ impl Knowledge {
                     if was_known {
                         see(&draft.path, Some(new));
                     }
+                    // Lines are numbered as `read` shows them.
+                    let (old, new) = match &draft.shown {
+                        Some(shown) => (shown.before.as_bytes(), shown.after.as_bytes()),
+                        None => (old, new),
+                    };
                     if !plan.rewrites
                         && let Some(line) = diff::first_moved(old, new)
                     {

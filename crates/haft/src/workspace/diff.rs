@@ -7,6 +7,7 @@ use std::{
 };
 
 use bstr::ByteSlice;
+use haft_extract::is_binary;
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use crate::wording::{clip, count, size};
@@ -52,9 +53,9 @@ pub(crate) fn hunks(old: &[u8], new: &[u8], detail: Detail) -> String {
     };
     // A NUL in the new text alone must not hide that text from a reviewer.
     let is_binary = match detail {
-        Detail::Short => old.contains(&0),
-        Detail::Whole => old.contains(&0) && new.is_empty(),
-        Detail::Record => old.contains(&0) || new.contains(&0),
+        Detail::Short => is_binary(&old),
+        Detail::Whole => is_binary(&old) && new.is_empty(),
+        Detail::Record => is_binary(&old) || is_binary(&new),
     };
     if is_binary {
         return format!("Binary content: {} before, {} after.\n", size(old.len()), size(new.len()));

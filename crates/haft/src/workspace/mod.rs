@@ -28,6 +28,8 @@ pub(crate) mod upload;
 mod watching;
 mod write_ahead;
 
+#[cfg(feature = "files")]
+pub(crate) use self::step::Shown;
 pub(crate) use self::{
     caller::{Caller, Seen},
     grant::{ExpectedVersions, Grant},

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     ExpectedVersions, Files,
-    step::{Bytes, Draft, Step},
+    step::{Bytes, Draft, Shown, Step},
 };
 use crate::{
     Effect, Effects, Error, Extent, Result,
@@ -73,8 +73,16 @@ impl<'a> Plan<'a> {
 
     /// Creates or replaces a file, and makes the folders that lead to it.
     pub fn write(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
-        let given = path.as_ref();
-        let content = content.into();
+        self.put(path.as_ref(), Arc::new(content.into()), true)
+    }
+
+    /// The same, for content that may be exempt from the limit on what a model writes.
+    pub(crate) fn put(
+        &mut self,
+        given: &Path,
+        content: Arc<Vec<u8>>,
+        is_limited: bool,
+    ) -> Result<()> {
         if given.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(not_a_file(Kind::Folder).about(self.files.show(given)));
         }
@@ -84,8 +92,12 @@ impl<'a> Plan<'a> {
         }
         let draft = self.draft(&path)?;
         let old_size = draft.old().map_or(draft.inherited, <[u8]>::len);
-        self.check_growth(content.len().saturating_sub(old_size))?;
-        self.draft(&path)?.after = Some(Arc::new(content));
+        if is_limited {
+            self.check_growth(content.len().saturating_sub(old_size))?;
+        }
+        let draft = self.draft(&path)?;
+        draft.after = Some(content);
+        draft.shown = None;
         Ok(())
     }
 
@@ -266,6 +278,7 @@ impl<'a> Plan<'a> {
             old_mode: found.and_then(|found| found.mode()),
             new_mode: None,
             inherited: 0,
+            shown: None,
         })
     }
 }
@@ -277,6 +290,21 @@ impl<'a> Plan<'a> {
         let path = self.writable(given, true)?;
         self.check_growth(bytes.len())?;
         self.steps.push(Step::Append { path, bytes });
+        Ok(())
+    }
+
+    /// Like [`write`](Plan::write), for content that may have a more readable form.
+    pub(crate) fn write_shown(
+        &mut self,
+        given: &Path,
+        content: Vec<u8>,
+        shown: Option<Shown>,
+    ) -> Result<()> {
+        let path = self.writable(given, true)?;
+        // A diff must not leave out what an earlier part of the plan did to the file.
+        let is_first = !self.draft(&path)?.is_changed();
+        self.write(given, content)?;
+        self.draft(&path)?.shown = shown.filter(|_| is_first);
         Ok(())
     }
 

@@ -111,7 +111,8 @@ impl Plan<'_> {
     pub(crate) fn short_diff(&self) -> String {
         let edited = self.steps.iter().filter_map(|step| match step {
             Step::Draft(draft) if draft.is_changed() => {
-                Some((draft, draft.old()?, draft.current()?))
+                let (old, new) = draft.sides();
+                Some((draft, old?, new?))
             }
             _ => None,
         });
@@ -126,7 +127,8 @@ impl Plan<'_> {
         let mode = mode.map(|mode| {
             format!("The mode of {} becomes {mode:o}.\n", self.files.show(&draft.path))
         });
-        mode.unwrap_or_default() + &self.compare(&draft.path, draft.old(), draft.current(), detail)
+        let (old, new) = draft.sides();
+        mode.unwrap_or_default() + &self.compare(&draft.path, old, new, detail)
     }
 
     fn compare(

@@ -114,6 +114,16 @@ pub(super) struct Draft {
     pub(super) new_mode: Option<u32>,
     /// How much of it was moved here from another file, and so does not count as written.
     pub(super) inherited: usize,
+    /// The change from `before` to `after`, if `read` does not show the file as it is.
+    pub(super) shown: Option<Shown>,
+}
+
+/// A change to a file such as a notebook, in the text that `read` shows for it.
+pub(crate) struct Shown {
+    pub(crate) before: String,
+    pub(crate) after: String,
+    /// Whether the two texts show all that changes. If not, a diff is of the file's own bytes.
+    pub(crate) is_complete: bool,
 }
 
 impl Draft {
@@ -123,6 +133,17 @@ impl Draft {
 
     pub(super) fn current(&self) -> Option<&[u8]> {
         self.after.as_ref().map(|bytes| &bytes[..])
+    }
+
+    /// The two sides of its diff.
+    pub(super) fn sides(&self) -> (Option<&[u8]>, Option<&[u8]>) {
+        match self.shown.as_ref().filter(|shown| shown.is_complete) {
+            Some(shown) => (
+                self.old().and(Some(shown.before.as_bytes())),
+                self.current().and(Some(shown.after.as_bytes())),
+            ),
+            None => (self.old(), self.current()),
+        }
     }
 
     pub(super) fn is_changed(&self) -> bool {

@@ -173,12 +173,64 @@ async fn refuses_what_is_ambiguous_or_absent() {
         ("x", json!({"new": "y"}), InvalidArguments, "Give `old`"),
         ("x\n", lines(1, 2, "y"), InvalidArguments, "it has 1 line"),
         ("x\n", lines(3, 1, "y"), InvalidArguments, "comes before"),
-        ("x\0y", swap("x", "z"), InvalidArguments, "binary"),
+        ("x\0\0\0\x01y", swap("x", "z"), InvalidArguments, "binary file, not text"),
+        ("x\0y\0\n\0", swap("x", "z"), InvalidArguments, "`encoding`: \"utf-16le\""),
+        ("\0x\0y\0\n", swap("x", "z"), InvalidArguments, "`encoding`: \"utf-16be\""),
+        ("a\n1\0,2\n", swap("1,2", "z"), NotFound, "Line 2 has a NUL"),
+        ("", swap("x", "z"), NotFound, "The file is empty"),
+        ("café", swap("cafe", "z"), NotFound, "not there"),
     ] {
         let folder = Folder::with(&[("f", content)]);
         assert_has(folder.runtime().fails(kind, "edit", on_f(arguments)).await, message);
         assert_eq!(folder.text("f"), content);
     }
+}
+
+#[test]
+async fn a_stray_nul_survives_and_does_not_hide_the_diff() {
+    let folder = Folder::with(&[("f", "a,b\n1\0,2\n")]);
+    assert_has(folder.runtime().ok("edit", on_f(swap("2", "3"))).await, "\n+1");
+    assert_eq!(folder.text("f"), "a,b\n1\0,3\n");
+}
+
+#[test]
+async fn accents_match_in_either_form_and_keep_the_files() {
+    let every = json!({"old": "é", "new": "è", "all": true});
+    let cases = [
+        ("x Mu\u{308}ller,1 y\n", swap("Müller,1", "Müller,2"), "x Mu\u{308}ller,2 y\n"),
+        ("é Müller,1 é\n", swap("Mu\u{308}ller,1", "Mu\u{308}ller,2"), "é Müller,2 é\n"),
+        ("Vi\u{ea}\u{323}t a", swap("Việt", "x"), "x a"),
+        (
+            "\u{1112}\u{1161}\u{11ab} \u{1112}\u{1161}",
+            swap("하", "x"),
+            "\u{1112}\u{1161}\u{11ab} x",
+        ),
+        ("é e\u{301} e", every, "è e\u{300} e"),
+    ];
+    check(&cases.map(|(before, edit, after)| (before.as_bytes(), edit, after.as_bytes()))).await;
+}
+
+#[test]
+async fn text_is_never_written_into_a_document() {
+    let folder = Folder::with(&[("a.pdf", "%PDF-1.4\n(x)\n"), ("a.docx", "PK\x03\x04\n(x)\n")]);
+    let before = folder.snapshot();
+    let runtime = folder.runtime();
+    for path in ["a.pdf", "a.docx"] {
+        for (tool, mut arguments, reason) in [
+            ("edit", swap("x", "y"), "cannot be edited as text"),
+            ("patch", json!({"edits": "@@\n-(x)\n+y\n"}), "cannot be edited as text"),
+            ("write", json!({"content": "y", "append": true}), "cannot be edited as text"),
+            ("write", json!({"content": "# Title\n"}), "delete it first"),
+        ] {
+            arguments["path"] = path.into();
+            runtime.fails(InvalidArguments, tool, arguments).await.because(reason);
+        }
+    }
+    assert_eq!(folder.snapshot(), before);
+    runtime.ok("write", json!({"path": "a.pdf", "content": "%PDF-1.7\n"})).await;
+    runtime.ok("delete", json!({"path": "a.docx"})).await;
+    let result = runtime.ok("write", json!({"path": "a.docx", "content": "# Title\n"})).await;
+    assert_has(result, "holds plain text");
 }
 
 #[test]

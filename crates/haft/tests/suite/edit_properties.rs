@@ -13,16 +13,22 @@ use haft::{
     store::{MemoryStore, Mount},
 };
 
+use crate::notebooks::{code, markdown, notebook, saved, stream};
+
 fn run(before: &[u8], tool: &str, arguments: Value) -> (Outcome, Vec<u8>) {
+    run_on("f", before, tool, arguments)
+}
+
+fn run_on(name: &str, before: &[u8], tool: &str, arguments: Value) -> (Outcome, Vec<u8>) {
     let store = MemoryStore::new();
-    store.insert("f", before);
+    store.insert(name, before);
     let runtime = Runtime::builder().mount(Mount::new("/w", store.clone()));
     let tool_itself = if tool == "edit" { haft::tools::edit() } else { haft::tools::patch() };
     let runtime = runtime.tool(tool_itself).build().unwrap();
     let executor = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     (
         executor.block_on(runtime.call(Call::new(tool, arguments))),
-        store.get("f").unwrap_or_default(),
+        store.get(name).unwrap_or_default(),
     )
 }
 
@@ -48,6 +54,43 @@ fn mark() -> impl Strategy<Value = &'static [u8]> {
     select(vec![&b""[..], b"\xEF\xBB\xBF"])
 }
 
+/// Text for a cell or an output, with what JSON escapes and what a header is made of.
+fn cell_text() -> impl Strategy<Value = String> {
+    let pieces = vec![
+        "a",
+        " ",
+        "\n",
+        "\n\n",
+        "\r\n",
+        "\t",
+        "\"",
+        "\\",
+        "é",
+        "😀",
+        "\0",
+        "# %% Cell 1 (code)",
+        "# %%% Output\n",
+        "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAf)",
+    ];
+    vec(select(pieces), 0..6).prop_map(|pieces| pieces.concat())
+}
+
+/// A notebook's file in one of the styles that programs save it in.
+fn notebook_file(cells: &[(String, Option<String>)], style: u8) -> Vec<u8> {
+    let cells = cells.iter().map(|(source, output)| match output {
+        Some(output) => code(source, json!([stream(&format!("{output} TARGET"))])),
+        None => markdown(source),
+    });
+    let notebook = notebook(cells.collect());
+    let file = match style {
+        0 => saved(&notebook),
+        1 => format!("\u{feff}{}", saved(&notebook).replace('\n', "\r\n")),
+        2 => format!("{notebook:#}"),
+        _ => notebook.to_string(),
+    };
+    file.into_bytes()
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -57,6 +100,47 @@ proptest! {
         let (outcome, after) = run(&before, "edit", json!({"path": "f", "old": "TARGET", "new": new}));
         prop_assert!(outcome.is_ok(), "{}", outcome.text());
         prop_assert_eq!(after, [mark, &head, new.as_bytes(), &tail].concat());
+    }
+
+    #[test]
+    fn editing_a_notebook_gives_the_file_that_saving_the_new_source_would(
+        mut cells in vec((cell_text(), proptest::option::of(cell_text())), 1..5),
+        target in any::<Index>(),
+        tail in cell_text(),
+        new in "[a\"\\\\é\n]{0,6}",
+        style in 0..4u8,
+        way in 0..3,
+    ) {
+        let target = target.index(cells.len());
+        // New lines take the endings of their neighbours, which is tested apart.
+        let tail = format!(".\n{tail}");
+        let head = cells[target].0.clone();
+        cells[target].0 = format!("{head}TARGET{tail}");
+        let before = notebook_file(&cells, style);
+        cells[target].0 = format!("{head}<{new}{tail}");
+        let new = format!("<{new}");
+        let arguments = json!({"path": "n.ipynb", "old": "TARGET", "new": new, "all": way == 1, "regex": way == 2});
+        let (outcome, after) = run_on("n.ipynb", &before, "edit", arguments);
+        prop_assert!(outcome.is_ok(), "{}", outcome.text());
+        prop_assert_eq!(String::from_utf8(after.clone()), String::from_utf8(notebook_file(&cells, style)));
+        let shown = |bytes| haft_extract::notebook::read(bytes).unwrap();
+        prop_assert_eq!(shown(&after), shown(&before).replacen("TARGET.", &format!("{new}."), 1));
+    }
+
+    #[test]
+    fn any_edit_leaves_a_notebook_valid(
+        cells in vec((cell_text(), proptest::option::of(cell_text())), 0..4),
+        start in 1..12usize,
+        lines in 0..6usize,
+        new in vec(select(vec!["# %% Cell (code)\n", "# %% Cell 2 (raw)\n", "# %% Output\n", "a", "\n"]), 0..4),
+        style in 0..4u8,
+    ) {
+        let before = notebook_file(&cells, style);
+        let arguments = json!({"path": "n.ipynb", "start_line": start, "end_line": start + lines - 1, "new": new.concat()});
+        let (outcome, after) = run_on("n.ipynb", &before, "edit", arguments);
+        prop_assert!(!outcome.text().contains("panicked"), "{}", outcome.text());
+        prop_assert!(outcome.is_ok() || after == before);
+        prop_assert!(haft_extract::notebook::Notebook::parse(&after).unwrap().validate().is_ok());
     }
 
     /// One line changes, by each of the ways to say so, with its neighbours quoted as context.

@@ -6,6 +6,8 @@ use serde::Deserialize;
 
 use super::{
     changing::Change,
+    editor::Editor,
+    notebook,
     text::{self, Document, MAX_COUNTED, Replaced, Span, View, endings},
     write::Write,
 };
@@ -91,23 +93,36 @@ impl Change for Edit {
         }
         let name = plan.name(path);
         let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
-        let Replaced { text: after, places, note } =
-            self.apply(&before, target, plan).map_err(|e| e.about(&name))?;
-        if after == *before
+        let old = self.old.as_deref().unwrap_or_default();
+        let edit = || {
+            let mut editor = Editor::open(path, before.clone(), self.encoding.as_deref())?;
+            let outcome = editor.change(old, &self.new, |document| {
+                let Replaced { text, places, note } = self.apply(document, target, plan)?;
+                Ok((text, (places, note)))
+            })?;
+            Ok((editor.finish()?, outcome))
+        };
+        let (changed, (places, note)) = edit().map_err(|error: Error| error.about(&name))?;
+        if let Some(shown) = changed.shown.as_ref().filter(|_| notebook::is_header(old)) {
+            // A cell's number is like a line's: an edit that was sent along may have changed it.
+            let alike = shown.before.lines().zip(shown.after.lines()).take_while(|(a, b)| a == b);
+            plan.require_unmoved(path, alike.count() + 1)?;
+        }
+        if changed.bytes == *before
             && self.old.as_ref().is_some_and(|old| old.contains('\r') && *old != self.new)
         {
             return Err(Error::invalid(text::KEEPS_ENDINGS).about(name));
         }
         let data = serde_json::json!({"places": places});
-        if after == *before {
+        if changed.bytes == *before {
             return Ok(Output::text(format!("Nothing changed: {name} already has that text."))
                 .with_data(data));
         }
-        plan.write(path, after)?;
+        let notes = changed.write(path, plan)?;
         let places =
             if places > 1 { format!(" in {}", count(places, "place")) } else { String::new() };
         let text = format!("Edited {name}{places}.\n{}", plan.short_diff());
-        Ok(Output::text(text).with_notes(note).with_data(data))
+        Ok(Output::text(text).with_notes(note.into_iter().chain(notes)).with_data(data))
     }
 }
 
@@ -140,36 +155,33 @@ impl Edit {
         Err(Error::invalid(problem))
     }
 
-    fn apply(&self, before: &[u8], target: Target, plan: &Plan<'_>) -> Result<Replaced> {
-        let Document { codec, body } = Document::decode(before, self.encoding.as_deref())?;
+    fn apply(&self, document: &Document<'_>, target: Target, plan: &Plan<'_>) -> Result<Replaced> {
         let old = self.old.as_deref().unwrap_or_default();
         // The mark is no part of the text, though a model that has seen it may copy it.
-        let marked = !codec.bom.is_empty() && old.starts_with('\u{feff}') && old.len() > 3;
+        let marked = !document.codec.bom.is_empty() && old.starts_with('\u{feff}') && old.len() > 3;
         let [old, new] = [old, &self.new]
             .map(|text| text.strip_prefix('\u{feff}').filter(|_| marked).unwrap_or(text));
-        codec.check_mixing(&body, &[old, new])?;
 
         let replaced = match target {
             Target::Lines { start, end } => {
-                let text = replace_lines(&body, start, end, new, plan);
+                let text = replace_lines(&document.body, start, end, new, plan);
                 text.map(|text| Replaced { text, places: 1, note: None })
             }
-            _ if self.regex => self.replace_pattern(&body, old, new, plan),
-            _ => text::replace(&body, old, new, self.all, Span::Anything, plan),
+            _ if self.regex => self.replace_pattern(document, old, new, plan),
+            _ => text::replace(document, old, new, self.all, Span::Anything, plan),
         };
-        let replaced = replaced.map_err(|mut error| {
+        replaced.map_err(|mut error| {
             if error.kind() == ErrorKind::InvalidArguments && !self.all {
                 let (message, _) = error.parts_mut();
                 *message = message.replacen("that you mean.", "that you mean, or pass `all`.", 1);
             }
             error
-        })?;
-        Ok(Replaced { text: codec.encode(replaced.text)?, ..replaced })
+        })
     }
 
     fn replace_pattern(
         &self,
-        body: &[u8],
+        document: &Document<'_>,
         old: &str,
         new: &str,
         plan: &Plan<'_>,
@@ -177,29 +189,31 @@ impl Edit {
         let pattern = RegexBuilder::new(&old.replace("\\r\\n", "\\r?\\n")).multi_line(true).build();
         let pattern = pattern
             .map_err(|error| Error::invalid(format!("`old` is not a valid regex: {error}")))?;
-        let view = View::new(body);
+        let view = View::new(&document.body).within(document.scope.as_ref());
         let template = template(&pattern, new)?;
-        // There is no line after the last line's ending, for `^` or `$` to match on.
-        let phantom =
-            (view.bytes.ends_with(b"\n") && !old.contains("\\z")).then_some(view.bytes.len());
-        if !self.all {
-            let starts = pattern.find_iter(&view.bytes).map(|found| found.start());
-            let starts: Vec<_> =
-                starts.filter(|&start| Some(start) != phantom).take(MAX_COUNTED + 1).collect();
-            if starts.len() > 1 {
-                return Err(text::ambiguous(&view, starts));
-            }
+        let parts = view.parts(old.as_bytes());
+        let matches = parts.iter().flat_map(|part| {
+            let text = &view.bytes[part.clone()];
+            // There is no line after the last line's ending, for `^` or `$` to match on.
+            let phantom = (text.ends_with(b"\n") && !old.contains("\\z")).then_some(text.len());
+            pattern.captures_iter(text).filter_map(move |groups| {
+                let found = groups.get_match();
+                let range = part.start + found.start()..part.start + found.end();
+                (Some(found.start()) != phantom).then_some((range, groups))
+            })
+        });
+        let mut matches = matches.take_while(|_| !plan.files.cancel.is_cancelled());
+        let first: Vec<_> = matches.by_ref().take(MAX_COUNTED + 1).collect();
+        if !self.all && first.len() > 1 {
+            return Err(text::ambiguous(&view, first.iter().map(|(range, _)| range.start)));
         }
         let mut places = 0;
-        let matches =
-            pattern.captures_iter(&view.bytes).take_while(|_| !plan.files.cancel.is_cancelled());
-        let edits =
-            matches.filter(|groups| Some(groups.get_match().start()) != phantom).map(|groups| {
-                let mut new = Vec::new();
-                groups.expand(template.as_bytes(), &mut new);
-                places += 1;
-                (groups.get_match().range(), new)
-            });
+        let edits = first.into_iter().chain(matches).map(|(range, groups)| {
+            let mut new = Vec::new();
+            groups.expand(template.as_bytes(), &mut new);
+            places += 1;
+            (range, new)
+        });
         match (view.splice(edits, plan)?, places) {
             (_, 0) if old.contains("\\r") => Err(Error::invalid(text::KEEPS_ENDINGS)),
             (_, 0) => Err(Error::not_found("the pattern matches nothing. Try it with grep.")),

@@ -8,10 +8,12 @@ use serde::Deserialize;
 
 use super::{
     changing::Change,
-    text::{Codec, endings},
+    documents, notebook,
+    text::{Codec, Document, endings},
 };
 use crate::{
     Effects, ErrorKind, Output, Plan, Result, Spec,
+    convert::Kind,
     store::Reader,
     wording::{count, size},
 };
@@ -47,6 +49,11 @@ impl Change for Write {
         let name = plan.name(path);
         plan.check_growth(self.content.len())?;
         let lines = count(self.content.lines().count(), "line");
+        if Kind::by_name(path) == Some(Kind::Notebook)
+            && let Some(output) = self.write_cells(plan)?
+        {
+            return Ok(output);
+        }
         while self.append
             && let Some(file) = plan.peek(path)?
         {
@@ -63,14 +70,33 @@ impl Change for Write {
         plan.rewrites = true;
         let old = plan.read(path)?;
         let verb = if old.is_some() { "Replaced" } else { "Created" };
+        documents::reject_replacement(path, old.unwrap_or_default(), self.content.as_bytes())
+            .map_err(|error| error.about(&name))?;
         let bytes = self.replacement(old).map_err(|error| error.about(&name))?;
+        let note = documents::misnamed(path, &bytes).filter(|_| old.is_none());
         let text = format!("{verb} {name} ({lines}, {}).", size(bytes.len()));
         plan.write(path, bytes)?;
-        Ok(text.into())
+        Ok(Output::text(text).with_notes(note))
     }
 }
 
 impl Write {
+    /// Takes the content as a notebook's cells, unless it is to be written as it is.
+    fn write_cells(&self, plan: &mut Plan<'_>) -> Result<Option<Output>> {
+        let path = Path::new(&self.path);
+        let name = plan.name(path);
+        let old = plan.read(path)?;
+        let verb = if old.is_some() { "Wrote the cells of" } else { "Created" };
+        let changed = notebook::write(old.unwrap_or_default(), &self.content, self.append);
+        let Some(changed) = changed.map_err(|error| error.about(&name))? else { return Ok(None) };
+        if !self.append {
+            plan.require_unchanged(path)?;
+            plan.rewrites = true;
+        }
+        let notes = changed.write(path, plan)?;
+        Ok(Some(Output::text(format!("{verb} {name}.\n{}", plan.short_diff())).with_notes(notes)))
+    }
+
     /// The content in the encoding of the file that it replaces, byte-order mark included. The
     /// model never sees either, so it could not keep them.
     fn replacement(&self, old: Option<&[u8]>) -> Result<Vec<u8>> {
@@ -78,7 +104,7 @@ impl Write {
         let codec = match old {
             Some(old) if label.is_none() => {
                 let codec = Codec::of(old, None)?;
-                if !old.contains(&0) {
+                if !haft_extract::is_binary(old) {
                     codec.check_mixing(old, &[&self.content])?;
                 }
                 codec
@@ -105,7 +131,11 @@ impl Write {
             return self.replacement(None);
         }
 
+        documents::reject(Path::new(&self.path), &head)?;
         let codec = Codec::of(&head, self.encoding.as_deref())?;
+        if codec.is_utf8() {
+            Document::reject_unmarked_utf16(&head)?;
+        }
         let whole_characters = &head[..head.iter().rposition(u8::is_ascii).unwrap_or(0)];
         codec
             .check_mixing(if head == tail { &head } else { whole_characters }, &[&self.content])?;

@@ -19,7 +19,7 @@ pub(super) struct Sides<T> {
 #[derive(Default)]
 pub(super) struct Hunk {
     pub(super) old: String,
-    new: String,
+    pub(super) new: String,
     /// Lines that come somewhere before it, such as the head of its function.
     pub(super) anchors: Vec<String>,
     /// The line at which the patch says that it starts.
@@ -104,25 +104,17 @@ pub(super) fn same_lines(body: &[u8], lines: &str) -> bool {
     view.bytes.trim_end().lines().map(|line| line.trim_end()).eq(lines)
 }
 
-/// Gives the file's new bytes, and remarks about hunks that did not match exactly.
+/// Gives the new text, and remarks about hunks that did not match exactly.
 pub(super) fn apply(
-    before: &[u8],
+    document: &Document<'_>,
     hunks: &[Hunk],
-    encoding: Option<&str>,
     plan: &Plan<'_>,
 ) -> Result<(Vec<u8>, Vec<String>)> {
-    if hunks.is_empty() {
-        return Ok((before.to_vec(), Vec::new()));
-    }
-    let Document { codec, body } = Document::decode(before, encoding)?;
-    codec.check_mixing(
-        &body,
-        &Vec::from_iter(hunks.iter().flat_map(|hunk| [&*hunk.old, &*hunk.new])),
-    )?;
+    let Document { codec, body, scope } = document;
     let was_open = !matches!(body.last(), None | Some(b'\n' | b'\r'));
     let closed =
-        [&*body, if was_open { endings::last(&body).unwrap_or(b"\n") } else { b"" }].concat();
-    let view = View::new(&closed);
+        [&**body, if was_open { endings::last(body).unwrap_or(b"\n") } else { b"" }].concat();
+    let view = View::new(&closed).within(scope.as_ref());
     let finder = Finder::new(&view);
 
     let mut edits = Vec::<(usize, Found)>::new();
@@ -154,7 +146,7 @@ pub(super) fn apply(
     // The last line keeps its ending, or its lack of one, unless the patch says otherwise.
     let marked = hunks.iter().map(|hunk| hunk.open).find(|open| open.old != open.new);
     let text = if marked.map_or(was_open, |open| open.new) { text::reopen(text) } else { text };
-    Ok((codec.encode(text)?, edits.into_iter().filter_map(|(_, found)| found.note).collect()))
+    Ok((text, edits.into_iter().filter_map(|(_, found)| found.note).collect()))
 }
 
 struct Placer<'a> {

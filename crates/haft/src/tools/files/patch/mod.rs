@@ -3,18 +3,14 @@
 mod blocks;
 mod envelope;
 mod hunks;
+mod run;
 mod unified;
-
-use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::hunks::Hunk;
-use super::{
-    changing::Change,
-    text::{self, Codec, Document, Replaced, Span},
-};
+use self::{hunks::Hunk, run::Run};
+use super::changing::Change;
 use crate::{Effects, Error, Output, Plan, Result, Spec};
 
 /// How many files one patch may change, and how many blocks or hunks it may hold.
@@ -157,18 +153,20 @@ impl Change for Patch {
 
     fn plan(&self, plan: &mut Plan<'_>) -> Result<Output> {
         let mut summary = Vec::new();
-        let mut notes = Vec::new();
+        let mut run = Run::new(self.encoding.as_deref());
+        let unchanged = |mut error: Error| {
+            // Quoted lines come last, so this goes before them.
+            let (message, _) = error.parts_mut();
+            message.insert_str(0, "Nothing was changed. ");
+            error
+        };
         for part in self.parts.as_ref().map_err(Error::clone)? {
-            let line = self.apply(part, plan, &mut notes).map_err(|mut error| {
-                // Quoted lines come last, so this goes before them.
-                let (message, _) = error.parts_mut();
-                message.insert_str(0, "Nothing was changed. ");
-                error
-            })?;
+            let line = run.apply(part, plan).map_err(unchanged)?;
             if !summary.contains(&line) {
                 summary.push(line);
             }
         }
+        let mut notes = run.finish(plan).map_err(unchanged)?;
         notes.truncate(MAX_NOTES);
         if self.parts.iter().flatten().last().is_some_and(|part| part.short) {
             notes.push(
@@ -177,104 +175,5 @@ impl Change for Patch {
             );
         }
         Ok(Output::text(format!("{}\n{}", summary.join("\n"), plan.short_diff())).with_notes(notes))
-    }
-}
-
-impl Patch {
-    /// Plans one part, and says what it did.
-    fn apply(&self, part: &Part, plan: &mut Plan<'_>, notes: &mut Vec<String>) -> Result<String> {
-        let path = Path::new(&part.path);
-        let name = plan.name(path);
-        let encoding = self.encoding.as_deref();
-        match &part.action {
-            Action::Create { content, executable } => {
-                self.create(path, content, plan)?;
-                if *executable {
-                    plan.set_executable(path, true)?;
-                }
-                Ok(format!("Created {name}."))
-            }
-            Action::Block { old, new, .. } if old.is_empty() => {
-                self.create(path, new, plan).map(|()| format!("Created {name}."))
-            }
-            Action::Block { number, old, new } => {
-                let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
-                let edit = || {
-                    let Document { codec, body } = Document::decode(&before, encoding)?;
-                    codec.check_mixing(&body, &[old, new])?;
-                    let Replaced { text, note, .. } =
-                        text::replace(&body, old, new, false, Span::WholeLines, plan)?;
-                    Ok((codec.encode(text)?, note))
-                };
-                let (after, note) =
-                    edit().map_err(|e: Error| e.about(format_args!("{name}, block {number}")))?;
-                if let Some(note) = note {
-                    notes.push(format!("{name}: {note}"));
-                }
-                plan.write(path, after).map(|()| format!("Edited {name}."))
-            }
-            Action::Delete(expected) => {
-                if let Some(expected) = expected {
-                    let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
-                    let body =
-                        Document::decode(&before, encoding).map_err(|e| e.about(&name))?.body;
-                    if !hunks::same_lines(&body, expected) {
-                        let problem = "it holds more or other lines than the patch deletes.";
-                        return Err(Error::conflict(problem).about(name));
-                    }
-                }
-                plan.remove(path).map(|()| format!("Deleted {name}."))
-            }
-            Action::Update { hunks, move_to, executable } => {
-                let before = plan.content(path)?.ok_or_else(|| plan.missing(path))?;
-                let (after, remarks) =
-                    hunks::apply(&before, hunks, encoding, plan).map_err(|e| e.about(&name))?;
-                if after == *before && move_to.is_none() && executable.is_none() {
-                    return Ok(format!(
-                        "Nothing changed in {name}. (A patch keeps line endings: write converts them.)"
-                    ));
-                }
-                notes.extend(remarks.into_iter().map(|note| format!("{name}: {note}")));
-                let to = move_to.as_deref().map(Path::new).filter(|to| plan.name(to) != name);
-                if let Some(to) = to {
-                    if plan.content(to)?.is_some() {
-                        return Err(Error::conflict(
-                            "it exists, so nothing can move there. Delete it first.",
-                        )
-                        .about(plan.name(to)));
-                    }
-                    plan.relocate(path, to, after)?;
-                } else {
-                    plan.write(path, after)?;
-                }
-                if let Some(yes) = *executable {
-                    plan.set_executable(to.unwrap_or(path), yes)?;
-                }
-                Ok(match to {
-                    Some(to) => format!("Moved {name} to {}.", plan.name(to)),
-                    None => format!("Edited {name}."),
-                })
-            }
-        }
-    }
-
-    /// Makes a new file, or fills an empty one.
-    fn create(&self, path: &Path, content: &str, plan: &mut Plan<'_>) -> Result<()> {
-        let name = plan.name(path);
-        let before = plan.content(path)?.unwrap_or_default();
-        let encode = || {
-            let codec = if before.is_empty() {
-                Codec::for_writing(b"", self.encoding.as_deref())?
-            } else {
-                Codec::of(&before, self.encoding.as_deref())?
-            };
-            if before.len() > codec.bom.len() {
-                return Err(Error::conflict(
-                    "it exists and is not empty. Edit it, or use write to replace it.",
-                ));
-            }
-            codec.encode(content.into())
-        };
-        plan.write(path, encode().map_err(|error| error.about(name))?)
     }
 }

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 
 use encoding_rs::{EncoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use super::Scope;
 use crate::{
     Error, Result,
     search::text::{ENCODING_HINT, encoding_named},
 };
 
-/// How far into a file a NUL makes it binary.
-const BINARY_SAMPLE: usize = 8192;
+/// How much of a file shows whether it is UTF-16.
+const SAMPLE: usize = 8192;
 
 /// How a file's bytes stand for text.
 #[derive(Clone, Copy)]
@@ -116,6 +117,8 @@ pub(crate) struct Document<'a> {
     pub codec: Codec,
     /// UTF-8, apart from any bytes that were not valid in a file that claims no other encoding.
     pub body: Cow<'a, [u8]>,
+    /// Where in `body` text is looked for, if not everywhere.
+    pub scope: Option<Scope>,
 }
 
 impl<'a> Document<'a> {
@@ -133,16 +136,44 @@ impl<'a> Document<'a> {
             }
         }
         Document::reject_binary(&body)?;
-        Ok(Document { codec, body })
+        Ok(Document { codec, body, scope: None })
     }
 
-    /// Text has no NUL near its start.
-    pub(crate) fn reject_binary(text: &[u8]) -> Result<()> {
-        match memchr::memchr(0, &text[..text.len().min(BINARY_SAMPLE)]) {
-            Some(_) => Err(Error::invalid(
-                "this is a binary file. If it is UTF-16 text, pass `encoding`: \"utf-16le\" or \"utf-16be\".",
-            )),
-            None => Ok(()),
+    /// A text that only stands for a file.
+    pub(crate) fn rendered(text: &'a str, scope: Option<Scope>) -> Document<'a> {
+        Document { codec: Codec { encoding: UTF_8, bom: b"" }, body: text.as_bytes().into(), scope }
+    }
+
+    /// Fails if the file that starts with `head` is not text.
+    pub(crate) fn reject_binary(head: &[u8]) -> Result<()> {
+        Document::reject_unmarked_utf16(head)?;
+        if haft_extract::is_binary(head) {
+            return Err(Error::invalid("this is a binary file, not text."));
         }
+        Ok(())
+    }
+
+    /// Fails if `head` looks like UTF-16 with no byte-order mark.
+    pub(crate) fn reject_unmarked_utf16(head: &[u8]) -> Result<()> {
+        if !haft_extract::is_binary(head) {
+            return Ok(());
+        }
+        let (units, _) = head[..head.len().min(SAMPLE)].as_chunks::<2>();
+        // In any script, spaces and line endings have a NUL as their high byte.
+        let nuls = |side: usize| units.iter().filter(|unit| unit[side] == 0).count();
+        let (label, unit): (_, fn([u8; 2]) -> u16) = if nuls(1) > nuls(0) {
+            ("utf-16le", u16::from_le_bytes)
+        } else {
+            ("utf-16be", u16::from_be_bytes)
+        };
+        // Fewer than the sample holds, since it may end within one.
+        let mut characters = char::decode_utf16(units.iter().copied().map(unit)).take(SAMPLE / 4);
+        let is_text = |c: char| !c.is_control() || c.is_whitespace() || c == '\x1b';
+        if characters.all(|c| c.is_ok_and(is_text)) {
+            return Err(Error::invalid(format!(
+                "this looks like UTF-16 with no byte-order mark. Pass `encoding`: \"{label}\"."
+            )));
+        }
+        Ok(())
     }
 }

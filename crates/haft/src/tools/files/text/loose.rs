@@ -7,7 +7,7 @@ use memchr::memmem;
 use similar::DiffTag;
 
 use super::{
-    View,
+    View, accents,
     indent::{self, Shift},
 };
 use crate::workspace::diff;
@@ -17,7 +17,8 @@ use crate::workspace::diff;
 const MAX_COMPARED_BYTES: usize = 100_000_000;
 const MIN_CANDIDATES: usize = 100;
 
-/// A match that differs in trailing space, uniform indentation or typographic quotes and dashes.
+/// A match that differs in trailing space, uniform indentation, typographic quotes and dashes, or
+/// the form of its accents.
 pub(crate) struct Loose {
     pub range: Range<usize>,
     shift: Shift,
@@ -31,7 +32,7 @@ pub(crate) struct Finder<'a> {
     normalized: OnceCell<Normalized>,
 }
 
-/// A text with each line trimmed and its quotes and dashes made plain.
+/// A text with each line trimmed, its quotes and dashes made plain and its accents decomposed.
 struct Normalized {
     bytes: Vec<u8>,
     /// Where each line starts in the normalized text and in the text.
@@ -49,7 +50,8 @@ impl<'a> Finder<'a> {
         old: &'b [u8],
         from: usize,
     ) -> impl Iterator<Item = usize> + 'b {
-        occurrences(&self.view.bytes, old, from)
+        let admits = self.view.admits(old);
+        occurrences(&self.view.bytes, old, from).filter(move |&at| admits(&(at..at + old.len())))
     }
 
     /// Where `old` matches loosely, at or after `from`. `new` helps to tell how it is indented.
@@ -69,9 +71,13 @@ impl<'a> Finder<'a> {
             Some(start..start + needle.len())
         });
         let candidates = starts.take((MAX_COMPARED_BYTES / old.len().max(1)).max(MIN_CANDIDATES));
+        let splits_letter = |at: usize| accents::continues(&normalized.bytes[at..]);
+        let candidates =
+            candidates.filter(move |it| !splits_letter(it.start) && !splits_letter(it.end));
+        let admits = self.view.admits(old);
         let matches =
             candidates.filter_map(move |matched| self.map_back(normalized, matched, old, new));
-        matches.filter(move |found| found.range.start >= from)
+        matches.filter(move |found| found.range.start >= from && admits(&found.range))
     }
 
     /// Takes a match in the normalized text back to the text, if its indentation fits.
@@ -128,7 +134,10 @@ impl Loose {
     /// has them, and the others are indented to fit.
     pub(crate) fn fit(&self, view: &View<'_>, old: &[u8], new: &[u8]) -> Vec<u8> {
         let split = |text| <[u8]>::split(text, |&byte| byte == b'\n').collect::<Vec<_>>();
-        let real = split(&view.bytes[self.range.clone()]);
+        let matched = &view.bytes[self.range.clone()];
+        let real = split(matched);
+        let conformed = accents::conform(new, old, matched);
+        let written = split(&conformed);
         let old = split(old);
         let new = split(new);
         let mut lines: Vec<Vec<u8>> = Vec::new();
@@ -139,7 +148,7 @@ impl Loose {
                 lines.extend(real[old_range].iter().map(|line| line.to_vec()));
                 continue;
             }
-            for line in &new[new_range] {
+            for line in &written[new_range] {
                 let (depth, rest) = line.split_at(indent::of(line).len());
                 let as_written = rest.is_empty() || (lines.is_empty() && !self.indented);
                 lines.push(if as_written {
@@ -175,16 +184,31 @@ fn indent_only(text: &[u8]) -> bool {
     text.get(indent::of(text).len()) == Some(&b'\n')
 }
 
-/// The plain byte that `text` starts with or stands for, and how many bytes that takes up.
-fn plain(text: &[u8]) -> (u8, usize) {
+/// Appends the plain form of the letter that `text` starts with, and gives the letter's length.
+fn push_plain(text: &[u8], out: &mut Vec<u8>) -> usize {
+    let letter = &text[..accents::letter_len(text)];
     // In UTF-8: hyphens, dashes and the minus sign; single quotes; double quotes; the no-break space.
-    match *text {
-        [0xE2, 0x80, 0x90..=0x95, ..] | [0xE2, 0x88, 0x92, ..] => (b'-', 3),
-        [0xE2, 0x80, 0x98..=0x9B, ..] => (b'\'', 3),
-        [0xE2, 0x80, 0x9C..=0x9F, ..] => (b'"', 3),
-        [0xC2, 0xA0, ..] => (b' ', 2),
-        _ => (text[0], 1),
+    match *letter {
+        [0xE2, 0x80, 0x90..=0x95] | [0xE2, 0x88, 0x92] => out.push(b'-'),
+        [0xE2, 0x80, 0x98..=0x9B] => out.push(b'\''),
+        [0xE2, 0x80, 0x9C..=0x9F] => out.push(b'"'),
+        [0xC2, 0xA0] => out.push(b' '),
+        _ => accents::push_decomposed(letter, out),
     }
+    letter.len()
+}
+
+/// Appends the plain form of `text` until `out` is `len` long, and says how much of it that took.
+fn push_until(text: &[u8], len: usize, out: &mut Vec<u8>) -> usize {
+    let mut done = 0;
+    while done < text.len() && out.len() < len {
+        let rest = &text[done..];
+        let wanted = &rest[..rest.len().min(len - out.len())];
+        let ascii = wanted.find_non_ascii_byte().unwrap_or(wanted.len());
+        out.extend_from_slice(&rest[..ascii]);
+        done += if ascii > 0 { ascii } else { push_plain(rest, out) };
+    }
+    done
 }
 
 impl Normalized {
@@ -198,12 +222,8 @@ impl Normalized {
             let mut rest = &line[indent::of(line).len()..];
             rest =
                 &rest[..rest.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)];
-            while let Some(special) = memchr::memchr2(0xE2, 0xC2, rest) {
-                let (byte, width) = plain(&rest[special..]);
-                bytes.extend(rest[..special].iter().chain([&byte]));
-                rest = &rest[special + width..];
-            }
-            bytes.extend(rest.iter().chain(b"\n"));
+            push_until(rest, usize::MAX, &mut bytes);
+            bytes.push(b'\n');
         }
         bytes.pop();
         Normalized { bytes, lines }
@@ -214,6 +234,6 @@ impl Normalized {
         let (line_start, line) =
             self.lines[self.lines.partition_point(|&(start, _)| start <= position) - 1];
         let first = line + indent::of(&text[line..]).len();
-        (line, (line_start..position).fold(first, |at, _| at + plain(&text[at..]).1))
+        (line, first + push_until(&text[first..], position - line_start, &mut Vec::new()))
     }
 }

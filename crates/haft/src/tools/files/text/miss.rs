@@ -66,6 +66,13 @@ pub(crate) fn not_found(view: &View<'_>, old: &[u8], new: &[u8]) -> Error {
             message,
             " The new text is already at line {line}, so the change may have been made."
         );
+    } else if view.bytes.is_empty() {
+        message += " The file is empty.";
+    } else if let Some(line) = line_with_nul(view, old) {
+        _ = write!(
+            message,
+            " Line {line} has a NUL in it. Write that as \\u0000, or match text to one side of it."
+        );
     } else if old.lines().all(is_numbered) {
         message += " Leave out the line numbers: they are not in the file.";
     } else if let Some(start) = nearest(view, old) {
@@ -75,6 +82,17 @@ pub(crate) fn not_found(view: &View<'_>, old: &[u8], new: &[u8]) -> Error {
         message += " Read the file again, and copy the text exactly.";
     }
     Error::not_found(message)
+}
+
+/// The line of the first NUL that keeps `old` from matching, since a model cannot see one.
+fn line_with_nul(view: &View<'_>, old: &[u8]) -> Option<usize> {
+    view.bytes.find_byte(0)?;
+    let start = view.bytes.replace("\0", "").find(old)?;
+    // Each NUL's place once those before it are gone.
+    let mut nuls = memchr::memchr_iter(0, &view.bytes).enumerate();
+    let (_, at) =
+        nuls.find(|(earlier, at)| (start + 1..start + old.len()).contains(&(at - earlier)))?;
+    Some(view.line_number(at))
 }
 
 fn is_numbered(line: &[u8]) -> bool {

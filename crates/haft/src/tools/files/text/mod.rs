@@ -3,6 +3,8 @@
 //! A [`Document`] undoes the encoding, and a [`View`] of it hides the line endings. Edits are found
 //! in the view, and spliced back so that only their own bytes change.
 
+mod accents;
+mod changed;
 mod codec;
 pub(super) mod endings;
 mod indent;
@@ -12,11 +14,12 @@ mod replace;
 mod view;
 
 pub(super) use self::{
+    changed::Changed,
     codec::{Codec, Document},
     loose::Finder,
     miss::{MAX_COUNTED, ambiguous, not_found},
     replace::{Found, Replaced, Span, find, find_loosely, reopen, replace},
-    view::View,
+    view::{Scope, View},
 };
 
 pub(super) const KEEPS_ENDINGS: &str =

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use bstr::ByteSlice;
 
-use super::{Finder, View, ambiguous, endings, indent, not_found};
-use crate::{Plan, Result};
+use super::{Document, Finder, View, accents, ambiguous, endings, indent, not_found};
+use crate::{Error, Plan, Result};
 
 const REINDENTED: &str = "with other indentation, so the new text was re-indented to fit";
 
@@ -75,7 +76,7 @@ pub(crate) fn find_loosely(
         let how = if found.is_reindented() {
             REINDENTED
         } else {
-            "apart from trailing space, quotes or dashes"
+            "apart from trailing space, quotes, dashes or how accents are stored"
         };
         let note = format!("Line {} matched {how}.", view.line_number(found.range.start));
         Found { new: found.fit(view, old, new), range: found.range, note: Some(note) }
@@ -134,24 +135,22 @@ pub(crate) struct Replaced {
 
 /// Replaces the one match of `old`, or every exact one if `all`.
 pub(crate) fn replace(
-    text: &[u8],
+    document: &Document<'_>,
     old: &str,
     new: &str,
     all: bool,
     span: Span,
     plan: &Plan<'_>,
 ) -> Result<Replaced> {
+    let text = &*document.body;
     let old = endings::normalize(old);
     let new = new.replace("\r\n", "\n");
     let old = old.as_bytes();
     let new = new.as_bytes();
     let attempt = |text: &[u8], old: &[u8], new: &[u8], span| -> Result<Option<Replaced>> {
-        let view = View::new(text);
-        let mut places = 0;
-        if all && memchr::memmem::find(&view.bytes, old).is_some() {
-            let starts = memchr::memmem::find_iter(&view.bytes, old).inspect(|_| places += 1);
-            let text = view.splice(starts.map(|start| (start..start + old.len(), new)), plan)?;
-            return Ok(Some(Replaced { text, places, note: None }));
+        let view = View::new(text).within(document.scope.as_ref());
+        if all && let Some(replaced) = replace_all(&view, old, new, plan)? {
+            return Ok(Some(replaced));
         }
         match &mut find(&Finder::new(&view), old, new, span, 0)[..] {
             [] => Ok(None),
@@ -187,6 +186,38 @@ pub(crate) fn replace(
         }
     }
     replaced.ok_or_else(|| not_found(&View::new(text), old, new))
+}
+
+/// Replaces every match that is exact but for the form of its accents, if there is any.
+fn replace_all(
+    view: &View<'_>,
+    old: &[u8],
+    new: &[u8],
+    plan: &Plan<'_>,
+) -> Result<Option<Replaced>> {
+    let forms = accents::forms(old);
+    let news: Vec<_> = forms.iter().map(|form| accents::conform(new, old, form)).collect();
+    let searcher;
+    let matches: Box<dyn Iterator<Item = (usize, usize)>> = if forms.len() == 1 {
+        Box::new(memchr::memmem::find_iter(&view.bytes, old).map(|start| (start, 0)))
+    } else {
+        let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&forms);
+        searcher = built.map_err(|_| Error::limit("`old` is too long."))?;
+        Box::new(searcher.find_iter(&*view.bytes).map(|it| (it.start(), it.pattern().as_usize())))
+    };
+    let admits = view.admits(old);
+    let mut places = 0;
+    let mut note = None;
+    let edits = matches.filter_map(|(start, form)| {
+        let range = Some(start..start + forms[form].len()).filter(&admits)?;
+        places += 1;
+        if form > 0 {
+            note = Some("Some text matched apart from how its accents are stored.");
+        }
+        Some((range, &news[form]))
+    });
+    let text = view.splice(edits, plan)?;
+    Ok((places > 0).then(|| Replaced { text, places, note: note.map(str::to_owned) }))
 }
 
 /// Takes the ending off the last line again.

@@ -1,9 +1,18 @@
 use std::{borrow::Cow, ops::Range};
 
+use bstr::ByteSlice;
 use similar::DiffTag;
 
 use super::endings;
 use crate::{Plan, Result, workspace::diff};
+
+/// The parts of a text that are there to be edited, such as the sources of a notebook's cells.
+pub(crate) struct Scope {
+    /// In order and apart. Each is whole lines, and a blank line may follow it.
+    pub regions: Vec<Range<usize>>,
+    /// Text that holds one of these names a place outside them, and is looked for everywhere.
+    pub landmarks: &'static [&'static str],
+}
 
 /// A text in which every line ends in LF, along with the way back to the real bytes.
 pub(crate) struct View<'a> {
@@ -12,6 +21,8 @@ pub(crate) struct View<'a> {
     /// The position of each LF that stands for a CRLF.
     collapsed: Vec<usize>,
     terminator: u8,
+    /// In terms of `raw`.
+    scope: Option<&'a Scope>,
 }
 
 impl<'a> View<'a> {
@@ -29,7 +40,39 @@ impl<'a> View<'a> {
             }
         }
         let bytes = if done == 0 { raw.into() } else { [&bytes, &raw[done..]].concat().into() };
-        View { raw, bytes, collapsed, terminator }
+        View { raw, bytes, collapsed, terminator, scope: None }
+    }
+
+    pub(crate) fn within(self, scope: Option<&'a Scope>) -> View<'a> {
+        View { scope, ..self }
+    }
+
+    /// The regions that `old` is looked for in, or `None` if that is everywhere.
+    fn regions_for(&self, old: &[u8]) -> Option<&'a [Range<usize>]> {
+        let scope = self.scope?;
+        let has_landmark = scope.landmarks.iter().any(|landmark| old.contains_str(landmark));
+        (!has_landmark).then_some(&scope.regions)
+    }
+
+    /// Tells whether a match of `old` is in scope.
+    pub(crate) fn admits(&self, old: &[u8]) -> impl Fn(&Range<usize>) -> bool + use<'_, 'a> {
+        let regions = self.regions_for(old);
+        move |found| {
+            let Some(regions) = regions else { return true };
+            let start = self.to_raw(found.start);
+            let region = regions.get(regions.partition_point(|region| region.end <= start));
+            // A match may take in the blank line after a region.
+            region.is_some_and(|it| it.start <= start && self.to_raw(found.end) <= it.end + 1)
+        }
+    }
+
+    /// The parts of the view in which the pattern `old` is looked for, one by one.
+    pub(crate) fn parts(&self, old: &[u8]) -> Vec<Range<usize>> {
+        let whole = 0..self.bytes.len();
+        let Some(regions) = self.regions_for(old) else { return vec![whole] };
+        let returns: Vec<_> = self.collapsed.iter().map(|&at| self.to_raw(at)).collect();
+        let in_view = |raw: usize| raw - returns.partition_point(|&at| at < raw);
+        regions.iter().map(|region| in_view(region.start)..in_view(region.end)).collect()
     }
 
     fn to_raw(&self, position: usize) -> usize {
