@@ -3,7 +3,7 @@
 use crate::{
     dom::{Dom, Id},
     sections::{Heading, Landmarks, TERM},
-    select::Selection,
+    selection::Selection,
 };
 
 /// Longer names are not kept.

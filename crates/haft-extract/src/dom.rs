@@ -10,7 +10,7 @@ use std::{
 
 use html5ever::{Attribute, LocalName, tendril::StrTendril};
 
-use crate::parse::Parsed;
+use crate::{metadata::Metadata, parse::Parsed};
 
 /// Elements below this depth become siblings, as in browsers. It bounds recursion over a [`Dom`].
 const MAX_DEPTH: usize = 200;
@@ -21,21 +21,16 @@ const MAX_ATTRIBUTE_PREFIX: usize = 256;
 /// A node's place in its [`Dom`].
 pub(crate) type Id = usize;
 
+/// An element's tag, and its first class less any number.
+pub(crate) type Shape<'a> = (&'a str, &'a str);
+
 pub(crate) const ROOT: Id = 0;
 
 #[derive(Default)]
 pub(crate) struct Dom {
     /// In document order, from [`ROOT`].
     nodes: Vec<Node>,
-    /// The text of the first `<title>`.
-    pub title: Option<String>,
-    /// The `href` of `<base>`.
-    pub base: Option<String>,
-    /// Where a `<meta>` sends the browser on to.
-    pub refresh: Option<String>,
-    pub has_scripts: bool,
-    /// Whether the page's structured data calls it a forum thread or a question with answers.
-    pub is_discussion: bool,
+    pub metadata: Metadata,
 }
 
 #[derive(Default)]
@@ -59,7 +54,8 @@ impl Dom {
             let Parsed { name, attributes, text, children, .. } = mem::take(&mut parsed[index]);
             let name = name.map(|name| name.local).unwrap_or_default();
             let node = Node { name, attributes, text, parent, end: dom.len() + 1 };
-            dom.note(&node, children.first().map_or("", |&child| &parsed[child].text));
+            let text = children.first().map_or("", |&child| &parsed[child].text);
+            dom.metadata.record(node.name(), |name| node.attribute(name), text);
             if !node.is_readable() {
                 continue;
             }
@@ -75,31 +71,6 @@ impl Dom {
             dom.nodes[parent].end = dom[parent].end.max(end);
         }
         dom
-    }
-
-    /// Records what `node`, which starts with `text`, says about the whole page.
-    fn note(&mut self, node: &Node, text: &str) {
-        let mut schema = node.attribute("itemtype");
-        match node.name() {
-            "title" if self.title.is_none() => self.title = Some(text.into()),
-            "base" if self.base.is_none() => self.base = node.attribute("href").map(Into::into),
-            "meta"
-                if node
-                    .attribute("http-equiv")
-                    .is_some_and(|name| name.eq_ignore_ascii_case("refresh")) =>
-            {
-                let target = node.attribute("content").and_then(|value| value.split_once('='));
-                self.refresh = target.map(|(_, url)| url.trim_matches([' ', '\'', '"']).into());
-            }
-            "script" if node.attribute("type") == Some("application/ld+json") => {
-                schema = Some(text)
-            }
-            "script" => self.has_scripts = true,
-            _ => {}
-        }
-        self.is_discussion |= schema.is_some_and(|schema| {
-            schema.contains("DiscussionForumPosting") || schema.contains("QAPage")
-        });
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -128,6 +99,12 @@ impl Dom {
     /// The smallest node that holds both `a` and `b`.
     pub(crate) fn common_ancestor(&self, a: Id, b: Id) -> Id {
         self.ancestors(a).find(|&id| self.contains(id, b)).unwrap_or(ROOT)
+    }
+
+    /// What elements that were made from one template have in common.
+    pub(crate) fn shape(&self, id: Id) -> Shape<'_> {
+        let class = self[id].classes().next().unwrap_or_default();
+        (self[id].name(), class.trim_end_matches(|c: char| c.is_ascii_digit()))
     }
 
     pub(crate) fn text(&self, id: Id) -> String {

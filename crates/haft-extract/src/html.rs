@@ -11,7 +11,8 @@ use crate::{
     page::{Format, Page, tidy_title},
     parse::parse,
     render::render,
-    select::{self, Selection},
+    select,
+    selection::Selection,
 };
 
 /// A page with fewer bytes of text than this may be only a placeholder for a script to fill.
@@ -27,13 +28,14 @@ pub(crate) fn read(
     cancel: Cancel<'_>,
 ) -> Result<Page> {
     let dom = Dom::new(parse(source, cancel)?);
-    let base = dom.base.as_ref().and_then(|base| url.join(base).ok());
+    let base = dom.metadata.base.as_ref().and_then(|base| url.join(base).ok());
     let base = base.as_ref().filter(|base| is_web(base)).unwrap_or(url);
     let selection = if full_page { Selection::all(&dom) } else { select::main_content(&dom, url) };
     let (content, landmarks) = render(&dom, &selection, base, format, cancel)?;
     let notes = selection.note.into_iter().chain(why_empty(&dom, &content, base)).collect();
     let heading = || (0..dom.len()).find(|&id| dom[id].name() == "h1").map(|id| dom.text(id));
-    let title = dom.title.clone().filter(|title| !title.trim().is_empty()).or_else(heading);
+    let title =
+        dom.metadata.title.clone().filter(|title| !title.trim().is_empty()).or_else(heading);
     Ok(Page { title: title.as_deref().and_then(tidy_title), content, notes, landmarks })
 }
 
@@ -46,13 +48,15 @@ fn why_empty(dom: &Dom, content: &str, base: &Url) -> Option<String> {
     if content.len() >= MAX_NOTICE {
         return None;
     }
-    if let Some(target) = dom.refresh.as_ref().and_then(|to| base.join(to).ok()).filter(is_web) {
+    if let Some(target) =
+        dom.metadata.refresh.as_ref().and_then(|to| base.join(to).ok()).filter(is_web)
+    {
         let target = wording::clip(target.as_str(), 500);
         return Some(format!("The page sends browsers on to {target}. Fetch that instead."));
     }
     let is_placeholder =
         content.len() < MAX_PLACEHOLDER || content.to_lowercase().contains("javascript");
-    let note = if dom.has_scripts && is_placeholder {
+    let note = if dom.metadata.has_scripts && is_placeholder {
         "The page has little or no text without JavaScript, which is not run. If content is \
          missing, look for its data with format=raw, or use another source."
     } else if content.is_empty() {

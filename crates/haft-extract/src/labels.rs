@@ -1,39 +1,28 @@
 //! What an element's tag, role and class names say that it is.
 //!
-//! These are the words that pages in general use, and none belongs to one site. They are only
-//! evidence: a wrapper around a whole article may well be called `has-sidebar`.
+//! A name is only evidence: a wrapper around a whole article may well be called `sidebar-layout`.
 
-use crate::dom::Node;
+use std::collections::HashSet;
 
-/// Ordered by how sure it is that the element is not content.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Label {
-    #[default]
-    None,
-    /// Beside the point in an article, but not elsewhere: authors, dates, captions, tags.
-    Peripheral,
-    /// What readers wrote: an appendix to an article, and the whole point of a thread.
-    Comments,
-    /// The site around the page, to judge by a name: menus, advertisements, sharing.
-    Boilerplate,
-    /// The same, but on the word of a tag or a role.
-    Landmark,
-    /// Not shown until something is clicked, if ever.
-    Hidden,
-}
+use crate::{
+    dom::Node,
+    vocabulary::{Label, is_among, meaning, means_discussion, means_lead, words},
+};
+
+/// An id with more words than this was made from a heading.
+const MAX_ID_WORDS: usize = 4;
 
 /// `in_section` is whether the node is in a part of the page that can have a footer of its own.
-pub(crate) fn label(node: &Node, in_section: bool) -> Label {
+/// Names that are `ignored` say nothing.
+pub(crate) fn label(node: &Node, in_section: bool, ignored: &HashSet<&str>) -> Label {
     if matches!(node.name(), "" | "html" | "body" | "main") {
         return Label::None;
     }
     if is_hidden(node) {
         return Label::Hidden;
     }
-    const NOTES: [&str; 7] =
-        ["admonition", "callout", "footnote", "footnotes", "note", "tip", "warning"];
     let by_tag = match node.name() {
-        "aside" if names(node).flat_map(words).any(|word| is_among(word, &NOTES)) => {
+        "aside" if is_note(node) => {
             return Label::None;
         }
         // This one holds the heading of a section that folds.
@@ -41,7 +30,8 @@ pub(crate) fn label(node: &Node, in_section: bool) -> Label {
         "nav" | "button" | "dialog" | "noscript" | "textarea" => Label::Landmark,
         "footer" if !in_section => Label::Landmark,
         "aside" | "header" if !in_section => Label::Boilerplate,
-        "aside" | "footer" | "header" | "figcaption" | "form" | "label" => Label::Peripheral,
+        "header" => Label::Introduction,
+        "aside" | "footer" | "figcaption" | "form" | "label" => Label::Peripheral,
         _ => Label::None,
     };
     let by_role = match node.attribute_prefix("role") {
@@ -50,7 +40,18 @@ pub(crate) fn label(node: &Node, in_section: bool) -> Label {
         "note" | "doc-footnote" => return Label::None,
         _ => Label::None,
     };
-    names(node).flat_map(words).map(by_word).fold(by_tag.max(by_role), Label::max)
+    let names = names(node).filter(|name| !ignored.contains(name));
+    names.map(by_name).fold(by_tag.max(by_role), Label::max)
+}
+
+fn by_name(name: &str) -> Label {
+    // What follows one of these is a state, as in `page--has-sidebar`, and not what the element is.
+    const STATES: [&str; 5] = ["has", "is", "no", "with", "without"];
+    if name == "no-print" {
+        return Label::Peripheral;
+    }
+    let nouns = words(name).take_while(|word| !is_among(word, &STATES));
+    nouns.map(meaning).max().unwrap_or_default()
 }
 
 /// Whether the element's names suit one post of a thread, as `post` and `forum-post` do. A
@@ -71,16 +72,34 @@ pub(crate) fn is_discussion(node: &Node) -> bool {
     names(node).flat_map(words).any(means_discussion)
 }
 
+/// Whether the element is named as a remark that belongs to the text.
 #[rustfmt::skip]
-pub(crate) fn means_discussion(word: &str) -> bool {
-    is_among(word, &[
-        "comments", "discuss", "discussion", "discussions", "forum", "forums", "issue", "issues",
-        "question", "questions", "showthread", "thread", "threads", "topic", "viewtopic",
-    ])
+pub(crate) fn is_note(node: &Node) -> bool {
+    const NOTES: [&str; 13] = [
+        "admonition", "advice", "callout", "caution", "correction", "footnote", "footnotes",
+        "hinweis", "important", "note", "tip", "tipp", "warning",
+    ];
+    names(node).flat_map(words).any(|word| is_among(word, &NOTES))
 }
 
-fn is_among(word: &str, list: &[&str]) -> bool {
-    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
+/// Whether the element says who wrote something, or when.
+pub(crate) fn is_signature(node: &Node) -> bool {
+    const WORDS: [&str; 5] = ["author", "avatar", "date", "user", "username"];
+    node.name() == "time" || names(node).flat_map(words).any(|word| is_among(word, &WORDS))
+}
+
+pub(crate) fn is_lead(node: &Node) -> bool {
+    names(node).flat_map(words).any(means_lead)
+}
+
+/// Whether the element's names say that it holds the text of an article, as `entry-content` does.
+pub(crate) fn is_article_body(node: &Node) -> bool {
+    const OWNERS: [&str; 6] = ["article", "blog", "entry", "news", "post", "story"];
+    const PARTS: [&str; 4] = ["body", "bodytext", "content", "text"];
+    names(node).any(|name| {
+        words(name).last().is_some_and(|word| is_among(word, &PARTS))
+            && words(name).any(|word| is_among(word, &OWNERS))
+    })
 }
 
 pub(crate) fn is_main(node: &Node) -> bool {
@@ -104,67 +123,19 @@ fn is_hidden(node: &Node) -> bool {
 }
 
 /// The classes, id and `itemprop` of an element, less those that do not say what it is.
-fn names(node: &Node) -> impl Iterator<Item = &str> {
+pub(crate) fn names(node: &Node) -> impl Iterator<Item = &str> {
     // A manual makes ids from its headings, so `id="comments"` may be a section about comments.
     let is_anchor = node.heading_level().is_some()
         || matches!(node.name(), "section" | "dt" | "a" | "span")
         || node.classes().any(|class| class.starts_with("sect"));
-    let id = if is_anchor { "" } else { node.attribute_prefix("id") };
-    // These give a state or a subject, and not what the element is.
-    const STATES: [&str; 4] = ["has-", "with-", "no-", "is-"];
+    let id = node.attribute_prefix("id");
+    let id = if is_anchor || words(id).nth(MAX_ID_WORDS).is_some() { "" } else { id };
     // WordPress gives these to a post, which it also marks with its type.
     const SUBJECTS: [&str; 4] = ["tag-", "category-", "author-", "format-"];
     let is_typed = node.classes().any(|class| class == "hentry" || class.starts_with("type-"));
     node.classes().chain([id, node.attribute_prefix("itemprop")]).filter(move |name| {
-        let starts_with =
-            |prefixes: [&str; 4]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let is_subject = is_typed && SUBJECTS.iter().any(|prefix| name.starts_with(prefix));
         let is_utility = name.contains([':', '[']);
-        !(starts_with(STATES) || (is_typed && starts_with(SUBJECTS)) || is_utility)
+        !(name.is_empty() || is_subject || is_utility)
     })
-}
-
-/// Splits `postMeta_top-2` into `post`, `Meta` and `top`.
-fn words(mut name: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        name = name.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
-        let capitals = name.bytes().take_while(u8::is_ascii_uppercase).count();
-        let end = capitals + name.bytes().skip(capitals).take_while(u8::is_ascii_lowercase).count();
-        if end == 0 {
-            return None;
-        }
-        let (word, rest) = name.split_at(end);
-        name = rest;
-        Some(word)
-    })
-}
-
-#[rustfmt::skip]
-fn by_word(word: &str) -> Label {
-    // No word below is longer than this, and every class of every element comes through here.
-    let mut buffer = [0; 16];
-    let Some(lower) = buffer.get_mut(..word.len()) else { return Label::None };
-    lower.copy_from_slice(word.as_bytes());
-    lower.make_ascii_lowercase();
-    match &*lower {
-        b"ad" | b"ads" | b"adsense" | b"advert" | b"advertisement" | b"advertising"
-        | b"breadcrumb" | b"breadcrumbs" | b"consent" | b"cookie" | b"dropdown" | b"footer"
-        | b"gdpr" | b"masthead" | b"menu" | b"modal" | b"nav" | b"navbar" | b"navigation"
-        | b"newsletter" | b"popup" | b"promo" | b"share" | b"sharing" | b"sidebar" | b"signup"
-        | b"skip" | b"sponsor" | b"sponsored" | b"subscribe" | b"subscription" | b"toolbar"
-        => Label::Boilerplate,
-
-        b"comment" | b"comments" | b"commentlist" | b"replies" | b"respond" => Label::Comments,
-
-        b"aside" | b"attribution" | b"author" | b"banner" | b"bio" | b"btn" | b"button"
-        | b"byline" | b"caption" | b"carousel" | b"categories" | b"copyright" | b"credit"
-        | b"credits" | b"cta" | b"date" | b"dateline" | b"disclaimer" | b"excerpt" | b"follow"
-        | b"gallery" | b"header" | b"latest" | b"likes" | b"login" | b"meta" | b"metadata"
-        | b"more" | b"next" | b"nocontent" | b"pager" | b"pagination" | b"popular" | b"prev"
-        | b"previous" | b"print" | b"published" | b"rail" | b"rating" | b"recent"
-        | b"recommended" | b"recommendations" | b"related" | b"slider" | b"slideshow"
-        | b"social" | b"tags" | b"teaser" | b"time" | b"timestamp" | b"tools" | b"trending"
-        | b"updated" | b"widget" => Label::Peripheral,
-
-        _ => Label::None,
-    }
 }

@@ -8,6 +8,7 @@
 #![warn(unnameable_types, unreachable_pub)]
 
 mod anchors;
+mod article;
 mod binary;
 mod cancel;
 mod charset;
@@ -15,35 +16,45 @@ mod code;
 mod content_type;
 mod document;
 mod dom;
+mod doubt;
 mod error;
+mod furniture;
 mod grid;
+mod headline;
 mod html;
 pub mod image;
 mod labels;
+mod lead;
 mod links;
 mod locate;
 mod math;
 mod media;
+mod metadata;
 pub mod notebook;
 pub mod office;
+mod omissions;
+mod outline;
 mod page;
+mod paragraph;
 mod parse;
 pub mod pdf;
+mod phrases;
 mod render;
 pub mod sections;
 mod select;
+mod selection;
 mod stats;
 mod supplement;
 mod table;
 #[cfg(test)]
 mod tests;
+mod vocabulary;
 mod writer;
 mod xhtml;
 
 use haft_wording as wording;
 use url::Url;
 
-use crate::{cancel::Cancel, media::Media};
 pub use crate::{
     binary::is_binary,
     charset::decode,
@@ -51,6 +62,7 @@ pub use crate::{
     error::{Error, ErrorKind, Result},
     page::{Format, Page},
 };
+use crate::{cancel::Cancel, media::Media};
 
 /// Whether `body` is a web page.
 pub fn is_html(body: &[u8], content_type: Option<&str>) -> bool {

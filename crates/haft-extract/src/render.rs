@@ -18,13 +18,15 @@ use crate::{
     math,
     page::Format,
     sections::Landmarks,
-    select::Selection,
+    selection::Selection,
     table::{self, Grid},
     writer::{EMPTY_LINE, NEW_LINE, Writer},
 };
 
 /// Links and indentation can make the text far longer than its source.
 const MAX_OUTPUT: usize = 64 << 20;
+
+const SOFT_HYPHEN: char = '\u{ad}';
 
 pub(crate) fn render(
     dom: &Dom,
@@ -50,6 +52,9 @@ pub(crate) fn render(
     // Plain text has no way to set a headline apart, and the title already gives it.
     if markdown && let Some(headline) = selection.headline {
         renderer.element(headline)?;
+    }
+    for &lead in &selection.leads {
+        renderer.element(lead)?;
     }
     renderer.element(selection.root)?;
     let text = renderer.out.finish();
@@ -162,6 +167,9 @@ impl Renderer<'_> {
             if index > 0 {
                 self.out.space();
             }
+            // A browser shows these only where it breaks a line, and a search would trip on them.
+            let word =
+                if word.contains(SOFT_HYPHEN) { &word.replace(SOFT_HYPHEN, "") } else { word };
             if word.is_empty() {
                 continue;
             }

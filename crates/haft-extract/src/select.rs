@@ -3,97 +3,66 @@
 //! An article is one run of prose, and all else on its page is noise. A manual, a thread or an
 //! index is the opposite: all of it matters but the site's boilerplate. Taking one of those for an
 //! article loses content, so a page is cut down to its article only when nothing speaks against it.
-
-use std::ops::Range;
+//!
+//! `article` does the cutting. `omissions` and `doubt` write the note about it.
 
 use url::Url;
 
 use crate::{
+    article,
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
-    locate,
-    stats::{NodeStats, PageStats},
-    supplement,
+    doubt, labels, locate, omissions,
+    selection::Selection,
+    stats::{MIN_ARTICLE, NodeStats, PageStats},
+    vocabulary::{self, Label},
 };
 
-/// Less prose than this is a blurb, and not an article.
-const MIN_ARTICLE: usize = 250;
+/// A page that calls itself a story may have as little prose as this.
+const MIN_STORY: usize = 120;
 /// Less prose than this may only introduce what follows it: a question, or the top of a listing.
 const MAX_INTRODUCTION: usize = 800;
-/// Links with this much text each read as the headlines of other articles.
-const MIN_HEADLINE: usize = 30;
-/// This much text beside an article is more than its date and its author.
-const MAX_BYLINE: usize = 120;
-
-/// The parts of a page to write out.
-pub(crate) struct Selection {
-    /// Nothing outside this node is written, but for the headline.
-    pub root: Id,
-    /// For each node, whether to leave it out along with all that it holds.
-    pub dropped: Vec<bool>,
-    /// A heading to put in front, which is not otherwise selected.
-    pub headline: Option<Id>,
-    /// What the model should know about the choice, such as what was left out.
-    pub note: Option<String>,
-}
-
-impl Selection {
-    pub(crate) fn all(dom: &Dom) -> Selection {
-        Selection::of(dom, ROOT, |_| false)
-    }
-
-    fn of(dom: &Dom, root: Id, drops: impl Fn(Id) -> bool) -> Selection {
-        let mut dropped = vec![false; dom.len()];
-        for id in dom.subtree(root).skip(1) {
-            dropped[id] = dropped[dom[id].parent] || drops(id);
-        }
-        Selection { root, dropped, headline: None, note: None }
-    }
-
-    fn headed_by(mut self, dom: &Dom, headline: Option<Id>) -> Selection {
-        let headline = headline.filter(|&id| !dom.contains(id, self.root));
-        if let Some(headline) = headline {
-            for id in dom.subtree(headline).skip(1) {
-                self.dropped[id] = false;
-            }
-        }
-        Selection { headline, ..self }
-    }
-
-    fn has(&self, dom: &Dom, id: Id) -> bool {
-        dom.contains(self.root, id) && !self.dropped[id]
-    }
-
-    /// How much text is selected.
-    fn size(&self, dom: &Dom, stats: &PageStats) -> usize {
-        self.size_in(dom.subtree(self.root), dom, stats)
-    }
-
-    fn size_in(&self, nodes: Range<Id>, dom: &Dom, stats: &PageStats) -> usize {
-        let texts = nodes.filter(|&id| dom[id].is_text() && self.has(dom, id));
-        texts.map(|id| stats[id].all.text).sum()
-    }
-}
 
 pub(crate) fn main_content(dom: &Dom, url: &Url) -> Selection {
     let mut stats = PageStats::new(dom);
-    let core = locate::core(dom, &stats);
+    let mut core = locate::core(dom, &stats);
     let series = locate::series(dom, &stats, core);
+    let is_in_furniture = doubt::is_in_furniture(dom, &stats, core);
+    if series.is_none() {
+        core = widen(dom, &mut stats, core);
+    }
     stats.mark_as_content(dom, core);
     let page = MeasuredPage { dom, stats: &stats, core };
 
     let scope = series.map_or(page.scope(), |series| dom.common_ancestor(series, page.scope()));
-    let document = page.document(scope);
-    let is_article = series.is_none() && !page.is_discussion(url) && page.is_article(&document);
+    let is_one_text = series.is_none() && !page.is_discussion(url);
+    let document = page.document(scope, is_one_text && dom.metadata.is_story);
+    let is_article = is_one_text && page.is_article(&document);
     // What looked like menus may be the content, if the page put them in its main part or has
     // little else.
     let size = document.size(dom, &stats);
     let most = if scope != ROOT || size < MAX_INTRODUCTION { stats[scope].all.text } else { size };
-    let mut selection = if is_article { page.article() } else { document };
+    let mut selection = if is_article { article::select(dom, &stats, core) } else { document };
+
+    let is_doubtful = if is_article {
+        is_in_furniture
+            || doubt::is_apart(dom, &stats, &selection)
+            || doubt::is_off_subject(dom, &stats, &selection)
+    } else {
+        is_one_text && is_in_furniture && stats[core].unlabelled.text * 2 > size
+    };
     if selection.note.is_none() {
-        selection.note = page.what_is_missing(&selection, most);
+        let missing = omissions::what_is_missing(dom, &stats, &selection, most);
+        selection.note = if is_doubtful { Some(doubt::note(dom, missing)) } else { missing };
     }
     selection
+}
+
+/// The core, once the boxes between it and the headline are no longer held back by its own names.
+fn widen(dom: &Dom, stats: &mut PageStats, core: Id) -> Id {
+    let scope = stats.headline.map_or(core, |headline| dom.common_ancestor(headline, core));
+    stats.ignore_names_around(dom, core, scope);
+    let wider = locate::core(dom, stats);
+    if dom.contains(wider, core) && dom.contains(scope, wider) { wider } else { core }
 }
 
 /// A page that has been measured, from which a selection is made.
@@ -124,10 +93,10 @@ impl MeasuredPage<'_> {
         };
         let mut places =
             url.path().split(['/', '.']).chain(url.domain().unwrap_or_default().split('.'));
-        let is_named = places.any(labels::means_discussion)
+        let is_named = places.any(vocabulary::means_discussion)
             || dom.ancestors(core).any(|id| labels::is_discussion(&dom[id]));
         let is_answer = |id| stats[id].all.prose > 0 && labels::is_answer(&dom[id]);
-        dom.is_discussion || (is_named && has_replies()) || (0..dom.len()).any(is_answer)
+        dom.metadata.is_discussion || (is_named && has_replies()) || (0..dom.len()).any(is_answer)
     }
 
     /// Whether the core can stand for all of `document`.
@@ -135,7 +104,14 @@ impl MeasuredPage<'_> {
         let &MeasuredPage { dom, stats, core } = self;
         let text = stats[core].unlabelled;
         let around = stats[document.root].unlabelled;
-        let is_manual = around.code * 20 > text.text;
+        // A blog post may have code too, but it has none outside its text.
+        let is_story = dom.metadata.is_story && !article::is_guide(dom, core);
+        let code = if is_story { around.code.saturating_sub(text.code) } else { around.code };
+        let is_manual = code * 20 > text.text;
+        let is_titled = stats.sure_headline.is_some_and(|id| id < dom.subtree(core).end);
+        if is_story && is_titled && !is_manual && text.prose >= MIN_STORY {
+            return true;
+        }
         let is_outweighed = text.prose * 2 < around.prose || text.text * 3 < around.text;
         let after = dom.subtree(core).end..dom.subtree(document.root).end;
         let is_introduction =
@@ -146,70 +122,10 @@ impl MeasuredPage<'_> {
         !(text.prose < MIN_ARTICLE || is_index || is_manual || is_outweighed || is_introduction)
     }
 
-    /// The core and what belongs with it, less whatever is not part of its text.
-    fn article(&self) -> Selection {
+    /// Everything in `root` but the site's boilerplate. A story also loses the furniture around its
+    /// text.
+    fn document(&self, root: Id, is_story: bool) -> Selection {
         let &MeasuredPage { dom, stats, core } = self;
-        // A few links interrupt an article. Many are what it is for, and a guide chooses its own.
-        let is_about_links =
-            stats[core].unlabelled.links * 4 > stats[core].unlabelled.text || self.is_guide();
-        let preamble = supplement::preamble(dom, stats, core).filter(|_| self.is_guide());
-        let supplements = supplement::find(dom, stats, core);
-        let root = supplements
-            .iter()
-            .chain(&preamble)
-            .fold(core, |root, &id| dom.common_ancestor(root, id));
-        let is_in_supplement =
-            |id| dom.ancestors(id).any(|id| supplements.binary_search(&id).is_ok());
-        let selection = Selection::of(dom, root, |id| {
-            let NodeStats { label, all, within_text, .. } = stats[id];
-            match label {
-                _ if Some(id) == stats.headline => true,
-                Label::Hidden | Label::Landmark => true,
-                _ if Some(id) == preamble || dom.contains(id, core) => false,
-                _ if within_text || all.code * 4 > all.text => false,
-                Label::None => !is_about_links && self.leads_elsewhere(id) && !is_in_supplement(id),
-                Label::Peripheral if self.is_quotation(id) => false,
-                Label::Peripheral | Label::Comments | Label::Boilerplate => true,
-            }
-        });
-        selection.headed_by(dom, stats.headline)
-    }
-
-    /// Whether the core has sections that are made to be linked to, as documentation has.
-    fn is_guide(&self) -> bool {
-        let dom = self.dom;
-        let is_target = |id: Id| dom[id].attribute("id").is_some();
-        let headings = dom.subtree(self.core).filter(|&id| dom[id].name() == "h2");
-        let is_anchored =
-            |&id: &Id| is_target(id) || (dom[id].parent != self.core && is_target(dom[id].parent));
-        headings.filter(is_anchored).count() > 1
-    }
-
-    /// Whether `id` is a block of links to other articles, or a bar of links with no words between.
-    fn leads_elsewhere(&self, id: Id) -> bool {
-        let &MeasuredPage { dom, stats, .. } = self;
-        let unlabelled = stats[id].unlabelled;
-        let is_box = matches!(dom[id].name(), "div" | "section" | "p" | "ul" | "ol");
-        if !is_box || unlabelled.prose > 0 || unlabelled.links * 2 <= unlabelled.text {
-            return false;
-        }
-        let links =
-            dom.subtree(id).filter(|&id| dom[id].is_link() && stats[id].all.text > 0).count();
-        let is_address = || dom.subtree(id).any(|id| dom[id].text.contains("://"));
-        (unlabelled.links >= links * MIN_HEADLINE || dom[id].name() == "div") && !is_address()
-    }
-
-    /// Whether `id` only wraps a quotation, such as a post from another site.
-    fn is_quotation(&self, id: Id) -> bool {
-        let &MeasuredPage { dom, stats, .. } = self;
-        let is_all = |inner: Id| stats[inner].all.text == stats[id].all.text;
-        dom[id].name() != "aside"
-            && dom.subtree(id).any(|id| dom[id].name() == "blockquote" && is_all(id))
-    }
-
-    /// Everything in `root` but the site's boilerplate.
-    fn document(&self, root: Id) -> Selection {
-        let &MeasuredPage { dom, stats, .. } = self;
         let mut selection = Selection::of(dom, root, |id| {
             let NodeStats { label, all, within_text, .. } = stats[id];
             match label {
@@ -219,7 +135,13 @@ impl MeasuredPage<'_> {
                     !within_text
                         && (all.links > all.prose || (all.prose < MIN_ARTICLE && all.code == 0))
                 }
-                Label::None | Label::Peripheral | Label::Comments => false,
+                Label::Peripheral | Label::Comments => {
+                    is_story
+                        && !within_text
+                        && !dom.contains(core, id)
+                        && (all.code == 0 || label == Label::Comments)
+                }
+                Label::None | Label::Introduction => false,
             }
         });
         // On a page with nothing else, the menus are the content.
@@ -230,7 +152,7 @@ impl MeasuredPage<'_> {
         if is_sparse && kept * 3 < stats[root].all.text && stats[root].all.text > MIN_ARTICLE {
             selection = Selection::of(dom, root, |_| false);
             let mut note = String::from("No main content stood out, so menus are included.");
-            if dom.has_scripts {
+            if dom.metadata.has_scripts {
                 note += " The page may need JavaScript, which is not run.";
             }
             selection.note = Some(note);
@@ -239,47 +161,5 @@ impl MeasuredPage<'_> {
         }
         let has_heading = (0..dom.len()).any(|id| dom[id].name() == "h1" && selection.has(dom, id));
         selection.headed_by(dom, stats.headline.filter(|_| !has_heading))
-    }
-
-    /// Whether `selection` lacks text that the page marks as content, and no label speaks against.
-    fn cuts_frame(&self, selection: &Selection) -> bool {
-        let &MeasuredPage { dom, stats, .. } = self;
-        supplement::frame(dom, selection.root).is_some_and(|frame| {
-            let headline = selection.headline.filter(|&id| dom.contains(frame, id));
-            let kept = stats[selection.root].unlabelled.text
-                + headline.map_or(0, |id| stats[id].unlabelled.text);
-            stats[frame].unlabelled.text > kept + MAX_BYLINE
-        })
-    }
-
-    /// Owns up to leaving out comments, much prose, or much of the `most` that could be content.
-    fn what_is_missing(&self, selection: &Selection, most: usize) -> Option<String> {
-        let &MeasuredPage { dom, stats, .. } = self;
-        let mut in_comments = vec![false; dom.len()];
-        let mut comments = 0;
-        let mut other = 0;
-        for id in 1..dom.len() {
-            in_comments[id] = in_comments[dom[id].parent] || stats[id].label == Label::Comments;
-            if dom[id].is_text() && !selection.has(dom, id) {
-                if in_comments[id] {
-                    comments += stats[id].all.prose;
-                } else {
-                    other += stats[id].all.prose;
-                }
-            }
-        }
-        let kept = selection.size(dom, stats);
-        let is_much = other > MIN_ARTICLE.max(kept / 2) || most > MIN_ARTICLE + 2 * kept + comments;
-        let what = match (comments > MIN_ARTICLE, is_much) {
-            (true, false) if self.cuts_frame(selection) => {
-                "Comments and other text around the main content"
-            }
-            (false, false) if self.cuts_frame(selection) => "Some parts beside the main text",
-            (true, true) => "Comments and other text around the main content",
-            (true, false) => "Comments",
-            (false, true) => "Large parts of the page that did not look like its main content",
-            (false, false) => return None,
-        };
-        Some(format!("{what} were left out. Use full_page=true to get them."))
     }
 }

@@ -1,20 +1,21 @@
 //! How much text of each kind every element holds, and what the element is for.
 
-use std::ops::{AddAssign, Index};
+use std::{
+    collections::HashSet,
+    ops::{AddAssign, Index},
+};
 
 use crate::{
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
+    headline::{self, Headline},
+    labels,
+    vocabulary::Label,
 };
 
 /// A block with this much text of its own reads as a sentence, and not as a label.
-const MIN_SENTENCE: usize = 60;
-
-/// Only so much is compared in the search for the headline, which would otherwise be quadratic:
-/// bytes of the title, headings, and words of each heading.
-const MAX_TITLE_BYTES: usize = 1024;
-const MAX_HEADINGS: usize = 20;
-const MAX_HEADING_WORDS: usize = 50;
+pub(crate) const MIN_SENTENCE: usize = 60;
+/// Less prose than this is a blurb, and not an article.
+pub(crate) const MIN_ARTICLE: usize = 250;
 
 /// How many nodes into a table its first header may be, and into a heading its first word.
 const HEADER_WITHIN: usize = 12;
@@ -61,11 +62,14 @@ pub(crate) struct PageStats {
     pub main: Id,
     /// The heading that names the page.
     pub headline: Option<Id>,
+    /// The same, if the title bears it out.
+    pub sure_headline: Option<Id>,
 }
 
 impl PageStats {
     pub(crate) fn new(dom: &Dom) -> PageStats {
-        let mut stats = PageStats { nodes: measure(dom), main: ROOT, headline: None };
+        let mut stats =
+            PageStats { nodes: measure(dom), main: ROOT, headline: None, sure_headline: None };
         for id in (1..dom.len()).rev() {
             let all = stats[id].all;
             stats.nodes[dom[id].parent].all += all;
@@ -73,7 +77,10 @@ impl PageStats {
         let mains = (0..dom.len()).filter(|&id| labels::is_main(&dom[id]));
         let main = mains.max_by_key(|&id| stats[id].all.text);
         stats.main = main.filter(|&id| stats[id].all.text > 0).unwrap_or(ROOT);
-        stats.headline = stats.find_headline(dom);
+        if let Some(Headline { id, matches_title }) = headline::find(dom, |id| stats[id].all.text) {
+            stats.headline = Some(id);
+            stats.sure_headline = matches_title.then_some(id);
+        }
         stats.mark_as_content(dom, stats.main);
         stats
     }
@@ -93,17 +100,20 @@ impl PageStats {
         }
     }
 
-    /// The first of the `<h1>`s that share the most words with the title.
-    fn find_headline(&self, dom: &Dom) -> Option<Id> {
-        let title = dom.title.as_deref().unwrap_or_default();
-        let title = &title[..title.floor_char_boundary(MAX_TITLE_BYTES)];
-        let headings = (0..dom.len()).filter(|&id| dom[id].name() == "h1" && self[id].all.text > 0);
-        headings.take(MAX_HEADINGS).min_by_key(|&id| {
-            let text = dom.text(id);
-            let shared =
-                text.split_whitespace().take(MAX_HEADING_WORDS).filter(|word| title.contains(word));
-            std::cmp::Reverse(shared.count())
-        })
+    /// Disregards, inside `scope`, the class names that `core` and the boxes around it have. A page
+    /// builder calls every box a widget, and then the word says nothing.
+    pub(crate) fn ignore_names_around(&mut self, dom: &Dom, core: Id, scope: Id) {
+        let names = dom.ancestors(core).flat_map(|id| labels::names(&dom[id]));
+        let ignored: HashSet<&str> = names.collect();
+        for id in dom.subtree(scope) {
+            let label = &mut self.nodes[id].label;
+            let is_weak =
+                matches!(label, Label::Introduction | Label::Peripheral | Label::Boilerplate);
+            if is_weak && labels::names(&dom[id]).any(|name| ignored.contains(name)) {
+                *label = labels::label(&dom[id], true, &ignored).min(*label);
+            }
+        }
+        self.mark_as_content(dom, core);
     }
 }
 
@@ -160,7 +170,7 @@ fn measure(dom: &Dom) -> Vec<NodeStats> {
         contexts[id] = context;
         // Highlighters have their own uses for `comment` and `meta`.
         if !outer.in_code || node.name() == "button" {
-            nodes[id].label = labels::label(node, outer.in_section);
+            nodes[id].label = labels::label(node, outer.in_section, &HashSet::new());
         }
         if node.name() == "button" && is_whole_title(dom, id, outer.block) {
             for id in [id, outer.block] {

@@ -2,8 +2,9 @@
 
 use crate::{
     dom::{Dom, Id, ROOT},
-    labels::{self, Label},
+    labels,
     stats::PageStats,
+    vocabulary::Label,
 };
 
 /// A list or a table with less text than this may only give a date and an author.
@@ -41,7 +42,7 @@ pub(crate) fn find(dom: &Dom, stats: &PageStats, core: Id) -> Vec<Id> {
 }
 
 /// Whether `id` has a list, a table or code that no label speaks against.
-fn holds_data(dom: &Dom, stats: &PageStats, id: Id, takes_links: bool) -> bool {
+pub(crate) fn holds_data(dom: &Dom, stats: &PageStats, id: Id, takes_links: bool) -> bool {
     let unlabelled = stats[id].unlabelled;
     match dom[id].name() {
         _ if stats[id].label != Label::None || unlabelled.text < MIN_TEXT => false,

@@ -3,10 +3,10 @@
 use super::{Format, Page, html};
 
 /// A sentence of about 100 bytes.
-const LINE: &str = "KEEP in mind that the tide comes in twice a day, and that the causeway to the \
+pub(super) const LINE: &str = "KEEP in mind that the tide comes in twice a day, and that the causeway to the \
                     island is under water for some hours.";
 
-fn site(content: &str) -> String {
+pub(super) fn site(content: &str) -> String {
     let menu = "<li><a href=/menu>DROP</a>".repeat(12);
     format!(
         "<title>Tides</title><header><a href=/>DROP</a></header><nav><ul>{menu}</ul></nav>\
@@ -15,13 +15,13 @@ fn site(content: &str) -> String {
     )
 }
 
-fn paragraphs(count: usize) -> String {
+pub(super) fn paragraphs(count: usize) -> String {
     format!("<p>{LINE}</p>").repeat(count)
 }
 
 /// Checks `content` with and without a `<main>` around it.
 #[track_caller]
-fn check(content: &str) -> Page {
+pub(super) fn check(content: &str) -> Page {
     let pages = [site(content), site(&format!("<main>{content}</main>"))].map(|source| {
         let page = html(&source, Format::Markdown, false).unwrap();
         let counts = ["KEEP", "DROP"].map(|word| page.content.matches(word).count());

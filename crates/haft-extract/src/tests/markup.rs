@@ -102,6 +102,7 @@ fn plain_text() {
                 "<h1>a</h1><p><b>b</b> <a href=/c>c</a> <code>d</code><img src=e alt=e>",
                 "a\n\nb c d",
             ),
+            ("Ge&shy;zei&shy;ten &shy; a", "Gezeiten a"),
             ("<ul><li>a</ul><pre>b\n  c</pre>", "- a\n\nb\n  c"),
             ("<table><tr><th>a<th>b<tr><td>c<td>d</table>", "a\tb\nc\td"),
         ],

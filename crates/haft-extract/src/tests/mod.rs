@@ -1,9 +1,11 @@
-//! Every test enters through [`read`], as the `fetch` tool does.
+//! Every test enters through a public `read`, as the tools do.
 
+mod articles;
 mod bodies;
 mod content;
 mod limits;
 mod markup;
+mod office;
 
 use crate::{Format, Page, Result, read};
 
