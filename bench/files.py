@@ -58,6 +58,11 @@ def timed(command: list[str], folder: Path) -> tuple[float, list[bytes]]:
     return seconds, sorted(ran.stdout.splitlines())
 
 
+def without_notes(lines: list[bytes]) -> list[bytes]:
+    """Leaves out what haft says of the files that it passed over, as the peers say nothing."""
+    return [line for line in lines if not (line.startswith(b"[") and line.endswith(b"]"))]
+
+
 def compare(name: str, ours: list[str], theirs: list[str], tree: Path) -> float:
     """Runs two commands in turn, insists on the same lines, and gives the ratio of their times."""
     ours_seconds, theirs_seconds = [], []
@@ -66,7 +71,7 @@ def compare(name: str, ours: list[str], theirs: list[str], tree: Path) -> float:
         theirs_seconds.append(seconds)
         seconds, found = timed(ours, tree)
         ours_seconds.append(seconds)
-        if found != (expected or [b"No matches."]):
+        if without_notes(found) != (expected or [b"No matches."]):
             sys.exit(f"{name}: the results differ, as in {list(set(found) ^ set(expected))[:3]}")
     haft, rg = statistics.median(ours_seconds), statistics.median(theirs_seconds)
     print(f"{name:38}{len(expected):7} rows{haft * 1e3:7.0f} ms{rg * 1e3:7.0f} ms{haft / rg:7.2f}")

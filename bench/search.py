@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from files import NO_LIMITS, QUERIES, timed
+from files import NO_LIMITS, QUERIES, timed, without_notes
 from ratios import faster, report, slower
 from server import Server
 
@@ -50,13 +50,14 @@ class Run:
 
     def grep(self, who: str, server: Server, query: str) -> None:
         seconds, text = server.exchange("grep", pattern=query, output_mode="count", limit=0)
-        if sorted(text.encode().splitlines()) != (self.rows[query] or [b"No matches."]):
+        rows = without_notes(text.encode().splitlines())
+        if sorted(rows) != (self.rows[query] or [b"No matches."]):
             sys.exit(f"{query}: the results differ")
         self.seconds[who, query].append(seconds)
 
     def find(self, who: str, server: Server, glob: str, limit: int) -> None:
         seconds, text = server.exchange("find", pattern=glob, limit=limit)
-        rows, expected = text.encode().splitlines(), self.rows[glob]
+        rows, expected = without_notes(text.encode().splitlines()), self.rows[glob]
         is_cut = 0 < limit < len(expected) and f"of {len(expected)} files" in text
         if not (set(rows[:limit]) <= set(expected) if is_cut else sorted(rows) == expected):
             sys.exit(f"{glob}: the results differ")

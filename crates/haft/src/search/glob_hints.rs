@@ -111,7 +111,9 @@ fn guesses(miss: &Miss<'_>) -> Vec<Guess> {
         };
         guesses.push(Guess { pattern, subject });
     }
-    for other in rewritings(glob, miss.root).into_iter().filter(|other| other != glob) {
+    // One that matches every file proves nothing.
+    let is_telling = |other: &String| other != glob && other.contains(|c| c != '*' && c != '/');
+    for other in rewritings(glob, miss.root).into_iter().filter(is_telling) {
         if let Ok(pattern) = Pattern::new(&other, miss.root, miss.ignore_case) {
             let subject = format!("The glob `{}`", clip(&other, MAX_GUESSED));
             guesses.push(Guess { pattern, subject });

@@ -8,7 +8,7 @@ use image::{ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
 use serde_json::json;
 
 use crate::{
-    fixture::{Expect, Folder, assert_has, noise},
+    fixture::{Expect, Folder, assert_has},
     http_server::{Reply, Server},
     mcp_local::{import, server},
     mcp_script::Script,
@@ -54,9 +54,9 @@ async fn a_long_picture_is_scaled_and_can_be_seen_in_slices() {
 
 #[test]
 async fn a_heavy_picture_is_made_light_enough_and_what_is_clear_stays_white() {
-    let grain = noise(1, 200 * 200).into_bytes();
-    let pixels = RgbaImage::from_fn(200, 200, |x, y| {
-        let value = grain[(y * 200 + x) as usize];
+    let mut random = fastrand::Rng::with_seed(1);
+    let pixels = RgbaImage::from_fn(200, 200, |_, y| {
+        let value = random.u8(..);
         if y < 50 { Rgba([0; 4]) } else { Rgba([value, value ^ 7, value ^ 13, 255]) }
     });
     let folder = Folder::new();

@@ -30,14 +30,14 @@ async fn a_folder_search_counts_documents_and_searches_those_that_it_is_asked_fo
     let folder = Folder::with(&[
         ("a.pdf", &pdf(["High water", "Low tide"])),
         ("broken.pdf", "%PDF-1.4 water"),
-        ("export.xls", "water\t1\n"),
+        ("export.XLS", "water\t1\n"),
         ("notes.txt", "water\n"),
     ]);
     let runtime = folder.runtime();
     assert_eq!(
         runtime.ok("grep", json!("water")).await,
         "notes.txt:1:water\n[Skipped 3 documents (2 pdf, 1 xls): `a.pdf`, `broken.pdf` and \
-         `export.xls`. To search them, give one as `path`, or a `glob` such as `*.pdf`.]"
+         `export.XLS`. To search them, give one as `path`, or a `glob` such as `*.pdf`.]"
     );
     for filter in [json!({"glob": "**/*.{pdf,docx}"}), json!({"type": "pdf"})] {
         let mut arguments = filter;
@@ -47,7 +47,7 @@ async fn a_folder_search_counts_documents_and_searches_those_that_it_is_asked_fo
         assert_has(found, "`broken.pdf`, which could not be read");
     }
     let text = json!({"pattern": "water", "type": "xls"});
-    assert_eq!(runtime.ok("grep", text).await, "export.xls:1:water\t1\n");
+    assert_eq!(runtime.ok("grep", text).await, "export.XLS:1:water\t1\n");
 }
 
 #[test]

@@ -82,7 +82,25 @@ impl<'a> Filter<'a> {
         }
     }
 
-    pub(super) fn takes(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
+    pub(super) fn takes(&self, file: WalkEntry<'_>) -> bool {
+        if self.glob.is_none() && self.types.is_none() {
+            return true;
+        }
+        // Scanners and Windows write `.PDF`. In source code, as with `.S`, the case has a meaning.
+        let extension = Path::new(file.name).extension().unwrap_or_default();
+        if extension.as_encoded_bytes().iter().any(u8::is_ascii_uppercase)
+            && convert::Kind::by_name(file.path).is_some()
+        {
+            let lower = file.path.with_extension(extension.to_ascii_lowercase());
+            let is_taken = self.has_file(&lower);
+            if is_taken != self.excludes {
+                return is_taken;
+            }
+        }
+        self.takes_as_spelled(file)
+    }
+
+    fn takes_as_spelled(&self, WalkEntry { path, name, .. }: WalkEntry<'_>) -> bool {
         let by_glob = |glob: &Pattern| {
             self.spellings(path).any(|path| glob.matches(path, name)) != self.excludes
         };

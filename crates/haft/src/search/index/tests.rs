@@ -165,7 +165,8 @@ fn content(random: &mut Rng) -> Vec<u8> {
         6 => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         7 => encoding_rs::WINDOWS_1252.encode(&text).0.into(),
         8 => [b"\0\x01\x02\x03", text.as_bytes()].concat(),
-        9 => [&b"\0\x01\x02\n".repeat(16_383), text.as_bytes()].concat(),
+        9 => [&b"\0\x01\x02\n".repeat(random.choice([9, 99, 16_383]).unwrap()), text.as_bytes()]
+            .concat(),
         10 => ["-------\n".repeat(8200).as_bytes(), b"M\xFCller"].concat(),
         11 => {
             let cell = json!({"cell_type": "markdown", "metadata": {}, "source": text});
