@@ -44,7 +44,7 @@ async fn what_a_command_changed_is_told_and_undone() {
         ),
         ("ln -f d/a draft.txt", "modified draft.txt"),
         ("ln d/a twin; echo more >> twin", "modified d/a; created twin"),
-        ("printf x > $'new\\nline\\xff'", "created new\\nline\u{fffd}"),
+        ("printf x > $'new\\nline\\xff'", r"created new\nline\xFF"),
         (
             "echo draft.txt > .gitignore; echo gone > draft.txt",
             "modified draft.txt; created .gitignore",
