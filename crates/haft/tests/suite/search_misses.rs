@@ -116,6 +116,23 @@ async fn composed_and_decomposed_letters_match_each_other() {
 }
 
 #[test]
+async fn a_space_a_quote_or_a_dash_in_another_form_is_pointed_out() {
+    let folder = Folder::with(&[("f", "We don’t owe 5\u{a0}€ for “x–rays”.\nIt's paid.\n")]);
+    let runtime = folder.runtime();
+    for (pattern, literal, wider) in [
+        ("don't", false, "don['‘’]t"),
+        ("[0-9] €", false, r"[0-9]\p{Zs}€"),
+        (r#""x-rays"."#, true, r#"["“”„]x[-‐‑–—−]rays["“”„]\."#),
+        ("It’s", false, "It['‘’]s"),
+    ] {
+        let found = runtime.ok("grep", json!({"pattern": pattern, "literal": literal})).await;
+        assert_has(found, &format!("With the pattern `{wider}`"));
+        assert!(runtime.ok("grep", json!(wider)).await.starts_with("f:"));
+    }
+    assert_eq!(runtime.ok("grep", json!("don't pay")).await, "No matches.");
+}
+
+#[test]
 async fn lines_have_the_numbers_that_read_gives_them() {
     let folder = Folder::new();
     let runtime = folder.runtime();

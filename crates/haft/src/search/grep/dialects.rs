@@ -4,10 +4,19 @@
 
 use regex_syntax::ast::ErrorKind;
 
+use super::pattern::replace_outside_classes;
 use crate::wording::one_line;
 
 /// What has a meaning with a backslash in grep's basic syntax, and here without one.
 const BASIC_OPERATORS: [char; 7] = ['|', '(', ')', '{', '}', '+', '?'];
+
+/// What a word processor or a web page has in place of a plain character, as a class.
+const TYPOGRAPHIC: [(&str, &str); 4] = [
+    (" \u{a0}\u{202f}", r"\p{Zs}"),
+    ("'‘’", "['‘’]"),
+    ("\"“”„", "[\"“”„]"),
+    ("-‐‑–—−", "[-‐‑–—−]"),
+];
 
 /// Another way to read a pattern.
 pub(super) struct Reading {
@@ -35,6 +44,21 @@ pub(super) fn other_readings(pattern: &str, is_literal: bool) -> Vec<Reading> {
         readings.push(Reading { regex, advice });
     }
     readings
+}
+
+/// The pattern with its spaces, quotes and dashes in any of their forms, if it has some.
+pub(super) fn typographic(pattern: &str, is_literal: bool) -> Option<Reading> {
+    let exact = if is_literal { regex::escape(pattern) } else { pattern.to_owned() };
+    let regex = replace_outside_classes(&exact, |token| {
+        let c = token.chars().last()?;
+        TYPOGRAPHIC.iter().find(|(forms, _)| forms.contains(c)).map(|&(_, class)| class)
+    });
+    let literal = if is_literal { " and no `literal`" } else { "" };
+    let advice = format!(
+        "Spaces, quotes and dashes have several forms. With the pattern `{}`{literal}",
+        one_line(&regex)
+    );
+    (regex != exact).then_some(Reading { regex, advice })
 }
 
 /// What to send in place of a pattern that does not parse.

@@ -5,7 +5,12 @@ use std::sync::OnceLock;
 use grep_regex::RegexMatcher;
 use regex_syntax::hir::Hir;
 
-use super::{dialects, pattern::Syntax, query::Grep, rewrite};
+use super::{
+    dialects::{self, Reading},
+    pattern::Syntax,
+    query::Grep,
+    rewrite,
+};
 use crate::search::index::Prefilter;
 
 /// A longer pattern was made by a program, and is taken at its word.
@@ -15,13 +20,20 @@ pub(super) struct Guesses {
     syntax: Syntax,
     /// The pattern itself.
     exact: Hir,
-    /// Each with the start of a sentence that says how to ask for it.
-    readings: Vec<(Hir, String)>,
+    readings: Vec<Guess>,
     /// Whether to try the pattern in any case of ASCII. That changes nothing for the index.
     folds_ascii: bool,
     /// Most searches find something first, and never pay for these.
     each: OnceLock<Vec<(RegexMatcher, String)>>,
     any: OnceLock<Option<RegexMatcher>>,
+}
+
+struct Guess {
+    pattern: Hir,
+    /// The start of a sentence that says how to ask for it.
+    advice: String,
+    /// Whether in ASCII text it matches only what the pattern itself does.
+    needs_non_ascii: bool,
 }
 
 const ANY_CASE: &str = "With `ignore_case`";
@@ -30,20 +42,25 @@ impl Guesses {
     pub(super) fn new(query: &Grep, syntax: Syntax, exact: Hir) -> Guesses {
         let pattern = &query.pattern;
         let is_short = pattern.len() <= MAX_GUESSED;
+        let guess = |reading: Reading, needs_non_ascii| {
+            let pattern = syntax.parse(&reading.regex).ok()?;
+            // What matches the empty string matches every file, and proves nothing.
+            let is_telling = pattern.properties().minimum_len().is_some_and(|length| length > 0);
+            is_telling.then_some(Guess { pattern, advice: reading.advice, needs_non_ascii })
+        };
         let mut readings = Vec::new();
         if is_short {
             for reading in dialects::other_readings(pattern, query.literal) {
-                // What matches the empty string matches every file, and proves nothing.
-                if let Ok(parsed) = syntax.parse(&reading.regex)
-                    && parsed.properties().minimum_len().is_some_and(|length| length > 0)
-                {
-                    readings.push((parsed, reading.advice));
-                }
+                readings.extend(guess(reading, false));
+            }
+            if let Some(reading) = dialects::typographic(pattern, query.literal) {
+                readings.extend(guess(reading, pattern.is_ascii()));
             }
         }
         let has_case = is_short && !query.ignore_case && pattern.contains(char::is_alphabetic);
         if has_case && !pattern.is_ascii() {
-            readings.push((rewrite::with_any_case(&exact, false), ANY_CASE.to_owned()));
+            let pattern = rewrite::with_any_case(&exact, false);
+            readings.push(Guess { pattern, advice: ANY_CASE.to_owned(), needs_non_ascii: false });
         }
         let folds_ascii = has_case && pattern.is_ascii();
         Guesses {
@@ -62,12 +79,20 @@ impl Guesses {
 
     /// A file that the pattern or any guess matches meets one of these.
     pub(super) fn prefilters(&self) -> impl Iterator<Item = Prefilter> {
-        let readings = self.readings.iter().map(|(parsed, _)| parsed);
-        [&self.exact].into_iter().chain(readings).map(Prefilter::for_pattern)
+        let readings = self.readings.iter().map(|guess| {
+            let text = Prefilter::for_pattern(&guess.pattern);
+            if guess.needs_non_ascii {
+                Prefilter::All(vec![Prefilter::NotAscii, text])
+            } else {
+                text
+            }
+        });
+        [Prefilter::for_pattern(&self.exact)].into_iter().chain(readings)
     }
 
     fn all(&self) -> impl Iterator<Item = (Hir, &str)> {
-        let readings = self.readings.iter().map(|(it, advice)| (rewrite::printable(it), &**advice));
+        let readings =
+            self.readings.iter().map(|it| (rewrite::printable(&it.pattern), &*it.advice));
         let folded = self.folds_ascii.then(|| rewrite::with_any_case(&self.exact, true));
         readings.chain(folded.map(|folded| (folded, ANY_CASE)))
     }

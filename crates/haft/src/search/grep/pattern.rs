@@ -104,24 +104,27 @@ fn invalid(error: &dyn std::fmt::Display, advice: &str) -> Error {
 
 /// Lets each line feed that a pattern spells out, other than in a class, stand for CRLF too.
 fn either_ending(pattern: &str) -> String {
-    let mut wider = String::new();
+    replace_outside_classes(pattern, |token| matches!(token, "\n" | r"\n").then_some(r"(?:\r?\n)"))
+}
+
+/// Offers `replace` each character that is in no class, along with its backslash if it has one.
+pub(super) fn replace_outside_classes(
+    pattern: &str,
+    replace: impl Fn(&str) -> Option<&'static str>,
+) -> String {
+    let mut replaced = String::new();
     let mut classes = 0usize;
     let mut chars = pattern.chars();
-    while let Some(c) = chars.next() {
-        let escaped = if c == '\\' { chars.next() } else { None };
-        match (c, escaped) {
-            ('\n', _) | (_, Some('n')) if classes == 0 => {
-                wider += r"(?:\r?\n)";
-                continue;
-            }
-            ('[', _) => classes += 1,
-            (']', _) => classes = classes.saturating_sub(1),
-            _ => {}
+    loop {
+        let rest = chars.as_str();
+        match chars.next() {
+            None => return replaced,
+            Some('\\') => _ = chars.next(),
+            Some('[') => classes += 1,
+            Some(']') => classes = classes.saturating_sub(1),
+            Some(_) => {}
         }
-        wider.push(c);
-        if let Some(escaped) = escaped {
-            wider.push(escaped);
-        }
+        let token = &rest[..rest.len() - chars.as_str().len()];
+        replaced += replace(token).filter(|_| classes == 0).unwrap_or(token);
     }
-    wider
 }

@@ -120,7 +120,11 @@ impl Pair {
     }
 }
 
-const WORDS: [&str; 19] = [
+const WORDS: [&str; 23] = [
+    "don't go",
+    "don’t go",
+    "don't\u{a0}go",
+    "x–ray",
     "Müller",
     "Mu\u{308}ller",
     "MÜLLER",
@@ -199,6 +203,7 @@ fn pattern(random: &mut Rng, depth: usize) -> String {
                 "x_1(y)",
                 "/beta/i",
                 "al*ha",
+                "x-ray",
             ];
             pick(random, &odd).into()
         }
