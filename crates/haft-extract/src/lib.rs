@@ -1,56 +1,32 @@
 //! Turns web pages and documents into text, and scales pictures.
 //!
-//! For HTML, `parse` builds a `dom`, `stats` measures and `labels` its parts, `locate` finds the
-//! heart of the page, `select` decides how much around it to keep, and `render` writes that out.
+//! `html`, `pdf`, `office`, `notebook` and `image` each read their own formats, and `sections` finds
+//! a place in any of the results.
 //!
 //! This crate is a part of `haft` and promises nothing to anyone else: any release may change it.
 
 #![warn(unnameable_types, unreachable_pub)]
 
-mod anchors;
-mod article;
 mod binary;
 mod cancel;
 mod charset;
-mod code;
 mod content_type;
 mod document;
-mod dom;
-mod doubt;
 mod error;
-mod furniture;
+#[cfg(feature = "documents")]
 mod grid;
-mod headline;
 mod html;
 pub mod image;
-mod labels;
-mod lead;
-mod links;
-mod locate;
-mod math;
 mod media;
-mod metadata;
 pub mod notebook;
+#[cfg(feature = "documents")]
 pub mod office;
-mod omissions;
-mod outline;
 mod page;
-mod paragraph;
-mod parse;
+#[cfg(feature = "documents")]
 pub mod pdf;
-mod phrases;
-mod render;
 pub mod sections;
-mod select;
-mod selection;
-mod stats;
-mod supplement;
-mod table;
 #[cfg(test)]
 mod tests;
-mod vocabulary;
-mod writer;
-mod xhtml;
 
 use haft_wording as wording;
 use url::Url;
@@ -63,6 +39,17 @@ pub use crate::{
     page::{Format, Page},
 };
 use crate::{cancel::Cancel, media::Media};
+
+/// Stands in for the readers that were not built.
+#[cfg(not(feature = "documents"))]
+pub mod office {
+    /// Always fails.
+    pub fn read(_: &[u8]) -> crate::Result<crate::Document> {
+        Err(crate::Error::unreadable("Documents are read only with the feature `files` or `web`."))
+    }
+}
+#[cfg(not(feature = "documents"))]
+pub use office as pdf;
 
 /// Whether `body` is a web page.
 pub fn is_html(body: &[u8], content_type: Option<&str>) -> bool {
@@ -84,7 +71,7 @@ pub fn read(
     match Media::of(body, content_type) {
         Media::Html if format != Format::Raw => {
             let source = charset::decode_to_page(body, content_type);
-            let markup = xhtml::as_html(&source.content, content_type);
+            let markup = html::xhtml::as_html(&source.content, content_type);
             let mut page = html::read(&markup, url, format, full_page, Cancel::new(is_cancelled))?;
             page.notes.extend(source.notes);
             Ok(page)

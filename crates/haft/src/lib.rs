@@ -61,6 +61,10 @@ mod call;
 mod child;
 #[cfg(feature = "config")]
 mod config;
+#[cfg_attr(
+    not(all(feature = "files", feature = "web")),
+    allow(unused, reason = "for `read` and `fetch`")
+)]
 mod convert;
 pub mod dialect;
 pub mod exec;

@@ -5,6 +5,7 @@ mod bodies;
 mod content;
 mod limits;
 mod markup;
+#[cfg(feature = "documents")]
 mod office;
 
 use crate::{Format, Page, Result, read};

@@ -1,6 +1,6 @@
 //! Which tables hold data, and where their cells go.
 
-use crate::dom::{Dom, Id};
+use super::dom::{Dom, Id};
 
 /// Spans stop at this column. Cells that are really there are kept, however many.
 const MAX_SPAN: usize = 64;

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::{
-    dom::{Dom, Id, ROOT, Shape},
+use super::{
     labels,
     stats::{MIN_ARTICLE, PageStats},
     vocabulary::Label,
 };
+use crate::html::dom::{Dom, Id, ROOT, Shape};
 
 /// More prose than this under a headline is not only a lead and a caption.
 const MAX_LEAD: usize = 1000;

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{
-    dom::{Dom, Id, ROOT},
-    stats::PageStats,
-};
+use super::stats::PageStats;
+use crate::html::dom::{Dom, Id, ROOT};
 
 /// The parts of a page to write out.
 pub(crate) struct Selection {

@@ -1,18 +1,28 @@
 //! A web page, from its source to its text.
+//!
+//! `parse` builds a `dom`, `content` chooses what to keep of it, and `render` writes that out.
+
+mod anchors;
+mod code;
+mod content;
+mod dom;
+mod links;
+mod math;
+mod metadata;
+mod parse;
+mod render;
+mod table;
+mod writer;
+pub(crate) mod xhtml;
 
 use haft_wording as wording;
 use url::Url;
 
+use self::{content::Selection, dom::Dom, links::MAX_URL, parse::parse, render::render};
 use crate::{
     cancel::Cancel,
-    dom::Dom,
     error::Result,
-    links::MAX_URL,
     page::{Format, Page, tidy_title},
-    parse::parse,
-    render::render,
-    select,
-    selection::Selection,
 };
 
 /// A page with fewer bytes of text than this may be only a placeholder for a script to fill.
@@ -30,7 +40,7 @@ pub(crate) fn read(
     let dom = Dom::new(parse(source, cancel)?);
     let base = dom.metadata.base.as_ref().and_then(|base| url.join(base).ok());
     let base = base.as_ref().filter(|base| is_web(base)).unwrap_or(url);
-    let selection = if full_page { Selection::all(&dom) } else { select::main_content(&dom, url) };
+    let selection = if full_page { Selection::all(&dom) } else { content::main_content(&dom, url) };
     let (content, landmarks) = render(&dom, &selection, base, format, cancel)?;
     let notes = selection.note.into_iter().chain(why_empty(&dom, &content, base)).collect();
     let heading = || (0..dom.len()).find(|&id| dom[id].name() == "h1").map(|id| dom.text(id));

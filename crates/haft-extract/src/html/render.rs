@@ -8,19 +8,21 @@ use std::mem;
 use haft_wording as wording;
 use url::Url;
 
-use crate::{
+use super::{
     anchors,
-    cancel::Cancel,
     code::{backticks, language, on_one_line, span, verbatim},
+    content::Selection,
     dom::{Dom, Id},
-    error::{Error, Result},
     links::{address, is_permalink, leads_nowhere},
     math,
-    page::Format,
-    sections::Landmarks,
-    selection::Selection,
     table::{self, Grid},
     writer::{EMPTY_LINE, NEW_LINE, Writer},
+};
+use crate::{
+    cancel::Cancel,
+    error::{Error, Result},
+    page::Format,
+    sections::Landmarks,
 };
 
 /// Links and indentation can make the text far longer than its source.

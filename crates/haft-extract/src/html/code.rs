@@ -1,6 +1,6 @@
 //! Reading code out of a highlighter's markup.
 
-use crate::dom::{Dom, Id, Node};
+use super::dom::{Dom, Id, Node};
 
 /// What comes before a language in the name of a class.
 const LANGUAGE_PREFIXES: [&str; 4] = ["language-", "lang-", "highlight-source-", "highlight-"];

@@ -5,13 +5,13 @@
 
 use std::collections::HashSet;
 
-use crate::{
-    dom::{Dom, Id},
+use super::{
     labels, omissions,
     selection::Selection,
     stats::{MIN_ARTICLE, PageStats},
     vocabulary::Label,
 };
+use crate::html::dom::{Dom, Id};
 
 /// Words of a headline are compared by this many letters, which leaves out most endings. Shorter
 /// words say little about a subject.

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{
-    dom::{Dom, Id},
-    stats::{MIN_SENTENCE, PageStats},
-};
+use super::stats::{MIN_SENTENCE, PageStats};
+use crate::html::dom::{Dom, Id};
 
 /// A run of text that no block interrupts. A heading, an item and a cell are each one too.
 pub(crate) struct Paragraph {

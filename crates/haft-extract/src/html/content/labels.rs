@@ -4,10 +4,8 @@
 
 use std::collections::HashSet;
 
-use crate::{
-    dom::Node,
-    vocabulary::{Label, is_among, meaning, means_discussion, means_lead, words},
-};
+use super::vocabulary::{Label, is_among, meaning, means_discussion, means_lead, words};
+use crate::html::dom::Node;
 
 /// An id with more words than this was made from a heading.
 const MAX_ID_WORDS: usize = 4;

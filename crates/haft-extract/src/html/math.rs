@@ -1,6 +1,6 @@
 //! Formulas, on one line.
 
-use crate::dom::{Dom, Id};
+use super::dom::{Dom, Id};
 
 /// A superscript with more nodes or bytes than this is small print, and not an exponent.
 const MAX_SCRIPT: usize = 64;

@@ -1,11 +1,7 @@
 //! Content that stands beside a page's prose: a recipe's steps, a product's table, a list of files.
 
-use crate::{
-    dom::{Dom, Id, ROOT},
-    labels,
-    stats::PageStats,
-    vocabulary::Label,
-};
+use super::{labels, stats::PageStats, vocabulary::Label};
+use crate::html::dom::{Dom, Id, ROOT};
 
 /// A list or a table with less text than this may only give a date and an author.
 const MIN_TEXT: usize = 40;

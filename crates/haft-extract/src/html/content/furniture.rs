@@ -4,15 +4,11 @@
 
 use std::ops::Range;
 
-use crate::{
-    dom::{Dom, Id},
-    outline::Outline,
-    paragraph::Paragraph,
-    phrases,
-    selection::Selection,
-    stats::PageStats,
+use super::{
+    outline::Outline, paragraph::Paragraph, phrases, selection::Selection, stats::PageStats,
     supplement,
 };
+use crate::html::dom::{Dom, Id};
 
 /// The most text, in bytes other than white space, that each kind of furniture has.
 const MAX_LABEL: usize = 30;

@@ -3,14 +3,14 @@
 //! Labels take out most of what is not its text. Then `furniture` takes out what only its form
 //! gives away, and `lead` brings back the summary under the headline.
 
-use crate::{
-    dom::{Dom, Id},
+use super::{
     furniture, labels, lead, locate,
     selection::Selection,
     stats::{MIN_ARTICLE, NodeStats, PageStats},
     supplement,
     vocabulary::Label,
 };
+use crate::html::dom::{Dom, Id};
 
 /// Links with this much text each read as the headlines of other articles.
 const MIN_HEADLINE: usize = 30;

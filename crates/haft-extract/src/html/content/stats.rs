@@ -5,12 +5,12 @@ use std::{
     ops::{AddAssign, Index},
 };
 
-use crate::{
-    dom::{Dom, Id, ROOT},
+use super::{
     headline::{self, Headline},
     labels,
     vocabulary::Label,
 };
+use crate::html::dom::{Dom, Id, ROOT};
 
 /// A block with this much text of its own reads as a sentence, and not as a label.
 pub(crate) const MIN_SENTENCE: usize = 60;

@@ -2,14 +2,14 @@
 //!
 //! Templates put it in the header, or in a box of its own, so it is seldom a part of the core.
 
-use crate::{
-    dom::{Dom, Id, ROOT},
+use super::{
     labels,
     paragraph::{self, Paragraph},
     selection::Selection,
     stats::PageStats,
     vocabulary::Label,
 };
+use crate::html::dom::{Dom, Id, ROOT};
 
 /// A lead has at most this many paragraphs.
 const MAX_PARAGRAPHS: usize = 5;

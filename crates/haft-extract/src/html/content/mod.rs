@@ -4,18 +4,33 @@
 //! index is the opposite: all of it matters but the site's boilerplate. Taking one of those for an
 //! article loses content, so a page is cut down to its article only when nothing speaks against it.
 //!
-//! `article` does the cutting. `omissions` and `doubt` write the note about it.
+//! `stats` measures and `labels` the parts of the page, `locate` finds its heart, and `article` does
+//! the cutting. `omissions` and `doubt` write the note about it.
+
+mod article;
+mod doubt;
+mod furniture;
+mod headline;
+mod labels;
+mod lead;
+mod locate;
+mod omissions;
+mod outline;
+mod paragraph;
+mod phrases;
+mod selection;
+mod stats;
+mod supplement;
+mod vocabulary;
 
 use url::Url;
 
-use crate::{
-    article,
-    dom::{Dom, Id, ROOT},
-    doubt, labels, locate, omissions,
-    selection::Selection,
+pub(super) use self::selection::Selection;
+use self::{
     stats::{MIN_ARTICLE, NodeStats, PageStats},
-    vocabulary::{self, Label},
+    vocabulary::Label,
 };
+use super::dom::{Dom, Id, ROOT};
 
 /// A page that calls itself a story may have as little prose as this.
 const MIN_STORY: usize = 120;

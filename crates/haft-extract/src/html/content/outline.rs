@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use crate::{
-    dom::{Dom, Id},
+use super::{
     labels,
     paragraph::{self, Paragraph},
     selection::Selection,
     stats::PageStats,
 };
+use crate::html::dom::{Dom, Id};
 
 /// What is selected of a page.
 ///

@@ -10,7 +10,7 @@ use std::{
 
 use html5ever::{Attribute, LocalName, tendril::StrTendril};
 
-use crate::{metadata::Metadata, parse::Parsed};
+use super::{metadata::Metadata, parse::Parsed};
 
 /// Elements below this depth become siblings, as in browsers. It bounds recursion over a [`Dom`].
 const MAX_DEPTH: usize = 200;

@@ -1,12 +1,12 @@
 //! Tells the model what a selection leaves out.
 
-use crate::{
-    dom::{Dom, Id},
+use super::{
     selection::Selection,
     stats::{MIN_ARTICLE, PageStats},
     supplement,
     vocabulary::Label,
 };
+use crate::html::dom::{Dom, Id};
 
 /// This much text beside an article is more than its date and its author.
 const MAX_BYLINE: usize = 120;

@@ -1,10 +1,10 @@
 //! Where the headings and the ids of a page ended up in its text.
 
-use crate::{
+use super::{
+    content::Selection,
     dom::{Dom, Id},
-    sections::{Heading, Landmarks, TERM},
-    selection::Selection,
 };
+use crate::sections::{Heading, Landmarks, TERM};
 
 /// Longer names are not kept.
 const MAX_NAME: usize = 512;

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::dom::{Dom, Id};
+use super::dom::{Dom, Id};
 
 /// A longer address is left out, and its text kept.
 pub(crate) const MAX_URL: usize = 4096;

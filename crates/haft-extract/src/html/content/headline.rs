@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use crate::dom::{Dom, Id};
+use crate::html::dom::{Dom, Id};
 
 /// Only so much is compared: bytes of a title or a heading, and headings of each level.
 const MAX_BYTES: usize = 1024;
