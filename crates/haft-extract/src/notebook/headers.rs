@@ -12,12 +12,15 @@
 //! `# %%` divides cells in the scripts of Jupytext, Spyder and VS Code too. A source is not fenced
 //! or escaped, so whatever is copied from it is what the notebook holds.
 
-use std::{collections::HashSet, fmt::Write, ops::Range};
+use std::{collections::HashSet, fmt::Write, iter, ops::Range};
 
 use haft_wording as wording;
 
 use super::file::{Cell, CellType};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    sections::Landmarks,
+};
 
 /// Every header holds one of these.
 pub const LANDMARKS: [&str; 3] = ["%% Cell", "%% Output", "%% Attachments"];
@@ -42,8 +45,10 @@ pub(super) fn prefix(cells: &[Cell]) -> String {
     let mut taken = HashSet::new();
     for (index, cell) in cells.iter().enumerate() {
         for text in [&cell.source, &cell.outputs.show(index)] {
-            for (at, _) in LANDMARKS.iter().flat_map(|landmark| text.match_indices(landmark)) {
-                taken.insert(text[..at].bytes().rev().take_while(|&byte| byte == b'%').count());
+            for (at, _) in text.match_indices('%') {
+                if LANDMARKS.iter().any(|landmark| text[at..].starts_with(landmark)) {
+                    taken.insert(text[..at].bytes().rev().take_while(|&byte| byte == b'%').count());
+                }
             }
         }
     }
@@ -66,6 +71,24 @@ pub(super) fn write<'a>(cells: impl Iterator<Item = (usize, &'a Cell)>, prefix: 
         }
     }
     text
+}
+
+/// The cells in what `write` gave, and the headings of those that are Markdown. In code, `#` starts
+/// a comment.
+pub fn landmarks(text: &str) -> Landmarks {
+    let prefix = text.split_once("Cell").unwrap_or_default().0;
+    let mut landmarks = Landmarks::default();
+    let mut lines = (1..).zip(text.lines()).peekable();
+    let is_header = |line: &str| line.strip_prefix(prefix).is_some_and(is_title);
+    while let Some((number, line)) = lines.find(|(_, line)| is_header(line)) {
+        if line[prefix.len()..].starts_with("Cell") {
+            landmarks.add_marker(number);
+        }
+        if line.ends_with("(markdown)") {
+            landmarks.add_markdown(iter::from_fn(|| lines.next_if(|(_, line)| !is_header(line))));
+        }
+    }
+    landmarks
 }
 
 /// Divides `text` at its headers.
@@ -96,7 +119,7 @@ pub(super) fn source(body: &str) -> &str {
 /// Fails for a line that is nearly a header, since taking it as source would merge two cells.
 fn header(line: &str, prefix: &str) -> Result<Option<Header>> {
     let Some((before, title)) = line.split_once(prefix) else { return Ok(None) };
-    if !LANDMARKS.iter().any(|landmark| title.starts_with(landmark.trim_start_matches("%% "))) {
+    if !is_title(title) {
         return Ok(None);
     }
     let header = match title.trim_end() {
@@ -111,6 +134,11 @@ fn header(line: &str, prefix: &str) -> Result<Option<Header>> {
             wording::clip(line.trim_end(), 100)
         ))
     })
+}
+
+/// Whether `text` starts as what follows a header's prefix does.
+fn is_title(text: &str) -> bool {
+    LANDMARKS.iter().any(|landmark| text.starts_with(&landmark["%% ".len()..]))
 }
 
 fn cell_header(title: &str) -> Option<Header> {

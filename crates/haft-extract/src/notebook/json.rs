@@ -40,7 +40,7 @@ impl<'a> Value<'a> {
 
     pub(super) fn string(self) -> Option<Cow<'a, str>> {
         let inside = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if memchr::memchr(b'\\', inside.as_bytes()).is_none() {
+        if !inside.contains('\\') {
             return Some(inside.into());
         }
         // As bytes, since JavaScript writes half of a surrogate pair where it cuts a string.
@@ -97,28 +97,42 @@ fn values(mut rest: &str) -> Vec<Value<'_>> {
 /// The length of the value that `json` starts with. It is known to be well-formed, and each level
 /// of a notebook passes over its plots again, so this only looks for quotes and brackets.
 fn value_len(json: &[u8]) -> usize {
+    match json[0] {
+        b'"' => return closing_quote(json) + 1,
+        b'[' | b'{' => {}
+        _ => return json.iter().take_while(|byte| !b"]}, \t\r\n".contains(byte)).count(),
+    }
     let mut depth = 0;
     let mut at = 0;
-    while let Some(byte) = json.get(at) {
-        match byte {
+    while let Some(next) =
+        json[at..].iter().position(|byte| matches!(byte, b'"' | b'[' | b']' | b'{' | b'}'))
+    {
+        at += next;
+        match json[at] {
             b'"' => at += closing_quote(&json[at..]),
             b'[' | b'{' => depth += 1,
-            b']' | b'}' if depth > 0 => depth -= 1,
-            b']' | b'}' | b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' if depth == 0 => return at,
-            _ => {}
+            _ => depth -= 1,
         }
         at += 1;
+        if depth == 0 {
+            return at;
+        }
     }
     json.len()
 }
 
 /// Where the string that `json` starts with ends, or the end of `json` if it does not.
 fn closing_quote(json: &[u8]) -> usize {
-    let is_bare = |&at: &usize| {
-        let backslashes = json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
-        backslashes % 2 == 0
-    };
-    memchr::memchr_iter(b'"', json).skip(1).find(is_bare).unwrap_or(json.len() - 1)
+    let mut at = 1;
+    while let Some(rest) = json.get(at..)
+        && let Some(next) = memchr::memchr2(b'"', b'\\', rest)
+    {
+        if rest[next] == b'"' {
+            return at + next;
+        }
+        at += next + 2;
+    }
+    json.len() - 1
 }
 
 struct LossyString;

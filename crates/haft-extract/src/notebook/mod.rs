@@ -19,7 +19,7 @@ use std::ops::Range;
 
 use self::{file::File, headers::Header};
 pub use self::{
-    headers::LANDMARKS,
+    headers::{LANDMARKS, landmarks},
     outputs::CUT_MARK,
     revision::{Origin, Revision},
 };

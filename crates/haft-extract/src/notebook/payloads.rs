@@ -22,7 +22,8 @@ const MIN_WRAPPED: usize = 60;
 pub(super) fn hide(text: &str, mut hidden: impl FnMut(&str, &str)) -> String {
     let mut shown = String::new();
     let mut rest = text;
-    while let Some(at) = rest.find(LEAD) {
+    while let Some((at, _)) = rest.match_indices(';').find(|(at, _)| rest[*at..].starts_with(LEAD))
+    {
         let (before, after) = rest.split_at(at + LEAD.len());
         let (payload, after) = after.split_at(payload_len(after.as_bytes()));
         shown.push_str(before);

@@ -48,9 +48,20 @@ pub enum Target {
 impl Landmarks {
     /// The headings of a Markdown text.
     pub fn of_markdown(text: &str) -> Landmarks {
-        let mut headings = Vec::new();
+        let mut landmarks = Landmarks::default();
+        landmarks.add_markdown((1..).zip(text.lines()));
+        landmarks
+    }
+
+    /// Adds a line that starts a passage, and is no heading.
+    pub(crate) fn add_marker(&mut self, line: u64) {
+        self.headings.push(Heading { line, level: MARKER });
+    }
+
+    /// Adds the headings among `lines`, which come with their numbers.
+    pub(crate) fn add_markdown<'a>(&mut self, lines: impl Iterator<Item = (u64, &'a str)>) {
         let mut fence: Option<&str> = None;
-        for (line, content) in (1..).zip(text.lines()) {
+        for (line, content) in lines {
             let start = content.trim_start();
             let run = &start[..start.len() - start.trim_start_matches(['`', '~']).len()];
             let hashes = content.len() - content.trim_start_matches('#').len();
@@ -59,15 +70,14 @@ impl Landmarks {
                 Some(_) => {}
                 None if run.len() >= 3 && !start[run.len()..].contains('`') => fence = Some(run),
                 None if (1..=6).contains(&hashes) && content[hashes..].starts_with(' ') => {
-                    headings.push(Heading { line, level: hashes as u8 });
+                    self.headings.push(Heading { line, level: hashes as u8 });
                 }
                 None if content.starts_with("--- ") && content.ends_with(" ---") => {
-                    headings.push(Heading { line, level: MARKER });
+                    self.add_marker(line);
                 }
                 None => {}
             }
         }
-        Landmarks { headings, anchors: Vec::new() }
     }
 
     /// About how many bytes they take.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use haft_extract::{Document, Unit};
+use haft_extract::{Document, Unit, notebook, sections::Landmarks};
 
 use super::{kind::Kind, pages::Pages};
 use crate::{
@@ -68,6 +68,13 @@ impl Converted {
     pub(super) fn notebook(text: String) -> Converted {
         let parts = Parts::default();
         Converted { kind: Kind::Notebook, title: None, text, notes: Vec::new(), parts }
+    }
+
+    pub(crate) fn landmarks(&self) -> Landmarks {
+        match self.kind {
+            Kind::Notebook => notebook::landmarks(&self.text),
+            Kind::Pdf | Kind::Office => Landmarks::of_markdown(&self.text),
+        }
     }
 
     /// Where a line of the text is, such as `page 3`. Lines count from 1.

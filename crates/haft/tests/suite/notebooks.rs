@@ -156,6 +156,14 @@ async fn forty_plots_fit_in_a_few_kilobytes() {
 }
 
 #[test]
+async fn the_outline_has_the_headings_of_markdown_cells_and_no_comments() {
+    let long = format!("# Load it all\n{}", "step()\n".repeat(3000));
+    let cells = vec![markdown("# Data\n```"), code(&long, json!([])), markdown("# Results")];
+    let shown = read(&holding(&notebook(cells))).await;
+    assert_has(shown, "[Outline: Data (line 2); Results (line 3010).]");
+}
+
+#[test]
 async fn shows_outputs_as_a_reader_would_see_them() {
     let table = "<style>td {}</style><table><tr><th></th><th>a</th><th>b</th></tr>\
                  <tr><th>0</th><td></td><td>2</td></tr></table>";

@@ -4,7 +4,6 @@
 
 use regex_syntax::ast::ErrorKind;
 
-use super::pattern::replace_outside_classes;
 use crate::wording::one_line;
 
 /// What has a meaning with a backslash in grep's basic syntax, and here without one.
@@ -59,6 +58,28 @@ pub(super) fn typographic(pattern: &str, is_literal: bool) -> Option<Reading> {
         one_line(&regex)
     );
     (regex != exact).then_some(Reading { regex, advice })
+}
+
+/// Offers `replace` each character that is in no class, along with its backslash if it has one.
+pub(super) fn replace_outside_classes(
+    pattern: &str,
+    replace: impl Fn(&str) -> Option<&'static str>,
+) -> String {
+    let mut replaced = String::new();
+    let mut classes = 0usize;
+    let mut chars = pattern.chars();
+    loop {
+        let rest = chars.as_str();
+        match chars.next() {
+            None => return replaced,
+            Some('\\') => _ = chars.next(),
+            Some('[') => classes += 1,
+            Some(']') => classes = classes.saturating_sub(1),
+            Some(_) => {}
+        }
+        let token = &rest[..rest.len() - chars.as_str().len()];
+        replaced += replace(token).filter(|_| classes == 0).unwrap_or(token);
+    }
 }
 
 /// What to send in place of a pattern that does not parse.

@@ -104,27 +104,7 @@ fn invalid(error: &dyn std::fmt::Display, advice: &str) -> Error {
 
 /// Lets each line feed that a pattern spells out, other than in a class, stand for CRLF too.
 fn either_ending(pattern: &str) -> String {
-    replace_outside_classes(pattern, |token| matches!(token, "\n" | r"\n").then_some(r"(?:\r?\n)"))
-}
-
-/// Offers `replace` each character that is in no class, along with its backslash if it has one.
-pub(super) fn replace_outside_classes(
-    pattern: &str,
-    replace: impl Fn(&str) -> Option<&'static str>,
-) -> String {
-    let mut replaced = String::new();
-    let mut classes = 0usize;
-    let mut chars = pattern.chars();
-    loop {
-        let rest = chars.as_str();
-        match chars.next() {
-            None => return replaced,
-            Some('\\') => _ = chars.next(),
-            Some('[') => classes += 1,
-            Some(']') => classes = classes.saturating_sub(1),
-            Some(_) => {}
-        }
-        let token = &rest[..rest.len() - chars.as_str().len()];
-        replaced += replace(token).filter(|_| classes == 0).unwrap_or(token);
-    }
+    dialects::replace_outside_classes(pattern, |token| {
+        matches!(token, "\n" | r"\n").then_some(r"(?:\r?\n)")
+    })
 }

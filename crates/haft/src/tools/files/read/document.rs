@@ -2,10 +2,7 @@
 
 use std::io::Cursor;
 
-use haft_extract::{
-    notebook,
-    sections::{self, Landmarks},
-};
+use haft_extract::{notebook, sections};
 use serde_json::json;
 
 use super::window::{Format, Window};
@@ -62,7 +59,7 @@ fn overview(document: &Converted) -> Vec<String> {
     if parts.len() > 1 {
         notes.push(format!("It has {}. Choose with `pages`, or grep it.", parts.summary()));
     }
-    let outline = sections::outline(&document.text, &Landmarks::of_markdown(&document.text), 1);
+    let outline = sections::outline(&document.text, &document.landmarks(), 1);
     let entry = |(line, title): (u64, String)| match parts.place_of_line(line) {
         Some(place) if parts.caveat().is_none() => format!("{title} ({place})"),
         _ => format!("{title} (line {line})"),

@@ -57,7 +57,8 @@ impl Tool for Read {
             .with_guidance("Read a file before you change it. In a large one, grep first and read around the match.")
             .with_aliases("offset", &["start_line", "line"])
             .with_aliases("limit", &["max_lines", "lines", "head"])
-.with_aliases("pages", &["page", "page_range", "slide", "slides", "sheet", "sheet_name"]).with_unlisted(&["end_line", "tail"])
+            .with_aliases("pages", &["page", "page_range", "slide", "slides", "sheet", "sheet_name"])
+            .with_unlisted(&["end_line", "tail"])
     }
 
     fn effects(&self, args: &Args) -> Result<Effects> {

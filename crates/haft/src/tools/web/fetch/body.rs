@@ -47,7 +47,7 @@ pub(super) fn read(
                 title: document.title.clone(),
                 content: document.text.clone(),
                 notes: document.notes.clone(),
-                landmarks: Landmarks::of_markdown(&document.text),
+                landmarks: document.landmarks(),
             };
         }
         Some(Err(error)) if error.kind() == ErrorKind::Cancelled => return Err(error),
