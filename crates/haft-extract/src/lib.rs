@@ -19,12 +19,16 @@ mod html;
 pub mod image;
 mod media;
 pub mod notebook;
+mod numeral;
 #[cfg(feature = "documents")]
 pub mod office;
 mod page;
 #[cfg(feature = "documents")]
 pub mod pdf;
+mod script;
 pub mod sections;
+#[cfg(feature = "documents")]
+mod symbols;
 #[cfg(test)]
 mod tests;
 

@@ -6,6 +6,8 @@ use std::collections::HashMap;
 
 use haft_wording as wording;
 
+use crate::symbols::SymbolFont;
+
 const STRIKE: &str = "~~";
 const MAX_QUOTE_CHARS: usize = 60;
 
@@ -14,6 +16,7 @@ const MAX_QUOTE_CHARS: usize = 60;
 pub(super) struct Emphasis {
     pub(super) is_struck: bool,
     pub(super) is_raised: bool,
+    pub(super) font: Option<SymbolFont>,
 }
 
 pub(super) struct Comment {
@@ -50,12 +53,16 @@ impl Paragraph {
         } else if is_struck {
             self.text.push_str(STRIKE);
         }
-        // Ten squared must not read as 102, while "1st" is best left as it is.
-        if emphasis.is_raised && text.chars().all(|c| superscript(c).is_some()) {
+        if let Some(font) = emphasis.font {
+            let drawn = text.chars().map(|c| font.character(c));
+            self.text.extend(drawn.map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)));
+        } else if emphasis.is_raised && text.chars().all(|c| superscript(c).is_some()) {
+            // Ten squared must not read as 102, while "1st" is best left as it is.
             self.text.extend(text.chars().filter_map(superscript));
+        } else if text.is_ascii() {
+            self.text.extend(text.split('\r'));
         } else {
-            // A soft hyphen is not seen, and would hide its word from a search.
-            self.text.extend(text.split(['\u{ad}', '\r']));
+            self.text.extend(text.chars().filter_map(as_typed));
         }
         if is_struck {
             self.text.push_str(STRIKE);
@@ -94,6 +101,17 @@ impl Paragraph {
     }
 }
 
+/// A soft hyphen or a space that does not break looks like any other, and would hide a phrase from
+/// a search.
+fn as_typed(character: char) -> Option<char> {
+    match character {
+        '\u{ad}' | '\r' => None,
+        '\u{a0}' | '\u{202f}' => Some(' '),
+        '\u{2011}' => Some('-'),
+        _ => Some(character),
+    }
+}
+
 fn superscript(character: char) -> Option<char> {
     const DIGITS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
     match character {
@@ -102,6 +120,14 @@ fn superscript(character: char) -> Option<char> {
         ' ' | ',' | '.' => Some(character),
         _ => character.to_digit(10).map(|digit| DIGITS[digit as usize]),
     }
+}
+
+/// A cell's text, when all of the cell is struck through.
+pub(super) fn struck(text: String) -> String {
+    if text.trim().is_empty() || text.contains(STRIKE) {
+        return text;
+    }
+    [STRIKE, &text, STRIKE].concat()
 }
 
 /// The mark that stands for a picture or another thing that has no text, with its description.

@@ -153,6 +153,8 @@ impl<'a> Painter<'a, '_> {
         depth: usize,
     ) -> Result<(), TooDeep> {
         if form.dict().get::<Name>("Subtype").as_deref() != Some(b"Form") {
+            // A picture fills the unit square.
+            self.drawing.picture_area += self.state.transform.determinant().abs();
             return Ok(());
         }
         if depth == MAX_DEPTH {
@@ -307,7 +309,7 @@ impl<'a> Painter<'a, '_> {
             whole.right = whole.right.max(glyph.right);
         }
         glyphs.truncate(start);
-        drawing::push_text(glyphs, &unicode::of_glyph(text), whole);
+        drawing::push_text(glyphs, &unicode::of_glyph(text, None), whole);
     }
 }
 

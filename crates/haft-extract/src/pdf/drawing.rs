@@ -6,6 +6,12 @@ use hayro_font::kurbo::{Affine, Line, Rect};
 /// glyphs are usual: they are ornaments, and parts of large brackets.
 const UNMAPPED_ONE_IN: usize = 20;
 
+/// A scan may have this many glyphs added to it, as a stamp or a page number.
+const MAX_STAMP: usize = 80;
+
+/// A picture that covers this share of the paper is the page.
+const WHOLE_PAGE: f64 = 0.8;
+
 #[derive(Default)]
 pub(super) struct Drawing {
     /// In the order in which they were drawn.
@@ -14,11 +20,17 @@ pub(super) struct Drawing {
     pub(super) strokes: Vec<Line>,
     pub(super) fields: Vec<Field>,
     pub(super) paper: Rect,
+    /// Of all its pictures together.
+    pub(super) picture_area: f64,
     /// Whether something that the page refers to is missing or damaged.
     pub(super) is_incomplete: bool,
 }
 
 impl Drawing {
+    pub(super) fn is_picture(&self) -> bool {
+        self.glyphs.len() <= MAX_STAMP && self.picture_area > WHOLE_PAGE * self.paper.area().abs()
+    }
+
     pub(super) fn has_unmapped_text(&self) -> bool {
         let unmapped = self.glyphs.iter().filter(|glyph| glyph.text == char::REPLACEMENT_CHARACTER);
         unmapped.count() * UNMAPPED_ONE_IN > self.glyphs.len()

@@ -1,4 +1,4 @@
-//! What was filled in on a page. It is kept in annotations, apart from the page's content.
+//! What was filled in or noted on a page. It is kept in annotations, apart from the page's content.
 
 use std::iter;
 
@@ -22,6 +22,27 @@ pub(super) fn read(page: &Dict) -> Vec<Field> {
     annotations.filter_iter::<Dict>().filter_map(|annotation| field(&annotation)).collect()
 }
 
+/// The sticky notes, and the remarks that go with highlights and other marks.
+pub(super) fn comments(page: &Dict) -> Vec<String> {
+    let Some(annotations) = page.get::<Array>("Annots") else { return Vec::new() };
+    annotations.filter_iter::<Dict>().filter_map(|annotation| comment(&annotation)).collect()
+}
+
+fn comment(annotation: &Dict) -> Option<String> {
+    // These are read as fields, repeat their parent's text, or only describe themselves.
+    let kind = annotation.get::<Name>("Subtype")?;
+    if matches!(&*kind, b"Widget" | b"FreeText" | b"Popup" | b"Link") {
+        return None;
+    }
+    let words = |key| Some(on_one_line(&text(annotation.get(key)?)?)).filter(|it| !it.is_empty());
+    let by = words("T").map_or(String::new(), |author| format!(" by {author}"));
+    Some(format!("Comment{by}: {}", words("Contents")?))
+}
+
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn field(annotation: &Dict) -> Option<Field> {
     if annotation.get::<u32>("F").unwrap_or(0) & HIDDEN != 0 {
         return None;
@@ -31,7 +52,7 @@ fn field(annotation: &Dict) -> Option<Field> {
         b"FreeText" => text(annotation.get("Contents")?)?,
         _ => return None,
     };
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = on_one_line(&text);
     let area = annotation.get::<object::Rect>("Rect")?;
     let area = Affine::FLIP_Y.transform_rect_bbox(Rect::new(area.x0, area.y0, area.x1, area.y1));
     (!text.is_empty()).then_some(Field { text, area })

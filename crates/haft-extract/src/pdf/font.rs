@@ -12,6 +12,7 @@ use hayro_syntax::{
 };
 
 use super::unicode;
+use crate::symbols::SymbolFont;
 
 /// Parts of the names of fonts, in lower case. The short ones are TeX's.
 const BOLD_NAMES: [&str; 8] = ["bold", "black", "heavy", "demi", "-medi", "cmbx", "sfbx", "cmssbx"];
@@ -84,6 +85,7 @@ impl<'a> Fonts<'a> {
 pub(super) struct Font<'a> {
     parsed: hayro_font::Font<'a>,
     characters: RefCell<HashMap<CharCode, Rc<Character>>>,
+    symbols: Option<SymbolFont>,
     pub(super) is_bold: bool,
     pub(super) is_monospace: bool,
     /// How large its letters are at size 1. Only a Type 3 font can make this other than 1.
@@ -114,6 +116,7 @@ impl<'a> Font<'a> {
             scale: if dict.contains_key("CharProcs") { type3_scale(&parsed) } else { 1.0 },
             parsed,
             characters: RefCell::default(),
+            symbols: SymbolFont::in_name(&name),
             is_bold: flags & FORCE_BOLD != 0 || is_named(&BOLD_NAMES),
             is_monospace: flags & FIXED_PITCH != 0 || is_named(&MONOSPACE_NAMES),
         }
@@ -140,8 +143,8 @@ impl<'a> Font<'a> {
             }),
         };
         let text = match text {
-            Some(BfString::Char(c)) => unicode::of_glyph(&c.to_string()),
-            Some(BfString::String(text)) => unicode::of_glyph(&text),
+            Some(BfString::Char(c)) => unicode::of_glyph(&c.to_string(), self.symbols),
+            Some(BfString::String(text)) => unicode::of_glyph(&text, self.symbols),
             None => vec![char::REPLACEMENT_CHARACTER],
         };
         let advance = self.parsed.code_advance(code);

@@ -11,6 +11,7 @@ use super::{
     ruled,
     rules::Rules,
     spans::{self, Span},
+    strikes,
     table::Table,
     unruled,
 };
@@ -25,6 +26,8 @@ pub(super) enum Block {
     Paragraph(Paragraph),
     /// The first row is the header.
     Table(Vec<Vec<String>>),
+    /// What a reader wrote on the page.
+    Comment(String),
 }
 
 /// Lays out the pages of one document, in order.
@@ -51,7 +54,7 @@ impl Layout {
             let is_ruled = is_main || (angle % 90 == 0 && !glyphs.is_empty());
             let rules =
                 if is_ruled { Rules::new(&drawing.strokes, upright) } else { Rules::default() };
-            let mut spans = spans::join(glyphs, &rules);
+            let mut spans = spans::join(strikes::mark(glyphs, &rules), &rules);
             if !is_main {
                 read(spans, &rules, None, &mut blocks);
                 continue;

@@ -32,6 +32,7 @@ fn page(blocks: &[Block], headings: &Headings) -> String {
     for block in blocks {
         let (markdown, kind) = match block {
             Block::Table(rows) => (grid::markdown(rows), None),
+            Block::Comment(comment) => (comment.clone(), None),
             Block::Paragraph(paragraph) => match (headings.level(paragraph), paragraph.kind) {
                 (Some(level), _) => (format!("{} {}", "#".repeat(level), paragraph.text), None),
                 (None, Kind::Code) => (fenced(&paragraph.text), None),

@@ -25,6 +25,7 @@ mod prose;
 mod ruled;
 mod rules;
 mod spans;
+mod strikes;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -37,7 +38,10 @@ use bstr::ByteSlice;
 use haft_wording as wording;
 use hayro_syntax::{DecryptionError, LoadPdfError, Pdf, object::Dict};
 
-use self::{font::Fonts, layout::Layout};
+use self::{
+    font::Fonts,
+    layout::{Block, Layout},
+};
 use crate::{
     document::{Document, Part, Unit},
     error::{Error, Result},
@@ -57,13 +61,15 @@ const ADVICE: &str = "Look for another copy or another format.";
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     Blank,
+    Picture,
     Unreadable,
     Incomplete,
     Unmapped,
 }
 
-const NOTES: [(Flaw, &str); 4] = [
+const NOTES: [(Flaw, &str); 5] = [
     (Flaw::Blank, "Pages with no text layer (there is no OCR)"),
+    (Flaw::Picture, "Pages that are a picture, with little text beside it (there is no OCR)"),
     (Flaw::Unreadable, "Unreadable pages"),
     (Flaw::Incomplete, "Pages that could be read only in part"),
     (Flaw::Unmapped, "Pages whose fonts do not say which characters they draw (shown as \u{fffd})"),
@@ -83,13 +89,15 @@ fn convert(bytes: &[u8]) -> Result<Document> {
     for page in file.pages().iter() {
         let read = AssertUnwindSafe(|| {
             let drawing = content::draw(page, &mut fonts);
-            let blocks = layout.page(&drawing);
+            let mut blocks = layout.page(&drawing);
             let flaw = match (blocks.is_empty(), drawing.is_incomplete) {
                 (true, true) => Some(Flaw::Unreadable),
                 (true, false) => Some(Flaw::Blank),
                 (false, true) => Some(Flaw::Incomplete),
+                (false, false) if drawing.is_picture() => Some(Flaw::Picture),
                 (false, false) => drawing.has_unmapped_text().then_some(Flaw::Unmapped),
             };
+            blocks.extend(fields::comments(page.raw()).into_iter().map(Block::Comment));
             (blocks, flaw)
         });
         let (blocks, flaw) =

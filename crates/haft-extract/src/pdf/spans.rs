@@ -16,7 +16,11 @@ use super::{
 const WORD_GAP: f64 = 0.14;
 
 /// The same where listings spread their letters, and where ideographs are justified.
-const LOOSE_WORD_GAP: f64 = 0.3;
+const CODE_WORD_GAP: f64 = 0.22;
+const UNSPACED_WORD_GAP: f64 = 0.3;
+
+/// Letters that follow each other with no kerning are no further apart than this.
+const TOUCHING: f64 = 0.03;
 
 /// A wider gap may be that between two cells.
 pub(super) const CELL_GAP: f64 = 0.9;
@@ -112,6 +116,15 @@ impl Span {
             return false;
         }
         let is_new_object = glyph.object != last.object;
+        // Text that is too long for its cell may reach the next cell's.
+        let is_fresh = gap.abs() > TOUCHING || glyph.is_monospace != last.is_monospace;
+        let before = (glyph.left - em).max(self.left + em);
+        if glyph.run != last.run
+            && is_fresh
+            && rules::divides(&rules.vertical, before, glyph.left, glyph.baseline - em / 3.0)
+        {
+            return false;
+        }
         if gap <= WORD_GAP {
             // A spreadsheet's text may run on under the next cell's, where it is clipped.
             let is_accent = [last, glyph].iter().any(|g| unicode::combining(g.text).is_some());
@@ -139,11 +152,16 @@ impl Span {
         let em = self.size.max(glyph.size);
         let gap = glyph.left - self.right;
         let is_code = last.is_monospace && glyph.is_monospace;
-        let is_loose = is_code || [last, glyph].iter().any(|g| unicode::is_unspaced(g.text));
-        let word_gap = if is_loose { LOOSE_WORD_GAP } else { WORD_GAP };
+        let word_gap = if [last, glyph].iter().any(|g| unicode::is_unspaced(g.text)) {
+            UNSPACED_WORD_GAP
+        } else if is_code {
+            CODE_WORD_GAP
+        } else {
+            WORD_GAP
+        };
         let is_stacked = glyph.left.midpoint(glyph.right) < last.right;
         let is_power = match glyph.text {
-            '0'..='9' | '-' | '−' => true,
+            '0'..='9' | '-' => true,
             // But not the end of an ordinal.
             letter => letter.is_lowercase() && !last.text.is_numeric(),
         };
@@ -203,11 +221,15 @@ pub(super) fn join(mut glyphs: Vec<Glyph>, rules: &Rules) -> Vec<Span> {
     let mut spans: Vec<Span> = Vec::new();
     let mut last: Option<Glyph> = None;
     let mut spaces = 0;
-    for run in glyphs.chunk_by_mut(|a, b| a.run == b.run) {
+    let mut runs = glyphs.chunk_by_mut(|a, b| a.run == b.run).peekable();
+    while let Some(run) = runs.next() {
         if !drawn.insert(run) {
             continue;
         }
-        if draws_spaces {
+        // Ghostscript makes the spaces around a word of one letter by spacing its neighbours too.
+        let is_within_words = last.is_some_and(|last| touch(&last, &run[0]))
+            || runs.peek().is_some_and(|next| touch(&run[run.len() - 1], &next[0]));
+        if draws_spaces && !is_within_words {
             close_letter_spacing(run);
         }
         for glyph in run {
@@ -226,6 +248,12 @@ pub(super) fn join(mut glyphs: Vec<Glyph>, rules: &Rules) -> Vec<Span> {
         }
     }
     spans
+}
+
+/// Whether `next` goes on with the word that `glyph` is in.
+fn touch(glyph: &Glyph, next: &Glyph) -> bool {
+    let distance = (next.left - glyph.right).hypot(next.baseline - glyph.baseline);
+    glyph.text != ' ' && next.text != ' ' && distance < WORD_GAP / 2.0 * glyph.size
 }
 
 /// Widens the glyphs of a run that is set w i d e, so that it does not fall into letters.

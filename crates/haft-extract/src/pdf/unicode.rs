@@ -6,6 +6,9 @@ use encoding_rs::{Encoding, WINDOWS_1252};
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::UnicodeNormalization;
 
+pub(super) use crate::script::is_unspaced;
+use crate::symbols::{self, SymbolFont};
+
 /// What PDFDocEncoding has from 0x80 to 0xA0. Elsewhere it agrees with windows-1252.
 const PDF_DOC_ENCODING: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
 
@@ -23,7 +26,7 @@ pub(super) fn decode(bytes: &[u8]) -> String {
 }
 
 /// The characters that one glyph stands for, from left to right.
-pub(super) fn of_glyph(text: &str) -> Vec<char> {
+pub(super) fn of_glyph(text: &str, font: Option<SymbolFont>) -> Vec<char> {
     let mut plain = Vec::new();
     for c in text.chars() {
         match c {
@@ -31,9 +34,16 @@ pub(super) fn of_glyph(text: &str) -> Vec<char> {
             '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}' | '\u{2f00}'..='\u{2fd5}' => {
                 plain.extend(iter::once(c).nfkc());
             }
-            '\u{ad}' | '\u{2010}' | '\u{2011}' => plain.push('-'),
-            // The bullets of Symbol and Wingdings, which word processors give private codes.
-            '\u{f0b7}' | '\u{f0a7}' | '\u{f0d8}' | '\u{f076}' | '\u{f06c}' => plain.push('•'),
+            '\u{ad}' | '\u{2010}' | '\u{2011}' | '−' => plain.push('-'),
+            // In a font that stands in for both Symbol and Wingdings, these are most often bullets.
+            '\u{f0a7}' | '\u{f0d8}' | '\u{f076}' | '\u{f06c}' if font.is_none() => plain.push('•'),
+            // Word processors give private codes to the signs in a font of symbols.
+            _ if symbols::is_private(c) => {
+                let fonts =
+                    font.map_or([SymbolFont::Symbol, SymbolFont::Wingdings], |font| [font; 2]);
+                let known = fonts.into_iter().find_map(|font| font.character(c));
+                plain.push(known.unwrap_or(char::REPLACEMENT_CHARACTER));
+            }
             '\u{200b}' | '\u{feff}' => {}
             _ if c.is_whitespace() => plain.push(' '),
             _ if c.is_control() => plain.push(char::REPLACEMENT_CHARACTER),
@@ -83,9 +93,4 @@ pub(super) fn in_reading_order(line: String) -> String {
 
 pub(super) fn is_right_to_left(c: char) -> bool {
     !c.is_ascii() && matches!(bidi_class(c), BidiClass::R | BidiClass::AL)
-}
-
-/// Whether `c` is of Chinese or Japanese, which put no spaces between words.
-pub(super) fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{3000}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ff00}'..='\u{ff9f}')
 }

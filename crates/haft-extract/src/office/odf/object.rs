@@ -1,5 +1,7 @@
 //! Equations and charts, which are small documents within the document.
 
+use ssfmt::{DateSystem, date_serial::serial_to_date};
+
 use crate::{
     Result,
     office::{
@@ -38,8 +40,16 @@ pub(super) fn read(element: &Element<'_>, package: &Package<'_>, flow: &Flow) ->
 
 fn chart(chart: &Element<'_>, flow: &Flow) -> Result<String> {
     let mut rows = Vec::new();
+    let has_dates = chart.find_all("axis").iter().any(|axis| axis.has("axis-type", "date"));
     for row in chart.find_all("table-row") {
-        rows.push(row.children().map(cell).collect());
+        let mut cells: Vec<String> = row.children().map(cell).collect();
+        let day = row.children().next().and_then(|first| first.number("value"));
+        let date =
+            day.filter(|_| has_dates).and_then(|day| serial_to_date(day, DateSystem::Date1900));
+        if let Some((year, month, day)) = date {
+            cells[0] = format!("{year:04}-{month:02}-{day:02}");
+        }
+        rows.push(cells);
     }
     let title = chart.child("title").map(Element::text).unwrap_or_default();
     let text = format!("{}\n\n{}", placeholder("Chart", &title), flow.table_text(&rows)?);
@@ -51,6 +61,6 @@ fn cell(element: &Element<'_>) -> String {
     match element.number::<f64>("value") {
         Some(number) if number.is_nan() => String::new(),
         Some(number) => general(number),
-        None => element.find_all("p").into_iter().map(Element::text).collect::<Vec<_>>().join(" "),
+        None => element.children_named("p").map(Element::text).collect::<Vec<_>>().join(" "),
     }
 }

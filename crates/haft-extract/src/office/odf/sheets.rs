@@ -6,7 +6,7 @@ use super::text::{Reader, repeats};
 use crate::{
     Part, Result,
     office::{
-        failure,
+        failure, paragraph,
         sheet::{Address, Sheet},
         xml::{self, Element},
     },
@@ -79,6 +79,15 @@ impl Rows<'_, '_> {
             // A formula starts with the name of its syntax, as in `of:=SUM([.A1:.A2])`.
             let formula = formula.as_deref().map(|it| it.split_once('=').map_or(it, |it| it.1));
             text = value.as_deref().or(formula).unwrap_or_default().to_owned();
+        }
+        // A format may show that a number is negative only by its colour.
+        let has_sign = text.contains(['-', '−', '(']);
+        let is_negative = cell.number::<f64>("value").is_some_and(|value| value < 0.0);
+        if is_negative && !has_sign && text.contains(|c| matches!(c, '1'..='9')) {
+            text.insert(0, '-');
+        }
+        if self.reader.styles.of(cell, "table-cell").is_struck == Some(true) {
+            text = paragraph::struck(text);
         }
         // Empty cells are repeated to the edge of the sheet, a billion at a time.
         if text.trim().is_empty() || first.column == right {

@@ -2,9 +2,12 @@
 
 use std::{collections::HashMap, iter};
 
-use crate::office::{
-    list::{LEVELS, Level, Numeral},
-    xml::Element,
+use crate::{
+    office::{
+        list::{LEVELS, Level, Numeral},
+        xml::Element,
+    },
+    symbols::SymbolFont,
 };
 
 /// How many styles are followed from one to its parent. They may form a loop.
@@ -22,6 +25,7 @@ pub(super) struct Style {
     pub(super) is_hidden: Option<bool>,
     pub(super) is_struck: Option<bool>,
     pub(super) is_raised: Option<bool>,
+    pub(super) font: Option<Option<SymbolFont>>,
     /// Whether it takes a heading out of the numbering of the outline.
     pub(super) is_unnumbered: Option<bool>,
 }
@@ -41,6 +45,7 @@ impl Style {
             is_hidden: display.map(|it| matches!(&*it, "false" | "none" | "hidden")),
             is_struck: property("text-line-through-style").map(|line| line != "none"),
             is_raised: property("text-position").map(|position| is_above(&position)),
+            font: property("font-name").map(|name| SymbolFont::named(&name)),
             is_unnumbered: element.attribute("list-style-name").map(|name| name.is_empty()),
         }
     }
@@ -53,6 +58,7 @@ impl Style {
             is_hidden: self.is_hidden.or(parent.is_hidden),
             is_struck: self.is_struck.or(parent.is_struck),
             is_raised: self.is_raised.or(parent.is_raised),
+            font: self.font.or(parent.font),
             is_unnumbered: self.is_unnumbered.or(parent.is_unnumbered),
         }
     }

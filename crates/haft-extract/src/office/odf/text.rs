@@ -219,6 +219,9 @@ impl<'a> Reader<'a> {
                 let value = element.attribute("control").and_then(|id| self.controls.get(&*id));
                 self.flow.write_plain(&mut open.paragraph, value.map_or("", String::as_str))?;
             }
+            "fieldmark" => {
+                self.flow.write_plain(&mut open.paragraph, &form::field_value(element))?
+            }
             "number" | "ruby-text" | "script" => {}
             name if SHAPES.contains(&name) => open.paragraph.floats.push(self.aside(element)?),
             _ => return self.inline(element, open, style),
@@ -310,5 +313,9 @@ pub(super) fn repeats(element: &Element<'_>, attribute: &str) -> u32 {
 }
 
 fn emphasis(style: Style) -> Emphasis {
-    Emphasis { is_struck: style.is_struck == Some(true), is_raised: style.is_raised == Some(true) }
+    Emphasis {
+        is_struck: style.is_struck == Some(true),
+        is_raised: style.is_raised == Some(true),
+        font: style.font.flatten(),
+    }
 }

@@ -10,6 +10,7 @@ use crate::{
         table::Table,
         xml::{self, Element},
     },
+    symbols::{self, SymbolFont},
 };
 
 /// Reads the drawings of one part into a flow.
@@ -103,7 +104,7 @@ impl Shapes<'_> {
                     "m" => equation::text(run),
                     _ => continue,
                 };
-                let emphasis = run.child("rPr").map(emphasis).unwrap_or_default();
+                let emphasis = run.child("rPr").map(|it| emphasis(it, &text)).unwrap_or_default();
                 self.flow.write(paragraph, &text, emphasis)?;
             }
             let target = link_of(linked[0]).and_then(|link| self.related.link(link));
@@ -167,11 +168,14 @@ fn link_of<'e, 'a>(run: &'e Element<'a>) -> Option<&'e Element<'a>> {
     run.at(&["rPr", "hlinkClick"])
 }
 
-fn emphasis(properties: &Element<'_>) -> Emphasis {
+fn emphasis(properties: &Element<'_>, text: &str) -> Emphasis {
+    // The font in `sym` is only for private characters.
+    let script = if text.trim().chars().all(symbols::is_private) { "sym" } else { "latin" };
     let baseline = properties.attribute("baseline").unwrap_or_default();
     Emphasis {
         is_struck: properties.attribute("strike").is_some_and(|strike| strike != "noStrike"),
         is_raised: baseline.starts_with(|c| matches!(c, '1'..='9')),
+        font: properties.child(script).and_then(|it| SymbolFont::named(&it.attribute("typeface")?)),
     }
 }
 

@@ -92,7 +92,10 @@ impl NumberFormat {
         if text.contains(GENERAL) {
             text = text.replace(GENERAL, &general(size));
         }
-        let sign = if shows_sign && number < 0.0 && size != 0.0 { "-" } else { "" };
+        // A section may differ from that for positive numbers only by its colour.
+        let looks_positive = || self.try_apply(-number).is_some_and(|it| it == text.trim());
+        let is_signed = number < 0.0 && size != 0.0 && (shows_sign || looks_positive());
+        let sign = if is_signed { "-" } else { "" };
         Some(text.trim()).filter(|text| !text.is_empty()).map(|text| format!("{sign}{text}"))
     }
 

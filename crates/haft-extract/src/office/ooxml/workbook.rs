@@ -33,6 +33,7 @@ pub(super) fn read(root: &Element<'_>, related: &Relationships<'_>) -> Result<Do
         strings: strings(related)?,
         formats: formats(&styles, &style_formats, epoch),
         style_formats,
+        struck_styles: struck_styles(&styles),
         people: people(related)?,
         awaits_calculation: is_set("calcPr", "fullCalcOnLoad"),
     };
@@ -78,6 +79,13 @@ fn style_formats(styles: &Element<'_>) -> Result<Vec<u32>> {
         return Err(failure::too_large(format!("over {MAX_FORMATS} number formats")));
     }
     Ok(ids)
+}
+
+fn struck_styles(styles: &Element<'_>) -> Vec<bool> {
+    let list = |name| styles.child(name).into_iter().flat_map(Element::children);
+    let fonts: Vec<bool> = list("fonts").map(|font| worksheet::emphasis(font).is_struck).collect();
+    let font_ids = list("cellXfs").map(|style| style.number("fontId").unwrap_or(0usize));
+    font_ids.map(|id| fonts.get(id) == Some(&true)).collect()
 }
 
 fn formats(styles: &Element<'_>, ids: &[u32], epoch: Epoch) -> HashMap<u32, NumberFormat> {

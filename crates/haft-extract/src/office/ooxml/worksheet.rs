@@ -8,10 +8,11 @@ use crate::{
     office::{
         failure,
         flow::Flow,
-        paragraph::Paragraph,
+        paragraph::{self, Emphasis, Paragraph},
         sheet::{self, Address, Sheet},
         xml::{self, Element},
     },
+    symbols::SymbolFont,
 };
 
 /// What the sheets of a workbook share.
@@ -19,6 +20,8 @@ pub(super) struct Shared {
     pub(super) strings: Vec<Box<str>>,
     /// The id of each cell style's number format.
     pub(super) style_formats: Vec<u32>,
+    /// Whether each cell style is struck through.
+    pub(super) struck_styles: Vec<bool>,
     pub(super) formats: HashMap<u32, NumberFormat>,
     /// The authors of threaded comments, by their ids.
     pub(super) people: HashMap<String, String>,
@@ -146,6 +149,8 @@ impl Rows<'_> {
             }
             _ => value,
         };
+        let is_struck = self.shared.struck_styles.get(cell.number("s").unwrap_or(0usize));
+        let text = if is_struck == Some(&true) { paragraph::struck(text) } else { text };
         self.flow.budget.spend(text.len())?;
         self.sheet.add(address, text)
     }
@@ -186,12 +191,23 @@ impl Rows<'_> {
 
 /// The text of a string, which may be in runs. Its phonetic reading is left out.
 pub(super) fn string_item(item: &Element<'_>) -> String {
-    let pieces = item.children().filter_map(|child| match child.name {
-        "t" => Some(child),
-        "r" => child.child("t"),
-        _ => None,
-    });
-    unescape(pieces.map(Element::text).collect())
+    let mut paragraph = Paragraph::default();
+    for run in item.children() {
+        let text =
+            if run.name == "t" { Some(run) } else { run.child("t").filter(|_| run.name == "r") };
+        let emphasis = run.child("rPr").map(emphasis).unwrap_or_default();
+        paragraph.push(&unescape(text.map(Element::text).unwrap_or_default()), emphasis);
+    }
+    paragraph.text
+}
+
+/// What the font of a run or of a cell says.
+pub(super) fn emphasis(font: &Element<'_>) -> Emphasis {
+    Emphasis {
+        is_struck: font.switch("strike") == Some(true),
+        is_raised: font.property("vertAlign").is_some_and(|it| it == "superscript"),
+        font: font.property("rFont").and_then(|name| SymbolFont::named(&name)),
+    }
 }
 
 /// Excel writes a character that XML cannot hold as `_x000D_`.

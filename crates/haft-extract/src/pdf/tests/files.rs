@@ -96,3 +96,30 @@ fn filled_fields_stand_beside_their_labels() {
         ["| Name | Müller |\n| --- | --- |\n| Pilot | [x] |\n| Master | [ ] |"]
     );
 }
+
+#[test]
+fn a_comment_follows_its_page() {
+    let file = File {
+        page_keys: "/Annots[<</Subtype/Text/T(Clerk)/Contents(Wrong\rtotal)>>\
+            <</Subtype/Popup/Contents(Wrong total)>><</Subtype/Highlight>>]",
+        ..File::of(&[&at(72, 700, "Total")])
+    };
+    assert_eq!(file.texts(), ["Total\n\nComment by Clerk: Wrong total"]);
+}
+
+#[test]
+fn a_scan_with_a_stamp_does_not_pass_for_read() {
+    let stamp = at(72, 20, "Copy 123");
+    let pages =
+        ["612 0 0 792", "60 0 0 60"].map(|size| format!("q {size} 0 0 cm /Form Do Q {stamp}"));
+    let file = File {
+        objects: vec![stream("/Subtype/Image", "")],
+        pages: pages.into(),
+        ..File::default()
+    };
+    let notes = read(&file.bytes()).unwrap().notes;
+    assert_eq!(
+        notes,
+        ["Pages that are a picture, with little text beside it (there is no OCR): 1."]
+    );
+}

@@ -1,4 +1,4 @@
-use super::{File, at, page};
+use super::{File, at, page, styled};
 
 const XS: [u32; 3] = [72, 172, 272];
 
@@ -138,4 +138,14 @@ fn no_layout_loses_or_repeats_a_word() {
         words.sort_unstable();
         assert_eq!(found, words, "{text}");
     }
+}
+
+#[test]
+fn text_that_overflows_its_cell_stays_out_of_the_next() {
+    let content = [
+        borders(&[712, 696, 680]),
+        rows(700, 16, &[["Name", "In", "Out"]]),
+        styled("/M 10", 72, 684, "task-mate-desktop") + &at(174, 684, "44") + &at(272, 684, "9"),
+    ];
+    assert!(page(&content).ends_with("| task-mate-desktop | 44 | 9 |"), "{}", page(&content));
 }

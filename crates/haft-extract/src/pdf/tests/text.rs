@@ -141,3 +141,20 @@ fn wide_spaces_in_a_paragraph_are_not_columns() {
          They return after dark."
     );
 }
+
+#[test]
+fn what_is_struck_through_is_marked_and_what_is_underlined_or_on_a_grid_is_not() {
+    for (line, expected) in [
+        ("97.5 703 m 114.5 703 l S", "Price ~~500~~ 400"),
+        ("97.5 698.5 m 114.5 698.5 l S", "Price 500 400"),
+        ("20 703 m 400 703 l S", "Price 500 400"),
+    ] {
+        assert_eq!(page(&[at(72, 700, "Price 500 400"), line.into()]), expected);
+    }
+}
+
+#[test]
+fn spaces_that_are_made_by_spacing_letters_stay() {
+    let text = "BT /R 10 Tf 72 700 Td (invoked a) Tj 2.5 Tc (sa1l) Tj 0 Tc [250 (ogin)] TJ ET";
+    assert_eq!(page(&[text.into()]), "invoked as a 1 login");
+}

@@ -56,3 +56,18 @@ fn a_form_shows_what_was_filled_in() {
         <p>Ship: <control control="a"/> <control control="b"/></p>"#;
     assert_eq!(text(&odf("text", "", body, &[])), "Ship: Tern ☒ Paid");
 }
+
+#[test]
+fn symbols_and_boxes_from_word_keep_their_meaning() {
+    let style = r#"<style name="S" family="text"><properties font-name="Symbol1"/></style>"#;
+    let body = r#"<p><span style-name="S">&#xF0B3;m</span> <fieldmark type="x.FORMCHECKBOX">
+        <param name="Checkbox_Checked" value="true"/></fieldmark></p>"#;
+    assert_eq!(text(&odf("text", style, body, &[])), "≥μ ☒");
+}
+
+#[test]
+fn a_negative_number_has_a_sign_whatever_its_format() {
+    let cell = |shown| format!(r#"<table-cell value="-5"><p>{shown}</p></table-cell>"#);
+    let row = format!("<table-row>{}</table-row>", ["5.00", "(5)", "-5"].map(cell).concat());
+    assert!(text(&ods(&row)).starts_with("| -5.00 | (5) | -5 |"));
+}

@@ -145,3 +145,9 @@ fn hidden_and_imported_content_are_noted() {
     assert!(document.notes[0].starts_with("Some content is held in another format"));
     assert!(document.notes[1].starts_with("Text that the document hides"));
 }
+
+#[test]
+fn a_letter_in_a_font_of_symbols_is_the_sign_that_it_draws() {
+    let micro = r#"<r><rPr><rFonts ascii="Symbol"/></rPr><t>m</t></r>"#;
+    assert_eq!(inline(&[&run("5\u{a0}"), micro, &run("g")].concat()), "5 μg");
+}

@@ -35,6 +35,7 @@ fn numbers_are_rounded_and_signed_as_a_spreadsheet_does() {
         (r#"_("$"* #,##0_);_("$"* \(#,##0\);_("$"* "-"_)"#, "-1200", "$(1,200)"),
         (r#"[>=1000]0.0,"K";0"#, "-5", "-5"),
         (r#"[<0]"owes "0;0"#, "-5", "owes 5"),
+        ("#,##0.00;[Red]#,##0.00", "-500", "-500.00"),
         ("# ?/?", "-2.5", "-2 1/2"),
         (";;;", "12", "12"),
         ("@", "12", "12"),
@@ -59,6 +60,15 @@ fn dates_are_right_at_the_edges_and_iso_where_the_country_decides() {
     let from_1904 = r#"<workbookPr date1904="1"/>"#;
     assert_eq!(shown_with(from_1904, "id 14", "43831"), "2024-01-02");
     assert_eq!(shown_with(from_1904, "id 14", "0"), "1904-01-01");
+}
+
+#[test]
+fn what_is_raised_or_struck_through_shows_it() {
+    let styles = "<styleSheet><fonts><font/><font><strike/></font></fonts>\
+        <cellXfs><xf/><xf fontId='1'/></cellXfs></styleSheet>";
+    let row = "<row><c t='inlineStr'><is><r><t>10</t></r>\
+        <r><rPr><vertAlign val='superscript'/></rPr><t>6</t></r></is></c><c s='1'><v>5</v></c></row>";
+    assert!(text(&xlsx("", row, &[("styles", "styles", styles)])).starts_with("| 10⁶ | ~~5~~ |"));
 }
 
 #[test]

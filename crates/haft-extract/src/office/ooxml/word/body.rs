@@ -9,7 +9,6 @@ use super::{
     field::{self, Field},
     numbering::Numbering,
     styles::{Properties, Styles},
-    symbol,
 };
 use crate::{
     Result,
@@ -26,6 +25,7 @@ use crate::{
         table::Table,
         xml::Element,
     },
+    symbols::SymbolFont,
 };
 
 const IMPORTED: &str = "Some content is held in another format for Word to import, and is not \
@@ -176,6 +176,9 @@ impl Reader<'_> {
         Emphasis {
             is_struck: is_on("strike") || is_on("dstrike"),
             is_raised: properties.property("vertAlign").is_some_and(|it| it == "superscript"),
+            font: properties
+                .child("rFonts")
+                .and_then(|it| SymbolFont::named(&it.attribute("ascii")?)),
         }
     }
 
@@ -300,8 +303,14 @@ fn text_of(element: &Element<'_>) -> Option<String> {
         "tab" | "ptab" => "\t".to_owned(),
         "br" | "cr" => "\n".to_owned(),
         "noBreakHyphen" => "-".to_owned(),
-        "sym" | "symEx" => symbol::character(element).to_string(),
+        "sym" | "symEx" => symbol(element).unwrap_or(char::REPLACEMENT_CHARACTER).into(),
         "oMath" | "oMathPara" => equation::text(element),
         _ => return None,
     })
+}
+
+fn symbol(element: &Element<'_>) -> Option<char> {
+    let code = char::from_u32(u32::from_str_radix(&element.attribute("char")?, 16).ok()?)?;
+    let font = element.attribute("font").and_then(|name| SymbolFont::named(&name));
+    font.map_or(Some(code), |font| font.character(code))
 }

@@ -4,7 +4,6 @@ mod body;
 mod field;
 mod numbering;
 mod styles;
-mod symbol;
 
 use std::collections::HashSet;
 
