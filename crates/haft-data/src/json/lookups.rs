@@ -63,6 +63,14 @@ impl Lookups {
         self.notes(|key| key.slip(document))
     }
 
+    /// A note if a key was in some of the objects that it was looked for in, and not in others.
+    pub(super) fn gap(&self) -> Option<String> {
+        let keys = self.keys.borrow();
+        let key = keys.iter().find(|key| key.is_found && !key.parents.is_empty())?;
+        let name = one_line(&clip(&key.name, 80)).into_owned();
+        Some(format!("Items with no `{name}` are left out. `map(…)` gives `null` in their places."))
+    }
+
     fn notes(&self, advise: impl Fn(&Lookup) -> Option<String>) -> Vec<String> {
         let keys = self.keys.borrow();
         let notes = keys.iter().filter(|key| !key.is_found).filter_map(|key| {

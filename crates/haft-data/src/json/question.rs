@@ -133,6 +133,10 @@ impl Question<'_> {
             answer.notes.extend(selection.lookups.slips(&self.document));
             answer.notes.extend(selection.compared_with_digits.get().then(|| DIGITS.to_owned()));
         }
+        // It was written for jq, which keeps the items in step.
+        if path.source.starts_with('.') && path.source.contains("[]") && !self.unquoted {
+            answer.notes.extend(selection.lookups.gap());
+        }
         if matches!(path.source, "length" | "keys") && !self.unquoted {
             let word = path.source;
             answer.notes.push(format!("That is the key `{word}`. For jq's, write `. | {word}`."));

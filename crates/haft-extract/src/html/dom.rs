@@ -53,7 +53,8 @@ impl Dom {
         while let Some((index, parent, depth)) = pending.pop() {
             let Parsed { name, attributes, text, children, .. } = mem::take(&mut parsed[index]);
             let name = name.map(|name| name.local).unwrap_or_default();
-            let node = Node { name, attributes, text, parent, end: dom.len() + 1 };
+            let mut node = Node { name, attributes, text, parent, end: dom.len() + 1 };
+            node.take_name_from_role();
             let text = children.first().map_or("", |&child| &parsed[child].text);
             dom.metadata.record(node.name(), |name| node.attribute(name), text);
             if !node.is_readable() {
@@ -166,6 +167,19 @@ impl Node {
             | "footer" | "form" | "header" | "hgroup" | "hr" | "legend" | "li" | "main" | "menu"
             | "nav" | "ol" | "p" | "pre" | "section" | "summary" | "table" | "tbody" | "td"
             | "tfoot" | "th" | "thead" | "tr" | "ul" | "xmp")
+    }
+
+    /// Makes a table of plain boxes the same as any other.
+    fn take_name_from_role(&mut self) {
+        if matches!(self.name(), "div" | "span") {
+            self.name = LocalName::from(match self.attribute_prefix("role") {
+                "table" | "grid" => "table",
+                "row" => "tr",
+                "cell" | "gridcell" => "td",
+                "columnheader" | "rowheader" => "th",
+                _ => return,
+            });
+        }
     }
 
     #[rustfmt::skip]

@@ -12,7 +12,7 @@ use super::{
     anchors,
     code::{backticks, language, on_one_line, span, verbatim},
     content::Selection,
-    dom::{Dom, Id},
+    dom::{Dom, Id, Node},
     links::{address, is_permalink, leads_nowhere},
     math,
     table::{self, Grid},
@@ -21,6 +21,7 @@ use super::{
 use crate::{
     cancel::Cancel,
     error::{Error, Result},
+    numeral::Numeral,
     page::Format,
     sections::Landmarks,
 };
@@ -214,14 +215,20 @@ impl Renderer<'_> {
 
     fn list(&mut self, id: Id) -> Result<()> {
         let dom = self.dom;
-        let start = dom[id].attribute_prefix("start").parse().unwrap_or(1u32);
-        let mut number = (dom[id].name() == "ol").then_some(u64::from(start));
+        let dropped = self.dropped;
+        let is_item = |id: Id| dom[id].name() == "li" && !dropped[id];
+        let is_reversed = dom[id].attribute("reversed").is_some();
+        let first =
+            if is_reversed { dom.children(id).filter(|&id| is_item(id)).count() } else { 1 };
+        let start = dom[id].attribute_prefix("start").parse().unwrap_or(first as i64);
+        let mut number = (dom[id].name() == "ol").then_some(start);
         self.lists += 1;
         for child in dom.children(id) {
             match &mut number {
-                Some(number) if dom[child].name() == "li" && !self.dropped[child] => {
-                    let bullet = format!("{number}. ");
-                    *number += 1;
+                Some(number) if is_item(child) => {
+                    *number = dom[child].attribute_prefix("value").parse().unwrap_or(*number);
+                    let bullet = format!("{}. ", label(*number, &dom[id]));
+                    *number = number.saturating_add(if is_reversed { -1 } else { 1 });
                     self.starts.push((child, self.out.len()));
                     self.out.gap(NEW_LINE);
                     self.indented(child, &bullet, &" ".repeat(bullet.len()))?;
@@ -344,4 +351,16 @@ impl Renderer<'_> {
             None => self.out.word(&alt),
         }
     }
+}
+
+/// The number of an item, as `list` writes it.
+fn label(number: i64, list: &Node) -> String {
+    let numeral = match list.attribute_prefix("type") {
+        "a" => Numeral::LowerLetter,
+        "A" => Numeral::UpperLetter,
+        "i" => Numeral::LowerRoman,
+        "I" => Numeral::UpperRoman,
+        _ => Numeral::Decimal,
+    };
+    u32::try_from(number).map_or_else(|_| number.to_string(), |number| numeral.write(number))
 }

@@ -25,7 +25,10 @@ pub(crate) fn grid(dom: &Dom, table: Id, dropped: &[bool]) -> Option<Grid> {
         "ul" | "ol" | "dl" | "h3" => !has_headers,
         _ => false,
     });
-    if needs_lines || dom[table].attribute("role") == Some("presentation") {
+    if needs_lines
+        || has_stray_text(dom, table)
+        || dom[table].attribute("role") == Some("presentation")
+    {
         return None;
     }
 
@@ -56,6 +59,15 @@ pub(crate) fn grid(dom: &Dom, table: Id, dropped: &[bool]) -> Option<Grid> {
     }
     let has_columns = grid.iter().any(|row| row.len() > 1);
     (has_columns && (has_headers || grid.len() > 1)).then_some(grid)
+}
+
+/// Whether `id` has text that is in no row's cell. Only a table that is made of roles can.
+fn has_stray_text(dom: &Dom, id: Id) -> bool {
+    dom.children(id).any(|child| match dom[child].name() {
+        "td" | "th" if dom[id].name() == "tr" => false,
+        "caption" => false,
+        _ => !dom[child].text.trim().is_empty() || has_stray_text(dom, child),
+    })
 }
 
 /// What the icons and boxes in a cell stand for.

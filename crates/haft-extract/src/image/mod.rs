@@ -5,6 +5,9 @@
 
 mod scale;
 
+use std::io::Cursor;
+
+use image::{ImageDecoder, codecs::jpeg::JpegDecoder, metadata::Orientation};
 use imagesize::ImageType;
 
 pub use self::scale::{Scaled, scale};
@@ -16,6 +19,9 @@ pub const MAX_SIDE: u32 = 2000;
 /// The largest file. Anthropic's limit of 5 MB counts the base64, which is a third longer.
 pub const MAX_BYTES: usize = 3_750_000;
 
+/// A bit of the flags in a WebP file's extended header.
+const WEBP_ANIMATION: u8 = 1 << 1;
+
 /// What the start of a picture says about it.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
@@ -25,6 +31,10 @@ pub struct Header {
     pub width: u32,
     /// In pixels.
     pub height: u32,
+    /// Whether it has several frames, which some providers refuse.
+    pub is_animated: bool,
+    /// Whether it is stored on its side or mirrored. A model may never see the tag that says so.
+    is_turned: bool,
 }
 
 /// The media type of the file that starts with `head`, if it is a picture that can be read.
@@ -56,13 +66,28 @@ impl Header {
         if width == 0 || height == 0 || !is_whole(mime_type, bytes) {
             return Err(damaged());
         }
-        Ok(Header { mime_type, width, height })
+        let is_animated = match mime_type {
+            "image/gif" => memchr::memmem::find(bytes, b"\x21\xFF\x0BNETSCAPE2.0").is_some(),
+            "image/webp" => {
+                bytes.get(12..16) == Some(b"VP8X")
+                    && bytes.get(20).is_some_and(|flags| flags & WEBP_ANIMATION != 0)
+            }
+            _ => false,
+        };
+        let is_turned = mime_type == "image/jpeg" && is_turned(bytes);
+        Ok(Header { mime_type, width, height, is_animated, is_turned })
     }
 
     /// Whether every provider takes a picture of this type and shape.
     pub fn is_accepted(&self) -> bool {
-        self.mime_type != "image/bmp" && self.width.max(self.height) <= MAX_SIDE
+        let is_plain = self.mime_type != "image/bmp" && !self.is_animated && !self.is_turned;
+        is_plain && self.width.max(self.height) <= MAX_SIDE
     }
+}
+
+fn is_turned(jpeg: &[u8]) -> bool {
+    let orientation = JpegDecoder::new(Cursor::new(jpeg)).and_then(|mut it| it.orientation());
+    orientation.is_ok_and(|orientation| orientation != Orientation::NoTransforms)
 }
 
 fn damaged() -> Error {

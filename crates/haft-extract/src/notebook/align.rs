@@ -3,9 +3,15 @@
 //! The number in a header is only a hint: a model that inserts a cell may repeat a number, leave
 //! it out, or renumber the cells that follow.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::file::{Cell, CellType};
+
+/// Two sources are versions of one cell if this share of the shorter one's words is in the other.
+const MIN_LIKENESS: f64 = 0.5;
+
+/// The most pairs of changed cells that are compared. Beyond it, only numbers pair them.
+const MAX_COMPARISONS: usize = 10_000;
 
 /// A cell as an edited text has it.
 pub(super) struct Wanted {
@@ -17,7 +23,12 @@ pub(super) struct Wanted {
 }
 
 /// For each wanted cell its index in `cells`, or `None` if it is new. No index is given twice.
-pub(super) fn origins(cells: &[Cell], wanted: &[Wanted]) -> Vec<Option<usize>> {
+/// `trusts_numbers` is whether the headers were kept from the notebook's own text.
+pub(super) fn origins(
+    cells: &[Cell],
+    wanted: &[Wanted],
+    trusts_numbers: bool,
+) -> Vec<Option<usize>> {
     let mut pairs = Pairs { origins: vec![None; wanted.len()], taken: vec![false; cells.len()] };
 
     // The same number and the same source.
@@ -36,6 +47,11 @@ pub(super) fn origins(cells: &[Cell], wanted: &[Wanted]) -> Vec<Option<usize>> {
         if pairs.origins[place].is_none() {
             pairs.offer(place, by_source.get_mut(&*cell.source).and_then(VecDeque::pop_front));
         }
+    }
+
+    // A cell that was written afresh must not get the outputs and tags of an unrelated one.
+    if !trusts_numbers && pairs.offer_alike(cells, wanted) {
+        return pairs.origins;
     }
 
     // Another source. Where a neighbour has been renumbered, this cell has been too.
@@ -60,6 +76,33 @@ struct Pairs {
 }
 
 impl Pairs {
+    /// Pairs the free cells whose sources are alike, the likest first, unless there are too many.
+    fn offer_alike(&mut self, cells: &[Cell], wanted: &[Wanted]) -> bool {
+        let old = (0..cells.len()).filter(|&index| !self.taken[index]);
+        let old: Vec<_> = old.map(|index| (index, words(&cells[index].source))).collect();
+        let places = (0..wanted.len()).filter(|&place| self.origins[place].is_none());
+        if places.clone().count() * old.len() > MAX_COMPARISONS {
+            return false;
+        }
+        let mut candidates = Vec::new();
+        for place in places {
+            let new = words(&wanted[place].source);
+            for (index, old) in &old {
+                let shared = new.intersection(old).count() as f64;
+                let likeness = shared / new.len().min(old.len()) as f64;
+                if likeness >= MIN_LIKENESS {
+                    let is_named = wanted[place].named == Some(*index);
+                    candidates.push(((likeness, is_named), place, *index));
+                }
+            }
+        }
+        candidates.sort_by(|(a, ..), (b, ..)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+        for (_, place, index) in candidates {
+            self.offer(place, Some(index));
+        }
+        true
+    }
+
     /// Pairs the two, if both are still free.
     fn offer(&mut self, place: usize, index: Option<usize>) {
         if let Some(index) = index
@@ -70,4 +113,9 @@ impl Pairs {
             self.taken[index] = true;
         }
     }
+}
+
+fn words(source: &str) -> HashSet<&str> {
+    let words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| !word.is_empty()).collect()
 }

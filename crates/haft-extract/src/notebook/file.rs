@@ -54,6 +54,7 @@ pub(super) struct Cell {
     pub range: Range<usize>,
     pub cell_type: CellType,
     pub id: Option<String>,
+    pub tags: Vec<String>,
     /// As it is shown, with a mark for each payload.
     pub source: String,
     /// Its outputs, or the attachments of a cell that is not code.
@@ -140,7 +141,10 @@ impl<'a> File<'a> {
                 _ => Outputs::of_attachments(members.get("attachments")),
             };
             let id = members.string("id").map(String::from);
-            cells.push(Cell { range: item.range_in(json), cell_type, id, source, outputs });
+            let tags = members.get("metadata").and_then(|it| it.object()?.get("tags")?.array());
+            let tags = tags.into_iter().flatten().filter_map(Value::string).map(String::from);
+            let tags = tags.collect();
+            cells.push(Cell { range: item.range_in(json), cell_type, id, tags, source, outputs });
         }
         Ok(File {
             bytes: bytes.into(),

@@ -34,10 +34,24 @@ pub const EDITING_NOTE: &str = "Edit the cells as shown. A new line `# %% Cell (
 pub const EMPTY: &[u8] =
     b"{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n";
 
-/// Every cell of a notebook under a header, with its outputs.
-pub fn read(bytes: &[u8]) -> Result<String> {
+/// A notebook as text.
+#[derive(Debug)]
+pub struct Text {
+    /// Every cell under a header, with its outputs.
+    pub shown: String,
+    /// The rest of what someone may search for: the middles of long outputs, and the cells' tags.
+    pub left_out: String,
+}
+
+/// Reads a file in version 4 of the format.
+pub fn read(bytes: &[u8]) -> Result<Text> {
     let cells = File::parse(bytes)?.cells;
-    Ok(headers::write(cells.iter().enumerate(), &headers::prefix(&cells)))
+    let mut left_out = String::new();
+    for cell in &cells {
+        cell.outputs.write_left_out(&mut left_out);
+        left_out.extend(cell.tags.iter().flat_map(|tag| [tag, "\n"]));
+    }
+    Ok(Text { shown: headers::write(cells.iter().enumerate(), &headers::prefix(&cells)), left_out })
 }
 
 /// Whether `text` begins with the header of a cell.

@@ -1,6 +1,6 @@
 //! What a cell printed, returned, drew or has attached, as text.
 
-use std::{borrow::Cow, fmt::Write, time::Instant};
+use std::{borrow::Cow, fmt::Write, ops::Range, time::Instant};
 
 use haft_logs::Cleaner;
 use haft_wording as wording;
@@ -44,8 +44,8 @@ struct Item {
     last: usize,
     /// Never blank, and with no line feed at its end.
     head: String,
-    /// How many bytes are left out after the head, and the text after those.
-    cut: Option<(usize, String)>,
+    /// What is left out after the head, and the text after that.
+    cut: Option<(String, String)>,
 }
 
 impl Outputs {
@@ -82,10 +82,9 @@ impl Outputs {
     /// The text for the cell with this index, with no line feed at its end.
     pub(super) fn show(&self, cell: usize) -> String {
         let mut text = String::new();
-        let hidden = OUTPUTS_AT_EACH_END..self.items.len().saturating_sub(OUTPUTS_AT_EACH_END);
+        let hidden = self.hidden();
         for (index, item) in self.items.iter().enumerate() {
-            // Attachments are a line each, and all have the place 0.
-            if hidden.contains(&index) && item.first > 0 {
+            if hidden.contains(&index) {
                 if index == hidden.start {
                     let amount = wording::count(hidden.len(), "output");
                     text += &cut_mark(&amount, cell, item.first, self.items[hidden.end - 1].last);
@@ -97,13 +96,33 @@ impl Outputs {
                 text.push('\n');
             }
             _ = writeln!(text, "{}", item.head);
-            if let Some((bytes, tail)) = &item.cut {
-                text += &cut_mark(&wording::size(*bytes), cell, item.first, item.last);
+            if let Some((middle, tail)) = &item.cut {
+                text += &cut_mark(&wording::size(middle.len()), cell, item.first, item.last);
                 _ = writeln!(text, "{tail}");
             }
         }
         text.pop();
         text
+    }
+
+    /// Adds what [`Outputs::show`] leaves out.
+    pub(super) fn write_left_out(&self, text: &mut String) {
+        for (index, item) in self.items.iter().enumerate() {
+            let (middle, tail) = item.cut.as_ref().map_or(("", ""), |cut| (&cut.0, &cut.1));
+            if self.hidden().contains(&index) {
+                text.extend([&item.head, middle, tail, "\n"]);
+            } else {
+                text.push_str(middle);
+            }
+        }
+    }
+
+    /// The items that are not shown at all.
+    fn hidden(&self) -> Range<usize> {
+        // Attachments are a line each, and all have the place 0.
+        let are_attachments = self.items.last().is_some_and(|item| item.first == 0);
+        let end = self.items.len().saturating_sub(OUTPUTS_AT_EACH_END);
+        OUTPUTS_AT_EACH_END..if are_attachments { 0 } else { end }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -133,7 +152,7 @@ impl Item {
         let tail = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(TAIL.bytes))..];
         let tail_start = tail.rmatch_indices('\n').take(TAIL.lines).last().map(|(at, _)| at + 1);
         let tail = &tail[tail_start.unwrap_or(0)..];
-        let cut = Some((rest.len() - tail.len(), tail.to_owned()));
+        let cut = Some((rest[..rest.len() - tail.len()].to_owned(), tail.to_owned()));
         Some(Item { first, last, head: text[..head_end].to_owned(), cut })
     }
 }

@@ -66,7 +66,15 @@ pub(super) fn revise(
     let origins = if origin == Origin::Edited && keeps_headers {
         named
     } else {
-        align::origins(&file.cells, &wanted)
+        // Blank lines that a deleted cell leaves behind are no change to the cell before it.
+        for cell in &mut wanted {
+            if let Some(old) = cell.named.and_then(|index| file.cells.get(index))
+                && old.source.trim_end_matches('\n') == cell.source.trim_end_matches('\n')
+            {
+                cell.source.clone_from(&old.source);
+            }
+        }
+        align::origins(&file.cells, &wanted, origin == Origin::Edited)
     };
     // The index that each old cell is to have.
     let mut places = vec![None; file.cells.len()];

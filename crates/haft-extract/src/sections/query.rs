@@ -5,6 +5,7 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Landmarks, MARKER, title, without_addresses};
+use crate::script::is_unspaced;
 
 /// A longer section is ranked in pieces, so that a match deep inside it is what gets shown.
 const PASSAGE_BYTES: usize = 1200;
@@ -19,8 +20,13 @@ const CUTOFF: f64 = 0.5;
 const SATURATION: f64 = 1.2;
 const LENGTH_WEIGHT: f64 = 0.5;
 
-/// What a word counts for inside a longer one, as in a plural or in a script without spaces.
+/// What a word counts for with another ending, and inside a longer word.
+const INFLECTED: f64 = 0.7;
 const PARTIAL: f64 = 0.3;
+
+/// The endings of English words, the longest first, and the fewest bytes that come before one.
+const ENDINGS: [&str; 11] = ["ions", "ely", "ies", "ing", "ion", "ed", "es", "ly", "e", "s", "y"];
+const MIN_STEM: usize = 4;
 
 /// What a word in a passage's heading counts for, and the whole query in a row, beside BM25's 1.
 const IN_HEADING: f64 = 2.0;
@@ -62,21 +68,25 @@ pub fn search(
         folded if folded.trim().is_empty() => return literally(text, landmarks, query, is_wanted),
         folded => folded,
     };
-    let mut words: Vec<&str> = phrase.split_whitespace().take(MAX_WORDS).collect();
+    let mut words: Vec<&str> = phrase.split_whitespace().flat_map(terms).take(MAX_WORDS).collect();
     words.sort_unstable();
     words.dedup();
+
+    // Folding would make a plain word of `__contains__`.
+    let code =
+        Some(query.trim()).filter(|it| !it.contains(' ') && !it.chars().all(char::is_alphanumeric));
 
     let mut passages = passages(text, landmarks);
     passages.retain(|passage| is_wanted(passage.line));
     let measures: Vec<Measure> =
-        passages.iter().map(|passage| Measure::of(text, passage, &words, &phrase)).collect();
+        passages.iter().map(|passage| Measure::of(text, passage, &words, &phrase, code)).collect();
     let total = measures.len() as f64;
     let usual_length = measures.iter().map(|measure| measure.length).sum::<f64>() / total;
     let mut missing = Vec::new();
     let mut rarities = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let having = measures.iter().filter(|measure| measure.counts[index] > 0.0).count();
-        if having == 0 {
+        if having == 0 && !word.starts_with(is_unspaced) {
             missing.push((*word).to_owned());
         }
         rarities.push((1.0 + (total - having as f64 + 0.5) / (having as f64 + 0.5)).ln());
@@ -108,20 +118,30 @@ struct Measure {
     counts: Vec<f64>,
     in_heading: Vec<f64>,
     has_phrase: bool,
+    /// False if the query is a name in code, and only its letters are here.
+    is_spelled: bool,
     /// The share of the heading that is the query, if the query is in it.
     heading_share: f64,
 }
 
 impl Measure {
-    fn of(text: &str, passage: &Passage, words: &[&str], phrase: &str) -> Measure {
+    fn of(
+        text: &str,
+        passage: &Passage,
+        words: &[&str],
+        phrase: &str,
+        code: Option<&str>,
+    ) -> Measure {
         let body = fold(&without_addresses(&text[passage.range.clone()]));
         let heading = fold(&passage.heading);
+        let is_spelled = code.is_none_or(|code| text[passage.range.clone()].contains(code));
         let is_title = heading.contains(phrase);
         Measure {
             length: body.len() as f64,
             counts: words.iter().map(|word| occurrences(&body, word)).collect(),
             in_heading: words.iter().map(|word| occurrences(&heading, word).min(1.0)).collect(),
             has_phrase: body.contains(phrase),
+            is_spelled,
             heading_share: if is_title { phrase.len() as f64 / heading.len() as f64 } else { 0.0 },
         }
     }
@@ -131,11 +151,15 @@ impl Measure {
             SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * self.length / usual_length);
         let phrase =
             if self.has_phrase { AS_PHRASE + IN_HEADING * self.heading_share } else { 0.0 };
+        // One word in a heading must not outrank all the words in a text.
+        let present = self.counts.iter().filter(|&&count| count > 0.0).count();
+        let coverage = present as f64 / self.counts.len() as f64;
+        let weight = if self.is_spelled { coverage } else { coverage * PARTIAL };
         let words = rarities.iter().zip(&self.counts).zip(&self.in_heading);
         words
             .map(|((rarity, count), in_heading)| {
                 let frequency = count * (SATURATION + 1.0) / (count + damping);
-                rarity * (frequency + IN_HEADING * in_heading + phrase)
+                weight * rarity * (frequency + IN_HEADING * in_heading + phrase)
             })
             .sum()
     }
@@ -143,14 +167,35 @@ impl Measure {
 
 /// How often `word` is in a folded text.
 fn occurrences(folded: &str, word: &str) -> f64 {
-    // So that a plural finds its singular too.
-    let stem = word.strip_suffix('s').filter(|stem| stem.len() > 3).unwrap_or(word);
+    let mut stems = ENDINGS.iter().filter_map(|ending| word.strip_suffix(ending));
+    let stem = stems.find(|stem| stem.len() >= MIN_STEM).unwrap_or(word);
     let weight = |(at, _)| {
-        let rest: &str = &folded[at..];
-        let is_whole = rest.strip_prefix(word).is_some_and(|after| after.starts_with(' '));
-        if is_whole && folded[..at].ends_with(' ') { 1.0 } else { PARTIAL }
+        let found = word_at(&folded[at..]);
+        let ending = &found[stem.len().min(found.len())..];
+        let starts_word = folded[..at].ends_with(' ');
+        if word.starts_with(is_unspaced) || (starts_word && found == word) {
+            1.0
+        } else if starts_word && (ending.is_empty() || ENDINGS.contains(&ending)) {
+            INFLECTED
+        } else {
+            PARTIAL
+        }
     };
     folded.match_indices(stem).map(weight).sum()
+}
+
+/// The word that `text` starts with, or enough of it to tell that it is longer than any other.
+fn word_at(text: &str) -> &str {
+    text[..text.floor_char_boundary(64)].split(' ').next().unwrap_or_default()
+}
+
+/// What to look for of a word: itself, or each pair of letters in a script that has no spaces.
+fn terms(word: &str) -> Vec<&str> {
+    let starts: Vec<usize> = word.char_indices().map(|(at, _)| at).chain([word.len()]).collect();
+    if starts.len() < 3 || !word.contains(is_unspaced) {
+        return vec![word];
+    }
+    starts.windows(3).map(|places| &word[places[0]..places[2]]).collect()
 }
 
 /// The words of `text` in one case and one form, with one space before and after each.

@@ -77,6 +77,22 @@ fn a_definition_outranks_its_mentions() {
 }
 
 #[test]
+fn a_query_finds_other_forms_of_its_words() {
+    let text = "## XATTR_CREATE\n\nA flag.\n\n## makedirs\n\nRecursive directory creation.\n\n\
+        ## contains\n\nIt contains.\n\n## Lists\n\nSee `__contains__`.\n\n## 時刻\n\n種類が3つのタイムスタンプ";
+    let landmarks = Landmarks::of_markdown(text);
+    for (query, heading) in [
+        ("recursively create directories", "## makedirs"),
+        ("__contains__", "## Lists"),
+        ("タイムスタンプの種類", "## 時刻"),
+    ] {
+        let found = search(text, &landmarks, query, |_| true);
+        assert!(text[found.passages[0].range.clone()].starts_with(heading), "{query}");
+        assert_eq!(found.missing, [""; 0]);
+    }
+}
+
+#[test]
 fn a_match_deep_in_one_long_line_is_in_its_passage() {
     let text = format!("# Log\n{0}needle {0}", "héy ".repeat(20_000));
     let found = search(&text, &Landmarks::of_markdown(&text), "needle", |_| true);

@@ -215,3 +215,17 @@ fn leaving_out_part_of_an_article_is_announced() {
     let page = check(&format!("<article><div>{prose}</div><div>{lines}</div></article>"));
     assert!(page.notes[0].contains("full_page=true"), "{page:?}");
 }
+
+#[test]
+fn a_short_index_is_not_passed_over_for_the_footer() {
+    let notice =
+        "<p>DROP: this page is licensed under the terms that are given on the page for licences.";
+    let source = format!(
+        "<title>Questions</title><div role=main><h1>Questions</h1><ul>{}</ul></div>\
+         <div class=footer>{}</div>",
+        "<li><a href=/faq>KEEP asking</a>".repeat(8),
+        notice.repeat(5),
+    );
+    let content = html(&source, Format::Markdown, false).unwrap().content;
+    assert!(content.matches("KEEP").count() == 8 && !content.contains("DROP"), "{content}");
+}

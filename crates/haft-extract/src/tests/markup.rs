@@ -18,6 +18,21 @@ fn blocks() {
             ),
             ("<h1></h1><ul><li></ul><b> </b><p>a", "a"),
             ("<ul><li>a<ul><li>b</ul><li><p>c<p>d</ul>e", "- a\n  - b\n- c\n\n  d\n\ne"),
+            (
+                "<ol reversed><li>a<li>b</ol><ol><li value=9>c<li>d</ol>",
+                "2. a\n1. b\n\n9. c\n10. d",
+            ),
+            ("<ol type=a><li>x<li>y</ol><ol type=I start=4><li>z</ol>", "a. x\nb. y\n\nIV. z"),
+            (
+                "<div role=table><div role=row><span role=cell>A</span><span role=cell>12</span></div>\
+                 <div role=row><span role=cell>B</span><span role=cell>34</span></div></div>",
+                "| A | 12 |\n| --- | --- |\n| B | 34 |",
+            ),
+            (
+                "<div role=grid><div role=row><span role=columnheader>A</span>\
+                 <span role=cell>1</span>stray</div></div>",
+                "A\n1\nstray",
+            ),
             ("<ol start=9><li>a<li>b<br>c</ol>", "9. a\n10. b\n    c"),
             (
                 "a<blockquote><p>b<blockquote>c</blockquote></blockquote>d",

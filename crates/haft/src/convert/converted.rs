@@ -18,6 +18,8 @@ pub(crate) struct Converted {
     pub(crate) title: Option<String>,
     /// Markdown, with a line such as `--- Page 1 of 9 ---` before each part.
     pub(crate) text: String,
+    /// What a notebook has that is not in `text`, and that someone may search for.
+    pub(crate) left_out: String,
     pub(crate) notes: Vec<String>,
     pub(crate) parts: Parts,
 }
@@ -62,12 +64,26 @@ impl Converted {
             line += memchr::memchr_iter(b'\n', &text.as_bytes()[start..]).count() as u64;
         }
         text.truncate(text.trim_end_matches('\n').len());
-        Converted { kind, title, text, notes, parts: Parts { unit, starts } }
+        Converted {
+            kind,
+            title,
+            text,
+            left_out: String::new(),
+            notes,
+            parts: Parts { unit, starts },
+        }
     }
 
-    pub(super) fn notebook(text: String) -> Converted {
+    pub(super) fn notebook(notebook::Text { shown, left_out }: notebook::Text) -> Converted {
         let parts = Parts::default();
-        Converted { kind: Kind::Notebook, title: None, text, notes: Vec::new(), parts }
+        Converted {
+            kind: Kind::Notebook,
+            title: None,
+            text: shown,
+            left_out,
+            notes: Vec::new(),
+            parts,
+        }
     }
 
     pub(crate) fn landmarks(&self) -> Landmarks {

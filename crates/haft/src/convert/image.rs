@@ -38,13 +38,19 @@ pub(crate) fn fit(
     let (scaled, bytes) = reader::image(&bytes, max_bytes, slice, cancel)?;
     let now =
         format!("{}×{} ({}, {})", scaled.width, scaled.height, scaled.mime_type, size(bytes.len()));
-    let note = match slice {
+    let mut note = match slice {
         Some(slice) => format!("This is slice {slice} of {}, at {now}.", scaled.slices),
+        None if scaled.width.max(scaled.height) == original.width.max(original.height) => {
+            format!("The image is encoded anew as {now}, to fit what models accept.")
+        }
         None => format!(
             "The image of {}×{} is scaled to {now}, to fit what models accept.",
             original.width, original.height
         ),
     };
+    if original.is_animated {
+        note += " It is animated, and this is its first frame.";
+    }
     let note = Some(note);
     Ok(Fitted { mime_type: scaled.mime_type, bytes, original, note, slices: scaled.slices })
 }
@@ -59,7 +65,7 @@ pub(crate) fn show(
     let slice = pages.map(one_slice).transpose()?;
     let length = size(bytes.len());
     let fitted = fit(bytes, slice, limits, cancel)?;
-    let Header { mime_type, width, height } = fitted.original;
+    let Header { mime_type, width, height, .. } = fitted.original;
     let text = format!("An image of {width}×{height} pixels ({mime_type}, {length}).");
     let mut output = Output::text(text).with_notes(fitted.note);
     if slice.is_none() && fitted.slices > 1 {

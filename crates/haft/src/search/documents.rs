@@ -79,6 +79,19 @@ impl Content {
         Ok(Content { reader: file, document: None })
     }
 
+    /// What a search looks at apart from `reader`.
+    pub(super) fn left_out(&self) -> &str {
+        self.document.as_ref().map_or("", |document| &document.left_out)
+    }
+
+    /// All that a search looks at.
+    pub(super) fn into_whole(self) -> Reader {
+        let Some(document) = self.document else { return self.reader };
+        let whole = [&*document.text, &document.left_out].join("\n");
+        let metadata = Metadata::new(Kind::File, whole.len() as u64);
+        Reader::new(Cursor::new(whole), metadata)
+    }
+
     fn of_document(document: Arc<Converted>) -> Content {
         let metadata = Metadata::new(Kind::File, document.text.len() as u64);
         let reader = Reader::new(Cursor::new(Text(document.clone())), metadata);

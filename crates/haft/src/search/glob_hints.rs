@@ -168,6 +168,10 @@ fn from_regex(regex: &str) -> String {
     if glob.contains(',') && !glob.contains('{') {
         glob = format!("{{{glob}}}");
     }
+    // No regular expression starts so. It is a glob with some of their signs, and covers the name.
+    if regex.starts_with('*') {
+        return glob;
+    }
     let is_open =
         |is_anchored: bool, has_star: bool| if is_anchored || has_star { "" } else { "*" };
     let start = is_open(regex.starts_with('^'), glob.starts_with('*'));

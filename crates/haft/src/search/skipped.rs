@@ -32,6 +32,8 @@ pub(crate) enum Reason {
     /// The same, in a file whose mark says that it is UTF-8.
     Mixed,
     BinaryMatch,
+    /// It is a notebook, and has a match in what `read` does not show.
+    LeftOutMatch,
     Document,
     /// A document past the most that one search converts.
     TooManyDocuments,
@@ -148,13 +150,20 @@ impl Skipped {
                 rest => names.push(format!("{rest} more")),
             }
             if total > 0 {
-                notes.push(self.sentence(reason, total, &list(names, NAMED + 1), files));
+                notes.push(self.sentence(reason, total, &list(names, NAMED + 1), found, files));
             }
         }
         notes
     }
 
-    fn sentence(&self, reason: &Reason, total: usize, names: &str, files: &Files) -> String {
+    fn sentence(
+        &self,
+        reason: &Reason,
+        total: usize,
+        names: &str,
+        found: bool,
+        files: &Files,
+    ) -> String {
         match reason {
             Reason::Unreadable(why) => format!("Skipped {names}, which could not be read: {why}"),
             Reason::TooLong => format!(
@@ -174,13 +183,23 @@ impl Skipped {
                 "UTF-8 is mixed with other bytes in {names}, and those may hide matches. Search for an ASCII part."
             ),
             Reason::BinaryMatch => format!("There is a match in the binary data of {names}."),
+            Reason::LeftOutMatch => format!(
+                "There is a match in a cell's tags or in the middle of a long output, in {names}. \
+                 `json` can show those."
+            ),
             Reason::Document => {
+                let documents = count(total, "document");
                 let kinds = self.extensions.iter().map(|(name, total)| format!("{total} {name}"));
                 let example = self.extensions.keys().next().map_or("pdf", String::as_str);
+                // Most searches of a project are for its code, and this comes with each of them.
+                if found {
+                    return format!(
+                        "Skipped {documents}. A `glob` such as `*.{example}` searches them."
+                    );
+                }
                 format!(
-                    "Skipped {} ({}): {names}. To search them, give one as `path`, or a `glob` such \
+                    "Skipped {documents} ({}): {names}. To search them, give one as `path`, or a `glob` such \
                      as `*.{example}`.",
-                    count(total, "document"),
                     kinds.collect::<Vec<_>>().join(", ")
                 )
             }

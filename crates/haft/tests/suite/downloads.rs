@@ -97,6 +97,8 @@ async fn a_form_is_sent_as_a_form() {
         let last = server.last();
         (last.header("content-type").unwrap().to_owned(), last.body)
     };
+    runtime.ok("http", json!({"url": server.url("/"), "form": {"a": 1}})).await;
+    assert_eq!(server.last().method, "POST");
     let fields = json!({"a": "x&y z", "b": [1, 2], "c": {"d": true}, "e": null});
     let encoded = "a=x%26y+z&b=1&b=2&c%5Bd%5D=true";
     let declared = json!({"Content-Type": FORM});

@@ -123,7 +123,7 @@ proptest! {
         let (outcome, after) = run_on("n.ipynb", &before, "edit", arguments);
         prop_assert!(outcome.is_ok(), "{}", outcome.text());
         prop_assert_eq!(String::from_utf8(after.clone()), String::from_utf8(notebook_file(&cells, style)));
-        let shown = |bytes| haft_extract::notebook::read(bytes).unwrap();
+        let shown = |bytes| haft_extract::notebook::read(bytes).unwrap().shown;
         prop_assert_eq!(shown(&after), shown(&before).replacen("TARGET.", &format!("{new}."), 1));
     }
 

@@ -39,6 +39,15 @@ fn number_after(text: &str, label: &str) -> usize {
 }
 
 #[test]
+async fn a_redirect_can_name_the_place() {
+    let (_, pages) = manual();
+    let old = Server::always(Reply::redirect(301, &pages.url("/#str.removeprefix")));
+    let runtime = reaching(&[&old, &pages]).build().unwrap();
+    let text = runtime.ok("fetch", json!(old.url("/#gone"))).await;
+    assert!(text.starts_with("str.**removeprefix**"), "{text:.200}");
+}
+
+#[test]
 async fn a_fragment_starts_the_result_at_its_place() {
     let (runtime, server) = manual();
     let url = server.url("/#str.removeprefix");

@@ -4,7 +4,10 @@ use std::io::Cursor;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use haft::{Call, ErrorKind::*, Outcome, Output, Runtime};
-use image::{ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
+use image::{
+    Frame, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage,
+    codecs::gif::{GifEncoder, Repeat},
+};
 use serde_json::json;
 
 use crate::{
@@ -69,16 +72,33 @@ async fn a_heavy_picture_is_made_light_enough_and_what_is_clear_stays_white() {
 }
 
 #[test]
-async fn a_scaled_photograph_is_turned_upright() {
+async fn a_photograph_is_turned_upright() {
     // Exif with one entry: the camera was turned by 90 degrees.
     let exif =
         b"\xFF\xE1\0\x22Exif\0\0MM\0\x2A\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
-    let mut file = picture(4000, 16, ImageFormat::Jpeg);
-    file.splice(2..2, *exif);
+    for (width, upright) in [(4000, (8, 2000)), (40, (16, 40))] {
+        let mut file = picture(width, 16, ImageFormat::Jpeg);
+        file.splice(2..2, *exif);
+        let folder = Folder::new();
+        folder.put("photo.jpg", file);
+        let outcome = folder.runtime().call(Call::new("read", "photo.jpg")).await;
+        assert_eq!(shown(&outcome).dimensions(), upright);
+    }
+}
+
+#[test]
+async fn an_animation_is_shown_by_its_first_frame() {
+    let mut file = Vec::new();
+    let mut encoder = GifEncoder::new(&mut file);
+    encoder.set_repeat(Repeat::Infinite).unwrap();
+    let frame = |shade| Frame::new(RgbaImage::from_pixel(4, 4, Rgba([shade, 0, 0, 255])));
+    encoder.encode_frames([255, 0].map(frame)).unwrap();
+    drop(encoder);
     let folder = Folder::new();
-    folder.put("photo.jpg", file);
-    let outcome = folder.runtime().call(Call::new("read", "photo.jpg")).await;
-    assert_eq!(shown(&outcome).dimensions(), (8, 2000));
+    folder.put("a.gif", file);
+    let outcome = folder.runtime().call(Call::new("read", "a.gif")).await;
+    assert_has(outcome.text(), "its first frame");
+    assert_eq!(shown(&outcome)[(0, 0)], Rgb([255, 0, 0]));
 }
 
 #[test]

@@ -220,3 +220,9 @@ fn no_filter_panics() {
         is_orderly(&call(on_order(&format!(". | {filter}"))))
     });
 }
+
+#[test]
+async fn items_that_a_path_leaves_out_are_noted() {
+    let answer = runtime().ok("json", on_order(".items[].note")).await;
+    assert_has(answer, "[null]\n[Items with no `note` are left out.");
+}

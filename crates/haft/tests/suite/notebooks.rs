@@ -200,6 +200,35 @@ async fn a_cut_output_says_how_to_get_the_rest() {
 }
 
 #[test]
+async fn grep_tells_of_a_match_that_read_does_not_show() {
+    let log: String = (1..=300).map(|n| format!("epoch {n}\n")).collect();
+    let mut cell = code("train()", json!([stream(&log)]));
+    cell["metadata"] = json!({"tags": ["slow"]});
+    let folder = holding(&notebook(vec![cell]));
+    let runtime = folder.runtime();
+    for (pattern, path) in [("epoch 150", PATH), ("^epoch 150$", "."), ("slow", ".")] {
+        let found = runtime.ok("grep", json!({"pattern": pattern, "path": path})).await;
+        assert_has(found, "in the middle of a long output, in `n.ipynb`");
+    }
+    assert_eq!(runtime.ok("grep", json!("epoch 301")).await, "No matches.");
+}
+
+#[test]
+async fn a_cell_that_is_written_afresh_keeps_outputs_only_if_it_is_like_the_old_one() {
+    let folder = holding(&sample());
+    let content = "# %% Cell 1 (code)\nplot(total, 2)\n\n# %% Cell 2 (code)\nimport numpy\n";
+    folder.runtime().ok("write", json!({"path": PATH, "content": content})).await;
+    assert_eq!(ids(&folder), "c3 new");
+}
+
+#[test]
+async fn deleting_a_cell_leaves_the_one_before_it_alone() {
+    let folder = holding(&notebook(vec![markdown(""), markdown("b"), markdown("c")]));
+    folder.runtime().ok("edit", swap("# %% Cell 2 (markdown)\nb", "")).await;
+    assert_eq!(parsed(&folder)["cells"][0]["source"], json!([]));
+}
+
+#[test]
 async fn a_damaged_notebook_is_plain_text_until_it_is_mended() {
     let conflict = "<<<<<<< HEAD\n \"nbformat\": 4,\n=======\n \"nbformat\": 4,\n>>>>>>> other\n";
     let folder =

@@ -36,7 +36,11 @@ async fn a_folder_search_counts_documents_and_searches_those_that_it_is_asked_fo
     let runtime = folder.runtime();
     assert_eq!(
         runtime.ok("grep", json!("water")).await,
-        "notes.txt:1:water\n[Skipped 3 documents (2 pdf, 1 xls): `a.pdf`, `broken.pdf` and \
+        "notes.txt:1:water\n[Skipped 3 documents. A `glob` such as `*.pdf` searches them.]"
+    );
+    assert_eq!(
+        runtime.ok("grep", json!("tide")).await,
+        "No matches.\n[Skipped 3 documents (2 pdf, 1 xls): `a.pdf`, `broken.pdf` and \
          `export.XLS`. To search them, give one as `path`, or a `glob` such as `*.pdf`.]"
     );
     for filter in [json!({"glob": "**/*.{pdf,docx}"}), json!({"type": "pdf"})] {

@@ -215,6 +215,7 @@ async fn find_offers_the_glob_that_was_meant() {
         (json!(r"^test_.*\.py$"), "`test_*.py` matches `src/test_a1.py`"),
         (json!(r".*\.(py|rs)$"), "`*.{py,rs}` matches"),
         (json!(r"\.go$"), "not as a regular expression"),
+        (json!("*.(py|rs)"), "`*.{py,rs}` matches"),
         (json!("makefile"), "With `ignore_case`, the glob matches `src/Makefile`"),
         (json!("test"), "`*test*` matches"),
         (json!("*.py,*.rs"), "`{*.py,*.rs}` matches"),

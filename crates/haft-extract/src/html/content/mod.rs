@@ -40,6 +40,11 @@ const MAX_INTRODUCTION: usize = 800;
 pub(crate) fn main_content(dom: &Dom, url: &Url) -> Selection {
     let mut stats = PageStats::new(dom);
     let mut core = locate::core(dom, &stats);
+    // On a short index, the only prose may be the footer's.
+    let is_titled = stats.headline.is_some_and(|id| dom.contains(stats.main, id));
+    if is_titled && !dom.contains(stats.main, core) && doubt::is_in_furniture(dom, &stats, core) {
+        core = stats.main;
+    }
     let series = locate::series(dom, &stats, core);
     let is_in_furniture = doubt::is_in_furniture(dom, &stats, core);
     if series.is_none() {

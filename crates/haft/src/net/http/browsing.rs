@@ -20,6 +20,8 @@ pub(crate) struct Browsing {
 /// A page as text, with what it took to get it.
 pub(crate) struct Fetched {
     pub(crate) url: url::Url,
+    /// The last fragment that a redirect named.
+    pub(crate) fragment: Option<String>,
     pub(crate) status: u16,
     pub(crate) page: Page,
     /// Its pages, slides or sheets. Only a document has any.

@@ -22,6 +22,8 @@ pub struct Response {
     pub(crate) trail: Effects,
     /// Whether a redirect led to another origin, which did not get all the headers.
     pub(crate) dropped_headers: bool,
+    /// The last fragment that a redirect named.
+    pub(crate) fragment: Option<String>,
     /// The part of the process's budget that a large body has.
     pub(crate) share: Option<Share>,
 }
@@ -94,6 +96,7 @@ impl Arriving {
             body: Vec::new(),
             trail: Effects::none(),
             dropped_headers: false,
+            fragment: None,
             share: None,
         };
         let answered = format!("{} answered {}", request.endpoint, response.status_line());

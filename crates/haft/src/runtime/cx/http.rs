@@ -56,6 +56,7 @@ impl Cx {
         let mut response = chain.hop(&request).await?;
         let mut redirects = 0;
         let mut dropped_headers = false;
+        let mut fragment = None;
         // What the model must know if the rest fails, or else it would send the request again.
         let mut sent = None;
         while let Some(location) =
@@ -71,6 +72,7 @@ impl Cx {
             let target = one_line(&clip(location, 300)).into_owned();
             let redirect = format!("{endpoint} answered {status}, a redirect to {target}");
             redirects += 1;
+            fragment = location.split_once('#').map(|(_, name)| name.to_owned()).or(fragment);
             let next = async {
                 if redirects > limit {
                     return Err(Error::limit(format!(
@@ -88,6 +90,7 @@ impl Cx {
         }
         response.trail = chain.trail;
         response.dropped_headers = dropped_headers;
+        response.fragment = fragment;
         Ok(response)
     }
 

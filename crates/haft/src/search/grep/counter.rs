@@ -108,6 +108,9 @@ impl<'a> Counter<'a> {
         for note in content.document.iter().flat_map(|document| &document.notes) {
             self.tally.skipped.add(Reason::Incomplete(note.clone()), path);
         }
+        if self.compiled.matches_left_out(&content) {
+            self.tally.skipped.add(Reason::LeftOutMatch, path);
+        }
         let source = &mut self.compiled.open(content, &mut self.buffer, cancel)?;
         if source.is_binary {
             let is_large = source.size() > MAX_BINARY;

@@ -73,6 +73,10 @@ impl Search<'_> {
         let Search { files, root, compiled, .. } = *self;
         let content = Content::by_bytes(root, files.mounts().open(root)?, &files.cancel)?;
         let document = content.document.clone();
+        let mut skipped = Skipped::default();
+        if compiled.matches_left_out(&content) {
+            skipped.add(Reason::LeftOutMatch, root);
+        }
         let mut buffer = vec![0; HEAD];
         let source = &mut compiled.open(content, &mut buffer, &files.cancel)?;
         let mut scanner = Scanner::new(compiled);
@@ -93,7 +97,6 @@ impl Search<'_> {
                 doubt
             })
         };
-        let mut skipped = Skipped::default();
         match searched {
             Ok(Some(reason)) => skipped.add(reason, root),
             Ok(None) if Packaging::of(root) == Packaging::Archive => {

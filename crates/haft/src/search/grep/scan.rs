@@ -3,6 +3,7 @@
 use std::io;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 
@@ -74,6 +75,12 @@ impl Compiled {
         let mut builder = self.searcher.clone();
         builder.before_context(query.before_context).after_context(query.after_context);
         builder.line_number(true).build()
+    }
+
+    /// Whether there is a match in a part of the file that gives no rows.
+    pub(super) fn matches_left_out(&self, content: &Content) -> bool {
+        let text = content.left_out();
+        !text.is_empty() && self.matcher.is_match(text.as_bytes()) == Ok(true)
     }
 
     pub(super) fn open<'a>(

@@ -124,7 +124,7 @@ impl IndexJob {
         // A write through another of its names would go unheard.
         let stamp = file.metadata().stamp.filter(|stamp| stamp.links == 1)?;
         let content = Content::by_name(path, file, &self.index.closed).ok()?;
-        Some((Signature::of(content.reader, buffer).ok()??, stamp.inode as u32))
+        Some((Signature::of(content.into_whole(), buffer).ok()??, stamp.inode as u32))
     }
 
     /// Stores a signature, unless its file has changed since it was claimed.

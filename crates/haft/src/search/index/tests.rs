@@ -173,7 +173,8 @@ fn content(random: &mut Rng) -> Vec<u8> {
             .concat(),
         10 => ["-------\n".repeat(8200).as_bytes(), b"M\xFCller"].concat(),
         11 => {
-            let cell = json!({"cell_type": "markdown", "metadata": {}, "source": text});
+            let metadata = json!({"tags": [word(random)]});
+            let cell = json!({"cell_type": "markdown", "metadata": metadata, "source": text});
             json!({"cells": [cell], "metadata": {}, "nbformat": 4}).to_string().into()
         }
         _ => text.into(),

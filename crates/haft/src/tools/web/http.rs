@@ -42,8 +42,8 @@ pub(super) struct Http;
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Args {
     url: String,
-    #[serde(default)]
-    method: Method,
+    /// GET by default, or POST with `form`.
+    method: Option<Method>,
     /// Names and values.
     #[schemars(extend("type" = ["object", "string", "array"]))]
     headers: Option<Value>,
@@ -109,14 +109,15 @@ impl Tool for Http {
 
 impl Args {
     fn request(&self) -> Result<Request> {
-        let mut request = Request::new(self.method, &self.url)?;
+        let is_given = |value: &&Value| **value != "" && **value != json!({});
+        let form = self.form.as_ref().filter(is_given);
+        let method = self.method.unwrap_or(if form.is_some() { Method::Post } else { Method::Get });
+        let mut request = Request::new(method, &self.url)?;
         if let Some(given) = &self.headers {
             for (name, value) in headers(given)? {
                 request = request.with_header(&name, &value)?;
             }
         }
-        let is_given = |value: &&Value| **value != "" && **value != json!({});
-        let form = self.form.as_ref().filter(is_given);
         if form.is_some() && self.body.as_ref().filter(is_given).is_some() {
             return Err(Error::invalid("Give `form` or `body`, and not both."));
         }

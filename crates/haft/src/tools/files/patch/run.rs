@@ -137,7 +137,7 @@ impl<'a> Run<'a> {
         documents::reject(path, bytes)?;
         let is_shown = Kind::of(path, bytes) == Some(Kind::Notebook)
             && haft_extract::notebook::read(bytes)
-                .is_ok_and(|text| hunks::same_lines(text.as_bytes(), lines));
+                .is_ok_and(|text| hunks::same_lines(text.shown.as_bytes(), lines));
         if is_shown || hunks::same_lines(&Document::decode(bytes, self.encoding)?.body, lines) {
             return Ok(());
         }

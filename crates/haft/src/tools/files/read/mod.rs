@@ -18,7 +18,7 @@ use self::{
 };
 use super::text::{Codec, Document, endings};
 use crate::{
-    Cx, Effects, ErrorKind, Files, Output, Result, Spec, Tool,
+    Cx, Effects, Error, ErrorKind, Files, Output, Result, Spec, Tool,
     convert::{self, Pages, image},
     store::{Kind, Reader},
     workspace::Seen,
@@ -84,6 +84,18 @@ fn open_file(path: &Path, files: &Files) -> Result<Reader> {
         }
         _ => error,
     })
+}
+
+/// Says what to do about a picture in a format that no provider takes.
+fn with_picture_hint(path: &Path, error: Error) -> Error {
+    let extension = path.extension().unwrap_or_default();
+    if ["avif", "heic", "ico", "psd", "tif", "tiff"]
+        .iter()
+        .any(|it| extension.eq_ignore_ascii_case(it))
+    {
+        return error.with_hint("To see it, convert it to PNG with a command.");
+    }
+    error
 }
 
 /// An open file, and what has been read of it.
@@ -157,7 +169,8 @@ impl Args {
         if pages.is_some() {
             notes.push(document::NO_PAGES.to_owned());
         }
-        Ok((self.read_text(source, files)?.with_notes(notes), seen))
+        let text = self.read_text(source, files).map_err(|error| with_picture_hint(path, error))?;
+        Ok((text.with_notes(notes), seen))
     }
 
     fn read_text(&self, source: Source, files: &Files) -> Result<Output> {

@@ -31,6 +31,7 @@ pub(super) fn read(
     let is_html = haft_extract::is_html(body, response.header("content-type"));
     let mut fetched = Fetched {
         url: response.url.clone(),
+        fragment: response.fragment.clone(),
         status: response.status(),
         page: Page::default(),
         parts: Parts::default(),

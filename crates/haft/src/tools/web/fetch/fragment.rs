@@ -13,8 +13,13 @@ use crate::{
 pub(super) struct Fragment(String);
 
 impl Fragment {
-    pub(super) fn of(url: &Url) -> Option<Fragment> {
-        let fragment = url.fragment().filter(|it| !matches!(*it, "" | "top"))?;
+    /// As in a browser, a redirect's own fragment comes before the one that was asked for.
+    pub(super) fn of(asked: &Url, fetched: &Fetched) -> Option<Fragment> {
+        let fragment = fetched
+            .fragment
+            .as_deref()
+            .or(asked.fragment())
+            .filter(|it| !matches!(*it, "" | "top"))?;
         Some(Fragment(fragment.to_owned()))
     }
 

@@ -106,8 +106,8 @@ impl Args {
         self.query.as_deref().filter(|query| !query.trim().is_empty())
     }
 
-    fn fragment(&self) -> Result<Option<Fragment>> {
-        Ok(Fragment::of(&parse_url(&self.url)?))
+    fn fragment(&self, fetched: &Fetched) -> Result<Option<Fragment>> {
+        Ok(Fragment::of(&parse_url(&self.url)?, fetched))
     }
 
     fn key(&self) -> Result<PageKey> {
@@ -168,7 +168,7 @@ impl Args {
     /// The page as text. It is the whole page if the fragment leads outside the main content.
     fn convert(&self, response: &Response, files: &Files) -> Result<Fetched> {
         let fetched = body::read(response, self.format(), self.full_page, files)?;
-        let target = self.fragment()?.and_then(|fragment| fragment.find(&fetched));
+        let target = self.fragment(&fetched)?.and_then(|fragment| fragment.find(&fetched));
         if target == Some(Target::LeftOut)
             && fetched.origin == Origin::MainContent
             && self.offset == 0
@@ -220,7 +220,7 @@ impl Args {
         let view = View { fetched, pages, max_chars, scope, notes, limits: &files.limits };
         let output = match self.query().filter(|_| self.offset == 0) {
             Some(query) => view.matches(query)?,
-            None => view.part(self.offset, self.fragment()?.as_ref())?,
+            None => view.part(self.offset, self.fragment(fetched)?.as_ref())?,
         };
         let url = fetched.url.as_str();
         let status = fetched.status;
