@@ -26,7 +26,12 @@ pub(super) fn resolve(pages: &mut [String]) {
         let mut pieces = page.split(UNDECIDED);
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for ((before, after), piece) in breaks(page).zip(pieces) {
-            let guess = || !breaks_words || spelling.is_compound(before, after);
+            // A word that has a hyphen already is most often broken at one.
+            let is_joined = || {
+                text.strip_suffix(before).is_some_and(|start| start.ends_with('-'))
+                    || piece[after.len()..].starts_with('-')
+            };
+            let guess = || !breaks_words || is_joined() || spelling.is_compound(before, after);
             if spelling.has_hyphen(before, after).unwrap_or_else(guess) {
                 text.push('-');
             }

@@ -69,14 +69,7 @@ pub(super) fn run_on(text: &mut String, next: &str) {
     let last = end.next().unwrap_or(' ');
     let before = end.next().unwrap_or(' ');
     let is_in_address = || text.rsplit(' ').next().is_some_and(|word| word.contains("://"));
-    // A word that has a hyphen already is broken only at one.
-    let is_compound = || {
-        let start = text.rsplit(' ').next().unwrap_or_default();
-        start.trim_matches('-').contains('-')
-            || next.split(' ').next().is_some_and(|end| end.trim_end_matches('-').contains('-'))
-    };
-    let is_in_word = before.is_alphabetic() && next.starts_with(char::is_alphabetic);
-    if last == '-' && is_in_word && !is_compound() {
+    if last == '-' && before.is_alphabetic() && next.starts_with(char::is_alphabetic) {
         text.pop();
         text.push(hyphens::UNDECIDED);
     } else {

@@ -65,6 +65,14 @@ fn a_hyphen_at_the_end_of_a_line_follows_the_spelling_elsewhere() {
 }
 
 #[test]
+fn a_name_with_hyphens_keeps_the_one_that_it_is_broken_at() {
+    let text = "You can measure it, as all of us here mea-\nsure it, with the package for tide-gauge-\nlog on the quay.";
+    assert!(
+        page(&[at(72, 700, text)]).contains("here measure it, with the package for tide-gauge-log")
+    );
+}
+
+#[test]
 fn a_long_paragraph_is_broken_between_sentences() {
     let line = "and out. The tide comes in twice a day and the harbour fills up";
     let text = page(&[at(72, 760, &[line; 60].join("\n"))]);

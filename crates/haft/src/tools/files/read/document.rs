@@ -43,7 +43,11 @@ pub(super) fn show(
     window.wide = true;
     window.reserved = Output::size_of_notes(&notes);
     let format = Format { codec: Codec::of(&[], None)?, terminator: b'\n' };
-    let output = window.page(&mut Cursor::new(text), format, true, false, files)?;
+    let output = if window.takes_as_it_is(text, format.terminator, &files.limits) {
+        Output::text(text)
+    } else {
+        window.page(&mut Cursor::new(text), format, true, false, files)?
+    };
     let data = json!({"kind": document.kind.as_str(), "parts": parts.len()});
     Ok(output.with_notes(notes).with_data(data))
 }

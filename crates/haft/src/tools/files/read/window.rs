@@ -47,7 +47,8 @@ impl Window {
         let is_plain = self.offset.is_none() && self.column.is_none() && !self.line_numbers;
         // A line that is too wide would cover one of these.
         let mut halves = text.as_bytes().chunks_exact((self.width(limits) / 2).max(1));
-        (is_plain && terminator == b'\n' && (1..=limits.body_bytes()).contains(&text.len()))
+        let room = limits.body_bytes().saturating_sub(self.reserved);
+        (is_plain && terminator == b'\n' && (1..=room).contains(&text.len()))
             && halves.all(|half| half.contains(&b'\n'))
             && memchr::memchr_iter(b'\n', text.as_bytes()).count() < self.most_lines(limits)
     }
