@@ -11,7 +11,7 @@ const BYTES_PER_CONTROL: usize = 64;
 /// A NUL alone does not decide it, since exports and generated sources often have a stray one.
 pub fn is_binary(head: &[u8]) -> bool {
     let sample = &head[..head.len().min(SAMPLE)];
-    if !sample.contains(&0) {
+    if memchr::memchr(0, sample).is_none() {
         return false;
     }
     // Logs hold the odd bell, backspace and escape.

@@ -68,7 +68,7 @@ pub(super) fn explain(
     if !guesses.is_empty() || miss.chooses.is_some() {
         let start =
             || Probe { files, miss, guesses: &guesses, has_chosen: &has_chosen, best: None };
-        probes = walk(files, index, miss.root, miss.include_ignored, Purpose::Hints, start)?;
+        probes = walk(files, index, miss.root, miss.include_ignored, Purpose::Hints(None), start)?;
     }
     if has_chosen.load(Ordering::Relaxed) {
         return Ok(None);

@@ -41,8 +41,9 @@ pub(super) enum Purpose<'a> {
     Names,
     /// Files that are known not to meet the prefilter may be passed over.
     Content(&'a Prefilter),
-    /// A second look at the names, within one search. It is no sign that an index would pay.
-    Hints,
+    /// A second look within one search, at the names or at the files that may meet a prefilter.
+    /// It is no sign that an index would pay.
+    Hints(Option<&'a Prefilter>),
 }
 
 /// `ignores` is `None` throughout a walk that does not use ignore files.
@@ -91,7 +92,11 @@ pub(super) fn walk<V: Visitor>(
     let query = &Query {
         root,
         use_ignores: !include_ignored,
-        prefilter: if let Purpose::Content(prefilter) = purpose { Some(prefilter) } else { None },
+        prefilter: match purpose {
+            Purpose::Names => None,
+            Purpose::Content(prefilter) => Some(prefilter),
+            Purpose::Hints(prefilter) => prefilter,
+        },
         visibility,
         cancel: &files.cancel,
     };
@@ -120,7 +125,7 @@ pub(super) fn walk<V: Visitor>(
     let work = Mutex::new(Work { jobs, active: 0, files: 0 });
     let walk = Walk { mounts, cancel: query.cancel, work, changed: Condvar::new() };
     let visitors = run_on_threads(&walk, root, first, make);
-    if !is_indexed && !matches!(purpose, Purpose::Hints) {
+    if !is_indexed && !matches!(purpose, Purpose::Hints(_)) {
         index.walked(query, walk.work.lock().files, began.elapsed());
     }
     files.cancel.check()?;

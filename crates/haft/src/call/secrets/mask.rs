@@ -123,9 +123,15 @@ impl Mask {
             let end = start + part.len();
             for (index, Spelling { text: secret, .. }) in self.spellings.iter().enumerate() {
                 let lengths = || (MIN_PIECE..secret.len().min(part.len() + 1)).rev();
-                let head = |&n: &usize| secret.get(..n).is_some_and(|head| part.ends_with(head));
+                // One byte rules out nearly every length, and data may hold thousands of strings.
+                let bytes = secret.as_bytes();
+                let head = |&n: &usize| {
+                    part.as_bytes().last() == Some(&bytes[n - 1])
+                        && secret.get(..n).is_some_and(|head| part.ends_with(head))
+                };
                 let tail = |&n: &usize| {
-                    secret.get(secret.len() - n..).is_some_and(|tail| part.starts_with(tail))
+                    part.as_bytes().first() == Some(&bytes[secret.len() - n])
+                        && secret.get(secret.len() - n..).is_some_and(|it| part.starts_with(it))
                 };
                 if let Some(n) = lengths().find(head) {
                     pieces.push((end - n..end, index));

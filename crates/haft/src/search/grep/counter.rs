@@ -1,14 +1,11 @@
 //! The first pass over a folder, which counts the matches in each file.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
-};
-
-use grep_regex::RegexMatcher;
+use std::path::{Path, PathBuf};
 
 use super::{
     filter::Filter,
+    guesser::Hint,
+    query::Grep,
     scan::{Compiled, Scanner, reason_for},
 };
 use crate::{
@@ -24,17 +21,13 @@ use crate::{
     store::{Metadata, Mount, Reader},
 };
 
-/// After this many files with no match anywhere, a thread looks for the guesses along with the
-/// pattern. That is slower for each file, and spares an empty result a second scan.
-const FILES_BEFORE_GUESSING: usize = 128;
-
 /// What the first pass has found.
 #[derive(Default)]
 pub(super) struct Tally {
     /// Each file that matches, and on how many lines.
     pub(super) counts: Vec<(SortKey, usize)>,
-    /// The files that a guess may match. It is complete only if no file matches.
-    pub(super) suspects: Vec<SortKey>,
+    /// For the documents that only a guess matches.
+    pub(super) hints: Vec<Hint>,
     /// The documents that the filter asks for, which have yet to be searched.
     pub(super) documents: Vec<PathBuf>,
     pub(super) links: Vec<Unfollowed>,
@@ -46,7 +39,6 @@ pub(super) struct Tally {
 impl Tally {
     pub(super) fn merge(&mut self, other: Tally) {
         self.counts.extend(other.counts);
-        self.suspects.extend(other.suspects);
         self.documents.extend(other.documents);
         self.links.extend(other.links);
         self.skipped.merge(other.skipped);
@@ -59,11 +51,8 @@ pub(super) struct Counter<'a> {
     files: &'a Files,
     filter: &'a Filter<'a>,
     compiled: &'a Compiled,
-    /// Whether any thread has found a match.
-    has_matched: &'a AtomicBool,
+    query: &'a Grep,
     scanner: Scanner<'a>,
-    /// This thread's clone of [`Guesses::any`](super::guesses::Guesses::any), once it is in use.
-    any_guess: Option<RegexMatcher>,
     buffer: Vec<u8>,
     pub(super) tally: Tally,
 }
@@ -73,15 +62,14 @@ impl<'a> Counter<'a> {
         files: &'a Files,
         filter: &'a Filter<'a>,
         compiled: &'a Compiled,
-        has_matched: &'a AtomicBool,
+        query: &'a Grep,
     ) -> Counter<'a> {
         Counter {
             files,
             filter,
             compiled,
-            has_matched,
+            query,
             scanner: Scanner::new(compiled),
-            any_guess: None,
             buffer: vec![0; HEAD],
             tally: Tally::default(),
         }
@@ -97,7 +85,6 @@ impl<'a> Counter<'a> {
         }
         if lines > 0 {
             self.tally.counts.push((SortKey::new(path), lines));
-            self.has_matched.store(true, Ordering::Relaxed);
         }
     }
 
@@ -118,22 +105,13 @@ impl<'a> Counter<'a> {
             return Ok(self.scanner.binary(source)?.or(is_large.then_some(Reason::LargeBinary)));
         }
 
-        let guesses = &self.compiled.guesses;
-        let is_guessing = !guesses.is_empty() && !self.has_matched.load(Ordering::Relaxed);
-        if is_guessing
-            && self.any_guess.is_none()
-            && self.tally.suspects.len() >= FILES_BEFORE_GUESSING
+        self.scanner.count(source, lines)?;
+        if *lines == 0
+            && Packaging::of(path) == Packaging::Document
+            && let Some(guesses) = self.compiled.guesses(self.query)
+            && let Some(advice) = self.scanner.guess(source, guesses)
         {
-            self.any_guess = guesses.any().cloned();
-        }
-        let any_guess = self.any_guess.as_ref().filter(|_| is_guessing);
-        let is_clear =
-            any_guess.is_some_and(|any| matches!(self.scanner.finds(source, any), Ok(false)));
-        if !is_clear {
-            if is_guessing {
-                self.tally.suspects.push(SortKey::new(path));
-            }
-            self.scanner.count(source, lines)?;
+            self.tally.hints.push((SortKey::new(path), advice));
         }
         Ok(self.scanner.doubt(source, *lines))
     }

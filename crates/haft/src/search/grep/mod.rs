@@ -4,6 +4,7 @@
 mod counter;
 mod dialects;
 mod filter;
+mod guesser;
 mod guesses;
 mod page;
 mod pattern;
@@ -14,7 +15,7 @@ mod source;
 
 use std::{
     path::Path,
-    sync::{Arc, atomic::AtomicBool},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -22,15 +23,15 @@ pub(crate) use self::query::Grep;
 use self::{
     counter::{Counter, Tally},
     filter::Filter,
+    guesser::{Guesser, Hint},
     page::Page,
     scan::{Compiled, Scanner, reason_for},
-    source::Source,
 };
 use super::{
     documents::{Content, Packaging},
     format::HEAD,
     glob_hints::{self, Miss},
-    index::Index,
+    index::{Index, Prefilter},
     links,
     skipped::{Reason, Skipped},
     walk::{Purpose, walk},
@@ -90,9 +91,10 @@ impl Search<'_> {
             lines.map(|lines| {
                 let doubt = scanner.doubt(source, lines);
                 if lines == 0 {
-                    notes.extend(
-                        self.guess_at(root, source, &mut scanner).or(self.multiline_hint()),
-                    );
+                    let guesses = compiled.guesses(self.query);
+                    let advice = guesses.and_then(|guesses| scanner.guess(source, guesses));
+                    let hint = advice.map(|advice| self.describe(&advice, root));
+                    notes.extend(hint.or(self.multiline_hint()));
                 }
                 doubt
             })
@@ -116,8 +118,7 @@ impl Search<'_> {
 
     fn folder(&self) -> Result<Output> {
         let Search { files, compiled, .. } = *self;
-        let Tally { mut counts, mut suspects, links, mut skipped, has_chosen, .. } =
-            self.count()?;
+        let Tally { mut counts, hints, links, mut skipped, has_chosen, .. } = self.count()?;
         if counts.len() > files.limits.entries {
             let most = files.limits.entries;
             return Err(Error::limit(format!(
@@ -131,17 +132,8 @@ impl Search<'_> {
             if !has_chosen && let Some(notes) = self.explain_filter()? {
                 return Ok(page.finish(&skipped).with_notes(notes));
             }
-            suspects.sort_unstable();
-            let mut suspects = suspects.into_iter().map(|key| key.into_path());
-            let mut scanner = Scanner::new(compiled);
-            let mut buffer = vec![0; HEAD];
-            let hint = suspects.find_map(|path| {
-                files.cancel.check().ok()?;
-                let file = files.mounts().open(&path).ok()?;
-                let content = Content::by_name(&path, file, &files.cancel).ok()?;
-                let source = &mut compiled.open(content, &mut buffer, &files.cancel).ok()?;
-                self.guess_at(&path, source, &mut scanner)
-            });
+            let hint = hints.into_iter().chain(self.guess()?).min();
+            let hint = hint.map(|(key, advice)| self.describe(&advice, &key.into_path()));
             return Ok(page.finish(&skipped).with_notes(hint.or(self.multiline_hint())));
         }
 
@@ -162,8 +154,7 @@ impl Search<'_> {
     /// The first pass.
     fn count(&self) -> Result<Tally> {
         let Search { files, index, query, root, compiled, filter } = *self;
-        let has_matched = AtomicBool::new(false);
-        let start = || Counter::new(files, filter, compiled, &has_matched);
+        let start = || Counter::new(files, filter, compiled, query);
         let purpose = Purpose::Content(&compiled.prefilter);
         let mut counters = walk(files, index, root, query.include_ignored, purpose, start)?;
         let mut all = counters.pop().unwrap_or_else(start);
@@ -203,17 +194,19 @@ impl Search<'_> {
         Ok(Some(vec![[vec![cause], hints].concat().join(" ")]))
     }
 
-    /// Says how to get a match in a file that the pattern does not match, if a guess does.
-    fn guess_at(
-        &self,
-        path: &Path,
-        source: &mut Source<'_>,
-        scanner: &mut Scanner<'_>,
-    ) -> Option<String> {
-        let mut guesses = self.compiled.guesses.each().iter();
-        let (_, advice) =
-            guesses.find(|(guess, _)| matches!(scanner.finds(source, guess), Ok(true)))?;
-        Some(format!("{advice}, there is a match in `{}`.", self.files.show(path)))
+    /// The second pass, when the first has found nothing.
+    fn guess(&self) -> Result<Option<Hint>> {
+        let Search { files, index, query, root, compiled, filter } = *self;
+        let Some(guesses) = compiled.guesses(query) else { return Ok(None) };
+        let prefilter = if compiled.reads_utf8() { &guesses.prefilter } else { &Prefilter::ALWAYS };
+        let start = || Guesser::new(files, filter, compiled, guesses);
+        let purpose = Purpose::Hints(Some(prefilter));
+        let guessers = walk(files, index, root, query.include_ignored, purpose, start)?;
+        Ok(guessers.into_iter().filter_map(|guesser| guesser.hint).min())
+    }
+
+    fn describe(&self, advice: &str, path: &Path) -> String {
+        format!("{advice}, there is a match in `{}`.", self.files.show(path))
     }
 
     fn multiline_hint(&self) -> Option<String> {

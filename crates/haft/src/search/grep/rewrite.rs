@@ -33,11 +33,11 @@ pub(super) fn with_decomposed(pattern: &Hir) -> Hir {
 
 /// Lets each letter that is spelled out match in any case. An ASCII letter gains only its ASCII
 /// twin, which the index does not tell from it.
-pub(super) fn with_any_case(pattern: &Hir, ascii_only: bool) -> Hir {
+pub(super) fn with_any_case(pattern: &Hir) -> Hir {
     let letter = |c: char| {
         let ends = [c.to_ascii_lowercase(), c.to_ascii_uppercase()];
         let mut class = ClassUnicode::new(ends.map(|c| ClassUnicodeRange::new(c, c)));
-        if !c.is_ascii() && !ascii_only {
+        if !c.is_ascii() {
             class.case_fold_simple();
         }
         Hir::class(Class::Unicode(class))

@@ -1,11 +1,12 @@
 //! Running ripgrep's searcher over one file.
 
-use std::io;
+use std::{io, sync::OnceLock};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
+use regex_syntax::hir::Hir;
 
 use super::{
     guesses::Guesses,
@@ -28,7 +29,9 @@ const OVER_THE_LIMIT: &str = "configured allocation limit";
 /// What to search for, and how.
 pub(super) struct Compiled {
     pub(super) matcher: RegexMatcher,
-    pub(super) guesses: Guesses,
+    parsed: Hir,
+    /// Most searches find something, and never pay for these.
+    guesses: OnceLock<Option<Guesses>>,
     pub(super) prefilter: Prefilter,
     searcher: SearcherBuilder,
     decoding: Decoding,
@@ -45,14 +48,13 @@ impl Compiled {
         let encoding = encoding_named(query.encoding.as_deref())?;
         let checks_utf8 = reaches_past_ascii(&parsed);
         let needs_utf8 = encoding == UTF_8 && !query.pattern.is_ascii();
-        let guesses = Guesses::new(query, syntax, parsed);
 
         // A note tells of the files that are too large or not UTF-8, so those must be met too.
         let mut choices = vec![Prefilter::Size(limits.file_bytes as u64)];
         if needs_utf8 {
             choices.push(Prefilter::NotUtf8);
         }
-        choices.extend(guesses.prefilters());
+        choices.push(Prefilter::for_pattern(&parsed));
         // The index knows files by their bytes, which another encoding turns into other text.
         let prefilter = if encoding == UTF_8 { Prefilter::Any(choices) } else { Prefilter::ALWAYS };
 
@@ -61,13 +63,23 @@ impl Compiled {
         searcher.bom_sniffing(false).line_number(false);
         Ok(Compiled {
             matcher,
-            guesses,
+            parsed,
+            guesses: OnceLock::new(),
             prefilter,
             searcher,
             decoding: Decoding { encoding, cr_ends_lines: syntax.any_ending, checks_utf8 },
             needs_utf8,
             first_only: query.mode == OutputMode::FilesWithMatches,
         })
+    }
+
+    pub(super) fn guesses(&self, query: &Grep) -> Option<&Guesses> {
+        self.guesses.get_or_init(|| Guesses::new(query, &self.parsed)).as_ref()
+    }
+
+    /// Whether the index knows the files as this search reads them.
+    pub(super) fn reads_utf8(&self) -> bool {
+        self.decoding.encoding == UTF_8
     }
 
     /// Line numbers and context cost time, so only this searcher has them.
@@ -137,6 +149,13 @@ impl<'a> Scanner<'a> {
             Count { lines: &mut lines, first_only: true },
         )?;
         Ok(lines > 0)
+    }
+
+    /// The advice of the first guess that matches.
+    pub(super) fn guess(&mut self, source: &mut Source<'_>, guesses: &Guesses) -> Option<String> {
+        let mut each = guesses.each.iter();
+        let found = each.find(|(guess, _)| matches!(self.finds(source, guess), Ok(true)));
+        found.map(|(_, advice)| advice.clone())
     }
 
     /// Searches a binary file, which gives no rows. Says what there is to tell of it.

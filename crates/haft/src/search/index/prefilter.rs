@@ -13,7 +13,6 @@ pub(crate) enum Prefilter {
     Ngrams(Vec<u32>),
     All(Vec<Prefilter>),
     Any(Vec<Prefilter>),
-    NotAscii,
     /// It is text, and not in UTF-8.
     NotUtf8,
     Binary,

@@ -33,7 +33,6 @@ pub(super) struct Signature {
     pub(super) size: u64,
     /// If so, it has only the runs that are printable ASCII. The rest would fill it.
     pub(super) is_binary: bool,
-    pub(super) is_ascii: bool,
     /// Whether it is text, and not in UTF-8.
     pub(super) is_not_utf8: bool,
 }
@@ -56,14 +55,12 @@ impl Signature {
         }
         let bits = size as usize * NGRAMS.len() * SPARSENESS;
         let words = vec![0; bits.next_power_of_two().clamp(SHORTEST, LONGEST) / 64];
-        let mut signature =
-            Signature { words, size, is_binary, is_ascii: true, is_not_utf8: false };
+        let mut signature = Signature { words, size, is_binary, is_not_utf8: false };
 
         let mut window = Window::default();
         let mut check = Utf8Check::default();
         loop {
             check.add(buffer);
-            signature.is_ascii &= buffer.is_ascii();
             window = if is_binary {
                 signature.add_printable(window, buffer)
             } else {

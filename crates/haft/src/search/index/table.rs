@@ -77,8 +77,7 @@ struct Block {
     rows: Box<[u64]>,
     /// The columns that have ever held a signature. Each is cleared only when it is used again.
     used: u64,
-    /// The columns whose file is not ASCII, is text that is not UTF-8, and is binary.
-    not_ascii: u64,
+    /// The columns whose file is text that is not UTF-8, and those whose file is binary.
     not_utf8: u64,
     binary: u64,
     /// The size of the largest file that it has held.
@@ -99,14 +98,7 @@ impl SignatureTable {
             let first = u32::try_from(self.blocks.len() * COLUMNS as usize).ok()?;
             free.extend((0..COLUMNS).rev().map(|column| Slot { index: first + column }));
             let rows = vec![0; bits].into();
-            self.blocks.push(Block {
-                rows,
-                used: 0,
-                not_ascii: 0,
-                not_utf8: 0,
-                binary: 0,
-                largest: 0,
-            });
+            self.blocks.push(Block { rows, used: 0, not_utf8: 0, binary: 0, largest: 0 });
             self.bytes += block_bytes;
         }
         let slot = free.pop()?;
@@ -120,7 +112,6 @@ impl SignatureTable {
         signature.for_each_bit(|bit| block.rows[bit] |= column);
         block.used |= column;
         let with = |columns: u64, is_set| if is_set { columns | column } else { columns & !column };
-        block.not_ascii = with(block.not_ascii, !signature.is_ascii);
         block.not_utf8 = with(block.not_utf8, signature.is_not_utf8);
         block.binary = with(block.binary, signature.is_binary);
         block.largest = block.largest.max(signature.size);
@@ -175,7 +166,6 @@ fn candidates(blocks: &[Block], prefilter: &Prefilter, columns: Masks) -> Masks 
             let more = candidates(blocks, prefilter, from_fn(|at| columns[at] & !met[at]));
             from_fn(|at| met[at] | more[at])
         }),
-        Prefilter::NotAscii => narrow(blocks, columns, |block| block.not_ascii),
         Prefilter::NotUtf8 => narrow(blocks, columns, |block| block.not_utf8),
         Prefilter::Binary => narrow(blocks, columns, |block| block.binary),
         Prefilter::Size(bytes) => {
