@@ -8,16 +8,9 @@ use tokio::sync::OnceCell;
 
 use crate::{Error, Result};
 
-/// The start of every HTTP client. Unless it `is_secure`, it can speak only plain HTTP.
-pub(crate) async fn client(is_secure: bool) -> Result<reqwest::ClientBuilder> {
-    client_offering(is_secure, &[]).await
-}
-
-/// The same, for a client that lets the server choose among `protocols`.
-pub(crate) async fn client_offering(
-    is_secure: bool,
-    protocols: &[&str],
-) -> Result<reqwest::ClientBuilder> {
+/// The start of every HTTP client. Unless it `is_secure`, it can speak only plain HTTP. The server
+/// chooses among `protocols`, and with none it speaks HTTP/1.1.
+pub(crate) async fn client(is_secure: bool, protocols: &[&str]) -> Result<reqwest::ClientBuilder> {
     let mut settings = if is_secure { trusting().await? } else { unused()? };
     settings.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
     Ok(reqwest::Client::builder()

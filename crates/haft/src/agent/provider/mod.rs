@@ -176,7 +176,7 @@ impl Provider {
             Some(Host::Ipv6(address)) => address.is_loopback(),
             host => host == Some(Host::Domain("localhost")),
         };
-        let builder = tls::client(self.url.scheme() == "https")
+        let builder = tls::client(self.url.scheme() == "https", &[])
             .await?
             .connect_timeout(CONNECT_TIMEOUT)
             // Most providers take the key in a header that would follow a redirect anywhere.

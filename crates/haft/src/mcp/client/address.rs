@@ -47,7 +47,7 @@ impl Address {
                 matches!(hop.status().as_u16(), 307 | 308) && hop.url().origin() == origin;
             if is_safe && hop.previous().len() <= MAX_REDIRECTS { hop.follow() } else { hop.stop() }
         });
-        let builder = tls::client(self.url.scheme() == "https")
+        let builder = tls::client(self.url.scheme() == "https", &[])
             .await?
             .pool_idle_timeout(IDLE_TIME)
             .redirect(redirects)

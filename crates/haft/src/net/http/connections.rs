@@ -103,7 +103,7 @@ async fn client(request: &Request, route: &Route) -> Result<Client> {
         (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
         (header::ACCEPT_ENCODING, HeaderValue::from_static(coding::ACCEPTED)),
     ]);
-    let builder = tls::client_offering(is_secure, &["h2", "http/1.1"])
+    let builder = tls::client(is_secure, &["h2", "http/1.1"])
         .await?
         .default_headers(headers)
         .pool_max_idle_per_host(MAX_IDLE)

@@ -66,7 +66,7 @@ pub(super) async fn client(url: &str) -> Result<&'static Client> {
     static CLIENTS: [OnceCell<Client>; 2] = [const { OnceCell::const_new() }; 2];
     let is_secure = url.starts_with("https:");
     let build = || async {
-        let builder = tls::client(is_secure)
+        let builder = tls::client(is_secure, &[])
             .await?
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIME)
