@@ -236,7 +236,8 @@ fn a_state_folder_that_has_been_deleted_is_made_afresh() {
     each(&ALL, "echo a > a; echo b > b; echo c > c", |project| {
         let mut client = project.serve();
         client.call("bash", json!({"command": "rm a"}));
-        project.sh("rm -r ~/.local/state/haft");
+        // The next command's sandbox is being readied, which can add a folder while `rm` is at work.
+        project.sh("for try in 1 2 3 4 5; do rm -r ~/.local/state/haft && exit; done; false");
         client.call("delete", json!({"path": "b"}));
         client.call("bash", json!({"command": "rm c"}));
         project.undo();
