@@ -214,6 +214,18 @@ async fn recursion_and_growth_are_stopped() {
 }
 
 #[test]
+async fn infinity_compares_but_is_not_calculated_with() {
+    let runtime = runtime();
+    let ask = |filter| json!({"json": "[Infinity, 5, -Infinity]", "path": filter});
+    for filter in ["add", ".[0] - .[0]", ".[2] * 0", ".[0] / 2", "map(round)", "-.[2] + 1"] {
+        runtime.fails(ErrorKind::InvalidArguments, "json", ask(filter)).await.because("infinite");
+    }
+    for (filter, result) in [("max", "1e999"), ("map(select(fabs < 1e999)) | add", "5")] {
+        assert_eq!(runtime.ok("json", ask(filter)).await.lines().next(), Some(result));
+    }
+}
+
+#[test]
 fn no_filter_panics() {
     let parts = ".|.items|.[]|[|]|(|)|,|-1|0.5|:|=|+|*|%|?|\"é\"|null| |del(|add|keys|implode|{|}";
     check(tools::json(), jumble(parts, 7), |call, filter| {

@@ -103,6 +103,31 @@ impl Number {
         }
     }
 
+    /// The value to calculate with. `1e999` stands for infinity, which only compares.
+    pub(super) fn operand(&self) -> RBig {
+        if self.is_infinite() {
+            meter::stop(Error::invalid(
+                "A value is infinite, and cannot be calculated with. Leave such values out with \
+                 `select(fabs < 1e999)`.",
+            ));
+        }
+        self.value()
+    }
+
+    pub(super) fn negated(&self) -> Number {
+        let value = -self.value();
+        if !self.is_infinite() {
+            return Number::new(value);
+        }
+        let spelling = if value < RBig::ZERO { "-1e999" } else { "1e999" };
+        Number::fraction(value, Some(spelling))
+    }
+
+    fn is_infinite(&self) -> bool {
+        let Number::Fraction(fraction) = self else { return false };
+        matches!(fraction.spelling.as_deref(), Some("1e999" | "-1e999"))
+    }
+
     pub(super) fn to_isize(&self) -> Option<isize> {
         match self {
             Number::Small(small) => isize::try_from(*small).ok(),
@@ -129,11 +154,11 @@ impl Number {
         {
             return Number::Small(result);
         }
-        Number::new(exact(self.value(), other.value()))
+        Number::new(exact(self.operand(), other.operand()))
     }
 
     pub(super) fn power(&self, exponent: &Number) -> Option<Number> {
-        let base = self.value();
+        let base = self.operand();
         let whole = exponent.to_isize().filter(|&times| times >= 0 || !base.is_zero());
         match whole {
             Some(times) if bits(&base).saturating_mul(times.unsigned_abs()) <= 4 * MAX_BITS => {

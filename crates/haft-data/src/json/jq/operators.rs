@@ -100,7 +100,7 @@ impl Div for Value {
     fn div(self, other: Value) -> ValueResult {
         match (&self, &other) {
             (Value::Number(a), Value::Number(b)) if !b.value().is_zero() => {
-                Ok(Value::Number(Number::new(a.value() / b.value())))
+                Ok(Value::Number(Number::new(a.operand() / b.operand())))
             }
             (Value::String(_), Value::String(_)) => Ok(split(self.as_str()?, other.as_str()?)),
             _ => Err(ValueError::math(self, Math::Div, other)),
@@ -127,7 +127,7 @@ impl Neg for Value {
     type Output = ValueResult;
 
     fn neg(self) -> ValueResult {
-        Ok(Value::Number(Number::new(-self.as_number()?.value())))
+        Ok(Value::Number(self.as_number()?.negated()))
     }
 }
 

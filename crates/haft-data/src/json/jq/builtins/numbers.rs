@@ -51,7 +51,7 @@ fn to_number(value: Value) -> ValueResult {
 }
 
 fn whole(x: &Value, round: fn(&RBig) -> IBig) -> ValueResult {
-    Ok(Value::Number(Number::new(round(&x.as_number()?.value()).into())))
+    Ok(Value::Number(Number::new(round(&x.as_number()?.operand()).into())))
 }
 
 fn absolute(x: Value) -> ValueResult {
