@@ -81,7 +81,9 @@ impl Progress {
             let input = usage.input_tokens;
             let output = usage.output_tokens;
             let plural = if turns == 1 { "" } else { "s" };
-            screen.line(0, '=', &format!("{turns} turn{plural}, {input} tokens in, {output} out"));
+            let cached = usage.cached_tokens;
+            let tokens = format!("{input} tokens in ({cached} cached), {output} out");
+            screen.line(0, '=', &format!("{turns} turn{plural}, {tokens}"));
         }
     }
 }

@@ -20,6 +20,7 @@ enum Format {
     OpenaiResponses,
     Anthropic,
     Gemini,
+    Ollama,
 }
 
 impl Tools {
@@ -37,6 +38,7 @@ impl Tools {
             Some(Format::OpenaiResponses) => Dialect::OpenAiResponses,
             Some(Format::Anthropic) => Dialect::Anthropic,
             Some(Format::Gemini) => Dialect::Gemini,
+            Some(Format::Ollama) => Dialect::Ollama,
         };
         let offer = dialect.offer(runtime.tools());
         warn(offer.set_aside())?;

@@ -88,7 +88,7 @@ fn it_fixes_a_failing_test_and_undo_takes_the_fix_back() {
         let called = ran.err.lines().filter_map(|line| line.strip_prefix("> ")?.split(' ').next());
         assert_eq!(Vec::from_iter(called), ["test", "grep", "read", "edit", "test"]);
         assert_has(&ran.err, "| Centuries are special.");
-        assert_has(&ran.err, "= 6 turns, 600 tokens in, 60 out");
+        assert_has(&ran.err, "= 6 turns, 600 tokens in (0 cached), 60 out");
         assert!(passes());
 
         assert_eq!(home.haft(&["undo"]).code, 0);

@@ -1,6 +1,6 @@
 //! Keeping a conversation within its budget of tokens.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::Message;
 use crate::{Content, Error, Result, Spec};
@@ -15,6 +15,17 @@ const IMAGE_BYTES: usize = 6400;
 const DROPPED: &str = "[This output was dropped to save room. Call again if you need it.]";
 const CUT: &str = "\n[The rest was dropped to save room. Ask for less at a time.]";
 const GAP: &str = "[Some of your earlier turns were dropped here to save room.]";
+
+/// The tool whose results are instructions, which the model must not lose.
+const SKILL_TOOL: &str = "activate_skill";
+
+/// How many tokens a request has, by our estimate, and the most that any will have.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "providers"), allow(dead_code, reason = "for Ollama"))]
+pub(super) struct Size {
+    pub(super) tokens: usize,
+    pub(super) most: usize,
+}
 
 pub(super) struct Budget {
     /// The most that one request may have.
@@ -34,6 +45,10 @@ impl Budget {
         Budget { tokens, fixed, bytes_per_token: BYTES_PER_TOKEN }
     }
 
+    pub(super) fn measure(&self, messages: &[Message]) -> Size {
+        Size { tokens: self.in_tokens(self.size(messages)), most: self.tokens }
+    }
+
     /// Learns from the provider's count of a request with these messages.
     pub(super) fn calibrate(&mut self, messages: &[Message], tokens: u64) {
         if tokens > 0 {
@@ -51,23 +66,24 @@ impl Budget {
     /// Drops what it takes for `messages` to fit, and says how many tokens that was.
     ///
     /// Old results go first, then old turns, and last the ends of the results that the model has
-    /// yet to see. What the user said always stays.
+    /// yet to see. What the user said always stays, and so does the text of a skill.
     pub(super) fn fit(&self, messages: &mut Vec<Message>) -> Result<usize> {
         let most = (self.tokens as f64 * self.bytes_per_token) as usize;
         let before = self.size(messages);
         if before <= most {
             return Ok(0);
         }
-        // Any change to the past spoils the provider's cache, so this makes room for a while.
-        let target = most - most.saturating_sub(self.fixed) / 4;
+        // Any change to the past spoils the provider's cache, so this frees half of the room.
+        let room = most.saturating_sub(self.fixed);
+        let target = most - room / 2;
         drop_results(messages, before - target);
-        if self.size(messages) > most {
-            // Turns are worth nothing if they go to make room for results that are cut anyway.
-            let share = most.saturating_sub(self.fixed) / 2;
+        // Turns go too if the next trim would otherwise come soon.
+        if self.size(messages) > most - room / 4 {
+            // They are worth nothing if they go to make room for results that are cut anyway.
             let latest = latest_turn(messages);
             let unseen: usize = messages[latest..].iter().skip(1).map(weigh).sum();
             let excess = self.size(messages) - target;
-            drop_turns(messages, excess.saturating_sub(unseen.saturating_sub(share)));
+            drop_turns(messages, excess.saturating_sub(unseen.saturating_sub(room / 4)));
         }
         let excess = self.size(messages).saturating_sub(most);
         if excess > 0 {
@@ -76,8 +92,8 @@ impl Budget {
         match self.size(messages) {
             after if after <= most => Ok(self.in_tokens(before.saturating_sub(after))),
             after => Err(Error::limit(format!(
-                "The task, the tools and the last reply take about {} tokens, and the budget is {}. \
-                 Raise the limit `context_tokens`, or give a shorter task or fewer tools.",
+                "The task, the tools, any skills and the last reply take about {} tokens, and the \
+                 budget is {}. Raise the limit `context_tokens`, or give a shorter task or fewer tools.",
                 self.in_tokens(after),
                 self.tokens
             ))),
@@ -96,10 +112,12 @@ impl Budget {
 fn weigh(message: &Message) -> usize {
     let rest: usize = match message {
         Message::User { .. } => 0,
-        Message::Assistant { reply } => {
-            let values = reply.calls.iter().map(|call| &call.arguments).chain(&reply.reasoning);
-            values.map(|value| MESSAGE_BYTES + value.to_string().len()).sum()
-        }
+        Message::Assistant { reply } => match &reply.original {
+            Some(original) => return original.bytes,
+            None => {
+                reply.calls.iter().map(|it| MESSAGE_BYTES + it.arguments.to_string().len()).sum()
+            }
+        },
         Message::Tool { content, .. } => {
             let weigh = |part: &Content| match part {
                 Content::Resource { bytes, .. } if str::from_utf8(bytes).is_ok() => bytes.len(),
@@ -113,17 +131,31 @@ fn weigh(message: &Message) -> usize {
 }
 
 /// Where the last task or reply is. The model has not seen the results after it.
-fn latest_turn(messages: &[Message]) -> usize {
+pub(super) fn latest_turn(messages: &[Message]) -> usize {
     messages.iter().rposition(|message| !matches!(message, Message::Tool { .. })).unwrap_or(0)
+}
+
+/// The places of the skills that were activated. Of one that was activated twice, the later.
+fn skills(messages: &[Message]) -> Vec<usize> {
+    let mut seen = HashSet::new();
+    let is_skill = |&place: &usize| match &messages[place] {
+        Message::Tool { tool, ok: true, text, .. } if tool == SKILL_TOOL => {
+            text != DROPPED && seen.insert(text)
+        }
+        _ => false,
+    };
+    (0..messages.len()).rev().filter(is_skill).collect()
 }
 
 fn drop_results(messages: &mut [Message], mut excess: usize) {
     let latest = latest_turn(messages);
-    for message in &mut messages[..latest] {
+    let skills = skills(messages);
+    for (place, message) in messages[..latest].iter_mut().enumerate() {
         let saving = weigh(message).saturating_sub(MESSAGE_BYTES + DROPPED.len());
         if let Message::Tool { text, content, .. } = message
             && saving > 0
             && excess > 0
+            && !skills.contains(&place)
         {
             *text = DROPPED.to_owned();
             *content = Vec::new();
@@ -134,13 +166,17 @@ fn drop_results(messages: &mut [Message], mut excess: usize) {
 
 /// Drops the oldest replies, each with all its results, and marks where the first of them was.
 fn drop_turns(messages: &mut Vec<Message>, mut excess: usize) {
+    let skills = skills(messages);
     let latest = messages.split_off(latest_turn(messages));
     let mut is_marked = messages.iter().any(|message| message.text() == GAP);
     let mut is_dropping = false;
-    for message in std::mem::take(messages) {
-        match message {
+    for (place, message) in std::mem::take(messages).into_iter().enumerate() {
+        match &message {
             Message::User { .. } => is_dropping = false,
-            Message::Assistant { .. } => is_dropping = excess > 0,
+            Message::Assistant { reply } => {
+                let results = place + 1..=place + reply.calls.len();
+                is_dropping = excess > 0 && !skills.iter().any(|skill| results.contains(skill));
+            }
             Message::Tool { .. } => {}
         }
         if !is_dropping {
@@ -158,7 +194,10 @@ fn drop_turns(messages: &mut Vec<Message>, mut excess: usize) {
 /// Cuts the latest results to equal shares of their room. What a short one leaves goes to the rest.
 fn cut_results(messages: &mut [Message], excess: usize) {
     let latest = latest_turn(messages);
-    let mut results: Vec<&mut Message> = messages[latest..].iter_mut().skip(1).collect();
+    let skills = skills(messages);
+    let results = messages.iter_mut().enumerate().skip(latest + 1);
+    let results = results.filter(|(place, _)| !skills.contains(place));
+    let mut results: Vec<&mut Message> = results.map(|(_, result)| result).collect();
     results.sort_by_key(|result| weigh(result));
     let mut room = results.iter().map(|result| weigh(result)).sum::<usize>().saturating_sub(excess);
     for (left, result) in (1..=results.len()).rev().zip(results) {

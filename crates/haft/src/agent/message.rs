@@ -1,9 +1,11 @@
 //! The conversation.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::Usage;
-use crate::{Call, Content, Outcome};
+use crate::{Call, Content, Error, Outcome, dialect::Original};
 
 /// One part of a conversation.
 #[derive(Clone, Debug)]
@@ -90,7 +92,10 @@ impl From<Outcome> for Message {
 pub struct Reply {
     pub(super) text: String,
     pub(super) calls: Vec<Call>,
-    pub(super) reasoning: Option<Value>,
+    /// The places in `calls` of those that must not run, each with the reason.
+    pub(super) broken: Vec<(usize, Error)>,
+    /// Only a provider's own replies have one.
+    pub(super) original: Option<Arc<Original>>,
     pub(super) usage: Usage,
     pub(super) cut_off: bool,
 }
@@ -114,7 +119,12 @@ impl Reply {
 
     /// Sets how many tokens the request and the reply had.
     pub fn with_usage(self, input_tokens: u64, output_tokens: u64) -> Reply {
-        Reply { usage: Usage { input_tokens, output_tokens }, ..self }
+        Reply { usage: Usage { input_tokens, output_tokens, ..self.usage }, ..self }
+    }
+
+    /// Sets how many of the request's tokens came from a cache.
+    pub fn with_cached_tokens(self, cached_tokens: u64) -> Reply {
+        Reply { usage: Usage { cached_tokens, ..self.usage }, ..self }
     }
 
     /// Sets whether the token limit ended the reply. If so, none of its calls runs.

@@ -25,6 +25,7 @@ mod budget;
 mod builder;
 mod event;
 mod helper;
+mod images;
 mod message;
 mod model;
 #[cfg(feature = "providers")]
@@ -46,7 +47,7 @@ pub use self::{
     transcript::Transcript,
 };
 use self::{event::Listeners, model::AnyModel, turns::Turns};
-pub use crate::runtime::scope::Usage;
+pub use crate::dialect::Usage;
 use crate::{
     Call, Cancel, Event, Limits, Runtime, Spec,
     call::random_id,

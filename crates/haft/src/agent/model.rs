@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 
-use super::{AgentEvent, Message, Reply, event::Listeners};
+use super::{AgentEvent, Message, Reply, budget::Size, event::Listeners};
 use crate::{Error, Spec};
 
 /// A language model. A closure from a [`Request`] to a [`Reply`] is one.
@@ -59,6 +59,8 @@ pub struct Request<'a> {
     pub(super) messages: &'a [Message],
     pub(super) tools: &'a [Arc<Spec>],
     pub(super) listeners: &'a Listeners,
+    #[cfg_attr(not(feature = "providers"), allow(dead_code, reason = "for Ollama"))]
+    pub(super) size: Size,
 }
 
 impl<'a> Request<'a> {
@@ -109,6 +111,9 @@ pub(super) enum Remedy {
     /// For as long as the server said, if it did.
     Wait(Option<Duration>),
     Shorten,
+    /// The server may take the request with fewer of its images.
+    #[cfg_attr(not(feature = "providers"), allow(dead_code, reason = "for them"))]
+    DropImages,
 }
 
 impl Fault {

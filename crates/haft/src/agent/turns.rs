@@ -6,6 +6,7 @@ use super::{
     AgentEvent, Fault, Message, Reply, Request, Transcript,
     budget::Budget,
     event::Listeners,
+    images,
     model::{AnyModel, Remedy},
 };
 use crate::{
@@ -22,9 +23,6 @@ const MAX_WAIT: Duration = Duration::from_secs(300);
 
 /// How many replies in a row may be cut off. Each costs the most that a reply can.
 const MAX_CUT_OFF: usize = 3;
-
-/// How the ids that the loop gives to calls begin.
-pub(super) const OWN_ID: &str = "haft_";
 
 pub(super) struct Turns<'a> {
     pub(super) model: &'a dyn AnyModel,
@@ -74,7 +72,7 @@ impl Turns<'_> {
             budget.calibrate(messages, reply.usage.input_tokens);
             for call in &mut reply.calls {
                 while call.id.is_empty() || !ids.insert(call.id.clone()) {
-                    call.id = format!("{OWN_ID}{}", random_id());
+                    call.id = format!("haft_{}", random_id());
                 }
             }
             self.listeners.tell(AgentEvent::Replied { reply: &reply });
@@ -84,6 +82,7 @@ impl Turns<'_> {
             }
             cut_off = if reply.cut_off { cut_off + 1 } else { 0 };
             let calls = reply.calls.clone();
+            let broken = reply.broken.clone();
             messages.push(reply.into());
             if calls.is_empty() {
                 return match cut_off {
@@ -96,7 +95,7 @@ impl Turns<'_> {
             }
 
             let outcomes = match cut_off {
-                0 => batch(calls).await,
+                0 => run_whole(calls, broken, &batch).await,
                 // Arguments that were cut short can look whole, and the calls before them may
                 // make sense only with the rest.
                 _ => calls.into_iter().map(not_run).collect(),
@@ -125,13 +124,24 @@ impl Turns<'_> {
             let system = self.system;
             let tools = self.offered;
             let listeners = self.listeners;
-            let request = Request { system, messages, tools, listeners };
+            let size = budget.measure(messages);
+            let request = Request { system, messages, tools, listeners, size };
             let Fault { error, remedy } = match self.model.reply(&request).await {
                 Ok(reply) => return Ok(reply),
                 Err(fault) => fault,
             };
             let wait = match remedy {
                 Remedy::None => return Err(error),
+                // This is no retry, as it cannot go on for long.
+                Remedy::DropImages => match images::drop_some(messages) {
+                    0 => return Err(error),
+                    dropped => {
+                        let images = count(dropped, "image");
+                        let message = &format!("{error} Going on without {images}.");
+                        self.listeners.tell(AgentEvent::Warning { message });
+                        continue;
+                    }
+                },
                 _ if retries == self.limits.model_retries => {
                     let tries = count(retries + 1, "attempt");
                     return Err(error.with_hint(format_args!("haft gave up after {tries}.")));
@@ -161,6 +171,23 @@ impl Turns<'_> {
             self.listeners.tell(AgentEvent::Trimmed { tokens });
         }
     }
+}
+
+/// Runs the calls that are not `broken`, and gives an outcome for each call, in order.
+async fn run_whole<F: Future<Output = Vec<Outcome>>>(
+    mut calls: Vec<Call>,
+    broken: Vec<(usize, Error)>,
+    batch: impl Fn(Vec<Call>) -> F,
+) -> Vec<Outcome> {
+    let mut refused = Vec::new();
+    for (place, error) in broken.into_iter().rev() {
+        refused.push((place, Outcome::refused(calls.remove(place), error)));
+    }
+    let mut outcomes = batch(calls).await;
+    for (place, outcome) in refused.into_iter().rev() {
+        outcomes.insert(place, outcome);
+    }
+    outcomes
 }
 
 /// The random part keeps helpers that failed together from all coming back together.

@@ -1,5 +1,7 @@
 //! `[model]`.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -24,6 +26,8 @@ struct Keys {
     idle_timeout: Option<Seconds>,
     #[serde(default)]
     options: Map<String, Value>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
 }
 
 impl TryFrom<Keys> for Model {
@@ -52,12 +56,15 @@ impl TryFrom<Keys> for Model {
         for (name, value) in keys.options {
             model = model.with_option(name, value)?;
         }
+        for (name, value) in &keys.headers {
+            model = model.with_header(name, value)?;
+        }
         Ok(Model(model))
     }
 }
 
 pub(super) fn add(mut builder: Builder, Model(model): Model) -> Builder {
-    if let Some(key) = model.secret() {
+    for key in model.secrets() {
         builder = builder.secret("MODEL_KEY", key);
     }
     builder.helper_model(model)

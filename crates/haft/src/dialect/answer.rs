@@ -11,11 +11,33 @@ use crate::{
 /// How many characters of an attached document are put into the text.
 const MAX_DOCUMENT: usize = 50_000;
 
+/// How a call went.
+pub(crate) struct Outcome<'a> {
+    pub(crate) is_ok: bool,
+    /// The kind of its error, if that is known.
+    pub(crate) kind: Option<ErrorKind>,
+    /// The output, or the error's message.
+    pub(crate) text: &'a str,
+    pub(crate) content: &'a [Content],
+}
+
+impl<'a> From<Result<&'a Output, &'a Error>> for Outcome<'a> {
+    fn from(result: Result<&'a Output, &'a Error>) -> Outcome<'a> {
+        Outcome {
+            is_ok: result.is_ok(),
+            kind: result.err().map(Error::kind),
+            text: result.map_or_else(Error::message, Output::as_text),
+            content: result.map_or(&[], Output::content),
+        }
+    }
+}
+
 pub(super) struct Answer<'a> {
     pub(super) call: &'a RawCall,
     /// Never empty, which Anthropic would refuse.
     pub(super) text: String,
-    pub(super) failure: Option<ErrorKind>,
+    pub(super) is_ok: bool,
+    kind: Option<ErrorKind>,
     pub(super) images: Vec<Image<'a>>,
 }
 
@@ -26,14 +48,10 @@ pub(super) struct Image<'a> {
 
 impl<'a> Answer<'a> {
     /// Keeps the images whose types are `shown`, and accounts in the text for every other part.
-    pub(super) fn new(
-        call: &'a RawCall,
-        result: Result<&'a Output, &Error>,
-        shown: &[&str],
-    ) -> Answer<'a> {
-        let mut text = result.map_or_else(Error::message, Output::as_text).to_owned();
+    pub(super) fn new(call: &'a RawCall, outcome: Outcome<'a>, shown: &[&str]) -> Answer<'a> {
+        let mut text = outcome.text.to_owned();
         let mut images = Vec::new();
-        for part in result.map_or(&[][..], Output::content) {
+        for part in outcome.content {
             let mime_type = part.mime_type();
             let bytes = part.bytes();
             if shown.contains(&mime_type) {
@@ -49,14 +67,15 @@ impl<'a> Answer<'a> {
         if text.trim().is_empty() {
             text = "[No text.]".to_owned();
         }
-        Answer { call, text, failure: result.err().map(Error::kind), images }
+        Answer { call, text, is_ok: outcome.is_ok, kind: outcome.kind, images }
     }
 
     /// The text, for a format that has no flag for a failure.
     pub(super) fn marked(&self) -> String {
-        match self.failure {
+        match self.kind {
+            _ if self.is_ok => self.text.clone(),
             Some(kind) => format!("Error ({kind}): {}", self.text),
-            None => self.text.clone(),
+            None => format!("Error: {}", self.text),
         }
     }
 

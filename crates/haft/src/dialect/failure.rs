@@ -1,11 +1,39 @@
-//! The errors that providers report, in one form.
+//! Why a response holds no reply, in one form for all providers.
 
 use serde_json::Value;
 
 use crate::{
-    Error, Result,
-    wording::{clip, one_line},
+    Error,
+    wording::{clip, one_line, size},
 };
+
+/// Why a response holds no reply.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The provider's own error object.
+    Reported(Value),
+    /// Gemini's filter refused the prompt, with this feedback.
+    Blocked(Value),
+    /// The model ended its turn for this reason, which leaves nothing to go on with.
+    Aborted(String),
+    /// The stream stops before the end of the reply.
+    BrokenOff {
+        api: &'static str,
+    },
+    Damaged(serde_json::Error),
+    /// Neither JSON nor events, and how it begins.
+    Unframed {
+        start: String,
+    },
+    /// The JSON of some other API, and how it begins.
+    WrongFormat {
+        api: &'static str,
+        start: String,
+    },
+    TooLarge {
+        limit: usize,
+    },
+}
 
 /// What to try next, by words in an error's code or message. The first that fits is given.
 const ADVICE: [(&[&str], &str); 6] = [
@@ -24,7 +52,7 @@ const ADVICE: [(&[&str], &str); 6] = [
 ];
 
 /// Fails if a body, or one event of a stream, reports an error.
-pub(super) fn check(value: &Value) -> Result<()> {
+pub(super) fn check(value: &Value) -> Result<(), Failure> {
     let places = [&value["error"], &value["response"]["error"], &value["choices"][0]["error"]];
     let nested = places.into_iter().find(|error| match error {
         // Some servers always have the field, and leave it empty.
@@ -33,8 +61,8 @@ pub(super) fn check(value: &Value) -> Result<()> {
     });
     let is_one = value["type"] == "error" || value["object"] == "error";
     match nested {
-        Some(error) => Err(reported(error)),
-        None if is_one => Err(reported(value)),
+        Some(error) => Err(Failure::Reported(error.clone())),
+        None if is_one => Err(Failure::Reported(value.clone())),
         None => Ok(()),
     }
 }
@@ -53,22 +81,41 @@ fn reported(error: &Value) -> Error {
         .with_data(error.clone())
 }
 
-/// The model ended its turn in a way that leaves nothing to go on with.
-pub(super) fn aborted(reason: &str) -> Error {
-    let reason = clip(reason, 300);
-    Error::failed(format!("The reply ended in `{}`. Send the request again.", one_line(&reason)))
-}
-
-pub(super) fn broken_off(api: &str) -> Error {
-    Error::failed(format!(
-        "The stream stops before the end of the reply. Send the request again, and check that the \
-         server speaks {api}."
-    ))
-}
-
-pub(super) fn wrong_format(api: &str, body: &str) -> Error {
-    Error::failed(format!(
-        "This is not a reply from {api}. Check the URL and the dialect. It begins: {}",
-        one_line(&clip(body.trim(), 500))
-    ))
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        let quote = |text: &str, most| one_line(&clip(text, most)).into_owned();
+        match failure {
+            Failure::Reported(error) => reported(&error),
+            Failure::Blocked(feedback) => {
+                let reason = quote(feedback["blockReason"].as_str().unwrap_or_default(), 80);
+                Error::failed(format!("Gemini blocked the prompt ({reason}). Reword it."))
+                    .with_data(feedback)
+            }
+            Failure::Aborted(reason) => Error::failed(format!(
+                "The reply ended in `{}`. Send the request again.",
+                quote(&reason, 300)
+            )),
+            Failure::BrokenOff { api } => Error::failed(format!(
+                "The stream stops before the end of the reply. Send the request again, and check \
+                 that the server speaks {api}."
+            )),
+            Failure::Damaged(error) => Error::failed(format!(
+                "The reply is damaged or broke off: {error}. Send the request again."
+            )),
+            Failure::Unframed { start } if start.is_empty() => {
+                Error::failed("The reply is empty. Send the request again.")
+            }
+            Failure::Unframed { start } => Error::failed(format!(
+                "The reply has neither JSON nor events. Check the URL and any proxy. It begins: {}",
+                quote(&start, 200)
+            )),
+            Failure::WrongFormat { api, start } => Error::failed(format!(
+                "This is not a reply from {api}. Check the URL and the dialect. It begins: {}",
+                quote(&start, 500)
+            )),
+            Failure::TooLarge { limit } => {
+                Error::limit(format!("The reply is over {}. Ask for fewer tokens.", size(limit)))
+            }
+        }
+    }
 }

@@ -23,18 +23,33 @@
 //! # Ok(()) }
 //! ```
 
+#![cfg_attr(not(feature = "providers"), allow(dead_code, unused_imports, reason = "for them"))]
+
 mod answer;
 mod failure;
 mod framing;
 mod offer;
+mod prompt;
+mod reader;
 mod reply;
+mod request;
 mod schema;
 mod turn;
+mod usage;
 mod wire;
 
 use serde_json::Value;
 
-pub use self::{offer::Offer, reply::Reply, turn::Ending};
+pub(crate) use self::{
+    answer::Outcome,
+    failure::Failure,
+    prompt::Settings,
+    reader::Reader,
+    request::{Conversation, Original},
+    turn::{Piece, Turn},
+    wire::gpt_version,
+};
+pub use self::{offer::Offer, reply::Reply, turn::Ending, usage::Usage};
 use crate::{Result, Spec};
 
 /// A provider's way of writing tools, calls and results.
@@ -49,6 +64,8 @@ pub enum Dialect {
     Anthropic,
     /// Gemini's `generateContent`.
     Gemini,
+    /// Ollama's own `/api/chat`.
+    Ollama,
 }
 
 impl Dialect {
@@ -65,22 +82,8 @@ impl Dialect {
             .map_err(|error| error.about(format_args!("The tool `{}` is set aside", spec.name())))
     }
 
-    /// The JSON of a body. For a stream, that is the body as it would have come whole.
-    pub(crate) fn assemble(self, body: &str) -> Result<Value> {
-        match framing::read(body)? {
-            framing::Body::Whole(whole) => Ok(whole),
-            framing::Body::Stream(stream) => {
-                for event in &stream.events {
-                    failure::check(event)?;
-                }
-                let wire = wire::of(self);
-                wire.assemble(stream).ok_or_else(|| failure::broken_off(wire.name()))
-            }
-        }
-    }
-
     /// Gives back their own names to the arguments that [`Dialect::schema`] renamed.
-    pub(crate) fn restore(self, spec: &Spec, arguments: &mut Value) {
+    fn restore(self, spec: &Spec, arguments: &mut Value) {
         if let Ok((schema, names)) = schema::rewrite(self, spec.schema()) {
             names.restore(&schema, arguments);
         }

@@ -1,9 +1,9 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::{
-    Dialect, Reply, failure,
+    Dialect, Reader, Reply,
     schema::{is_portable, substitutes},
     turn::RawCall,
     wire,
@@ -71,25 +71,47 @@ impl Offer {
         &self.set_aside
     }
 
-    /// Reads the whole body of a response, whatever its status: JSON, or server-sent events.
+    /// Reads the whole body of a response, whatever its status: JSON, server-sent events, or
+    /// Ollama's lines.
     ///
     /// It is an error if the provider reports one, whose own object is then the error's
     /// [`data`](Error::data), if a stream breaks off, or if the body is over 64 MiB.
     pub fn parse(&self, body: &str) -> Result<Reply> {
-        let wire = wire::of(self.dialect);
-        let whole = self.dialect.assemble(body)?;
-        failure::check(&whole)?;
-        let turn = wire.read(whole)?.ok_or_else(|| failure::wrong_format(wire.name(), body))?;
-        Ok(Reply::new(self.dialect, turn, self.images, |raw| self.call(raw)))
+        let mut reader = Reader::new(self.dialect, HashSet::new());
+        reader.feed(body.as_bytes(), |_| {})?;
+        Ok(Reply::new(self.dialect, reader.finish()?, self.image_types(), |raw| self.call(raw)))
     }
 
-    fn call(&self, raw: &RawCall) -> Result<Call> {
+    /// The call to run, under the names that the runtime knows. Broken arguments are an error.
+    pub(crate) fn call(&self, raw: &RawCall) -> Result<Call> {
         let mut arguments = raw.arguments.clone()?;
-        let bare = NAMESPACES.iter().find_map(|prefix| raw.name.strip_prefix(prefix));
-        let spec = self.tools.get(bare.unwrap_or(&raw.name));
-        if let Some(spec) = spec {
+        if let Some(spec) = self.spec(raw) {
             self.dialect.restore(spec, &mut arguments);
         }
-        Ok(Call::new(spec.map_or(&*raw.name, Spec::name), arguments).with_id(&raw.id))
+        Ok(self.bare_call(raw, arguments))
+    }
+
+    /// The same call with other arguments.
+    pub(crate) fn bare_call(&self, raw: &RawCall, arguments: Value) -> Call {
+        Call::new(self.spec(raw).map_or(&*raw.name, Spec::name), arguments).with_id(&raw.id)
+    }
+
+    fn spec(&self, raw: &RawCall) -> Option<&Spec> {
+        let bare = NAMESPACES.iter().find_map(|prefix| raw.name.strip_prefix(prefix));
+        self.tools.get(bare.unwrap_or(&raw.name))
+    }
+
+    /// The name by which the model knows a tool.
+    pub(super) fn name_of<'a>(&'a self, tool: &'a str) -> &'a str {
+        self.tools.iter().find(|(_, spec)| spec.name() == tool).map_or(tool, |(name, _)| name)
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// The types of image that results carry.
+    pub(super) fn image_types(&self) -> &'static [&'static str] {
+        if self.images { wire::of(self.dialect).image_types() } else { &[] }
     }
 }

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{
-    Dialect, Ending,
+    Dialect, Ending, Usage,
     answer::Answer,
     turn::{RawCall, Turn},
     wire,
@@ -17,14 +17,14 @@ pub struct Reply {
     turn: Turn,
     /// For each call of the turn, what to run or why not to.
     calls: Vec<Result<Call>>,
-    images: bool,
+    image_types: &'static [&'static str],
 }
 
 impl Reply {
     pub(super) fn new(
         dialect: Dialect,
         turn: Turn,
-        images: bool,
+        image_types: &'static [&'static str],
         call: impl Fn(&RawCall) -> Result<Call>,
     ) -> Reply {
         // Arguments that were cut can look whole: `{}` is valid, and so is a list that lacks its
@@ -40,7 +40,8 @@ impl Reply {
                 "The call did not run, because the provider did not finish your reply.",
             )),
         });
-        Reply { dialect, calls: calls.collect(), turn, images }
+        let calls = calls.collect();
+        Reply { dialect, calls, turn, image_types }
     }
 
     /// What the model said, without its reasoning.
@@ -51,6 +52,11 @@ impl Reply {
     /// How the reply ended.
     pub fn ending(&self) -> Ending {
         self.turn.ending
+    }
+
+    /// The tokens of the request and the reply, or zeros if the provider gave no count.
+    pub fn usage(&self) -> Usage {
+        self.turn.usage
     }
 
     /// Whether the loop is over: there is no call to answer, and the model has not merely paused.
@@ -75,12 +81,12 @@ impl Reply {
         let wire = wire::of(self.dialect);
         let by_id: HashMap<&str, &Outcome> =
             outcomes.iter().map(|outcome| (outcome.id(), outcome)).collect();
-        let shown = if self.images { wire.image_types() } else { &[] };
         let missing = Error::new(ErrorKind::Cancelled, "The call did not run.");
 
         let answers = self.turn.calls.iter().zip(&self.calls).map(|(raw, call)| {
             let outcome = call.as_ref().and_then(|call| by_id.get(call.id()).ok_or(&missing));
-            Answer::new(raw, outcome.and_then(|outcome| outcome.result.as_ref()), shown)
+            let result = outcome.and_then(|outcome| outcome.result.as_ref());
+            Answer::new(raw, result.into(), self.image_types)
         });
         let answers: Vec<Answer<'_>> = answers.collect();
         let results = if answers.is_empty() { Vec::new() } else { wire.results(&answers) };

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
+use super::Usage;
 use crate::{Error, Result, call::random_id};
 
 /// How a [`Reply`](super::Reply) ended.
@@ -23,19 +24,27 @@ pub enum Ending {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Turn {
+pub(crate) struct Turn {
     /// The messages that stand for it in the next request.
     pub(super) replay: Vec<Value>,
-    pub(super) text: String,
-    pub(super) calls: Vec<RawCall>,
-    pub(super) ending: Ending,
-    /// The ids of `calls`, no two of which are the same.
+    pub(crate) text: String,
+    pub(crate) calls: Vec<RawCall>,
+    pub(crate) ending: Ending,
+    pub(crate) usage: Usage,
+    /// The ids of `calls` and of those in earlier turns, no two of which are the same.
     ids: HashSet<String>,
+}
+
+/// A part of a reply that can be shown before the rest has come.
+#[derive(Clone, Copy)]
+pub(crate) enum Piece<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
 }
 
 /// A call as the model wrote it.
 #[derive(Clone, Debug)]
-pub(super) struct RawCall {
+pub(crate) struct RawCall {
     pub(super) id: String,
     /// Whether the replay has the id too.
     pub(super) shows_id: bool,
@@ -44,13 +53,15 @@ pub(super) struct RawCall {
 }
 
 impl Turn {
-    pub(super) fn new(ending: Ending) -> Turn {
+    /// An empty turn, which follows calls that have these `ids`.
+    pub(super) fn after(ids: HashSet<String>) -> Turn {
         Turn {
             replay: Vec::new(),
             text: String::new(),
             calls: Vec::new(),
-            ending,
-            ids: HashSet::new(),
+            ending: Ending::Whole,
+            usage: Usage::default(),
+            ids,
         }
     }
 
@@ -85,7 +96,7 @@ impl RawCall {
     }
 }
 
-fn decode(arguments: &Value) -> Result<Value> {
+pub(super) fn decode(arguments: &Value) -> Result<Value> {
     let text = match arguments {
         Value::Null => "",
         Value::String(text) => text.trim(),

@@ -2,6 +2,8 @@
 //! [`Cx`](crate::Cx).
 
 mod endpoint;
+#[cfg_attr(not(feature = "mcp-client"), allow(dead_code, reason = "only MCP resumes a stream"))]
+pub(crate) mod events;
 
 #[cfg(feature = "web")]
 mod http;

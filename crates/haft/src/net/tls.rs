@@ -18,6 +18,13 @@ pub(crate) async fn client(is_secure: bool, protocols: &[&str]) -> Result<reqwes
         .user_agent(concat!("haft/", env!("CARGO_PKG_VERSION"))))
 }
 
+/// Why a request failed: the innermost error. The outermost has the URL, which may hold a key.
+#[cfg(any(feature = "mcp-client", feature = "providers"))]
+pub(crate) fn cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+}
+
 /// Settings that trust the system's authorities, which are read from the disk once.
 async fn trusting() -> Result<ClientConfig> {
     static CONFIG: OnceCell<ClientConfig> = OnceCell::const_new();

@@ -5,18 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::select::select;
-use crate::{Result, Spec};
-
-/// Counts of tokens, as a provider reports them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-#[allow(unreachable_pub, reason = "the agent loop exports it")]
-pub struct Usage {
-    /// Tokens that the model read, cached ones included.
-    pub input_tokens: u64,
-    /// Tokens that the model wrote, reasoning included.
-    pub output_tokens: u64,
-}
+use crate::{Result, Spec, dialect::Usage};
 
 pub(crate) struct Scope {
     /// The only tools that the agent can call.
@@ -54,9 +43,7 @@ impl Scope {
     /// Charges this agent and all above it, at once, so that a helper that is cancelled counts too.
     pub(crate) fn spend(&self, usage: Usage) {
         for scope in self.lineage() {
-            let mut spent = scope.spent.lock();
-            spent.input_tokens = spent.input_tokens.saturating_add(usage.input_tokens);
-            spent.output_tokens = spent.output_tokens.saturating_add(usage.output_tokens);
+            scope.spent.lock().add(usage);
         }
     }
 

@@ -49,7 +49,7 @@ async fn old_output_goes_first() {
     let results = results(&last);
     assert_eq!(results.len(), 6);
     assert_has(results[0], "dropped");
-    assert_eq!((results[4].len(), results[5].len()), (4000, 4000));
+    assert_eq!(results[5].len(), 4000);
 }
 
 #[test]
@@ -103,4 +103,36 @@ async fn a_task_over_the_budget_is_never_sent() {
     let transcript = agent(&model, 1000).build().unwrap().run("word ".repeat(1000)).await;
     assert_ended(&transcript, ErrorKind::Limit, "context_tokens");
     assert_eq!(model.remaining(), 1);
+}
+
+/// Gives a skill's text.
+#[haft::tool(effects = none)]
+async fn activate_skill(name: String) -> String {
+    format!("How to {name}. ").repeat(100)
+}
+
+#[test]
+async fn a_skill_stays_through_every_trim() {
+    let skill = Reply::call("activate_skill", json!({"name": "bake"}));
+    let wordy =
+        Reply::text("word ".repeat(600)).with_call(Call::new("fill", json!({"bytes": 3000})));
+    let model = script([vec![skill; 2], vec![wordy; 12]].concat());
+    let runtime = Runtime::builder().tool(fill).tool(activate_skill).build().unwrap();
+    run(Agent::builder(&runtime, model.clone()).context_tokens(4000)).await.into_result().unwrap();
+    let last = checked(&model, 4000);
+    assert!(last.iter().any(|message| message.text().contains("earlier turns")));
+    let skills = results(&last).into_iter().filter(|text| *text == "How to bake. ".repeat(100));
+    assert_eq!(skills.count(), 1);
+}
+
+#[test]
+async fn trims_are_few_even_when_the_results_are_a_small_part() {
+    let wordy =
+        Reply::text("word ".repeat(160)).with_call(Call::new("fill", json!({"bytes": 200})));
+    let model = script(vec![wordy; 45]);
+    run(agent(&model, 4000)).await.into_result().unwrap();
+    let texts = |request: &[Message]| Vec::from_iter(request.iter().map(|it| format!("{it:?}")));
+    let requests = model.requests();
+    let changes = requests.windows(2).filter(|it| !texts(&it[1]).starts_with(&texts(&it[0])));
+    assert!((2..=6).contains(&changes.count()));
 }

@@ -8,14 +8,16 @@ use crate::http_server::{Reply, Seen};
 
 pub const PROVIDERS: [&str; 5] = ["openai", "openai-responses", "anthropic", "gemini", "ollama"];
 
-/// What a model says in one turn. It always reads 100 tokens and writes 10.
+/// What a model says in one turn. It always writes 10 tokens.
 #[derive(Clone, Default)]
 pub struct Turn {
     pub text: String,
     /// Each with its id, its tool and the text of its arguments.
     pub calls: Vec<(String, String, String)>,
-    pub signature: Option<&'static str>,
+    pub signature: Option<String>,
     pub cut_off: bool,
+    /// How many tokens it read, and how many of those were cached. By default, 100 and none.
+    pub read: Option<(usize, usize)>,
 }
 
 impl Turn {
@@ -56,7 +58,14 @@ impl Turn {
         }
     }
 
+    fn read(&self) -> (usize, usize) {
+        self.read.unwrap_or((100, 0))
+    }
+
     fn chat(&self) -> Vec<Value> {
+        let (input, cached) = self.read();
+        let details = json!({"cached_tokens": cached});
+        let usage = json!({"prompt_tokens": input, "completion_tokens": 10, "prompt_tokens_details": details});
         let delta =
             |delta| json!({"choices": [{"index": 0, "delta": delta, "finish_reason": null}]});
         let mut frames =
@@ -74,42 +83,52 @@ impl Turn {
         let reason = self.reason(["stop", "tool_calls", "length"]);
         frames.extend([
             json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}),
-            json!({"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}),
+            json!({"choices": [], "usage": usage}),
             "[DONE]".into(),
         ]);
         frames
     }
 
     fn responses(&self) -> Vec<Value> {
-        let mut frames = vec![json!({"type": "response.created", "response": {"id": "r"}})];
-        frames.extend(self.signature.map(|signature| {
-            let item = json!({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": signature});
-            json!({"type": "response.output_item.done", "output_index": 0, "item": item})
+        // Each item, and the kind and the text of its deltas.
+        let mut items = Vec::from_iter(self.signature.as_ref().map(|signature| {
+            (json!({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": signature}), "", "")
         }));
-        frames.extend(
-            halves(&self.text)
-                .map(|text| json!({"type": "response.output_text.delta", "delta": text})),
-        );
-        for (index, (id, name, arguments)) in (2..).zip(&self.calls) {
-            let item =
-                json!({"type": "function_call", "call_id": id, "name": name, "arguments": ""});
-            frames.push(
-                json!({"type": "response.output_item.added", "output_index": index, "item": item}),
+        if !self.text.is_empty() {
+            let content = json!([{"type": "output_text", "text": self.text, "annotations": []}]);
+            let phase = if self.calls.is_empty() { "final_answer" } else { "commentary" };
+            let item = json!({"type": "message", "id": "msg", "role": "assistant", "phase": phase, "content": content});
+            items.push((item, "output_text", &self.text));
+        }
+        for (id, name, arguments) in &self.calls {
+            let item = json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments});
+            items.push((item, "function_call_arguments", arguments));
+        }
+        let mut frames = vec![json!({"type": "response.created", "response": {"id": "r"}})];
+        for (index, (item, kind, text)) in items.iter().enumerate() {
+            let kind = format!("response.{kind}.delta");
+            frames.extend(
+                halves(text)
+                    .map(|part| json!({"type": kind, "output_index": index, "delta": part})),
             );
-            frames.extend(halves(arguments).map(|part| {
-                json!({"type": "response.function_call_arguments.delta", "output_index": index, "delta": part})
-            }));
+            frames.push(
+                json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+            );
         }
         let status = self.reason(["completed", "completed", "incomplete"]);
-        let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
+        let (input, cached) = self.read();
+        let details = json!({"cached_tokens": cached});
+        let usage =
+            json!({"input_tokens": input, "input_tokens_details": details, "output_tokens": 10});
+        let output = Vec::from_iter(items.into_iter().map(|(item, ..)| item));
         let response =
-            json!({"id": "r", "status": status, "model": "m", "output": [], "usage": usage});
+            json!({"id": "r", "status": status, "model": "m", "output": output, "usage": usage});
         frames.push(json!({"type": format!("response.{status}"), "response": response}));
         frames
     }
 
     fn anthropic(&self) -> Vec<Value> {
-        let mut blocks = Vec::from_iter(self.signature.map(|signature| {
+        let mut blocks = Vec::from_iter(self.signature.as_ref().map(|signature| {
             let thought = json!({"type": "thinking_delta", "thinking": "Let me see."});
             let signature = json!({"type": "signature_delta", "signature": signature});
             (json!({"type": "thinking", "thinking": ""}), vec![thought, signature])
@@ -121,8 +140,9 @@ impl Turn {
                 .map(|part| json!({"type": "input_json_delta", "partial_json": part}));
             (json!({"type": "tool_use", "id": id, "name": name, "input": {}}), input.collect())
         }));
-        let mut frames =
-            vec![json!({"type": "message_start", "message": {"usage": {"input_tokens": 100}}})];
+        let (input, cached) = self.read();
+        let usage = json!({"input_tokens": 3, "cache_creation_input_tokens": input - cached - 3, "cache_read_input_tokens": cached});
+        let mut frames = vec![json!({"type": "message_start", "message": {"usage": usage}})];
         for (index, (block, deltas)) in blocks.into_iter().enumerate() {
             frames.push(
                 json!({"type": "content_block_start", "index": index, "content_block": block}),
@@ -140,7 +160,8 @@ impl Turn {
     }
 
     fn gemini(&self) -> Vec<Value> {
-        let mut signature = self.signature;
+        let mut signature = self.signature.clone();
+        let (input, cached) = self.read();
         let calls = self.calls.iter().map(|(_, name, arguments)| {
             json!({"functionCall": {"name": name, "args": whole(arguments)}, "thoughtSignature": signature.take()})
         });
@@ -149,7 +170,7 @@ impl Turn {
             .map(|part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]}));
         let last = json!({
             "candidates": [{"finishReason": self.reason(["STOP", "STOP", "MAX_TOKENS"])}],
-            "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10},
+            "usageMetadata": {"promptTokenCount": input, "cachedContentTokenCount": cached, "candidatesTokenCount": 10},
         });
         frames.chain([last]).collect()
     }
@@ -158,9 +179,11 @@ impl Turn {
         let calls = self.calls.iter().map(|(_, name, arguments)| {
             json!({"tool_calls": [{"function": {"name": name, "arguments": whole(arguments)}}]})
         });
-        let messages = halves(&self.text).map(|text| json!({"content": text})).chain(calls);
+        let thinking = self.signature.iter().map(|thought| json!({"thinking": thought}));
+        let messages =
+            thinking.chain(halves(&self.text).map(|text| json!({"content": text}))).chain(calls);
         let reason = self.reason(["stop", "stop", "length"]);
-        let last = json!({"done": true, "done_reason": reason, "prompt_eval_count": 100, "eval_count": 10});
+        let last = json!({"done": true, "done_reason": reason, "prompt_eval_count": self.read().0, "prompt_eval_cached_count": self.read().1, "eval_count": 10});
         messages.map(|message| json!({"message": message, "done": false})).chain([last]).collect()
     }
 }
@@ -180,52 +203,34 @@ pub fn body(request: &Seen) -> Value {
     serde_json::from_str(&request.body).unwrap()
 }
 
-/// The results in a request. It fails unless they pair up with the calls, whose ids all differ.
+/// The text of each result in a request.
 pub fn results(provider: &str, request: &Seen) -> Vec<String> {
     let body = body(request);
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let within =
-        |items: &[Value], key| Vec::from_iter(items.iter().flat_map(|item| list(&item[key])));
-    let messages = list(&body["messages"]);
-    let (items, call, result, text) = match provider {
-        "openai" => (
-            [within(&messages, "tool_calls"), messages].concat(),
-            "/id",
-            "/tool_call_id",
-            "/content",
-        ),
-        "anthropic" => (within(&messages, "content"), "/id", "/tool_use_id", "/content"),
-        "gemini" => {
-            let parts = within(&list(&body["contents"]), "parts");
-            (
-                parts,
-                "/functionCall/name",
-                "/functionResponse/name",
-                "/functionResponse/response/content",
-            )
-        }
-        "openai-responses" => (list(&body["input"]), "/call_id", "/call_id", "/output"),
-        _ => {
-            let results = messages.iter().filter(|message| message["role"] == "tool");
-            let results = Vec::from_iter(
-                results.map(|result| result["content"].as_str().unwrap().to_owned()),
-            );
-            assert_eq!(results.len(), within(&messages, "tool_calls").len(), "{body}");
-            return results;
-        }
+    let text = |item: &Value| {
+        let found = match provider {
+            "openai-responses" => item.get("output")?,
+            "anthropic" => item.get("tool_use_id").and(item.get("content"))?,
+            "gemini" => item.pointer("/functionResponse/response")?.as_object()?.values().next()?,
+            _ => item.get("content").filter(|_| item["role"] == "tool")?,
+        };
+        Some(found.as_str().or(found[0]["text"].as_str())?.to_owned())
     };
-    let (results, others): (Vec<_>, Vec<_>) =
-        items.iter().partition(|item| item.pointer(result).and(item.pointer(text)).is_some());
-    let at = |items: &[&Value], pointer| {
-        Vec::from_iter(
-            items.iter().filter_map(|item| Some(item.pointer(pointer)?.as_str()?.to_owned())),
-        )
+    blocks(provider, &body).iter().filter_map(text).collect()
+}
+
+/// A conversation in its smallest parts: messages, or for some providers the blocks in them.
+pub fn blocks(provider: &str, body: &Value) -> Vec<Value> {
+    let (messages, inner) = match provider {
+        "openai-responses" => return list(&body["input"]).to_vec(),
+        "anthropic" => ("messages", "content"),
+        "gemini" => ("contents", "parts"),
+        _ => return list(&body["messages"]).to_vec(),
     };
-    let ids = at(&others, call);
-    assert_eq!(ids, at(&results, result), "{body}");
-    let distinct = std::collections::HashSet::<_>::from_iter(&ids).len();
-    assert!(provider == "gemini" || distinct == ids.len(), "{body}");
-    at(&results, text)
+    list(&body[messages]).iter().flat_map(|message| list(&message[inner])).cloned().collect()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn halves(text: &str) -> impl Iterator<Item = &str> {

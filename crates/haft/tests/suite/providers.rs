@@ -15,17 +15,14 @@ use crate::{
     fixture::{Folder, assert_has},
     http_server::{Framing, Reply, Server},
     model_server::{PROVIDERS, Turn, body, results, stream},
+    strict_model::Strict,
 };
 
 const KEY: &str = "sk-0123456789abcdef";
 
-fn model(provider: &str, server: &Server) -> Provider {
+pub fn model(provider: &str, server: &Server) -> Provider {
     let model = Provider::new(&format!("{provider}:m")).unwrap();
     model.with_base_url(&server.url("")).unwrap().with_key(KEY)
-}
-
-fn serve(provider: &str, turns: &[Turn]) -> Server {
-    Server::in_turn(Vec::from_iter(turns.iter().map(|turn| turn.reply(provider))))
 }
 
 async fn run(runtime: &Runtime, model: Provider) -> Transcript {
@@ -56,7 +53,7 @@ async fn a_turn_of_two_calls_makes_the_round_trip() {
         let calls = Turn::text("Looking. ")
             .and("read", json!({"path": "a"}))
             .and("read", json!({"path": "b"}));
-        let server = serve(provider, &[calls.clone(), calls, Turn::text("It says ålpha.")]);
+        let server = Strict::serve(provider, &[calls.clone(), calls, Turn::text("It says ålpha.")]);
         let streamed = Arc::new(Mutex::new(Vec::new()));
         let heard = streamed.clone();
         let agent =
@@ -70,7 +67,11 @@ async fn a_turn_of_two_calls_makes_the_round_trip() {
 
         let usage = transcript.usage();
         assert_eq!(transcript.into_result().unwrap(), "It says ålpha.", "{provider}");
-        assert_eq!((usage.input_tokens, usage.output_tokens), (300, 30), "{provider}");
+        assert_eq!(
+            (usage.input_tokens, usage.output_tokens),
+            (server.tally().input, 30),
+            "{provider}"
+        );
         assert_eq!(streamed.lock().unwrap()[4..], ["It says", " ålpha."], "{provider}");
         let request = server.last();
         assert_eq!(request.target, target);
@@ -79,7 +80,8 @@ async fn a_turn_of_two_calls_makes_the_round_trip() {
         let results = results(provider, &request);
         assert_eq!(results.len(), 4, "{provider}");
         assert_eq!(results[2], "alpha");
-        assert!(results[3].starts_with("Error: "), "{}", results[3]);
+        let marks = [r#""Error: "#, r#""is_error":true"#, r#"{"error":"#];
+        assert!(marks.iter().any(|mark| request.body.contains(mark)), "{}", request.body);
     }
 }
 
@@ -90,7 +92,8 @@ async fn a_reply_cut_by_the_token_limit_runs_nothing() {
             let folder = Folder::new();
             let calls =
                 Turn::call("write", json!({"path": "a", "content": ""})).and("ls", arguments);
-            let server = serve(provider, &[Turn { cut_off: true, ..calls }, Turn::text("Sorry.")]);
+            let server =
+                Strict::serve(provider, &[Turn { cut_off: true, ..calls }, Turn::text("Sorry.")]);
             let runtime = folder.runtime();
             assert_eq!(
                 run(&runtime, model(provider, &server)).await.into_result().unwrap(),
@@ -110,7 +113,7 @@ async fn a_reply_cut_by_the_token_limit_runs_nothing() {
 #[test]
 async fn a_reply_that_uses_every_token_is_cut_off_whatever_the_server_says() {
     let provider = "openai-responses";
-    let server = serve(provider, &[Turn::call("ls", "")]);
+    let server = Strict::serve(provider, &[Turn::call("ls", "")]);
     let folder = Folder::new();
     let runtime = folder.runtime();
     let transcript = run(&runtime, model(provider, &server).with_max_tokens(10)).await;
@@ -123,7 +126,7 @@ async fn a_schema_that_cannot_be_rewritten_costs_only_its_own_tool() {
     let names = (0..3000).map(|n| (format!("p{n}"), json!({"type": "string"})));
     let huge = tool("huge", json!({"properties": serde_json::Map::from_iter(names)}));
     let runtime = Runtime::builder().tool(huge).tool(camera).build().unwrap();
-    let server = serve("gemini", &[Turn::call("camera", "{}"), Turn::text("Done.")]);
+    let server = Strict::serve("gemini", &[Turn::call("camera", "{}"), Turn::text("Done.")]);
     let warnings = Arc::new(Mutex::new(Vec::new()));
     let heard = warnings.clone();
     let agent = Agent::builder(&runtime, model("gemini", &server)).listener(move |event| {
@@ -142,7 +145,12 @@ async fn a_stream_without_its_end_runs_nothing_and_is_asked_for_again() {
     let cases = PROVIDERS.into_iter().flat_map(|p| [(p, Framing::Chunks), (p, Framing::BreaksOff)]);
     let cases = cases.map(async |(provider, framing)| {
         let mut frames = Turn::call("ls", "{}").frames(provider);
-        frames.pop();
+        let end = match provider {
+            "openai" => 3,
+            "anthropic" => 2,
+            _ => 1,
+        };
+        frames.truncate(frames.len() - end);
         let broken = stream(provider, &frames).framed(framing);
         let server = Server::in_turn([broken, Turn::text("Done.").reply(provider)]);
         let folder = Folder::new();
@@ -161,18 +169,20 @@ async fn signatures_go_back_where_they_came_and_to_no_other_provider() {
         ("openai-responses", "/input/1/encrypted_content"),
         ("anthropic", "/messages/1/content/0/signature"),
         ("gemini", "/contents/1/parts/0/thoughtSignature"),
+        ("ollama", "/messages/2/thinking"),
     ];
     let folder = Folder::new();
     for (index, (provider, pointer)) in places.into_iter().enumerate() {
-        let signed = Turn { signature: Some("c2lnbmVk"), ..Turn::call("ls", "{}").and("ls", "{}") };
-        let server = serve(provider, &[signed, Turn::text("Empty.")]);
+        let signed =
+            Turn { signature: Some("c2lnbmVk".into()), ..Turn::call("ls", "{}").and("ls", "{}") };
+        let server = Strict::serve(provider, &[signed, Turn::text("Empty.")]);
         let transcript = run(&folder.runtime(), model(provider, &server)).await;
         let sent = body(&server.last());
-        assert_eq!(sent.pointer(pointer).and_then(Value::as_str), Some("c2lnbmVk"), "{sent}");
+        assert_has(sent.pointer(pointer).unwrap().as_str().unwrap(), "c2lnbmVk");
         assert_eq!(server.last().body.matches("c2lnbmVk").count(), 1, "{sent}");
 
         let other = places[(index + 1) % places.len()].0;
-        let server = serve(other, &[Turn::text("Yes.")]);
+        let server = Strict::serve(other, &[Turn::text("Yes.")]);
         let agent = Agent::builder(&folder.runtime(), model(other, &server));
         let agent = agent.messages(transcript.messages().to_vec()).build().unwrap();
         assert_eq!(agent.run("Sure?").await.into_result().unwrap(), "Yes.");
@@ -216,7 +226,7 @@ async fn a_lasting_refusal_is_not_repeated_and_says_what_to_do() {
         (Reply::redirect(307, &elsewhere.url("/")), "the base URL"),
         (Reply::ok("text/html", "<p>Welcome</p>"), "Check the provider"),
     ];
-    for provider in ["openai", "openai-responses", "anthropic", "gemini"] {
+    for provider in PROVIDERS {
         for (reply, advice) in &cases {
             let server = Server::always(reply.clone());
             let error = run(&bare(), model(provider, &server)).await.into_result().unwrap_err();
@@ -258,13 +268,13 @@ async fn a_silent_stream_is_given_up() {
 }
 
 #[test]
-async fn images_are_sent_until_one_is_refused_and_then_announced() {
+async fn a_model_that_cannot_see_is_told_of_each_image() {
     let runtime = Runtime::builder().tool(camera).build().unwrap();
     for provider in PROVIDERS {
-        let server = serve(provider, &[Turn::call("camera", "{}"), Turn::text("A cat.")]);
+        let server = Strict::serve(provider, &[Turn::call("camera", "{}"), Turn::text("A cat.")]);
         run(&runtime, model(provider, &server)).await.into_result().unwrap();
         assert_has(server.last().body, "UE5HREFUQQ==");
-        assert_has(&results(provider, &server.last())[0], "3 B of audio/wav cannot be shown");
+        assert_has(&results(provider, &server.last())[0], "(audio/wav, 3 B) cannot be shown");
 
         let blind = Server::start(move |request| match results(provider, request).len() {
             _ if request.body.contains("UE5HREFUQQ==") => {
@@ -274,8 +284,8 @@ async fn images_are_sent_until_one_is_refused_and_then_announced() {
             _ => Turn::text("I cannot see.").reply(provider),
         });
         run(&runtime, model(provider, &blind)).await.into_result().unwrap();
-        assert_has(&results(provider, &blind.last())[1], "7 B of image/png cannot be shown");
-        assert_eq!(blind.count(), 4, "{provider}");
+        assert_has(&results(provider, &blind.last())[1], "An image was dropped");
+        assert_eq!(blind.count(), 5, "{provider}");
     }
 }
 
@@ -291,7 +301,7 @@ async fn no_name_turns_into_a_tool_that_the_provider_runs() {
     let builder = Runtime::builder().tool(tool("web_search", schema.clone()));
     let runtime = builder.tool(tool("googleSearch", schema)).build().unwrap();
     for provider in PROVIDERS {
-        let server = serve(provider, &[Turn::text("No need.")]);
+        let server = Strict::serve(provider, &[Turn::text("No need.")]);
         run(&runtime, model(provider, &server)).await.into_result().unwrap();
         let tools = body(&server.last())["tools"].to_string();
         assert_eq!(tools.matches("Does it here.").count(), 2, "{tools}");
@@ -334,7 +344,7 @@ async fn calls_that_are_numbered_from_one_run_once() {
 
 #[test]
 async fn the_name_and_the_settings_are_sent_as_given() {
-    let server = serve("openai", &[Turn::text("Hello.")]);
+    let server = Strict::serve("openai", &[Turn::text("Hello.")]);
     let model = model("openai", &server).with_model("openai:org/big:mistral-medium").unwrap();
     let model = model.with_max_tokens(7).with_option("seed", 3.into()).unwrap();
     run(&bare(), model).await.into_result().unwrap();
@@ -348,18 +358,18 @@ async fn the_name_and_the_settings_are_sent_as_given() {
 async fn no_part_of_a_name_is_taken_for_a_setting() {
     for provider in ["openai", "openai-responses", "anthropic", "ollama"] {
         for name in ["gpt-5.1-codex-max", "ft:gpt-4o-mini:acme::9abc"] {
-            let server = serve(provider, &[Turn::text("Hello.")]);
+            let server = Strict::serve(provider, &[Turn::text("Hello.")]);
             let model = model(provider, &server).with_model(&format!("{provider}:{name}"));
             run(&bare(), model.unwrap()).await.into_result().unwrap();
             let sent = body(&server.last());
             assert_eq!((&sent["model"], sent.get("thinking")), (&name.into(), None), "{provider}");
         }
     }
-    let server = serve("gemini", &[Turn::text("Hello.")]);
+    let server = Strict::serve("gemini", &[Turn::text("Hello.")]);
     let model = model("gemini", &server).with_model("gemini:m-low").unwrap().with_max_tokens(7);
     let model = model.with_option("generationConfig", json!({"topK": 3})).unwrap();
     run(&bare(), model).await.into_result().unwrap();
-    assert_has(&server.last().target, "/models/m%2Dlow:");
+    assert_has(&server.last().target, "/models/m-low:");
     assert_eq!(body(&server.last())["generationConfig"], json!({"topK": 3, "maxOutputTokens": 7}));
 }
 
@@ -387,13 +397,8 @@ async fn calls_that_are_not_numbered_apart_all_run() {
 async fn redacted_thinking_goes_back_too() {
     let block = json!({"type": "redacted_thinking", "data": "sealed"});
     let mut frames = Turn::call("ls", "{}").frames("anthropic");
-    frames.splice(
-        1..1,
-        [
-            json!({"type": "content_block_start", "index": 9, "content_block": block}),
-            json!({"type": "content_block_stop", "index": 9}),
-        ],
-    );
+    // In place of the empty text.
+    frames[1]["content_block"] = block.clone();
     let server =
         Server::in_turn([stream("anthropic", &frames), Turn::text("Done.").reply("anthropic")]);
     run(&Folder::new().runtime(), model("anthropic", &server)).await.into_result().unwrap();

@@ -1,13 +1,15 @@
 //! The APIs that there are, and where each is found.
 
-use genai::adapter::AdapterKind;
 use url::Url;
 
-use crate::{Error, Result, dialect::Dialect, wording};
+use crate::{
+    Error, Result,
+    dialect::{Dialect, gpt_version},
+    wording,
+};
 
 pub(super) struct Api {
     pub(super) name: &'static str,
-    pub(super) adapter: AdapterKind,
     pub(super) dialect: Dialect,
     pub(super) url: &'static str,
     /// The environment variables that may hold the key. With none, it needs no key.
@@ -17,36 +19,31 @@ pub(super) struct Api {
 const APIS: [&Api; 5] = [
     &Api {
         name: "openai",
-        adapter: AdapterKind::OpenAI,
         dialect: Dialect::OpenAi,
         url: "https://api.openai.com/v1/",
         variables: &["OPENAI_API_KEY"],
     },
     &Api {
         name: "openai-responses",
-        adapter: AdapterKind::OpenAIResp,
         dialect: Dialect::OpenAiResponses,
         url: "https://api.openai.com/v1/",
         variables: &["OPENAI_API_KEY"],
     },
     &Api {
         name: "anthropic",
-        adapter: AdapterKind::Anthropic,
         dialect: Dialect::Anthropic,
         url: "https://api.anthropic.com/v1/",
         variables: &["ANTHROPIC_API_KEY"],
     },
     &Api {
         name: "gemini",
-        adapter: AdapterKind::Gemini,
         dialect: Dialect::Gemini,
         url: "https://generativelanguage.googleapis.com/v1beta/",
         variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     },
     &Api {
         name: "ollama",
-        adapter: AdapterKind::Ollama,
-        dialect: Dialect::OpenAi,
+        dialect: Dialect::Ollama,
         url: "http://localhost:11434/",
         variables: &[],
     },
@@ -81,20 +78,57 @@ impl Api {
             Error::invalid("A model's base URL must be like `http://localhost:8080/v1`.")
         })?;
         let path = url.path().trim_end_matches('/');
-        let path = match (self.adapter, path) {
-            (AdapterKind::Ollama, path) => {
+        let path = match (self.dialect, path) {
+            (Dialect::Ollama, path) => {
                 path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path)
             }
-            (AdapterKind::Gemini, "") => "/v1beta",
+            (Dialect::Gemini, "") => "/v1beta",
             (_, "") => "/v1",
             (_, path) => path,
         };
         url.set_path(&format!("{path}/"));
         url.set_fragment(None);
-        let takes_query = matches!(self.adapter, AdapterKind::OpenAI | AdapterKind::OpenAIResp);
-        if url.query().is_some() && !takes_query {
-            return Err(Error::invalid(format!("A base URL for {} cannot have a `?`.", self.name)));
-        }
         Ok(url)
     }
+}
+
+/// Where a request for a streamed reply goes. A query in `base`, such as Azure's, stays.
+pub(super) fn route(dialect: Dialect, base: &Url, model: &str) -> Url {
+    let mut url = base.clone();
+    let action = format!("{}:streamGenerateContent", model.trim_start_matches("models/"));
+    let segments: &[&str] = match dialect {
+        Dialect::OpenAi => &["chat", "completions"],
+        Dialect::OpenAiResponses => &["responses"],
+        Dialect::Anthropic => &["messages"],
+        Dialect::Gemini => &["models", &action],
+        Dialect::Ollama => &["api", "chat"],
+    };
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    if dialect == Dialect::Gemini {
+        url.query_pairs_mut().append_pair("alt", "sse");
+    }
+    url
+}
+
+/// The headers that an API asks for.
+pub(super) fn headers(dialect: Dialect, key: Option<&str>) -> Vec<(&'static str, String)> {
+    let mut headers = vec![("content-type", "application/json".to_owned())];
+    if dialect == Dialect::Anthropic {
+        headers.push(("anthropic-version", "2023-06-01".to_owned()));
+    }
+    headers.extend(key.map(|key| match dialect {
+        Dialect::Anthropic => ("x-api-key", key.to_owned()),
+        Dialect::Gemini => ("x-goog-api-key", key.to_owned()),
+        _ => ("authorization", format!("Bearer {key}")),
+    }));
+    headers
+}
+
+/// Whether OpenAI's own servers take this model's tools only through Responses.
+pub(super) fn needs_responses(model: &str) -> bool {
+    gpt_version(model).is_some_and(|version| {
+        version >= (5, 6) || model.split('-').any(|word| matches!(word, "codex" | "pro"))
+    })
 }

@@ -1,20 +1,21 @@
 //! Telling what went wrong with a request, and whether to make it again.
 //!
-//! No error of genai's or reqwest's is kept as a source, since those can hold a key.
+//! No error of reqwest's is kept as a source, since its URL can hold a key.
 
 use std::{
     sync::atomic::Ordering,
     time::{Duration, SystemTime},
 };
 
-use genai::Error as Genai;
 use reqwest::header::HeaderMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Provider;
 use crate::{
     Error, ErrorKind,
     agent::{Fault, model::Remedy},
+    dialect::Failure,
+    net::tls,
     wording::{clip, one_line},
 };
 
@@ -28,43 +29,40 @@ const TOO_LONG: [&str; 7] = [
     "input token count",
     "request_too_large",
 ];
+/// A 429 that no wait will cure: one request is over the limit for a whole minute.
+const OVER_RATE: [&str; 1] = ["request too large"];
+/// In the code of an error that comes in a stream, these mean that it will come again.
+const LASTING: [&str; 7] =
+    ["billing", "image", "invalid", "mismatch", "not_found", "permission", "policy"];
 const NO_CREDIT: [&str; 2] = ["insufficient_quota", "credit balance"];
 const BAD_KEY: [&str; 2] = ["api_key_invalid", "api key not valid"];
 const NO_IMAGES: [&str; 4] = ["image", "vision", "multimodal", "multi-modal"];
 
 impl Provider {
-    pub(super) fn fault(&self, error: &Genai) -> Fault {
-        match error {
-            Genai::HttpError { status, body, headers, .. } => {
-                self.refusal(Some(status.as_u16()), body, retry_after(headers))
+    pub(super) fn fault(&self, failure: Failure) -> Fault {
+        let has_replied = self.shared.has_replied.load(Ordering::Relaxed);
+        let passing = |message: String| Fault::passing(Error::failed(message), None);
+        match failure {
+            Failure::Reported(error) => {
+                self.refusal(None, &json!({"error": error}).to_string(), None)
             }
-            Genai::WebStream { error, .. } => match error.downcast_ref::<Genai>() {
-                Some(inner) => self.fault(inner),
-                None => self.broken(&**error),
-            },
-            Genai::ChatResponse { body, .. } => self.refusal(None, &body.to_string(), None),
-            Genai::StreamParse { serde_error, .. } => {
-                self.refusal(None, &serde_error.to_string(), None)
+            Failure::Aborted(reason) => {
+                passing(format!("{self} ended its reply early: {}.", self.quote(&reason)))
             }
-            error => {
-                let problem = self.quote(&error.to_string());
-                let message = format!("The exchange with {self} failed: {problem}.");
+            Failure::Unframed { start } | Failure::WrongFormat { start, .. } if !has_replied => {
+                let start = clip(&self.quote(&start), 200).into_owned();
+                let what =
+                    if start.is_empty() { "nothing".to_owned() } else { format!("`{start}`") };
+                let message = format!("{} sent {what} in place of a reply.", self.address());
                 Error::failed(message).with_hint("Check the provider and the base URL.").into()
             }
+            Failure::Blocked(_) | Failure::TooLarge { .. } => Error::from(failure).into(),
+            _ => passing(format!("The reply of {self} broke off.")),
         }
-    }
-
-    /// The fault of a stream that ended too soon, after so many bytes of events.
-    pub(super) fn broken_off(&self, bytes: usize) -> Fault {
-        if bytes == 0 && !self.shared.has_replied.load(Ordering::Relaxed) {
-            let message = format!("{} did not stream its reply, as {self} must.", self.address());
-            return Error::failed(message).with_hint("Check the provider and the base URL.").into();
-        }
-        Fault::passing(Error::failed(format!("The reply of {self} broke off.")), None)
     }
 
     /// An error in the middle of a stream has no status of its own.
-    fn refusal(&self, status: Option<u16>, body: &str, wait: Option<Duration>) -> Fault {
+    pub(super) fn refusal(&self, status: Option<u16>, body: &str, wait: Option<Duration>) -> Fault {
         let json = serde_json::from_str(body).unwrap_or(Value::Null);
         let lower = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
@@ -78,20 +76,15 @@ impl Provider {
         match status {
             _ if matches!(status, 401 | 403) || says(&BAD_KEY) => {
                 let verb = if self.key.is_some() { "Check" } else { "Set" };
-                match self.api.variables.first() {
-                    Some(name) => {
-                        error.with_hint(format_args!("{verb} {name}, or `key` under [model]."))
-                    }
-                    None => {
-                        error.with_hint("For a server that needs a key, use the provider openai.")
-                    }
-                }
-                .into()
+                let variable = self.api.variables.first().map(|name| format!("{name}, or "));
+                let variable = variable.unwrap_or_default();
+                error.with_hint(format_args!("{verb} {variable}`key` under [model].")).into()
             }
             _ if status == 402 || says(&NO_CREDIT) => {
                 error.with_hint("Add credit to the account.").into()
             }
-            _ if status == 413 || (status != 429 && says(&TOO_LONG)) => Fault::too_long(error),
+            _ if status == 413 || says(&OVER_RATE) => Fault::too_long(error),
+            _ if status != 429 && says(&TOO_LONG) => Fault::too_long(error),
             // The server could not parse the model's call, and the next one will differ.
             _ if says(&["tool_use_failed"]) => Fault::passing(error, Some(Duration::ZERO)),
             408 | 409 | 425 | 429 | 500 | 502.. => {
@@ -107,17 +100,18 @@ impl Provider {
         }
     }
 
-    fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Fault {
-        let cause = std::iter::successors(Some(error), |cause| cause.source()).last();
-        let cause = self.quote(&cause.unwrap_or(error).to_string());
+    pub(super) fn silent(&self) -> Fault {
         let address = self.address();
-        if error.is::<genai::webc::StreamTimeout>() {
-            let idle = self.idle_timeout;
-            let message =
-                format!("{address} was silent for {idle:?}. If it is slow, raise `idle_timeout`.");
-            return Fault::passing(Error::new(ErrorKind::Timeout, message), None);
-        }
-        if !error.downcast_ref().is_some_and(reqwest::Error::is_connect) {
+        let idle = self.idle_timeout;
+        let message =
+            format!("{address} was silent for {idle:?}. If it is slow, raise `idle_timeout`.");
+        Fault::passing(Error::new(ErrorKind::Timeout, message), None)
+    }
+
+    pub(super) fn broken(&self, error: &reqwest::Error) -> Fault {
+        let cause = self.quote(&tls::cause(error));
+        let address = self.address();
+        if !error.is_connect() {
             let message = format!("The connection to {address} broke: {cause}.");
             return Fault::passing(Error::failed(message), None);
         }
@@ -135,8 +129,7 @@ impl Provider {
 
     /// A server's words, short, on one line and without the key.
     pub(super) fn quote(&self, words: &str) -> String {
-        let secrets =
-            self.key.as_deref().into_iter().chain(self.url.password()).chain(self.url.query());
+        let secrets = self.credentials().chain(self.url.password()).chain(self.url.query());
         let secrets = secrets.filter(|secret| secret.len() >= 4);
         let words =
             secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "[secret]"));
@@ -145,23 +138,40 @@ impl Provider {
     }
 }
 
-/// Whether a request might succeed without its images. llama.cpp calls this a fault of its own.
-pub(super) fn is_about_images(fault: &Fault) -> bool {
-    let message = fault.error.message().to_lowercase();
-    // The model's name comes first, and may well have one of the words.
-    let words = message.split_once(" answered ").map_or("", |(_, words)| words);
-    !matches!(fault.remedy, Remedy::Shorten)
+/// For a request with images: has some of them dropped, if the server speaks of images.
+/// llama.cpp calls that a fault of its own, so the status says little.
+pub(super) fn blame_images(fault: Fault) -> Fault {
+    let words = servers_words(&fault);
+    let is_about_images = !matches!(fault.remedy, Remedy::Shorten)
         && !words.starts_with("429")
-        && NO_IMAGES.iter().any(|word| words.contains(word))
+        && NO_IMAGES.iter().any(|word| words.contains(word));
+    if is_about_images { Fault { remedy: Remedy::DropImages, ..fault } } else { fault }
+}
+
+/// Whether the server says that this model takes its tools through Responses.
+pub(super) fn points_to_responses(fault: &Fault) -> bool {
+    servers_words(fault).contains("v1/responses")
+}
+
+/// The status and the rest, without the model's name, which could have any word in it.
+fn servers_words(fault: &Fault) -> String {
+    let words = fault.error.message().split_once(" answered ");
+    words.map_or("", |(_, words)| words).to_lowercase()
 }
 
 fn implied_status(body: &Value) -> u16 {
-    let error = body.get("error").unwrap_or(body);
-    let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
-    code.unwrap_or(if error["type"] == "invalid_request_error" { 400 } else { 500 })
+    let error = &body["error"];
+    let is_lasting = |name: &str| LASTING.iter().any(|word| name.contains(word));
+    match error["code"].as_u64().and_then(|code| code.try_into().ok()) {
+        Some(status @ 400..600) => status,
+        _ if error["code"] == "rate_limit_exceeded" || error["type"] == "rate_limit_error" => 429,
+        _ if error["type"] == "authentication_error" => 401,
+        _ if ["code", "type"].iter().filter_map(|key| error[key].as_str()).any(is_lasting) => 400,
+        _ => 500,
+    }
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| Some(headers.get(name)?.to_str().ok()?.trim());
     let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
     millis.or_else(|| {

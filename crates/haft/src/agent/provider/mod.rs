@@ -1,34 +1,37 @@
-//! Models behind HTTP, through genai.
+//! Models behind HTTP. [`dialect`](crate::dialect) writes the requests and reads the replies.
 
 mod api;
+mod body;
+mod exchange;
 mod faults;
-mod incoming;
-mod outgoing;
 
 use std::{
     collections::HashSet,
     fmt,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
-use genai::adapter::AdapterKind;
 use parking_lot::Mutex;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
 use self::api::Api;
 use super::{AgentEvent, Fault, Model, Reply, Request};
-use crate::{Error, Result, net::tls};
+use crate::{Error, Result, dialect::Dialect, net::tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A key shorter than this is a stand-in such as `none`, and masking it would garble text.
 const MIN_SECRET: usize = 12;
+
+/// A header with one of these in its name holds a credential.
+const CREDENTIAL_WORDS: [&str; 6] = ["auth", "cookie", "key", "password", "secret", "token"];
 
 /// A [`Model`] of OpenAI, Anthropic, Gemini or Ollama, or of any server that speaks as they do.
 ///
@@ -51,15 +54,19 @@ pub struct Provider {
     images: bool,
     idle_timeout: Duration,
     options: Map<String, Value>,
+    headers: HeaderMap,
     shared: Arc<Shared>,
 }
 
 /// The connection to a server, and what has been learned of it.
 #[derive(Default)]
 struct Shared {
-    client: OnceCell<genai::Client>,
+    client: OnceCell<reqwest::Client>,
     has_replied: AtomicBool,
-    refuses_images: AtomicBool,
+    /// Whether it has answered a request for Chat Completions by pointing to Responses.
+    wants_responses: AtomicBool,
+    /// The largest context that Ollama has been asked for, in tokens.
+    context: AtomicUsize,
     warnings: Mutex<HashSet<String>>,
 }
 
@@ -84,6 +91,7 @@ impl Provider {
             images: true,
             idle_timeout: Duration::from_secs(300),
             options: Map::new(),
+            headers: HeaderMap::new(),
             shared: Arc::default(),
         })
     }
@@ -116,8 +124,8 @@ impl Provider {
         Provider { temperature: Some(temperature), ..self }
     }
 
-    /// Sets whether images in results are sent, or only announced. By default they are sent until
-    /// the server refuses one.
+    /// Sets whether images in results are sent, or only announced. By default they are sent, and
+    /// dropped if the server refuses them.
     pub fn with_images(self, yes: bool) -> Provider {
         Provider { images: yes, ..self }
     }
@@ -127,23 +135,54 @@ impl Provider {
         Provider { idle_timeout: timeout, ..self }
     }
 
-    /// Sets a top-level field of every request's body, such as Anthropic's `thinking`. For Ollama
-    /// this is an error.
+    /// Sets a top-level field of every request's body, such as Anthropic's `thinking`. An object
+    /// adds to one that haft sends, and `null` removes the field. For Ollama, a model's parameter
+    /// such as `num_ctx` goes under `options`.
     pub fn with_option(mut self, name: impl Into<String>, value: Value) -> Result<Provider> {
-        if self.api.adapter == AdapterKind::Ollama {
-            return Err(Error::invalid(
-                "The provider ollama takes no options. Put them in a Modelfile, or reach the same \
-                 server with the provider openai.",
-            ));
+        let name = name.into();
+        if body::CONVERSATION_FIELDS.contains(&&*name) {
+            return Err(Error::invalid(format!(
+                "The option `{name}` would replace the conversation. Remove it."
+            )));
         }
-        self.options.insert(name.into(), value);
+        self.options.insert(name, value);
         Ok(self)
     }
 
-    /// The key, if it is one that should be masked.
+    /// Sets a header of every request, such as `anthropic-beta`, in place of any that haft sends.
+    pub fn with_header(mut self, name: &str, value: &str) -> Result<Provider> {
+        let invalid = |part| Error::invalid(format!("The header {name:?} has no valid {part}."));
+        let name = HeaderName::try_from(name).map_err(|_| invalid("name"))?;
+        let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid("value"))?;
+        value.set_sensitive(CREDENTIAL_WORDS.iter().any(|word| name.as_str().contains(word)));
+        self.headers.insert(name, value);
+        Ok(self)
+    }
+
+    /// The key and the credentials in headers, each without a scheme such as `Bearer`.
+    fn credentials(&self) -> impl Iterator<Item = &str> {
+        let headers = self.headers.values().filter(|value| value.is_sensitive());
+        let headers = headers.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        self.key.as_deref().into_iter().chain(headers)
+    }
+
+    /// The credentials that should be masked.
     #[allow(dead_code, reason = "for the config file")]
-    pub(crate) fn secret(&self) -> Option<&str> {
-        self.key.as_deref().filter(|key| key.len() >= MIN_SECRET)
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.credentials().filter(|key| key.len() >= MIN_SECRET)
+    }
+
+    fn is_official(&self) -> bool {
+        self.api.url.trim_end_matches('/') == self.address()
+    }
+
+    fn dialect(&self) -> Dialect {
+        let wants_responses = self.shared.wants_responses.load(Ordering::Relaxed)
+            || (self.is_official() && api::needs_responses(&self.name));
+        match self.api.dialect {
+            Dialect::OpenAi if wants_responses => Dialect::OpenAiResponses,
+            dialect => dialect,
+        }
     }
 
     /// The server, without any password or query.
@@ -155,22 +194,32 @@ impl Provider {
         )
     }
 
-    fn check_key(&self) -> Result<()> {
-        let is_official = self.api.url.starts_with(&self.address());
-        match (&self.key, self.api.variables.first()) {
-            (None, Some(variable)) if is_official => Err(Error::invalid(format!(
+    /// The headers of a request. It fails if the key is missing or cannot be one.
+    fn all_headers(&self) -> Result<HeaderMap> {
+        if let Some(variable) = self.api.variables.first()
+            && self.is_official()
+            && self.credentials().next().is_none()
+        {
+            return Err(Error::invalid(format!(
                 "{self} needs a key. Set {variable}, or give the base URL of a server that needs none."
-            ))),
-            (Some(key), _) if !key.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
-                Err(Error::invalid(format!(
-                    "The key for {self} has a character that no key has. Copy it again."
-                )))
-            }
-            _ => Ok(()),
+            )));
         }
+        let mut headers = HeaderMap::new();
+        for (name, value) in api::headers(self.api.dialect, self.key.as_deref()) {
+            let value = HeaderValue::try_from(&value).ok().filter(|_| value.is_ascii());
+            let mut value = value.ok_or_else(|| {
+                Error::invalid(format!(
+                    "The key for {self} has a character that no key has. Copy it again."
+                ))
+            })?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        headers.extend(self.headers.clone());
+        Ok(headers)
     }
 
-    async fn connect(&self) -> Result<genai::Client> {
+    async fn connect(&self) -> Result<reqwest::Client> {
         let is_loopback = match self.url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
             Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -180,15 +229,12 @@ impl Provider {
             .await?
             .connect_timeout(CONNECT_TIMEOUT)
             // Most providers take the key in a header that would follow a redirect anywhere.
-            .redirect(reqwest::redirect::Policy::none())
-            .no_gzip();
+            .redirect(reqwest::redirect::Policy::none());
         // To a proxy, `localhost` would be its own.
         let builder = if is_loopback { builder.no_proxy() } else { builder };
-        let failed = |error: &dyn fmt::Display| {
+        builder.build().map_err(|error| {
             Error::failed(format!("The HTTP client cannot be set up: {error}. Check HTTPS_PROXY."))
-        };
-        let http = builder.build().map_err(|error| failed(&error))?;
-        genai::Client::builder().with_reqwest(http).build().map_err(|error| failed(&error))
+        })
     }
 
     fn warn_once(&self, request: &Request<'_>, message: &str) {
@@ -201,20 +247,12 @@ impl Provider {
 
 impl Model for Provider {
     async fn reply(&self, request: &Request<'_>) -> Result<Reply, Fault> {
-        self.check_key()?;
-        let client = self.shared.client.get_or_try_init(|| self.connect()).await?;
-        let images = self.images && !self.shared.refuses_images.load(Ordering::Relaxed);
-        let mut result = self.exchange(client, request, images).await;
-        // No API says beforehand whether a model can see.
-        if images
-            && result.as_ref().is_err_and(faults::is_about_images)
-            && outgoing::has_images(request.messages())
-        {
-            result = self.exchange(client, request, false).await;
-            if result.is_ok() {
-                self.shared.refuses_images.store(true, Ordering::Relaxed);
-                self.warn_once(request, &format!("{self} refused an image, and gets no more."));
-            }
+        let dialect = self.dialect();
+        let mut result = self.exchange(dialect, request).await;
+        // Proxies and Azure have OpenAI's models under names of their own.
+        if dialect == Dialect::OpenAi && result.as_ref().is_err_and(faults::points_to_responses) {
+            self.shared.wants_responses.store(true, Ordering::Relaxed);
+            result = self.exchange(Dialect::OpenAiResponses, request).await;
         }
         self.shared.has_replied.fetch_or(result.is_ok(), Ordering::Relaxed);
         result
@@ -231,5 +269,27 @@ impl fmt::Display for Provider {
 impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Provider").field(&self.to_string()).field(&self.address()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_openais_own_host_a_model_gets_the_api_that_takes_its_tools() {
+        let route = |name: &str, base: Option<&str>| {
+            let model = Provider::new(&format!("openai:{name}")).unwrap();
+            let model = base.map_or(model.clone(), |base| model.with_base_url(base).unwrap());
+            api::route(model.dialect(), &model.url, name).to_string()
+        };
+        for name in ["gpt-5.6-sol", "gpt-5.10", "gpt-6.2-astra", "gpt-5.1-codex", "gpt-5.2-pro"] {
+            assert_eq!(route(name, None), "https://api.openai.com/v1/responses");
+            assert_eq!(route(name, Some("https://api.openai.com")), route(name, None));
+            assert_eq!(route(name, Some("http://llm:81")), "http://llm:81/v1/chat/completions");
+        }
+        for name in ["gpt-5.5", "gpt-4o", "gpt-35-turbo", "o3", "gpt-oss-120b"] {
+            assert_eq!(route(name, None), "https://api.openai.com/v1/chat/completions");
+        }
     }
 }

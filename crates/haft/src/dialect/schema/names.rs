@@ -113,7 +113,7 @@ fn is_made_of(name: &str, marks: &str) -> bool {
 
 fn accepts(dialect: Dialect, name: &str) -> bool {
     match dialect {
-        Dialect::OpenAi | Dialect::OpenAiResponses => true,
+        Dialect::OpenAi | Dialect::OpenAiResponses | Dialect::Ollama => true,
         Dialect::Anthropic => is_made_of(name, "_.-"),
         Dialect::Gemini => is_made_of(name, "_") && !name.starts_with(|c: char| c.is_ascii_digit()),
     }

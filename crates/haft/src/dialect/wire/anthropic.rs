@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Object, Wire, append, is_blank, take_objects};
-use crate::{
-    Result,
-    dialect::{
-        Ending,
-        answer::{Answer, Image},
-        framing::Stream,
-        turn::Turn,
-    },
+use super::{Object, Wire, append, is_blank, take_objects, text, tokens};
+use crate::dialect::{
+    Ending, Failure, Piece, Settings, Usage,
+    answer::{Answer, Image},
+    framing::Stream,
+    prompt::Prompt,
+    turn::{RawCall, Turn},
 };
+
+/// The API insists on a limit. Every current model allows this one.
+const MAX_TOKENS: u32 = 64_000;
 
 pub(super) struct Anthropic;
 
@@ -26,10 +27,65 @@ impl Wire for Anthropic {
         json!({"name": name, "description": description, "input_schema": schema})
     }
 
+    fn request(&self, prompt: Prompt<'_>, settings: &Settings<'_>) -> Value {
+        let Prompt { system, tools, mut messages } = prompt;
+        // It caches only up to a mark, and looks for an earlier request no more than 20 blocks
+        // before one. So the end of the last request keeps its mark.
+        let last_reply = messages.iter().rposition(|message| message["role"] == "assistant");
+        for end in [last_reply, Some(messages.len())].into_iter().flatten() {
+            let blocks = messages[..end].last_mut().and_then(|it| it["content"].as_array_mut());
+            if let Some(block) = blocks.and_then(|blocks| blocks.last_mut()) {
+                block["cache_control"] = cache_mark();
+            }
+        }
+        let system = system
+            .map(|text| json!([{"type": "text", "text": text, "cache_control": cache_mark()}]));
+        json!({
+            "model": settings.model,
+            "max_tokens": settings.max_tokens.unwrap_or(MAX_TOKENS),
+            "temperature": settings.temperature,
+            "stream": true,
+            "system": system,
+            "tools": tools,
+            "messages": messages,
+        })
+    }
+
+    fn user(&self, text: &str) -> Value {
+        json!({"role": "user", "content": [{"type": "text", "text": text}]})
+    }
+
+    fn assistant(&self, text: &str, calls: &[RawCall]) -> Vec<Value> {
+        let text = (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
+        let calls = calls.iter().map(|call| {
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.object()})
+        });
+        let content: Value = text.into_iter().chain(calls).collect();
+        vec![json!({"role": "assistant", "content": content})]
+    }
+
+    fn drop_bound_thinking(&self, message: &mut Value) {
+        if let Some(blocks) = message["content"].as_array_mut() {
+            blocks
+                .retain(|block| !matches!(text(&block["type"]), "thinking" | "redacted_thinking"));
+        }
+    }
+
+    fn pieces<'a>(&self, event: &'a Value) -> Vec<Piece<'a>> {
+        let part = event.get("content_block").unwrap_or(&event["delta"]);
+        vec![Piece::Reasoning(text(&part["thinking"])), Piece::Text(text(&part["text"]))]
+    }
+
     fn assemble(&self, stream: Stream) -> Option<Value> {
         let mut blocks = BTreeMap::new();
         let mut reason = None;
+        let mut usage = Object::new();
         for event in &stream.events {
+            // Each count is the total so far.
+            let counts = event.get("usage").unwrap_or(&event["message"]["usage"]);
+            for (name, count) in counts.as_object().into_iter().flatten() {
+                append(&mut usage, name, count);
+            }
             let index = event["index"].as_u64();
             let delta = &event["delta"];
             match event["type"].as_str() {
@@ -41,17 +97,29 @@ impl Wire for Anthropic {
                 _ => {}
             }
         }
-        Some(json!({"content": Vec::from_iter(blocks.into_values()), "stop_reason": reason?}))
+        let content = Vec::from_iter(blocks.into_values());
+        Some(json!({"content": content, "stop_reason": reason?, "usage": usage}))
     }
 
-    fn read(&self, mut body: Value) -> Result<Option<Turn>> {
+    fn read(&self, mut body: Value, mut turn: Turn) -> Result<Option<Turn>, Failure> {
         let Some(mut blocks) = take_objects(&mut body, "/content") else { return Ok(None) };
-        let mut turn = Turn::new(match body["stop_reason"].as_str() {
+        turn.ending = match body["stop_reason"].as_str() {
             Some("max_tokens" | "model_context_window_exceeded") => Ending::Cut,
             Some("refusal") => Ending::Refused,
             Some("pause_turn") => Ending::Paused,
             _ => Ending::Whole,
-        });
+        };
+        let usage = &body["usage"];
+        let cached = &usage["cache_read_input_tokens"];
+        turn.usage = Usage {
+            input_tokens: tokens([
+                &usage["input_tokens"],
+                &usage["cache_creation_input_tokens"],
+                cached,
+            ]),
+            cached_tokens: tokens([cached]),
+            output_tokens: tokens([&usage["output_tokens"]]),
+        };
         for block in &mut blocks {
             if block["type"] == "text" {
                 turn.add_text(&block["text"]);
@@ -92,11 +160,15 @@ impl Wire for Anthropic {
                 "type": "tool_result",
                 "tool_use_id": answer.call.id,
                 "content": content,
-                "is_error": answer.failure.is_some(),
+                "is_error": !answer.is_ok,
             })
         };
         vec![json!({"role": "user", "content": Value::from_iter(answers.iter().map(result))})]
     }
+}
+
+fn cache_mark() -> Value {
+    json!({"type": "ephemeral"})
 }
 
 fn extend(block: &mut Object, delta: &Value) {

@@ -4,10 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Object, Wire, append, first_alternative, is_blank, items};
-use crate::{
-    Result,
-    dialect::{Ending, answer::Answer, failure, framing::Stream, turn::Turn},
+use super::{
+    Object, Wire, append, first_alternative, is_blank, items, openai, text, tokens, with_system,
+};
+use crate::dialect::{
+    Ending, Failure, Piece, Settings, Usage,
+    answer::Answer,
+    framing::Stream,
+    prompt::Prompt,
+    turn::{RawCall, Turn},
 };
 
 /// The fields of a message that are sent back. Strict servers refuse the others, such as
@@ -34,6 +39,41 @@ impl Wire for Chat {
         json!({"type": "function", "function": function})
     }
 
+    fn request(&self, prompt: Prompt<'_>, settings: &Settings<'_>) -> Value {
+        // OpenAI's reasoning models refuse the old name, and some other servers the new one.
+        let limit =
+            if openai::reasons(settings.model) { "max_completion_tokens" } else { "max_tokens" };
+        json!({
+            "model": settings.model,
+            limit: settings.max_tokens,
+            "temperature": settings.temperature,
+            "stream": true,
+            "stream_options": {"include_usage": true},
+            "prompt_cache_key": openai::cache_key(&prompt, settings.model),
+            "tools": prompt.tools,
+            "messages": with_system(prompt.system, prompt.messages),
+        })
+    }
+
+    fn assistant(&self, text: &str, calls: &[RawCall]) -> Vec<Value> {
+        let content = Some(text).filter(|text| !text.is_empty());
+        let mut message = json!({"role": "assistant", "content": content});
+        if !calls.is_empty() {
+            message["tool_calls"] =
+                calls.iter().map(|call| write_call(call, &Value::Null)).collect();
+        }
+        vec![message]
+    }
+
+    fn pieces<'a>(&self, event: &'a Value) -> Vec<Piece<'a>> {
+        let Some(choice) = first_alternative(&event["choices"]) else { return Vec::new() };
+        let delta = &choice["delta"];
+        let reasoning = delta["reasoning_content"].as_str().unwrap_or(text(&delta["reasoning"]));
+        let parts = items(&delta["content"]).iter().map(|part| &part["text"]);
+        let texts = parts.chain([&delta["content"]]).map(|part| Piece::Text(text(part)));
+        [Piece::Reasoning(reasoning)].into_iter().chain(texts).collect()
+    }
+
     fn assemble(&self, stream: Stream) -> Option<Value> {
         let mut draft = None;
         let mut reason = None;
@@ -44,21 +84,32 @@ impl Wire for Chat {
             reason = reason.or(choice.get("finish_reason").filter(|reason| !is_blank(reason)));
         }
         let message = draft.filter(|_| reason.is_some() || stream.is_done)?.finish();
-        Some(json!({"choices": [{"message": message, "finish_reason": reason}]}))
+        let usage = stream.events.iter().map(|event| &event["usage"]).rfind(|it| it.is_object());
+        Some(json!({"choices": [{"message": message, "finish_reason": reason}], "usage": usage}))
     }
 
-    fn read(&self, body: Value) -> Result<Option<Turn>> {
+    fn read(&self, body: Value, mut turn: Turn) -> Result<Option<Turn>, Failure> {
         let choice = &body["choices"][0];
         let message @ Value::Object(_) = &choice["message"] else { return Ok(None) };
-        let mut turn = Turn::new(match choice["finish_reason"].as_str() {
+        turn.ending = match choice["finish_reason"].as_str() {
             Some("length" | "model_length" | "max_tokens") => Ending::Cut,
             Some("content_filter") => Ending::Refused,
             Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
-                return Err(failure::aborted(reason));
+                return Err(Failure::Aborted(reason.to_owned()));
+            }
+            // The server could not parse what the model wrote, and its text is no answer.
+            Some("tool_calls") if items(&message["tool_calls"]).is_empty() => {
+                return Err(Failure::Aborted("tool_calls, without a call".to_owned()));
             }
             _ if !is_blank(&message["refusal"]) => Ending::Refused,
             _ => Ending::Whole,
-        });
+        };
+        let usage = &body["usage"];
+        turn.usage = Usage {
+            input_tokens: tokens([&usage["prompt_tokens"]]),
+            cached_tokens: tokens([&usage["prompt_tokens_details"]["cached_tokens"]]),
+            output_tokens: tokens([&usage["completion_tokens"]]),
+        };
         turn.add_text(&message["content"]);
         for part in items(&message["content"]).iter() {
             turn.add_text(&part["text"]);
@@ -108,12 +159,16 @@ fn read_call(call: &Value, turn: &mut Turn) -> Value {
     // Any other kind is for a tool that the host added, and is the host's to answer.
     let function @ Value::Object(_) = &call["function"] else { return call.clone() };
     let raw = turn.add_call(&call["id"], &function["name"], &function["arguments"]);
-    let function = json!({"name": raw.name, "arguments": raw.object_text(&function["arguments"])});
-    let mut replay = json!({"id": raw.id, "type": "function", "function": function});
+    let mut replay = write_call(raw, &function["arguments"]);
     if let Some(signature) = call.get("extra_content") {
         replay["extra_content"] = signature.clone();
     }
     replay
+}
+
+fn write_call(call: &RawCall, written: &Value) -> Value {
+    let function = json!({"name": call.name, "arguments": call.object_text(written)});
+    json!({"id": call.id, "type": "function", "function": function})
 }
 
 /// A message that is arriving in pieces.

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Wire, first_alternative, is_blank, items, take_objects};
-use crate::{
-    Error, Result,
-    dialect::{Ending, answer::Answer, failure, framing::Stream, turn::Turn},
-    wording::clip,
+use super::{Wire, first_alternative, is_blank, items, take_objects, text, tokens};
+use crate::dialect::{
+    Ending, Failure, Piece, Settings, Usage,
+    answer::Answer,
+    framing::Stream,
+    prompt::Prompt,
+    turn::{RawCall, Turn},
 };
 
 /// The reasons for an end that are slips of the model, which another try may not repeat.
@@ -37,6 +39,40 @@ impl Wire for Gemini {
         }
     }
 
+    fn request(&self, prompt: Prompt<'_>, settings: &Settings<'_>) -> Value {
+        json!({
+            "generationConfig": {
+                "maxOutputTokens": settings.max_tokens,
+                "temperature": settings.temperature,
+            },
+            "systemInstruction": prompt.system.map(|text| json!({"parts": [{"text": text}]})),
+            "tools": prompt.tools,
+            "contents": prompt.messages,
+        })
+    }
+
+    fn user(&self, text: &str) -> Value {
+        json!({"role": "user", "parts": [{"text": text}]})
+    }
+
+    fn assistant(&self, text: &str, calls: &[RawCall]) -> Vec<Value> {
+        let text = (!text.is_empty()).then(|| json!({"text": text}));
+        let calls = calls
+            .iter()
+            .map(|call| json!({"functionCall": {"name": call.name, "args": call.object()}}));
+        let parts: Value = text.into_iter().chain(calls).collect();
+        vec![json!({"role": "model", "parts": parts})]
+    }
+
+    fn pieces<'a>(&self, event: &'a Value) -> Vec<Piece<'a>> {
+        let Some(candidate) = first_alternative(&event["candidates"]) else { return Vec::new() };
+        let piece = |part: &'a Value| {
+            let text = text(&part["text"]);
+            if part["thought"] == true { Piece::Reasoning(text) } else { Piece::Text(text) }
+        };
+        items(&candidate["content"]["parts"]).iter().map(piece).collect()
+    }
+
     fn assemble(&self, stream: Stream) -> Option<Value> {
         let mut parts = Vec::new();
         let mut reason = None;
@@ -50,25 +86,32 @@ impl Wire for Gemini {
             }
             reason = reason.or(candidate["finishReason"].as_str());
         }
-        Some(json!({"candidates": [{"content": {"parts": parts}, "finishReason": reason?}]}))
+        let candidate = json!({"content": {"parts": parts}, "finishReason": reason?});
+        let usage = stream.events.iter().rev().find_map(|event| event.get("usageMetadata"));
+        Some(json!({"candidates": [candidate], "usageMetadata": usage}))
     }
 
-    fn read(&self, mut body: Value) -> Result<Option<Turn>> {
-        if let Some(reason) = body["promptFeedback"]["blockReason"].as_str() {
-            let message = format!("Gemini blocked the prompt ({}). Reword it.", clip(reason, 80));
-            return Err(Error::failed(message).with_data(body["promptFeedback"].take()));
+    fn read(&self, mut body: Value, mut turn: Turn) -> Result<Option<Turn>, Failure> {
+        if body["promptFeedback"]["blockReason"].is_string() {
+            return Err(Failure::Blocked(body["promptFeedback"].take()));
         }
         let mut parts = take_objects(&mut body, "/candidates/0/content/parts").unwrap_or_default();
         let candidate @ Value::Object(_) = &body["candidates"][0] else { return Ok(None) };
-        let mut turn = Turn::new(match candidate["finishReason"].as_str() {
+        turn.ending = match candidate["finishReason"].as_str() {
             None | Some("STOP") => Ending::Whole,
             Some("MAX_TOKENS") => Ending::Cut,
             Some(reason) if RETRYABLE_REASONS.contains(&reason) => {
-                return Err(failure::aborted(reason));
+                return Err(Failure::Aborted(reason.to_owned()));
             }
             // There is one for each of its filters.
             Some(_) => Ending::Refused,
-        });
+        };
+        let usage = &body["usageMetadata"];
+        turn.usage = Usage {
+            input_tokens: tokens([&usage["promptTokenCount"]]),
+            cached_tokens: tokens([&usage["cachedContentTokenCount"]]),
+            output_tokens: tokens([&usage["candidatesTokenCount"], &usage["thoughtsTokenCount"]]),
+        };
         for part in &mut parts {
             if part["thought"] != true {
                 turn.add_text(&part["text"]);
@@ -97,7 +140,7 @@ impl Wire for Gemini {
         let mut results = Vec::new();
         let mut pictures = Vec::new();
         for answer in answers {
-            let key = if answer.failure.is_some() { "error" } else { "output" };
+            let key = if answer.is_ok { "output" } else { "error" };
             let mut result = json!({"name": answer.call.name, "response": {key: answer.text}});
             if answer.call.shows_id {
                 result["id"] = answer.call.id.as_str().into();

@@ -6,16 +6,24 @@
 mod anthropic;
 mod chat;
 mod gemini;
+mod ollama;
+mod openai;
 mod responses;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{Dialect, answer::Answer, framing::Stream, turn::Turn};
-use crate::Result;
+pub(crate) use self::openai::gpt_version;
+use super::{
+    Dialect, Failure, Piece, Settings,
+    answer::Answer,
+    framing::Stream,
+    prompt::Prompt,
+    turn::{RawCall, Turn},
+};
 
 type Object = Map<String, Value>;
 
-pub(super) trait Wire {
+pub(super) trait Wire: Sync {
     /// The name of the API, for messages.
     fn name(&self) -> &'static str;
 
@@ -26,11 +34,27 @@ pub(super) trait Wire {
         definitions.into()
     }
 
+    /// A request for a streamed reply. Settings that are `null` in it are left out.
+    fn request(&self, prompt: Prompt<'_>, settings: &Settings<'_>) -> Value;
+
+    fn user(&self, text: &str) -> Value {
+        json!({"role": "user", "content": text})
+    }
+
+    /// The messages for a reply that this provider did not write. It has text, calls or both.
+    fn assistant(&self, text: &str, calls: &[RawCall]) -> Vec<Value>;
+
+    /// Takes out of a message what is valid only after the prefix that it first followed.
+    fn drop_bound_thinking(&self, _message: &mut Value) {}
+
+    /// What one event of a stream adds to the text and the reasoning.
+    fn pieces<'a>(&self, event: &'a Value) -> Vec<Piece<'a>>;
+
     /// The body that would have come unstreamed, or `None` if the stream stops short.
     fn assemble(&self, stream: Stream) -> Option<Value>;
 
-    /// The turn in a body, or `None` if that is not in this format.
-    fn read(&self, body: Value) -> Result<Option<Turn>>;
+    /// Fills `turn` from a body, or gives `None` if that is not in this format.
+    fn read(&self, body: Value, turn: Turn) -> Result<Option<Turn>, Failure>;
 
     fn image_types(&self) -> &'static [&'static str] {
         &["image/gif", "image/jpeg", "image/png", "image/webp"]
@@ -46,12 +70,29 @@ pub(super) fn of(dialect: Dialect) -> &'static dyn Wire {
         Dialect::OpenAiResponses => &responses::Responses,
         Dialect::Anthropic => &anthropic::Anthropic,
         Dialect::Gemini => &gemini::Gemini,
+        Dialect::Ollama => &ollama::Ollama,
     }
 }
 
 /// The items of a list, and none for anything else.
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, and an empty one for anything else.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The sum of some counts of tokens, any of which may be missing.
+fn tokens<const N: usize>(counts: [&Value; N]) -> u64 {
+    counts.into_iter().filter_map(Value::as_u64).fold(0, u64::saturating_add)
+}
+
+/// The messages, after the system prompt as one more.
+fn with_system(system: Option<&str>, messages: Vec<Value>) -> Vec<Value> {
+    let system = system.map(|text| json!({"role": "system", "content": text}));
+    system.into_iter().chain(messages).collect()
 }
 
 /// Takes the list at `pointer` out of `body`, keeping only its objects, which can be assigned to.

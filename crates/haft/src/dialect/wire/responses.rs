@@ -2,10 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Wire, items, take_objects};
-use crate::{
-    Result,
-    dialect::{Ending, answer::Answer, failure, framing::Stream, turn::Turn},
+use super::{Wire, items, openai, take_objects, text, tokens};
+use crate::dialect::{
+    Ending, Failure, Piece, Settings, Usage,
+    answer::Answer,
+    framing::Stream,
+    prompt::Prompt,
+    turn::{RawCall, Turn},
 };
 
 pub(super) struct Responses;
@@ -24,6 +27,49 @@ impl Wire for Responses {
             "parameters": schema,
             "strict": false,
         })
+    }
+
+    fn request(&self, prompt: Prompt<'_>, settings: &Settings<'_>) -> Value {
+        // Nothing is stored there, so reasoning has to travel with the conversation. Models that
+        // have none refuse the request for it.
+        let is_old = openai::gpt_version(settings.model).is_some_and(|version| version < (5, 0));
+        json!({
+            "model": settings.model,
+            "max_output_tokens": settings.max_tokens,
+            "temperature": settings.temperature,
+            "stream": true,
+            "store": false,
+            "include": (!is_old).then_some(["reasoning.encrypted_content"]),
+            "prompt_cache_key": openai::cache_key(&prompt, settings.model),
+            "instructions": prompt.system,
+            "tools": prompt.tools,
+            "input": prompt.messages,
+        })
+    }
+
+    fn assistant(&self, text: &str, calls: &[RawCall]) -> Vec<Value> {
+        let content = json!([{"type": "output_text", "text": text}]);
+        let message = json!({"type": "message", "role": "assistant", "content": content});
+        let calls = calls.iter().map(|call| {
+            json!({
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.object().to_string(),
+            })
+        });
+        (!text.is_empty()).then_some(message).into_iter().chain(calls).collect()
+    }
+
+    fn pieces<'a>(&self, event: &'a Value) -> Vec<Piece<'a>> {
+        let delta = text(&event["delta"]);
+        match text(&event["type"]) {
+            "response.output_text.delta" => vec![Piece::Text(delta)],
+            "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
+                vec![Piece::Reasoning(delta)]
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn assemble(&self, stream: Stream) -> Option<Value> {
@@ -45,15 +91,23 @@ impl Wire for Responses {
         None
     }
 
-    fn read(&self, mut body: Value) -> Result<Option<Turn>> {
+    fn read(&self, mut body: Value, mut turn: Turn) -> Result<Option<Turn>, Failure> {
         let Some(mut output) = take_objects(&mut body, "/output") else { return Ok(None) };
-        let mut turn = Turn::new(match body["status"].as_str() {
+        turn.ending = match body["status"].as_str() {
             _ if body["incomplete_details"]["reason"] == "content_filter" => Ending::Refused,
             Some("incomplete") => Ending::Cut,
             Some("queued" | "in_progress") => Ending::Pending,
-            Some(status @ ("failed" | "cancelled")) => return Err(failure::aborted(status)),
+            Some(status @ ("failed" | "cancelled")) => {
+                return Err(Failure::Aborted(status.to_owned()));
+            }
             _ => Ending::Whole,
-        });
+        };
+        let usage = &body["usage"];
+        turn.usage = Usage {
+            input_tokens: tokens([&usage["input_tokens"]]),
+            cached_tokens: tokens([&usage["input_tokens_details"]["cached_tokens"]]),
+            output_tokens: tokens([&usage["output_tokens"]]),
+        };
         for item in &mut output {
             if item["type"] == "message" {
                 for part in items(&item["content"]) {

@@ -53,7 +53,7 @@ impl Address {
             .redirect(redirects)
             .retry(reqwest::retry::never());
         let builder = if self.endpoint.is_localhost() { builder.no_proxy() } else { builder };
-        builder.build().map_err(|error| Error::failed(cause(&error)))
+        builder.build().map_err(|error| Error::failed(tls::cause(&error)))
     }
 
     /// The host's headers for one request. The fresh ones are added to `secrets`.
@@ -68,10 +68,4 @@ impl Address {
         }
         Ok(all)
     }
-}
-
-/// The innermost error. The outermost has the URL, which may hold a key.
-pub(super) fn cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
 }

@@ -18,7 +18,6 @@
 // about, and which one tool of a list is malformed.
 mod address;
 mod connection;
-mod events;
 mod filter;
 mod handshake;
 mod headers;

@@ -16,11 +16,13 @@ use tokio::{
 };
 
 use super::{
-    address::{Address, cause},
-    events::Events,
+    address::Address,
     inbox::{Fault, Inbox, MAX_MESSAGE, too_large},
 };
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    net::{events::Events, tls::cause},
+};
 
 const SESSION: &str = "mcp-session-id";
 pub(super) const VERSION: &str = "mcp-protocol-version";
@@ -260,7 +262,11 @@ impl Remote {
             return body(response).await.map(|body| receive(&body));
         }
         while let Ok(Some(chunk)) = response.chunk().await {
-            for data in events.feed(&chunk)?.iter() {
+            let messages = events.feed(&chunk);
+            if messages.iter().map(Vec::len).chain([events.pending()]).any(|n| n > MAX_MESSAGE) {
+                return Err(too_large());
+            }
+            for data in &messages {
                 receive(data);
             }
             if about.is_some_and(|id| !self.inbox.awaits(id)) {

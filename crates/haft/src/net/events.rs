@@ -1,27 +1,24 @@
-//! Reading server-sent events, with a limit on their size.
+//! Reading server-sent events.
 
 use std::time::Duration;
 
-use super::inbox::{MAX_MESSAGE, too_large};
-use crate::Result;
-
 /// The state of one stream, which lasts through reconnections.
 #[derive(Default)]
-pub(super) struct Events {
+pub(crate) struct Events {
     line: Vec<u8>,
     data: Vec<u8>,
     /// Whether the last line ended with a carriage return, whose line feed may follow.
     after_return: bool,
     /// It counts only once its event is complete.
     id: Option<String>,
-    pub(super) last_id: Option<String>,
+    pub(crate) last_id: Option<String>,
     /// How long the server wants us to wait before we reconnect.
-    pub(super) retry: Option<Duration>,
+    pub(crate) retry: Option<Duration>,
 }
 
 impl Events {
     /// Takes the next bytes, and gives the data of each event that they complete.
-    pub(super) fn feed(&mut self, mut bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
+    pub(crate) fn feed(&mut self, mut bytes: &[u8]) -> Vec<Vec<u8>> {
         let mut complete = Vec::new();
         while !bytes.is_empty() {
             if std::mem::take(&mut self.after_return) && bytes[0] == b'\n' {
@@ -29,9 +26,6 @@ impl Events {
             }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
             self.line.extend(&bytes[..end.unwrap_or(bytes.len())]);
-            if self.line.len() + self.data.len() > MAX_MESSAGE {
-                return Err(too_large());
-            }
             let Some(end) = end else { break };
             self.after_return = bytes[end] == b'\r';
             bytes = &bytes[end + 1..];
@@ -39,11 +33,16 @@ impl Events {
                 complete.push(data);
             }
         }
-        Ok(complete)
+        complete
+    }
+
+    /// How many bytes of an unfinished event are held. The caller sets the limit.
+    pub(crate) fn pending(&self) -> usize {
+        self.line.len() + self.data.len()
     }
 
     /// Drops an event that was cut short.
-    pub(super) fn reconnected(&mut self) {
+    pub(crate) fn reconnected(&mut self) {
         *self = Events { last_id: self.last_id.take(), retry: self.retry, ..Events::default() };
     }
 
@@ -76,7 +75,7 @@ mod tests {
             b": hi\r\nid: 1\r\nretry: 50\r\ndata:\r\n\r\ndata: a\rdata:b\r\rid: 2\ndata: cut";
         for length in 1..=stream.len() {
             let mut events = Events::default();
-            let all: Vec<_> = stream.chunks(length).flat_map(|c| events.feed(c).unwrap()).collect();
+            let all: Vec<_> = stream.chunks(length).flat_map(|c| events.feed(c)).collect();
             assert_eq!(all, [b"a\nb\n"], "in chunks of {length}");
             assert_eq!(events.last_id.as_deref(), Some("1"));
             assert_eq!(events.retry, Some(Duration::from_millis(50)));
