@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
     time::Duration,
 };
@@ -14,20 +14,37 @@ use haft::{
 
 use crate::{Failure, Result, show, usage};
 
-/// How long a server of ours waits for the others, since its own client will not wait for ever.
-const STARTUP_WAIT: Duration = Duration::from_secs(10);
+/// How long a server of ours waits for the others. Its client is told of tools that come later.
+pub(crate) const CLIENT_WAIT: Duration = Duration::from_millis(1500);
+
+/// The same for a program, which reads the list of tools once.
+pub(crate) const PROGRAM_WAIT: Duration = Duration::from_secs(10);
 
 /// The one client of this process, which all of its runtimes share.
 pub(crate) struct Imports {
     files: Vec<PathBuf>,
+    logins: Option<PathBuf>,
+    /// The flags with which `haft login` finds the same servers and logins, each after a space.
+    login_flags: String,
     client: OnceLock<Client>,
     /// The names that the flags and the config file include or exclude.
     tool_choices: Mutex<Vec<String>>,
 }
 
 impl Imports {
-    pub(crate) fn new(files: Vec<PathBuf>) -> Imports {
-        Imports { files, client: OnceLock::new(), tool_choices: Mutex::default() }
+    pub(crate) fn new(
+        files: Vec<PathBuf>,
+        state_dir: Option<&Path>,
+        login_flags: String,
+    ) -> Imports {
+        let logins = state_dir.map(|folder| folder.join("logins"));
+        Imports {
+            files,
+            logins,
+            login_flags,
+            client: OnceLock::new(),
+            tool_choices: Mutex::default(),
+        }
     }
 
     /// The client for the servers of the config file and of `--mcp-config`.
@@ -38,6 +55,13 @@ impl Imports {
         // Naming a file is the permission to run what it names.
         let mut builder =
             Client::builder().processes(ProcessPolicy::allow_all()).servers(configured);
+        if let Some(folder) = &self.logins {
+            builder = builder.login_folder(folder);
+        }
+        let flags = self.login_flags.clone();
+        builder = builder.login_advice(move |name| {
+            format!("The user has to run `haft login {}{flags}`.", quote(name))
+        });
         for file in &self.files {
             builder = builder.servers(Upstream::load(file).map_err(usage)?);
         }
@@ -74,9 +98,9 @@ impl Imports {
 
     /// Starts every server, but leaves a slow one to join later. Sandboxed ones get the reach of the
     /// first runtime.
-    pub(crate) async fn start_briefly(&self, runtimes: &[Runtime]) {
+    pub(crate) async fn start_briefly(&self, runtimes: &[Runtime], wait: Duration) {
         let Some(client) = runtimes.first().and_then(|first| self.confined(first)) else { return };
-        let is_late = tokio::time::timeout(STARTUP_WAIT, client.start()).await.is_err();
+        let is_late = tokio::time::timeout(wait, client.start()).await.is_err();
         let choices = self.tool_choices();
         let shown = all_problems(client, runtimes, &choices);
         print(&shown);
@@ -132,6 +156,11 @@ impl Imports {
     }
 }
 
+/// A word as a shell needs it.
+pub(crate) fn quote(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
+
 /// Each is given once, although several runtimes may have it.
 fn all_problems(client: &Client, runtimes: &[Runtime], tool_choices: &[String]) -> Vec<String> {
     let mut all: Vec<String> = client.status().into_iter().flat_map(problems).collect();
@@ -174,6 +203,7 @@ pub(crate) fn summary(status: &Status) -> String {
         (true, true) => "sandboxed",
     };
     let state = match (&status.revision, status.tools.len()) {
+        (None, _) if status.needs_login => "needs a login".to_owned(),
         (None, _) => "not connected".to_owned(),
         (Some(revision), 1) => format!("1 tool, revision {revision}"),
         (Some(revision), tools) => format!("{tools} tools, revision {revision}"),

@@ -6,6 +6,7 @@ mod doctor;
 mod explain;
 mod imports;
 mod log;
+mod login;
 mod options;
 mod print;
 mod progress;
@@ -59,6 +60,10 @@ enum Command {
     Approve(approve::Approve),
     /// List the rules in force, or drop one that was kept
     Rules(rules::Rules),
+    /// Log in to a remote MCP server, with a browser or by pasting
+    Login(login::Login),
+    /// Remove the login to a remote MCP server, and have it revoked
+    Logout(login::Logout),
     /// Show what is configured and what this machine can enforce
     Doctor,
     /// Serve files and commands to a haft on another machine, which starts this itself
@@ -153,6 +158,8 @@ fn run(cli: Cli) -> Result {
         Command::Undo(undo) => undo.run(&setup),
         Command::Approve(approve) => approve.run(&setup),
         Command::Rules(rules) => rules.run(&setup),
+        Command::Login(login) => login.run(&setup),
+        Command::Logout(logout) => logout.run(&setup),
         Command::Doctor => doctor::run(&setup),
         Command::Completions { .. } | Command::Guest => Ok(()),
     };

@@ -100,6 +100,20 @@ impl Options {
     }
 }
 
+impl Options {
+    /// Those that another command needs to find the same servers and logins, from any folder.
+    fn login_flags(&self) -> String {
+        let files = self.mcp_config.iter().map(|file| ("--mcp-config", file));
+        let others = [("--config", &self.config), ("--state-dir", &self.state_dir)];
+        let others = others.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)));
+        let spell = |(flag, path): (&str, &PathBuf)| {
+            let path = std::path::absolute(with_home(path)).unwrap_or_else(|_| path.clone());
+            format!(" {flag} {}", crate::imports::quote(&path.to_string_lossy()))
+        };
+        files.chain(others).map(spell).collect()
+    }
+}
+
 /// The options, and what the environment adds to them.
 pub(crate) struct Setup {
     options: Options,
@@ -135,16 +149,15 @@ impl Setup {
             .into_iter()
             .any(is_set)
             && !env::var("OTEL_SDK_DISABLED").is_ok_and(|value| value.eq_ignore_ascii_case("true"));
+        let state_dir =
+            options.state_dir.as_deref().map(with_home).or(state.map(|it| it.join("haft")));
+        let server_files = options.mcp_config.iter().map(|file| with_home(file)).collect();
         Ok(Setup {
             user_config: folders.map(|folders| folders.config_dir().join("haft/haft.toml")),
-            state_dir: options
-                .state_dir
-                .as_deref()
-                .map(with_home)
-                .or(state.map(|state| state.join("haft"))),
             telemetry: if exports { Some(Telemetry::from_env().map_err(usage)?) } else { None },
             executor: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
-            imports: Imports::new(options.mcp_config.iter().map(|file| with_home(file)).collect()),
+            imports: Imports::new(server_files, state_dir.as_deref(), options.login_flags()),
+            state_dir,
             options,
         })
     }

@@ -12,7 +12,11 @@ use haft::{
 };
 use tokio::sync::oneshot;
 
-use crate::{Failure, Result, Setup, interruption, show, usage};
+use crate::{
+    Failure, Result, Setup,
+    imports::{CLIENT_WAIT, PROGRAM_WAIT},
+    interruption, show, usage,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -60,7 +64,7 @@ fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
         runtime.adopt(&builder.journal(Storage::Off).build()?)
     };
     setup.block_on(async {
-        setup.imports.start_briefly(std::slice::from_ref(&runtime)).await;
+        setup.imports.start_briefly(std::slice::from_ref(&runtime), CLIENT_WAIT).await;
         let served = tokio::select! {
             served = server.serve_stdio() => served,
             () = interruption()? => Ok(()),
@@ -77,7 +81,7 @@ fn embedded(setup: &Setup, conversation: Option<&str>) -> Result {
         let builder = setup.builder_for_a_host(&opening).map_err(into_error)?;
         let build = tokio::task::spawn_blocking(move || opening.apply(builder)?.build());
         let runtime = build.await.map_err(|error| Error::failed(error.to_string()))??;
-        setup.imports.start_briefly(std::slice::from_ref(&runtime)).await;
+        setup.imports.start_briefly(std::slice::from_ref(&runtime), PROGRAM_WAIT).await;
         let server = Server::new(opened.insert(runtime).clone());
         Ok(conversation.into_iter().fold(server, Server::conversation))
     };
@@ -115,7 +119,7 @@ async fn serve_http(
     if let Some(first) = runtimes.first() {
         crate::stray_config::warn(setup, first)?;
     }
-    setup.imports.start_briefly(&runtimes).await;
+    setup.imports.start_briefly(&runtimes, CLIENT_WAIT).await;
     if runtimes.len() > 1 {
         setup.imports.warn_of_sharing();
     }

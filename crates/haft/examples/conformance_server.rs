@@ -1,12 +1,17 @@
 //! Serves the tools that the official MCP conformance suite calls, and prints its URL.
 //!
-//! They are ordinary tools in an ordinary runtime. The suite fixes their names and replies.
+//! They are ordinary tools in an ordinary runtime. The suite fixes their names and replies. Prompts
+//! and resources come through the gateway, from the server whose command is given as arguments.
 
 use std::time::Duration;
 
 use haft::{
     Cx, DynamicTool, Effects, Error, Output, Result, Runtime, Spec,
-    mcp::{Server, http::Service},
+    mcp::{
+        Server,
+        client::{Client, ProcessPolicy, Upstream},
+        http::Service,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,7 +29,12 @@ const WAV: &[u8] =
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let tools = replies().into_iter().chain(questions()).chain(schemas());
-    let runtime = tools.fold(Runtime::builder(), |builder, tool| builder.tool(tool)).build()?;
+    let client = Client::builder().processes(ProcessPolicy::allow_all());
+    let client =
+        client.server(Upstream::local("fixtures", std::env::args().skip(1))).connect().await?;
+    let runtime = tools
+        .fold(Runtime::builder().import(&client), |builder, tool| builder.tool(tool))
+        .build()?;
     let service = Service::builder().local(Server::new(runtime)).bind("0").await?;
     println!("{}", service.url());
     service.serve_until(std::future::pending()).await;

@@ -39,6 +39,7 @@ mod model_server;
 mod one_view;
 #[cfg(target_os = "linux")]
 mod output;
+mod passing_on;
 mod pipelines;
 mod programs;
 #[cfg(target_os = "linux")]
@@ -51,6 +52,8 @@ mod runaways;
 mod sandbox;
 mod server;
 mod service;
+mod service_client;
+mod sessions;
 #[cfg(target_os = "linux")]
 mod side_by_side;
 mod snapshots;

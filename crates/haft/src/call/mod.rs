@@ -5,6 +5,8 @@ mod cancel;
 mod effect;
 mod error;
 mod limits;
+#[cfg_attr(not(feature = "mcp-client"), allow(dead_code, reason = "for imported tools"))]
+mod long_integers;
 mod outcome;
 mod output;
 pub(crate) mod parallel;
@@ -27,7 +29,7 @@ pub use self::{
     spec::Spec,
     task_plan::{StepStatus, TaskPlan},
 };
-pub(crate) use self::{effect::GitNeed, error::Errno, spec::Need};
+pub(crate) use self::{effect::GitNeed, error::Errno, long_integers::LongIntegers, spec::Need};
 
 /// The caller of a call that names none.
 pub(crate) const DEFAULT_CALLER: &str = "local";
@@ -53,6 +55,8 @@ pub struct Call {
     pub(crate) step: Option<usize>,
     /// Whether the tool that makes it does nothing else.
     pub(crate) is_relayed: bool,
+    /// The digits that `arguments` lost when they were parsed.
+    pub(crate) long_integers: std::sync::Arc<LongIntegers>,
 }
 
 impl Call {
@@ -75,6 +79,7 @@ impl Call {
             timeout: None,
             step: None,
             is_relayed: false,
+            long_integers: Default::default(),
         }
     }
 

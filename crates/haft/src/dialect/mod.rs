@@ -46,6 +46,7 @@ pub(crate) use self::{
     prompt::Settings,
     reader::Reader,
     request::{Conversation, Original},
+    schema::without_root_union,
     turn::{Piece, Turn},
     wire::gpt_version,
 };

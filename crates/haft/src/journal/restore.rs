@@ -232,7 +232,12 @@ impl<'a> Restorer<'a> {
                     expect = self.expect(change)?;
                     mode = mode.or(change.before.mode());
                 }
-                let put = Put::new(&mut content, *size, expect).with_mode(mode);
+                // Those that the call left alone may have been changed since, and then stay so.
+                let attributes = change.after.attributes();
+                let attributes = attributes.filter(|_| attributes != change.before.attributes());
+                let put = Put::new(&mut content, *size, expect)
+                    .with_mode(mode)
+                    .with_attributes(attributes);
                 match store.write(inner, put.durable(self.flush.covers(!is_there))) {
                     // Putting one of a file's names right does the same for the others.
                     Err(_) if self.look(change)?.holds_the_same(&change.after) => {
@@ -252,7 +257,11 @@ impl<'a> Restorer<'a> {
             let mut file = self.mounts.open(&source.path)?;
             let size = file.metadata().size();
             let mode = file.metadata().mode();
-            let put = Put::new(&mut file, size, Expect::Absent).with_mode(mode);
+            let own = file.metadata().attributes.clone();
+            let attributes = change.after.attributes().or(own.as_ref());
+            let put = Put::new(&mut file, size, Expect::Absent)
+                .with_mode(mode)
+                .with_attributes(attributes);
             store.write(inner, put.durable(self.flush != Flush::None))?;
             self.remove(source)?;
         }

@@ -13,7 +13,7 @@ use crate::{
     ErrorKind, Result,
     call::path::order,
     git::index::staged_digest,
-    store::{Kind, Metadata, Mounts, Stamp},
+    store::{Attributes, Kind, Metadata, Mounts, Stamp},
 };
 
 /// The journal never holds more of one file than this in memory.
@@ -44,6 +44,8 @@ pub(crate) enum State {
         /// A digest of what is staged, if the file is git's index.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         staged: Option<i64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        attributes: Option<Attributes>,
     },
     /// Something that the journal knows only by a mark, which it keeps when it is moved.
     Omitted {
@@ -118,7 +120,9 @@ impl State {
     /// A file with this content, which was `found` on a store.
     pub(crate) fn file(hash: Hash, size: u64, found: Option<&Metadata>) -> State {
         let shared = found.and_then(|found| shared(found.stamp.as_ref()?));
-        State::File { hash, size, mode: found.and_then(Metadata::mode), shared, staged: None }
+        let mode = found.and_then(Metadata::mode);
+        let attributes = found.and_then(|found| found.attributes.clone());
+        State::File { hash, size, mode, shared, staged: None, attributes }
     }
 
     pub(crate) fn omitted(why: Omission, found: &Metadata) -> State {
@@ -229,6 +233,13 @@ impl State {
     pub(crate) fn mode(&self) -> Option<u32> {
         match self {
             State::File { mode, .. } | State::Folder { mode } => *mode,
+            _ => None,
+        }
+    }
+
+    pub(super) fn attributes(&self) -> Option<&Attributes> {
+        match self {
+            State::File { attributes, .. } => attributes.as_ref(),
             _ => None,
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn announce(runtime: &Runtime, peer: Peer<RoleServer>) {
 }
 
 /// For a client that has subscribed, until it stops.
-pub(super) async fn serve(runtime: &Runtime, subscription: SubscriptionContext) {
+pub(super) async fn serve(runtime: &Runtime, subscription: &SubscriptionContext) {
     let mut changes = runtime.tool_changes();
     let tell = async {
         while changes.next().await {

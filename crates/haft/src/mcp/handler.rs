@@ -1,165 +1,118 @@
 //! Answering the protocol's requests.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::collections::HashSet;
 
+use parking_lot::Mutex;
+#[cfg(feature = "mcp-client")]
+use rmcp::model;
 use rmcp::{
-    ErrorData, Peer, RoleServer, ServerHandler,
+    ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-        PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
-        ServerConfig, SubscriptionFilter, Tool,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
     },
-    service::{NotificationContext, RequestContext, SubscriptionContext},
+    service::{NotificationContext, SubscriptionContext},
 };
-use serde_json::Value;
-use tokio::sync::watch;
 
 use super::{
-    Reload, Server, changes, form,
-    rounds::{Round, Rounds},
-    stdio::{Permit, Throttle},
+    Reload, Server,
+    caller::{Caller, Context},
+    changes,
+    rounds::Round,
+    stdio::Throttle,
     wire,
 };
-use crate::{
-    Call, Cancel, Error, Event, Outcome, Result, Stage,
-    policy::{Answer, Approver, Ask},
-    runtime::Hooks,
+#[cfg(feature = "mcp-client")]
+use super::{
+    client::List,
+    gateway::{Gateway, Reply},
 };
-
-/// How long before the runtime gives up on an ask the client is told to close its form. A short
-/// timeout loses a twentieth instead.
-const FORM_CLOSE_MARGIN: Duration = Duration::from_millis(100);
-
-/// How often a silent call reports progress, which keeps many clients from giving up on it.
-const HEARTBEAT: Duration = Duration::from_secs(10);
-
-type Context = RequestContext<RoleServer>;
+use crate::{Outcome, Result, runtime::OwnTools};
 
 pub(super) struct Handler {
-    server: Server,
-    rounds: Rounds,
-    /// Only stdio has one. Over HTTP, each call has a connection, and those are limited.
-    throttle: Option<Throttle>,
-    /// Cancels every call, while there is still time to say so.
-    pub(super) stop: Cancel,
+    pub(super) caller: Caller,
+    #[cfg(feature = "mcp-client")]
+    gateway: Gateway,
+    /// The imported servers that had yet to give their instructions when a client was given ours.
+    untold: Mutex<HashSet<String>>,
 }
 
 impl Handler {
     pub(super) fn new(server: Server, throttle: Option<Throttle>) -> Result<Handler> {
         Ok(Handler {
-            rounds: Rounds::new(server.runtime.limits().approval_timeout)?,
-            server,
-            throttle,
-            stop: Cancel::new(),
+            #[cfg(feature = "mcp-client")]
+            gateway: Gateway::new(&server.runtime),
+            caller: Caller::new(server, throttle)?,
+            untold: Mutex::default(),
         })
     }
 
-    /// The conversation of a call that names none.
-    fn conversation_of(&self, context: &Context) -> Option<String> {
-        self.server.conversation.clone().or_else(|| session_of(context))
-    }
-
-    /// Adds that the config is broken, since few users see a server's standard error. That is not
-    /// the business of a token's caller.
+    /// Adds what there is no other way to tell a client.
     fn with_news(&self, mut outcome: Outcome) -> Outcome {
-        let reload = self.server.reload.as_ref().filter(|_| !self.server.has_token);
-        if let Some(problem) = reload.and_then(Reload::take_problem) {
-            outcome.add_note(&self.server.runtime.masked(&format!("Tell the user: {problem}")));
+        let Server { runtime, reload, has_token, .. } = &self.caller.server;
+        // Few users see a server's standard error. But it is not the business of a token's caller.
+        if let Some(problem) = reload.as_ref().filter(|_| !has_token).and_then(Reload::take_problem)
+        {
+            outcome.add_note(&runtime.masked(&format!("Tell the user: {problem}")));
+        }
+        // The protocol has instructions only at the start, which a slow server has missed.
+        let server = outcome.tool().split_once("__").map(|(server, _)| server.to_owned());
+        if let Some(server) = server.filter(|server| self.untold.lock().remove(server)) {
+            let all = runtime.instructions(&runtime.scope());
+            if let Some((_, text)) = all.iter().find(|(name, _)| *name == server) {
+                outcome.add_note(text);
+            }
         }
         outcome
     }
 
-    /// Waits until a call may start.
-    async fn admit(&self, cancel: &Cancel) -> Result<Option<Permit<'_>>> {
-        let Some(throttle) = &self.throttle else { return Ok(None) };
-        tokio::select! {
-            biased;
-            permit = throttle.admit() => permit.map(Some),
-            () = cancel.cancelled() => Err(Error::cancelled()),
-        }
+    fn unknown_tool(&self, name: &str) -> ErrorData {
+        let runtime = self.caller.runtime();
+        let error = runtime.unknown_tool(name);
+        #[cfg(feature = "mcp-client")]
+        let error = self.gateway.problem_with(name).unwrap_or(error);
+        ErrorData::invalid_params(runtime.masked(error.message()), None)
     }
-
-    /// Runs a call, and passes its progress on if the client asked for that.
-    async fn run<F: Future>(context: &Context, call: impl FnOnce(Hooks) -> F) -> F::Output {
-        let mut hooks = Hooks::default();
-        let Some(token) = context.meta.get_progress_token() else {
-            return call(hooks).await;
-        };
-        // A slow client gets the latest message, and holds nothing up.
-        let (report, mut reports) = watch::channel("Running.".to_owned());
-        hooks.listener = Some(Arc::new(move |event: &Event<'_>| {
-            if let Stage::Progress { message } = event.stage() {
-                report.send_modify(|latest| message.clone_into(latest));
-            }
-        }));
-        let mut outcome = pin!(call(hooks));
-        let relay = async {
-            for step in 1u32.. {
-                if let Ok(Err(_)) = tokio::time::timeout(HEARTBEAT, reports.changed()).await {
-                    return;
-                }
-                let message = reports.borrow_and_update().clone();
-                let progress = ProgressNotificationParam::new(token.clone(), step.into())
-                    .with_message(message);
-                _ = context.peer.notify_progress(progress).await;
-            }
-        };
-        tokio::select! {
-            biased;
-            outcome = &mut outcome => outcome,
-            () = relay => outcome.await,
-        }
-    }
-}
-
-/// A name in the request's `_meta`. Clients that count their turns send a number.
-fn label(context: &Context, key: &str) -> Result<Option<String>, ErrorData> {
-    match context.meta.get(key) {
-        None | Some(Value::Null) => Ok(None),
-        Some(Value::String(name)) => Ok(Some(name.clone()).filter(|name| !name.trim().is_empty())),
-        Some(Value::Number(number)) => Ok(Some(number.to_string())),
-        Some(_) => Err(ErrorData::invalid_params(format!("`{key}` must be a string."), None)),
-    }
-}
-
-/// Stands for the request's HTTP session, whose own id is not for a log.
-#[cfg(feature = "mcp-http")]
-fn session_of(context: &Context) -> Option<String> {
-    let id =
-        context.extensions.get::<hyper::http::request::Parts>()?.headers.get("mcp-session-id")?;
-    Some(blake3::hash(id.as_bytes()).to_hex()[..12].to_owned())
-}
-
-#[cfg(not(feature = "mcp-http"))]
-fn session_of(_: &Context) -> Option<String> {
-    None
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let Server { runtime, name, version, .. } = &self.server;
+        let server @ Server { runtime, name, version, .. } = &self.caller.server;
         let mut capabilities = ServerCapabilities::builder().enable_tools();
-        if self.server.has_changing_tools() {
+        if server.has_changing_tools() {
             capabilities = capabilities.enable_tool_list_changed();
         }
-        ServerConfig::new(capabilities.build())
+        #[cfg_attr(not(feature = "mcp-client"), allow(unused_mut))]
+        let mut capabilities = capabilities.build();
+        #[cfg(feature = "mcp-client")]
+        self.gateway.declare(&mut capabilities);
+        self.untold.lock().extend(runtime.servers_without_tools());
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new(name, version))
             .with_instructions(runtime.guidance())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        if self.server.has_changing_tools() {
-            changes::announce(&self.server.runtime, context.peer);
+        if self.caller.server.has_changing_tools() {
+            #[cfg(feature = "mcp-client")]
+            self.gateway.announce(context.peer.clone());
+            changes::announce(self.caller.runtime(), context.peer);
         }
     }
 
     fn accepted_subscription_filter(&self, all: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        self.server.has_changing_tools().then(|| all.clone())
+        self.caller.server.has_changing_tools().then(|| all.clone())
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        changes::serve(&self.server.runtime, subscription).await;
-        Ok(())
+        #[cfg(feature = "mcp-client")]
+        let imported = self.gateway.listen(&self.caller, &subscription);
+        #[cfg(not(feature = "mcp-client"))]
+        let imported = std::future::pending();
+        tokio::select! {
+            () = changes::serve(self.caller.runtime(), &subscription) => Ok(()),
+            error = imported => Err(error),
+        }
     }
 
     async fn list_tools(
@@ -167,98 +120,115 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.server.catch_up().await;
-        Ok(ListToolsResult::with_all_items(self.server.runtime.tools().map(wire::tool).collect()))
+        self.caller.server.catch_up().await;
+        Ok(ListToolsResult::with_all_items(self.caller.runtime().tools().map(wire::tool).collect()))
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.server.runtime.tool(name).map(wire::tool)
+        self.caller.runtime().tool(name).map(wire::tool)
     }
 
     async fn call_tool(
         &self,
-        mut request: CallToolRequestParams,
+        request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        self.server.catch_up().await;
-        let runtime = &self.server.runtime;
-        let Some(spec) = runtime.tool(&request.name) else {
-            return Err(ErrorData::invalid_params(
-                runtime.unknown_tool(&request.name).to_string(),
-                None,
-            ));
-        };
-        let forms = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
-        let can_ask = self.server.asks_client != Some(false)
-            && forms.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
-        let in_rounds = context
-            .protocol_version()
-            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
-
-        if self.rounds.is_forged(&request) {
-            let data = serde_json::json!({"haft/error": "denied"});
-            return Err(ErrorData::invalid_params(Rounds::invalid_token().to_string(), Some(data)));
-        }
-
-        let arguments =
-            if can_ask && in_rounds { request.arguments.clone() } else { request.arguments.take() };
-        let cancel = Cancel(self.stop.0.child_token());
-        let mut call = Call::new(&*request.name, arguments)
-            .with_caller(&self.server.caller)
-            .with_cancel(&cancel);
-        call.conversation =
-            label(&context, "haft/conversation")?.or_else(|| self.conversation_of(&context));
-        call.client_stays_inside = self.server.has_token && self.server.asks_client.is_none();
-        call.replies_early = true;
-        call.turn = label(&context, "haft/turn")?;
-        // One that is malformed is ignored, as its standard says.
-        call.trace_parent = label(&context, "traceparent").unwrap_or_default();
-        let round = async {
-            let _permit = match self.admit(&cancel).await {
-                Ok(permit) => permit,
-                Err(error) => return Round::Finished(Outcome::refused(call, error)),
-            };
-            if can_ask && in_rounds {
-                let round = |hooks: Hooks| self.rounds.run(runtime, call, &request, hooks.listener);
-                Box::pin(Handler::run(&context, round)).await
-            } else if request.request_state.is_some() {
-                Round::Finished(Outcome::refused(call, Rounds::invalid_token()))
-            } else {
-                let timeout = runtime.limits().approval_timeout;
-                let approver =
-                    can_ask.then(|| Arc::new(MidCall { peer: context.peer.clone(), timeout }) as _);
-                let call = |hooks| runtime.call_with(call, Hooks { approver, ..hooks });
-                Round::Finished(Handler::run(&context, call).await)
+        self.caller.server.catch_up().await;
+        let runtime = self.caller.runtime();
+        let spec = runtime.tool(&request.name).ok_or_else(|| self.unknown_tool(&request.name))?;
+        Ok(match self.caller.call(request, OwnTools::default(), &context).await? {
+            Round::Finished(outcome) => {
+                wire::result(self.with_news(outcome), spec, runtime.limits()).into()
             }
-        };
-        // Boxed, or rmcp would copy all of its state several times on the way to a task.
-        let mut round = Box::pin(round);
-        let round = tokio::select! {
-            biased;
-            () = context.ct.cancelled() => {
-                cancel.cancel();
-                round.await
-            }
-            round = &mut round => round,
-        };
-        Ok(match round {
-            Round::Finished(outcome) => wire::result(&self.with_news(outcome), spec).into(),
             Round::Asks(form) => form.into(),
         })
     }
-}
 
-/// Asks with a request of the server's own, as revisions before 2026-07-28 have it.
-struct MidCall {
-    peer: Peer<RoleServer>,
-    timeout: Duration,
-}
+    #[cfg(feature = "mcp-client")]
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<model::ListPromptsResult, ErrorData> {
+        self.caller.server.catch_up().await;
+        Ok(model::ListPromptsResult::with_all_items(self.gateway.list(List::Prompts).await))
+    }
 
-impl Approver for MidCall {
-    async fn review(&self, ask: &Ask) -> Answer {
-        let Some(request) = form::form(ask) else { return Answer::Unanswered };
-        let timeout = self.timeout - FORM_CLOSE_MARGIN.min(self.timeout / 20);
-        let reply = self.peer.create_elicitation_with_timeout(request, Some(timeout)).await;
-        reply.map_or(Answer::Unanswered, |reply| form::answer(ask, &reply))
+    #[cfg(feature = "mcp-client")]
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<model::ListResourcesResult, ErrorData> {
+        self.caller.server.catch_up().await;
+        Ok(model::ListResourcesResult::with_all_items(self.gateway.list(List::Resources).await))
+    }
+
+    #[cfg(feature = "mcp-client")]
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<model::ListResourceTemplatesResult, ErrorData> {
+        self.caller.server.catch_up().await;
+        Ok(model::ListResourceTemplatesResult::with_all_items(
+            self.gateway.list(List::Templates).await,
+        ))
+    }
+
+    #[cfg(feature = "mcp-client")]
+    async fn get_prompt(
+        &self,
+        request: model::GetPromptRequestParams,
+        context: Context,
+    ) -> Result<model::GetPromptResponse, ErrorData> {
+        self.caller.server.catch_up().await;
+        Ok(match self.gateway.get_prompt(&self.caller, request, &context).await? {
+            Reply::Done(result) => model::GetPromptResponse::Complete(result),
+            Reply::Asks(form) => model::GetPromptResponse::InputRequired(form),
+        })
+    }
+
+    #[cfg(feature = "mcp-client")]
+    async fn read_resource(
+        &self,
+        request: model::ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<model::ReadResourceResponse, ErrorData> {
+        self.caller.server.catch_up().await;
+        Ok(match self.gateway.read_resource(&self.caller, request, &context).await? {
+            Reply::Done(result) => model::ReadResourceResponse::Complete(result),
+            Reply::Asks(form) => model::ReadResourceResponse::InputRequired(form),
+        })
+    }
+
+    #[cfg(feature = "mcp-client")]
+    async fn complete(
+        &self,
+        request: model::CompleteRequestParams,
+        context: Context,
+    ) -> Result<model::CompleteResult, ErrorData> {
+        self.caller.server.catch_up().await;
+        self.gateway.complete(&self.caller, request, &context).await
+    }
+
+    #[cfg(feature = "mcp-client")]
+    async fn subscribe(
+        &self,
+        request: model::SubscribeRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        self.caller.server.catch_up().await;
+        self.gateway.subscribe(&self.caller, request.uri, &context).await
+    }
+
+    #[cfg(feature = "mcp-client")]
+    async fn unsubscribe(
+        &self,
+        request: model::UnsubscribeRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        self.gateway.unsubscribe(request.uri, &context);
+        Ok(())
     }
 }

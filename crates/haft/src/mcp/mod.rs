@@ -7,15 +7,19 @@
 //! # }
 //! ```
 
+mod caller;
 mod changes;
 #[cfg(feature = "mcp-client")]
 pub mod client;
 mod form;
 mod form_names;
+#[cfg(feature = "mcp-client")]
+mod gateway;
 mod handler;
 #[cfg(feature = "mcp-http")]
 pub mod http;
 mod program;
+mod progress;
 mod reload;
 mod rounds;
 mod stdio;

@@ -26,7 +26,7 @@ use super::{
 use crate::{
     Call, Cancel, Error, Event, Listener, Outcome, Result, Runtime,
     policy::{Answer, Approver, Ask},
-    runtime::Hooks,
+    runtime::{Hooks, OwnTools},
 };
 
 /// How many tokens may be waiting. Past that, the oldest is void.
@@ -122,14 +122,15 @@ impl Rounds {
         runtime: &Runtime,
         call: Call,
         request: &CallToolRequestParams,
-        listener: Option<Arc<dyn Listener>>,
+        hooks: Hooks,
     ) -> Round {
+        let Hooks { listener, tools, .. } = hooks;
         let given_up = call.cancel.clone().unwrap_or_default();
         let mut replies = request.input_responses.clone().unwrap_or_default();
         let mut reply = |name: &str| serde_json::from_value(replies.remove(name)?).ok();
         let mut running =
             match request.request_state.as_ref().map(|token| self.redeem(token, request)) {
-                None => RunningCall::new(runtime, call, Vec::new()),
+                None => RunningCall::new(runtime, call, tools, Vec::new()),
                 Some(None) => {
                     return Round::Finished(Outcome::refused(call, Rounds::invalid_token()));
                 }
@@ -137,7 +138,7 @@ impl Rounds {
                     if let Some(reply) = reply(&name) {
                         earlier.push((key, reply));
                     }
-                    RunningCall::new(runtime, call, earlier)
+                    RunningCall::new(runtime, call, tools, earlier)
                 }
                 Some(Some(Next::Resume(running, live))) => {
                     let PendingAsk { ask, answer } = *live;
@@ -233,7 +234,12 @@ fn binding(request: &CallToolRequestParams) -> Binding {
 }
 
 impl RunningCall {
-    fn new(runtime: &Runtime, call: Call, replies: Vec<(String, ElicitResult)>) -> RunningCall {
+    fn new(
+        runtime: &Runtime,
+        call: Call,
+        tools: OwnTools,
+        replies: Vec<(String, ElicitResult)>,
+    ) -> RunningCall {
         let (live, asks) = mpsc::channel(1);
         let cancel = Cancel::new();
         let replay = Arc::new(Replay {
@@ -245,6 +251,7 @@ impl RunningCall {
         let hooks = Hooks {
             approver: Some(replay.clone()),
             listener: Some(replay.clone()),
+            tools,
             ..Hooks::default()
         };
         let runtime = runtime.clone();

@@ -328,7 +328,8 @@ impl Builder {
             return Err(Error::invalid("`user_agent` holds a line break or a control character."));
         }
         let limits = Arc::new(self.limits.clone());
-        let mask = Arc::new(Mask::new(&self.secrets)?);
+        let tokens = self.tool_sources.iter().map(|source| source.owner.tokens()).collect();
+        let mask = Arc::new(Mask::new(&self.secrets)?.following(tokens));
         let mut make_backend: MakeBackend = Box::new(|local| Arc::new(local));
         if let Some(remote) = self.remote.take() {
             let root;

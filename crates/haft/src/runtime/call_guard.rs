@@ -82,13 +82,21 @@ impl CallGuard {
             _ => "Try a smaller piece of the work.",
         };
 
+        // A limit that the host gave this very call is not extended.
+        let out_of_time = async {
+            match self.timeout {
+                Some(limit) => call.clock.reach(limit).await,
+                None => call.clock.expire(limit).await,
+            }
+        };
+
         let mut work = pin!(work);
         let stop = tokio::select! {
             biased;
             result = &mut work => return result,
             () = call.cancel.cancelled() => Error::cancelled(),
             () = cancelled_by_caller => Error::cancelled(),
-            () = call.clock.reach(limit) => Error::new(
+            () = out_of_time => Error::new(
                 ErrorKind::Timeout,
                 format!("The call was stopped after {limit:?}. {advice}"),
             ),

@@ -61,6 +61,8 @@ pub(super) struct CallState {
     pub(super) client_stays_inside: bool,
     /// Whether its client may give up on a call that takes long.
     pub(super) replies_early: bool,
+    #[cfg_attr(not(feature = "mcp-client"), allow(dead_code, reason = "for imported tools"))]
+    pub(super) long_integers: Arc<crate::call::LongIntegers>,
     /// The span that it is a part of, unless it is its parent's.
     pub(super) trace_parent: Option<String>,
     /// Cancelled once the call has ended, however it did, and with its parent's.
@@ -151,6 +153,9 @@ impl CallState {
             client_stays_inside: above
                 .map_or(call.client_stays_inside, |it| it.client_stays_inside),
             replies_early: call.replies_early,
+            long_integers: above
+                .filter(|_| call.is_relayed)
+                .map_or(call.long_integers, |it| it.long_integers.clone()),
             runtime: runtime.clone(),
             id: call.id,
             key: CallKey::next(),

@@ -1,6 +1,6 @@
 //! The tools of a runtime: its own, which are fixed, and imported ones, which come and go.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{any::Any, collections::HashMap, sync::Arc};
 
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
@@ -11,7 +11,7 @@ use super::{
     import_filter::ImportFilter,
     register::register,
 };
-use crate::{Limits, SharedTool, Spec, policy::WorkspacePaths};
+use crate::{Limits, SharedTool, Spec, call::secrets::Mask, policy::WorkspacePaths};
 
 /// Every tool that a [`ToolSource`] has at one moment.
 pub(crate) type Offer = Arc<[SharedTool]>;
@@ -23,10 +23,18 @@ pub(crate) type Offer = Arc<[SharedTool]>;
 pub(crate) struct ToolSource {
     pub(crate) servers: Vec<String>,
     pub(crate) offer: watch::Receiver<Offer>,
-    /// Whatever keeps the tools working.
-    pub(crate) _owner: Box<dyn Send + Sync>,
+    pub(crate) owner: Box<dyn SourceOwner>,
     /// Makes the [`META_TOOLS`](super::META_TOOLS), for deferred tools from the servers named.
     pub(crate) meta_tools: fn(&DeferredTools, &str, &Limits) -> [SharedTool; 2],
+}
+
+/// Whatever keeps the tools of a [`ToolSource`] working.
+pub(crate) trait SourceOwner: Any + Send + Sync {
+    /// What a model should be told of a server, if anything.
+    fn instructions(&self, server: &str) -> Option<String>;
+
+    /// The credentials that it holds at any moment.
+    fn tokens(&self) -> Arc<Mask>;
 }
 
 pub(super) struct Catalog {
@@ -105,6 +113,19 @@ impl Catalog {
     pub(super) fn names(&self) -> Vec<String> {
         let listed: Vec<String> = self.listed().map(|spec| spec.name().to_owned()).collect();
         [listed, self.deferred.names()].concat()
+    }
+
+    pub(super) fn sources(&self) -> &[ToolSource] {
+        &self.tool_sources
+    }
+
+    /// Whether the choice of tools takes in an imported one of this name.
+    pub(super) fn chooses(&self, name: &str) -> bool {
+        self.filter.has(name)
+    }
+
+    pub(super) fn deferred(&self) -> Vec<Arc<Spec>> {
+        self.deferred.specs()
     }
 
     pub(super) fn changes(&self) -> Changes {

@@ -3,6 +3,10 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+/// A call that has run for this long gets no more time, whatever it reports.
+#[cfg(feature = "mcp-client")]
+const MAX_RENEWED: Duration = Duration::from_secs(3600);
+
 /// Measures how long a call has run, leaving out the time that it or its children spent waiting
 /// for other calls or for a reviewer.
 pub(super) struct Clock {
@@ -14,6 +18,8 @@ struct State {
     used: Duration,
     since: Instant,
     pauses: usize,
+    /// How much had been used when the call last showed that it is getting on.
+    renewed: Duration,
 }
 
 /// Keeps a clock stopped until it is dropped.
@@ -21,7 +27,12 @@ pub(super) struct Pause<'a>(&'a Clock);
 
 impl Clock {
     pub(super) fn start(parent: Option<Arc<Clock>>) -> Clock {
-        let state = State { used: Duration::ZERO, since: Instant::now(), pauses: 0 };
+        let state = State {
+            used: Duration::ZERO,
+            since: Instant::now(),
+            pauses: 0,
+            renewed: Duration::ZERO,
+        };
         Clock { state: Mutex::new(state), parent }
     }
 
@@ -49,6 +60,24 @@ impl Clock {
         }
     }
 
+    /// Starts the time limit afresh.
+    #[cfg(feature = "mcp-client")]
+    pub(super) fn renew(&self) {
+        let mut state = self.state.lock();
+        state.renewed = state.read().0.min(MAX_RENEWED);
+    }
+
+    /// Waits until the clock has run for `limit` since it was last renewed.
+    pub(super) async fn expire(&self, limit: Duration) {
+        loop {
+            let renewed = self.state.lock().renewed;
+            self.reach(renewed.saturating_add(limit)).await;
+            if self.state.lock().renewed == renewed {
+                return;
+            }
+        }
+    }
+
     fn adjust(&self, pauses: isize) {
         for clock in std::iter::successors(Some(self), |clock| clock.parent.as_deref()) {
             let mut state = clock.state.lock();
@@ -57,6 +86,7 @@ impl Clock {
                 used,
                 since: Instant::now(),
                 pauses: state.pauses.saturating_add_signed(pauses),
+                renewed: state.renewed,
             };
         }
     }

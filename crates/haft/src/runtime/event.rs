@@ -71,6 +71,10 @@ pub enum Stage<'a> {
     Progress {
         /// What it said.
         message: &'a str,
+        /// How much is done, if an imported tool said so.
+        done: Option<f64>,
+        /// How much there is to do, in the same unit.
+        total: Option<f64>,
     },
     /// The call has ended.
     #[non_exhaustive]

@@ -18,6 +18,7 @@ mod explain;
 mod history;
 mod hooks;
 mod import_filter;
+mod imports;
 mod inline;
 mod inquiry;
 mod job_needs;
@@ -59,9 +60,9 @@ pub(crate) use self::call_state::on_a_thread;
 pub(crate) use self::{
     batch::Batch,
     caller::CallerState,
-    catalog::{Changes, ToolSource},
+    catalog::{Changes, SourceOwner, ToolSource},
     deferred::META_TOOLS,
-    hooks::Hooks,
+    hooks::{Hooks, OwnTools},
     import_filter::IMPORTED,
     repair::repair,
     scope::Scope,
@@ -273,7 +274,8 @@ impl Runtime {
         &self.0.paths.cwd
     }
 
-    /// Advice for the system prompt: where the workspace is, then each tool's guidance.
+    /// Advice for the system prompt: where the workspace is, each tool's guidance, and the
+    /// instructions of imported servers.
     pub fn guidance(&self) -> String {
         self.guidance_for(self.cwd(), &self.scope())
     }
@@ -299,6 +301,7 @@ impl Runtime {
                 lines.push(format!("- {}: {}", spec.name(), advice.trim()));
             }
         }
+        lines.extend(self.instructions(scope).into_iter().map(|(_, text)| format!("\n{text}")));
         lines.join("\n")
     }
 
@@ -409,6 +412,10 @@ impl Runtime {
         let mut text = text.to_owned();
         self.0.mask.text(&mut text);
         text
+    }
+
+    pub(crate) fn mask_value(&self, value: &mut serde_json::Value) {
+        self.0.mask.value(value);
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

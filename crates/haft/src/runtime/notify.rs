@@ -64,7 +64,7 @@ fn log(call: &CallState, stage: Stage<'_>) {
         Stage::Answered { answer, .. } => {
             tracing::info!(target: "haft", answer = answer.as_str(), "answered")
         }
-        Stage::Progress { message } => {
+        Stage::Progress { message, .. } => {
             tracing::trace!(target: "haft", progress = short(message), "working")
         }
         Stage::Finished { outcome } => tracing::info!(

@@ -26,7 +26,9 @@ use super::{
     review::{self, PreviewSource, Reviewed},
     schedule, unattended,
 };
-use crate::{Call, Effect, Effects, Error, Outcome, Output, Result, policy::Verdict};
+use crate::{
+    Call, Effect, Effects, Error, Outcome, Output, Result, call::LongIntegers, policy::Verdict,
+};
 
 /// How many times a reviewer may edit one call.
 const MAX_EDITS: usize = 32;
@@ -50,6 +52,9 @@ pub(super) enum Admission {
 impl PendingCall {
     pub(super) fn start(runtime: &Runtime, mut call: Call, origin: Origin) -> PendingCall {
         let arguments = call.arguments.take();
+        if call.tool.contains("__") && call.long_integers.is_empty() {
+            call.long_integers = Arc::new(LongIntegers::in_arguments(&arguments));
+        }
         let guard = CallGuard::new(runtime, call, origin);
 
         // 1. Parse.

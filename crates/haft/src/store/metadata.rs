@@ -7,7 +7,7 @@ use std::{
     time::SystemTime,
 };
 
-use super::{Expect, Kind, Stamp, Version};
+use super::{Attributes, Expect, Kind, Stamp, Version};
 use crate::{Error, Result, wording};
 
 /// What a store knows about a path.
@@ -22,6 +22,7 @@ pub struct Metadata {
     pub(crate) stamp: Option<Stamp>,
     /// For a file whose store knows its version without reading it.
     pub(crate) version: Option<Version>,
+    pub(crate) attributes: Option<Attributes>,
 }
 
 impl Metadata {
@@ -35,6 +36,7 @@ impl Metadata {
             target: None,
             stamp: None,
             version: None,
+            attributes: None,
         }
     }
 

@@ -35,6 +35,7 @@ pub(crate) use self::{
     saved_output::SavedOutput,
     scratch::Scratch,
     stamp::Stamp,
+    version::Attributes,
 };
 pub use self::{
     kind::Kind,

@@ -1,6 +1,10 @@
 //! Versions of a file, and the changes that depend on one.
 
-use std::io::{self, Read};
+use std::{
+    collections::BTreeMap,
+    io::{self, Read},
+    sync::Arc,
+};
 
 use super::errors::{already_there, changed};
 use crate::Result;
@@ -72,12 +76,19 @@ impl Expect {
     }
 }
 
+/// What a store keeps with a file besides its content and its mode, such as the headers of an
+/// object. They go wherever the file goes, and only a store of the same kind knows their meaning.
+pub(crate) type Attributes = Arc<BTreeMap<String, String>>;
+
 /// New content for a file. Read it to get the bytes.
 pub struct Put<'a> {
     pub(super) content: &'a mut dyn Read,
     pub(super) size: u64,
     pub(super) expect: Expect,
     pub(super) mode: Option<u32>,
+    /// Without them, a replaced file keeps its own.
+    #[cfg_attr(not(feature = "s3"), allow(dead_code, reason = "for S3"))]
+    pub(super) attributes: Option<Attributes>,
     /// Whether the content must be on the disk before it takes the place of the old.
     pub(super) durable: bool,
 }
@@ -86,7 +97,7 @@ opaque!(Put<'_>);
 
 impl<'a> Put<'a> {
     pub(crate) fn new(content: &'a mut dyn Read, size: u64, expect: Expect) -> Put<'a> {
-        Put { content, size, expect, mode: None, durable: false }
+        Put { content, size, expect, mode: None, attributes: None, durable: false }
     }
 
     pub(crate) fn durable(mut self, yes: bool) -> Put<'a> {
@@ -96,6 +107,11 @@ impl<'a> Put<'a> {
 
     pub(crate) fn with_mode(mut self, mode: Option<u32>) -> Put<'a> {
         self.mode = mode;
+        self
+    }
+
+    pub(crate) fn with_attributes(mut self, attributes: Option<&Attributes>) -> Put<'a> {
+        self.attributes = attributes.cloned();
         self
     }
 

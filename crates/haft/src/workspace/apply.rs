@@ -80,6 +80,7 @@ impl<'a> Applied<'a> {
         let Some(mut content) = draft.current() else { return store.remove(inner, &expect) };
         let size = content.len() as u64;
         let put = Put::new(&mut content, size, expect).with_mode(draft.new_mode);
+        let put = put.with_attributes(draft.attributes.as_ref());
         store.write(inner, put.durable(self.flush.covers(draft.before.is_none())))
     }
 
@@ -101,7 +102,9 @@ impl<'a> Applied<'a> {
                 let size = file.metadata().size();
                 // A file that is replaced keeps its own mode.
                 let mode = if replace { None } else { mode_of_copy(source) };
-                let put = Put::new(&mut file, size, expect_room(replace)).with_mode(mode);
+                let put = Put::new(&mut file, size, expect_room(replace))
+                    .with_mode(mode)
+                    .with_attributes(source.attributes.as_ref());
                 store.write(inner, put.durable(self.flush.covers(!replace)))
             }
             (other, _) => Err(not_a_file(other)),

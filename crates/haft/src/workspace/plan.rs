@@ -275,8 +275,9 @@ impl<'a> Plan<'a> {
             path: path.to_owned(),
             after: before.as_ref().map(|(bytes, _)| bytes.clone()),
             before,
-            old_mode: found.and_then(|found| found.mode()),
+            old_mode: found.as_ref().and_then(Metadata::mode),
             new_mode: None,
+            attributes: found.and_then(|found| found.attributes),
             inherited: 0,
             shown: None,
         })
@@ -323,15 +324,17 @@ impl<'a> Plan<'a> {
         Ok(file)
     }
 
-    /// Removes a file, and makes another with its permission bits and this content.
+    /// Removes a file, and makes another with its mode, its attributes and this content.
     pub(crate) fn relocate(&mut self, from: &Path, to: &Path, content: Vec<u8>) -> Result<()> {
         let source = self.writable(from, true)?;
         let target = self.writable(to, true)?;
         let source = self.draft(&source)?;
         let mode = source.new_mode.or(source.old_mode);
+        let attributes = source.attributes.clone();
         let size = source.current().map_or(0, <[u8]>::len);
         let target = self.draft(&target)?;
         target.new_mode = mode;
+        target.attributes = attributes;
         target.inherited = size;
         self.write(to, content)?;
         self.remove(from)

@@ -8,7 +8,7 @@ use std::{
 use super::upload::Upload;
 use crate::{
     journal::{Change, Journal, Move},
-    store::{Metadata, Version},
+    store::{Attributes, Metadata, Version},
 };
 
 pub(super) type Bytes = Arc<Vec<u8>>;
@@ -112,6 +112,8 @@ pub(super) struct Draft {
     pub(super) old_mode: Option<u32>,
     /// Those that it is to get, if they are not the usual.
     pub(super) new_mode: Option<u32>,
+    /// Those that it has, or else those of the file that was moved here.
+    pub(super) attributes: Option<Attributes>,
     /// How much of it was moved here from another file, and so does not count as written.
     pub(super) inherited: usize,
     /// The change from `before` to `after`, if `read` does not show the file as it is.

@@ -39,6 +39,7 @@ mod json;
 mod json_jq;
 mod layers;
 mod mcp_local;
+mod mcp_login;
 mod mcp_remote;
 mod mcp_script;
 mod mcp_tools;

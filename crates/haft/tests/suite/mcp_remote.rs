@@ -233,3 +233,24 @@ async fn a_modern_server_announces_changes_to_a_subscription() {
     let listen = message(&sent(&server, "subscriptions/listen")[0]);
     assert_eq!(listen["params"]["notifications"], json!({"toolsListChanged": true}));
 }
+
+#[test]
+async fn an_empty_cursor_is_followed_and_one_that_repeats_ends_the_list() {
+    for (last, expected) in [
+        (Value::Null, ["r__a", "r__b"].as_slice()),
+        ("x".into(), &["r__a", "r__b", "r__c"]),
+        ("".into(), &["r__a", "r__b"]),
+    ] {
+        let server = modern(move |seen| {
+            let page = match message(seen)["params"]["cursor"].as_str() {
+                None => json!({"tools": tools(&["a"]), "nextCursor": ""}),
+                Some("") => json!({"tools": tools(&["b"]), "nextCursor": last}),
+                Some(_) => json!({"tools": tools(&["b", "c"]), "nextCursor": "x"}),
+            };
+            Reply::json(200, result(seen, page))
+        });
+        let status = connect([upstream(&server)]).await.status().remove(0);
+        assert_eq!(status.tools, expected);
+        assert_eq!(status.set_aside, [""; 0]);
+    }
+}

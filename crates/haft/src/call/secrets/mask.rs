@@ -25,6 +25,8 @@ pub(crate) struct Mask {
     found: RwLock<Option<Arc<Mask>>>,
     /// The same for the secrets that the host has named since.
     added: RwLock<Vec<Arc<Mask>>>,
+    /// Masks whose found credentials count here too, such as the tokens of imported servers.
+    followed: Vec<Arc<Mask>>,
 }
 
 /// One way in which a secret can appear: as it is, escaped for JSON, or a line of it.
@@ -62,6 +64,10 @@ impl Mask {
         Ok(Mask { spellings, searcher: Some(searcher), ..Mask::default() })
     }
 
+    pub(crate) fn following(self, followed: Vec<Arc<Mask>>) -> Mask {
+        Mask { followed, ..self }
+    }
+
     /// Masks these too, each a name and a value, in place of those that were found before.
     pub(crate) fn set_found<'a>(&self, found: impl Iterator<Item = &'a (String, String)>) {
         let found = Vec::from_iter(found.filter(|(_, it)| it.trim().len() >= MIN_SECRET).cloned());
@@ -81,11 +87,17 @@ impl Mask {
 
     /// The masks that apply after this one's own spellings.
     pub(super) fn later(&self) -> Vec<Arc<Mask>> {
-        self.added.read().iter().chain(&*self.found.read()).cloned().collect()
+        let mut later = self.added.read().clone();
+        later.extend(self.found.read().clone());
+        later.extend(self.followed.iter().flat_map(|mask| mask.later()));
+        later
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.searcher.is_none() && self.found.read().is_none() && self.added.read().is_empty()
+        self.searcher.is_none()
+            && self.found.read().is_none()
+            && self.added.read().is_empty()
+            && self.followed.iter().all(|mask| mask.is_empty())
     }
 
     pub(crate) fn text(&self, text: &mut String) {

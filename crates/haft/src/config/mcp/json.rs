@@ -8,6 +8,7 @@ use super::Entry;
 use crate::{
     Error, Result,
     config::variables::{expand_with, variable},
+    wording::same_name,
 };
 
 /// Where clients keep their table of servers.
@@ -81,11 +82,29 @@ fn entry(name: &str, theirs: &Value, workspace: Option<&str>) -> Result<Entry, S
             }
         }
     }
+    if let Some(oauth) = ["oauth", "auth"].iter().find_map(|key| theirs[key].as_object()) {
+        ours.insert("oauth".to_owned(), oauth_keys(oauth));
+    }
     for value in ours.values_mut() {
         expand(value, workspace)?;
     }
     ours.insert("name".to_owned(), name.into());
     serde_path_to_error::deserialize(Value::Object(ours)).map_err(|error| error.to_string())
+}
+
+/// Clients spell these as `clientId`, `CLIENT_ID` or `client_id`.
+fn oauth_keys(theirs: &Map<String, Value>) -> Value {
+    let find =
+        |key: &str| theirs.iter().find(|(name, value)| same_name(name, key) && !value.is_null());
+    let keys =
+        ["client_id", "client_secret", "client_metadata_url", "redirect_uri", "scope", "scopes"];
+    let mut ours: Map<String, Value> =
+        keys.iter().filter_map(|&key| Some((key.to_owned(), find(key)?.1.clone()))).collect();
+    if let Some((_, port)) = find("callback_port") {
+        let port = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
+        ours.entry("redirect_uri").or_insert(format!("http://localhost:{port}/callback").into());
+    }
+    ours.into()
 }
 
 /// A flag or a number, which people also write in quotes.

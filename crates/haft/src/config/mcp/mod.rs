@@ -11,7 +11,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Config, document::Document};
-use crate::{Result, call::path, mcp::client::Upstream};
+use crate::{
+    Result,
+    call::path,
+    mcp::client::{OAuth, Upstream},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -57,6 +61,51 @@ struct Keys {
     url: Option<String>,
     #[serde(default)]
     headers: Pairs,
+    oauth: Option<OAuthKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OAuthKeys {
+    client_id: Option<String>,
+    client_secret: Option<String>,
+    client_metadata_url: Option<String>,
+    redirect_uri: Option<String>,
+    #[serde(alias = "scope")]
+    scopes: Option<Scopes>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected scopes, as a string or a list")]
+enum Scopes {
+    Line(String),
+    List(Vec<String>),
+}
+
+impl TryFrom<OAuthKeys> for OAuth {
+    type Error = &'static str;
+
+    fn try_from(keys: OAuthKeys) -> Result<OAuth, &'static str> {
+        let mut oauth = match (keys.client_id, keys.client_secret) {
+            (Some(id), Some(secret)) => {
+                OAuth::default().with_client_id(id).with_client_secret(secret)
+            }
+            (Some(id), None) => OAuth::default().with_client_id(id),
+            (None, Some(_)) => return Err("a `client_secret` needs its `client_id`"),
+            (None, None) => OAuth::default(),
+        };
+        if let Some(url) = keys.client_metadata_url {
+            oauth = oauth.with_client_metadata_url(url);
+        }
+        if let Some(uri) = keys.redirect_uri {
+            oauth = oauth.with_redirect_uri(uri);
+        }
+        Ok(match keys.scopes {
+            Some(Scopes::Line(line)) => oauth.with_scopes([line]),
+            Some(Scopes::List(list)) => oauth.with_scopes(list),
+            None => oauth,
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -126,6 +175,9 @@ impl TryFrom<Keys> for Entry {
         }
         for (name, value) in keys.headers.0 {
             server = server.with_header(name, value);
+        }
+        if let Some(oauth) = keys.oauth {
+            server = server.with_oauth(oauth.try_into()?);
         }
         if let Some(millis) = keys.timeout_ms {
             server = server.with_timeout(Duration::from_millis(millis.get().into()));

@@ -56,6 +56,14 @@ pub(super) fn rewrite(dialect: Dialect, original: &Value) -> Result<(Value, Name
     Ok((schema, names))
 }
 
+/// The schema with a plain object for its root, if it has a union there. No provider takes one.
+pub(crate) fn without_root_union(original: &Value) -> Option<Value> {
+    ["allOf", "anyOf", "oneOf"].iter().find_map(|keyword| original.get(keyword))?;
+    let Ok(Value::Object(mut root)) = inline::inline(original) else { return None };
+    merge::flatten_root(&mut root);
+    Some(root.into())
+}
+
 /// The schemas directly inside `schema`. Going by keyword keeps a property that is named `items`,
 /// or a default that holds a `$ref`, from being taken for one.
 fn children(schema: &mut Schema) -> Vec<&mut Value> {

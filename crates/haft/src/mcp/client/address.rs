@@ -2,10 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reqwest::{header::HeaderMap, redirect};
+use reqwest::{
+    header::{AUTHORIZATION, HeaderMap},
+    redirect,
+};
 use url::Url;
 
-use super::{Upstream, headers, upstream::FreshHeaders};
+use super::{
+    Upstream, headers,
+    oauth::{Account, Logins},
+    upstream::FreshHeaders,
+};
 use crate::{
     Error, Result,
     call::secrets::rotating::Secrets,
@@ -22,18 +29,26 @@ pub(super) struct Address {
     pub(super) endpoint: Endpoint,
     headers: HeaderMap,
     fresh: Option<Arc<FreshHeaders>>,
+    /// There is none if the settings have credentials of their own.
+    pub(super) account: Option<Arc<Account>>,
 }
 
 impl Address {
-    pub(super) fn new(url: &str, server: &Upstream) -> Result<Address> {
+    pub(super) fn new(url: &str, server: &Upstream, logins: &Arc<Logins>) -> Result<Address> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Error::invalid("its `url` is not an http or https URL."))?;
         let host = url.host_str();
         let port = url.port_or_known_default();
         let endpoint = format!("{}:{}", host.unwrap_or_default(), port.unwrap_or_default());
+        let headers = headers::given(&server.headers)?;
+        let has_own = headers.contains_key(AUTHORIZATION) || url.password().is_some();
+        let oauth = server.oauth.clone().unwrap_or_default();
+        let account =
+            (!has_own).then(|| Account::new(&server.name, &url, oauth, logins.clone()).into());
         Ok(Address {
             endpoint: Endpoint::parse(&endpoint)?,
-            headers: headers::given(&server.headers)?,
+            headers,
+            account,
             fresh: server.fresh_headers.clone(),
             url,
         })

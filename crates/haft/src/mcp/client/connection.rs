@@ -16,7 +16,7 @@ use super::{
     local::Local,
     remote::{self, Remote},
 };
-use crate::Error;
+use crate::{Error, call::LongIntegers};
 
 /// The revision that has no handshake and no sessions.
 pub(super) const MODERN: &str = "2026-07-28";
@@ -54,10 +54,10 @@ struct Meta<'a> {
     progress_token: Option<u64>,
 }
 
-/// What a tool call has that other requests do not.
+/// What a caller's request has that haft's own do not.
 pub(super) struct CallInfo {
     pub(super) caller: CallerId,
-    pub(super) wants_progress: bool,
+    pub(super) long_integers: Arc<LongIntegers>,
     /// The arguments that the tool's schema wants repeated as headers.
     pub(super) param_headers: HeaderMap,
 }
@@ -74,6 +74,7 @@ pub(super) struct Connection {
     /// It is empty during the handshake.
     pub(super) revision: String,
     pub(super) capabilities: Value,
+    pub(super) instructions: Option<String>,
     /// Whether a call has had a result.
     pub(super) has_served: AtomicBool,
 }
@@ -85,6 +86,7 @@ impl Connection {
             inbox,
             revision: String::new(),
             capabilities: Value::Null,
+            instructions: None,
             has_served: AtomicBool::new(false),
         }
     }
@@ -108,11 +110,13 @@ impl Connection {
 
         let is_modern = self.is_modern() || method == "server/discover";
         let client = is_modern.then(|| &*CLIENT_META);
-        let progress_token = call.as_ref().filter(|call| call.wants_progress).map(|_| id);
+        let progress_token = call.as_ref().map(|_| id);
         let meta =
             (is_modern || progress_token.is_some()).then_some(Meta { client, progress_token });
         let request = Request { jsonrpc: "2.0", id, method, params: Params { own: params, meta } };
-        let message = serde_json::to_string(&request).map_err(|e| Fault::Unsent(e.into()))?;
+        let long_integers =
+            call.as_ref().map(|call| call.long_integers.clone()).unwrap_or_default();
+        let message = long_integers.write(&request).map_err(|e| Fault::Unsent(e.into()))?;
 
         match &self.transport {
             Transport::Local(local) => {
@@ -123,7 +127,7 @@ impl Connection {
             Transport::Remote(remote) => {
                 let mut own =
                     call.filter(|_| is_modern).map(|call| call.param_headers).unwrap_or_default();
-                let name = params["name"].as_str();
+                let name = params[if method == "resources/read" { "uri" } else { "name" }].as_str();
                 let routing = [
                     (remote::VERSION, Some(MODERN)),
                     ("mcp-method", Some(method)),

@@ -26,6 +26,9 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a remote server may keep back the headers of its stream.
 const STREAM_OPEN_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// Characters of a server's instructions that are kept.
+const MAX_INSTRUCTIONS: usize = 8000;
+
 /// What is known about a server before the handshake.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Era {
@@ -35,7 +38,7 @@ pub(super) enum Era {
 }
 
 pub(super) enum Handshake {
-    Ready(Connection),
+    Ready(Box<Connection>),
     /// Finding out has spoiled this process, so another has to be started.
     Again(Era),
 }
@@ -66,7 +69,9 @@ pub(super) async fn handshake(mut connection: Connection, era: Era) -> Result<Ha
     };
     connection.revision = revision.to_owned();
     connection.capabilities = result["capabilities"].clone();
-    Ok(Handshake::Ready(connection))
+    let instructions = result["instructions"].as_str().map(str::trim).filter(|it| !it.is_empty());
+    connection.instructions = instructions.map(|text| clip(text, MAX_INSTRUCTIONS).into_owned());
+    Ok(Handshake::Ready(connection.into()))
 }
 
 async fn probe(connection: &Connection, era: Era) -> Result<Greeting> {

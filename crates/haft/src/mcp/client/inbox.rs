@@ -9,13 +9,14 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, broadcast, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Error, ErrorKind, call::secrets::rotating::Secrets, wording::size};
 
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
+const RESOURCE_NOT_FOUND: i64 = -32002;
 
 /// Bytes of one message from a server.
 pub(super) const MAX_MESSAGE: usize = 32 << 20;
@@ -23,6 +24,9 @@ pub(super) const MAX_MESSAGE: usize = 32 << 20;
 /// Bytes of the id of a server's request. The response repeats the id, and waits in memory if the
 /// server does not read, so a request with a longer one gets none.
 const MAX_ID: usize = 1 << 10;
+
+/// Bytes of a URI that is kept in memory.
+pub(super) const MAX_URI: usize = 8 << 10;
 
 /// How many reports and questions may wait for one call. Later ones are dropped or cancelled.
 const BACKLOG: usize = 64;
@@ -55,13 +59,26 @@ pub(super) type Reply = Result<Value, Fault>;
 
 /// What a server says before it replies.
 pub(super) enum CallEvent {
-    Progress(String),
+    Progress {
+        message: String,
+        done: Option<f64>,
+        total: Option<f64>,
+    },
     /// It `is_guess` if it could be about another call of the same caller.
     Question {
         id: Value,
         params: Value,
         is_guess: bool,
     },
+}
+
+/// What a server says has changed, besides its tools.
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::mcp) enum Notice {
+    Resources,
+    Prompts,
+    /// The content of the resource with this URI.
+    Updated(String),
 }
 
 #[derive(Default, Deserialize)]
@@ -98,6 +115,9 @@ pub(super) struct Inbox {
     pub(super) secrets: Arc<Secrets>,
     /// Told when the server's tools may have changed.
     pub(super) changed: Notify,
+    /// Told when the server has taken on a subscription.
+    pub(super) acknowledged: Notify,
+    notices: broadcast::Sender<Notice>,
     /// Cancelled once the connection takes no more requests.
     pub(super) closed: CancellationToken,
 }
@@ -112,10 +132,15 @@ struct State {
 }
 
 impl Inbox {
-    pub(super) fn new(secrets: Arc<Secrets>) -> Inbox {
-        let changed = Notify::new();
-        let closed = CancellationToken::new();
-        Inbox { state: Mutex::default(), secrets, changed, closed }
+    pub(super) fn new(secrets: Arc<Secrets>, notices: broadcast::Sender<Notice>) -> Inbox {
+        Inbox {
+            state: Mutex::default(),
+            secrets,
+            changed: Notify::new(),
+            acknowledged: Notify::new(),
+            notices,
+            closed: CancellationToken::new(),
+        }
     }
 
     /// Gives a new request its id.
@@ -207,11 +232,7 @@ impl Inbox {
             return None;
         };
         match (method, id.is_null()) {
-            ("notifications/progress", true) => self.progress(&params),
-            // The tools can change between our listing them and the start of a subscription.
-            ("notifications/tools/list_changed", true)
-            | ("notifications/subscriptions/acknowledged", true) => self.changed.notify_one(),
-            (_, true) => {}
+            (_, true) => self.notification(method, &params),
             (_, false) if id.to_string().len() > MAX_ID => {}
             ("ping", false) => return Some(response(id, json!({}))),
             ("elicitation/create", false) => {
@@ -227,11 +248,32 @@ impl Inbox {
         None
     }
 
+    fn notification(&self, method: &str, params: &Value) {
+        match method.trim_start_matches("notifications/") {
+            "progress" => self.progress(params),
+            "tools/list_changed" => self.changed.notify_one(),
+            "subscriptions/acknowledged" => {
+                // The tools can change between our listing them and the start of a subscription.
+                self.changed.notify_one();
+                self.acknowledged.notify_waiters();
+            }
+            "prompts/list_changed" => _ = self.notices.send(Notice::Prompts),
+            "resources/list_changed" => _ = self.notices.send(Notice::Resources),
+            "resources/updated" => {
+                if let Some(uri) = params["uri"].as_str().filter(|uri| uri.len() <= MAX_URI) {
+                    _ = self.notices.send(Notice::Updated(uri.to_owned()));
+                }
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn refusal(&self, error: Value) -> Fault {
         let code = error["code"].as_i64().unwrap_or_default();
         let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
         let kind = match code {
             INVALID_PARAMS => ErrorKind::InvalidArguments,
+            RESOURCE_NOT_FOUND => ErrorKind::NotFound,
             _ => ErrorKind::Failed,
         };
         let message = format!("it answered with error {code}: {}", self.secrets.quote(&said));
@@ -241,7 +283,7 @@ impl Inbox {
     fn progress(&self, params: &Value) {
         let done = &params["progress"];
         let total = &params["total"];
-        let text = match params["message"].as_str() {
+        let message = match params["message"].as_str() {
             Some(message) => self.secrets.quote(message),
             None if total.is_number() => format!("{done} of {total}"),
             None => done.to_string(),
@@ -249,7 +291,9 @@ impl Inbox {
         let state = self.state.lock();
         let waiting = number(&params["progressToken"]).and_then(|id| state.waiting.get(&id));
         if let Some(call) = waiting.and_then(|waiting| waiting.call.as_ref()) {
-            _ = call.events.try_send(CallEvent::Progress(text));
+            let progress =
+                CallEvent::Progress { message, done: done.as_f64(), total: total.as_f64() };
+            _ = call.events.try_send(progress);
         }
     }
 

@@ -3,16 +3,13 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Upstream,
-    connection::Connection,
     filter::Filter,
-    inbox::{Fault, METHOD_NOT_FOUND},
     names::Names,
     server::{Report, Server},
     tool::Imported,
@@ -22,49 +19,16 @@ use crate::{
     wording::{clip, size},
 };
 
-const MAX_PAGES: usize = 1000;
-const MAX_TOOLS: usize = 5000;
-
 /// Bytes of one tool's definition.
 const MAX_DEFINITION: usize = 256 << 10;
 
-/// Bytes of one list, and of all the different definitions that a server has ever had. Runtimes
-/// keep those, so each counts as at least [`MIN_WEIGHT`].
+/// Bytes of all the different definitions that a server has ever had. Runtimes keep those, so each
+/// counts as at least [`MIN_WEIGHT`].
 const MAX_BYTES: usize = 32 << 20;
 const MIN_WEIGHT: usize = 1 << 10;
 
-pub(super) struct Listed {
-    pub(super) definitions: Vec<Value>,
-    /// How long the server says that the list holds.
-    pub(super) lifetime: Option<Duration>,
-}
-
-pub(super) async fn fetch(connection: &Connection) -> Result<Listed> {
-    let mut listed = Listed { definitions: Vec::new(), lifetime: None };
-    let mut params = json!({});
-    let mut bytes = 0;
-    for _ in 0..MAX_PAGES {
-        let mut page = match connection.request("tools/list", params).await {
-            Err(Fault::Refused { code: METHOD_NOT_FOUND, .. }) => return Ok(listed),
-            page => page?,
-        };
-        bytes += page.to_string().len();
-        let Some(Value::Array(tools)) = page.get_mut("tools").map(Value::take) else {
-            return Err(Error::failed("its answer to `tools/list` has no list of tools."));
-        };
-        listed.definitions.extend(tools);
-        listed.lifetime = page["ttlMs"].as_u64().map(Duration::from_millis);
-        if listed.definitions.len() > MAX_TOOLS || bytes > MAX_BYTES {
-            let most = size(MAX_BYTES);
-            return Err(Error::limit(format!("it lists over {MAX_TOOLS} tools, or over {most}.")));
-        }
-        match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
-            Some(cursor) => params = json!({"cursor": cursor}),
-            None => return Ok(listed),
-        }
-    }
-    Err(Error::limit(format!("its list of tools goes on for over {MAX_PAGES} pages.")))
-}
+/// What a gateway passes on besides tools. Rules and choices know them as `server__resources`.
+const RELAYED: [&str; 2] = ["prompts", "resources"];
 
 /// Makes one server's tools, and gives the same tool for the same definition.
 pub(super) struct Importer {
@@ -88,10 +52,15 @@ impl Importer {
 
     pub(super) fn import(&mut self, server: &Arc<Server>, definitions: &[Value]) -> Import {
         let their_names: Vec<&str> = definitions.iter().map(name_of).collect();
-        let (kept, unmatched) = self.filter.apply(&their_names);
+        // The filter chooses among these as if they were two more tools.
+        let (mut kept, unmatched) = self.filter.apply(&[&their_names, &RELAYED[..]].concat());
         let mut names = Names::new(&server.name, their_names.into_iter());
         let mut tools = Vec::new();
         let mut report = Report { unmatched, ..Report::default() };
+        for (capability, is_kept) in RELAYED.into_iter().zip(kept.split_off(definitions.len())) {
+            report.listed.push(names.plain(capability));
+            report.relayed.extend(is_kept.then_some(capability));
+        }
         let mut seen = HashSet::new();
         for (definition, is_kept) in definitions.iter().zip(kept) {
             let their_name = name_of(definition);

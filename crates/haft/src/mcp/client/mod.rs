@@ -18,6 +18,7 @@
 // about, and which one tool of a list is malformed.
 mod address;
 mod connection;
+mod directory;
 mod filter;
 mod handshake;
 mod headers;
@@ -25,14 +26,21 @@ mod inbox;
 mod launcher;
 mod listing;
 mod local;
+mod login;
 mod lookup;
 mod names;
+mod oauth;
 mod output;
+mod pages;
 mod processes;
 mod questions;
+mod relay;
 mod remote;
+mod request;
 mod server;
+mod shelves;
 mod status;
+mod subscriptions;
 mod supervisor;
 mod tool;
 mod unmatched;
@@ -40,18 +48,30 @@ mod upstream;
 
 use std::{
     fmt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
 use futures_util::future::join_all;
 use tokio::sync::watch;
 
-use self::{launcher::Launcher, server::Server, supervisor::Supervisor};
-pub use self::{processes::ProcessPolicy, status::Status, upstream::Upstream};
+pub(super) use self::{
+    directory::{Directory, Entry},
+    inbox::Notice,
+    pages::List,
+};
+use self::{launcher::Launcher, oauth::Logins, server::Server, supervisor::Supervisor};
+pub use self::{
+    login::Login,
+    oauth::{LoginStore, OAuth},
+    processes::ProcessPolicy,
+    status::Status,
+    upstream::Upstream,
+};
 use crate::{
     Builder, Error, Result, Runtime,
-    runtime::{META_TOOLS, ToolSource, catalog::Offer},
+    call::secrets::Mask,
+    runtime::{META_TOOLS, SourceOwner, ToolSource, catalog::Offer},
 };
 
 /// How many servers one client may have.
@@ -69,6 +89,7 @@ struct Shared {
     /// The tools of all the servers, sorted by server.
     offer: watch::Receiver<Offer>,
     launcher: Arc<Launcher>,
+    logins: Arc<Logins>,
 }
 
 impl Shared {
@@ -83,6 +104,7 @@ impl Shared {
 pub struct ClientBuilder {
     servers: Vec<Upstream>,
     processes: ProcessPolicy,
+    logins: Logins,
 }
 
 impl ClientBuilder {
@@ -103,6 +125,28 @@ impl ClientBuilder {
         self
     }
 
+    /// Keeps [logins](Client::login) in files that only the user can read. Choose a place inside
+    /// the runtimes' state folder, which no call can reach. By default, they are kept in memory.
+    pub fn login_folder(mut self, folder: impl Into<PathBuf>) -> ClientBuilder {
+        self.logins.keep_in_folder(folder.into());
+        self
+    }
+
+    /// Keeps logins in a store of your own, such as a keychain or a database.
+    pub fn login_store(mut self, store: impl LoginStore) -> ClientBuilder {
+        self.logins.keep_in(store);
+        self
+    }
+
+    /// Sets the sentence with which an error says how to log in, given the server's name.
+    pub fn login_advice(
+        mut self,
+        advice: impl Fn(&str) -> String + Send + Sync + 'static,
+    ) -> ClientBuilder {
+        self.logins.advice = Box::new(advice);
+        self
+    }
+
     /// Checks the servers' settings and the process policy, and starts nothing.
     pub fn build(self) -> Result<Client> {
         if self.servers.len() > MAX_SERVERS {
@@ -110,10 +154,11 @@ impl ClientBuilder {
         }
         let (publisher, offer) = watch::channel(Offer::default());
         let launcher = Arc::new(Launcher { policy: self.processes, sandbox: OnceLock::new() });
-        let mut shared = Shared { supervisors: Vec::new(), offer, launcher };
+        let mut shared =
+            Shared { supervisors: Vec::new(), offer, launcher, logins: self.logins.into() };
         for settings in self.servers {
             let about = format!("The MCP server `{}`", settings.name);
-            let supervisor = Server::new(settings, shared.launcher.clone())
+            let supervisor = Server::new(settings, shared.launcher.clone(), &shared.logins)
                 .and_then(|server| Supervisor::new(server, publisher.clone()))
                 .map_err(|error| error.about(&about))?;
             let name = &supervisor.server.name;
@@ -190,6 +235,16 @@ impl Client {
     }
 }
 
+impl SourceOwner for Client {
+    fn instructions(&self, server: &str) -> Option<String> {
+        self.0.servers().find(|it| it.name == server)?.instructions()
+    }
+
+    fn tokens(&self) -> Arc<Mask> {
+        self.0.logins.mask.clone()
+    }
+}
+
 impl Drop for Shared {
     fn drop(&mut self) {
         for server in self.servers() {
@@ -216,7 +271,7 @@ impl Builder {
             self.tool_sources.push(ToolSource {
                 servers: client.0.servers().map(|server| server.name.clone()).collect(),
                 offer: offer.clone(),
-                _owner: Box::new(client.clone()),
+                owner: Box::new(client.clone()),
                 meta_tools: crate::tools::deferred::meta_tools,
             });
         }

@@ -45,7 +45,9 @@ impl<'a> User<'a> {
                 reply = &mut reply => return reply,
             };
             match event {
-                CallEvent::Progress(message) => self.cx.progress(message),
+                CallEvent::Progress { message, done, total } => {
+                    self.cx.relay_progress(&message, done, total)
+                }
                 CallEvent::Question { id, params, is_guess } => {
                     let mut open = OpenQuestion { connection, id: Some(id) };
                     tokio::select! {

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use reqwest::{
     Method, Response, StatusCode,
     header::{self, HeaderMap, HeaderValue},
@@ -181,13 +182,58 @@ impl Remote {
     ) -> Result<Response, Fault> {
         let mut all = self.headers().await.map_err(Fault::Unsent)?;
         all.extend(own);
+        let account =
+            self.address.account.as_ref().filter(|_| !all.contains_key(header::AUTHORIZATION));
+        let Some(account) = account else {
+            let response = self.exchange(&method, message, all, None).await?;
+            return self.success(response, &method).await;
+        };
+        let message = message.map(Bytes::from);
+        let mut token = account.token().await.map_err(Fault::Unsent)?;
+        let mut response =
+            self.exchange(&method, message.clone(), all.clone(), token.as_deref()).await?;
+        // A token can end before its time, and a request that is refused for that has not run.
+        if let Some(old) = token.as_ref().filter(|_| response.status() == StatusCode::UNAUTHORIZED)
+            && let Some(new) = account.renew(old).await.map_err(Fault::Unsent)?
+        {
+            response = self.exchange(&method, message, all, Some(&new)).await?;
+            token = Some(new);
+        }
+        // Some servers refuse only the stream, which nothing depends on.
+        if let status @ (401 | 403) = response.status().as_u16()
+            && method == Method::POST
+        {
+            let challenges = response.headers().get_all(header::WWW_AUTHENTICATE);
+            let challenges = Vec::from_iter(challenges.iter().filter_map(|it| it.to_str().ok()));
+            let challenge = (!challenges.is_empty()).then(|| challenges.join(", "));
+            if let Some(problem) = account.refused(status, token.clone(), challenge).await {
+                let error = Error::failed(self.inbox.secrets.hide(&problem));
+                return Err(Fault::Refused { code: status.into(), data: Value::Null, error });
+            }
+        } else if response.status().is_success() {
+            account.accepted(token.as_deref());
+        }
+        self.success(response, &method).await
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        message: Option<impl Into<reqwest::Body>>,
+        headers: HeaderMap,
+        token: Option<&str>,
+    ) -> Result<Response, Fault> {
         let mut request =
-            self.client.request(method.clone(), self.address.url.clone()).headers(all);
+            self.client.request(method.clone(), self.address.url.clone()).headers(headers);
+        if let Some(token) = token {
+            self.inbox.secrets.add(&("token".to_owned(), token.to_owned()));
+            request = request.bearer_auth(token);
+        }
         if let Some(message) = message {
             request = request.header(header::CONTENT_TYPE, "application/json");
             request = request.body(message);
         }
-        let response = request.send().await.map_err(|error| {
+        request.send().await.map_err(|error| {
             let endpoint = &self.address.endpoint;
             let cause = cause(&error);
             if !error.is_connect() {
@@ -196,9 +242,12 @@ impl Remote {
             let error = Error::failed(format!("{endpoint} cannot be reached: {cause}."));
             self.inbox.retire(error.clone());
             Fault::Unsent(error)
-        })?;
+        })
+    }
+
+    async fn success(&self, response: Response, method: &Method) -> Result<Response, Fault> {
         if !response.status().is_success() {
-            return Err(self.failure(response, &method).await);
+            return Err(self.failure(response, method).await);
         }
         Ok(response)
     }
@@ -233,7 +282,7 @@ impl Remote {
             return self.inbox.refusal(error);
         }
         let advice = match status.as_u16() {
-            401 | 403 => " The user has to check its `headers`: haft does not sign in with OAuth.",
+            401 | 403 => " The user has to check its `headers`, and what the account may do.",
             300..=399 | 404 | 405 => " Its `url` has to be a Streamable HTTP endpoint, not `/sse`.",
             _ => "",
         };

@@ -2,14 +2,29 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::watch, time::Instant};
+use serde_json::Value;
+use tokio::{
+    sync::{broadcast, watch},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Status, Upstream, address::Address, connection::Connection, launcher::Launcher, names,
+    Status, Upstream,
+    address::Address,
+    connection::Connection,
+    inbox::Notice,
+    launcher::Launcher,
+    names,
+    oauth::{Account, Logins},
+    shelves::Shelves,
+    subscriptions::Subscriptions,
     upstream::Place,
 };
-use crate::{Error, Result, call::secrets::rotating::Secrets};
+use crate::{Effect, Error, Result, call::secrets::rotating::Secrets};
+
+/// How many notices wait for a slow client. Older ones are then lost to it.
+const MAX_NOTICES: usize = 256;
 
 /// A call waits for a restart that is due this soon, and otherwise fails at once.
 const MAX_RESTART_WAIT: Duration = Duration::from_secs(2);
@@ -30,6 +45,9 @@ pub(super) struct Server {
     pub(super) launcher: Arc<Launcher>,
     /// Its supervisor writes this, and calls wait on it.
     pub(super) state: watch::Sender<State>,
+    pub(super) shelves: Shelves,
+    pub(super) notices: broadcast::Sender<Notice>,
+    pub(super) subscriptions: Subscriptions,
 }
 
 #[derive(Default)]
@@ -44,6 +62,9 @@ pub(super) struct State {
     pub(super) next_start: Option<Instant>,
     /// What came of its last list of tools, if it has given one.
     pub(super) report: Option<Report>,
+    /// What it last said of itself. These outlast a connection, as its tools do.
+    pub(super) capabilities: Value,
+    pub(super) instructions: Option<String>,
 }
 
 /// What came of one list of tools.
@@ -53,6 +74,8 @@ pub(super) struct Report {
     pub(super) imported: Vec<String>,
     /// The same, and the names that those which were left out would have had.
     pub(super) listed: Vec<String>,
+    /// Which of its prompts and its resources `include` and `exclude` let through.
+    pub(super) relayed: Vec<&'static str>,
     /// As in [`Status::set_aside`].
     pub(super) set_aside: Vec<String>,
     /// As in [`Status::unmatched`].
@@ -60,7 +83,11 @@ pub(super) struct Report {
 }
 
 impl Server {
-    pub(super) fn new(settings: Upstream, launcher: Arc<Launcher>) -> Result<Server> {
+    pub(super) fn new(
+        settings: Upstream,
+        launcher: Arc<Launcher>,
+        logins: &Arc<Logins>,
+    ) -> Result<Server> {
         let Upstream { env, headers, .. } = &settings;
         let mut secrets = [&env[..], headers].concat();
         let route = match &settings.place {
@@ -70,6 +97,9 @@ impl Server {
             Place::Command(_) if !headers.is_empty() || settings.fresh_headers.is_some() => {
                 return Err(Error::invalid("only a remote server takes headers. Use `env`."));
             }
+            Place::Command(_) if settings.oauth.is_some() => {
+                return Err(Error::invalid("only a remote server takes `oauth`."));
+            }
             Place::Url(_) if !env.is_empty() || settings.cwd.is_some() || settings.sandboxed => {
                 return Err(Error::invalid("only a local server takes `env`, `cwd` or `sandbox`."));
             }
@@ -78,7 +108,7 @@ impl Server {
                 Route::Local(command.clone())
             }
             Place::Url(url) => {
-                let address = Address::new(url, &settings)?;
+                let address = Address::new(url, &settings, logins)?;
                 secrets.extend(address.url.query_pairs().into_owned());
                 if let Some(password) = address.url.password() {
                     secrets.push(("password".into(), password.into()));
@@ -88,10 +118,12 @@ impl Server {
         };
         Ok(Server {
             name: names::server(&settings.name)?,
-
             secrets: Arc::new(Secrets::new(secrets)),
             stop: CancellationToken::new(),
             state: watch::Sender::default(),
+            shelves: Shelves::default(),
+            notices: broadcast::Sender::new(MAX_NOTICES),
+            subscriptions: Subscriptions::default(),
             settings,
             route,
             launcher,
@@ -128,10 +160,55 @@ impl Server {
             return Err(Error::failed("it has been shut down."));
         };
         open(&state).ok_or_else(|| {
+            if let Some(problem) = state.problem.as_ref().filter(|_| self.needs_login()) {
+                return problem.clone();
+            }
             let why = state.problem.as_ref().map_or("it is down.", Error::message);
             let seconds = pause(&state).unwrap_or_default().as_secs() + 1;
             Error::failed(format!("{why} The call was not sent. Try again in {seconds} s."))
         })
+    }
+
+    /// What a request to it does, as far as anyone can tell.
+    pub(super) fn effect(&self, is_read_only: bool) -> Effect {
+        match &self.route {
+            Route::Local(_) if is_read_only => Effect::Observe,
+            Route::Local(_) => Effect::Unknown,
+            Route::Remote(address) => Effect::Http {
+                method: "POST".to_owned(),
+                host: address.endpoint.host.clone(),
+                port: address.endpoint.port.unwrap_or_default(),
+                address: None,
+                write: !is_read_only,
+                configured: true,
+            },
+        }
+    }
+
+    pub(super) fn account(&self) -> Option<&Arc<Account>> {
+        match &self.route {
+            Route::Local(_) => None,
+            Route::Remote(address) => address.account.as_ref(),
+        }
+    }
+
+    pub(super) fn needs_login(&self) -> bool {
+        self.account().is_some_and(|account| account.needs_login())
+    }
+
+    /// What a model should be told of it.
+    pub(super) fn instructions(&self) -> Option<String> {
+        let state = self.state.borrow();
+        match (&state.problem, &state.instructions) {
+            (_, Some(text)) => {
+                Some(format!("From the MCP server `{}`:\n{}", self.name, self.secrets.hide(text)))
+            }
+            // Few users see a server's standard error.
+            (Some(problem), _) if self.needs_login() => {
+                Some(self.with_name(problem.clone()).to_string())
+            }
+            _ => None,
+        }
     }
 
     /// Says in an error which server it is about.
@@ -155,6 +232,7 @@ impl Server {
             tools: report.imported,
             set_aside: report.set_aside,
             unmatched: report.unmatched,
+            needs_login: self.needs_login(),
             problem: state.problem.clone().map(|error| self.with_name(error)),
         }
     }

@@ -23,6 +23,8 @@ pub struct Status {
     pub set_aside: Vec<String>,
     /// A sentence on each entry of `include` and `exclude` that matches none of its tools.
     pub unmatched: Vec<String>,
+    /// Whether it has refused a request for want of a [login](super::Client::login), or of a scope.
+    pub needs_login: bool,
     /// Why it is not connected, or why its list of tools is out of date.
     pub problem: Option<Error>,
 }

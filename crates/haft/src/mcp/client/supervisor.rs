@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Map, json};
 use tokio::{
     sync::watch,
     task::spawn_blocking,
@@ -16,9 +16,10 @@ use tokio::{
 use super::{
     connection::{Connection, Transport},
     handshake::{Era, Handshake, handshake},
-    inbox::{Fault, Inbox},
-    listing::{self, Import, Importer, Listed},
+    inbox::{Fault, Inbox, Notice},
+    listing::{Import, Importer},
     local::Local,
+    pages::{self, List, Listed},
     remote::Remote,
     server::{Report, Route, Server},
 };
@@ -65,6 +66,17 @@ impl Supervisor {
         stop.run_until_cancelled(tried).await;
     }
 
+    /// Waits until a server that wanted a login is connected, or has failed once more.
+    pub(super) async fn reconnected(&self) {
+        let mut state = self.server.state.subscribe();
+        let failed_before = state.borrow().failed_starts;
+        if self.started.is_completed() {
+            let tried =
+                state.wait_for(|it| it.connection.is_some() || it.failed_starts > failed_before);
+            self.server.stop.run_until_cancelled(tried).await;
+        }
+    }
+
     async fn supervise(self: Arc<Self>) {
         let mut pause = Duration::ZERO;
         loop {
@@ -86,7 +98,7 @@ impl Supervisor {
                 }
             };
             tracing::warn!(target: "haft", "{}", self.server.with_name(why.clone()));
-            let next = Instant::now() + pause;
+            let next = Instant::now() + if self.server.needs_login() { MAX_BACKOFF } else { pause };
             // Its tools stay listed, so that a crash does not change the prompt.
             self.server.state.send_modify(|state| {
                 state.connection = None;
@@ -94,7 +106,13 @@ impl Supervisor {
                 state.next_start = Some(next);
                 state.failed_starts += u64::from(has_failed);
             });
-            sleep_until(next).await;
+            match self.server.account().filter(|account| account.needs_login()) {
+                Some(account) => {
+                    sleep(FIRST_BACKOFF).await;
+                    _ = timeout(MAX_BACKOFF, account.next_login()).await;
+                }
+                None => sleep_until(next).await,
+            }
             pause = (pause * 2).clamp(FIRST_BACKOFF, MAX_BACKOFF);
         }
     }
@@ -111,7 +129,8 @@ impl Supervisor {
         let mut era = if self.server.settings.legacy { Era::Legacy } else { Era::Unknown };
         // At most twice: only a server of unknown era is started again.
         let connection = loop {
-            let inbox = Arc::new(Inbox::new(self.server.secrets.clone()));
+            let inbox =
+                Arc::new(Inbox::new(self.server.secrets.clone(), self.server.notices.clone()));
             let launcher = self.server.launcher.clone();
             let own = inbox.clone();
             let transport = match &self.server.route {
@@ -128,8 +147,8 @@ impl Supervisor {
                 Handshake::Again(known) => era = known,
             }
         };
-        let listed = listing::fetch(&connection).await?;
-        Ok((Arc::new(connection), listed))
+        let listed = pages::fetch(&connection, List::Tools).await?;
+        Ok((connection.into(), listed))
     }
 
     /// Puts a connection to use until it closes, and says why it did.
@@ -138,10 +157,16 @@ impl Supervisor {
         if let Err(error) = self.publish(connection, listed).await {
             return error;
         }
+        for (capability, notice) in [("prompts", Notice::Prompts), ("resources", Notice::Resources)]
+        {
+            if connection.capabilities.get(capability).is_some() {
+                _ = self.server.notices.send(notice);
+            }
+        }
         let relist = async {
             loop {
                 _ = timeout(lifetime, connection.inbox.changed.notified()).await;
-                let published = match self.in_time(listing::fetch(connection)).await {
+                let published = match self.in_time(pages::fetch(connection, List::Tools)).await {
                     Ok(listed) => self.publish(connection, listed).await,
                     Err(error) => Err(error),
                 };
@@ -160,11 +185,15 @@ impl Supervisor {
     async fn publish(self: &Arc<Self>, connection: &Arc<Connection>, listed: Listed) -> Result<()> {
         // Each schema is compiled, and a server can have thousands.
         let supervisor = self.clone();
-        let import =
-            move || supervisor.importer.lock().import(&supervisor.server, &listed.definitions);
+        let import = move || supervisor.importer.lock().import(&supervisor.server, &listed.items);
         let Import { tools, report } = spawn_blocking(import)
             .await
             .map_err(|error| Error::failed(format!("its tools could not be imported: {error}.")))?;
+        // A client that hears of the tools may ask for the instructions at once.
+        self.server.state.send_modify(|state| {
+            state.capabilities.clone_from(&connection.capabilities);
+            state.instructions.clone_from(&connection.instructions);
+        });
         self.offer(&tools);
         self.log_news(&report);
         self.server.state.send_modify(|state| {
@@ -208,10 +237,14 @@ impl Supervisor {
 
 /// From 2026-07-28 on, a server announces changes only to a client that has asked it to.
 async fn subscribe(connection: &Connection) {
-    if !connection.is_modern() || connection.capabilities["tools"]["listChanged"] != true {
+    let changing = ["tools", "prompts", "resources"].into_iter();
+    let changing = changing.filter(|list| connection.capabilities[list]["listChanged"] == true);
+    let wanted: Map<_, _> =
+        changing.map(|list| (format!("{list}ListChanged"), true.into())).collect();
+    if !connection.is_modern() || wanted.is_empty() {
         return;
     }
-    let wanted = json!({"notifications": {"toolsListChanged": true}});
+    let wanted = json!({"notifications": wanted});
     let mut pause = FIRST_BACKOFF;
     loop {
         let ended = connection.request("subscriptions/listen", wanted.clone()).await;

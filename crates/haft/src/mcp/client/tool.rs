@@ -1,18 +1,13 @@
 //! A tool of another server, as a tool of ours.
 
-use std::{
-    sync::{Arc, Weak, atomic::Ordering},
-    time::Duration,
-};
+use std::sync::{Arc, Weak};
 
 use serde_json::{Value, json};
 
 use super::{
-    connection::CallInfo,
     headers::HeaderParams,
-    inbox::{Fault, Reply},
     output,
-    questions::User,
+    request::Request,
     server::{Route, Server},
 };
 use crate::{
@@ -20,12 +15,6 @@ use crate::{
     runtime::{IMPORTED, Validator},
     wording::clip,
 };
-
-/// How many times a server may come back with questions.
-const MAX_ROUNDS: usize = 32;
-
-/// The pause before a round for which the server wants nothing but its own state back.
-const ROUND_DELAY: Duration = Duration::from_millis(100);
 
 /// Characters of a description that are kept.
 const MAX_DESCRIPTION: usize = 8000;
@@ -65,78 +54,13 @@ impl Imported {
         }
         Validator::new(&spec)?;
 
-        let (effect, header_params) = match &server.route {
-            Route::Local(_) if is_read_only => (Effect::Observe, HeaderParams::default()),
-            Route::Local(_) => (Effect::Unknown, HeaderParams::default()),
-            Route::Remote(address) => {
-                let effect = Effect::Http {
-                    method: "POST".to_owned(),
-                    host: address.endpoint.host.clone(),
-                    port: address.endpoint.port.unwrap_or_default(),
-                    address: None,
-                    write: !is_read_only,
-                    configured: true,
-                };
-                (effect, HeaderParams::new(spec.schema())?)
-            }
+        let effect = server.effect(is_read_only);
+        let header_params = match server.route {
+            Route::Local(_) => HeaderParams::default(),
+            Route::Remote(_) => HeaderParams::new(spec.schema())?,
         };
         let their_name = their_name.to_owned();
         Ok(Imported { server: Arc::downgrade(server), spec, their_name, effect, header_params })
-    }
-
-    /// Gets the final result. From 2026-07-28 on, a server that has questions returns them, and
-    /// expects the call again with the answers.
-    async fn call_in_rounds(&self, user: &mut User<'_>, arguments: Value) -> Result<Value> {
-        let mut params = json!({"name": self.their_name});
-        params["arguments"] = arguments;
-        for _ in 0..MAX_ROUNDS {
-            let result = match self.send(user, &params).await? {
-                // As when the server has forgotten our session: there is a new one by now.
-                Err(Fault::Unsent(_)) => self.send(user, &params).await?,
-                reply => reply,
-            };
-            let result = result.map_err(|fault| match fault {
-                Fault::Unsent(error) => error.with_hint("The call did not run."),
-                Fault::Lost(error) => error.with_hint(
-                    "The call may have run, so it was not repeated. Check before you do.",
-                ),
-                Fault::Refused { error, .. } => error,
-            })?;
-            match result["resultType"].as_str() {
-                None | Some("complete") => return Ok(result),
-                Some("input_required") => {}
-                Some(other) => {
-                    let other = clip(other, 40);
-                    return Err(Error::failed(format!("haft cannot use its `{other}` result.")));
-                }
-            }
-            params = json!({"name": self.their_name, "arguments": params["arguments"]});
-            match user.answer_all(&result["inputRequests"]).await? {
-                answers if answers.is_empty() => tokio::time::sleep(ROUND_DELAY).await,
-                answers => params["inputResponses"] = answers.into(),
-            }
-            if let Some(state) = result.get("requestState").filter(|state| !state.is_null()) {
-                params["requestState"] = state.clone();
-            }
-        }
-        Err(Error::limit(format!("it still had no result after {MAX_ROUNDS} rounds.")))
-    }
-
-    /// Sends the call once. An older server asks its questions while this waits.
-    async fn send(&self, user: &mut User<'_>, params: &Value) -> Result<Reply> {
-        let connection = user.server.connection().await?;
-        user.cx.mark_acted();
-        let call = CallInfo {
-            caller: Arc::as_ptr(user.cx.caller_state()).addr(),
-            wants_progress: user.cx.has_listener(),
-            param_headers: self.header_params.of(&params["arguments"]),
-        };
-        let reply = match connection.begin("tools/call", params, Some(call)) {
-            Ok(exchange) => user.wait_for_reply(&connection, exchange).await,
-            Err(fault) => Err(fault),
-        };
-        connection.has_served.fetch_or(reply.is_ok(), Ordering::Relaxed);
-        Ok(reply)
     }
 }
 
@@ -153,10 +77,13 @@ impl Tool for Imported {
 
     async fn run(&self, arguments: Value, cx: &Cx) -> Result<Output> {
         let server = self.server.upgrade().ok_or_else(Error::cancelled)?;
-        server.launcher.check_reach(&server.name, &cx.current_files().evaluator)?;
-        let result = self.call_in_rounds(&mut User::new(cx, &server), arguments).await;
-        let output =
-            output::read(result.map_err(|error| server.with_name(error))?, &server.secrets)?;
+        let param_headers = self.header_params.of(&arguments);
+        let mut params = json!({"name": self.their_name});
+        params["arguments"] = arguments;
+        let result =
+            Request { method: "tools/call", params, param_headers }.make(&server, cx).await?;
+        server.shelves.note_links(&result["content"]);
+        let output = output::read(result, &server.secrets)?;
         if output.content.is_empty() {
             return Ok(output);
         }

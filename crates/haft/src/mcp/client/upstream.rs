@@ -7,7 +7,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
-use super::lookup::find_program;
+use super::{lookup::find_program, oauth::OAuth};
 use crate::Result;
 
 const FILESYSTEM_PROGRAM: &str = "mcp-server-filesystem";
@@ -39,6 +39,7 @@ pub struct Upstream {
     pub(super) sandboxed: bool,
     pub(super) headers: Vec<(String, String)>,
     pub(super) fresh_headers: Option<Arc<FreshHeaders>>,
+    pub(super) oauth: Option<OAuth>,
     pub(super) timeout: Duration,
     pub(super) include: Option<Vec<String>>,
     pub(super) exclude: Vec<String>,
@@ -64,6 +65,7 @@ impl Upstream {
             sandboxed: false,
             headers: Vec::new(),
             fresh_headers: None,
+            oauth: None,
             timeout: DEFAULT_TIMEOUT,
             include: None,
             exclude: Vec::new(),
@@ -146,8 +148,15 @@ impl Upstream {
         self
     }
 
+    /// Sets how to [log in](super::Client::login) to a remote server.
+    pub fn with_oauth(mut self, oauth: OAuth) -> Upstream {
+        self.oauth = Some(oauth);
+        self
+    }
+
     /// Sets how long it may take to start and list its tools, and how long each call may take: 30
-    /// seconds by default. Time spent waiting for a person does not count.
+    /// seconds by default. Time spent waiting for a person does not count, and progress starts a
+    /// call's time afresh, for up to an hour.
     pub fn with_timeout(mut self, timeout: Duration) -> Upstream {
         self.timeout = timeout;
         self

@@ -10,6 +10,7 @@
 //! # }
 //! ```
 
+mod batch;
 pub(crate) mod builder;
 mod callers;
 mod connection;
@@ -21,6 +22,7 @@ mod origin;
 mod peer;
 mod refusal;
 mod routes;
+mod sessions;
 mod state;
 mod tenant;
 mod traffic;

@@ -68,7 +68,7 @@ impl Refusal {
             Refusal::Rate => "Too many requests in a second. Slow down.",
             Refusal::Uploads => "Too many large requests are open. Wait for some to end.",
             Refusal::Calls => "Too many calls are running. Wait for some to end.",
-            Refusal::Sessions => "Too many sessions are open. End one with DELETE.",
+            Refusal::Sessions => "Too many sessions are in use. End one with DELETE.",
             Refusal::Streams => "Too many streams are open. Close one.",
             Refusal::Connections => "The server has too many connections. Try again shortly.",
             Refusal::Stopping => "The server is stopping, and did not run this. Try again shortly.",

@@ -8,13 +8,14 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use axum::{
     body::{Body, Bytes, HttpBody},
     extract::Request,
-    http::{Method, StatusCode},
+    http::{HeaderMap, Method, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http_body_util::BodyExt;
 use rmcp::transport::streamable_http_server::{
-    StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+    StreamableHttpServerConfig, StreamableHttpService,
+    session::{SessionManager, local::LocalSessionManager},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,9 +23,10 @@ use tokio::{sync::Mutex, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Limits, events,
+    Limits, batch, events,
     gauge::{Gauge, Permit},
     refusal::Refusal,
+    sessions::Activity,
 };
 use crate::{
     Result, Runtime,
@@ -32,6 +34,7 @@ use crate::{
         Server,
         handler::Handler,
         program::{Message, Session},
+        wire::{long_integers, split_batch},
     },
 };
 
@@ -67,6 +70,7 @@ pub(super) struct Tenant {
     uploads: Gauge,
     rate: DefaultDirectRateLimiter,
     sessions: Arc<LocalSessionManager>,
+    activity: Activity,
     /// Held from counting the sessions until the new one is among them.
     opening: Mutex<()>,
     protocol: StreamableHttpService<Arc<Handler>, LocalSessionManager>,
@@ -99,14 +103,14 @@ impl Tenant {
         let asks_client = server.asks_client;
         let server = Server { caller: name.clone(), has_token: token.is_some(), ..server };
         let handler = Arc::new(Handler::new(server.clone(), None)?);
-        let programs = Session::for_a_client(&server, handler.stop.clone());
+        let programs = Session::for_a_client(&server, handler.caller.stop.clone());
 
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(limits.session_timeout);
         sessions.session_config.sse_retry = Some(RETRY);
         sessions.session_config.completed_cache_ttl = RESUMABLE;
         let sessions = Arc::new(sessions);
-        let stop = handler.stop.clone();
+        let stop = handler.caller.stop.clone();
         // Names are checked before the token is, and for `/metrics` too.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
@@ -128,6 +132,7 @@ impl Tenant {
             exchanges: Gauge::new(usize::MAX),
             uploads: Gauge::new(limits.body_bytes.saturating_mul(LARGE_BODIES)),
             rate: RateLimiter::direct(Quota::per_second(rate.unwrap_or(NonZeroU32::MIN))),
+            activity: Activity::default(),
             opening: Mutex::new(()),
             protocol: StreamableHttpService::new(
                 move || Ok(handler.clone()),
@@ -181,9 +186,42 @@ impl Tenant {
         draining: &CancellationToken,
     ) -> Result<Response, Refusal> {
         self.check_rate()?;
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let receiving = timeout(limits.transfer_timeout, self.receive(body, limits.body_bytes));
         let (body, upload) = receiving.await.map_err(|_| Refusal::TooSlow)??;
+        let upload = Arc::new(upload);
+        let takes_batch = head.method == Method::POST && session_id(&head.headers).is_some();
+        let Some(messages) =
+            split_batch(&body).filter(|_| takes_batch && batch::is_allowed(&head.headers))
+        else {
+            return self.serve_one(head, body, upload, limits, draining).await;
+        };
+        let mut responses = Vec::new();
+        for message in &messages {
+            let serve = async {
+                self.check_rate()?;
+                self.serve_one(
+                    head.clone(),
+                    body.slice_ref(message),
+                    upload.clone(),
+                    limits,
+                    draining,
+                )
+                .await
+            };
+            responses.push(serve.await.into_response());
+        }
+        Ok(batch::merge(&messages, responses).await)
+    }
+
+    async fn serve_one(
+        &self,
+        mut head: Parts,
+        body: Bytes,
+        upload: Arc<Permit>,
+        limits: &Limits,
+        draining: &CancellationToken,
+    ) -> Result<Response, Refusal> {
         let purpose = Purpose::of(&head.method, &body)?;
 
         // Counted first, so that a request is either refused or waited for.
@@ -201,29 +239,45 @@ impl Tenant {
             Purpose::Session => Some(self.opening.lock().await),
             _ => None,
         };
-        if purpose == Purpose::Session && self.sessions().await >= limits.sessions {
-            return Err(Refusal::Sessions);
+        while purpose == Purpose::Session && self.sessions().await >= limits.sessions {
+            let idle = self.activity.evict().ok_or(Refusal::Sessions)?;
+            _ = self.sessions.close_session(&idle.into()).await;
         }
-        if purpose == Purpose::Call {
+        let cancel = (purpose == Purpose::Call).then(|| Arc::new(self.stop.child()));
+        let visit =
+            session_id(&head.headers).and_then(|id| self.activity.visit(id, cancel.as_ref()));
+        if let Some(cancel) = cancel {
+            let call = self.calls.take().ok_or(Refusal::Calls)?;
+            let waiting = self.calls.level().saturating_sub(self.runtime.limits().concurrent_calls);
+            if waiting > 0 {
+                self.activity.cancel_abandoned(waiting);
+            }
+            if let Some(digits) = long_integers(&body) {
+                head.extensions.insert(digits);
+            }
+            head.extensions.insert(crate::Cancel::clone(&cancel));
             // The handler owns the head until it returns, which in a session can be long after
             // the client has hung up.
-            let call = self.calls.take().ok_or(Refusal::Calls)?;
-            head.extensions.insert(Arc::new((call, upload, open.clone())));
+            head.extensions.insert(Arc::new((call, upload, open.clone(), cancel)));
         }
 
         let is_deletion = head.method == Method::DELETE;
         let mut response = self.protocol.handle(Request::from_parts(head, Body::from(body))).await;
+        if let Some(id) = session_id(response.headers()).filter(|_| purpose == Purpose::Session) {
+            let open = self.sessions.sessions.read().await;
+            self.activity.add(id, |id| open.contains_key(id));
+        }
         // The Python SDK takes 202 for a failure.
         if is_deletion && response.status().is_success() {
             *response.status_mut() = StatusCode::NO_CONTENT;
         }
-        Ok(response.map(|body| Body::new(holding(body, open))))
+        Ok(response.map(|body| Body::new(holding(body, (open, visit)))))
     }
 
     fn serve_a_program(
         &self,
         body: &[u8],
-        permits: (Permit, Arc<Permit>),
+        permits: (Arc<Permit>, Arc<Permit>),
         draining: &CancellationToken,
     ) -> Result<Response, Refusal> {
         let message: Message = serde_json::from_slice(body).map_err(|_| Refusal::Malformed)?;
@@ -260,10 +314,14 @@ impl Tenant {
     }
 }
 
+fn session_id(headers: &HeaderMap) -> Option<&str> {
+    headers.get("mcp-session-id")?.to_str().ok()
+}
+
 /// Keeps `permit` for as long as `body` is being sent.
 fn holding<B: HttpBody>(
     body: B,
-    permit: Arc<Permit>,
+    permit: impl Send,
 ) -> impl HttpBody<Data = B::Data, Error = B::Error> {
     body.map_err(move |error| {
         let _held = &permit;
@@ -291,7 +349,7 @@ impl Purpose {
             return Ok(Purpose::Program);
         }
         Ok(match id.and(method.as_deref()) {
-            Some("tools/call") => Purpose::Call,
+            Some("tools/call" | "prompts/get" | "resources/read") => Purpose::Call,
             Some("initialize") => Purpose::Session,
             Some("subscriptions/listen") => Purpose::Stream,
             Some(_) => Purpose::Query,

@@ -87,7 +87,7 @@ impl Listener for RemoteListener {
             Stage::Answered { ask, answer } => {
                 json!({"stage": "answered", "ask": self.show(ask), "answer": answer.as_str()})
             }
-            Stage::Progress { message } => json!({"stage": "progress", "message": message}),
+            Stage::Progress { message, .. } => json!({"stage": "progress", "message": message}),
             Stage::Finished { outcome } => {
                 json!({"stage": "finished", "outcome": message::outcome(outcome)})
             }

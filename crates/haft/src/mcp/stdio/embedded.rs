@@ -106,6 +106,7 @@ impl Input {
             let (error, id) = match self.lines.recv().await? {
                 Line::Program(message) => return Some(*message),
                 Line::Bad(error, id) => (error, id),
+                Line::Batch(_) => (super::line::not_a_request(), None),
                 Line::Message(message) => {
                     let JsonRpcMessage::Request(request) = *message else { continue };
                     let problem =

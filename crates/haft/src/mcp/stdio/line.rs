@@ -11,7 +11,14 @@ use rmcp::{
 };
 use serde::Deserialize;
 
-use crate::{Limits, mcp::program::Message, wording::size};
+use crate::{
+    Limits,
+    mcp::{
+        program::Message,
+        wire::{long_integers, split_batch},
+    },
+    wording::size,
+};
 
 /// A line may be this long, however low the limit on arguments is.
 const MIN_LINE_LIMIT: usize = 1 << 20;
@@ -24,6 +31,8 @@ pub(super) enum Line {
     Message(Box<ClientJsonRpcMessage>),
     /// One of the `haft/…` methods, or the answer to one.
     Program(Box<Message>),
+    /// Several messages, as only revision 2025-03-26 has them. None is a batch itself.
+    Batch(Vec<Line>),
     /// The error to answer with, and the request's id if that could be read.
     Bad(ErrorData, Option<RequestId>),
 }
@@ -79,7 +88,11 @@ pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Opti
             envelope.unwrap_or_default().refuse(ErrorData::invalid_request(message, None)),
         ));
     }
-    Ok(Some(parse(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii())))
+    let line = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii();
+    Ok(Some(match split_batch(line) {
+        Some(parts) => Line::Batch(parts.into_iter().map(parse).collect()),
+        None => parse(line),
+    }))
 }
 
 /// The one message that can be many megabytes long. rmcp would copy it three times, and try it as
@@ -100,6 +113,9 @@ fn parse(line: &[u8]) -> Line {
     {
         let meta = params.meta.take();
         let mut request = CallToolRequest::new(params);
+        if let Some(digits) = long_integers(line) {
+            request.extensions.insert(digits);
+        }
         if let Some(meta) = meta {
             request.extensions.insert(meta);
         }
@@ -123,10 +139,7 @@ fn parse(line: &[u8]) -> Line {
             return Line::Bad(ErrorData::invalid_params(message, None), Some(request.id));
         }
         Ok(message) => return Line::Message(Box::new(message)),
-        Err(error) if error.is_data() => ErrorData::invalid_request(
-            "This is not one JSON-RPC 2.0 request, with `jsonrpc`, `id` and `method`.",
-            None,
-        ),
+        Err(error) if error.is_data() => not_a_request(),
         Err(error) => ErrorData::parse_error(format!("The line is not valid JSON: {error}."), None),
     };
     match envelope {
@@ -134,6 +147,11 @@ fn parse(line: &[u8]) -> Line {
         Envelope { id: None, method: Some(_) } => Line::Blank,
         envelope => envelope.refuse(error),
     }
+}
+
+pub(super) fn not_a_request() -> ErrorData {
+    let message = "This is not one JSON-RPC 2.0 request, with `jsonrpc`, `id` and `method`.";
+    ErrorData::invalid_request(message, None)
 }
 
 /// rmcp takes a request that does not fit its method for one of a method that it does not know.

@@ -6,6 +6,7 @@
 //! While too many replies are unread, no message is read and [no call starts](Throttle). Nothing
 //! else stops the reading: a busy server still has to hear cancellations and answers.
 
+mod batches;
 mod embedded;
 mod input;
 mod line;
@@ -14,18 +15,25 @@ mod programs;
 mod stream;
 mod throttle;
 
-use std::io::{self, Read, Write};
+use std::{
+    collections::VecDeque,
+    io::{self, Read, Write},
+};
 
 use rmcp::{
-    RoleServer,
-    model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, ServerJsonRpcMessage},
+    ErrorData, RoleServer,
+    model::{
+        ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, ProtocolVersion, RequestId,
+        ServerJsonRpcMessage, ServerResult,
+    },
     transport::Transport,
 };
 use tokio::sync::mpsc;
 
 pub use self::embedded::serve_embedded;
 use self::{
-    line::{Line, max_line},
+    batches::{Batch, Batches, Outgoing},
+    line::{Line, max_line, not_a_request},
     output::{Output, Writer},
     programs::Programs,
 };
@@ -41,8 +49,13 @@ pub(super) struct Lines {
     output: Output,
     /// Takes the messages that are not MCP.
     programs: Programs,
-    /// The reply to a bad line, until it has been sent.
-    unsent_error: Option<ServerJsonRpcMessage>,
+    /// A reply of our own, such as that to a bad line, until it has been sent.
+    unsent: Option<Outgoing>,
+    /// Whether the session's revision has batches.
+    takes_batches: bool,
+    batches: Batches,
+    /// The rest of a batch.
+    unread: VecDeque<Line>,
     /// Whether we have asked the client anything. Before that, a reply would end the session.
     has_asked: bool,
     /// Whether the client has said `initialized`. Each time would start another announcer.
@@ -64,7 +77,10 @@ impl Lines {
             input,
             output,
             programs,
-            unsent_error: None,
+            unsent: None,
+            takes_batches: false,
+            batches: Batches::default(),
+            unread: VecDeque::new(),
             has_asked: false,
             is_initialized: false,
         };
@@ -75,12 +91,39 @@ impl Lines {
         Throttle::new(self.output.backlog.clone(), limits)
     }
 
+    fn begin_batch(&mut self, lines: Vec<Line>) {
+        let mut batch = Batch::default();
+        for line in lines {
+            match line {
+                Line::Bad(error, id) => batch.replies.push(JsonRpcMessage::error(error, id)),
+                line => {
+                    if let Line::Message(message) = &line
+                        && let JsonRpcMessage::Request(request) = &**message
+                    {
+                        batch.awaited.push(request.id.clone());
+                    }
+                    self.unread.push_back(line);
+                }
+            }
+        }
+        self.unsent = self.batches.add(batch);
+    }
+
+    fn refuse(&mut self, error: ErrorData, id: Option<RequestId>) {
+        self.unsent = Some(Outgoing::One(JsonRpcMessage::error(error, id).into()));
+    }
+
     /// Whether to pass a message on to rmcp.
     fn accept(&mut self, message: &ClientJsonRpcMessage) -> bool {
         match message {
             JsonRpcMessage::Request(_) => true,
             JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_) => self.has_asked,
-            JsonRpcMessage::Notification(message) => match message.notification {
+            JsonRpcMessage::Notification(message) => match &message.notification {
+                ClientNotification::CancelledNotification(cancelled) => {
+                    let id = cancelled.params.request_id.as_ref();
+                    self.unsent = id.and_then(|id| self.batches.cancel(id));
+                    true
+                }
                 ClientNotification::InitializedNotification(_) => {
                     !std::mem::replace(&mut self.is_initialized, true)
                 }
@@ -98,27 +141,44 @@ impl Transport<RoleServer> for Lines {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
+        if let JsonRpcMessage::Response(response) = &message
+            && let ServerResult::InitializeResult(result) = &response.result
+        {
+            self.takes_batches = result.protocol_version == ProtocolVersion::V_2025_03_26;
+        }
+        let line = self.batches.send(message);
         let output = self.output.clone();
-        async move { output.send(message).await }
+        async move {
+            match line {
+                Some(line) => output.send(line).await,
+                None => Ok(()),
+            }
+        }
     }
 
     /// rmcp drops this future whenever it has something else to do, so it must lose nothing then.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            if let Some(error) = self.unsent_error.clone() {
+            if let Some(reply) = self.unsent.clone() {
                 // A client that cannot be written to has gone.
-                self.output.send(error).await.ok()?;
-                self.unsent_error = None;
+                self.output.send(reply).await.ok()?;
+                self.unsent = None;
             }
             self.output.backlog.wait_for_room().await;
-            let Some(line) = self.input.recv().await else {
+            let line = match self.unread.pop_front() {
+                None => self.input.recv().await,
+                line => line,
+            };
+            let Some(line) = line else {
                 self.programs.hang_up();
                 return None;
             };
             match line {
                 Line::Program(message) => self.programs.receive(*message),
                 Line::Message(message) if self.accept(&message) => return Some(*message),
-                Line::Bad(error, id) => self.unsent_error = Some(JsonRpcMessage::error(error, id)),
+                Line::Batch(lines) if self.takes_batches => self.begin_batch(lines),
+                Line::Batch(_) => self.refuse(not_a_request(), None),
+                Line::Bad(error, id) => self.refuse(error, id),
                 Line::Message(_) | Line::Blank => {}
             }
         }

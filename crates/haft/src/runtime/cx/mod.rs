@@ -5,6 +5,8 @@ mod commands;
 mod files;
 #[cfg(feature = "web")]
 mod http;
+#[cfg(feature = "mcp-client")]
+mod imported;
 mod nested;
 
 use std::{path::Path, sync::Arc};
@@ -104,11 +106,13 @@ impl Cx {
 
     /// Tells listeners, and an MCP client that asked, how the work is going.
     pub fn progress(&self, message: impl AsRef<str>) {
+        self.report(message.as_ref(), None, None);
+    }
+
+    fn report(&self, message: &str, done: Option<f64>, total: Option<f64>) {
         if !self.is_cancelled() {
-            notify::emit(
-                &self.call,
-                Stage::Progress { message: &self.call.masked(message.as_ref()) },
-            );
+            let message = &self.call.masked(message);
+            notify::emit(&self.call, Stage::Progress { message, done, total });
         }
     }
 
@@ -196,12 +200,6 @@ impl Cx {
     #[allow(dead_code, reason = "for programs")]
     pub(crate) fn release(&self) {
         self.call.release();
-    }
-
-    /// Whether anyone would hear of the call's progress.
-    #[allow(dead_code, reason = "for the MCP client")]
-    pub(crate) fn has_listener(&self) -> bool {
-        self.call.hooks.listener.is_some() || !self.call.shared().listeners.is_empty()
     }
 
     fn forbid_in_preview(&self) -> Result<()> {

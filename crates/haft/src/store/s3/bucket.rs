@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use md5::{Digest, Md5};
 use object_store::{
     aws::{AwsAuthorizer, AwsCredentialProvider},
     client::HttpRequest,
@@ -39,14 +41,15 @@ const MAX_IN_FLIGHT: usize = 64;
 const MAX_DOCUMENT: usize = 16 << 20;
 
 /// What a signature needs escaped in a query, and in a path.
-const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(super) const QUERY: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const PATH: &AsciiSet = &QUERY.remove(b'/');
 
 pub(super) struct Bucket {
     url: String,
     /// A name for the bucket that is the same by whichever URL it is reached.
     identity: String,
-    region: String,
+    pub(super) region: String,
     /// With none, requests go unsigned.
     credentials: Option<AwsCredentialProvider>,
     slots: Semaphore,
@@ -180,7 +183,13 @@ impl Bucket {
     }
 
     async fn sign(&self, request: &Request, url: &str) -> Result<HeaderMap> {
-        let Some(credentials) = &self.credentials else { return Ok(request.headers.clone()) };
+        let mut headers = request.headers.clone();
+        // A bucket under Object Lock takes no content without a checksum.
+        if request.method == Method::PUT {
+            let digest = BASE64_STANDARD.encode(Md5::digest(&request.body));
+            headers.insert("content-md5", digest.try_into().expect("Base64 is printable ASCII"));
+        }
+        let Some(credentials) = &self.credentials else { return Ok(headers) };
         let credential = credentials.get_credential().await.map_err(|error| {
             let message = "no credentials for S3 could be had. The user has to set \
                            AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give this machine a role.";
@@ -196,7 +205,7 @@ impl Bucket {
         let mut signed = HttpRequest::new(request.body.clone().into());
         *signed.uri_mut() = url.parse().map_err(|_| Error::invalid("S3 cannot take this name."))?;
         *signed.method_mut() = request.method.clone();
-        *signed.headers_mut() = request.headers.clone();
+        *signed.headers_mut() = headers;
         AwsAuthorizer::new(&credential, "s3", &self.region)
             .try_authorize(&mut signed, None)
             .map_err(|error| {
@@ -221,7 +230,8 @@ struct Refusal {
 /// The code in the XML of a refusal, such as `AccessDenied`.
 pub(super) fn error_code(text: &str) -> Option<String> {
     let code = quick_xml::de::from_str::<Refusal>(text).ok()?.code;
-    (code.len() <= 64 && code.bytes().all(|c| c.is_ascii_alphanumeric())).then_some(code)
+    (code.len() <= 64 && code.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'.'))
+        .then_some(code)
 }
 
 impl Reply {
@@ -260,6 +270,17 @@ impl Reply {
         let region = region.map(str::to_owned);
         let code = self.text().ok().and_then(|text| error_code(&text));
         let advice = match (status.as_u16(), code.as_deref(), region) {
+            (_, Some("InvalidObjectState"), _) => {
+                "The object is archived. The user has to restore it before it can be read."
+                    .to_owned()
+            }
+            (_, Some(code), _) if code.starts_with("KMS") => {
+                "The user has to check the object's KMS key, and who may use it.".to_owned()
+            }
+            (_, Some("InvalidRequest" | "InvalidArgument"), _) => {
+                "The user has to check what the bucket requires, such as a kind of encryption."
+                    .to_owned()
+            }
             (301 | 307 | 400, _, Some(region)) => {
                 format!("The user has to set the region to {region}.")
             }

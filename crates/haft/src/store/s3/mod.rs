@@ -125,7 +125,7 @@ impl Shared {
                 (object, download)
             }
         };
-        let reader = Reader::new(download, object.metadata());
+        let reader = Reader::new(download, object.metadata(&self.bucket));
         Ok((object, reader))
     }
 
@@ -181,7 +181,7 @@ impl Shared {
 impl Store for S3Store {
     fn stat(&self, path: &Path) -> Result<Option<Metadata>> {
         Ok(match self.shared.find(&self.shared.prefix.key(path)?)? {
-            Found::File(object) => Some(object.metadata()),
+            Found::File(object) => Some(object.metadata(&self.shared.bucket)),
             Found::Folder => Some(Metadata::new(Kind::Folder, 0)),
             Found::Nothing => None,
         })
@@ -223,6 +223,7 @@ impl Store for S3Store {
     fn append(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let key = self.shared.prefix.key(path)?;
         let (old, reader) = self.shared.open(key.clone(), true)?;
+        let old = old.with_tags(&self.shared.bucket, &key)?;
         let content = &mut reader.chain(bytes);
         let size = old.size + bytes.len() as u64;
         self.shared.replace(&key, Some(&old), Put::new(content, size, Expect::Any))
@@ -259,7 +260,7 @@ impl Store for S3Store {
     fn set_mode(&self, path: &Path, mode: u32) -> Result<()> {
         let key = self.shared.prefix.key(path)?;
         match self.shared.find(&key)? {
-            Found::File(old) if old.metadata().mode() != Some(mode) => {
+            Found::File(old) if old.mode() != Some(mode) => {
                 let content = &mut Download::later(self.shared.clone(), key.clone(), &old);
                 let put = Put::new(content, old.size, Expect::Any).with_mode(Some(mode));
                 self.shared.replace(&key, Some(&old), put)

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use super::{
     bucket::{Bucket, Fault, Request, Retries, error_code, not_s3},
     keys::Key,
-    object::{Object, PROBE, successor},
+    object::{Object, PROBE, attributes, successor},
 };
 use crate::{
     Error, Result,
@@ -65,9 +65,10 @@ pub(super) fn replace(
     mut put: Put<'_>,
 ) -> Result<()> {
     let upload = Upload { bucket, key, old, id: random_id() };
-    let headers = successor(old, &upload.id, put.mode());
     let part_size = PART.max(put.size().div_ceil(MAX_PARTS - 1));
     let first = read_part(&mut put, part_size)?;
+    let attributes = attributes(&put, old, key, &first, &bucket.region);
+    let headers = successor(attributes, old, &upload.id, put.mode());
     if (first.len() as u64) < part_size {
         let mut request = Request::new(Method::PUT, key.as_str());
         request.headers = headers;

@@ -1,5 +1,6 @@
 //! The S3 store. The tests that are ignored need the server that `.ci/storage` starts.
 
+mod attributes;
 mod faults;
 mod relay;
 

@@ -31,6 +31,11 @@ impl Request {
         words.next() == Some(method) && words.next().is_some_and(|path| path.ends_with(name))
     }
 
+    pub fn without_headers(&self, is_unwanted: impl Fn(&str) -> bool) -> Request {
+        let head = self.head.split_inclusive('\n').filter(|line| !is_unwanted(line)).collect();
+        Request { head, body: self.body.clone() }
+    }
+
     /// The real server's answer.
     pub fn forward(&self) -> Vec<u8> {
         let mut server =
