@@ -69,7 +69,9 @@ class Provider:
     def issue(self, client, scopes, resource):
         access, refresh = secrets.token_hex(), secrets.token_hex()
         common = {"client_id": client.client_id, "scopes": scopes, "resource": resource}
-        self.access[access] = AccessToken(token=access, expires_at=int(time.time()) + LIFE, **common)
+        self.access[access] = AccessToken(
+            token=access, expires_at=int(time.time()) + LIFE, **common
+        )
         self.refresh[refresh] = RefreshToken(token=refresh, **common)
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=LIFE)
 

@@ -12,7 +12,10 @@ from mcp import Client, StdioServerParameters
 pytestmark = pytest.mark.anyio
 
 PROGRAMS = Path(__file__).parent / "node_modules/.bin"
-FIXTURES = {"command": sys.executable, "args": [str(Path(__file__).parent / "conformance/upstream.py")]}
+FIXTURES = {
+    "command": sys.executable,
+    "args": [str(Path(__file__).parent / "conformance/upstream.py")],
+}
 EVERYTHING = {"command": str(PROGRAMS / "mcp-server-everything")}
 
 

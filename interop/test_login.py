@@ -36,7 +36,9 @@ def world(request, haft, repository, monkeypatch):
 
         def run(*arguments):
             command = [haft, *arguments, *flags]
-            return subprocess.run(command, capture_output=True, text=True, input="", timeout=60)
+            return subprocess.run(
+                command, check=False, capture_output=True, text=True, input="", timeout=60
+            )
 
         def paste(*lines):
             command = [haft, "login", "notes", *flags]

@@ -1,6 +1,7 @@
 """The prompts and resources that the conformance suite asks for, for haft's gateway to pass on."""
 
 import base64
+import itertools
 import json
 
 from mcp import types
@@ -11,6 +12,7 @@ from mcp.server.mcpserver.prompts.base import UserMessage
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
 
 server = MCPServer("fixtures", log_level="WARNING")
+numbers = itertools.count()
 
 
 @server.resource("test://static-text", description="Text.")
@@ -63,6 +65,20 @@ def test_input_required_result_prompt(context: Context) -> str | types.InputRequ
     params = types.ElicitRequestFormParams(message="What is the context?", requested_schema=form)
     question = types.ElicitRequest(params=params)
     return types.InputRequiredResult(input_requests={"user_context": question})
+
+
+@server.tool(description="Adds a tool.")
+async def change_tools(context: Context) -> str:
+    server.add_tool(lambda: "New.", name=f"tool_{next(numbers)}", description="Added later.")
+    await context.notify_tools_changed()
+    return "Changed."
+
+
+@server.tool(description="Adds a prompt.")
+async def change_prompts(context: Context) -> str:
+    server.prompt(f"prompt_{next(numbers)}", description="Added later.")(lambda: "New.")
+    await context.notify_prompts_changed()
+    return "Changed."
 
 
 @server.completion()

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use haft::{
-    Cx, DynamicTool, Effects, Error, Output, Result, Runtime, Spec,
+    Call, Cx, DynamicTool, Effects, Error, Output, Result, Runtime, Spec,
     mcp::{
         Server,
         client::{Client, ProcessPolicy, Upstream},
@@ -28,7 +28,7 @@ const WAV: &[u8] =
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let tools = replies().into_iter().chain(questions()).chain(schemas());
+    let tools = replies().into_iter().chain(questions()).chain(schemas()).chain(triggers());
     let client = Client::builder().processes(ProcessPolicy::allow_all());
     let client =
         client.server(Upstream::local("fixtures", std::env::args().skip(1))).connect().await?;
@@ -87,6 +87,17 @@ fn replies() -> Vec<DynamicTool> {
         // The suite checks that a tool's reports do not become log messages unasked.
         plain("test_logging_tool", make_progress),
     ]
+}
+
+/// Tools that have the imported server change its lists.
+fn triggers() -> [DynamicTool; 2] {
+    ["tool", "prompt"].map(|list| {
+        let change = move |cx: Cx| async move {
+            cx.call(Call::new(format!("fixtures__change_{list}s"), json!({}))).await.into_result()
+        };
+        let trigger = plain(&format!("test_trigger_{list}_change"), change);
+        trigger.with_effects(|_| Ok(Effects::none().delegate()))
+    })
 }
 
 async fn make_progress(cx: Cx) -> Result<Output> {

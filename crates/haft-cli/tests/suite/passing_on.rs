@@ -215,7 +215,6 @@ fn a_resource_is_masked_cut_and_recorded() {
         let text = reply["result"]["contents"][0]["text"].as_str().unwrap();
         assert!(text.starts_with("The key is [secret:") && text.len() < 100_000, "{text:.200}");
         assert_has(text, "Cut from 100001 lines");
-        drop(client);
         eventually(|| home.haft(&["log"]).out.contains("s__resources"));
     }
 }

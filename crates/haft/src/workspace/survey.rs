@@ -43,8 +43,9 @@ const CACHE_MARKS: [&str; 2] = [caches::TAG, caches::VENV_CONFIG];
 const MAX_ENTRIES: usize = 250_000;
 
 /// Where the kernel does not tell of changes, each walk is a whole one. A slow one is followed by a
-/// rest of so many times its length.
+/// rest of so many times its length, unless it saw few entries and only the machine was busy.
 const SLOW: Duration = Duration::from_millis(20);
+const FEW_ENTRIES: usize = 500;
 const REST: u32 = 20;
 
 /// What a survey found counts as current for this long.
@@ -226,8 +227,9 @@ impl State {
         self.special.retain(|path, _| path.ancestors().skip(1).any(|above| quiet.contains(above)));
         self.special.append(&mut found);
         let took = began.elapsed();
+        let is_costly = took > SLOW && entries > FEW_ENTRIES;
         self.rests_until =
-            (earlier.is_some() && quiet.is_empty() && took > SLOW).then(|| began + took * REST);
+            (earlier.is_some() && quiet.is_empty() && is_costly).then(|| began + took * REST);
         true
     }
 

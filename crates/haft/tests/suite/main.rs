@@ -59,6 +59,7 @@ mod properties;
 mod provider_runs;
 mod providers;
 mod read;
+mod real_model;
 mod regex;
 mod repositories;
 mod requests;

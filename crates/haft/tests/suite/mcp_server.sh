@@ -47,7 +47,7 @@ while hear; do
         server/discover:deaf | tools/list:mute | notifications/*) ;;
         server/discover:fragile) exit 1 ;;
         initialize:*) reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"script","version":"0"}}' ;;
-        tools/list:endless) reply '{"tools":[],"nextCursor":"0"}' ;;
+        tools/list:endless) reply '{"tools":[],"nextCursor":"'"$((++endless))"'"}' ;;
         tools/list:*)
             mapfile -t pages < "$folder/tools"
             page=$(field cursor) more=
