@@ -68,7 +68,7 @@ def test_log_in_call_outlive_a_token_and_log_out(world, tmp_path, monkeypatch):
     browser = tmp_path / "browser"
     browser.write_text("#!/bin/sh\nexec curl --silent --noproxy '*' --location \"$1\"\n")
     browser.chmod(0o755)
-    monkeypatch.setenv("BROWSER", str(browser))
+    monkeypatch.setenv("BROWSER", f"/no/such:{browser} %s --new-window")
     assert "Logged in to `notes`." in world.run("login", "notes").stderr
     assert world.run("call", "notes__whoami").stdout.strip() == "notes with [secret:login.notes]"
 

@@ -12,7 +12,8 @@ pub(crate) fn run(setup: &Setup, request: &Request) -> Result {
     }
     let runtime = builder.call_unlisted(true).build().map_err(usage)?;
     crate::stray_config::warn(setup, &runtime)?;
-    setup.block_on(setup.imports.start_for(&runtime, &request.tool))?;
+    setup
+        .block_on(crate::unless_interrupted(setup.imports.start_for(&runtime, &request.tool)))??;
     let cancel = Cancel::new();
     let call = request.call(&runtime)?.with_cancel(&cancel);
     let outcome =

@@ -12,6 +12,8 @@ use haft::{
     mcp::client::{Client, ProcessPolicy, Status, Upstream},
 };
 
+use tokio::task::AbortHandle;
+
 use crate::{Failure, Result, show, usage};
 
 /// How long a server of ours waits for the others. Its client is told of tools that come later.
@@ -27,6 +29,8 @@ pub(crate) struct Imports {
     /// The flags with which `haft login` finds the same servers and logins, each after a space.
     login_flags: String,
     client: OnceLock<Client>,
+    /// What reports on the servers that were slow to start.
+    late_report: OnceLock<AbortHandle>,
     /// The names that the flags and the config file include or exclude.
     tool_choices: Mutex<Vec<String>>,
 }
@@ -43,6 +47,7 @@ impl Imports {
             logins,
             login_flags,
             client: OnceLock::new(),
+            late_report: OnceLock::new(),
             tool_choices: Mutex::default(),
         }
     }
@@ -107,12 +112,13 @@ impl Imports {
         if is_late {
             let client = client.clone();
             let runtimes = runtimes.to_vec();
-            tokio::spawn(async move {
+            let report = tokio::spawn(async move {
                 client.start().await;
                 let mut problems = all_problems(&client, &runtimes, &choices);
                 problems.retain(|problem| !shown.contains(problem));
                 print(&problems);
             });
+            _ = self.late_report.set(report.abort_handle());
         }
     }
 
@@ -150,6 +156,9 @@ impl Imports {
     }
 
     pub(crate) async fn shutdown(&self) {
+        if let Some(report) = self.late_report.get() {
+            report.abort();
+        }
         if let Some(client) = self.client.get() {
             client.shutdown().await;
         }

@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, BufRead},
+    path::Path,
     process::{Command, Stdio},
     thread,
     time::Duration,
@@ -49,7 +50,7 @@ impl Login {
                           load. Paste the address of that page here.";
             show(io::stderr(), advice)?;
             if !self.no_browser {
-                open_browser(login.url());
+                open_browser(login.url())?;
             }
             let late = |_| Failure::Failed("The login was not finished in 10 minutes.".into());
             tokio::time::timeout(TIMEOUT, finish(&login)).await.map_err(late)?
@@ -105,18 +106,33 @@ async fn finish(login: &client::Login) -> Result {
     }
 }
 
-/// If there is none, the user has the address anyway.
-fn open_browser(url: &str) {
+/// `BROWSER` is a list of commands with `:` between them, in which `%s` stands for the address.
+fn open_browser(url: &str) -> Result {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let program = match env::var("BROWSER").ok().filter(|program| !program.is_empty()) {
-        Some(program) => program,
+    let commands = match env::var("BROWSER").ok().filter(|commands| !commands.is_empty()) {
+        Some(commands) => commands,
         None if cfg!(target_os = "macos") => "open".to_owned(),
         // With no display, it would start a text browser on this very terminal.
         None if is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") => "xdg-open".to_owned(),
-        None => return,
+        None => return Ok(()),
     };
-    let mut browser = Command::new(program);
-    _ = browser.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let start = |command: &str| {
+        let is_a_file = Path::new(command).is_file();
+        let mut words = if is_a_file { vec![command.to_owned()] } else { shlex::split(command)? };
+        if !command.contains("%s") {
+            words.push("%s".to_owned());
+        }
+        let mut browser = Command::new(&words[0]);
+        browser.args(words[1..].iter().map(|word| word.replace("%s", url)));
+        browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    };
+    match commands.split(':').find_map(start) {
+        Some(_) => Ok(()),
+        None => show(
+            io::stderr(),
+            &format!("`{commands}` could not be started. Open the address yourself."),
+        ),
+    }
 }
 
 fn failure(error: haft::Error) -> Failure {

@@ -182,6 +182,15 @@ async fn cancel_on_interruption<T>(
     }
 }
 
+/// Runs `work`, unless it is interrupted. The process then still ends in order, and so does not lose
+/// a token that is being renewed.
+async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
+    tokio::select! {
+        result = work => Ok(result),
+        () = interruption()? => Err(Failure::Reported),
+    }
+}
+
 /// Takes over Ctrl-C, `kill` and a closed terminal. The future ends at the first of them.
 fn interruption() -> Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;

@@ -37,7 +37,7 @@ impl Run {
         let runtime = builder.build().map_err(usage)?;
         crate::tools::warn(runtime.skill_problems())?;
         crate::stray_config::warn(setup, &runtime)?;
-        setup.block_on(setup.imports.start(&runtime));
+        setup.block_on(crate::unless_interrupted(setup.imports.start(&runtime)))?;
         setup.imports.warn(std::slice::from_ref(&runtime));
 
         let cancel = Cancel::new();

@@ -64,10 +64,11 @@ fn on_stdio(setup: &Setup, conversation: Option<&str>) -> Result {
         runtime.adopt(&builder.journal(Storage::Off).build()?)
     };
     setup.block_on(async {
+        let interrupted = interruption()?;
         setup.imports.start_briefly(std::slice::from_ref(&runtime), CLIENT_WAIT).await;
         let served = tokio::select! {
             served = server.serve_stdio() => served,
-            () = interruption()? => Ok(()),
+            () = interrupted => Ok(()),
             () = reload.run(apply, tell) => Ok(()),
         };
         runtime.shutdown().await;

@@ -82,6 +82,52 @@ fn structured_results_pass_without_a_schema_as_far_as_the_limit() {
 }
 
 #[test]
+fn a_large_result_with_a_schema_is_cut_and_keeps_its_shape() {
+    let server = upstream(|method, _| match method {
+        "tools/list" => Some(
+            json!({"tools": [{"name": "a", "inputSchema": {}, "outputSchema": {"type": "object"}}]}),
+        ),
+        "tools/call" => {
+            let data =
+                json!({"rows": vec![1; 100_000], "text": "x".repeat(1 << 20), "state": "ok"});
+            Some(json!({"content": [], "structuredContent": data}))
+        }
+        _ => None,
+    });
+    let home = home_of(&server);
+    let result = gateway(&home, REVISIONS[0], &[]).call("s__a", json!({}));
+    let data = &result["structuredContent"];
+    assert!(result.to_string().len() < 200_000 && data["rows"][9] == 1 && data["state"] == "ok");
+    assert_has(data["text"].as_str().unwrap(), "The rest was cut.");
+    assert_has(text_of(&result), "The structured result is not whole");
+}
+
+#[test]
+fn a_link_stays_a_link_for_a_client_that_knows_them() {
+    let link = json!({"type": "resource_link", "uri": "note://2", "name": "two"});
+    let content = json!({"content": [link]});
+    let server = upstream(move |method, _| (method == "tools/call").then(|| content.clone()));
+    for (revision, block) in [(REVISIONS[0], link), ("2025-03-26", Value::Null)] {
+        let home = home_of(&server);
+        let result = gateway(&home, revision, &[]).call("s__a", json!({}));
+        assert_eq!((text_of(&result), &result["content"][1]), ("Link: note://2 - two", &block));
+    }
+}
+
+#[test]
+fn a_long_integer_in_a_result_is_exact_in_its_text() {
+    let server = Server::start(|seen| {
+        let result = json!({"supportedVersions": ["2026-07-28"], "tools": tools(&["a"]), "structuredContent": {"id": 7777}});
+        let reply = json!({"jsonrpc": "2.0", "id": message(seen)["id"], "result": result});
+        Reply::ok("application/json", reply.to_string().replace("7777", LONG))
+    });
+    let home = home_of(&server);
+    let result = gateway(&home, REVISIONS[0], &[]).call("s__a", json!({}));
+    assert_has(text_of(&result), &format!(r#"{{"id":{LONG}}}"#));
+    assert_eq!(result.get("structuredContent"), None);
+}
+
+#[test]
 fn an_imported_image_is_scaled_as_read_would() {
     // A bitmap of 9000 by 1 pixels.
     let mut bitmap = b"BM".to_vec();
@@ -196,6 +242,9 @@ fn a_batch_is_answered_as_one_on_the_revision_that_has_them() {
     replies.sort_by_key(|reply| reply["id"].to_string());
     assert_eq!((replies.len(), text_of(&replies[0]["result"])), (3, "text"));
     assert_eq!((&replies[1]["result"], &replies[2]["error"]["code"]), (&json!({}), &json!(-32600)));
+
+    client.send(json!([batch[2], batch[2]]));
+    assert_has(client.receive().to_string(), "no two requests with one id");
 
     let mut client = Client::start(&home, "2025-06-18", json!({}), &[]);
     client.send(batch);

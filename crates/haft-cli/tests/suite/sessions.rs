@@ -103,6 +103,7 @@ fn a_batch_is_answered_on_the_revision_that_has_them() {
     for part in ["first", "second", "not one JSON-RPC message"] {
         assert_has(&response.body, part);
     }
+    session.post(json!([batch[0], batch[0]])).assert_refused(400, "no two requests");
     let notification = json!({"jsonrpc": "2.0", "method": "notifications/roots/list_changed"});
     assert_eq!(session.post(json!([notification, notification])).status, 202);
     assert_eq!(Session { id: "gone".into(), ..session }.post(json!([batch[0]])).status, 404);

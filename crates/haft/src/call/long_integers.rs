@@ -92,7 +92,8 @@ mod tests {
     fn digits_survive_a_value_even_where_two_round_alike() {
         let json = r#"{"a":[123456789012345678901234567890,123456789012345678901234567891],"b":"\"123456789012345678901234567899","c":-9223372036854775809,"d":1e+30,"e":18446744073709551615}"#;
         let value: Value = serde_json::from_str(json).unwrap();
-        assert!(LongIntegers::may_be_in(&value) && value.to_string() != json);
+        assert!(LongIntegers::may_be_in(&value));
+        assert_ne!(value.to_string(), json);
         assert_eq!(LongIntegers::in_json(json.as_bytes()).write(&value).unwrap(), json);
     }
 }

@@ -78,6 +78,8 @@ pub struct Output {
     folded: Option<Folded>,
     pub(crate) content: Vec<Content>,
     pub(crate) data: Option<Value>,
+    /// An imported tool's links to resources, as MCP writes them. The text has them too.
+    pub(crate) links: Vec<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,6 +90,11 @@ struct Folded {
 }
 
 impl Output {
+    #[cfg(feature = "mcp-client")]
+    pub(crate) fn has_notes(&self) -> bool {
+        !self.notes.is_empty() || self.folded.as_ref().is_some_and(|it| !it.notes.is_empty())
+    }
+
     /// An output of text.
     pub fn text(text: impl Into<String>) -> Output {
         Output { text: text.into(), ..Output::default() }

@@ -217,12 +217,12 @@ impl<'a> Restorer<'a> {
     fn put(&self, change: &Change) -> Result<()> {
         let (store, inner) = self.mounts.store(&change.path)?;
         let is_there = change.before != State::Absent && !change.replaces();
+        let is_same = change.before.holds_the_same(&change.after)
+            && !change.before.has_other_attributes(&change.after);
         match &change.after {
             State::Folder { .. } => store.make_dir(inner),
             State::Link { target } => store.make_link(inner, target.as_ref()),
-            State::File { mode, .. } if is_there && change.before.holds_the_same(&change.after) => {
-                self.set_mode(&change.path, *mode)
-            }
+            State::File { mode, .. } if is_there && is_same => self.set_mode(&change.path, *mode),
             State::File { hash, size, mode, .. } => {
                 let mut content = self.read(hash)?;
                 let mut expect = Expect::Absent;
@@ -232,15 +232,15 @@ impl<'a> Restorer<'a> {
                     expect = self.expect(change)?;
                     mode = mode.or(change.before.mode());
                 }
-                // Those that the call left alone may have been changed since, and then stay so.
-                let attributes = change.after.attributes();
-                let attributes = attributes.filter(|_| attributes != change.before.attributes());
                 let put = Put::new(&mut content, *size, expect)
                     .with_mode(mode)
-                    .with_attributes(attributes);
+                    .with_attributes(change.after.attributes());
                 match store.write(inner, put.durable(self.flush.covers(!is_there))) {
                     // Putting one of a file's names right does the same for the others.
-                    Err(_) if self.look(change)?.holds_the_same(&change.after) => {
+                    Err(_)
+                        if !change.before.holds_the_same(&change.after)
+                            && self.look(change)?.holds_the_same(&change.after) =>
+                    {
                         self.set_mode(&change.path, mode)
                     }
                     written => written,

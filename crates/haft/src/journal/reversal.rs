@@ -189,11 +189,15 @@ impl Planner<'_> {
         if keeps_mode && after != State::Absent {
             before = before.with_mode(now.mode());
         }
+        // Nor are such attributes.
+        if after != State::Absent && !before.has_other_attributes(&after) {
+            before = before.with_attributes_of(&now);
+        }
         if let Some(why) = before.omission().filter(|_| before == after) {
             self.reversal.omitted.push((path, why));
             return Ok(None);
         }
-        if now.agrees_with(&before) {
+        if now.agrees_with(&before) && !now.has_other_attributes(&before) {
             return Ok(None);
         }
         let has_changed =

@@ -103,7 +103,7 @@ pub(super) fn progress(restorer: &Restorer<'_>, change: &Change) -> Result<Optio
         || now.holds_the_same(after)
         || (now == State::Absent && change.replaces())
         || is_torn(restorer, change);
-    if !is_ours || now.agrees_with(before) {
+    if !is_ours || (now.agrees_with(before) && !now.has_other_attributes(before)) {
         return Ok(None);
     }
     Ok(Some(Change { path: path.clone(), before: before.clone(), after: now }))

@@ -244,6 +244,18 @@ impl State {
         }
     }
 
+    /// Whether the attributes of both are known, and differ.
+    pub(super) fn has_other_attributes(&self, other: &State) -> bool {
+        self.attributes().zip(other.attributes()).is_some_and(|(own, other)| own != other)
+    }
+
+    pub(super) fn with_attributes_of(mut self, other: &State) -> State {
+        if let (State::File { attributes, .. }, Some(others)) = (&mut self, other.attributes()) {
+            *attributes = Some(others.clone());
+        }
+        self
+    }
+
     pub(crate) fn with_mode(mut self, new: Option<u32>) -> State {
         if let State::File { mode, .. } | State::Folder { mode } = &mut self {
             *mode = new;
@@ -317,7 +329,9 @@ impl Change {
 
     /// Whether it changes anything. A cache keeps its mark when a file deep in it changes.
     pub(super) fn is_real(&self) -> bool {
-        !self.before.agrees_with(&self.after) || self.after.omission().is_some()
+        !self.before.agrees_with(&self.after)
+            || self.before.has_other_attributes(&self.after)
+            || self.after.omission().is_some()
     }
 
     /// What a run of changes comes to at each path, in path order, and whether someone else's

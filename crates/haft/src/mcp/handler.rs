@@ -9,7 +9,8 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+        PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+        SubscriptionFilter, Tool,
     },
     service::{NotificationContext, SubscriptionContext},
 };
@@ -138,7 +139,10 @@ impl ServerHandler for Handler {
         let spec = runtime.tool(&request.name).ok_or_else(|| self.unknown_tool(&request.name))?;
         Ok(match self.caller.call(request, OwnTools::default(), &context).await? {
             Round::Finished(outcome) => {
-                wire::result(self.with_news(outcome), spec, runtime.limits()).into()
+                let takes_links = context
+                    .protocol_version()
+                    .is_some_and(|it| it >= ProtocolVersion::V_2025_06_18);
+                wire::result(self.with_news(outcome), spec, runtime.limits(), takes_links).into()
             }
             Round::Asks(form) => form.into(),
         })

@@ -7,6 +7,7 @@
 //! # }
 //! ```
 
+mod batch;
 mod caller;
 mod changes;
 #[cfg(feature = "mcp-client")]
@@ -23,6 +24,7 @@ mod progress;
 mod reload;
 mod rounds;
 mod stdio;
+mod structured;
 mod wire;
 
 use std::io::{Read, Write, stdin, stdout};

@@ -6,18 +6,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rmcp::model::{
     CallToolResult, ContentBlock, JsonObject, MetaObject, ResourceContents, Tool, ToolAnnotations,
 };
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
+use super::structured;
 use crate::{
-    Content, Limits, Outcome, Spec,
-    call::LongIntegers,
-    dialect::without_root_union,
-    runtime::{IMPORTED, META_TOOLS},
-    wording::size,
+    Content, Limits, Outcome, Spec, call::LongIntegers, dialect::without_root_union,
+    runtime::IMPORTED,
 };
-
-/// How many messages one batch may have.
-const MAX_BATCH: usize = 256;
 
 pub(super) fn tool(spec: &Spec) -> Tool {
     let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
@@ -41,10 +36,19 @@ pub(super) fn tool(spec: &Spec) -> Tool {
     }
 }
 
-pub(super) fn result(mut outcome: Outcome, spec: &Spec, limits: &Limits) -> CallToolResult {
-    let data = structured(&mut outcome, spec, limits);
+/// A client `takes_links` from revision 2025-06-18 on.
+pub(super) fn result(
+    mut outcome: Outcome,
+    spec: &Spec,
+    limits: &Limits,
+    takes_links: bool,
+) -> CallToolResult {
+    let data = structured::for_the_client(&mut outcome, spec, limits);
     let text = ContentBlock::text(outcome.text());
-    let content = [text].into_iter().chain(outcome.content().iter().map(block)).collect();
+    let links = outcome.result.iter().flat_map(|output| &output.links).filter(|_| takes_links);
+    let links = links.filter_map(|link| serde_json::from_value(link.clone()).ok());
+    let content =
+        [text].into_iter().chain(outcome.content().iter().map(block)).chain(links).collect();
     let mut meta = JsonObject::from_iter([("haft/call".to_owned(), outcome.id().into())]);
     if outcome.is_stop() {
         meta.insert("haft/stop".to_owned(), true.into());
@@ -61,29 +65,6 @@ pub(super) fn result(mut outcome: Outcome, spec: &Spec, limits: &Limits) -> Call
     result
 }
 
-/// The data that goes to the client. Many show it to the model in place of the text, so our own
-/// tools give it only if they have a schema for it.
-fn structured(outcome: &mut Outcome, spec: &Spec, limits: &Limits) -> Option<Value> {
-    let data = outcome.data()?;
-    if spec.output_schema().is_some() {
-        return Some(data.clone());
-    }
-    let [_, forward] = META_TOOLS;
-    if spec.category() != IMPORTED && spec.name() != forward {
-        return None;
-    }
-    let bytes = data.to_string().len();
-    let why = if bytes > limits.output_bytes {
-        format!("it has {}, and the limit is {}", size(bytes), size(limits.output_bytes))
-    } else if LongIntegers::may_be_in(data) {
-        "it has a number that may have lost digits".to_owned()
-    } else {
-        return Some(data.clone());
-    };
-    outcome.add_note(&format!("The structured result was left out: {why}."));
-    None
-}
-
 fn block(content: &Content) -> ContentBlock {
     let encoded = || BASE64_STANDARD.encode(content.bytes());
     match content {
@@ -97,14 +78,6 @@ fn block(content: &Content) -> ContentBlock {
             ContentBlock::resource(resource.with_mime_type(mime_type))
         }
     }
-}
-
-/// The messages of a batch, if that is what `json` is, and it has from 1 to [`MAX_BATCH`].
-pub(super) fn split_batch(json: &[u8]) -> Option<Vec<&[u8]>> {
-    let is_list = json.trim_ascii_start().starts_with(b"[");
-    let parts: Vec<&RawValue> = is_list.then(|| serde_json::from_slice(json).ok())??;
-    let is_within_limits = (1..=MAX_BATCH).contains(&parts.len());
-    is_within_limits.then(|| parts.into_iter().map(|part| part.get().as_bytes()).collect())
 }
 
 /// The digits that the arguments of a call lose when they are parsed, if any.

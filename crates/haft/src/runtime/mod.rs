@@ -57,12 +57,16 @@ use tokio::{sync::Semaphore, task::JoinSet};
 
 #[allow(unused_imports, reason = "for programs")]
 pub(crate) use self::call_state::on_a_thread;
+#[cfg(feature = "mcp-client")]
+pub(crate) use self::catalog::SourceOwner;
+#[cfg(feature = "mcp")]
+pub(crate) use self::hooks::OwnTools;
 pub(crate) use self::{
     batch::Batch,
     caller::CallerState,
-    catalog::{Changes, SourceOwner, ToolSource},
+    catalog::{Changes, ToolSource},
     deferred::META_TOOLS,
-    hooks::{Hooks, OwnTools},
+    hooks::Hooks,
     import_filter::IMPORTED,
     repair::repair,
     scope::Scope,

@@ -20,7 +20,7 @@ pub(super) async fn bound(call: &CallState, mut result: Result<Output>) -> Resul
     let mask = &call.shared().mask;
     match &mut result {
         Ok(output) => {
-            if let Some(data) = &mut output.data {
+            for data in output.data.iter_mut().chain(&mut output.links) {
                 mask.value(data);
             }
             for part in &mut output.content {

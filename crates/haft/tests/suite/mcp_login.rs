@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use haft::{
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 use url::form_urlencoded;
 
 use crate::{
-    fixture::{Expect, assert_has},
+    fixture::{Expect, assert_has, eventually},
     http_server::{Reply, Seen, Server},
     mcp_script::tools,
 };
@@ -27,6 +28,8 @@ struct State {
     is_access_revoked: bool,
     /// What the token endpoint says to a refresh, in place of giving one.
     refusal: Option<(u16, &'static str)>,
+    /// How long the token endpoint takes.
+    delay: Duration,
 }
 
 struct World {
@@ -86,6 +89,7 @@ impl State {
                         return Reply::json(status, json!({"error": error}));
                     }
                 }
+                std::thread::sleep(self.delay);
                 self.token += 1;
                 self.is_access_revoked = false;
                 json!({
@@ -240,8 +244,9 @@ async fn an_answer_to_another_login_or_a_refusal_stores_nothing() {
     let (client, _) = world.start(OAuth::default()).await;
     let login = client.login("r", &[]).await.unwrap();
     let state = &form(login.url())["state"];
-    let wrong = login.finish("http://127.0.0.1/callback?code=c&state=other").await.unwrap_err();
-    assert_eq!(wrong.kind(), ErrorKind::InvalidArguments);
+    for wrong in ["http://127.0.0.1/callback?code=c&state=other", login.url()] {
+        assert_eq!(login.finish(wrong).await.unwrap_err().kind(), ErrorKind::InvalidArguments);
+    }
     let refused = login.finish(&format!("error=access_denied&state={state}")).await.unwrap_err();
     assert_has(refused.message(), "refused: access_denied");
     assert!(world.store.0.lock().unwrap().is_empty());
@@ -254,4 +259,33 @@ async fn a_token_goes_to_no_other_server_of_the_same_name() {
     other.start(OAuth::default()).await;
     assert!(other.server.count() > 0);
     assert!(other.server.seen().iter().all(|seen| seen.header("authorization").is_none()));
+}
+
+#[test]
+async fn a_shutdown_waits_for_a_token_that_is_being_renewed() {
+    let (world, client, runtime) = World::logged_in().await;
+    *world.state.lock().unwrap() = State {
+        token: 1,
+        is_access_revoked: true,
+        delay: Duration::from_millis(300),
+        ..State::default()
+    };
+    let is_renewing = || world.server.last().body.contains("refresh_token");
+    tokio::select! {
+        _ = runtime.ok("r__read", json!({})) => {}
+        () = eventually(is_renewing) => {}
+    }
+    client.shutdown().await;
+    assert_has(world.store.0.lock().unwrap().values().next().unwrap(), "refresh-token-2");
+}
+
+#[test]
+async fn a_scope_that_the_user_has_refused_is_not_asked_for_again() {
+    let (world, client, runtime) = World::logged_in().await;
+    assert_has(runtime.fails(ErrorKind::Failed, "r__write", json!({})).await, "more scopes");
+    let login = client.login("r", &[]).await.unwrap();
+    let refusal = format!("error=access_denied&state={}", form(login.url())["state"]);
+    login.finish(&refusal).await.unwrap_err();
+    assert!(!world.store.0.lock().unwrap().values().next().unwrap().contains("write"));
+    runtime.ok("r__read", json!({})).await;
 }

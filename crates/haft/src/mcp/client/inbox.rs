@@ -12,7 +12,11 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, broadcast, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, ErrorKind, call::secrets::rotating::Secrets, wording::size};
+use crate::{
+    Error, ErrorKind,
+    call::{LongIntegers, secrets::rotating::Secrets},
+    wording::size,
+};
 
 pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
@@ -216,7 +220,11 @@ impl Inbox {
             self.settle(id, Err(Fault::Lost(error)));
         }
         // Many servers print a banner or a log among their messages.
-        messages.into_iter().flatten().filter_map(|message| self.one(message, about)).collect()
+        let handle = |mut message: Message| {
+            spell_out_long_integers(&mut message.result, bytes);
+            self.one(message, about)
+        };
+        messages.into_iter().flatten().filter_map(handle).collect()
     }
 
     fn one(&self, message: Message, about: Option<u64>) -> Option<String> {
@@ -310,6 +318,27 @@ impl Inbox {
         let gone = state.gave_up.iter().filter(|(_, then)| recent(then)).map(|(other, _)| other);
         let is_theirs = calls.map(|call| &call.caller).chain(gone).all(|it| *it == latest.caller);
         is_theirs && latest.events.try_send(CallEvent::Question { id, params, is_guess }).is_ok()
+    }
+}
+
+/// Data holds them rounded, so a result that was parsed from `json` gets them as text, if it has not.
+fn spell_out_long_integers(result: &mut Value, json: &[u8]) {
+    if !LongIntegers::may_be_in(&result["structuredContent"]) {
+        return;
+    }
+    let has_them = |block: &Value| {
+        block["text"]
+            .as_str()
+            .is_some_and(|text| !LongIntegers::in_json(text.as_bytes()).is_empty())
+    };
+    let exact = LongIntegers::in_json(json);
+    let mut content = result["content"].as_array().cloned().unwrap_or_default();
+    if !exact.is_empty()
+        && !content.iter().any(has_them)
+        && let Ok(text) = exact.write(&result["structuredContent"])
+    {
+        content.push(json!({"type": "text", "text": text}));
+        result["content"] = content.into();
     }
 }
 

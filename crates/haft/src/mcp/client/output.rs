@@ -4,6 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::inbox::MAX_URI;
 use crate::{
     Cancel, Content, Error, ErrorKind, Output, Result,
     call::secrets::rotating::Secrets,
@@ -51,6 +52,9 @@ pub(super) fn read(mut result: Value, secrets: &Secrets) -> Result<Output> {
     let mut output = Output::text(text).with_notes(notes);
     output.content = content;
     output.data = data;
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let is_link = |it: &&Value| it["type"] == "resource_link" && it.to_string().len() <= MAX_URI;
+    output.links = blocks.filter(is_link).take(MAX_ATTACHMENTS).cloned().collect();
     Ok(output)
 }
 

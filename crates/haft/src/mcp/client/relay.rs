@@ -110,7 +110,12 @@ async fn bound_all(parts: &mut [Value], cx: &Cx) -> Result<()> {
 
 async fn bound(part: &mut Value, cx: &Cx) -> Result<()> {
     if let Some(text) = part["text"].as_str() {
-        part["text"] = cx.bound(Output::text(text)).await?.text.into();
+        let output = cx.bound(Output::text(text)).await?;
+        // With a note at its end, it is no longer JSON or whatever it was.
+        if output.has_notes() && part["mimeType"].is_string() {
+            part["mimeType"] = "text/plain".into();
+        }
+        part["text"] = output.text.into();
     }
     let field = if part["blob"].is_string() { "blob" } else { "data" };
     let Some(encoded) = part[field].as_str() else { return Ok(()) };

@@ -137,6 +137,9 @@ impl Server {
         if let Some(connection) = connection {
             connection.close().await;
         }
+        if let Some(account) = self.account() {
+            account.settle().await;
+        }
     }
 
     /// The connection for a call, once there is one.

@@ -10,13 +10,13 @@
 //! # }
 //! ```
 
-mod batch;
 pub(crate) mod builder;
 mod callers;
 mod connection;
 mod events;
 mod gauge;
 mod limits;
+mod merge;
 mod metrics;
 mod origin;
 mod peer;

@@ -7,7 +7,7 @@ use axum::{
 use rmcp::model::ErrorCode;
 use serde_json::json;
 
-use crate::wording::size;
+use crate::{mcp::batch, wording::size};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Refusal {
@@ -16,6 +16,7 @@ pub(super) enum Refusal {
     Token,
     User,
     Malformed,
+    Batch,
     TooLarge(usize),
     TooSlow,
     Rate,
@@ -40,7 +41,7 @@ impl Refusal {
             Refusal::Origin => ("origin", StatusCode::FORBIDDEN),
             Refusal::Token => ("token", StatusCode::UNAUTHORIZED),
             Refusal::User => ("user", StatusCode::FORBIDDEN),
-            Refusal::Malformed => ("malformed", StatusCode::BAD_REQUEST),
+            Refusal::Malformed | Refusal::Batch => ("malformed", StatusCode::BAD_REQUEST),
             Refusal::TooLarge(_) => ("too_large", StatusCode::PAYLOAD_TOO_LARGE),
             Refusal::TooSlow => ("too_slow", StatusCode::REQUEST_TIMEOUT),
             Refusal::Rate => ("rate", StatusCode::TOO_MANY_REQUESTS),
@@ -61,6 +62,7 @@ impl Refusal {
             Refusal::Token => "Send `Authorization: Bearer TOKEN`, with a token of this server.",
             Refusal::User => "Without tokens, only the user who started this server is served.",
             Refusal::Malformed => "The body is not one JSON-RPC message. Send one JSON object.",
+            Refusal::Batch => batch::RULE,
             Refusal::TooLarge(most) => {
                 &format!("The body is over {}. Split the work into several calls.", size(most))
             }

@@ -23,18 +23,19 @@ use tokio::{sync::Mutex, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Limits, batch, events,
+    Limits, events,
     gauge::{Gauge, Permit},
+    merge::merge,
     refusal::Refusal,
     sessions::Activity,
 };
 use crate::{
     Result, Runtime,
     mcp::{
-        Server,
+        Server, batch,
         handler::Handler,
         program::{Message, Session},
-        wire::{long_integers, split_batch},
+        wire::long_integers,
     },
 };
 
@@ -190,12 +191,14 @@ impl Tenant {
         let receiving = timeout(limits.transfer_timeout, self.receive(body, limits.body_bytes));
         let (body, upload) = receiving.await.map_err(|_| Refusal::TooSlow)??;
         let upload = Arc::new(upload);
-        let takes_batch = head.method == Method::POST && session_id(&head.headers).is_some();
-        let Some(messages) =
-            split_batch(&body).filter(|_| takes_batch && batch::is_allowed(&head.headers))
-        else {
+        // Later revisions name themselves in a header.
+        let takes_batch = head.method == Method::POST
+            && session_id(&head.headers).is_some()
+            && head.headers.get("mcp-protocol-version").is_none_or(|it| it == "2025-03-26");
+        let Some(messages) = batch::split(&body).filter(|_| takes_batch) else {
             return self.serve_one(head, body, upload, limits, draining).await;
         };
+        let messages = messages.map_err(|batch::Refused| Refusal::Batch)?;
         let mut responses = Vec::new();
         for message in &messages {
             let serve = async {
@@ -211,7 +214,7 @@ impl Tenant {
             };
             responses.push(serve.await.into_response());
         }
-        Ok(batch::merge(&messages, responses).await)
+        Ok(merge(&messages, responses).await)
     }
 
     async fn serve_one(

@@ -13,10 +13,7 @@ use serde::Deserialize;
 
 use crate::{
     Limits,
-    mcp::{
-        program::Message,
-        wire::{long_integers, split_batch},
-    },
+    mcp::{batch, program::Message, wire::long_integers},
     wording::size,
 };
 
@@ -89,8 +86,9 @@ pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Opti
         ));
     }
     let line = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii();
-    Ok(Some(match split_batch(line) {
-        Some(parts) => Line::Batch(parts.into_iter().map(parse).collect()),
+    Ok(Some(match batch::split(line) {
+        Some(Err(batch::Refused)) => Line::Bad(ErrorData::invalid_request(batch::RULE, None), None),
+        Some(Ok(parts)) => Line::Batch(parts.into_iter().map(parse).collect()),
         None => parse(line),
     }))
 }

@@ -198,8 +198,9 @@ pub(super) fn successor(
     id: &str,
     mode: Option<u32>,
 ) -> HeaderMap {
-    let header =
-        |(name, value): (String, String)| Some((name.try_into().ok()?, value.try_into().ok()?));
+    let header = |(name, value): (String, String)| {
+        Some((name.try_into().ok()?, value.into_bytes().try_into().ok()?))
+    };
     let mut headers: HeaderMap = attributes.into_iter().filter_map(header).collect();
     let mode = mode.or_else(|| old?.mode());
     let writes = [id.to_owned()].into_iter().chain(old.into_iter().flat_map(Object::writes));

@@ -18,7 +18,7 @@ const KMS: &str = "x-amz-server-side-encryption: aws:kms\r\n\
     x-amz-server-side-encryption-aws-kms-key-id: arn:aws:kms:us-east-1:1:key/k\r\n";
 
 const OWN: &str =
-    "content-type: text/x-report\r\ncache-control: max-age=60\r\nx-amz-meta-owner: ann\r\n";
+    "content-type: text/x-report\r\ncache-control: max-age=60\r\nx-amz-meta-owner: Zoë\r\n";
 
 type Headers = BTreeMap<String, String>;
 
@@ -121,12 +121,16 @@ async fn headers_metadata_tags_and_the_key_go_wherever_the_object_goes() {
         assert_eq!(bucket.of("report"), own, "{tool}");
     }
 
-    runtime.ok("write", json!({"path": "page.html", "content": "<p>"})).await;
-    let plain = bucket.of("page.html");
-    runtime.ok("copy", json!({"from": "report", "to": "page.html", "overwrite": true})).await;
-    assert_eq!(bucket.of("page.html"), own);
-    runtime.ok("undo", json!({})).await;
-    assert_eq!(bucket.of("page.html"), plain);
+    for (page, content) in [("other.html", "<p>"), ("same.html", "one\n")] {
+        runtime.ok("write", json!({"path": page, "content": content})).await;
+        let plain = bucket.of(page);
+        for tool in ["copy", "move"] {
+            runtime.ok(tool, json!({"from": "report", "to": page, "overwrite": true})).await;
+            assert_eq!(bucket.of(page), own);
+            assert_has(runtime.ok("undo", json!({})).await, tool);
+            assert_eq!((bucket.of(page), bucket.of("report")), (plain.clone(), own.clone()));
+        }
+    }
 }
 
 #[test]

@@ -22,6 +22,9 @@ use crate::{
 /// How often the store is looked at while a login is awaited.
 const POLL: Duration = Duration::from_millis(500);
 
+/// How long an authorization server can hold up an exit, or the end of a login.
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// How many scopes a server can add to the next login.
 const MAX_WANTED: usize = 64;
 
@@ -177,11 +180,34 @@ impl Account {
     }
 
     pub(super) async fn keep(self: &Arc<Self>, grant: Grant) -> Result<()> {
-        let _lock = self.lock().await?;
+        let lock = self.lock().await?;
+        // To revoke a token of the same client can end the new login too.
+        let old =
+            self.load().await?.grant.filter(|old| old.issuer.client_id != grant.issuer.client_id);
         self.save(&Record { grant: Some(grant), wanted: Vec::new() }).await?;
+        drop(lock);
         *self.refusal.lock() = None;
         self.logged_in.notify_one();
+        if let Some(old) = old {
+            _ = tokio::time::timeout(SETTLE_TIMEOUT, old.revoke(&self.web)).await;
+        }
         Ok(())
+    }
+
+    /// The user has refused a login, so the next does not ask for the scopes that it added.
+    pub(super) async fn decline(self: &Arc<Self>) -> Result<()> {
+        let _lock = self.lock().await?;
+        let mut record = self.load().await?;
+        if std::mem::take(&mut record.wanted).is_empty() {
+            Ok(())
+        } else {
+            self.save(&record).await
+        }
+    }
+
+    /// Waits for a renewal that is under way. If the process ended now, the login would be lost.
+    pub(in crate::mcp::client) async fn settle(&self) {
+        _ = tokio::time::timeout(SETTLE_TIMEOUT, self.changing.lock()).await;
     }
 
     pub(super) async fn load(self: &Arc<Self>) -> Result<Record> {

@@ -61,7 +61,7 @@ impl Flow {
                     ));
                 }
                 Err(error) => {
-                    let hint = "Register a client there, and give its id as `oauth.client_id`.";
+                    let hint = "Register a client there, and give its `client_id` under `oauth`.";
                     return Err(failed(error).with_hint(hint));
                 }
             },
@@ -86,6 +86,7 @@ impl Flow {
             Error::invalid("That is not the answer to this login. Give the whole address of the page that the browser ended on.")
         })?;
         if let Some(code) = parameter(&url, "error") {
+            self.account.decline().await?;
             let why = parameter(&url, "error_description").unwrap_or(code);
             return Err(Error::denied(format!("the login was refused: {}.", quote(&why))));
         }
@@ -98,7 +99,11 @@ impl Flow {
     }
 
     fn is_ours(&self, url: &Url) -> bool {
-        parameter(url, "state").is_some_and(|state| Some(state) == parameter(&self.url, "state"))
+        // The page that the login begins on has the same state.
+        let is_answer = parameter(url, "code").or_else(|| parameter(url, "error")).is_some();
+        is_answer
+            && parameter(url, "state")
+                .is_some_and(|state| Some(state) == parameter(&self.url, "state"))
     }
 }
 
@@ -178,7 +183,11 @@ fn failed(error: AuthError) -> Error {
         AuthError::DiscoveryRequestFailed { source, .. } => source.to_string(),
         error => error.to_string(),
     };
-    Error::failed(format!("the login failed: {}.", quote(&cause)))
+    let error = Error::failed(format!("the login failed: {}.", quote(&cause)));
+    if cause.contains("invalid_client") {
+        return error.with_hint("Check the `client_id` and the `client_secret` under its `oauth`.");
+    }
+    error
 }
 
 fn quote(words: &str) -> String {

@@ -2,7 +2,7 @@
 
 use axum::{
     body::{Body, Bytes},
-    http::{HeaderMap, StatusCode, header},
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt, stream};
@@ -10,11 +10,6 @@ use serde_json::{Value, json};
 
 /// A refusal's body is short.
 const MAX_REFUSAL: usize = 64 << 10;
-
-/// Later revisions name themselves in a header.
-pub(super) fn is_allowed(headers: &HeaderMap) -> bool {
-    headers.get("mcp-protocol-version").is_none_or(|revision| revision == "2025-03-26")
-}
 
 /// Makes one stream of the `responses` to `messages`.
 pub(super) async fn merge(messages: &[&[u8]], mut responses: Vec<Response>) -> Response {
@@ -49,6 +44,10 @@ async fn reply(message: &[u8], response: Response) -> Value {
             let error = json!({"code": -32600, "message": String::from_utf8_lossy(&body)});
             json!({"jsonrpc": "2.0", "error": error})
         });
+    // The batch as a whole was JSON.
+    if reply["error"]["code"] == -32700 {
+        reply["error"]["code"] = (-32600).into();
+    }
     reply["id"] = serde_json::from_slice::<Value>(message).unwrap_or_default()["id"].clone();
     reply
 }
