@@ -40,13 +40,14 @@ mod wire;
 
 use serde_json::Value;
 
+#[cfg(feature = "mcp")]
+pub(crate) use self::schema::without_root_union;
 pub(crate) use self::{
     answer::Outcome,
     failure::Failure,
     prompt::Settings,
     reader::Reader,
     request::{Conversation, Original},
-    schema::without_root_union,
     turn::{Piece, Turn},
     wire::gpt_version,
 };

@@ -57,6 +57,7 @@ pub(super) fn rewrite(dialect: Dialect, original: &Value) -> Result<(Value, Name
 }
 
 /// The schema with a plain object for its root, if it has a union there. No provider takes one.
+#[cfg(feature = "mcp")]
 pub(crate) fn without_root_union(original: &Value) -> Option<Value> {
     ["allOf", "anyOf", "oneOf"].iter().find_map(|keyword| original.get(keyword))?;
     let Ok(Value::Object(mut root)) = inline::inline(original) else { return None };
