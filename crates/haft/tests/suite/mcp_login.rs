@@ -289,3 +289,12 @@ async fn a_scope_that_the_user_has_refused_is_not_asked_for_again() {
     assert!(!world.store.0.lock().unwrap().values().next().unwrap().contains("write"));
     runtime.ok("r__read", json!({})).await;
 }
+
+#[test]
+async fn a_wrong_key_is_not_taken_for_a_missing_login() {
+    let server = Server::always(Reply::new(401, "Unknown key."));
+    let upstream = Upstream::remote("r", server.url("/mcp")).with_header("X-Api-Key", "0123456789");
+    let status = Client::builder().server(upstream).connect().await.unwrap().status().remove(0);
+    assert!(!status.needs_login);
+    assert_has(status.problem.unwrap().message(), "Unknown key.");
+}

@@ -71,6 +71,10 @@ impl Address {
         builder.build().map_err(|error| Error::failed(tls::cause(&error)))
     }
 
+    pub(super) fn has_headers(&self) -> bool {
+        !self.headers.is_empty() || self.fresh.is_some()
+    }
+
     /// The host's headers for one request. The fresh ones are added to `secrets`.
     pub(super) async fn headers(&self, secrets: &Secrets) -> Result<HeaderMap> {
         let mut all = self.headers.clone();

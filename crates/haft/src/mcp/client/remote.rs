@@ -206,7 +206,11 @@ impl Remote {
             let challenges = response.headers().get_all(header::WWW_AUTHENTICATE);
             let challenges = Vec::from_iter(challenges.iter().filter_map(|it| it.to_str().ok()));
             let challenge = (!challenges.is_empty()).then(|| challenges.join(", "));
-            if let Some(problem) = account.refused(status, token.clone(), challenge).await {
+            let is_about_a_key =
+                token.is_none() && challenge.is_none() && self.address.has_headers();
+            if !is_about_a_key
+                && let Some(problem) = account.refused(status, token, challenge).await
+            {
                 let error = Error::failed(self.inbox.secrets.hide(&problem));
                 return Err(Fault::Refused { code: status.into(), data: Value::Null, error });
             }
