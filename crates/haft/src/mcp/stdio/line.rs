@@ -29,7 +29,7 @@ pub(super) enum Line {
     /// One of the `haft/…` methods, or the answer to one.
     Program(Box<Message>),
     /// Several messages, as only revision 2025-03-26 has them. None is a batch itself.
-    Batch(Vec<Line>),
+    Batch(Result<Vec<Line>, batch::Refused>),
     /// The error to answer with, and the request's id if that could be read.
     Bad(ErrorData, Option<RequestId>),
 }
@@ -87,8 +87,7 @@ pub(super) fn read(input: &mut impl BufRead, max_line: usize) -> io::Result<Opti
     }
     let line = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii();
     Ok(Some(match batch::split(line) {
-        Some(Err(batch::Refused)) => Line::Bad(ErrorData::invalid_request(batch::RULE, None), None),
-        Some(Ok(parts)) => Line::Batch(parts.into_iter().map(parse).collect()),
+        Some(parts) => Line::Batch(parts.map(|parts| parts.into_iter().map(parse).collect())),
         None => parse(line),
     }))
 }

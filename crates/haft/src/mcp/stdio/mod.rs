@@ -41,7 +41,7 @@ pub(super) use self::{
     stream::Stream,
     throttle::{Permit, Throttle},
 };
-use super::{Server, program::Session};
+use super::{Server, batch, program::Session};
 use crate::{Cancel, Limits};
 
 pub(super) struct Lines {
@@ -176,8 +176,11 @@ impl Transport<RoleServer> for Lines {
             match line {
                 Line::Program(message) => self.programs.receive(*message),
                 Line::Message(message) if self.accept(&message) => return Some(*message),
-                Line::Batch(lines) if self.takes_batches => self.begin_batch(lines),
-                Line::Batch(_) => self.refuse(not_a_request(), None),
+                Line::Batch(_) if !self.takes_batches => self.refuse(not_a_request(), None),
+                Line::Batch(Ok(lines)) => self.begin_batch(lines),
+                Line::Batch(Err(batch::Refused)) => {
+                    self.refuse(ErrorData::invalid_request(batch::RULE, None), None)
+                }
                 Line::Bad(error, id) => self.refuse(error, id),
                 Line::Message(_) | Line::Blank => {}
             }
