@@ -268,12 +268,13 @@ async fn a_worked_example_is_written_in_each_providers_way() {
 
 #[test]
 async fn headers_are_sent_and_their_credentials_are_kept_out_of_errors() {
-    let server = Server::always(Reply::new(401, "No such token: gw-0123456789."));
+    let server = Server::always(Reply::new(401, "No such token: gw-0123456789. Nor jw-9876."));
     let model = model("anthropic", &server).with_header("Anthropic-Beta", "a,b").unwrap();
     let model = model.with_header("Authorization", "Bearer gw-0123456789").unwrap();
+    let model = model.with_header("X-User-JWT", "jw-9876").unwrap();
     assert_has(model.clone().with_header("X", "a\nb").unwrap_err().message(), "no valid value");
     let (transcript, _) = watch(agent(model)).await;
-    assert_has(transcript.error().unwrap().message(), "No such token: [secret].");
+    assert_has(transcript.error().unwrap().message(), "No such token: [secret]. Nor [secret].");
     assert_eq!(server.last().header("anthropic-beta"), Some("a,b"));
     assert_eq!(server.last().header("authorization"), Some("Bearer gw-0123456789"));
 }

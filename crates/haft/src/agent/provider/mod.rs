@@ -23,14 +23,14 @@ use url::{Host, Url};
 
 use self::api::Api;
 use super::{AgentEvent, Fault, Model, Reply, Request};
-use crate::{Error, Result, dialect::Dialect, net::tls};
+use crate::{Error, Result, call::secrets::is_credential, dialect::Dialect, net::tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A key shorter than this is a stand-in such as `none`, and masking it would garble text.
 const MIN_SECRET: usize = 12;
 
-/// A header with one of these in its name holds a credential.
+/// A header with one of these anywhere in its name holds a credential.
 const CREDENTIAL_WORDS: [&str; 6] = ["auth", "cookie", "key", "password", "secret", "token"];
 
 /// A [`Model`] of OpenAI, Anthropic, Gemini or Ollama, or of any server that speaks as they do.
@@ -154,7 +154,8 @@ impl Provider {
         let invalid = |part| Error::invalid(format!("The header {name:?} has no valid {part}."));
         let name = HeaderName::try_from(name).map_err(|_| invalid("name"))?;
         let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid("value"))?;
-        value.set_sensitive(CREDENTIAL_WORDS.iter().any(|word| name.as_str().contains(word)));
+        let has_word = CREDENTIAL_WORDS.iter().any(|word| name.as_str().contains(word));
+        value.set_sensitive(has_word || is_credential(name.as_str()));
         self.headers.insert(name, value);
         Ok(self)
     }
