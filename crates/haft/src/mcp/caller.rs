@@ -93,6 +93,7 @@ impl Caller {
                 Ok(permit) => permit,
                 Err(error) => return Round::Finished(Outcome::refused(call, error)),
             };
+            // Each way is boxed, so that the thousands of calls that may wait above stay small.
             if can_ask && in_rounds {
                 let round = |hooks| self.rounds.run(runtime, call, &request, hooks);
                 Box::pin(progress::relay(context, hooks, round)).await
@@ -103,7 +104,7 @@ impl Caller {
                 let approver =
                     can_ask.then(|| Arc::new(MidCall { peer: context.peer.clone(), timeout }) as _);
                 let call = |hooks| runtime.call_with(call, Hooks { approver, ..hooks });
-                Round::Finished(progress::relay(context, hooks, call).await)
+                Round::Finished(Box::pin(progress::relay(context, hooks, call)).await)
             }
         };
         // Boxed, or rmcp would copy all of its state several times on the way to a task.
