@@ -15,8 +15,9 @@ use serde_json::{
 /// How many of them one call may have. Any more are rounded.
 const MAX_INTEGERS: usize = 10_000;
 
-/// The least size of an integer that can be too long.
+/// The least size of an integer that can be too long, and how many digits that has.
 const LEAST: f64 = i64::MAX as f64;
+const LEAST_DIGITS: usize = 19;
 
 /// Each integer as it was rounded, and as it was written, in the order of the text.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,9 @@ impl LongIntegers {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("it is valid")
         });
+        if !json.split(|byte| !byte.is_ascii_digit()).any(|run| run.len() >= LEAST_DIGITS) {
+            return LongIntegers::default();
+        }
         let tokens = TOKEN.find_iter(json).filter_map(|it| str::from_utf8(it.as_bytes()).ok());
         LongIntegers(tokens.filter_map(long).take(MAX_INTEGERS).collect())
     }

@@ -1,15 +1,12 @@
 //! Serving the prompts and resources of imported servers.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 use futures_util::{Stream, StreamExt, stream::select_all};
 use parking_lot::Mutex;
 use rmcp::{
-    ErrorData, Peer, RoleServer,
-    model::{
-        CallToolRequestParams, InputRequiredResult, ResourceUpdatedNotificationParam,
-        ServerCapabilities,
-    },
+    ErrorData,
+    model::{CallToolRequestParams, InputRequiredResult, ServerCapabilities},
     service::SubscriptionContext,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -18,16 +15,14 @@ use tokio::task::AbortHandle;
 
 use super::{
     caller::{Caller, Context, session_of},
-    client::{Directory, Entry, List, Notice},
+    changes::{self, Notice},
+    client::{Directory, Entry, List},
     rounds::Round,
 };
 use crate::{Error, ErrorKind, Runtime, wording::clip};
 
 /// How many resources the clients of one caller can follow, and one stream can.
 const MAX_SUBSCRIPTIONS: usize = 1000;
-
-/// How often to look whether a client that is told nothing is still there.
-const CHECK: Duration = Duration::from_secs(30);
 
 /// The result of a request, or the form that has to be filled in first.
 pub(super) enum Reply<T> {
@@ -122,9 +117,8 @@ impl Gateway {
         }
     }
 
-    /// For a client from before 2026-07-28, which is told without asking.
-    pub(super) fn announce(&self, peer: Peer<RoleServer>) {
-        tokio::spawn(tell(peer, self.directory.changes()));
+    pub(super) fn list_changes(&self) -> impl Stream<Item = Notice> + Unpin + use<> {
+        self.directory.changes()
     }
 
     pub(super) async fn subscribe(
@@ -139,7 +133,7 @@ impl Gateway {
         if followers.len() >= MAX_SUBSCRIPTIONS {
             return Err(too_many_subscriptions());
         }
-        let task = tokio::spawn(tell(context.peer.clone(), updates));
+        let task = tokio::spawn(changes::announce(context.peer.clone(), updates));
         if let Some(earlier) = followers.insert((session_of(context), uri), task.abort_handle()) {
             earlier.abort();
         }
@@ -152,33 +146,22 @@ impl Gateway {
         }
     }
 
-    /// For a client that has subscribed in the way of 2026-07-28. It never ends without an error.
-    pub(super) async fn listen(
+    /// The changes to the resources that a client has named in the way of 2026-07-28.
+    pub(super) async fn follow(
         &self,
         caller: &Caller,
         subscription: &SubscriptionContext,
-    ) -> ErrorData {
+    ) -> Result<impl Stream<Item = Notice> + Unpin + use<>, ErrorData> {
         let uris = subscription.accepted().resource_subscriptions.as_deref().unwrap_or_default();
         if uris.len() > MAX_SUBSCRIPTIONS {
-            return too_many_subscriptions();
+            return Err(too_many_subscriptions());
         }
-        let mut streams = vec![self.directory.changes().boxed()];
+        let mut streams = Vec::new();
         for uri in uris {
-            // The client can read it, and is then told why not.
-            if let Ok(updates) = self.updates(caller, uri, subscription.request_context()).await {
-                streams.push(updates.boxed());
-            }
+            // One that is refused is passed over. If the client reads it, it is told why.
+            streams.extend(self.updates(caller, uri, subscription.request_context()).await);
         }
-        let mut notices = select_all(streams);
-        let sink = subscription.sink();
-        while let Some(notice) = notices.next().await {
-            _ = match notice {
-                Notice::Prompts => sink.notify_prompt_list_changed().await,
-                Notice::Resources => sink.notify_resource_list_changed().await,
-                Notice::Updated(uri) => sink.notify_resource_updated(uri).await,
-            };
-        }
-        std::future::pending().await
+        Ok(select_all(streams))
     }
 
     /// Following a resource needs the same permission as reading it.
@@ -237,21 +220,6 @@ async fn relay(
             Ok(Reply::Done(outcome.into_result()?.data.unwrap_or_default()))
         }
         Round::Asks(form) => Ok(Reply::Asks(form)),
-    }
-}
-
-/// Tells a client with a session of each notice, until it has gone.
-async fn tell(peer: Peer<RoleServer>, mut notices: impl Stream<Item = Notice> + Unpin) {
-    while !peer.is_transport_closed() {
-        _ = match tokio::time::timeout(CHECK, notices.next()).await {
-            Ok(Some(Notice::Prompts)) => peer.notify_prompt_list_changed().await,
-            Ok(Some(Notice::Resources)) => peer.notify_resource_list_changed().await,
-            Ok(Some(Notice::Updated(uri))) => {
-                peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(uri)).await
-            }
-            Ok(None) => return,
-            Err(_) => continue,
-        };
     }
 }
 

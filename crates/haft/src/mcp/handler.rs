@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use futures_util::Stream;
+#[cfg(feature = "mcp-client")]
+use futures_util::stream::select;
 use parking_lot::Mutex;
 #[cfg(feature = "mcp-client")]
 use rmcp::model;
@@ -18,7 +21,7 @@ use rmcp::{
 use super::{
     Reload, Server,
     caller::{Caller, Context},
-    changes,
+    changes::{self, Notice},
     rounds::Round,
     stdio::Throttle,
     wire,
@@ -59,12 +62,19 @@ impl Handler {
         // The protocol has instructions only at the start, which a slow server has missed.
         let server = outcome.tool().split_once("__").map(|(server, _)| server.to_owned());
         if let Some(server) = server.filter(|server| self.untold.lock().remove(server)) {
-            let all = runtime.instructions(&runtime.scope());
+            let all = runtime.instructions(&runtime.offered_in(&runtime.scope()));
             if let Some((_, text)) = all.iter().find(|(name, _)| *name == server) {
                 outcome.add_note(text);
             }
         }
         outcome
+    }
+
+    fn list_changes(&self) -> impl Stream<Item = Notice> + Unpin + use<> {
+        let notices = changes::of_tools(self.caller.runtime());
+        #[cfg(feature = "mcp-client")]
+        let notices = select(notices, self.gateway.list_changes());
+        notices
     }
 
     fn unknown_tool(&self, name: &str) -> ErrorData {
@@ -95,9 +105,7 @@ impl ServerHandler for Handler {
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if self.caller.server.has_changing_tools() {
-            #[cfg(feature = "mcp-client")]
-            self.gateway.announce(context.peer.clone());
-            changes::announce(self.caller.runtime(), context.peer);
+            tokio::spawn(changes::announce(context.peer, self.list_changes()));
         }
     }
 
@@ -106,13 +114,16 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        #[cfg(feature = "mcp-client")]
-        let imported = self.gateway.listen(&self.caller, &subscription);
-        #[cfg(not(feature = "mcp-client"))]
-        let imported = std::future::pending();
+        let serve = async {
+            let notices = self.list_changes();
+            #[cfg(feature = "mcp-client")]
+            let notices = select(notices, self.gateway.follow(&self.caller, &subscription).await?);
+            changes::serve(&subscription, notices).await;
+            Ok(())
+        };
         tokio::select! {
-            () = changes::serve(self.caller.runtime(), &subscription) => Ok(()),
-            error = imported => Err(error),
+            () = subscription.cancelled() => Ok(()),
+            served = serve => served,
         }
     }
 

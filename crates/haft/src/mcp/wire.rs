@@ -84,6 +84,5 @@ fn block(content: &Content) -> ContentBlock {
 pub(super) fn long_integers(call: &[u8]) -> Option<Arc<LongIntegers>> {
     // Only imported tools have a use for them.
     let may_be_imported = memchr::memmem::find(call, b"__").is_some();
-    let has_long_run = || call.split(|c| !c.is_ascii_digit()).any(|digits| digits.len() >= 19);
-    (may_be_imported && has_long_run()).then(|| LongIntegers::in_json(call).into())
+    may_be_imported.then(|| LongIntegers::in_json(call)).filter(|it| !it.is_empty()).map(Arc::new)
 }

@@ -19,7 +19,7 @@ pub(crate) async fn client(is_secure: bool, protocols: &[&str]) -> Result<reqwes
 }
 
 /// Why a request failed: the innermost error. The outermost has the URL, which may hold a key.
-#[cfg(any(feature = "mcp-client", feature = "providers"))]
+#[cfg(any(feature = "mcp-client", feature = "web"))]
 pub(crate) fn cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)

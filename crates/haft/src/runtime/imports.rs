@@ -1,29 +1,27 @@
 //! What a runtime passes on from its imported servers, besides their tools.
 
-use std::any::Any;
+use std::{any::Any, sync::Arc};
 
-use super::{META_TOOLS, Runtime, Scope, deferred::server_of};
+use super::{META_TOOLS, Runtime, deferred::server_of};
 use crate::Spec;
 
 impl Runtime {
     /// What each server has to say, by its name. One whose tools are all out of reach says nothing.
-    pub(crate) fn instructions(&self, scope: &Scope) -> Vec<(String, String)> {
+    pub(crate) fn instructions(&self, offered: &[Arc<Spec>]) -> Vec<(String, String)> {
         let catalog = &self.0.catalog;
-        let mut reachable = self.offered_in(scope);
-        if reachable.iter().any(|spec| META_TOOLS.contains(&spec.name())) {
-            reachable.extend(catalog.deferred().into_iter().filter(|spec| self.offers(spec)));
-        }
+        let has_search = offered.iter().any(|spec| META_TOOLS.contains(&spec.name()));
+        let mut deferred = if has_search { catalog.deferred() } else { Vec::new() };
+        deferred.retain(|spec| self.offers(spec));
+        let without_tools = self.servers_without_tools();
         let mut all = Vec::new();
         for source in catalog.sources() {
-            let offer = source.offer.borrow().clone();
             for server in &source.servers {
-                let has_tools = offer.iter().any(|tool| server_of(tool.spec()) == server);
-                let is_wanted = if has_tools {
-                    reachable.iter().any(|spec| server_of(spec) == server)
-                } else {
+                let is_wanted = if without_tools.contains(server) {
                     self.would_offer(&Spec::imported(format!("{server}__*")))
+                } else {
+                    offered.iter().chain(&deferred).any(|spec| server_of(spec) == server)
                 };
-                if let Some(text) = source.owner.instructions(server).filter(|_| is_wanted) {
+                if is_wanted && let Some(text) = source.owner.instructions(server) {
                     all.push((server.clone(), self.masked(&text)));
                 }
             }
@@ -32,7 +30,6 @@ impl Runtime {
     }
 
     /// The servers that have listed no tool so far.
-    #[cfg(feature = "mcp")]
     pub(crate) fn servers_without_tools(&self) -> Vec<String> {
         let mut servers = Vec::new();
         for source in self.0.catalog.sources() {

@@ -300,12 +300,13 @@ impl Runtime {
                 format!("There are more files under {}{access}.", mount.path.display())
             }));
         }
-        for spec in self.offered_in(scope) {
+        let offered = self.offered_in(scope);
+        for spec in &offered {
             if let Some(advice) = spec.guidance() {
                 lines.push(format!("- {}: {}", spec.name(), advice.trim()));
             }
         }
-        lines.extend(self.instructions(scope).into_iter().map(|(_, text)| format!("\n{text}")));
+        lines.extend(self.instructions(&offered).into_iter().map(|(_, text)| format!("\n{text}")));
         lines.join("\n")
     }
 

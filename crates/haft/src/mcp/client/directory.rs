@@ -15,12 +15,14 @@ use tokio::{sync::broadcast::error::RecvError, time::timeout};
 
 use super::{
     Client,
-    inbox::{MAX_URI, Notice},
+    inbox::MAX_URI,
     pages::{self, List},
     relay::{self, Relay},
     server::Server,
 };
-use crate::{Error, Runtime, SharedTool, call::DEFAULT_CALLER, runtime::on_a_thread};
+use crate::{
+    Error, Runtime, SharedTool, call::DEFAULT_CALLER, mcp::changes::Notice, runtime::on_a_thread,
+};
 
 /// How long one server can hold up a list. Its last one is then used.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);

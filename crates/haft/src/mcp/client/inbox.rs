@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Error, ErrorKind,
     call::{LongIntegers, secrets::rotating::Secrets},
+    mcp::changes::Notice,
     wording::size,
 };
 
@@ -74,15 +75,6 @@ pub(super) enum CallEvent {
         params: Value,
         is_guess: bool,
     },
-}
-
-/// What a server says has changed, besides its tools.
-#[derive(Clone, Debug, PartialEq)]
-pub(in crate::mcp) enum Notice {
-    Resources,
-    Prompts,
-    /// The content of the resource with this URI.
-    Updated(String),
 }
 
 #[derive(Default, Deserialize)]

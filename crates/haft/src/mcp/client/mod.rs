@@ -57,7 +57,6 @@ use tokio::sync::watch;
 
 pub(super) use self::{
     directory::{Directory, Entry},
-    inbox::Notice,
     pages::List,
 };
 use self::{launcher::Launcher, oauth::Logins, server::Server, supervisor::Supervisor};

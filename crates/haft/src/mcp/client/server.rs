@@ -13,7 +13,6 @@ use super::{
     Status, Upstream,
     address::Address,
     connection::Connection,
-    inbox::Notice,
     launcher::Launcher,
     names,
     oauth::{Account, Logins},
@@ -21,7 +20,7 @@ use super::{
     subscriptions::Subscriptions,
     upstream::Place,
 };
-use crate::{Effect, Error, Result, call::secrets::rotating::Secrets};
+use crate::{Effect, Error, Result, call::secrets::rotating::Secrets, mcp::changes::Notice};
 
 /// How many notices wait for a slow client. Older ones are then lost to it.
 const MAX_NOTICES: usize = 256;

@@ -16,14 +16,14 @@ use tokio::{
 use super::{
     connection::{Connection, Transport},
     handshake::{Era, Handshake, handshake},
-    inbox::{Fault, Inbox, Notice},
+    inbox::{Fault, Inbox},
     listing::{Import, Importer},
     local::Local,
     pages::{self, List, Listed},
     remote::Remote,
     server::{Report, Route, Server},
 };
-use crate::{Error, ErrorKind, Result, SharedTool, runtime::catalog::Offer};
+use crate::{Error, ErrorKind, Result, SharedTool, mcp::changes::Notice, runtime::catalog::Offer};
 
 /// The pause before a second restart in a row. It doubles from there, up to the longest.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);

@@ -14,10 +14,7 @@ use reqwest::{
     header::{self, HeaderMap, HeaderValue},
 };
 
-use super::{
-    Method, Request, Route, coding,
-    response::{Arriving, root_cause},
-};
+use super::{Method, Request, Route, coding, response::Arriving};
 use crate::{Error, Result, net::tls};
 
 /// How many servers one caller keeps connections to, how many to each, and for how long.
@@ -165,7 +162,7 @@ fn wire(request: &Request) -> reqwest::Request {
 
 fn failure(error: reqwest::Error, request: &Request, route: &Route) -> Error {
     let endpoint = &request.endpoint;
-    let cause = root_cause(&error);
+    let cause = tls::cause(&error);
     let way = if route.proxy.is_some() { " through the proxy" } else { "" };
     let message = if error.is_connect() || error.is_builder() {
         // This is what rustls makes of the `HTTP/` with which a plain server answers.

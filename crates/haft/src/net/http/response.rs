@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Effects, Error, Result,
     call::budget::{SMALL, Share},
+    net::tls,
     wording::size,
 };
 
@@ -144,7 +145,7 @@ impl Arriving {
         let body = &mut self.response.body;
         while let Some(reply) = self.reply.as_mut().filter(|_| body.len() <= enough) {
             let broken =
-                |error| Error::failed(format!("the body broke off ({}).", root_cause(&error)));
+                |error| Error::failed(format!("the body broke off ({}).", tls::cause(&error)));
             match reply.chunk().await.map_err(|error| broken(error).about(&self.answered))? {
                 Some(chunk) if body.len() + chunk.len() > self.limit => {
                     return Err(too_large(self.limit).about(&self.answered));
@@ -161,10 +162,4 @@ impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Response({}, {})", self.status_line(), size(self.body.len()))
     }
-}
-
-/// The innermost error, since the outer ones only say which layer it came through.
-pub(super) fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
 }

@@ -44,7 +44,6 @@ pub(in crate::mcp::client) struct Account {
 }
 
 /// The server's last refusal, for as long as there is no other token to try.
-#[derive(Clone)]
 struct Refusal {
     token: Option<String>,
     /// Its `WWW-Authenticate`.
@@ -87,7 +86,7 @@ impl Account {
             }
             grant => grant.map(|grant| grant.access_token),
         };
-        self.refusal.lock().take_if(|refusal| token.is_some() && refusal.token != token);
+        self.note_token(&token);
         Ok(token)
     }
 
@@ -157,9 +156,13 @@ impl Account {
         while self.needs_login() {
             _ = tokio::time::timeout(POLL, self.logged_in.notified()).await;
             let grant = self.load().await.ok().and_then(|record| record.grant);
-            let token = grant.map(|grant| grant.access_token);
-            self.refusal.lock().take_if(|refusal| token.is_some() && refusal.token != token);
+            self.note_token(&grant.map(|grant| grant.access_token));
         }
+    }
+
+    /// Forgets a refusal if there is now another token to try.
+    fn note_token(&self, token: &Option<String>) {
+        self.refusal.lock().take_if(|refusal| token.is_some() && refusal.token != *token);
     }
 
     /// Removes the login and has it revoked. It says whether there was one.
