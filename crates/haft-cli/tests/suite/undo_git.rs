@@ -4,10 +4,13 @@ use serde_json::Value;
 
 use crate::{
     fixture::assert_has,
-    project::{ALL, HEARD, Project, each},
+    project::{ALL, HEARD, Project, Way, each},
 };
 
 const REPOSITORY: &str = "echo one > x; git init -qb main; git add x; git commit -qm first";
+
+/// Makes a branch whose commit nothing else points at.
+const OTHER: &str = "git branch other $(git commit-tree -m other HEAD^{tree})";
 
 fn undo_the_undo(project: &Project) {
     let last = project.home.haft(&["log", "--json", "--limit", "1"]).out;
@@ -93,15 +96,58 @@ fn a_commit_on_a_packed_branch_is_undone_and_redone() {
 #[test]
 fn no_ref_is_pointed_at_a_commit_that_has_been_pruned() {
     for packing in ["true", "git pack-refs --all"] {
-        let script = format!(
-            "{REPOSITORY}; git branch other $(git commit-tree -m other HEAD^{{tree}}); {packing}"
-        );
+        let script = format!("{REPOSITORY}; {OTHER}; {packing}");
         each(&HEARD, &script, |project| {
             project.bash("git branch -D other; touch made");
             project.sh("git prune");
             project.home.haft(&["undo"]).assert_failed(1, "which git has pruned since");
             assert_has(project.home.haft(&["undo", "--force"]).out, "removed made");
             assert_eq!(project.sh("git fsck; git log --all --format=%s"), "first\n");
+        });
+    }
+}
+
+#[test]
+fn a_pruned_commit_is_noticed_whatever_else_the_calls_did() {
+    let script = format!("for r in a b; do (mkdir $r; cd $r; {REPOSITORY}; {OTHER}) done");
+    for (also, repository) in [("git -C b gc -q", "a"), ("git -C a gc -q", "a"), ("mv a c", "c")] {
+        each(&[Way::Plain], &script, |project| {
+            project.bash(&format!("git -C a branch -D other; {also}"));
+            project.sh(&format!(
+                "cd {repository}; git reflog expire --expire=now --all; git gc -q --prune=now"
+            ));
+            let said = project.home.haft(&["undo", "--force"]).out;
+            // A call that packs the commit has also saved it.
+            let is_saved = also == "git -C a gc -q";
+            assert_eq!(!said.contains("git has packed or pruned it since"), is_saved, "{said}");
+            let branches = if is_saved { "* main\n  other\n" } else { "* main\n" };
+            assert_eq!(project.sh("cd a; git fsck --no-dangling; git branch"), branches, "{also}");
+        });
+    }
+}
+
+#[test]
+fn a_commit_that_the_call_itself_pruned_comes_back_with_its_branch() {
+    for (format, packing) in [("sha1", "true"), ("sha1", "git gc -q"), ("sha256", "git gc -q")] {
+        let script = format!("export GIT_DEFAULT_HASH={format}; {REPOSITORY}; {OTHER}; {packing}");
+        each(&HEARD, &script, |project| {
+            project.bash("git branch -D other; git gc -q --prune=now");
+            let ran = project.home.haft(&["undo"]);
+            assert_eq!(ran.code, 0, "{ran:?}");
+            assert_eq!(project.sh("git fsck; git log other --format=%s"), "other\n");
+        });
+    }
+}
+
+#[test]
+fn nothing_is_staged_that_has_been_pruned() {
+    let worktree = format!("{REPOSITORY}; git worktree add -q tree");
+    for (script, folder) in [(REPOSITORY, "."), (&worktree, "tree")] {
+        let script = format!("{script}; cd {folder}; echo two > x; git add x");
+        each(&[Way::Plain], &script, |project| {
+            project.bash(&format!("git -C {folder} reset -q"));
+            project.sh("git prune");
+            project.home.haft(&["undo"]).assert_failed(1, "which git has pruned since");
         });
     }
 }

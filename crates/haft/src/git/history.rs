@@ -2,7 +2,7 @@
 
 use std::{
     os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -54,19 +54,6 @@ pub(crate) fn remove_committed(
         names.retain(|_| answers.next() != Some(b"blob"));
     }
     Ok(())
-}
-
-/// The position of the first of these objects that a repository does not have.
-#[allow(dead_code, reason = "for the journal")]
-pub(crate) fn first_missing<'a>(
-    git_dir: &Path,
-    ids: impl Iterator<Item = &'a str>,
-) -> Result<Option<usize>> {
-    let questions = String::from_iter(ids.flat_map(|id| [id, "\n"]));
-    let command = git_command(git_dir, &["--git-dir=.", "cat-file", "--batch-check=found"]);
-    Ok(run(command, questions.into(), TIMEOUT)?
-        .lines()
-        .position(|line| line.ends_with(b" missing")))
 }
 
 /// Goes by the file that holds a new commit until it is packed.

@@ -81,8 +81,7 @@ impl Index {
 /// A digest of what is staged in the index that has these bytes, or `None` if they are no index.
 /// It stays the same when git only brings the times of the files up to date, as `git status` does.
 pub(crate) fn staged_digest(bytes: &[u8]) -> Option<blake3::Hash> {
-    let parse = |format| parse(bytes, format).ok();
-    let state = parse(gix_hash::Kind::Sha1).or_else(|| parse(gix_hash::Kind::Sha256))?;
+    let state = parse_either(bytes)?;
     let lasting =
         Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
     let mut digest = blake3::Hasher::new();
@@ -94,6 +93,21 @@ pub(crate) fn staged_digest(bytes: &[u8]) -> Option<blake3::Hash> {
     }
     // Half of a split index says nothing by itself.
     state.link().is_none().then(|| digest.finalize())
+}
+
+/// The objects that the index with these bytes needs its repository to have.
+#[allow(dead_code, reason = "for the journal")]
+pub(crate) fn staged_objects(bytes: &[u8]) -> Vec<gix_hash::ObjectId> {
+    let is_needed = |entry: &&Entry| {
+        !entry.flags.intersects(Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE)
+            && !entry.mode.is_submodule()
+    };
+    let state = parse_either(bytes);
+    state.iter().flat_map(State::entries).filter(is_needed).map(|entry| entry.id).collect()
+}
+
+fn parse_either(bytes: &[u8]) -> Option<State> {
+    parse(bytes, gix_hash::Kind::Sha1).or_else(|_| parse(bytes, gix_hash::Kind::Sha256)).ok()
 }
 
 fn options() -> decode::Options {

@@ -11,6 +11,9 @@ const SCRATCH: [&str; 6] =
 /// The folders whose files are named after their content.
 const OBJECT_STORES: [&str; 2] = ["objects", "lfs"];
 
+/// The most that is read of a list of refs or of objects. It has room for about a million.
+pub(super) const MAX_LIST: usize = 128 << 20;
+
 /// The outermost `.git` that is `path` or holds it.
 pub(crate) fn git_dir(path: &Path) -> Option<&Path> {
     path.ancestors().take_while(|above| names::is_in_git(above)).last()
@@ -61,9 +64,10 @@ impl Ref<'_> {
 
 /// The git directory that has to hold the objects which the file at `path` points at, if it is such a file.
 pub(super) fn owner_of_ids(path: &Path) -> Option<&Path> {
-    let is_a_list =
-        names::is_in_git(path) && ["HEAD", "packed-refs"].iter().any(|it| path.ends_with(it));
-    Ref::at(path)
-        .map(|it| it.git_dir)
-        .or(path.parent().filter(|it| is_a_list && !it.ends_with("logs")))
+    let is_a_list = names::is_in_git(path)
+        && ["HEAD", "index", "packed-refs"].iter().any(|it| path.ends_with(it));
+    let own = Ref::at(path).map(|it| it.git_dir);
+    let own = own.or(path.parent().filter(|it| is_a_list && !it.ends_with("logs")))?;
+    let worktrees = own.parent().filter(|it| it.ends_with("worktrees") && names::is_in_git(it));
+    worktrees.map_or(Some(own), Path::parent)
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsString,
+    io::{Cursor, Read},
     path::{Path, PathBuf},
 };
 
@@ -13,6 +14,7 @@ use crate::{
         Errno,
         path::{rebase, within},
     },
+    store::{self, Kind, Metadata, Reader},
     wording::one_line,
 };
 
@@ -29,7 +31,8 @@ enum Edit {
     Set(State),
     /// The path, with all that is below it, is what was at another.
     Arrives(PathBuf),
-    Leaves,
+    /// It goes to another.
+    Leaves(PathBuf),
 }
 
 /// Where to learn what is at a path.
@@ -50,7 +53,7 @@ impl<'a> Outlook<'a> {
 
     pub(super) fn add_moves(&mut self, moves: &[Move]) {
         let edits = |Move { from, to, .. }: &Move| {
-            [(from.clone(), Edit::Leaves), (to.clone(), Edit::Arrives(from.clone()))]
+            [(from.clone(), Edit::Leaves(to.clone())), (to.clone(), Edit::Arrives(from.clone()))]
         };
         self.layers.push(moves.iter().flat_map(edits).collect());
     }
@@ -87,6 +90,31 @@ impl<'a> Outlook<'a> {
             Place::Disk(path) => State::look(self.restorer.mounts, &path, [&State::Absent; 2], 0)
                 .map_err(|error| self.with_path(&path, error)),
         }
+    }
+
+    /// Opens the file that would be at `path`.
+    pub(super) fn open(&self, path: &Path) -> Result<Reader> {
+        match self.locate(path) {
+            Place::Known(State::File { hash, size, .. }) => {
+                let mut content = Vec::new();
+                self.restorer.read(hash)?.read_to_end(&mut content)?;
+                Ok(Reader::new(Cursor::new(content), Metadata::new(Kind::File, *size)))
+            }
+            Place::Known(_) => Err(store::missing()),
+            Place::Disk(path) => self.restorer.mounts.open(&path),
+        }
+    }
+
+    /// Where what was at `path` after so many phases would be after all of them.
+    pub(super) fn destination(&self, path: &Path, phases: usize) -> PathBuf {
+        let after = |path: PathBuf, layer: &Layer| {
+            let edit = path.ancestors().find_map(|above| match layer.get(above)? {
+                Edit::Leaves(to) => Some(rebase(&path, above, to)),
+                _ => None,
+            });
+            edit.unwrap_or(path)
+        };
+        self.layers[phases..].iter().fold(path.to_owned(), after)
     }
 
     /// Says where a look has failed, which for want of permission is at a folder on the way.
@@ -126,7 +154,7 @@ fn before(layer: &Layer, path: &Path) -> Option<PathBuf> {
     for above in path.ancestors() {
         match layer.get(above) {
             Some(Edit::Arrives(from)) => return Some(rebase(path, above, from)),
-            Some(Edit::Leaves) => return None,
+            Some(Edit::Leaves(_)) => return None,
             _ => {}
         }
     }

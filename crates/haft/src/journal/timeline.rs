@@ -84,6 +84,13 @@ impl Event {
 }
 
 impl Phase {
+    pub(crate) fn changes(&self) -> &[Change] {
+        match self {
+            Phase::Changes(changes) => changes,
+            Phase::Moves(_) => &[],
+        }
+    }
+
     /// The paths in the workspace that it is about.
     pub(crate) fn paths(&self) -> Vec<&Path> {
         match self {

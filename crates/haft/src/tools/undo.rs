@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::{
     Call, Cx, Effects, Error, Files, Outcome, Output, Plan, Result, Runtime, SharedTool, Spec,
     Tool,
-    journal::{self, Chosen, FileChange, Journal, Reversal, Undo, Which, summary},
+    journal::{self, Chosen, FileChange, Journal, Reversal, Undo, Which, git_dir, summary},
     runtime::Hooks,
     wording,
 };
@@ -209,7 +209,7 @@ impl Undoing {
                 "it deleted something that was never saved, and {} may be the only copy. {force} remove that too, which can be undone in turn.",
                 names(files, only_copies)
             )),
-            Reversal { lost, .. } => match lost.first() {
+            Reversal { lost, broken, .. } => match lost.first().or(broken.first()) {
                 Some((path, error)) => error
                     .clone()
                     .about(files.show(path))
@@ -248,7 +248,9 @@ impl Undoing {
     fn report(&self, reversal: &Reversal, told: Vec<FileChange>, files: &Files) -> Output {
         let omitted = reversal.omitted.iter().map(|(path, why)| (files.show(path), why.phrase()));
         let lost = reversal.lost.iter().map(|(path, _)| (files.show(path), "no longer saved"));
-        let omitted = summary::omissions(omitted.chain(lost));
+        let spared = reversal.broken.iter().filter_map(|(path, _)| git_dir(path));
+        let spared = spared.map(|path| (files.show(path), "git has packed or pruned it since"));
+        let omitted = summary::omissions(omitted.chain(lost).chain(spared));
         let mut notes = Vec::new();
         if !omitted.is_empty() {
             notes.push(format!("Left out, and so not undone: {omitted}."));

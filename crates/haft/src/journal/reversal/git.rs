@@ -4,36 +4,40 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    io::Read,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use bstr::ByteSlice;
 
-use super::{Planner, Steps};
+use super::{Planner, Steps, objects};
 use crate::{
     Error, Result,
-    call::path::within,
-    git::history::first_missing,
+    call::path::{rebase, within},
     journal::{
-        Change, Phase, State,
-        git_files::{self, Ref, git_dir},
+        Change, Event, State,
+        git_files::{self, MAX_LIST, Ref, git_dir},
         outlook::Place,
     },
+    store::Reader,
 };
 
-/// The most that is read of a list of refs. It has room for about a million.
-const MAX_PACKED: usize = 128 << 20;
+/// What git looks for, to tell that a folder is a repository.
+const ESSENTIALS: [&str; 3] = ["HEAD", "objects", "refs"];
 
-/// Whether a phase may have taken objects out of a repository.
-pub(super) fn removes_objects(phase: &Phase) -> bool {
-    match phase {
-        Phase::Changes(changes) => {
-            changes.iter().any(|it| it.before != State::Absent && git_files::is_object(&it.path))
-        }
-        Phase::Moves(moves) => moves.iter().any(|it| git_dir(&it.from).is_some()),
-    }
+/// The events that lie outside every repository with one of the `broken` files in it.
+pub(super) fn sparing<'a>(
+    events: &'a [Event],
+    broken: &'a [(PathBuf, Error)],
+) -> impl Iterator<Item = Event> + 'a {
+    let spared = HashSet::<&Path>::from_iter(broken.iter().filter_map(|it| git_dir(&it.0)));
+    let is_inside =
+        move |path: &Path| path.parent().and_then(git_dir).is_some_and(|it| spared.contains(it));
+    let is_elsewhere = move |event: &&Event| match event {
+        Event::Change(change) => !is_inside(&change.path),
+        Event::Move(it) => !it.paths().into_iter().all(&is_inside),
+    };
+    events.iter().filter(is_elsewhere).cloned()
 }
 
 impl Planner<'_> {
@@ -50,7 +54,7 @@ impl Planner<'_> {
         let is_anothers = |it: &Change| it.after != State::Absent || changed.contains(&it.path);
         let inside = steps.range(git_dir.to_owned()..).map(|(_, step)| step);
         let is_used = inside.take_while(|it| within(git_dir, &it.path)).any(is_anothers);
-        match self.leftovers(git_dir, steps)?.filter(|_| !is_used) {
+        match if is_used { None } else { self.leftovers(git_dir, steps)? } {
             Some(leftovers) => steps.extend(leftovers),
             None => {
                 steps.retain(|path, _| !within(git_dir, path));
@@ -106,7 +110,7 @@ impl Planner<'_> {
             let Place::Disk(list) = self.outlook.locate(&list) else { continue };
             let Ok(file) = self.journal.mounts.open(&list) else { continue };
             let is_newer = file.metadata().modified() > Some(self.ended);
-            let Ok(lines) = file.read_all(MAX_PACKED) else { continue };
+            let Ok(lines) = file.read_all(MAX_LIST) else { continue };
             for (id, name) in lines.lines().filter_map(|line| line.split_once_str(" ")) {
                 let Some((change, it)) = refs.get(name) else { continue };
                 if !matches!(self.outlook.glance(&change.path), Ok(State::Absent)) {
@@ -127,44 +131,55 @@ impl Planner<'_> {
         (made_again, out_of_reach)
     }
 
-    /// The refs that `steps` would point at objects which git has pruned since.
-    pub(super) fn dangling_refs(&self, steps: &Steps) -> Vec<(PathBuf, Error)> {
-        if self.restores_objects {
-            return Vec::new();
-        }
-        let mut by_repository: BTreeMap<&Path, Vec<(&Path, String)>> = BTreeMap::new();
-        for Change { path, after, .. } in steps.values() {
-            let Some((git_dir, hash)) = git_files::owner_of_ids(path).zip(after.hash()) else {
-                continue;
-            };
-            let mut text = String::new();
-            if let Ok(content) = self.journal.read(hash) {
-                _ = content.take(MAX_PACKED as u64).read_to_string(&mut text);
+    /// In each repository, a ref or an index that would point at an object which git has pruned.
+    pub(super) fn dangling(&self) -> Vec<(PathBuf, Error)> {
+        let mut by_repository: BTreeMap<PathBuf, BTreeMap<PathBuf, &Path>> = BTreeMap::new();
+        for (index, phase) in self.reversal.phases.iter().enumerate() {
+            let restored = phase.changes().iter().filter(|it| it.after.hash().is_some());
+            for Change { path, .. } in restored {
+                let Some(owner) = git_files::owner_of_ids(path) else { continue };
+                let [owner, file] = [owner, path].map(|it| self.outlook.destination(it, index + 1));
+                by_repository.entry(owner).or_default().insert(file, path);
             }
-            let ids = text.lines().filter_map(|line| line.split(' ').next());
-            let ids =
-                ids.filter(|id| id.len() >= 40 && id.bytes().all(|it| it.is_ascii_hexdigit()));
-            by_repository
-                .entry(git_dir)
-                .or_default()
-                .extend(ids.map(|id| (&**path, id.to_owned())));
         }
-        let first_dangling = |(git_dir, mut ids): (&Path, Vec<(&Path, String)>)| {
-            let Place::Disk(git_dir) = self.outlook.locate(git_dir) else { return None };
-            self.journal.mounts.local(&git_dir).filter(|_| !ids.is_empty())?;
-            // If git cannot read the repository, this undo may be what repairs it.
-            let index = first_missing(&git_dir, ids.iter().map(|(_, id)| &**id)).ok()??;
-            let (path, id) = ids.swap_remove(index);
-            let why = format!("it pointed at {}, which git has pruned since.", &id[..12]);
-            Some((path.to_owned(), Error::conflict(why)))
+        let first_dangling = |(git_dir, files): (PathBuf, BTreeMap<PathBuf, &Path>)| {
+            let (file, id) = self.first_dangling(&git_dir, files.keys())?;
+            let why =
+                format!("it pointed at {}, which git has pruned since.", id.to_hex_with_len(12));
+            Some((files[file].to_owned(), Error::conflict(why)))
         };
         by_repository.into_iter().filter_map(first_dangling).collect()
     }
 
-    /// Leaves as it is each repository that has one of the `lost` refs.
-    pub(super) fn give_up(&mut self, lost: Vec<(PathBuf, Error)>, steps: &mut Steps) {
-        let git_dirs = HashSet::<&Path>::from_iter(lost.iter().filter_map(|it| git_dir(&it.0)));
-        steps.retain(|path, _| git_dir(path).is_none_or(|it| !git_dirs.contains(it)));
-        self.reversal.lost.extend(lost);
+    /// It gives none if the repository cannot be read now, since this undo may be what repairs it.
+    fn first_dangling<'p>(
+        &self,
+        git_dir: &Path,
+        files: impl Iterator<Item = &'p PathBuf>,
+    ) -> Option<(&'p PathBuf, gix_hash::ObjectId)> {
+        let Place::Disk(now) = self.outlook.locate(git_dir) else { return None };
+        let mounts = &self.journal.mounts;
+        let has = |name: &str| matches!(mounts.stat(&now.join(name)), Ok(Some(_)));
+        // With alternates, its objects may be anywhere.
+        if !ESSENTIALS.into_iter().all(has) || has("objects/info/alternates") {
+            return None;
+        }
+        let mut named = BTreeMap::new();
+        // A partial clone fetches the files that it lacks.
+        let packs = self.outlook.list(&git_dir.join("objects/pack"));
+        let is_partial = packs.iter().any(|name| name.as_bytes().ends_with(b".promisor"));
+        for file in files.filter(|it| !(is_partial && git_files::is_index(it))) {
+            let ids = |content: Result<Reader>| {
+                let content = content.and_then(|it| it.read_all(MAX_LIST));
+                objects::named_in(file, &content.unwrap_or_default())
+            };
+            // Git prunes nothing that the file points at now.
+            let kept = ids(mounts.open(&rebase(file, git_dir, &now)));
+            named.extend(ids(self.outlook.open(file)).difference(&kept).map(|id| (*id, file)));
+        }
+        let ids = named.keys().copied().collect();
+        let id =
+            objects::missing(&self.outlook, &git_dir.join("objects"), ids).ok()?.pop_first()?;
+        Some((named[&id], id))
     }
 }

@@ -1,6 +1,7 @@
 //! Working out what undoing some calls would do to the files as they are now.
 
 mod git;
+mod objects;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -40,6 +41,8 @@ pub(crate) struct Reversal {
     pub(crate) unsavable: Vec<PathBuf>,
     /// Paths whose old content was saved, but cannot be had. They are not among the changes.
     pub(crate) lost: Vec<(PathBuf, Error)>,
+    /// Refs and indexes that cannot be taken back. Their repositories are not among the changes.
+    pub(crate) broken: Vec<(PathBuf, Error)>,
     pub(crate) omitted: Vec<(PathBuf, Omission)>,
     /// Folders that the calls made, and that stay because there is something else in them.
     pub(crate) occupied: Vec<PathBuf>,
@@ -51,22 +54,13 @@ pub(crate) struct Reversal {
 
 impl Journal {
     pub(crate) fn reversal(&self, chosen: &Chosen) -> Result<Reversal> {
-        let phases = phases(chosen.events.iter().cloned());
-        let mut planner = Planner {
-            journal: self,
-            outlook: Outlook::new(self.restorer()),
-            ended: chosen.ended,
-            is_unsure: chosen.is_unsure,
-            restores_objects: phases.iter().any(git::removes_objects),
-            reversal: Reversal::default(),
-        };
-        for phase in phases.into_iter().rev() {
-            match phase {
-                Phase::Changes(changes) => planner.take_back_changes(changes)?,
-                Phase::Moves(moves) => planner.take_back_moves(&moves)?,
-            }
+        let mut planner = self.plan(chosen, &[])?;
+        let broken = [planner.dangling(), std::mem::take(&mut planner.out_of_reach)].concat();
+        if !broken.is_empty() {
+            planner = self.plan(chosen, &broken)?;
         }
         let mut reversal = planner.reversal;
+        reversal.broken = broken;
         reversal.find_only_copies();
         reversal.unsavable = self.unsavable(&reversal);
         for paths in [&mut reversal.conflicts, &mut reversal.blocked] {
@@ -74,6 +68,25 @@ impl Journal {
             paths.dedup();
         }
         Ok(reversal)
+    }
+
+    /// Plans for all but the repositories that have one of the `broken` files in them.
+    fn plan(&self, chosen: &Chosen, broken: &[(PathBuf, Error)]) -> Result<Planner<'_>> {
+        let mut planner = Planner {
+            journal: self,
+            outlook: Outlook::new(self.restorer()),
+            ended: chosen.ended,
+            is_unsure: chosen.is_unsure,
+            out_of_reach: Vec::new(),
+            reversal: Reversal::default(),
+        };
+        for phase in phases(git::sparing(&chosen.events, broken)).into_iter().rev() {
+            match phase {
+                Phase::Changes(changes) => planner.take_back_changes(changes)?,
+                Phase::Moves(moves) => planner.take_back_moves(&moves)?,
+            }
+        }
+        Ok(planner)
     }
 
     fn unsavable(&self, reversal: &Reversal) -> Vec<PathBuf> {
@@ -93,10 +106,7 @@ impl Journal {
 
 impl Reversal {
     fn changes(&self) -> impl Iterator<Item = &Change> {
-        self.phases.iter().flat_map(|phase| match phase {
-            Phase::Changes(changes) => &changes[..],
-            Phase::Moves(_) => &[],
-        })
+        self.phases.iter().flat_map(Phase::changes)
     }
 
     fn find_only_copies(&mut self) {
@@ -122,8 +132,8 @@ struct Planner<'a> {
     ended: SystemTime,
     /// Whether some of the changes may be someone else's.
     is_unsure: bool,
-    /// Whether a repository may have more objects afterwards than it has now.
-    restores_objects: bool,
+    /// The refs that only git could take back.
+    out_of_reach: Vec<(PathBuf, Error)>,
     reversal: Reversal,
 }
 
@@ -154,6 +164,7 @@ impl Planner<'_> {
             .collect();
         let touched: HashSet<PathBuf> = made.iter().map(|(it, _)| it.path.clone()).collect();
         let (made_again, out_of_reach) = self.packed_refs(&made, &touched);
+        self.out_of_reach.extend(out_of_reach);
         let mut changed_since = HashSet::from_iter(made_again);
         let mut steps = Vec::new();
         for (change, interrupted) in made {
@@ -177,7 +188,6 @@ impl Planner<'_> {
         for git_dir in &new_repositories {
             self.remove_repository(git_dir, &changed_since, &mut steps)?;
         }
-        self.give_up([out_of_reach, self.dangling_refs(&steps)].concat(), &mut steps);
         self.keep_occupied_folders(&mut steps);
         let mut in_use = Vec::from_iter(steps.values().filter(|step| self.is_in_use(step)));
         let deadline = Instant::now() + CLOSING_TIME;
