@@ -229,6 +229,28 @@ fn a_credential_that_is_saved_there_while_a_job_runs_is_masked_here() {
 }
 
 #[test]
+fn a_credential_that_is_saved_there_between_calls_is_masked_in_a_file_and_in_a_diff() {
+    let guest = Guest::with(&[("copy", "")], "");
+    let mut client = guest.client();
+    client.call("read", json!({"path": "copy"}));
+    guest.put(".env", "API_KEY=sk-live-77aa01\n");
+    guest.put("copy", "sk-live-77aa01\n");
+    assert_has(text_of(&client.call("read", json!({"path": "copy"}))), "[secret:API_KEY]");
+    client.call("write", json!({"path": "copy", "content": ""}));
+    assert_has(guest.home.haft(&["diff"]).out, "-[secret:API_KEY]");
+}
+
+#[test]
+fn no_branch_there_is_pointed_at_a_commit_that_has_been_pruned() {
+    let guest = Guest::with(&[], OPEN);
+    let git = "git -c user.name=test -c user.email=";
+    guest.git(&format!("git branch other $({git} commit-tree -m other $(git write-tree))"));
+    guest.output("bash", json!({"command": "git branch -D other"}));
+    guest.git("git prune");
+    guest.home.haft(&["undo"]).assert_failed(1, "which git has pruned since");
+}
+
+#[test]
 fn a_secret_file_that_a_conversation_made_there_is_open_to_all_its_tools() {
     let guest = Guest::with(&[(".env.example", "API_KEY=fill-me-in\n")], "");
     guest.home.require_sandbox();

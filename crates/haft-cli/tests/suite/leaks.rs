@@ -137,10 +137,34 @@ fn a_credential_is_masked_in_the_log_however_long_the_last_walk_took() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_credential_is_masked_in_a_commands_result_where_no_folder_can_be_watched() {
+fn a_credential_is_masked_at_once_where_no_folder_can_be_watched() {
     each(&[Way::Plain], "", |project| {
         crate::project::fail_call(libc::SYS_inotify_init1, Vec::new(), libc::EMFILE);
         assert_has(after_a_long_walk(project), "API_KEY=[secret:API_KEY]");
+        assert_has(project.sh("cat ~/.local/state/haft/output/*/*"), "API_KEY=[secret:API_KEY]");
+
+        let mut client = project.serve();
+        for number in 2..8 {
+            project.sh(&format!(
+                "echo KEY_{number}=sk-live-77aa0{number} | tee many/{number}/.env > new"
+            ));
+            let read = client.call("read", json!({"path": "new"}));
+            assert_has(text_of(&read), &format!("[secret:KEY_{number}]"));
+        }
+    });
+}
+
+#[test]
+fn a_diff_masks_the_credentials_that_are_in_use_and_those_that_its_calls_replaced() {
+    let script = format!("echo API_KEY={KEY} | tee .env a > b");
+    each(&[Way::Plain], &script, |project| {
+        project.bash("rm a");
+        assert_has(project.home.haft(&["diff"]).out, "-API_KEY=[secret:API_KEY]");
+        let command = "echo API_KEY=sk-live-77aa01 | tee .env > b";
+        let ran = project.home.haft(&["call", "bash", command, "--mode", "unrestricted"]);
+        assert_eq!(ran.code, 0, "{ran:?}");
+        let diff = project.home.haft(&["diff"]).out;
+        assert_has(diff, "-API_KEY=[secret:API_KEY]\n+API_KEY=[secret:API_KEY]");
     });
 }
 

@@ -11,7 +11,7 @@ use crate::{
     journal::{Asker, Collector},
     policy::{Facts, LocalFacts},
     search::{self, Grep},
-    workspace::{Occasion, Oversight, Recorder, Secrets, Watching},
+    workspace::{Oversight, Recorder, Secrets, Watching},
 };
 
 pub(crate) struct LocalBackend {
@@ -32,7 +32,7 @@ impl Backend for LocalBackend {
         search::grep(files, &self.caches.index, query)
     }
 
-    fn secrets_elsewhere(&self, _: Occasion) -> Result<Secrets> {
+    fn secrets_elsewhere(&self) -> Result<Secrets> {
         Ok(Secrets::default())
     }
 

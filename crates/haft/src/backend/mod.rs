@@ -16,7 +16,7 @@ use crate::{
     journal::{Asker, Collector},
     policy::Facts,
     search::Grep,
-    workspace::{Occasion, Oversight, Recorder, Secrets, Watching},
+    workspace::{Oversight, Recorder, Secrets, Watching},
 };
 
 /// Its methods block, unless they say otherwise.
@@ -29,7 +29,7 @@ pub(crate) trait Backend: Send + Sync {
     fn grep(&self, files: &Files, query: &Grep) -> Result<Output>;
 
     /// The secret files of the workspace, if that is on another machine.
-    fn secrets_elsewhere(&self, occasion: Occasion) -> Result<Secrets>;
+    fn secrets_elsewhere(&self) -> Result<Secrets>;
 
     /// What can be enforced on commands.
     fn guarantees(&self) -> Result<Guarantees>;

@@ -222,6 +222,12 @@ impl Process {
         Process::sharing(Arc::new(handle), output)
     }
 
+    /// Has its output wait until the credentials that it may show are known.
+    pub(crate) fn surveyed(self, files: &crate::Files) -> Process {
+        let errors = self.errors.map(|errors| files.surveyed(errors));
+        Process { output: files.surveyed(self.output), errors, ..self }
+    }
+
     pub(crate) fn sharing(handle: Arc<dyn Handle>, output: impl Read + Send + 'static) -> Process {
         let output = Box::new(output);
         Process { input: None, output, errors: None, handle, monitor: None, pipes: None }

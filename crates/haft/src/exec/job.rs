@@ -15,11 +15,17 @@ use super::{
     Command, Exit, Handle, Log, Monitor, Process,
     log::{self, Shown},
 };
-use crate::{Error, ErrorKind, Files, Output, Result, wording, workspace::Aftermath};
+use crate::{
+    Error, ErrorKind, Files, Output, Result, wording,
+    workspace::{Aftermath, Survey},
+};
 
 /// How long to wait for the last output once every process has gone. Only one that has escaped
 /// can still hold the pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
+
+/// Each of the last pieces also waits for a look for secrets, which is slow on some file systems.
+const LAST_LOOKS: u32 = 20;
 
 /// How much output is read at once. It is also the most of one line that is, and of standard error.
 const BUFFER: usize = 64 << 10;
@@ -112,6 +118,7 @@ impl Job {
         command: &Command,
         process: Process,
         log: Log,
+        survey: Arc<Survey>,
         hints: Box<Hints>,
         afterwards: impl FnOnce(bool) -> Aftermath + Send + 'static,
     ) -> Result<Arc<Job>> {
@@ -144,7 +151,7 @@ impl Job {
                 drop(drained);
             })?;
             thread::Builder::new()
-                .spawn(move || waiter.see_out(errors, &has_drained, afterwards))
+                .spawn(move || waiter.see_out(errors, &has_drained, &survey, afterwards))
                 .map(drop)
         };
         start().inspect_err(|_| job.kill())?;
@@ -182,6 +189,7 @@ impl Job {
         &self,
         errors: Option<impl Read>,
         drained: &mpsc::Receiver<()>,
+        survey: &Survey,
         afterwards: impl FnOnce(bool) -> Aftermath,
     ) {
         let exit = self.handle.wait();
@@ -192,7 +200,9 @@ impl Job {
         self.status.send_modify(|status| status.is_closing = true);
         *self.input.lock() = None;
         let mut bytes = Vec::new();
-        if drained.recv_timeout(LAST_OUTPUT) != Err(mpsc::RecvTimeoutError::Timeout) {
+        if drained.recv_timeout(LAST_OUTPUT + survey.time_taken() * LAST_LOOKS)
+            != Err(mpsc::RecvTimeoutError::Timeout)
+        {
             _ = errors.map(|errors| errors.take(BUFFER as u64).read_to_end(&mut bytes));
         }
         self.log.lock().finish();

@@ -1,10 +1,6 @@
 //! Seeing a command through: from its log being set up to its end, or to its becoming a job.
 
-use std::{
-    io::{self, Read},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::DropGuard;
 
@@ -14,7 +10,7 @@ use super::{
 };
 use crate::{
     Cancel, Files, Result,
-    workspace::{Aftermath, Occasion, Watching},
+    workspace::{Aftermath, Watching},
 };
 
 /// How long processes that outlive a command have to end before they count as a job.
@@ -136,23 +132,6 @@ impl Prepared {
     }
 }
 
-/// A command's output, which may show a credential that has only just been saved.
-struct Surveyed {
-    output: Box<dyn Read + Send>,
-    files: Files,
-    _looking: std::sync::mpsc::Sender<()>,
-}
-
-impl Read for Surveyed {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.output.read(buffer)?;
-        if length > 0 {
-            self.files.look_for_secrets(Occasion::Output);
-        }
-        Ok(length)
-    }
-}
-
 /// Starts the threads that log the output, and that clean up once every process has gone.
 fn follow(
     files: Files,
@@ -162,20 +141,20 @@ fn follow(
     watching: Watching,
     alive: DropGuard,
 ) -> Result<Arc<Job>> {
-    let Launched { mut process, sandbox } = launched;
-    let _looking = files.keep_looking_for_secrets()?;
-    process.output = Box::new(Surveyed { output: process.output, files: files.clone(), _looking });
+    let Launched { process, sandbox } = launched;
+    let looking = files.keep_looking_for_secrets()?;
+    let survey = files.survey.clone();
     let explainer = sandbox.clone();
     let hints = move |text: &str, has_failed| {
         explainer.as_ref().map_or_else(Vec::new, |it| it.hints(text, has_failed))
     };
     let log_path = log.path().to_owned();
     let afterwards = move |killed| {
-        drop(alive);
+        drop((alive, looking));
         files.saved.note_log(&log_path, &files.caller.saved, files.limits.saved_bytes);
         see_out(sandbox.as_deref(), &watching, killed)
     };
-    Job::follow(command, process, log, Box::new(hints), afterwards)
+    Job::follow(command, process, log, survey, Box::new(hints), afterwards)
 }
 
 /// Cleans up after a command whose processes have all gone, and records what it did. It blocks.

@@ -8,7 +8,6 @@ use std::{
 use tokio::sync::mpsc;
 
 use super::Process;
-use crate::{Files, workspace::Occasion};
 
 /// The most that is read at once.
 const BUFFER: usize = 256 << 10;
@@ -32,7 +31,7 @@ pub(crate) struct Tap {
 
 impl Tap {
     /// Takes over the streams of `process`, and leaves it one that has both of its outputs.
-    pub(crate) fn attach(self, process: &mut Process, files: &Files) -> io::Result<()> {
+    pub(crate) fn attach(self, process: &mut Process) -> io::Result<()> {
         if let Some((mut pieces, mut input)) = self.input.zip(process.input.take()) {
             thread::Builder::new().spawn(move || {
                 std::iter::from_fn(|| pieces.blocking_recv())
@@ -43,12 +42,7 @@ impl Tap {
         let stdout = std::mem::replace(&mut process.output, Box::new(joined));
         let stderr = process.errors.take().map(|source| (Stream::Stderr, source));
         for (stream, source) in stderr.into_iter().chain([(Stream::Stdout, stdout)]) {
-            let copier = Copier {
-                stream,
-                program: self.output.clone(),
-                log: log.try_clone()?,
-                files: files.clone(),
-            };
+            let copier = Copier { stream, program: self.output.clone(), log: log.try_clone()? };
             thread::Builder::new().spawn(move || copier.run(source))?;
         }
         Ok(())
@@ -59,7 +53,6 @@ struct Copier {
     stream: Stream,
     program: mpsc::Sender<(Stream, Vec<u8>)>,
     log: PipeWriter,
-    files: Files,
 }
 
 impl Copier {
@@ -72,8 +65,6 @@ impl Copier {
                 Ok(0) | Err(_) => return,
                 Ok(length) => &buffer[..length],
             };
-            // It may show a credential that has only just been saved.
-            self.files.look_for_secrets(Occasion::Output);
             let is_taken = self.program.blocking_send((self.stream, piece.to_vec())).is_ok();
             total += piece.len();
             if !is_taken || total <= MAX_LOGGED {

@@ -17,10 +17,10 @@ use crate::{
     policy::Maker,
     search::Grep,
     store::{Expect, Stamp, Version},
-    workspace::{Occasion, Oversight, Secrets},
+    workspace::{Oversight, Secrets},
 };
 
-const PROTOCOL: u32 = 7;
+const PROTOCOL: u32 = 8;
 
 /// The guest's first line starts with this, and ends with its [`edition`].
 pub(super) const GREETING: &str = "haft guest ";
@@ -67,7 +67,7 @@ pub(super) enum Request {
     /// Answered with [`Enforced`].
     Guarantees,
     /// Answered with [`FoundSecrets`].
-    Secrets(Occasion),
+    Secrets,
     /// Answered with [`Started`]. The command is killed when this conversation ends. The number is
     /// the serial of its watch.
     Launch(DelegatedPolicy, Launch, Option<i64>),

@@ -1,6 +1,6 @@
 //! Steps 2 and 3: what a call's effects really are, and what the policy says to them.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Instant};
 
 use super::{call_state::CallState, guarded};
 use crate::{
@@ -16,7 +16,6 @@ use crate::{
         Cause, Decision, Evaluator, Finding, Mode, Question, Request, ResolvedEffect, Subject,
         Verdict, decide_call,
     },
-    workspace::Occasion,
 };
 
 /// Effects as they really are: paths are resolved, and a command that cannot be confined says so.
@@ -57,7 +56,7 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
         mount.is_some_and(|mount| mount.is_remote)
     };
     if is_command || effects.iter().filter_map(Effect::path).any(is_remote) {
-        shared.survey.take_in(is_command, || backend.secrets_elsewhere(Occasion::Call))?;
+        shared.survey.take_in(|| backend.secrets_elsewhere())?;
     }
     let needs_io = needs_io(effects);
     if needs_io {
@@ -67,7 +66,7 @@ pub(super) fn declare(call: &CallState, effects: &Effects) -> Result<Declared> {
         // A process that makes one call has no use for watches, unless its command will have them.
         let dir_cache =
             Some(&*shared.dir_cache).filter(|_| is_command || shared.survey.has_begun());
-        shared.survey.refresh(Occasion::Call, &evaluator, dir_cache, &shared.mask);
+        shared.survey.refresh(Instant::now(), &evaluator, dir_cache, &shared.mask);
     }
     let mut resolved = Vec::new();
     let mut sandbox_gap = None;

@@ -4,11 +4,14 @@ use std::{path::Path, sync::Arc};
 
 use super::{Builder, Runtime, call_state::on_a_thread};
 use crate::{
-    Result,
-    call::DEFAULT_CALLER,
-    journal::{self, Journal, MAX_IN_MEMORY, Record, State, Storage, Undo, Waiting},
+    Files, Result,
+    call::{DEFAULT_CALLER, secrets::Mask},
+    journal::{self, Journal, MAX_IN_MEMORY, Phase, Record, State, Storage, Undo, Waiting},
     policy::Answer,
-    workspace::preview::{secret, show_changes},
+    workspace::{
+        credentials_of,
+        preview::{secret, show_changes},
+    },
 };
 
 impl Builder {
@@ -73,7 +76,10 @@ impl Runtime {
                 })
             };
             let mut text = show_changes(&phases, runtime.cwd(), content);
+            files.survey.take_in(|| runtime.backend().secrets_elsewhere())?;
+            files.look_for_secrets();
             runtime.0.mask.text(&mut text);
+            mask_of_saved_secrets(journal, &phases, &files).text(&mut text);
             Ok(text)
         })
         .await
@@ -110,4 +116,20 @@ impl Runtime {
         let runtime = self.clone();
         on_a_thread("The journal", move || work(&journal, &runtime)).await
     }
+}
+
+/// Masks what the secret files among some changes held, which may be nowhere else by now.
+fn mask_of_saved_secrets(journal: &Journal, phases: &[Phase], files: &Files) -> Mask {
+    let mut found = Vec::new();
+    let changes = phases.iter().flat_map(Phase::changes);
+    for change in changes.filter(|it| files.is_only_secret(&it.path, false)) {
+        for content in
+            [&change.before, &change.after].into_iter().flat_map(|it| journal.content(it))
+        {
+            found.extend(credentials_of(&files.evaluator, &change.path, &content));
+        }
+    }
+    let mask = Mask::default();
+    mask.set_found(found.iter());
+    mask
 }

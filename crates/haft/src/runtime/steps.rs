@@ -28,7 +28,6 @@ use super::{
 };
 use crate::{
     Call, Effect, Effects, Error, Outcome, Output, Result, call::LongIntegers, policy::Verdict,
-    workspace::Occasion,
 };
 
 /// How many times a reviewer may edit one call.
@@ -222,7 +221,7 @@ async fn finish(guard: &CallGuard, result: Result<Output>) -> Outcome {
     if survey.has_begun() && !survey.is_current(call.arrived) {
         let files = call.files();
         let look = on_a_thread("Looking for secrets", move || {
-            files.look_for_secrets(Occasion::Call);
+            files.look_for_secrets();
             Ok(())
         });
         result = look.await.and(result);

@@ -72,7 +72,6 @@ impl Stamp {
     }
 
     /// Whether a change after `now` could leave the stamp as it is, file times being coarse.
-    #[allow(dead_code, reason = "for the journal")]
     pub(crate) fn is_fresh(&self, now: SystemTime) -> bool {
         let grain = if self.changed % SECOND == 0 { COARSE_GRAIN } else { FINE_GRAIN };
         now < SystemTime::UNIX_EPOCH

@@ -2,12 +2,11 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, mpsc},
-    thread,
-    time::{Duration, Instant},
+    sync::Arc,
+    time::Instant,
 };
 
-use super::{Caller, Grant, Occasion, Seen, Survey};
+use super::{Caller, Grant, Seen, Survey};
 use crate::{
     Cancel, Effect, Error, ErrorKind, Extent, Limits, Result,
     call::secrets::Mask,
@@ -48,34 +47,6 @@ pub struct Files {
 opaque!(Files);
 
 impl Files {
-    /// Brings the mask up to date with this machine's secret files. It blocks.
-    pub(crate) fn look_for_secrets(&self, occasion: Occasion) {
-        self.survey.refresh(occasion, &self.evaluator, Some(&self.dir_cache), &self.mask);
-    }
-
-    /// Does that now and then until the sender is dropped. A command that is silent for a long time
-    /// may then print a credential that has come and gone meanwhile.
-    #[allow(dead_code, reason = "for commands")]
-    pub(crate) fn keep_looking_for_secrets(&self) -> Result<mpsc::Sender<()>> {
-        const PAUSE: Duration = Duration::from_millis(500);
-        let (sender, dropped) = mpsc::channel();
-        let files = self.clone();
-        thread::Builder::new().spawn(move || {
-            while dropped.recv_timeout(PAUSE) == Err(mpsc::RecvTimeoutError::Timeout) {
-                files.look_for_secrets(Occasion::Output);
-            }
-        })?;
-        Ok(sender)
-    }
-
-    /// Does it once, before bytes that were not there at the last look are masked.
-    #[allow(dead_code, reason = "for programs")]
-    pub(crate) fn look_for_secrets_if_stale(&self) {
-        if !self.survey.is_current(self.arrived) {
-            self.look_for_secrets(Occasion::Call);
-        }
-    }
-
     /// Describes what is at `path`, following links, or gives `None` if nothing is.
     pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Metadata>> {
         let path = self.readable(path.as_ref())?;

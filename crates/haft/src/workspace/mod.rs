@@ -10,6 +10,7 @@ mod commit;
 pub(crate) mod diff;
 mod files;
 mod grant;
+mod looking;
 mod oversight;
 mod phases;
 mod plan;
@@ -37,7 +38,7 @@ pub(crate) use self::{
     grant::{ExpectedVersions, Grant},
     oversight::{Aftermath, Oversight},
     preview::Preview,
-    survey::{Occasion, Secrets, Survey},
+    survey::{Secrets, Survey, credentials_of},
     transaction::{Attempt, CommitLock, Committed, Transaction},
     watching::Watching,
     write_ahead::Recorder,

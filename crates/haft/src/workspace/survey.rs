@@ -2,14 +2,13 @@
 //! and so that the target of a link such as `.env` is as closed as the link.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant, SystemTime},
 };
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
@@ -22,7 +21,7 @@ use crate::{
     journal::caches,
     policy::{Evaluator, names},
     store::{
-        DirCache, Entry, Kind,
+        DirCache, Entry, Kind, Stamp,
         dir_cache::{DirCacheGuard, Item, Tick},
     },
 };
@@ -47,32 +46,11 @@ const MAX_ENTRIES: usize = 250_000;
 /// It looks whether it has come that far after listing this many folders, on all cores.
 const FOLDERS_AT_ONCE: usize = 512;
 
-/// Folders whose changes the kernel does not tell of are listed by each walk. If they have more
-/// entries than this, the walk is followed by a rest.
-const FEW_ENTRIES: usize = 500;
-
-/// A rest is this many times as long as its walk.
-const REST: u32 = 20;
-
-/// A call does not heed the rest after a walk that was quicker than this.
-const SLOW: Duration = Duration::from_millis(20);
-
 /// What a survey found counts as current for this long.
 const CURRENT: Duration = Duration::from_millis(2);
 
 /// How many of a file's earlier credentials are still masked.
 const MAX_EARLIER: usize = 100;
-
-/// Why a survey is refreshed. That matters only during a [rest](FEW_ENTRIES).
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Occasion {
-    /// A command is running. It may print thousands of pieces, so a rest is heeded.
-    Output,
-    /// A call begins or ends.
-    Call,
-    /// What a command has printed is about to be a call's result. No rest is heeded.
-    Report,
-}
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -80,6 +58,7 @@ pub(crate) struct Survey {
     /// When the latest refresh began, and how long it is current for the calls under way by then.
     /// It is kept apart from the state, so that asking does not block.
     latest: Mutex<Option<(Instant, Duration)>>,
+    time_taken: Mutex<Duration>,
     has_begun: AtomicBool,
 }
 
@@ -87,7 +66,8 @@ pub(crate) struct Survey {
 struct State {
     /// That of the latest walk.
     tick: Option<Tick>,
-    rest: Option<Rest>,
+    /// What it found in the folders whose changes the kernel does not tell of.
+    unwatched: HashMap<PathBuf, Listed>,
     home_seen: Option<Instant>,
     /// The paths that are special by name. A `.git` stands for its config.
     special: BTreeMap<PathBuf, Kind>,
@@ -100,12 +80,6 @@ struct State {
     asked: Option<Instant>,
     /// Whether that has changed since the mask was made.
     has_news: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Rest {
-    until: Instant,
-    follows_a_slow_walk: bool,
 }
 
 /// What a survey has found on one machine.
@@ -136,15 +110,13 @@ impl Survey {
         })
     }
 
-    /// Asks the machine that holds the workspace, if it `is_due` or has not been asked just now.
-    pub(crate) fn take_in(
-        &self,
-        is_due: bool,
-        ask: impl FnOnce() -> Result<Secrets>,
-    ) -> Result<()> {
-        if !is_due && self.state.lock().asked.is_some_and(|then| then.elapsed() < HOME_INTERVAL) {
-            return Ok(());
-        }
+    /// How long the latest refresh took.
+    pub(crate) fn time_taken(&self) -> Duration {
+        *self.time_taken.lock()
+    }
+
+    /// Asks the machine that holds the workspace.
+    pub(crate) fn take_in(&self, ask: impl FnOnce() -> Result<Secrets>) -> Result<()> {
         let now = Some(Instant::now());
         let found = ask()?;
         let state = &mut *self.state.lock();
@@ -183,23 +155,21 @@ impl Survey {
         }
     }
 
-    /// Brings the policy's links and the mask up to date. With a `dir_cache`, the next time costs
-    /// only as much as has changed. It blocks.
+    /// Brings the policy's links and the mask up to date, unless a refresh has begun since `as_of`.
+    /// With a `dir_cache`, the next time costs only as much as has changed. It blocks.
     pub(crate) fn refresh(
         &self,
-        occasion: Occasion,
+        as_of: Instant,
         evaluator: &Evaluator,
         dir_cache: Option<&DirCache>,
         mask: &Mask,
     ) {
         let state = &mut *self.state.lock();
+        if self.latest.lock().is_some_and(|(began, _)| began > as_of) {
+            return;
+        }
         let now = Instant::now();
-        let may_have_changed = match (occasion, state.rest.filter(|rest| now < rest.until)) {
-            (Occasion::Output, Some(_)) if !state.has_news => return,
-            // The secret files that are known are still read.
-            (Occasion::Call, Some(Rest { follows_a_slow_walk: true, .. })) => true,
-            _ => state.walk(evaluator, dir_cache),
-        };
+        let may_have_changed = state.walk(evaluator, dir_cache);
         let has_news = std::mem::take(&mut state.has_news);
         if may_have_changed
             || has_news
@@ -215,6 +185,7 @@ impl Survey {
         // A process that has set no watches makes one call, and is spared a second whole walk.
         let lasts = if dir_cache.is_some() { CURRENT } else { HOME_INTERVAL };
         *self.latest.lock() = Some((now, lasts));
+        *self.time_taken.lock() = now.elapsed();
         self.has_begun.store(true, Ordering::Release);
     }
 }
@@ -232,7 +203,6 @@ impl State {
             return false;
         }
         let look = dir_cache.map(DirCache::look);
-        let began = Instant::now();
         let earlier = std::mem::replace(&mut self.tick, look.as_ref().map(|look| look.tick));
         let is_quiet = |folder: &Path| {
             look.as_ref().zip(earlier).is_some_and(|(look, tick)| look.is_quiet(folder, tick))
@@ -249,17 +219,24 @@ impl State {
 
         let mut quiet = HashSet::new();
         let mut found = BTreeMap::new();
-        let (mut entries, mut unwatched) = (0, 0);
+        let mut known = std::mem::take(&mut self.unwatched);
+        let mut entries = 0;
         while !level.is_empty() && entries < MAX_ENTRIES {
             let (unchanged, changed): (Vec<_>, Vec<_>) =
                 level.drain(..).partition(|it| is_quiet(it));
             quiet.extend(unchanged);
             for some in changed.chunks(FOLDERS_AT_ONCE) {
-                for listed in parallel::map(some, |folder| list(evaluator, look.as_ref(), folder)) {
+                let some = some.iter().map(|folder| (folder, known.remove(folder)));
+                let visit = |(folder, known): (&PathBuf, _)| {
+                    (folder.clone(), visit(evaluator, look.as_ref(), folder, known))
+                };
+                for (folder, listed) in parallel::map(Vec::from_iter(some), visit) {
                     entries += listed.entries;
-                    unwatched += if listed.is_unwatched { listed.entries } else { 0 };
-                    found.extend(listed.special);
-                    level.extend(listed.folders);
+                    found.extend(listed.special.iter().cloned());
+                    level.extend_from_slice(&listed.folders);
+                    if listed.is_unwatched {
+                        self.unwatched.insert(folder, listed);
+                    }
                 }
                 if entries >= MAX_ENTRIES {
                     break;
@@ -268,9 +245,6 @@ impl State {
         }
         self.special.retain(|path, _| path.ancestors().skip(1).any(|above| quiet.contains(above)));
         self.special.append(&mut found);
-        let took = began.elapsed();
-        self.rest = (unwatched > FEW_ENTRIES)
-            .then(|| Rest { until: began + took * REST, follows_a_slow_walk: took > SLOW });
         true
     }
 
@@ -328,7 +302,8 @@ impl State {
                 Some(known) if known.stamp == stamp && is_settled => known,
                 known => {
                     let earlier = known.map(|it| it.credentials).unwrap_or_default();
-                    let mut credentials = credentials(evaluator, &path);
+                    let content = std::fs::read(&path).unwrap_or_default();
+                    let mut credentials = credentials_of(evaluator, &path, &content);
                     // A key that has been replaced may still work, and still be in a log.
                     let replaced = earlier.iter().filter(|it| !credentials.contains(it));
                     credentials.extend(Vec::from_iter(replaced.take(MAX_EARLIER).cloned()));
@@ -350,9 +325,28 @@ struct Listed {
     entries: usize,
     /// Whether a watch was wanted and not to be had.
     is_unwatched: bool,
+    /// The folder's stamp before it was listed, if any later change is sure to show in it.
+    stamp: Option<Stamp>,
     special: Vec<(PathBuf, Kind)>,
     /// Those to go into.
     folders: Vec<PathBuf>,
+}
+
+/// Lists a folder, unless it is `known` from the last walk and its stamp is the same.
+fn visit(
+    evaluator: &Evaluator,
+    look: Option<&DirCacheGuard<'_>>,
+    folder: &Path,
+    known: Option<Listed>,
+) -> Listed {
+    let Some((known, look)) = known.zip(look) else { return list(evaluator, look, folder) };
+    let now = SystemTime::now();
+    let stamp = Stamp::at(folder).filter(|stamp| !stamp.is_fresh(now));
+    if stamp.is_some() && stamp == known.stamp {
+        look.pass_over(folder);
+        return known;
+    }
+    Listed { stamp, ..list(evaluator, Some(look), folder) }
 }
 
 fn list(evaluator: &Evaluator, look: Option<&DirCacheGuard<'_>>, folder: &Path) -> Listed {
@@ -393,9 +387,13 @@ fn is_special(evaluator: &Evaluator, path: &Path, entry: &Entry) -> bool {
     }
 }
 
-fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
-    let Ok(content) = std::fs::read(path) else { return Vec::new() };
-    let text = String::from_utf8_lossy(&content);
+/// The names and values of the credentials in a secret file that has this content.
+pub(crate) fn credentials_of(
+    evaluator: &Evaluator,
+    path: &Path,
+    content: &[u8],
+) -> Vec<(String, String)> {
+    let text = String::from_utf8_lossy(content);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if name == "config" && !names::is_secret(path, false) || name == ".gitconfig" {
         let headers = text.lines().filter(|line| line.to_ascii_lowercase().contains("extraheader"));
@@ -403,7 +401,7 @@ fn credentials(evaluator: &Evaluator, path: &Path) -> Vec<(String, String)> {
         let keys = keys.filter(|key| key.len() >= 16).map(|key| ("git".to_owned(), key.to_owned()));
         return url_credentials_in(&text, "git").into_iter().chain(keys).collect();
     }
-    if evaluator.paths.claims.has_any(path, &content) {
+    if evaluator.paths.claims.has_any(path, content) {
         return Vec::new();
     }
     // What the project's own example shows is no secret.

@@ -16,7 +16,7 @@ use crate::{
     journal::{Asker, Collector},
     policy::Facts,
     search::Grep,
-    workspace::{Occasion, Oversight, Recorder, Secrets, Watching},
+    workspace::{Oversight, Recorder, Secrets, Watching},
 };
 
 pub(in crate::guest) struct GuestBackend {
@@ -92,8 +92,8 @@ impl Backend for GuestBackend {
         process::launch(&self.remote, files, invocation, watching.serial(), consent)
     }
 
-    fn secrets_elsewhere(&self, occasion: Occasion) -> Result<Secrets> {
-        self.remote.ask::<FoundSecrets>(&Request::Secrets(occasion)).map(Secrets::from)
+    fn secrets_elsewhere(&self) -> Result<Secrets> {
+        self.remote.ask::<FoundSecrets>(&Request::Secrets).map(Secrets::from)
     }
 
     fn forget(&self, caller: &str) {

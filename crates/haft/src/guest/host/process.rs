@@ -24,7 +24,7 @@ use crate::{
         wire::{CHUNK, FoundSecrets, Launch, ProcessWork, Request, Started},
     },
     policy::{Question, WorkspacePaths},
-    workspace::{Occasion, Secrets, Survey},
+    workspace::{Secrets, Survey},
 };
 
 /// What `ssh` gives when it loses its connection.
@@ -184,9 +184,8 @@ impl Stream {
     fn next_chunk(&self) -> Result<Vec<u8>> {
         let (version, chunk) = self.running.tell(self.work.clone(), Vec::new())?.outcome_with()?;
         if !self.survey.has_taken_in(version) {
-            self.survey.take_in(true, || {
-                let request = Request::Secrets(Occasion::Output);
-                let asked = self.running.launch.connection.open(&request, Vec::new())?;
+            self.survey.take_in(|| {
+                let asked = self.running.launch.connection.open(&Request::Secrets, Vec::new())?;
                 asked.outcome::<FoundSecrets>().map(Secrets::from)
             })?;
         }

@@ -35,7 +35,6 @@ use crate::{
     guest::connection::{Channel, Connection, ConnectionOptions, WirePath, protocol_error},
     policy::{Evaluator, GitFact, Rules, WorkspacePaths, names, rules::CompiledRules},
     store::errors::being_written,
-    workspace::Occasion,
 };
 
 /// How many seconds the host may be silent. It is long, since a laptop sleeps and a job is stopped.
@@ -185,9 +184,9 @@ impl Server {
             }
             Request::CheckGit(folder) => channel.answer(backend.check_git(&folder.into_path())),
             Request::Guarantees => channel.answer(backend.guarantees().map(Enforced)),
-            Request::Secrets(occasion) => {
+            Request::Secrets => {
                 let files = self.runtime.files_without_grant("");
-                files.look_for_secrets(occasion);
+                files.look_for_secrets();
                 channel.answer(Ok(FoundSecrets::from(files.survey.secrets(&files.evaluator))));
             }
             Request::Launch(policy, launch, watch) => {
@@ -237,7 +236,7 @@ impl Server {
         let rules = self.compile(policy.rules())?;
         let confined = policy.confined.drain(..).map(WirePath::into_path).collect();
         let ungranted = self.runtime.files_without_grant(&policy.maker.caller);
-        ungranted.look_for_secrets(Occasion::Call);
+        ungranted.look_for_secrets();
         let maker = policy.maker.clone();
         Ok(Files {
             limits: Arc::new(policy.bounds.limits()),

@@ -24,7 +24,7 @@ use crate::{
         wire::{ProcessWork, Started},
     },
     policy::Question,
-    workspace::{Occasion, Watching},
+    workspace::Watching,
 };
 
 /// How long a command may take to start.
@@ -86,7 +86,7 @@ impl Processes {
             host.answer(Ok(Started::NeedsMoreSandbox));
             return Ok(());
         };
-        let Process { input, output, errors, handle, monitor, .. } = process;
+        let Process { input, output, errors, handle, monitor, .. } = process.surveyed(files);
         has_started.store(true, Relaxed);
         let running = Arc::new(Running {
             questions: Mutex::new(Some(questions)),
@@ -127,7 +127,6 @@ impl Processes {
             let mut chunk = vec![0; PIPE];
             let length = stream.lock().read(&mut chunk)?;
             chunk.truncate(length);
-            running.files.look_for_secrets(Occasion::Output);
             Ok((running.files.survey.version(), chunk))
         };
         let monitor =

@@ -212,12 +212,7 @@ impl Run {
     /// For the history and for listeners, an exit code other than 0 is a failure, as with `bash`.
     async fn conclude(&self, finished: Finished, relay: Relay<'_>, cx: &Cx) -> Result<Output> {
         let job = finished.id;
-        let ending = cx.files(move |files| {
-            // The output may show a credential that the command has saved.
-            files.look_for_secrets_if_stale();
-            Ok(finished.ending(&files.limits))
-        });
-        let ending = ending.await?;
+        let ending = cx.files(move |files| Ok(finished.ending(&files.limits))).await?;
         let stdout = relay.stdout.finish().await?;
         let stderr = relay.stderr.finish().await?;
         let is_masked = stdout.is_masked || stderr.is_masked;

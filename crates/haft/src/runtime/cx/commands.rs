@@ -8,7 +8,7 @@ use crate::{
     backend::Backend,
     exec::{Consent, Finished, Invocation, Launching, Prepared, Started, Waiter, tap::Tap},
     runtime::{call_state::CallState, midway, need::Need, record},
-    workspace::{Occasion, Watching},
+    workspace::Watching,
 };
 
 impl Cx {
@@ -45,8 +45,9 @@ impl Cx {
                 Invocation::with_streams_apart(prepared.invocation.command, tap.input.is_some());
         }
         let mut started = self.launch(&prepared.invocation).await?;
+        started.launched.process = started.launched.process.surveyed(&self.current_files());
         if let Some(tap) = tap {
-            tap.attach(&mut started.launched.process, &self.current_files())?;
+            tap.attach(&mut started.launched.process)?;
         }
         let call = &self.call;
         let waiter = Waiter {
@@ -74,16 +75,15 @@ impl Cx {
         let outage = || self.call.shared().backend.last_outage().map(|it| it.number);
         let before = outage();
         let done = midway::attend_to_jobs(&self.call, work).await;
+        let files = self.current_files();
         // After an outage there is no more output than there was when we last asked.
         let asks_the_guest =
-            outage() == before && self.current_files().mounts().workspace().any(|it| it.is_remote);
-        let files = self.current_files();
+            outage() == before && files.mounts().workspace().any(|it| it.is_remote);
         let look = move |call: &CallState| {
             if asks_the_guest {
-                let ask = || call.shared().backend.secrets_elsewhere(Occasion::Report);
-                files.survey.take_in(true, ask)?;
+                files.survey.take_in(|| call.shared().backend.secrets_elsewhere())?;
             }
-            files.look_for_secrets(Occasion::Report);
+            files.look_for_secrets();
             Ok(())
         };
         self.call.inspect(true, look).await?;

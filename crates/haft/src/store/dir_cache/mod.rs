@@ -217,6 +217,14 @@ impl DirCacheGuard<'_> {
         cached.stale.is_empty().then(|| cached.items.clone())
     }
 
+    /// Stands in for listing a folder that could not be watched, so that the next look comes by too.
+    pub(crate) fn pass_over(&self, folder: &Path) {
+        let mut state = self.dir_cache.state.lock();
+        if state.holds_parent(folder) {
+            state.unwatched.push(folder.to_owned());
+        }
+    }
+
     /// Lists a folder by name.
     pub(crate) fn list(&self, folder: &Path) -> Result<Arc<[Item]>> {
         let earlier = match self.dir_cache.state.lock().folders.get(folder.as_os_str()) {
