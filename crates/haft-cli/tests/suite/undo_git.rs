@@ -151,3 +151,12 @@ fn nothing_is_staged_that_has_been_pruned() {
         });
     }
 }
+
+#[test]
+fn a_branch_that_is_only_packed_is_not_told_as_deleted() {
+    each(&[Way::Plain], &format!("{REPOSITORY}; {OTHER}"), |project| {
+        let said = project.bash("git branch -qD other; git gc -q");
+        assert_has(&said, "deleted .git/refs/heads/other");
+        assert!(!said.contains("heads/main"), "{said}");
+    });
+}

@@ -46,6 +46,9 @@ const BARE_DB: u64 = 256 << 10;
 /// How many contents are removed in one transaction, for which the workspace's calls may wait.
 const BATCH: usize = 512;
 
+/// Selects the calls that are at work, or were when their process was killed.
+const BUSY: &str = "(SELECT call FROM intents UNION SELECT call FROM watches)";
+
 pub(super) struct Quota {
     bytes: u64,
     /// The logs that count against it too, if they share its folder.
@@ -190,12 +193,19 @@ impl Quota {
 
     /// Trims the database of a workspace that no process is changing, and gives its size then.
     fn trim_other(&self, db: &Db, folder: PathBuf, bytes: u64, excess: u64) -> u64 {
-        if bytes <= BARE_DB {
+        let other = Db::new(db.top.clone(), Some(folder.clone()), false);
+        // A process that was killed there has left work for the next.
+        let is_busy = || {
+            other
+                .read(|sql| sql.number(&format!("SELECT EXISTS {BUSY}"), []))
+                .is_ok_and(|it| it == 1)
+        };
+        if bytes <= BARE_DB && !is_busy() {
+            drop(other);
             trash::discard(&folder);
             session::remove_folder(&folder);
             return 0;
         }
-        let other = Db::new(db.top.clone(), Some(folder), false);
         // Its own next process will meet the error, and report it.
         self.trim(&other, bytes.saturating_sub(excess).max(bytes / 4)).unwrap_or(bytes)
     }
@@ -278,9 +288,33 @@ fn evict(sql: &Connection, hash: &[u8]) -> Sql<()> {
 
 /// Removes all but the latest `most` calls and those still at work, and says how many that was.
 fn keep_calls(sql: &Connection, most: i64) -> Sql<usize> {
-    const BUSY: &str = "(SELECT call FROM intents UNION SELECT call FROM watches)";
     let last = sql.number("SELECT key FROM calls ORDER BY key DESC LIMIT 1 OFFSET ?", [most])?;
     changes::remove_where(sql, &format!("call <= ? AND call NOT IN {BUSY}"), [last])?;
     sql.run("DELETE FROM undos WHERE undo <= ?", [last])?;
     sql.run(&format!("DELETE FROM calls WHERE key <= ? AND key NOT IN {BUSY}"), [last])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_journal_is_discarded_unless_a_killed_process_has_left_work_in_it() {
+        let top = tempfile::tempdir().unwrap();
+        let open = |number| {
+            let folder = db::workspace_folder(top.path(), number);
+            Db::new(Some(top.path().into()), Some(folder), false)
+        };
+        open(1).write(|_| Ok(())).unwrap();
+        open(2).write(|sql| sql.run("INSERT INTO intents VALUES (1, 1, 'killed', 1)", [])).unwrap();
+
+        let quota = Quota::new(&crate::Limits::default(), None);
+        let remains = |number| {
+            let folder = db::workspace_folder(top.path(), number);
+            assert!(folder.join(db::FILE).exists());
+            quota.trim_other(&open(0), folder.clone(), BARE_DB, BARE_DB);
+            folder.join(db::FILE).exists()
+        };
+        assert_eq!([1, 2].map(remains), [false, true]);
+    }
 }

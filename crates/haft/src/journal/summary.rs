@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     Change, Move, MoveKind, Omission, Phase, State,
-    git_files::{self, git_dir},
+    git_files::{self, Ref, git_dir},
 };
 use crate::{call::path, wording};
 
@@ -107,6 +107,7 @@ pub(crate) fn summarize<'a>(phases: &'a [Phase], cwd: &Path) -> Vec<Told<'a>> {
                     } else if git_files::is_telling(&change.path)
                         && !change.before.is_folder()
                         && !change.after.is_folder()
+                        && !is_packed(change, changes)
                     {
                         in_git.push((git_dir, change));
                     }
@@ -144,6 +145,20 @@ pub(crate) fn summarize<'a>(phases: &'a [Phase], cwd: &Path) -> Vec<Told<'a>> {
 /// Like [`summarize`], without the changes.
 pub(crate) fn files(phases: &[Phase], cwd: &Path) -> Vec<FileChange> {
     summarize(phases, cwd).into_iter().map(|told| told.file).collect()
+}
+
+/// Whether a ref seems only to have gone into `packed-refs`, by the other `changes`, in path order.
+fn is_packed(change: &Change, changes: &[Change]) -> bool {
+    let Some(it) = Ref::at(&change.path).filter(|_| change.after == State::Absent) else {
+        return false;
+    };
+    let kind_at = |path: &Path| {
+        let path = it.git_dir.join(path);
+        changes.binary_search_by(|it| it.path.cmp(&path)).ok().map(|index| kind_of(&changes[index]))
+    };
+    // A branch that is deleted takes its log with it.
+    matches!(kind_at("packed-refs".as_ref()), Some(ChangeKind::Created | ChangeKind::Modified))
+        && kind_at(&Path::new("logs").join(it.name)) != Some(ChangeKind::Deleted)
 }
 
 fn kind_of(Change { before, after, .. }: &Change) -> ChangeKind {

@@ -3,6 +3,7 @@
 //! The host opens each conversation, and then the two sides take turns. So neither has to buffer
 //! more than a message or two of any, and a slow reader holds up no other.
 
+mod chunks;
 mod message;
 mod relay;
 
@@ -21,7 +22,7 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(crate) use self::message::WirePath;
+pub(crate) use self::{chunks::chunks, message::WirePath};
 use crate::{Cancel, Error, Result, wording::size};
 
 /// The most bytes in a message, and in what is attached to it.

@@ -1,7 +1,7 @@
 //! A command in the guest as a [`Process`] on the host.
 
 use std::{
-    io::{self, Cursor, Read, Write},
+    io::{self, Write},
     net::SocketAddr,
     os::{fd::OwnedFd, unix::net::UnixStream},
     sync::{Arc, OnceLock},
@@ -19,7 +19,7 @@ use crate::{
         launch::SandboxReport,
     },
     guest::{
-        connection::{Channel, WirePath},
+        connection::{Channel, WirePath, chunks},
         delegated_policy::DelegatedPolicy,
         wire::{CHUNK, FoundSecrets, Launch, ProcessWork, Request, Started},
     },
@@ -65,11 +65,9 @@ pub(super) fn launch(
             questions.answer(consent(&question));
         }
     })?;
-    let stream = |work| Stream {
-        running: running.clone(),
-        survey: files.survey.clone(),
-        work,
-        chunk: Cursor::default(),
+    let stream = |work: ProcessWork| {
+        let (running, survey) = (running.clone(), files.survey.clone());
+        chunks(move || running.output(work.clone(), &survey))
     };
     let mut process = Process::new(running.clone(), stream(ProcessWork::ReadOutput));
     process.monitor = Some(Arc::new(running.clone()));
@@ -172,33 +170,17 @@ impl SandboxReport for Running {
     }
 }
 
-struct Stream {
-    running: Running,
-    survey: Arc<Survey>,
-    work: ProcessWork,
-    chunk: Cursor<Vec<u8>>,
-}
-
-impl Stream {
+impl Running {
     /// Gives the next bytes, once we know of every credential that they may show.
-    fn next_chunk(&self) -> Result<Vec<u8>> {
-        let (version, chunk) = self.running.tell(self.work.clone(), Vec::new())?.outcome_with()?;
-        if !self.survey.has_taken_in(version) {
-            self.survey.take_in(|| {
-                let asked = self.running.launch.connection.open(&Request::Secrets, Vec::new())?;
+    fn output(&self, work: ProcessWork, survey: &Survey) -> Result<Vec<u8>> {
+        let (version, chunk) = self.tell(work, Vec::new())?.outcome_with()?;
+        if !survey.has_taken_in(version) {
+            survey.take_in(|| {
+                let asked = self.launch.connection.open(&Request::Secrets, Vec::new())?;
                 asked.outcome::<FoundSecrets>().map(Secrets::from)
             })?;
         }
         Ok(chunk)
-    }
-}
-
-impl Read for Stream {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.chunk.position() == self.chunk.get_ref().len() as u64 {
-            self.chunk = Cursor::new(self.next_chunk().map_err(io::Error::other)?);
-        }
-        self.chunk.read(buffer)
     }
 }
 

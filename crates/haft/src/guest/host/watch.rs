@@ -1,7 +1,7 @@
 //! A watch that the guest keeps, beside its files, for the journal on the host.
 
 use std::{
-    io::{self, Cursor, Read},
+    io::{self, Read},
     sync::{Arc, OnceLock},
     thread,
 };
@@ -12,7 +12,7 @@ use super::Remote;
 use crate::{
     Error, Files, Result,
     guest::{
-        connection::Channel,
+        connection::{Channel, chunks},
         delegated_policy::DelegatedPolicy,
         sent_changes::SentExport,
         wire::{Request, WatchNews, WatchReply},
@@ -136,8 +136,12 @@ fn fetch(
 ) -> Result<()> {
     let request =
         Request::Contents(wanted.iter().map(|(hash, size)| (*hash.as_bytes(), *size)).collect());
-    let mut stream =
-        Inflow { channel: remote.send(&request, Vec::new())?, chunk: Cursor::default() };
+    let channel = remote.send(&request, Vec::new())?;
+    // The guest sends each chunk once the last has come.
+    let mut stream = chunks(|| {
+        let ((), chunk) = channel.outcome_with()?;
+        channel.send(&(), Vec::new()).map(|()| chunk)
+    });
     for (index, (_, size)) in wanted.iter().enumerate() {
         let mut is_there = [0];
         stream.read_exact(&mut is_there)?;
@@ -148,21 +152,4 @@ fn fetch(
         }
     }
     Ok(())
-}
-
-/// Bytes that the guest sends in chunks, each once the last has come.
-struct Inflow {
-    channel: Channel,
-    chunk: Cursor<Vec<u8>>,
-}
-
-impl Read for Inflow {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.chunk.position() == self.chunk.get_ref().len() as u64 {
-            let ((), chunk) = self.channel.outcome_with().map_err(io::Error::other)?;
-            self.channel.send(&(), Vec::new()).map_err(io::Error::other)?;
-            self.chunk = Cursor::new(chunk);
-        }
-        self.chunk.read(buffer)
-    }
 }

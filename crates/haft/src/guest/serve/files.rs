@@ -1,14 +1,14 @@
 //! Working on the guest's files.
 
 use std::{
-    io::{self, Cursor, Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
     path::Path,
 };
 
 use crate::{
     ErrorKind, Result,
     guest::{
-        connection::{Channel, WirePath},
+        connection::{Channel, WirePath, chunks},
         wire::{CHUNK, Described, FileWork},
     },
     store::{Kind, LocalStore, Metadata, Put, Reader, Stamp, Store},
@@ -36,7 +36,7 @@ pub(super) fn work(
             }
         }
         FileWork::Write { size, expect, mode, durable } => {
-            let content = &mut Content { host, chunk: Cursor::default(), is_last: None };
+            let content = &mut content_from(host);
             let put = Put::new(content, size, expect.into()).with_mode(mode).durable(durable);
             host.answer(store.write(path, put));
         }
@@ -84,27 +84,18 @@ fn chunk(file: &mut Reader, offset: u64) -> Result<Vec<u8>> {
 }
 
 /// The content of a file that the host is writing. It has an end only if the host says so.
-struct Content<'a> {
-    host: &'a Channel,
-    chunk: Cursor<Vec<u8>>,
-    /// `None` until the first chunk has come.
-    is_last: Option<bool>,
-}
-
-impl Read for Content<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let is_spent = self.chunk.position() == self.chunk.get_ref().len() as u64;
-        if is_spent && self.is_last != Some(true) {
-            if self.is_last.is_some() {
-                self.host.answer(Ok(()));
-            }
-            let (is_last, chunk): (Option<bool>, _) =
-                self.host.receive().map_err(io::Error::other)?;
-            self.is_last = Some(is_last.ok_or(io::ErrorKind::UnexpectedEof)?);
-            self.chunk = Cursor::new(chunk);
+fn content_from(host: &Channel) -> impl Read {
+    let mut was_last = None;
+    chunks(move || {
+        match was_last {
+            Some(true) => return Ok(Vec::new()),
+            Some(false) => host.answer(Ok(())),
+            None => {}
         }
-        self.chunk.read(buffer)
-    }
+        let (is_last, chunk): (Option<bool>, _) = host.receive()?;
+        was_last = Some(is_last.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?);
+        Ok(chunk)
+    })
 }
 
 #[cfg(test)]
