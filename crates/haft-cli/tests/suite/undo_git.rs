@@ -160,3 +160,78 @@ fn a_branch_that_is_only_packed_is_not_told_as_deleted() {
         assert!(!said.contains("heads/main"), "{said}");
     });
 }
+
+#[test]
+fn neither_a_log_nor_a_history_is_restored_with_pruned_commits_in_it() {
+    let stashes = "for n in 2 3; do echo $n > x; git stash -q; done";
+    let history = "git commit -qm second --allow-empty; git remote add origin file://$PWD";
+    for (script, command) in [
+        (stashes, "git stash drop stash@{1}"),
+        ("git commit -qm again --amend", "git reflog expire --expire=now --all"),
+        (history, "git reflog expire --expire=now --all; git rev-parse HEAD > .git/shallow"),
+    ] {
+        each(&[Way::Plain], &format!("{REPOSITORY}; {script}"), |project| {
+            project.bash(command);
+            project.sh("git prune");
+            project.home.haft(&["undo"]).assert_failed(1, "pruned since");
+        });
+    }
+}
+
+#[test]
+fn a_history_that_was_cut_off_comes_back_only_if_git_has_left_it_alone() {
+    let script =
+        format!("{REPOSITORY}; git commit -qm second --allow-empty; git clone -q file://$PWD c");
+    each(&[Way::Plain], &script, |project| {
+        project.bash("git -C c fetch -q --depth 1");
+        assert_eq!(project.home.haft(&["undo"]).code, 0);
+        assert_eq!(project.sh("git -C c log --format=%s"), "second\nfirst\n");
+        project.bash("git -C c fetch -q --depth 1");
+        project.sh("sleep 0.05; git -C c gc -q --prune=now");
+        project.home.haft(&["undo"]).assert_failed(1, "it cut off history");
+    });
+}
+
+#[test]
+fn refs_that_the_user_has_packed_since_stay_as_they_are() {
+    for (script, command) in [
+        ("git gc -q", "git branch -D other; git tag -d v1"),
+        ("true", "git gc -q"),
+        ("true", "git commit -qm second --allow-empty"),
+    ] {
+        let script = format!("{REPOSITORY}; {OTHER}; git tag -am one v1; {script}");
+        each(&[Way::Plain], &script, |project| {
+            let before = project.sh("git show-ref -d");
+            project.bash(command);
+            project.sh("git branch mine; git tag -am two v2; git gc -q");
+            let mine = project.sh("git show-ref -d mine v2");
+            let ran = project.home.haft(&["undo"]);
+            assert_eq!(ran.code, 0, "{command}: {ran:?}");
+            assert_eq!(project.sh("git show-ref -d main other v1"), before);
+            assert_eq!(project.sh("git fsck --no-dangling; git show-ref -d mine v2"), mine);
+        });
+    }
+}
+
+#[test]
+fn a_branch_that_the_user_has_moved_and_packed_since_is_not_rewound() {
+    each(&[Way::Plain], REPOSITORY, |project| {
+        project.bash("git gc -q");
+        project.sh("git commit -qm mine --allow-empty; git gc -q");
+        project.home.haft(&["undo"]).assert_failed(1, "only git can set them");
+        project.home.haft(&["undo", "--force"]);
+        assert_eq!(project.sh("git log --format=%s"), "mine\nfirst\n");
+    });
+}
+
+#[test]
+fn a_submodule_can_be_added_again_once_that_is_undone() {
+    each(&[Way::Plain], &format!("{REPOSITORY}; git clone -q . source"), |project| {
+        let add = "git -c protocol.file.allow=always submodule add -q ./source sub";
+        let ran = project.home.haft(&["call", "bash", add, "--mode", "unrestricted"]);
+        assert_eq!(ran.code, 0, "{ran:?}");
+        assert_eq!(project.home.haft(&["undo", "--force"]).code, 0);
+        assert!(!project.home.path(".git/modules").exists());
+        project.sh(add);
+    });
+}

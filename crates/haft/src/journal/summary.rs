@@ -148,7 +148,7 @@ pub(crate) fn files(phases: &[Phase], cwd: &Path) -> Vec<FileChange> {
 }
 
 /// Whether a ref seems only to have gone into `packed-refs`, by the other `changes`, in path order.
-fn is_packed(change: &Change, changes: &[Change]) -> bool {
+pub(crate) fn is_packed(change: &Change, changes: &[Change]) -> bool {
     let Some(it) = Ref::at(&change.path).filter(|_| change.after == State::Absent) else {
         return false;
     };
@@ -157,8 +157,10 @@ fn is_packed(change: &Change, changes: &[Change]) -> bool {
         changes.binary_search_by(|it| it.path.cmp(&path)).ok().map(|index| kind_of(&changes[index]))
     };
     // A branch that is deleted takes its log with it.
-    matches!(kind_at("packed-refs".as_ref()), Some(ChangeKind::Created | ChangeKind::Modified))
-        && kind_at(&Path::new("logs").join(it.name)) != Some(ChangeKind::Deleted)
+    matches!(
+        kind_at(git_files::PACKED_REFS.as_ref()),
+        Some(ChangeKind::Created | ChangeKind::Modified)
+    ) && kind_at(&Path::new("logs").join(it.name)) != Some(ChangeKind::Deleted)
 }
 
 fn kind_of(Change { before, after, .. }: &Change) -> ChangeKind {

@@ -1,6 +1,7 @@
 //! Having the journal watch the workspace while something runs whose changes cannot be foreseen.
 
 use std::{
+    collections::HashSet,
     path::Path,
     sync::{
         Arc,
@@ -179,8 +180,10 @@ impl Active {
         let mut caches = Vec::new();
         for phase in &mut phases {
             let Phase::Changes(changes) = phase else { continue };
+            let packed = changes.iter().filter(|it| summary::is_packed(it, changes));
+            let packed = HashSet::<_>::from_iter(packed.map(|it| it.path.clone()));
             changes.retain(|change| {
-                let is_gone = change.after == State::Absent;
+                let is_gone = change.after == State::Absent && !packed.contains(&change.path);
                 if change.before.omission().or(change.after.omission()) == Some(Omission::Cache) {
                     let is_bytecode =
                         change.before == State::Absent && change.path.ends_with(BYTECODE);

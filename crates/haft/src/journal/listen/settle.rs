@@ -199,7 +199,9 @@ impl Recording {
         let stamp = crate::store::Stamp::of_file(&file).unwrap_or(stamp);
         let found = Metadata::stamped(stamp, None);
         let most = if probe.last == State::Absent { MAX_KEPT_OF_NEW_FILES } else { MAX_KEPT };
-        let keeps = *kept_bytes < most && git_files::git_dir(path).is_none() && !(self.hides)(path);
+        // An undo tells by the list of refs which of them the command changed.
+        let is_of_use = git_files::git_dir(path).is_none() || git_files::is_packed_refs(path);
+        let keeps = *kept_bytes < most && is_of_use && !(self.hides)(path);
         let (state, blob) = match probe.last.omission() {
             _ if Some(stamp) == probe.fingerprint && !stamp.is_fresh(probe.began) => {
                 (probe.last.clone(), None)

@@ -3,12 +3,10 @@
 //! A repository is left whole: as it was before the calls, or else as it is now.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
-
-use bstr::ByteSlice;
 
 use super::{Planner, Steps, objects};
 use crate::{
@@ -16,7 +14,7 @@ use crate::{
     call::path::{rebase, within},
     journal::{
         Change, Event, State,
-        git_files::{self, MAX_LIST, Ref, git_dir},
+        git_files::{self, MAX_LIST, git_dir},
         outlook::Place,
     },
     store::Reader,
@@ -24,6 +22,9 @@ use crate::{
 
 /// What git looks for, to tell that a folder is a repository.
 const ESSENTIALS: [&str; 3] = ["HEAD", "objects", "refs"];
+
+/// Lists the commits whose parents a repository does not need.
+const SHALLOW: &str = "shallow";
 
 /// The events that lie outside every repository with one of the `broken` files in it.
 pub(super) fn sparing<'a>(
@@ -40,6 +41,18 @@ pub(super) fn sparing<'a>(
     events.iter().filter(is_elsewhere).cloned()
 }
 
+/// The git directories that the calls made, those of submodules among them.
+pub(super) fn new_repositories(made: &[(Change, bool)]) -> Vec<PathBuf> {
+    let new = made.iter().filter(|(it, _)| it.before == State::Absent).map(|(it, _)| &*it.path);
+    let new = BTreeSet::from_iter(new.filter(|path| git_dir(path).is_some()));
+    let is_a_repository = |path: &&Path| {
+        git_dir(path) == Some(path) || ESSENTIALS.iter().all(|name| new.contains(&*path.join(name)))
+    };
+    let mut found = Vec::from_iter(new.iter().copied().filter(is_a_repository).map(Path::to_owned));
+    found.dedup_by(|inner, outer| within(outer, inner));
+    found
+}
+
 impl Planner<'_> {
     /// Removes all of a repository that the calls made, or none of it if someone has worked in it.
     pub(super) fn remove_repository(
@@ -54,7 +67,8 @@ impl Planner<'_> {
         let is_anothers = |it: &Change| it.after != State::Absent || changed.contains(&it.path);
         let inside = steps.range(git_dir.to_owned()..).map(|(_, step)| step);
         let is_used = inside.take_while(|it| within(git_dir, &it.path)).any(is_anothers);
-        match if is_used { None } else { self.leftovers(git_dir, steps)? } {
+        let leftovers = if is_used { None } else { self.leftovers(git_dir, steps)? };
+        match leftovers {
             Some(leftovers) => steps.extend(leftovers),
             None => {
                 steps.retain(|path, _| !within(git_dir, path));
@@ -91,61 +105,19 @@ impl Planner<'_> {
         Ok(Some(leftovers))
     }
 
-    /// Looks for the refs that the calls made or deleted in `packed-refs`, where `git gc` puts them.
-    ///
-    /// It gives the deleted ones that someone has made again, and the made ones that are out of reach.
-    pub(super) fn packed_refs(
-        &self,
-        made: &[(Change, bool)],
-        touched: &HashSet<PathBuf>,
-    ) -> (Vec<PathBuf>, Vec<(PathBuf, Error)>) {
-        let mut by_list: BTreeMap<PathBuf, BTreeMap<&[u8], (&Change, Ref<'_>)>> = BTreeMap::new();
-        for (change, _) in made {
-            let Some(it) = Ref::at(&change.path) else { continue };
-            let refs = by_list.entry(it.git_dir.join("packed-refs")).or_default();
-            refs.insert(it.name.as_os_str().as_bytes(), (change, it));
-        }
-        let (mut made_again, mut out_of_reach) = (Vec::new(), Vec::new());
-        for (list, refs) in by_list.into_iter().filter(|(list, _)| !touched.contains(list)) {
-            let Place::Disk(list) = self.outlook.locate(&list) else { continue };
-            let Ok(file) = self.journal.mounts.open(&list) else { continue };
-            let is_newer = file.metadata().modified() > Some(self.ended);
-            let Ok(lines) = file.read_all(MAX_LIST) else { continue };
-            for (id, name) in lines.lines().filter_map(|line| line.split_once_str(" ")) {
-                let Some((change, it)) = refs.get(name) else { continue };
-                if !matches!(self.outlook.glance(&change.path), Ok(State::Absent)) {
-                    continue;
-                }
-                // One that has a log is known to have changed by that.
-                let has_a_log = touched.contains(&it.git_dir.join("logs").join(it.name));
-                if change.after == State::Absent && is_newer && !has_a_log {
-                    made_again.push(change.path.clone());
-                } else if change.before == State::Absent
-                    && change.after.hash() == Some(&blake3::hash(&[id, b"\n"].concat()))
-                {
-                    let why = "git has packed this ref since, so only git can set or delete it.";
-                    out_of_reach.push((change.path.clone(), Error::conflict(why)));
-                }
-            }
-        }
-        (made_again, out_of_reach)
-    }
-
     /// In each repository, a ref or an index that would point at an object which git has pruned.
     pub(super) fn dangling(&self) -> Vec<(PathBuf, Error)> {
         let mut by_repository: BTreeMap<PathBuf, BTreeMap<PathBuf, &Path>> = BTreeMap::new();
         for (index, phase) in self.reversal.phases.iter().enumerate() {
-            let restored = phase.changes().iter().filter(|it| it.after.hash().is_some());
-            for Change { path, .. } in restored {
+            let may_point = |it: &&Change| it.after.hash().is_some() || it.path.ends_with(SHALLOW);
+            for Change { path, .. } in phase.changes().iter().filter(may_point) {
                 let Some(owner) = git_files::owner_of_ids(path) else { continue };
                 let [owner, file] = [owner, path].map(|it| self.outlook.destination(it, index + 1));
                 by_repository.entry(owner).or_default().insert(file, path);
             }
         }
         let first_dangling = |(git_dir, files): (PathBuf, BTreeMap<PathBuf, &Path>)| {
-            let (file, id) = self.first_dangling(&git_dir, files.keys())?;
-            let why =
-                format!("it pointed at {}, which git has pruned since.", id.to_hex_with_len(12));
+            let (file, why) = self.first_dangling(&git_dir, files.keys())?;
             Some((files[file].to_owned(), Error::conflict(why)))
         };
         by_repository.into_iter().filter_map(first_dangling).collect()
@@ -156,7 +128,7 @@ impl Planner<'_> {
         &self,
         git_dir: &Path,
         files: impl Iterator<Item = &'p PathBuf>,
-    ) -> Option<(&'p PathBuf, gix_hash::ObjectId)> {
+    ) -> Option<(&'p PathBuf, String)> {
         let Place::Disk(now) = self.outlook.locate(git_dir) else { return None };
         let mounts = &self.journal.mounts;
         let has = |name: &str| matches!(mounts.stat(&now.join(name)), Ok(Some(_)));
@@ -173,13 +145,30 @@ impl Planner<'_> {
                 let content = content.and_then(|it| it.read_all(MAX_LIST));
                 objects::named_in(file, &content.unwrap_or_default())
             };
-            // Git prunes nothing that the file points at now.
-            let kept = ids(mounts.open(&rebase(file, git_dir, &now)));
-            named.extend(ids(self.outlook.open(file)).difference(&kept).map(|id| (*id, file)));
+            let current = ids(mounts.open(&rebase(file, git_dir, &now)));
+            let restored = ids(self.outlook.open(file));
+            if *file != git_dir.join(SHALLOW) {
+                // Git prunes nothing that the file points at now.
+                named.extend(restored.difference(&current).map(|id| (*id, file)));
+            } else if !current.is_subset(&restored) && self.has_newer_objects(&now) {
+                return Some((file, "it cut off history, which git may have pruned since.".into()));
+            }
         }
         let ids = named.keys().copied().collect();
         let id =
             objects::missing(&self.outlook, &git_dir.join("objects"), ids).ok()?.pop_first()?;
-        Some((named[&id], id))
+        let short = id.to_hex_with_len(12);
+        Some((named[&id], format!("it pointed at {short}, which git has pruned since.")))
+    }
+
+    /// Whether any object has come or gone since the calls.
+    fn has_newer_objects(&self, git_dir: &Path) -> bool {
+        let mounts = &self.journal.mounts;
+        let objects = git_dir.join("objects");
+        let inside = mounts.list(&objects).unwrap_or_default();
+        let mut folders = inside.iter().map(|it| objects.join(it.name())).chain([objects.clone()]);
+        folders.any(|it| {
+            mounts.stat(&it).ok().flatten().and_then(|it| it.modified()) > Some(self.ended)
+        })
     }
 }

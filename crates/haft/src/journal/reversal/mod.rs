@@ -2,6 +2,7 @@
 
 mod git;
 mod objects;
+mod packed_refs;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -11,8 +12,7 @@ use std::{
 };
 
 use super::{
-    Change, Chosen, Journal, Move, MoveKind, Omission, Phase, State, databases,
-    git_files::{self, git_dir},
+    Change, Chosen, Journal, Move, MoveKind, Omission, Phase, State, databases, git_files,
     outlook::{Outlook, Place},
     restore::cleaned_up,
     timeline::phases,
@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     Error, Result,
+    call::path::within,
     store::{Kind, local::sharing},
 };
 
@@ -156,25 +157,21 @@ type Steps = BTreeMap<PathBuf, Change>;
 
 impl Planner<'_> {
     fn take_back_changes(&mut self, made: Vec<Change>) -> Result<()> {
-        let made = with_main_files(made);
-        let new_repositories: HashSet<PathBuf> = made
-            .iter()
-            .filter(|(it, _)| it.before == State::Absent && git_dir(&it.path) == Some(&it.path))
-            .map(|(change, _)| change.path.clone())
-            .collect();
+        let mut made = with_main_files(made);
+        let new_repositories = git::new_repositories(&made);
         let touched: HashSet<PathBuf> = made.iter().map(|(it, _)| it.path.clone()).collect();
-        let (made_again, out_of_reach) = self.packed_refs(&made, &touched);
-        self.out_of_reach.extend(out_of_reach);
-        let mut changed_since = HashSet::from_iter(made_again);
+        let packing = self.unpack(&mut made, &touched)?;
+        let mut changed_since = HashSet::from_iter(packing.made_again);
         let mut steps = Vec::new();
         for (change, interrupted) in made {
             // They do no harm, and commits that have been made since may need them.
             if change.adds_an_object()
-                && git_dir(&change.path).is_some_and(|it| !new_repositories.contains(it))
+                && !new_repositories.iter().any(|it| within(it, &change.path))
             {
                 continue;
             }
             let Some((step, has_changed)) = self.step_back(change, interrupted)? else { continue };
+            let has_changed = has_changed && !packing.unmoved.contains(&step.path);
             if has_changed && git_files::is_scratch(&step.path) {
                 continue;
             }

@@ -26,13 +26,14 @@ const SIGNATURE: &[u8] = b"\xfftOc\0\0\0\x02";
 /// After that come 256 counts: for each byte, how many ids begin with it or with a lower one.
 const HEADER: usize = SIGNATURE.len() + 256 * 4;
 
-/// The objects that a ref, a list of refs or the index at `path` points at.
+/// The objects that a ref, a log, a list or the index at `path` points at.
 pub(super) fn named_in(path: &Path, content: &[u8]) -> Ids {
     if git_files::is_index(path) {
         return Ids::from_iter(index::staged_objects(content));
     }
-    let first_words = content.lines().filter_map(|line| line.split_str(" ").next());
-    first_words.filter_map(|word| ObjectId::from_hex(word).ok()).collect()
+    // A line of a log begins with the old value and the new one.
+    let words = content.lines().flat_map(|line| line.split_str(" ").take(2));
+    words.filter_map(|word| ObjectId::from_hex(word).ok()).filter(|id| !id.is_null()).collect()
 }
 
 /// Those of `ids` that would not be in the folder `objects`.
