@@ -238,6 +238,8 @@ fn a_credential_that_is_saved_there_between_calls_is_masked_in_a_file_and_in_a_d
     assert_has(text_of(&client.call("read", json!({"path": "copy"}))), "[secret:API_KEY]");
     client.call("write", json!({"path": "copy", "content": ""}));
     assert_has(guest.home.haft(&["diff"]).out, "-[secret:API_KEY]");
+    let edit = ["call", "edit", ".env", "old=77aa01", "new=77aa02", "--mode", "unrestricted"];
+    assert_has(guest.home.haft(&edit).out, "+API_KEY=[secret:API_KEY]");
 }
 
 #[test]

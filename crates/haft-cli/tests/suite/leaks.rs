@@ -155,6 +155,41 @@ fn a_credential_is_masked_at_once_where_no_folder_can_be_watched() {
 }
 
 #[test]
+fn a_credential_that_a_call_saves_is_in_no_result_or_log() {
+    each(&[Way::Plain], &format!("echo API_KEY={KEY} > .env"), |project| {
+        let call = |arguments: &[&str]| {
+            let flags = ["--allow", "read(.env)", "--allow", "write(.env)"];
+            let ran = project.home.haft(&[&["call"], arguments, &flags].concat());
+            assert_eq!(ran.code, 0, "{ran:?}");
+            ran.out + &ran.err
+        };
+        let edited = call(&["edit", ".env", &format!("old={KEY}"), "new=sk-live-77aa01"]);
+        assert_has(&edited, "+API_KEY=[secret:API_KEY]");
+        let written =
+            call(&["write", "new/.env", "content=API_KEY=sk-live-77aa02", "--log", "debug"]);
+        assert_has(&written, "started");
+        let said = edited + &written + &project.home.haft(&["log", "--json", "--limit", "1"]).out;
+        assert!(!said.contains("sk-live"), "{said}");
+    });
+}
+
+#[test]
+fn a_credential_in_a_command_is_neither_explained_nor_kept_as_a_rule() {
+    each(&[Way::Plain], &format!("echo API_KEY={KEY} > .env"), |project| {
+        let haft = |arguments: &[&str]| {
+            let ran = project.home.haft(&[arguments, &["--mode", "ask"]].concat());
+            ran.out + &ran.err
+        };
+        let command = format!("touch {KEY}");
+        let asked = haft(&["call", "bash", &command]);
+        let (_, id) = asked.split_once("haft approve ").unwrap();
+        assert_has(haft(&["approve", &id[..12], "--always"]), "will now run, once");
+        let said = haft(&["explain", "bash", &command]) + &haft(&["rules"]) + &asked;
+        assert!(!said.contains(KEY), "{said}");
+    });
+}
+
+#[test]
 fn a_diff_masks_the_credentials_that_are_in_use_and_those_that_its_calls_replaced() {
     let script = format!("echo API_KEY={KEY} | tee .env a > b");
     each(&[Way::Plain], &script, |project| {
@@ -208,6 +243,14 @@ fn gits_config_stays_protected_when_the_user_changes_it_during_a_job() {
         let said = after(project, "git config user.name ada", "echo planted >> .git/config");
         assert_has(said, "The sandbox protects `.git/config`");
         assert!(!project.home.text(".git/config").unwrap().contains("planted"));
+    });
+}
+
+#[test]
+fn no_rule_is_suggested_that_would_let_a_command_delete_half_a_repository() {
+    each(&[Way::Plain], "git init -q", |project| {
+        let said = project.home.haft(&["call", "bash", "rm -rf .git"]).err;
+        assert!(said.contains("haft approve") && !said.contains("allow rule"), "{said}");
     });
 }
 

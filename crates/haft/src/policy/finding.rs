@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, Rule, Topic, Verdict, WorkspacePaths, rules};
+use super::{Mode, Rule, Topic, Verdict, WorkspacePaths, names, rules};
 use crate::{
     Error, ErrorKind,
     call::path,
@@ -353,6 +353,11 @@ pub(crate) fn remedy(findings: &[Finding], cwd: &Path) -> Option<String> {
                 (&mut remove, format!("the {verdict} rule `{}`", rule.text))
             }
             _ if matches!(subject, Subject::Command { pattern: None, .. }) => return None,
+            // A rule for a `.git` would not open the hooks and the config in it, as an approval does.
+            _ if matches!(subject, Subject::Path(Access::Command, path) if names::is_dot_git(path)) =>
+            {
+                return None;
+            }
             _ if cause.yields_to_a_rule() => {
                 (&mut add, format!("the allow rule `{}`", subject.rule(cwd)))
             }

@@ -13,7 +13,7 @@ use super::{
     queue::{Arrival, Lease},
 };
 use crate::{
-    Call, Cancel, Error, Files, Limits, Result,
+    Call, Cancel, Effect, Effects, Error, Files, Limits, Result,
     backend::unbroken,
     call::DEFAULT_CALLER,
     exec::OwnServer,
@@ -339,6 +339,16 @@ impl CallState {
 
     pub(super) fn masked(&self, text: &str) -> String {
         self.runtime.masked(text)
+    }
+
+    pub(super) fn masked_effects(&self, effects: Effects) -> Effects {
+        let masked = effects.iter().cloned().map(|mut effect| {
+            if let Effect::Run { command, .. } = &mut effect {
+                self.shared().mask.text(command);
+            }
+            effect
+        });
+        Effects::none().with_all(masked)
     }
 
     /// The arguments as outsiders may see them.

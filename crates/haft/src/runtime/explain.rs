@@ -82,7 +82,7 @@ impl Runtime {
             }
             Err(error) if error.kind() == ErrorKind::Denied => {
                 return Ok(Explanation {
-                    effects: evaluation.plain_effects(),
+                    effects: call.masked_effects(evaluation.plain_effects()),
                     decision: Verdict::Deny,
                     reasons: vec![call.masked(error.message())],
                     remedy: None,
@@ -129,10 +129,12 @@ fn explanation(
         findings.iter().filter(|it| it.question.cause != Cause::Offered || findings.len() == 1);
     let telling = telling.filter(|finding| !is_overruled(finding));
     Explanation {
-        effects: evaluation.plain_effects(),
+        effects: call.masked_effects(evaluation.plain_effects()),
         decision,
         reasons: telling.map(|finding| call.masked(&finding.sentence(evaluator.cwd()))).collect(),
-        remedy: remedy(findings, &evaluator.paths.cwd).filter(|_| decision != Verdict::Allow),
+        remedy: remedy(findings, &evaluator.paths.cwd)
+            .filter(|_| decision != Verdict::Allow)
+            .map(|it| call.masked(&it)),
         preview,
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Event, Stage, call_state::CallState, guarded};
 use crate::{
+    journal::CallHeader,
     policy::{Answer, Ask},
     wording::clip,
 };
@@ -56,7 +57,8 @@ fn log(call: &CallState, stage: Stage<'_>) {
     let short = |text: &str| clip(text, MAX_LOGGED).into_owned();
     match stage {
         Stage::Started => {
-            tracing::debug!(target: "haft", arguments = short(&call.masked_arguments().to_string()), "started");
+            let arguments = || short(&CallHeader::abridge(&call.masked_arguments()));
+            tracing::debug!(target: "haft", arguments = arguments(), "started");
         }
         Stage::Asked { ask } => {
             tracing::info!(target: "haft", reasons = ask.reasons.join(" "), "asked")

@@ -257,8 +257,10 @@ fn make_ask(
     let Evaluation { evaluator, findings, .. } = evaluation;
     let reasons: Vec<_> =
         findings.iter().map(|finding| call.masked(&finding.sentence(evaluator.cwd()))).collect();
-    let to_keep = call.caller.approvals.to_keep(evaluation.questions());
-    let mut rules = Vec::from_iter(to_keep.iter().map(|it| call.masked(it.rule())));
+    let mut to_keep = call.caller.approvals.to_keep(evaluation.questions());
+    // A rule is stored and listed as it is.
+    to_keep.retain(|it| call.masked(it.rule()) == it.rule());
+    let mut rules = Vec::from_iter(to_keep.iter().map(|it| it.rule().to_owned()));
     rules.dedup();
     let tool = call.tool()?.name.clone();
     let caller = call.caller.name().clone();
@@ -281,7 +283,7 @@ fn make_ask(
         preview: preview.into(),
         caller,
         tool,
-        effects,
+        effects: call.masked_effects(effects),
         reasons,
         rules,
         to_keep,

@@ -27,7 +27,8 @@ use super::{
     schedule, unattended,
 };
 use crate::{
-    Call, Effect, Effects, Error, Outcome, Output, Result, call::LongIntegers, policy::Verdict,
+    Call, Effect, Effects, Error, Files, Outcome, Output, Result, call::LongIntegers,
+    policy::Verdict,
 };
 
 /// How many times a reviewer may edit one call.
@@ -204,6 +205,28 @@ async fn run_tool(call: &Arc<CallState>, parsed: Parsed) -> Result<Output> {
     guarded_async("The tool", parsed.tool.run(call.clone())).await
 }
 
+/// A result may show a credential that was saved while the call ran.
+async fn look_for_new_secrets(call: &Arc<CallState>) -> Result<()> {
+    let writes_a_secret = |files: &Files| {
+        let is_secret = |path| files.evaluator.may_be_secret(path, false);
+        files.grant.iter().any(|it| matches!(it, Effect::Write { path, .. } if is_secret(path)))
+    };
+    let has_saved_one = call.state.lock().files.as_ref().is_some_and(writes_a_secret);
+    let survey = &call.shared().survey;
+    if !has_saved_one && (!survey.has_begun() || survey.is_current(call.arrived)) {
+        return Ok(());
+    }
+    let (files, runtime) = (call.files(), call.runtime.clone());
+    let look = on_a_thread("Looking for secrets", move || {
+        if has_saved_one {
+            files.survey.take_in(|| runtime.backend().secrets_elsewhere())?;
+        }
+        files.look_for_secrets();
+        Ok(())
+    });
+    look.await
+}
+
 /// 7. Finish.
 async fn finish(guard: &CallGuard, result: Result<Output>) -> Outcome {
     let call = &guard.call;
@@ -215,17 +238,8 @@ async fn finish(guard: &CallGuard, result: Result<Output>) -> Outcome {
         Ok(output) => Ok(output.with_notes(notes)),
         Err(error) => Err(notes.iter().fold(error, |error, note| error.with_note(note))),
     };
-    let mut result = unattended::leave_needs(call, result).await;
-    // The result may show a credential that was saved while the call ran.
-    let survey = &call.shared().survey;
-    if survey.has_begun() && !survey.is_current(call.arrived) {
-        let files = call.files();
-        let look = on_a_thread("Looking for secrets", move || {
-            files.look_for_secrets();
-            Ok(())
-        });
-        result = look.await.and(result);
-    }
+    let result = unattended::leave_needs(call, result).await;
+    let result = look_for_new_secrets(call).await.and(result);
     let result = output_limits::bound(call, result).await;
     record::keep_up(call).await;
     guard.conclude(result)

@@ -33,12 +33,14 @@ pub(crate) mod upload;
 mod watching;
 mod write_ahead;
 
+#[cfg(feature = "journal")]
+pub(crate) use self::survey::credentials_of;
 pub(crate) use self::{
     caller::{Caller, Seen},
     grant::{ExpectedVersions, Grant},
     oversight::{Aftermath, Oversight},
     preview::Preview,
-    survey::{Secrets, Survey, credentials_of},
+    survey::{Secrets, Survey},
     transaction::{Attempt, CommitLock, Committed, Transaction},
     watching::Watching,
     write_ahead::Recorder,

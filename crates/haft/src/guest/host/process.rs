@@ -96,6 +96,18 @@ impl Running {
     fn ask<T: DeserializeOwned>(&self, work: ProcessWork) -> Result<T> {
         self.tell(work, Vec::new())?.outcome()
     }
+
+    /// Gives the next bytes, once we know of every credential that they may show.
+    fn output(&self, work: ProcessWork, survey: &Survey) -> Result<Vec<u8>> {
+        let (version, chunk) = self.tell(work, Vec::new())?.outcome_with()?;
+        if !survey.has_taken_in(version) {
+            survey.take_in(|| {
+                let asked = self.launch.connection.open(&Request::Secrets, Vec::new())?;
+                asked.outcome::<FoundSecrets>().map(Secrets::from)
+            })?;
+        }
+        Ok(chunk)
+    }
 }
 
 impl Handle for Running {
@@ -167,20 +179,6 @@ impl SandboxReport for Running {
             }
         }
         notes
-    }
-}
-
-impl Running {
-    /// Gives the next bytes, once we know of every credential that they may show.
-    fn output(&self, work: ProcessWork, survey: &Survey) -> Result<Vec<u8>> {
-        let (version, chunk) = self.tell(work, Vec::new())?.outcome_with()?;
-        if !survey.has_taken_in(version) {
-            survey.take_in(|| {
-                let asked = self.launch.connection.open(&Request::Secrets, Vec::new())?;
-                asked.outcome::<FoundSecrets>().map(Secrets::from)
-            })?;
-        }
-        Ok(chunk)
     }
 }
 
