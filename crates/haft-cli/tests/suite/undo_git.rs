@@ -214,13 +214,13 @@ fn refs_that_the_user_has_packed_since_stay_as_they_are() {
 }
 
 #[test]
-fn a_branch_that_the_user_has_moved_and_packed_since_is_not_rewound() {
+fn a_branch_that_the_user_has_moved_and_packed_since_is_rewound_only_by_force() {
     each(&[Way::Plain], REPOSITORY, |project| {
         project.bash("git gc -q");
-        project.sh("git commit -qm mine --allow-empty; git gc -q");
-        project.home.haft(&["undo"]).assert_failed(1, "only git can set them");
-        project.home.haft(&["undo", "--force"]);
-        assert_eq!(project.sh("git log --format=%s"), "mine\nfirst\n");
+        project.sh("git commit -qm mine --allow-empty; git tag v1; git gc -q");
+        project.home.haft(&["undo"]).assert_failed(1, ".git/refs/heads/main changed since");
+        assert_eq!(project.home.haft(&["undo", "--force"]).code, 0);
+        assert_eq!(project.sh("git log --format=%s; git log -1 --format=%s v1"), "first\nmine\n");
     });
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::PathBuf,
 };
@@ -85,13 +86,15 @@ impl Planner<'_> {
         let current = self.outlook.open(&change.path)?.read_all(MAX_LIST)?;
         let saved =
             |state: &State| self.journal.content(state).ok().filter(|_| state.omission().is_none());
-        let both = saved(&change.before).zip(saved(&change.after));
-        let Some(lines) = both.and_then(|(before, after)| take_back(&before, &after, &current))
-        else {
+        let Some((before, after)) = saved(&change.before).zip(saved(&change.after)) else {
             let why = "git has packed its refs again since, so only git can set them.";
             self.out_of_reach.push((change.path.clone(), Error::conflict(why)));
             return Ok(None);
         };
+        let (lines, moved) = take_back(&before, &after, &current);
+        let paths =
+            moved.into_iter().map(|name| change.path.with_file_name(OsStr::from_bytes(name)));
+        self.reversal.conflicts.extend(paths);
         let hash = blake3::hash(&lines);
         let mut blobs = self.journal.blobs(self.journal.room());
         blobs.keep(hash, &lines)?;
@@ -102,21 +105,22 @@ impl Planner<'_> {
     }
 }
 
-/// The list `now`, with the refs that differ between `before` and `after` as they were before. It
-/// gives `None` if one of those has moved since.
-fn take_back(before: &[u8], after: &[u8], now: &[u8]) -> Option<Vec<u8>> {
+/// The list `now`, with the refs that differ between `before` and `after` as they were before. It also
+/// gives the names of those that have moved since.
+fn take_back<'a>(before: &'a [u8], after: &'a [u8], now: &'a [u8]) -> (Vec<u8>, Vec<&'a [u8]>) {
     let [before, after, mut merged] = [before, after, now].map(entries);
-    let names = HashSet::<&&[u8]>::from_iter(before.keys().chain(after.keys()));
-    for name in names.into_iter().filter(|it| !it.is_empty() && before.get(*it) != after.get(*it)) {
+    let names = HashSet::<&[u8]>::from_iter(before.keys().chain(after.keys()).copied());
+    let mut moved = Vec::new();
+    for name in names.into_iter().filter(|it| !it.is_empty() && before.get(it) != after.get(it)) {
         let found = match before.get(name) {
             Some(entry) => merged.insert(name, entry.clone()),
             None => merged.remove(name),
         };
         if found.as_ref() != after.get(name) && found.as_ref() != before.get(name) {
-            return None;
+            moved.push(name);
         }
     }
-    Some(merged.into_values().flatten().collect())
+    (merged.into_values().flatten().collect(), moved)
 }
 
 /// The lines of each ref, by its name. A tag has a second, and the header has no name.
